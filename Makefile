@@ -1,0 +1,69 @@
+# A thin front for Meson. CONTRIBUTING.md describes the targets.
+BUILD ?= build
+PREFIX ?= /usr/local
+PYTHON ?= /usr/bin/python3
+MESON_OPTIONS ?=
+C_FILES = $(shell find src tests bench -name '*.[ch]')
+TIDY_FILES ?= $(shell tools/list-files src '*.c'; tools/list-files tests '*.c')
+
+.PHONY: all configure demo test bench lint format check-style check-warnings check-tidy \
+	test-sanitized install clean
+
+all: configure
+	@ninja -C $(BUILD)
+
+# Meson lists the sources when it configures, so a new or removed file must make it do so again.
+configure:
+	@tools/need build
+	@test -f $(BUILD)/build.ninja || meson setup $(BUILD) --prefix=$(PREFIX) $(MESON_OPTIONS)
+	@{ tools/list-files src '*.c'; tools/list-files tests/unit '*.c'; pkg-config --exists cmocka; \
+		echo $$?; } >$(BUILD)/files.new
+	@test ! -f $(BUILD)/files || cmp -s $(BUILD)/files.new $(BUILD)/files || \
+		meson setup --reconfigure $(BUILD) >/dev/null
+	@mv $(BUILD)/files.new $(BUILD)/files
+
+demo: all
+	@tools/can-trace $(BUILD)/pgflt demo
+	$(BUILD)/pgflt trace -S -o - -- ls / | tail -n 20
+
+test:
+	@tools/need build test
+	@$(MAKE) --no-print-directory all
+	meson test -C $(BUILD) --print-errorlogs
+	@tools/can-trace $(BUILD)/pgflt test
+	PGFLT=$(abspath $(BUILD))/pgflt $(PYTHON) -m pytest tests/cli $(PYTEST_OPTIONS)
+
+bench: all
+	@tools/need bench
+	PGFLT=$(abspath $(BUILD))/pgflt $(PYTHON) bench/run.py $(ONLY)
+
+lint: check-style check-warnings check-tidy test-sanitized
+
+format:
+	@clang-format -i $(C_FILES)
+
+check-style:
+	@tools/need lint
+	@clang-format --dry-run --Werror $(C_FILES)
+	$(PYTHON) -m flake8
+	tools/check-includes
+
+check-warnings:
+	@tools/need lint
+	CC=gcc $(MAKE) BUILD=$(BUILD)/gcc MESON_OPTIONS=--werror all
+	CC=clang $(MAKE) BUILD=$(BUILD)/clang MESON_OPTIONS=--werror all
+
+check-tidy:
+	@tools/need lint test
+	CC=clang $(MAKE) BUILD=$(BUILD)/clang MESON_OPTIONS=--werror all
+	@echo $(TIDY_FILES) | xargs -P "$$(nproc)" -n 4 clang-tidy --quiet -p $(BUILD)/clang
+
+test-sanitized:
+	$(MAKE) BUILD=$(BUILD)/sanitized MESON_OPTIONS=-Db_sanitize=address,undefined test
+
+install: all
+	meson configure $(BUILD) --prefix=$(PREFIX)
+	meson install -C $(BUILD)
+
+clean:
+	rm -rf $(BUILD)

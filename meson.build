@@ -1,0 +1,71 @@
+project('pgflt', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2'])
+
+cc = meson.get_compiler('c')
+config = configuration_data()
+features = []
+libraries = [dependency('threads'), dependency('libzstd'), cc.find_library('m')]
+
+# Optional libraries. Each sets HAVE_NAME to 1 or 0.
+optional = {
+  'elf': [dependency('libelf', required: get_option('elf')),
+          dependency('libdw', required: get_option('elf'))],
+  'lzma': [dependency('liblzma', required: get_option('lzma'))],
+  'demangle': [cc.find_library('iberty', has_headers: ['libiberty/demangle.h'],
+                               required: get_option('demangle'))],
+  # Headers alone: the library is loaded on first use.
+  'debuginfod': [dependency('libdebuginfod', required: get_option('debuginfod'))
+                   .partial_dependency(compile_args: true)],
+}
+foreach name, dependencies : optional
+  found = true
+  foreach one : dependencies
+    found = found and one.found()
+  endforeach
+  libraries += found ? dependencies : []
+  features += (found ? '+' : '-') + name
+  config.set10('HAVE_' + name.to_upper(), found)
+endforeach
+
+config.set_quoted('PGFLT_VERSION', meson.project_version())
+config.set_quoted('PGFLT_FEATURES', ' '.join(features))
+configure_file(output: 'config.h', configuration: config)
+
+add_project_arguments(
+  '-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64', '-include', 'config.h',
+  # Callbacks ignore parameters, and tables leave their tails at zero, by design.
+  '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+  language: 'c')
+strict = ['-Wconversion', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla']
+
+# Every C file in a folder of src/ is built. `make` notices new ones.
+list_files = find_program('tools/list-files')
+sources = run_command(list_files, 'src', '*.c', check: true).stdout().split()
+core_sources = []
+foreach source : sources
+  if source != 'src/cli/main.c'
+    core_sources += source
+  endif
+endforeach
+generated = []
+
+includes = include_directories('.', 'src')
+core = declare_dependency(
+  link_with: static_library('pgflt', core_sources, generated, c_args: strict,
+                            include_directories: includes, dependencies: libraries),
+  include_directories: includes,
+  dependencies: libraries)
+executable('pgflt', 'src/cli/main.c', c_args: strict, dependencies: core, install: true)
+
+cmocka = dependency('cmocka', required: get_option('tests'))
+if cmocka.found()
+  unit_tests = []
+  foreach source : run_command(list_files, 'tests/unit', 'test_*.c', check: true).stdout().split()
+    name = source.split('/')[-1].split('.')[0]
+    unit_tests += executable(name, source, dependencies: [core, cmocka], build_by_default: false)
+    test(name, unit_tests[-1], timeout: 300)
+  endforeach
+endif

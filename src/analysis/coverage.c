@@ -1,0 +1,78 @@
+#include "analysis/coverage.h"
+
+enum { NOTABLE_FAULTS = 50, NOTABLE_PERCENT = 5 };
+
+char *coverage_of_losses(const struct trace *trace)
+{
+	static const char remedy[] =
+		"write to a file with -o, or use larger rings (-m PAGES), --light or -c N";
+	uint64_t lost = trace->totals.lost;
+
+	if (lost == UNMEASURED)
+		return string_copy(
+			"records were lost during the capture, and the input doesn't say how many "
+			"were faults\ncapture again with larger rings (-m PAGES)");
+	if (!lost)
+		return NULL;
+	return string_format("lost %s fault%s: they came faster than they could be read\n%s",
+			     show_count(lost).text, plural(lost), remedy);
+}
+
+char *coverage_of_untraced(const struct trace *trace)
+{
+	static const char eventless[] = "MAP_POPULATE, mlock, MADV_POPULATE, O_DIRECT and exec";
+	uint64_t untraced = totals_untraced(&trace->totals);
+	uint64_t all = trace->totals.kernel_count;
+	struct buffer text = { 0 };
+
+	if (untraced == UNMEASURED || untraced < NOTABLE_FAULTS ||
+	    untraced < all / 100 * NOTABLE_PERCENT)
+		return NULL;
+	buffer_format(&text, "%s of the kernel's %s faults (%.0f%%) went untraced\n",
+		      show_count(untraced).text, show_count(all).text,
+		      100.0 * (double)untraced / (double)all);
+	if (trace->info.flags & TRACE_USER_ONLY)
+		buffer_format(&text, "this user can't see faults taken inside system calls such as "
+				     "read(): run as root to see them\n");
+	if (trace->info.flags & TRACE_SAMPLED)
+		buffer_format(&text,
+			      "some are the remainder that -c left uncounted in each thread\n");
+	buffer_format(&text, "%s fault pages in with no event, so only their number is known",
+		      eventless);
+	return buffer_string(&text);
+}
+
+char *coverage_of_sampling(const struct trace *trace)
+{
+	if (!(trace->info.flags & TRACE_SAMPLED))
+		return NULL;
+	if (trace->info.period > 1)
+		return string_format(
+			"one fault in %u was kept, so counts are estimates, scaled by weight",
+			trace->info.period);
+	return string_copy("faults were sampled, so counts are estimates, scaled by weight");
+}
+
+char *coverage_headline(const struct trace *trace)
+{
+	static const enum fault_type order[] = { FAULT_MINOR, FAULT_MAJOR, FAULT_UNFINISHED,
+						 FAULT_UNKNOWN };
+	const struct totals *totals = &trace->totals;
+	uint64_t faults = totals_faults(totals);
+	const char *separator = " (";
+	struct buffer text = { 0 };
+
+	buffer_format(&text, "%s fault%s", show_count(faults).text, plural(faults));
+	for (size_t i = 0; i < COUNT_OF(order); i++) {
+		if (!totals->by_type[order[i]])
+			continue;
+		buffer_format(&text, "%s%s %s", separator,
+			      show_count(totals->by_type[order[i]]).text,
+			      fault_type_names[order[i]]);
+		separator = ", ";
+	}
+	buffer_text(&text, faults ? ")" : "");
+	if (totals->timed)
+		buffer_format(&text, " stalled for %s", show_time(totals->stall_ns).text);
+	return buffer_string(&text);
+}

@@ -1,0 +1,122 @@
+#include "base/file.h"
+
+#include "base/units.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+static bool is_regular(int fd)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) != 0)
+		return false;
+	errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+	return S_ISREG(status.st_mode);
+}
+
+int file_reopen_regular(int path_fd)
+{
+	char link[40];
+
+	if (!is_regular(path_fd))
+		return -1;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
+	/* O_NONBLOCK, because a lease on a regular file can hold up an open too. */
+	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int file_open_regular(int folder, const char *path)
+{
+	AUTO_CLOSE int path_fd = openat(folder, path, O_PATH | O_CLOEXEC);
+
+	if (path_fd < 0)
+		return -1;
+
+	int fd = file_reopen_regular(path_fd);
+
+	if (fd >= 0 || errno != ENOENT)
+		return fd;
+
+	/* There is no /proc to reopen through. */
+	AUTO_CLOSE int direct = openat(folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+
+	return direct >= 0 && is_regular(direct) ? take_fd(&direct) : -1;
+}
+
+struct error *file_read_fd(int fd, const char *name, size_t limit, struct buffer *contents)
+{
+	for (size_t total = 0;;) {
+		size_t step = MAX(total, 4096);
+		ssize_t size = read(fd, buffer_room(contents, step), step);
+
+		if (size == 0)
+			return NULL;
+		if (size < 0 && errno == EINTR)
+			continue;
+		if (size < 0)
+			return error_errno(errno, "cannot read %s", name);
+		contents->size += (size_t)size;
+		total += (size_t)size;
+		if (total > limit)
+			return error_new("%s is larger than the limit of %s", name,
+					 show_size(limit).text);
+	}
+}
+
+struct error *file_read(const char *path, size_t limit, struct buffer *contents)
+{
+	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path);
+
+	if (fd < 0 && errno == EINVAL)
+		return error_new("cannot read %s: it is not a regular file", path);
+	if (fd < 0)
+		return error_errno(errno, "cannot read %s", path);
+	return file_read_fd(fd, path, limit, contents);
+}
+
+bool file_read_number(const char *path, int64_t *number)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char text[32] = "";
+	char *end;
+
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0)
+		return false;
+	*number = strtoll(text, &end, 10);
+	return end != text;
+}
+
+bool file_read_at(int fd, uint64_t offset, void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		if (offset > (uint64_t)INT64_MAX - size)
+			return false;
+
+		ssize_t step = pread(fd, (char *)bytes + done, size - done, (off_t)(offset + done));
+
+		if (step == 0 || (step < 0 && errno != EINTR))
+			return false;
+		done += (size_t)MAX(step, 0);
+	}
+	return true;
+}
+
+struct error *file_write_all(int fd, const char *name, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t step = write(fd, (const char *)bytes + done, size - done);
+
+		if (step >= 0)
+			done += (size_t)step;
+		else if (errno ==
+			 EAGAIN) /* The traced program may make a shared pipe non-blocking. */
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+		else if (errno != EINTR)
+			return error_errno(errno, "cannot write to %s", name);
+	}
+	return NULL;
+}

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#include <stdbool.h>
+
+/* Opens a regular file to read, or gives -1 and errno. A FIFO or device there is never opened. */
+int file_open_regular(int folder, const char *path);
+/* The same for a descriptor opened with O_PATH, which stays the caller's. */
+int file_reopen_regular(int path_fd);
+/* Appends a whole regular file of at most `limit` bytes. Files in /proc and /sys count as regular.
+ */
+MUST_CHECK struct error *file_read(const char *path, size_t limit, struct buffer *contents);
+/* Appends what is left of an open file; `name` is for messages. */
+MUST_CHECK struct error *file_read_fd(int fd, const char *name, size_t limit,
+				      struct buffer *contents);
+/* Reads a setting from /proc or /sys. */
+bool file_read_number(const char *path, int64_t *number);
+/* Whether all `size` bytes at `offset` could be read. */
+bool file_read_at(int fd, uint64_t offset, void *bytes, size_t size);
+MUST_CHECK struct error *file_write_all(int fd, const char *name, const void *bytes, size_t size);

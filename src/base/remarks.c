@@ -1,0 +1,22 @@
+#include "base/remarks.h"
+
+void remark(struct remarks *remarks, enum remark_level level, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	AUTO_FREE char *text = string_vformat(format, arguments);
+
+	va_end(arguments);
+
+	size_t before = remarks->said.texts.count;
+
+	strings_add(&remarks->said, text);
+	if (remarks->said.texts.count != before && remarks->say)
+		remarks->say(remarks->context, level, text);
+}
+
+void remarks_free(struct remarks *remarks)
+{
+	strings_free(&remarks->said);
+}

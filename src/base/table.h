@@ -1,0 +1,33 @@
+/*
+ * Records of one size under dense ids, found again by their leading `key_size` bytes, which must
+ * hold no padding. Id 0 is a record of zeros that no key finds. Records never move.
+ */
+#pragma once
+
+#include "base/vector.h"
+
+#include <stdint.h>
+
+enum { TABLE_BLOCK_RECORDS = 256 };
+
+struct table {
+	size_t record_size;
+	size_t key_size;
+	uint32_t count; /* Ids run from 0 to count - 1. */
+	VECTOR(char *) blocks;
+	uint32_t *index;
+	size_t index_size;
+};
+
+void table_init(struct table *table, size_t record_size, size_t key_size);
+void table_free(struct table *table);
+/* The id of the record with this key. A new one has the next id, and zeros after the key. */
+uint32_t table_intern(struct table *table, const void *key);
+/* 0 when absent. */
+uint32_t table_find(const struct table *table, const void *key);
+
+static inline void *table_at(const struct table *table, uint32_t id)
+{
+	return table->blocks.items[id / TABLE_BLOCK_RECORDS] +
+	       id % TABLE_BLOCK_RECORDS * table->record_size;
+}

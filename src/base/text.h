@@ -1,0 +1,54 @@
+/* Names come from the traced program and may hold any bytes. These keep them text in each format.
+ */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <stdbool.h>
+
+/* The length of the well-formed UTF-8 character at `text`, or 0. */
+size_t utf8_length(const char *text);
+/* Control characters and bytes that aren't UTF-8 become \xNN. */
+void text_printable(struct buffer *out, const char *text);
+/* A quoted JSON string, or null for NULL. Bytes that aren't UTF-8 become the text \xNN. */
+void text_json(struct buffer *out, const char *text);
+/* A printable CSV cell, quoted if need be. An apostrophe defuses what would be a formula. */
+void text_csv(struct buffer *out, const char *text);
+/* One word of a command that can be pasted into a shell. */
+void text_shell(struct buffer *out, const char *text);
+/* A NULL-terminated list of words as such a command. The caller frees it. */
+char *text_command_line(char *const *words);
+
+static inline bool text_equal(const char *a, const char *b)
+{
+	return strcmp(a, b) == 0;
+}
+
+static inline bool text_starts(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool text_ends(const char *text, const char *suffix)
+{
+	size_t length = strlen(text);
+
+	return length >= strlen(suffix) && text_equal(text + length - strlen(suffix), suffix);
+}
+
+/* What follows the last slash. */
+static inline const char *text_basename(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash && slash[1] ? slash + 1 : path;
+}
+
+/* Finds the word that a typing mistake was meant to be. Start with { .typed = … }. */
+struct suggestion {
+	const char *typed;
+	const char *best; /* NULL while nothing is close. */
+	size_t distance;
+};
+
+void suggestion_consider(struct suggestion *suggestion, const char *candidate);

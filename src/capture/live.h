@@ -1,0 +1,31 @@
+/* The live source: attaches to a target, and feeds what its collectors see to one assembler. */
+#pragma once
+
+#include "capture/ring_reader.h"
+#include "model/assembler.h"
+
+struct live;
+
+/* One kind of observation: faults, syscalls, tracepoints. Embed one, and leave NULL what you don't
+ * need. */
+struct collector {
+	/* Before each release: may add runs from a buffer of its own, and lower the watermark for
+	 * them. */
+	struct error *(*collect)(struct collector *collector, struct orderer *orderer,
+				 uint64_t *watermark_ns);
+	/* After the last event, before the totals are settled. */
+	struct error *(*finish)(struct collector *collector);
+	void (*destroy)(struct collector *collector);
+};
+
+/* Forks the command and probes the kernel. Nothing runs or is traced until the source is run. */
+MUST_CHECK struct error *live_open(const struct target *target,
+				   const struct capture_options *options, struct trace *trace,
+				   struct live **live);
+struct source *live_source(struct live *live);
+
+/* For collectors, which add their events between the opening and the run. */
+struct event_set *live_events(struct live *live);
+/* The source destroys it. */
+void live_add_collector(struct live *live, struct collector *collector);
+MUST_CHECK struct error *live_deliver(struct live *live, const struct event *event);

@@ -1,0 +1,50 @@
+/*
+ * Two perf rings for each CPU, and the thread that empties them into a bounded queue. That thread
+ * only copies. When the queue is full it leaves the rings to overflow, where the kernel counts the
+ * loss.
+ */
+#pragma once
+
+#include "capture/target.h"
+#include "model/trace.h"
+
+/* Changes to address spaces have a ring of their own, so that a storm of faults can't crowd them
+ * out. */
+enum ring_kind { RING_FAULTS, RING_MAPPINGS, RING_KINDS };
+
+/* All that one ring held at one moment. The receiver frees it with rings_free_chunk. */
+struct chunk {
+	struct chunk *next;
+	size_t cpu_index;
+	enum ring_kind kind;
+	bool was_full; /* Records may be missing between its last one and taken_ns. */
+	uint64_t lost_faults; /* On this CPU since the start, if it was full; or UNMEASURED. */
+	uint64_t taken_ns;
+	size_t size;
+	uint8_t records[];
+};
+
+struct rings_options {
+	const id_list *cpus;
+	uint32_t features;
+	uint32_t pages; /* For each ring of faults; 0 to choose. */
+	int wake_fd; /* An eventfd, written after each pass over the rings. */
+	/* Called on the draining thread. */
+	uint64_t (*count_lost)(void *context, size_t cpu_index);
+	void *context;
+};
+
+struct rings;
+
+/* Maps the rings, smaller if the allowance of locked memory demands it, and starts draining. */
+MUST_CHECK struct error *rings_open(const struct rings_options *options, struct trace *trace,
+				    struct rings **rings);
+void rings_close(struct rings *rings);
+
+/* The event that others send their output to. */
+int rings_fd(const struct rings *rings, size_t cpu_index, enum ring_kind kind);
+/* The queue, oldest first. No record that is still to come was written before `watermark_ns`. */
+struct chunk *rings_take(struct rings *rings, uint64_t *watermark_ns);
+void rings_free_chunk(struct rings *rings, struct chunk *chunk);
+/* Ends the thread, and queues what is left in the rings. */
+void rings_stop(struct rings *rings);

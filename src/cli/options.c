@@ -1,0 +1,327 @@
+#include "cli/options.h"
+
+#include "base/reader.h"
+#include "capture/cpus.h"
+#include "event/perf_record.h"
+
+enum { DEFAULT_MAX_STACK = 127, MAX_RING_PAGES = 1 << 18 };
+
+enum option {
+	OPTION_PIDS,
+	OPTION_TIDS,
+	OPTION_ALL,
+	OPTION_CPUS,
+	OPTION_USER,
+	OPTION_CGROUP,
+	OPTION_NO_INHERIT,
+	OPTION_INPUT,
+	OPTION_SYMFS,
+	OPTION_KALLSYMS,
+	OPTION_VMLINUX,
+	OPTION_FILTER,
+	OPTION_FOR,
+	OPTION_DELAY,
+	OPTION_MAX_EVENTS,
+	OPTION_STACKS,
+	OPTION_CALL_GRAPH,
+	OPTION_MAX_STACK,
+	OPTION_SOURCE,
+	OPTION_ACCESS,
+	OPTION_LIGHT,
+	OPTION_PERIOD,
+	OPTION_RING_PAGES,
+	OPTION_ENGINE,
+	OPTION_OUTPUT,
+	OPTION_FORMAT,
+	OPTION_VERBOSE,
+	OPTION_QUIET,
+	OPTION_HELP,
+};
+
+static const struct flag target_flags[] = {
+	{ OPTION_PIDS, "-p --pid", "PIDS", "attach to these processes" },
+	{ OPTION_TIDS, "-t --tid", "TIDS", "attach to these threads alone" },
+	{ OPTION_ALL, "-a --all-cpus", NULL, "trace the whole machine" },
+	{ OPTION_CPUS, "-C --cpu", "CPUS", "trace these CPUs, such as 0,2-3" },
+	{ OPTION_USER, "-u --uid", "USER", "trace this user's processes" },
+	{ OPTION_CGROUP, "-G --cgroup", "CGROUP", "trace this cgroup and those below it" },
+	{ OPTION_NO_INHERIT, "--no-inherit", NULL, "don't follow new threads and children" },
+	{ 0 },
+};
+
+static const struct flag input_flags[] = {
+	{ OPTION_INPUT, "-i --input", "FILE", "read a saved trace; - is standard input" },
+	{ OPTION_SYMFS, "--symfs", "FOLDER", "find the traced machine's binaries under here" },
+	{ OPTION_KALLSYMS, "--kallsyms", "FILE", "name kernel code from this copy of kallsyms" },
+	{ OPTION_VMLINUX, "--vmlinux", "FILE", "name kernel code from this image" },
+	{ 0 },
+};
+
+static const struct flag selection_flags[] = {
+	{ OPTION_FILTER, "--filter", "EXPR", "such as: type == major && duration > 1ms" },
+	{ OPTION_FOR, "--for", "TIME", "stop after this long, such as 10s" },
+	{ OPTION_DELAY, "-D --delay", "MS", "start after this long" },
+	{ OPTION_MAX_EVENTS, "--max-events", "N", "stop at this many" },
+	{ 0 },
+};
+
+static const struct flag capture_flags[] = {
+	{ OPTION_STACKS, "-g", NULL, "take call stacks, by frame pointers" },
+	{ OPTION_CALL_GRAPH, "--call-graph", "fp|dwarf",
+	  "take call stacks; dwarf needs no frame pointers" },
+	{ OPTION_MAX_STACK, "--max-stack", "N", "keep this many frames (127)" },
+	{ OPTION_SOURCE, "--source", NULL, "find source lines and inlined frames" },
+	{ OPTION_ACCESS, "--access", NULL, "tell reads from writes (root, x86)" },
+	{ OPTION_LIGHT, "--light", NULL, "the least overhead, and no durations" },
+	{ OPTION_PERIOD, "-c --count", "N", "keep one fault in N" },
+	{ OPTION_RING_PAGES, "-m --mmap-pages", "PAGES", "the size of each CPU's ring" },
+	{ OPTION_ENGINE, "--engine", "perf|bpf", "how faults are captured" },
+	{ 0 },
+};
+
+static const struct flag output_flags[] = {
+	{ OPTION_OUTPUT, "-o --output", "FILE", "write results here; - is standard output" },
+	{ OPTION_FORMAT, "--format", "FORMAT", "see the usage above" },
+	{ 0 },
+};
+
+static const struct flag general_flags[] = {
+	{ OPTION_VERBOSE, "-v --verbose", NULL, "full paths in names" },
+	{ OPTION_QUIET, "-q --quiet", NULL, "no remarks" },
+	{ OPTION_HELP, "-h --help", NULL, "show this help" },
+	{ 0 },
+};
+
+void options_init(struct options *options)
+{
+	*options = (struct options){ .capture.period = 1, .needs.max_stack = DEFAULT_MAX_STACK };
+}
+
+void options_free(struct options *options)
+{
+	VECTOR_FREE(&options->target.ids);
+	filter_destroy(options->selection.filter);
+	free(options->filter_text);
+}
+
+static struct error *choose_target(struct options *options, enum target_kind kind)
+{
+	enum target_kind chosen = options->target.kind;
+
+	/* perf wants -a beside -G, where it adds nothing. */
+	if (kind == TARGET_MACHINE && chosen == TARGET_CGROUP)
+		return NULL;
+	if (chosen != TARGET_COMMAND && chosen != kind &&
+	    !(kind == TARGET_CGROUP && chosen == TARGET_MACHINE))
+		return error_remedy(error_new("another target was given already"),
+				    "use one of -p, -t, -a, -u and -G");
+	options->target.kind = kind;
+	return NULL;
+}
+
+static struct error *add_ids(struct options *options, enum target_kind kind, const char *list)
+{
+	struct reader reader = reader_over(list, strlen(list));
+
+	TRY(choose_target(options, kind));
+	do {
+		uint64_t id = reader_digits(&reader, 10);
+
+		if (!id || id > INT32_MAX)
+			reader_fail(&reader);
+		else if (!id_list_has(&options->target.ids, (int32_t)id))
+			VECTOR_PUSH(&options->target.ids, (int32_t)id);
+	} while (reader_accept(&reader, ',') || reader_accept(&reader, ' ') ||
+		 reader_accept(&reader, '\n'));
+	return reader.failed || reader.left
+		       ? error_new("'%s' is not a list of ids, such as 412,530", list)
+		       : NULL;
+}
+
+struct error *options_add_filter(struct options *options, const char *text)
+{
+	AUTO_FREE char *before = options->filter_text;
+	struct filter *filter;
+
+	options->filter_text =
+		before ? string_format("(%s) && (%s)", before, text) : string_copy(text);
+	/* Alone first, so that an error's column is one in what was typed. */
+	TRY(filter_parse(text, &filter));
+	filter_destroy(filter);
+	TRY(filter_parse(options->filter_text, &filter));
+	filter_destroy(options->selection.filter);
+	options->selection.filter = filter;
+	filter_add_needs(filter, &options->needs);
+	return NULL;
+}
+
+static struct error *parse_u32(const char *text, uint32_t highest, uint32_t *result)
+{
+	uint64_t count;
+
+	TRY(parse_count(text, 1, highest, &count));
+	*result = (uint32_t)count;
+	return NULL;
+}
+
+static struct error *parse_ring_pages(const char *text, uint32_t *pages)
+{
+	uint64_t page_size = (uint64_t)sysconf(_SC_PAGESIZE);
+	uint64_t bytes;
+
+	if (!strpbrk(text, "BKMGkmg"))
+		return parse_u32(text, MAX_RING_PAGES * 4096U / (uint32_t)page_size, pages);
+	TRY(parse_size(text, &bytes));
+	if (!bytes || bytes > MAX_RING_PAGES * UINT64_C(4096))
+		return error_new("a ring must be between one page and 1G");
+	*pages = (uint32_t)((bytes + page_size - 1) / page_size);
+	return NULL;
+}
+
+static struct error *parse_call_graph(const char *text, struct needs *needs)
+{
+	/* perf takes a size after a comma. */
+	AUTO_FREE char *method = string_format("%.*s", (int)strcspn(text, ","), text);
+	int index;
+
+	TRY(flags_choose(method, "fp|dwarf", &index));
+	needs->stacks = index ? STACKS_DWARF : STACKS_FRAME_POINTERS;
+	return NULL;
+}
+
+static struct error *apply(void *settings, int id, const char *value)
+{
+	struct options *options = settings;
+	struct target *target = &options->target;
+	int index;
+
+	switch ((enum option)id) {
+	case OPTION_PIDS:
+		return add_ids(options, TARGET_PROCESSES, value);
+	case OPTION_TIDS:
+		return add_ids(options, TARGET_THREADS, value);
+	case OPTION_ALL:
+		return choose_target(options, TARGET_MACHINE);
+	case OPTION_CPUS:
+		target->cpus = value;
+		break;
+	case OPTION_USER:
+		target->user = value;
+		return choose_target(options, TARGET_USER);
+	case OPTION_CGROUP:
+		target->cgroup = value;
+		return choose_target(options, TARGET_CGROUP);
+	case OPTION_NO_INHERIT:
+		target->no_inherit = true;
+		break;
+	case OPTION_INPUT:
+		options->input = value;
+		break;
+	case OPTION_SYMFS:
+		options->names.symfs = value;
+		break;
+	case OPTION_KALLSYMS:
+		options->names.kallsyms = value;
+		break;
+	case OPTION_VMLINUX:
+		options->names.vmlinux = value;
+		break;
+	case OPTION_FILTER:
+		return options_add_filter(options, value);
+	case OPTION_FOR:
+		TRY(parse_time(value, NS_PER_S, &target->duration_ns));
+		return target->duration_ns ? NULL : error_new("the time must be more than zero");
+	case OPTION_DELAY:
+		return parse_time(value, NS_PER_MS, &target->delay_ns);
+	case OPTION_MAX_EVENTS:
+		return parse_count(value, 1, UINT64_MAX, &options->selection.max_events);
+	case OPTION_STACKS:
+		options->needs.stacks = options->needs.stacks ?: STACKS_FRAME_POINTERS;
+		break;
+	case OPTION_CALL_GRAPH:
+		return parse_call_graph(value, &options->needs);
+	case OPTION_MAX_STACK:
+		return parse_u32(value, MAX_STACK_DEPTH, &options->needs.max_stack);
+	case OPTION_SOURCE:
+		options->needs.source_lines = true;
+		break;
+	case OPTION_ACCESS:
+		options->needs.access = true;
+		break;
+	case OPTION_LIGHT:
+		options->capture.light = true;
+		break;
+	case OPTION_PERIOD:
+		return parse_u32(value, INT32_MAX, &options->capture.period);
+	case OPTION_RING_PAGES:
+		return parse_ring_pages(value, &options->capture.ring_pages);
+	case OPTION_ENGINE:
+		TRY(flags_choose(value, "perf|bpf", &index));
+		options->capture.engine = index ? ENGINE_BPF : ENGINE_PERF;
+		break;
+	case OPTION_OUTPUT:
+		options->output = value;
+		break;
+	case OPTION_FORMAT:
+		options->format = value;
+		break;
+	case OPTION_VERBOSE:
+		options->full_paths = true;
+		break;
+	case OPTION_QUIET:
+		options->quiet = true;
+		break;
+	case OPTION_HELP:
+		options->help = true;
+		break;
+	}
+	return NULL;
+}
+
+size_t options_groups(struct options *options, unsigned wanted, struct flag_group *groups)
+{
+	/* In the order of enum option_group. */
+	const struct flag_group all[MAX_OPTION_GROUPS] = {
+		{ "Live targets, instead of a command", target_flags, apply, options },
+		{ "Saved input", input_flags, apply, options },
+		{ "Which faults", selection_flags, apply, options },
+		{ "Capture", capture_flags, apply, options },
+		{ "Output", output_flags, apply, options },
+		{ "General", general_flags, apply, options },
+	};
+	size_t count = 0;
+
+	for (size_t i = 0; i < MAX_OPTION_GROUPS; i++)
+		if ((wanted | ~(unsigned)OPTIONS_ALL) & 1U << i)
+			groups[count++] = all[i];
+	return count;
+}
+
+struct error *options_settle_input(struct options *options, const char *default_input)
+{
+	struct target *target = &options->target;
+
+	target->command = options->operands[0] ? options->operands : NULL;
+	if (target->cpus && target->kind == TARGET_COMMAND)
+		target->kind = TARGET_MACHINE;
+	options->is_live = target->command || target->kind != TARGET_COMMAND;
+	if (options->is_live && options->input)
+		return error_remedy(
+			error_new("-i and a live target were both given"),
+			"give one input: a saved trace, a command, or something to attach to");
+	if (!options->is_live && !options->input)
+		options->input = default_input;
+	if (!options->is_live && !options->input)
+		return error_remedy(
+			error_new("there is nothing to trace"),
+			"give a command after --, or -p PID, -a or -i FILE; see --help");
+	return NULL;
+}
+
+struct error *options_format(const struct options *options, const char *choices, int *index)
+{
+	*index = 0;
+	return options->format
+		       ? error_context(flags_choose(options->format, choices, index), "--format")
+		       : NULL;
+}

@@ -1,0 +1,47 @@
+/* The options that mean the same in every command. */
+#pragma once
+
+#include "analysis/selector.h"
+#include "capture/target.h"
+#include "cli/flags.h"
+
+enum option_group {
+	OPTIONS_TARGET = 1 << 0,
+	OPTIONS_INPUT = 1 << 1,
+	OPTIONS_SELECTION = 1 << 2,
+	OPTIONS_CAPTURE = 1 << 3,
+	OPTIONS_OUTPUT = 1 << 4,
+	OPTIONS_ALL = (1 << 5) - 1,
+};
+
+enum { MAX_OPTION_GROUPS = 6 };
+
+struct options {
+	const char *invocation; /* The whole command line, ready to paste. */
+	char **operands;
+	struct target target;
+	bool is_live;
+	const char *input;
+	const char *output;
+	const char *format; /* As typed, or NULL. */
+	struct capture_options capture;
+	struct needs needs;
+	struct selection selection;
+	char *filter_text; /* Every --filter, joined. */
+	struct names_options names;
+	bool full_paths;
+	bool quiet;
+	bool help;
+};
+
+void options_init(struct options *options);
+void options_free(struct options *options);
+/* Writes the groups in `wanted`, and the one that every command has. Gives how many. */
+size_t options_groups(struct options *options, unsigned wanted, struct flag_group *groups);
+/* Adds a condition that faults must also meet. */
+MUST_CHECK struct error *options_add_filter(struct options *options, const char *text);
+/* Takes the operands as a command to launch, and checks that there is exactly one input. */
+MUST_CHECK struct error *options_settle_input(struct options *options, const char *default_input);
+/* The index of --format among `choices`, joined by '|', of which the first is the default. */
+MUST_CHECK struct error *options_format(const struct options *options, const char *choices,
+					int *index);

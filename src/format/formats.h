@@ -1,0 +1,14 @@
+/* Tells the kinds of saved input apart by their content. */
+#pragma once
+
+#include "format/input.h"
+#include "model/trace.h"
+
+struct input_format {
+	bool (*recognises)(const struct input *input);
+	/* Reads as much as fills in the trace's description. The input outlives the source. */
+	struct error *(*open)(struct input *input, struct trace *trace, struct source **source);
+};
+
+MUST_CHECK struct error *formats_open(struct input *input, struct trace *trace,
+				      struct source **source);

@@ -1,0 +1,90 @@
+#include "format/input.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+struct error *input_read(struct input *input, void *bytes, size_t size, size_t *got)
+{
+	*got = 0;
+	if (input->position < input->head_size) {
+		*got = MIN(size, input->head_size - (size_t)input->position);
+		memcpy(bytes, input->head + input->position, *got);
+		input->position += *got;
+	}
+	while (*got < size) {
+		char *rest = (char *)bytes + *got;
+		ssize_t step = input->is_seekable
+				       ? pread(input->fd, rest, size - *got, (off_t)input->position)
+				       : read(input->fd, rest, size - *got);
+
+		if (step == 0)
+			break;
+		if (step < 0 && errno != EINTR)
+			return error_errno(errno, "cannot read %s", input->path);
+		*got += (size_t)MAX(step, 0);
+		input->position += (size_t)MAX(step, 0);
+	}
+	return NULL;
+}
+
+void input_seek(struct input *input, uint64_t position)
+{
+	input->position = MIN(position, input->size);
+}
+
+static struct error *inspect(struct input *input)
+{
+	struct stat status;
+	size_t got = 0;
+
+	if (input->fd < 0 || fstat(input->fd, &status) != 0) {
+		int errnum = errno;
+
+		return error_remedy(
+			error_errno(errnum, "cannot open %s", input->path),
+			errnum == EACCES
+				? "recordings are private to their owner: use sudo, or chown it"
+				: "name a file with -i, or make one: pgflt record -- COMMAND");
+	}
+	if (isatty(input->fd))
+		return error_remedy(error_new("%s is a terminal", input->path),
+				    "pipe a recording in, or name one with -i");
+	input->is_folder = S_ISDIR(status.st_mode);
+	input->is_seekable = S_ISREG(status.st_mode);
+	input->size = input->is_seekable ? (uint64_t)status.st_size : 0;
+	if (!input->is_folder)
+		TRY(input_read(input, input->head, sizeof(input->head), &got));
+	input->head_size = got;
+	input->position = 0;
+	return NULL;
+}
+
+struct error *input_open(const char *path, struct input **opened)
+{
+	struct input *input = NEW(struct input);
+	bool is_standard = text_equal(path, "-");
+
+	input->path = string_copy(is_standard ? "standard input" : path);
+	input->fd = is_standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+				: open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	struct error *error = inspect(input);
+
+	if (error)
+		input_close(input);
+	else
+		*opened = input;
+	return error;
+}
+
+void input_close(struct input *input)
+{
+	if (!input)
+		return;
+	cleanup_close(&input->fd);
+	free(input->path);
+	free(input);
+}

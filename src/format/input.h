@@ -1,0 +1,28 @@
+/* A saved input, read from its start onwards, whether it is a file or a pipe. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#include <stdbool.h>
+
+enum { INPUT_HEAD_SIZE = 16 };
+
+struct input {
+	char *path; /* As given, or "standard input". */
+	int fd;
+	bool is_folder;
+	bool is_seekable;
+	uint64_t size; /* Of a seekable file. */
+	uint64_t position; /* How much has been read, for showing progress. */
+	uint8_t head[INPUT_HEAD_SIZE]; /* The first bytes, for telling formats apart. */
+	size_t head_size;
+};
+
+/* "-" is standard input. */
+MUST_CHECK struct error *input_open(const char *path, struct input **input);
+void input_close(struct input *input);
+/* Reads on from `position`. Fewer than `size` bytes means the end. */
+MUST_CHECK struct error *input_read(struct input *input, void *bytes, size_t size, size_t *got);
+/* For a seekable input. */
+void input_seek(struct input *input, uint64_t position);

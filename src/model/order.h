@@ -1,0 +1,30 @@
+/* Merges runs of records, each already in time order, into one order. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Embed one in whatever holds the records. */
+struct run {
+	uint64_t time_ns; /* Of its next record. */
+	uint64_t arrival; /* Set by the orderer: of equal times, the run added first goes first. */
+	bool exhausted;
+	/* Delivers the next record, then updates time_ns or sets exhausted. */
+	struct error *(*deliver)(struct run *run);
+	void (*destroy)(struct run *run);
+};
+
+/* All zeros is empty. */
+struct orderer {
+	VECTOR(struct run *) heap;
+	uint64_t arrivals;
+};
+
+/* Takes the run, which must hold a record, and destroys it when it is exhausted. */
+void orderer_add(struct orderer *orderer, struct run *run);
+/* Delivers every record up to `watermark_ns`, which no run added later should precede. */
+MUST_CHECK struct error *orderer_release(struct orderer *orderer, uint64_t watermark_ns);
+void orderer_free(struct orderer *orderer);

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "model/trace.h"
+
+/* "addr: 0x1000, len: 4096", without the brackets. */
+void syscall_text_arguments(struct buffer *out, const struct trace *trace,
+			    const struct syscall *syscall);
+/* "?" for a call that wasn't seen to return. */
+void syscall_text_result(struct buffer *out, const struct trace *trace,
+			 const struct syscall *syscall);

@@ -1,0 +1,64 @@
+/* Names for code and memory, found lazily and once. What isn't certain is left as id 0. */
+#pragma once
+
+#include "base/remarks.h"
+#include "symbol/layout.h"
+#include "symbol/symbol_table.h"
+
+struct names_options {
+	bool live; /* The processes and the kernel are this machine's, now. */
+	const char *symfs; /* A folder that stands for the traced machine's root, or NULL. */
+	const char *kallsyms;
+	const char *vmlinux;
+};
+
+struct code_name {
+	uint64_t address; /* The object's own address, else the site's offset. */
+	uint64_t function_offset;
+	string_id function;
+	string_id object; /* Short: "libc.so.6", "kernel", or a module's name. */
+};
+
+struct data_name {
+	uint64_t address; /* The object's own address, where there is a section or a variable. */
+	struct symbol variable;
+	string_id section;
+};
+
+struct source_line {
+	string_id function;
+	string_id place; /* "file.c:12" */
+};
+
+/* Innermost first: all but the last were inlined. */
+struct source_lines {
+	const struct source_line *lines;
+	size_t count;
+};
+
+struct names;
+
+struct names *names_create(struct catalog *catalog, struct remarks *remarks,
+			   const struct names_options *options);
+void names_destroy(struct names *names);
+
+/* Takes hold of the file that `pid` has just mapped as code, before it can be replaced. */
+void names_object_mapped(struct names *names, object_id object, int32_t pid,
+			 const struct mapping *mapping);
+
+/* NULL unless the object is known to be ELF. The first is cheap, and may lack the sections. */
+const struct layout *names_segments(struct names *names, object_id object);
+const struct layout *names_layout(struct names *names, object_id object);
+
+struct code_name names_code(struct names *names, site_id site);
+struct data_name names_data(struct names *names, mapping_id mapping, uint64_t address);
+struct source_lines names_source(struct names *names, site_id site);
+
+/* Says once what to install for the names that were asked for and missing. */
+void names_finish(struct names *names);
+
+/* A recording gives back what the calls above answered when it was made. Each takes a copy. */
+void names_learn_code(struct names *names, site_id site, const struct code_name *name);
+void names_learn_source(struct names *names, site_id site, struct source_lines lines);
+void names_learn_layout(struct names *names, object_id object, const struct layout *layout);
+void names_learn_variable(struct names *names, object_id object, const struct symbol *variable);

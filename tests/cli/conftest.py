@@ -1,0 +1,100 @@
+import functools
+import itertools
+import os
+import pathlib
+import shutil
+import subprocess
+import tempfile
+
+import pytest
+
+from harness import PROJECT, WORKLOADS, Runner
+
+
+def open_folder(parent, mode):
+    folder = pathlib.Path(tempfile.mkdtemp(prefix="pgflt-", dir=parent))
+    folder.chmod(mode)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def stage():
+    """A folder on disk that any user can reach, which the checkout may not be."""
+    folder = open_folder("/var/tmp", 0o755)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def binary(stage):
+    return shutil.copy(os.environ.get("PGFLT", PROJECT / "build/pgflt"), stage / "pgflt")
+
+
+@pytest.fixture(scope="session")
+def workload(stage):
+    """workload("anon", "-static") builds tests/workloads/anon.c once, and gives its path."""
+    numbers = itertools.count()
+
+    @functools.cache
+    def build(name, *flags, compiler="cc"):
+        source = WORKLOADS / (name if "." in name else name + ".c")
+        folder = stage / f"workload{next(numbers)}"
+        folder.mkdir()
+        if source.suffix == ".py":
+            return pathlib.Path(shutil.copy(source, folder))
+        subprocess.run([compiler, "-O1", "-g", "-pthread", "-fno-omit-frame-pointer",
+                        source, "-o", folder / source.stem, *flags], check=True)
+        return folder / source.stem
+
+    return build
+
+
+@pytest.fixture
+def runner_for(binary, stage):
+    """Makes runners: runner_for("root") or runner_for("user"). They share one folder."""
+    folder = open_folder(stage, 0o777)
+    runners = []
+
+    def make(who):
+        is_root = os.geteuid() == 0
+        if who == "root" and not is_root:
+            pytest.skip("needs root")
+        paranoid = int(pathlib.Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+        if who == "user" and paranoid != 2:
+            pytest.skip(f"tests an ordinary user at perf_event_paranoid 2, and it is {paranoid}")
+        runners.append(Runner(binary, folder, drop_root=is_root and who == "user"))
+        return runners[-1]
+
+    yield make
+    for runner in runners:
+        runner.clean_up()
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def pgflt(runner_for):
+    """Whoever runs the tests."""
+    return runner_for("self")
+
+
+@pytest.fixture
+def root(runner_for):
+    return runner_for("root")
+
+
+@pytest.fixture
+def user(runner_for):
+    return runner_for("user")
+
+
+@pytest.fixture(params=["root", "user"])
+def anyone(request, runner_for):
+    """Runs the test as root, and again as an ordinary user."""
+    return runner_for(request.param)
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if not os.environ.get("PGFLT_CORPUS"):
+        pytest.skip("PGFLT_CORPUS doesn't name the folder of other tools' traces")
+    return pathlib.Path(os.environ["PGFLT_CORPUS"]).resolve()

@@ -1,0 +1,135 @@
+"""Runs the real pgflt on real programs, as root or as an ordinary user."""
+import collections
+import contextlib
+import json
+import os
+import pathlib
+import re
+import subprocess
+
+TESTS = pathlib.Path(__file__).resolve().parent.parent
+PROJECT = TESTS.parent
+WORKLOADS = TESTS / "workloads"
+PAGE = os.sysconf("SC_PAGESIZE")
+PYTHON = "/usr/bin/python3"
+NOBODY = 65534
+TIMEOUT = 180
+
+LINE = re.compile(
+    r" *(?P<time>\d+\.\d{3}) \( *(?P<duration>\d+\.\d{3}|\?) ms\): (?P<comm>.+)/(?P<tid>\d+) "
+    r"(?P<word>minfault|majfault|badfault|fault) \[(?P<code>.+)\] => (?P<data>.+) "
+    r"\((?P<mapping>[xd?])(?P<level>[.k])\) (?P<kind>[a-z-]+)$")
+
+
+def parse_lines(text):
+    """The fault lines of `trace`'s text output, as dictionaries."""
+    return [match.groupdict() for match in map(LINE.match, text.splitlines()) if match]
+
+
+class Trace:
+    """What `trace --format jsonl` printed."""
+
+    def __init__(self, text, result=None):
+        self.events = [json.loads(line) for line in text.splitlines()]
+        self.faults = self.of("fault")
+        self.totals = self.events[-1]
+        self.result = result
+        assert self.totals["event"] == "totals"
+
+    def of(self, event):
+        return [row for row in self.events if row["event"] == event]
+
+    def where(self, **fields):
+        return [fault for fault in self.faults
+                if all(fault[name] == value for name, value in fields.items())]
+
+    def count_by(self, field, **fields):
+        return collections.Counter(fault[field] for fault in self.where(**fields))
+
+
+class Runner:
+    """One user, working in one empty, disk-backed folder."""
+
+    def __init__(self, binary, folder, drop_root):
+        self.binary = str(binary)
+        self.folder = folder
+        self.is_root = os.geteuid() == 0 and not drop_root
+        self._identity = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if drop_root else {}
+        self._started = []
+        self._outputs = 0
+
+    def _options(self, env=None, **options):
+        environment = {name: value for name, value in os.environ.items()
+                       if name not in ("DEBUGINFOD_URLS", "COLUMNS", "NO_COLOR")}
+        environment.update({"HOME": str(self.folder), "PATH": "/usr/bin:/bin:/usr/sbin:/sbin"})
+        return {"cwd": self.folder, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
+                "text": True, "env": {**environment, **(env or {})}, **self._identity, **options}
+
+    def run_program(self, *words, status=0, **options):
+        """Runs any program to its end, and checks its status unless that is None."""
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        result = subprocess.run(list(map(str, words)), timeout=TIMEOUT, **self._options(**options))
+        assert status is None or result.returncode == status, result.stderr
+        return result
+
+    def run(self, *words, **options):
+        return self.run_program(self.binary, *words, **options)
+
+    def start_program(self, *words, **options):
+        """Starts a program, which is ended with the test if it still runs."""
+        options.setdefault("stdin", subprocess.PIPE)
+        process = subprocess.Popen(list(map(str, words)), **self._options(**options))
+        self._started.append(process)
+        return process
+
+    def start(self, *words, **options):
+        return self.start_program(self.binary, *words, **options)
+
+    def start_waiting(self, *words, **options):
+        """Starts a workload that calls await_tracer(). `release` lets it go on."""
+        process = self.start_program(*words, **options)
+        assert process.stdout.readline() == "ready\n"
+        return process
+
+    def attach(self, *words, **options):
+        """Starts pgflt on a running target, and returns once its events are live."""
+        tracer = self.start(*words, **options)
+        said = ""
+        while "tracing" not in said:
+            line = tracer.stderr.readline()
+            assert line, said
+            said += line
+        return tracer
+
+    def new_output(self):
+        self._outputs += 1
+        return self.folder / f"trace{self._outputs}.jsonl"
+
+    def trace(self, *words, **options):
+        """`pgflt trace WORDS`, parsed."""
+        output = self.new_output()
+        result = self.run("trace", "--format", "jsonl", "-o", output, *words, **options)
+        return Trace(output.read_text(), result)
+
+    def trace_attached(self, target, *words):
+        """Attaches with WORDS, releases `target`, and parses the trace once it has ended."""
+        output = self.new_output()
+        tracer = self.attach("trace", "--format", "jsonl", "-o", output, *words)
+        release(target)
+        said = tracer.communicate(timeout=TIMEOUT)[1]
+        assert tracer.returncode == 0, said
+        return Trace(output.read_text(), subprocess.CompletedProcess(words, 0, "", said))
+
+    def clean_up(self):
+        for process in self._started:
+            process.kill()
+            process.wait()
+            for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):
+                with contextlib.suppress(BrokenPipeError):
+                    pipe.close()
+
+
+def release(process):
+    process.stdin.write("\n")
+    process.stdin.flush()
