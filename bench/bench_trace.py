@@ -1,0 +1,37 @@
+"""
+`storm` faults as fast as it can and prints its own CPU time for each fault. The time added is the
+median of that figure under a tracer, less the median untraced, over 9 interleaved rounds of 200,000
+faults on one thread, as root with names on. Memory is the peak resident size less the rings.
+"""
+import os
+
+from harness import Bench, Word
+
+RING_BYTES_PER_CPU = 5 << 20
+
+
+def run(bench: Bench) -> None:
+    bench.need_root()
+    perf = bench.need_program("perf")
+    storm = bench.workload("storm")
+
+    def per_fault(*tracer: Word) -> float:
+        return float(bench.measure(*tracer, storm, 200000, 1).output)
+
+    untraced, ours, theirs = bench.interleave(9, [
+        per_fault,
+        lambda: per_fault(bench.pgflt, "trace", "-o", "ours.txt", "--"),
+        lambda: per_fault(perf, "trace", "-F", "all", "--no-syscalls", "-o", "theirs.txt", "--")])
+    bench.report("Time added to a fault, over `perf trace -F all`'s",
+                 (ours - untraced) / (theirs - untraced), at_most=0.3,
+                 detail=f"{ours - untraced:,.0f} ns and {theirs - untraced:,.0f} ns, "
+                        f"on {untraced:,.0f} ns untraced")
+
+    usage = bench.measure(bench.pgflt, "trace", "-o", "ours.txt", "--", storm, 2000000, 8)
+    with open(bench.folder / "ours.txt") as lines:
+        seen = sum("@storm_pages+" in line for line in lines)
+    bench.report("Faults missing from `trace -o FILE -- storm 2000000 8`", 2000000 - seen,
+                 at_most=0)
+    rings = RING_BYTES_PER_CPU * (os.cpu_count() or 1)
+    bench.report("Memory beyond the rings in that run", (usage.peak_bytes - rings) / 1e6, "MB",
+                 at_most=64)
