@@ -27,6 +27,7 @@ struct names {
 	struct names_options options;
 	VECTOR(struct binary *) binaries; /* By object. */
 	VECTOR(struct named_site) sites;
+	struct kernel_identity kernel;
 };
 
 struct names *names_create(struct catalog *catalog, struct remarks *remarks,
@@ -213,4 +214,24 @@ void names_learn_variable(struct names *names, object_id object, const struct sy
 {
 	symbol_table_add(&binary_of(names, object)->variables, variable->start, variable->size,
 			 catalog_string(names->catalog, variable->name), 0);
+}
+
+int names_open_file(struct names *names, object_id object)
+{
+	return fcntl(binary_of(names, object)->fd, F_DUPFD_CLOEXEC, 0);
+}
+
+int names_open_debug_file(struct names *names, object_id object)
+{
+	return -1;
+}
+
+void names_learn_kernel(struct names *names, const struct kernel_identity *kernel)
+{
+	names->kernel = *kernel;
+}
+
+void names_learn_kernel_range(struct names *names, uint64_t start, uint64_t size, string_id module,
+			      string_id function)
+{
 }

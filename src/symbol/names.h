@@ -36,6 +36,15 @@ struct source_lines {
 	size_t count;
 };
 
+/* What a saved input says of the kernel that it was made under. Zero is "not given". */
+struct kernel_identity {
+	uint64_t anchor_address; /* Where `anchor` was, which shows how far the kernel was moved. */
+	string_id anchor; /* A symbol, such as "_text". */
+	string_id boot_id; /* As /proc/sys/kernel/random/boot_id has it. */
+	uint32_t build_id_size;
+	uint8_t build_id[MAX_BUILD_ID];
+};
+
 struct names;
 
 struct names *names_create(struct catalog *catalog, struct remarks *remarks,
@@ -50,6 +59,13 @@ void names_object_mapped(struct names *names, object_id object, int32_t pid,
 const struct layout *names_segments(struct names *names, object_id object);
 const struct layout *names_layout(struct names *names, object_id object);
 
+/*
+ * A new descriptor for the object's verified file (a vDSO's too) or for its separate debug file, or
+ * -1. Read it with pread or mmap alone, and close it soon: there may be thousands of objects.
+ */
+int names_open_file(struct names *names, object_id object);
+int names_open_debug_file(struct names *names, object_id object);
+
 struct code_name names_code(struct names *names, site_id site);
 struct data_name names_data(struct names *names, mapping_id mapping, uint64_t address);
 struct source_lines names_source(struct names *names, site_id site);
@@ -62,3 +78,9 @@ void names_learn_code(struct names *names, site_id site, const struct code_name 
 void names_learn_source(struct names *names, site_id site, struct source_lines lines);
 void names_learn_layout(struct names *names, object_id object, const struct layout *layout);
 void names_learn_variable(struct names *names, object_id object, const struct symbol *variable);
+
+/* For inputs that hold no kernel names. Without it, this machine's kernel never lends its own. */
+void names_learn_kernel(struct names *names, const struct kernel_identity *kernel);
+/* Code outside the kernel's image: a whole module where `function` is 0, else a BPF program. */
+void names_learn_kernel_range(struct names *names, uint64_t start, uint64_t size, string_id module,
+			      string_id function);
