@@ -89,6 +89,7 @@ struct event {
 	int32_t tid;
 	int32_t cpu;
 	uint64_t time_ns;
+	uint32_t detail; /* Its number in the trace's sample log, or 0. */
 	union {
 		struct fault_event fault;
 		struct map_event map;

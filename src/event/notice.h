@@ -56,6 +56,7 @@ struct notice {
 	int32_t cpu;
 	uint64_t time_ns;
 	task_id task; /* As it is afterwards. For a fork, the child. */
+	uint32_t detail; /* Its number in the trace's sample log, or 0. */
 	union {
 		struct loss loss;
 		struct syscall syscall;

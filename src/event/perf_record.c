@@ -259,6 +259,7 @@ void perf_sample_to_fault(const struct perf_layout *layout, const struct perf_re
 	event->tid = sample->tid;
 	event->cpu = sample->cpu;
 	event->time_ns = sample->time_ns;
+	event->detail = 0;
 	event->fault = (struct fault_event){
 		.ip = sample->ip,
 		.address = sample->address,

@@ -14,6 +14,9 @@ struct needs {
 	bool refaults;
 	bool source_lines;
 	bool mappings; /* NOTICE_MAP. */
+	bool inventory; /* The input is only being described, so it needn't hold faults. */
+	bool details; /* The sample log's, where faults needn't be paired. */
+	bool verbatim; /* Each fault sample as it was written: none is paired or left out. */
 	bool syscalls; /* NOTICE_SYSCALL, */
 	const char *syscall_names; /* for these alone, joined by commas; NULL for all. */
 	/* The command drops other faults, so a source may too, if it still counts them. */

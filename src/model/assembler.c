@@ -58,6 +58,7 @@ static struct notice notice_of(struct assembler *assembler, enum notice_type typ
 	return (struct notice){ .type = type,
 				.cpu = event->cpu,
 				.time_ns = event->time_ns,
+				.detail = event->detail,
 				.task = thread ? tasks_id(&assembler->tasks, thread) : 0 };
 }
 
@@ -89,7 +90,8 @@ static void leave_fault(struct assembler *assembler, struct thread *thread,
 		cancel(assembler, &thread->pair.place);
 		return;
 	}
-	pair_abandon(&thread->pair, FAULT_UNFINISHED);
+	pair_abandon(&thread->pair,
+		     assembler->options.misses_completions ? FAULT_UNKNOWN : FAULT_UNFINISHED);
 	emit_pair(assembler, &thread->pair);
 }
 

@@ -19,6 +19,7 @@ struct system_probe {
 struct assembler_options {
 	struct system_probe *probe; /* NULL for a file. */
 	bool sees_sleep; /* Context switches are among the events. */
+	bool misses_completions; /* So an entry without one may have completed all the same. */
 };
 
 struct assembler *assembler_create(struct trace *trace, struct sink *next,

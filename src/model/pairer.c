@@ -23,6 +23,7 @@ void fault_from_event(const struct event *event, struct fault *fault)
 		.ip = observed->ip,
 		.address = observed->address,
 		.weight = observed->weight,
+		.detail = event->detail,
 		.cpu = event->cpu,
 		.evidence = observed->evidence,
 		.type = observed->type,

@@ -18,6 +18,7 @@ void trace_destroy(struct trace *trace)
 		return;
 	names_destroy(trace->names);
 	remarks_free(&trace->remarks);
+	sample_log_free(&trace->samples);
 	catalog_free(&trace->catalog);
 	free(trace);
 }

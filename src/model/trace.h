@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "event/sample_log.h"
 #include "event/source.h"
 #include "symbol/names.h"
 
@@ -53,6 +54,7 @@ struct trace {
 	struct totals totals;
 	struct catalog catalog;
 	struct remarks remarks;
+	struct sample_log samples;
 	struct names *names;
 	struct needs needs;
 	bool stop_requested; /* Any stage may set this to end the run early, without an error. */

@@ -1,0 +1,44 @@
+#include "cli/command.h"
+#include "cli/pipeline.h"
+#include "output/input_summary.h"
+
+enum format { FORMAT_TEXT, FORMAT_JSON };
+
+static const struct flag flags[] = { { 0 } };
+
+static struct error *examine_input(struct options *options, enum format format)
+{
+	AUTO_PIPELINE pipeline = { 0 };
+
+	options->needs.inventory = true;
+	TRY(pipeline_open(&pipeline, options));
+	TRY(pipeline_open_output(&pipeline, format == FORMAT_JSON));
+	return pipeline_run(&pipeline, input_summary_create(pipeline.trace, pipeline.output,
+							    format == FORMAT_JSON));
+}
+
+static struct error *run(void *settings, int *exit_status)
+{
+	struct options *options = settings;
+	int format;
+
+	TRY(options_format(options, "text|json", &format));
+	if (options->operands[0])
+		return error_remedy(error_new("doctor takes no operands"),
+				    "to examine a file: pgflt doctor -i %s", options->operands[0]);
+	if (options->input)
+		return examine_input(options, (enum format)format);
+	return error_remedy(error_new("there is nothing to examine"), "name a file with -i");
+}
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.summary = "Say what is in a file",
+	.usage = "[-i FILE] [--format text|json]",
+	.examples = "  pgflt doctor -i perf.data\n",
+	.option_groups = OPTIONS_INPUT | OPTIONS_OUTPUT,
+	.operands_are_files = true,
+	.flags = flags,
+	.settings_size = sizeof(struct options),
+	.run = run,
+};
