@@ -260,6 +260,12 @@ void field_add_needs(const struct field *field, struct needs *needs)
 		needs->stacks = STACKS_FRAME_POINTERS;
 }
 
+bool field_is_per_fault(const struct field *field)
+{
+	return field->type == VALUE_TIME || field->type == VALUE_ADDRESS ||
+	       (field >= &fields[FIELD_FILE_OFFSET] && field <= &fields[FIELD_VARIABLE_OFFSET]);
+}
+
 const char *field_text(const struct trace *trace, const struct field *field, uint64_t value)
 {
 	return field->type == VALUE_WORD ? field->words[value]

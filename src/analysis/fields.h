@@ -62,5 +62,7 @@ extern const struct field fields[FIELDS];
 MUST_CHECK struct error *field_find(const char *name, const struct field **field);
 /* Asks for whatever this field can't be filled without. */
 void field_add_needs(const struct field *field, struct needs *needs);
+/* Whether it depends on a fault's times or addresses, and not just on its ids and small members. */
+bool field_is_per_fault(const struct field *field);
 /* The text of a VALUE_TEXT or a VALUE_WORD. */
 const char *field_text(const struct trace *trace, const struct field *field, uint64_t value);

@@ -1,0 +1,66 @@
+/*
+ * Which virtual pages of each address space have been seen. Memory follows the pages, at about a
+ * byte each where they are dense, and an address space's share is freed when it ends.
+ */
+#pragma once
+
+#include "model/trace.h"
+
+enum { PAGES_PER_RUN = 64 };
+
+/* 64 neighbouring pages. A slot with no page is free. */
+struct page_run {
+	uint64_t number;
+	uint64_t pages;
+	uint32_t owner;
+};
+
+struct page_space {
+	struct page_run *runs;
+	size_t capacity;
+	size_t count;
+};
+
+/* All zeros is empty. */
+struct page_set {
+	struct map spaces; /* By image. */
+	struct map images; /* By pid: its current image, plus one. */
+	struct page_run *recent;
+	uint32_t recent_image;
+	struct page_space *recent_space;
+};
+
+void page_set_free(struct page_set *set);
+/* Forgets the address space that this notice ends, if it ends one. */
+void page_set_notice(struct page_set *set, const struct catalog *catalog,
+		     const struct notice *notice);
+bool page_set_has(const struct page_set *set, const struct task *task, uint32_t owner,
+		  uint64_t page);
+/* For page_set_add, which must then give the run a page. */
+struct page_run *page_set_run(struct page_set *set, const struct task *task, uint32_t owner,
+			      uint64_t number);
+
+/* Whether the page is new. Each `owner` has a set of its own. */
+static inline bool page_set_add(struct page_set *set, const struct task *task, uint32_t owner,
+				uint64_t page)
+{
+	struct page_run *run = set->recent;
+	uint64_t bit = UINT64_C(1) << page % PAGES_PER_RUN;
+
+	if (!run || run->number != page / PAGES_PER_RUN || run->owner != owner ||
+	    set->recent_image != task->image)
+		run = page_set_run(set, task, owner, page / PAGES_PER_RUN);
+
+	bool is_new = !(run->pages & bit);
+
+	run->pages |= bit;
+	return is_new;
+}
+
+/* The number of the fault's base page. A huge page goes by its first. */
+static inline uint64_t fault_page(const struct trace *trace, const struct fault *fault)
+{
+	unsigned shift = fault->page_shift & 63U;
+
+	return fault->address >> shift << shift >> __builtin_ctzll(trace_page_size(trace));
+}
