@@ -7,7 +7,7 @@ C_FILES = $(shell find src tests bench -name '*.[ch]')
 TIDY_FILES ?= $(shell tools/list-files src '*.c'; tools/list-files tests '*.c')
 
 .PHONY: all configure demo test bench lint format check-style check-warnings check-tidy \
-	test-sanitized install clean
+	test-sanitized test-vm static install clean
 
 all: configure
 	@ninja -C $(BUILD)
@@ -32,6 +32,24 @@ test:
 	meson test -C $(BUILD) --print-errorlogs
 	@tools/can-trace $(BUILD)/pgflt test
 	PGFLT=$(abspath $(BUILD))/pgflt $(PYTHON) -m pytest tests/cli $(PYTEST_OPTIONS)
+
+test-vm:
+	@tools/need build test cross vm
+	@$(MAKE) --no-print-directory all
+	PGFLT=$(abspath $(BUILD))/pgflt PGFLT_BUILD=$(BUILD) $(PYTHON) -m pytest -c tests/vm/pytest.ini \
+		$(or $(ONLY:%=tests/vm/test_%.py),tests/vm) $(GUEST:%=--guest=%) $(PYTEST_OPTIONS)
+
+# One file for a board. ARCH picks a file in cross/, and CROSS names one for another toolchain.
+ARCH ?= arm64
+FEATURES ?= disabled
+STATIC_NAME = $(if $(CROSS),$(basename $(notdir $(CROSS))),$(ARCH))
+STATIC_BUILD = $(BUILD)/static-$(STATIC_NAME)$(addprefix -,$(filter-out disabled,$(FEATURES)))
+static:
+	@$(if $(CROSS),,tools/need cross && constants=$$($(PYTHON) cross/debian.py $(ARCH)) &&) \
+	$(MAKE) --no-print-directory all BUILD=$(STATIC_BUILD) MESON_OPTIONS="-Ddebug=false \
+		--prefer-static --auto-features=$(FEATURES) -Dstatic=true \
+		$(if $(CROSS),--cross-file=$(CROSS),--cross-file=$$constants --cross-file=cross/$(ARCH).ini)"
+	@ls -l $(STATIC_BUILD)/pgflt
 
 bench: all
 	@tools/need bench

@@ -39,6 +39,10 @@ add_project_arguments(
   # Callbacks ignore parameters, and tables leave their tails at zero, by design.
   '-Wno-unused-parameter', '-Wno-missing-field-initializers',
   language: 'c')
+if get_option('static')
+  add_project_arguments('-ffunction-sections', '-fdata-sections', language: 'c')
+  add_project_link_arguments('-static', '-s', '-Wl,--gc-sections', language: 'c')
+endif
 strict = ['-Wconversion', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla']
 
 # Every C file in a folder of src/ is built. `make` notices new ones.
