@@ -107,6 +107,7 @@ static struct error *deliver_gap(struct ring_reader *reader, size_t cpu_index, u
 
 	if (lost_so_far == UNMEASURED) {
 		reader->overflowed = true;
+		cpu->full_since_ns = from_ns;
 	} else if (lost_so_far > cpu->lost_faults) {
 		event.loss.faults = lost_so_far - cpu->lost_faults;
 		event.loss.records = UNMEASURED;
@@ -123,6 +124,8 @@ static struct error *deliver_next(struct run *base)
 	const struct event_spec *spec = map_get_pointer(&run->reader->events->by_id, run->next_id);
 	const struct chunk *chunk = run->chunk;
 
+	if (chunk->kind == RING_FAULTS)
+		run->reader->cpus[chunk->cpu_index].full_since_ns = 0;
 	if (!spec)
 		remark(&run->reader->events->trace->remarks, REMARK_WARNING,
 		       "the kernel mixed up some records with another tracer's, and they were "
@@ -182,9 +185,18 @@ uint64_t ring_reader_collect(struct ring_reader *reader)
 
 struct error *ring_reader_finish(struct ring_reader *reader, uint64_t end_ns)
 {
-	for (size_t i = 0;
-	     i < reader->events->cpus.count && reader->events->features & PERF_HAS_LOST_COUNT; i++)
-		TRY(deliver_gap(reader, i, event_set_lost(reader->events, i), end_ns, end_ns));
+	for (size_t i = 0; i < reader->events->cpus.count; i++) {
+		struct event unsized = { .type = EVENT_LOSS,
+					 .cpu = reader->events->cpus.items[i],
+					 .time_ns = reader->cpus[i].full_since_ns,
+					 .loss = { UNMEASURED, UNMEASURED, end_ns } };
+
+		if (reader->events->features & PERF_HAS_LOST_COUNT)
+			TRY(deliver_gap(reader, i, event_set_lost(reader->events, i), end_ns,
+					end_ns));
+		else if (unsized.time_ns && ring_reader_missing(reader))
+			TRY(reader->deliver(reader->context, &unsized));
+	}
 	return NULL;
 }
 

@@ -15,6 +15,7 @@ struct last_record {
 struct cpu_state {
 	struct last_record last[RING_KINDS];
 	uint64_t lost_faults; /* Accounted for so far. */
+	uint64_t full_since_ns; /* If no record has come since, which would have told of a loss. */
 };
 
 struct ring_reader {
