@@ -56,6 +56,21 @@ static struct error *deliver_loss(struct live *live, const struct event *event)
 	return assembler_push(live->assembler, &loss);
 }
 
+/*
+ * The kernel numbers all threads outside pgflt's pid namespace 0, and those being reaped -1. They
+ * can't be told apart, so nothing of theirs is paired or placed.
+ */
+static struct error *deliver_unnumbered(struct live *live, const struct event *event)
+{
+	struct event whole = *event;
+
+	if (event->type != EVENT_FAULT_DONE && event->type != EVENT_FAULT)
+		return NULL;
+	whole.type = EVENT_FAULT;
+	whole.pid = whole.tid = NO_PID;
+	return assembler_push(live->assembler, &whole);
+}
+
 struct error *live_deliver(struct live *live, const struct event *event)
 {
 	if (event->type == EVENT_LOSS)
@@ -65,6 +80,8 @@ struct error *live_deliver(struct live *live, const struct event *event)
 		remark(&live->trace->remarks, REMARK_WARNING,
 		       "records of mappings were lost, so some faults have no names\nwrite to a "
 		       "faster output, or trace less");
+	} else if (event->tid <= 0) {
+		return deliver_unnumbered(live, event);
 	} else if (event->pid == live->own_pid && event->type != EVENT_FORK) {
 		/* Reporting its own faults would cause more. */
 		return NULL;
@@ -161,8 +178,7 @@ static void settle_totals(struct live *live)
 	uint64_t traced = totals->by_type[FAULT_MINOR] + totals->by_type[FAULT_MAJOR];
 	uint64_t kernel_count = kernel_count_total(&live->tracee.count);
 
-	if (!(live->events.features & PERF_HAS_LOST_COUNT))
-		totals->lost += ring_reader_missing(&live->reader);
+	totals->lost += ring_reader_missing(&live->reader);
 	if (kernel_count == UNMEASURED || kernel_count < traced || live->trace->stop_requested)
 		return;
 	totals->kernel_count = kernel_count;
@@ -251,6 +267,7 @@ static struct error *prepare(struct live *live, const struct target *target)
 {
 	struct trace *trace = live->trace;
 
+	TRY(machine_check_clock());
 	TRY(tracee_open(&live->tracee, target, trace));
 	machine_raise_limits();
 	machine_describe(trace);

@@ -61,6 +61,22 @@ void machine_describe(struct trace *trace)
 	info->flags |= numa_balancing_flag();
 }
 
+struct error *machine_check_clock(void)
+{
+	static const char label[] = "monotonic";
+	AUTO_BUFFER text = { 0 };
+
+	error_free(file_read("/proc/self/timens_offsets", 4 * KIB, &text));
+
+	const char *line = strstr(buffer_string(&text), label);
+
+	if (!line || strcspn(line, "123456789") >= strcspn(line, "\n"))
+		return NULL;
+	return error_remedy(error_new("cannot trace from a time namespace: its clock isn't the one "
+				      "that the kernel stamps faults with"),
+			    "run pgflt outside it, with -p PID or -G CGROUP");
+}
+
 void machine_raise_limits(void)
 {
 	struct rlimit files, memory;

@@ -6,3 +6,5 @@
 void machine_describe(struct trace *trace);
 /* Raises the soft limits on open files and locked memory to the hard ones. */
 void machine_raise_limits(void);
+/* Fails where this process's monotonic clock is shifted from the kernel's. */
+MUST_CHECK struct error *machine_check_clock(void);

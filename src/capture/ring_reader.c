@@ -42,7 +42,7 @@ static bool is_echo(struct chunk_run *run, const struct event_spec *spec, uint64
 
 	if (last->spec == spec && last->content == content &&
 	    (last->id != run->next_id || last->time_ns == run->run.time_ns) &&
-	    run->reader->events->tracee->attached.count > 1)
+	    tracee_may_echo(run->reader->events->tracee))
 		return true;
 	*last = (struct last_record){ spec, run->next_id, run->run.time_ns, content };
 	return false;
@@ -126,6 +126,8 @@ static struct error *deliver_next(struct run *base)
 
 	if (chunk->kind == RING_FAULTS)
 		run->reader->cpus[chunk->cpu_index].full_since_ns = 0;
+	/* On some kernels, all events that sample one fault write the id of the first. */
+	run->reader->mixed_up |= !spec;
 	if (!spec)
 		remark(&run->reader->events->trace->remarks, REMARK_WARNING,
 		       "the kernel mixed up some records with another tracer's, and they were "
@@ -137,6 +139,11 @@ static struct error *deliver_next(struct run *base)
 	if (base->exhausted && chunk->was_full && chunk->kind == RING_FAULTS)
 		return deliver_gap(run->reader, chunk->cpu_index, chunk->lost_faults, base->time_ns,
 				   chunk->taken_ns);
+	/* The kernel's own record of this loss comes after the faults that it would misname. */
+	if (base->exhausted && chunk->was_full)
+		return run->reader->deliver(
+			run->reader->context,
+			&(struct event){ .type = EVENT_MAPPINGS_LOST, .time_ns = base->time_ns });
 	return NULL;
 }
 
@@ -202,7 +209,15 @@ struct error *ring_reader_finish(struct ring_reader *reader, uint64_t end_ns)
 
 uint64_t ring_reader_missing(struct ring_reader *reader)
 {
-	uint64_t completed = reader->overflowed ? event_set_completed(reader->events) : 0;
+	bool losses_are_counted = reader->events->features & PERF_HAS_LOST_COUNT;
+	uint64_t known = reader->received_faults;
 
-	return completed - MIN(completed, reader->received_faults);
+	if (!reader->mixed_up && (losses_are_counted || !reader->overflowed))
+		return 0;
+	for (size_t i = 0; i < reader->events->cpus.count; i++)
+		known += reader->cpus[i].lost_faults;
+
+	uint64_t completed = event_set_completed(reader->events);
+
+	return completed - MIN(completed, known);
 }

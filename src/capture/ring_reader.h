@@ -26,6 +26,7 @@ struct ring_reader {
 	struct cpu_state *cpus;
 	uint64_t received_faults;
 	bool overflowed;
+	bool mixed_up; /* Records came with another tracer's id. */
 };
 
 void ring_reader_init(struct ring_reader *reader, struct event_set *events,
@@ -37,5 +38,5 @@ void ring_reader_free(struct ring_reader *reader);
 uint64_t ring_reader_collect(struct ring_reader *reader);
 /* Once all is released: delivers the losses that no record came after. */
 MUST_CHECK struct error *ring_reader_finish(struct ring_reader *reader, uint64_t end_ns);
-/* The faults lost in all, on a kernel that can't say where. */
+/* The faults that were lost beyond those that a delivered loss told of. */
 uint64_t ring_reader_missing(struct ring_reader *reader);

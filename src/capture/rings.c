@@ -14,6 +14,7 @@
 #define QUEUE_BYTES (24 * MIB)
 #define QUEUE_BYTES_FOR_MAPPINGS (QUEUE_BYTES + 8 * MIB)
 #define LARGEST_RECORD (64 * KIB)
+#define LARGEST_MAPPING_RECORD (4 * KIB + 256) /* A whole path, and the fields around it. */
 /* A record is stamped a moment before it appears in its ring. */
 #define STAMP_TO_RING_NS NS_PER_MS
 
@@ -157,12 +158,13 @@ static struct chunk *copy_ring(struct rings *rings, size_t index)
 	memcpy(chunk->records, data + start, before_wrap);
 	memcpy(chunk->records + before_wrap, data, size - before_wrap);
 
+	size_t largest = chunk->kind == RING_FAULTS ? LARGEST_RECORD : LARGEST_MAPPING_RECORD;
 	/* It may have filled up during the copy. */
 	size_t filled =
 		(uint32_t)(__atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - tail);
 
 	__atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
-	chunk->was_full = filled + MIN(LARGEST_RECORD, ring->size / 4) > ring->size;
+	chunk->was_full = filled + MIN(largest, ring->size / 4) > ring->size;
 	chunk->taken_ns = clock_ns(CLOCK_MONOTONIC);
 	if (chunk->was_full && chunk->kind == RING_FAULTS)
 		chunk->lost_faults =

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <pwd.h>
+#include <signal.h>
 #include <stdio.h>
 
 /* A thread can start while its creator is being attached, so the listing is repeated. */
@@ -164,6 +165,19 @@ static struct error *attach_process(struct tracee *tracee, int32_t pid, attach_f
 	return error;
 }
 
+/* Otherwise a new process that is given a dead one's number would pass for attached. */
+static void forget_dead_threads(struct tracee *tracee)
+{
+	id_list dead = { 0 };
+
+	MAP_EACH(entry, &tracee->attached)
+		if (kill((pid_t)entry->key, 0) != 0 && errno == ESRCH)
+			VECTOR_PUSH(&dead, (int32_t)entry->key);
+	VECTOR_EACH(tid, &dead)
+		map_remove(&tracee->attached, (uint32_t)*tid);
+	VECTOR_FREE(&dead);
+}
+
 /* A process whose parent is traced has inherited the events. */
 static void find_new_user_processes(struct tracee *tracee, bool first)
 {
@@ -204,6 +218,7 @@ struct error *tracee_attach(struct tracee *tracee, attach_function *attach, void
 		cgroup_list_processes(tracee->cgroup_fd, &tracee->processes);
 		return NULL;
 	case TARGET_USER:
+		forget_dead_threads(tracee);
 		find_new_user_processes(tracee, !tracee->attached.count);
 		break;
 	default:
@@ -217,6 +232,11 @@ struct error *tracee_attach(struct tracee *tracee, attach_function *attach, void
 bool tracee_inherits(const struct tracee *tracee)
 {
 	return !tracee->target->no_inherit && tracee->target->kind != TARGET_THREADS;
+}
+
+bool tracee_may_echo(const struct tracee *tracee)
+{
+	return tracee->attached.count > 1 || tracee->target->kind == TARGET_USER;
 }
 
 static bool is_running(const struct counted_task *task)

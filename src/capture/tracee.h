@@ -35,4 +35,6 @@ MUST_CHECK struct error *tracee_attach(struct tracee *tracee, attach_function *a
 				       void *context);
 /* Whether events on a thread should pass to the threads and processes that it starts. */
 bool tracee_inherits(const struct tracee *tracee);
+/* Whether a thread may have both inherited events and been given its own. */
+bool tracee_may_echo(const struct tracee *tracee);
 bool tracee_has_ended(const struct tracee *tracee);

@@ -93,6 +93,20 @@ def anyone(request, runner_for):
     return runner_for(request.param)
 
 
+@pytest.fixture
+def cgroup(root):
+    mounts = [line.split() for line in pathlib.Path("/proc/mounts").read_text().splitlines()]
+    places = ([mount[1] for mount in mounts if mount[2] == "cgroup" and "perf_event" in mount[3]]
+              or [mount[1] for mount in mounts if mount[2] == "cgroup2"])
+    if not places or not os.access(places[0], os.W_OK):
+        pytest.skip("needs a writable cgroup hierarchy")
+    folder = pathlib.Path(places[0]) / f"pgflt-test-{os.getpid()}"
+    folder.mkdir()
+    yield folder
+    root.clean_up()
+    folder.rmdir()
+
+
 @pytest.fixture(scope="session")
 def corpus():
     if not os.environ.get("PGFLT_CORPUS"):

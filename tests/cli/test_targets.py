@@ -1,6 +1,5 @@
 """Attaching, and when tracing starts and stops. The guests test -a, -C and -u."""
 import http.client
-import os
 import pathlib
 import signal
 
@@ -86,20 +85,6 @@ def test_a_threaded_server_adds_up_to_the_kernels_count(anyone):
     assert len(trace.count_by("tid")) >= 2
     assert 0 <= kernel_count() - before - trace.totals["kernel_count"] < 200
     assert trace.totals["untraced"] < 200 and trace.totals["lost"] == 0
-
-
-@pytest.fixture
-def cgroup(root):
-    mounts = [line.split() for line in pathlib.Path("/proc/mounts").read_text().splitlines()]
-    places = ([mount[1] for mount in mounts if mount[2] == "cgroup" and "perf_event" in mount[3]]
-              or [mount[1] for mount in mounts if mount[2] == "cgroup2"])
-    if not places or not os.access(places[0], os.W_OK):
-        pytest.skip("needs a writable cgroup hierarchy")
-    folder = pathlib.Path(places[0]) / f"pgflt-test-{os.getpid()}"
-    folder.mkdir()
-    yield folder
-    root.clean_up()
-    folder.rmdir()
 
 
 @pytest.mark.parametrize("by_full_path", [False, True])
