@@ -1,0 +1,46 @@
+"""The workloads' known answers, on each architecture and page size."""
+
+
+def test_the_guest_is_the_machine_that_its_name_says(guest):
+    result = guest.run("""
+        uname -m -r
+        awk '/KernelPageSize/ { print $2 * 1024; exit }' /proc/self/smaps
+        ls /sys/class/net
+    """)
+    release, machine, page_size, *interfaces = result.stdout.split()
+    assert release.startswith(guest.name.split("-")[1] + ".")
+    assert machine == {"arm64": "aarch64", "armhf": "armv7l", "amd64": "x86_64"}[guest.arch]
+    assert int(page_size) == guest.page_size
+    assert interfaces == ["lo"]
+
+
+def test_each_page_faults_once_and_has_a_duration(guest):
+    trace = guest.run("pgflt trace --format jsonl -o out -- anon 500",
+                      workloads=["anon"]).trace("out")
+    faults = trace.where(function="write_pages", object="anon", type="minor", region="[anon]")
+    first = int(faults[0]["address"], 16)
+    assert [int(fault["address"], 16) - first for fault in faults] == [
+        page * guest.page_size for page in range(500)]
+    assert all(fault["duration_ns"] > 0 for fault in faults)
+    assert trace.totals["lost"] == trace.totals["unfinished"] == trace.totals["unknown"] == 0
+    assert 0 <= trace.totals["untraced"] < 50
+
+
+def test_every_type_of_fault_is_counted(guest):
+    trace = guest.run("pgflt trace --format jsonl -o out -- kinds",
+                      workloads=["kinds"]).trace("out")
+    minor = trace.count_by("function", type="minor")
+    for function in ("new_anon", "read_untouched", "write_after_read", "write_shmem",
+                     "dirty_shared_file", "child_copies", "parent_reuses"):
+        assert minor[function] == 64, function
+    assert trace.count_by("type", function="read_cold_file") == {"major": 64}
+    assert trace.count_by("type", function="write_forbidden") == {"unfinished": 10}
+    assert len(trace.where(mode="kernel", region="[anon]")) >= 64
+    assert trace.totals["untraced"] >= 1000
+
+
+def test_a_blocked_fault_lasts_as_long_as_the_program_waited(guest):
+    result = guest.run("pgflt trace --format jsonl -o out -- slow", workloads=["slow"])
+    (fault,) = result.trace("out").where(function="wait_for_page")
+    assert 20_000_000 <= fault["duration_ns"] <= int(result.stdout)
+    assert 0 < fault["blocked_ns"] <= fault["duration_ns"]
