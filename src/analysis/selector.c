@@ -45,9 +45,7 @@ static struct error *select_faults(struct sink *sink, struct fault *faults, size
 	for (size_t i = 0; i < count && selector->events_left; i++) {
 		const struct fault *fault = &faults[i];
 
-		totals->by_type[fault->type] += fault->weight;
-		totals->stall_ns += fault_stall_ns(fault);
-		totals->timed += fault->duration_ns == UNMEASURED ? 0 : fault->weight;
+		totals_count(totals, fault);
 		if (!is_wanted(selector, fault))
 			continue;
 		totals->matched += fault->weight;

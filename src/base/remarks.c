@@ -12,11 +12,15 @@ void remark(struct remarks *remarks, enum remark_level level, const char *format
 	size_t before = remarks->said.texts.count;
 
 	strings_add(&remarks->said, text);
-	if (remarks->said.texts.count != before && remarks->say)
+	if (remarks->said.texts.count == before)
+		return;
+	VECTOR_PUSH(&remarks->levels, level);
+	if (remarks->say)
 		remarks->say(remarks->context, level, text);
 }
 
 void remarks_free(struct remarks *remarks)
 {
 	strings_free(&remarks->said);
+	VECTOR_FREE(&remarks->levels);
 }

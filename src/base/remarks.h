@@ -6,11 +6,13 @@
 enum remark_level {
 	REMARK_NOTE, /* Silenced by -q. */
 	REMARK_WARNING, /* Part of the input is missing from the results. */
+	REMARK_PROGRESS, /* A note that is true only at the moment, so a recording leaves it out. */
 };
 
 /* All zeros keeps the remarks without saying them. */
 struct remarks {
 	struct strings said;
+	VECTOR(enum remark_level) levels; /* Of each in `said`, from id 1. */
 	void (*say)(void *context, enum remark_level level, const char *text);
 	void *context;
 };

@@ -35,6 +35,21 @@ static bool is_foreign_link(const char *path)
 	       link.st_uid != 0;
 }
 
+static struct error *adopt_created(int fd, const char *path, struct stream **stream)
+{
+	if (fd < 0)
+		return error_remedy(error_errno(errno, "cannot create %s", path),
+				    "choose another place with -o");
+	*stream = stream_over(fd, path);
+	return NULL;
+}
+
+struct error *stream_create_new(const char *path, mode_t mode, struct stream **stream)
+{
+	return adopt_created(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), path,
+			     stream);
+}
+
 struct error *stream_create(const char *path, mode_t mode, struct stream **stream)
 {
 	const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY;
@@ -55,11 +70,7 @@ struct error *stream_create(const char *path, mode_t mode, struct stream **strea
 				"remove the link, or choose another name with -o");
 		fd = open(path, flags, mode);
 	}
-	if (fd < 0)
-		return error_remedy(error_errno(errno, "cannot create %s", path),
-				    "choose another place with -o");
-	*stream = stream_over(fd, path);
-	return NULL;
+	return adopt_created(fd, path, stream);
 }
 
 struct error *stream_flush(struct stream *stream)

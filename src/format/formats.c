@@ -1,7 +1,10 @@
 #include "format/formats.h"
 
+#include "format/recording.h"
+
 /* The first that recognises an input reads it. */
 static const struct input_format *const formats[] = {
+	&recording_format,
 	NULL,
 };
 

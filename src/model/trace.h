@@ -32,6 +32,7 @@ struct trace_info {
 	string_id command; /* What was traced. */
 	string_id invocation; /* The tracer's own command line. */
 	string_id huge_pages; /* "always", "madvise" or "never". */
+	string_id selection; /* What chose a recording's faults, where it doesn't hold them all. */
 	uint32_t flags;
 	uint32_t page_size; /* 0 if the input doesn't say. */
 	uint32_t period; /* One fault in this many was kept; 0 if that varied. */
@@ -78,6 +79,13 @@ static inline uint64_t trace_elapsed_ns(const struct trace *trace, uint64_t time
 static inline uint64_t trace_page_size(const struct trace *trace)
 {
 	return trace->info.page_size ? trace->info.page_size : 4096;
+}
+
+static inline void totals_count(struct totals *totals, const struct fault *fault)
+{
+	totals->by_type[fault->type] += fault->weight;
+	totals->stall_ns += fault_stall_ns(fault);
+	totals->timed += fault->duration_ns == UNMEASURED ? 0 : fault->weight;
 }
 
 uint64_t totals_faults(const struct totals *totals);
