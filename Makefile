@@ -4,6 +4,8 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 MESON_OPTIONS ?=
 C_FILES = $(shell find src tests bench -name '*.[ch]')
+# Programs that tests build for themselves, without the project's flags.
+STANDALONE = tests/workloads/% tests/vm/% bench/%
 TIDY_FILES ?= $(shell tools/list-files src '*.c'; tools/list-files tests '*.c')
 
 .PHONY: all configure demo test bench lint format check-style check-warnings check-tidy \
@@ -74,7 +76,10 @@ check-warnings:
 check-tidy:
 	@tools/need lint test
 	CC=clang $(MAKE) BUILD=$(BUILD)/clang MESON_OPTIONS=--werror all
-	@echo $(TIDY_FILES) | xargs -P "$$(nproc)" -n 4 clang-tidy --quiet -p $(BUILD)/clang
+	@echo $(filter-out $(STANDALONE),$(TIDY_FILES)) | \
+		xargs -r -P "$$(nproc)" -n 4 clang-tidy --quiet -p $(BUILD)/clang
+	@echo $(filter $(STANDALONE),$(TIDY_FILES)) | \
+		xargs -r sh -c 'clang-tidy --quiet "$$@" -- -Wall -Wextra -pthread' tidy
 
 test-sanitized:
 	$(MAKE) BUILD=$(BUILD)/sanitized MESON_OPTIONS=-Db_sanitize=address,undefined test

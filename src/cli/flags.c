@@ -19,7 +19,7 @@ static int index_in(const char *list, char separator, const char *word, size_t l
 	for (int index = 0; parts.left; index++) {
 		struct reader part = reader_until(&parts, separator);
 
-		if (part.left == length && memcmp(part.next, word, length) == 0)
+		if (part.next && part.left == length && memcmp(part.next, word, length) == 0)
 			return index;
 	}
 	return -1;
