@@ -7,7 +7,8 @@ project('pgflt', 'c',
 cc = meson.get_compiler('c')
 config = configuration_data()
 features = []
-libraries = [dependency('threads'), dependency('libzstd'), cc.find_library('m')]
+libraries = [dependency('threads'), dependency('libzstd'), cc.find_library('m'),
+             cc.find_library('dl', required: false)]
 
 # Optional libraries. Each sets HAVE_NAME to 1 or 0.
 optional = {
@@ -30,6 +31,7 @@ foreach name, dependencies : optional
   config.set10('HAVE_' + name.to_upper(), found)
 endforeach
 
+config.set10('PGFLT_STATIC', get_option('static'))
 config.set_quoted('PGFLT_VERSION', meson.project_version())
 config.set_quoted('PGFLT_FEATURES', ' '.join(features))
 configure_file(output: 'config.h', configuration: config)
