@@ -63,3 +63,24 @@ struct error *cpus_chosen(const char *list, id_list *cpus)
 	VECTOR_FREE(&online);
 	return error;
 }
+
+void cpus_warn_of_changes(const id_list *traced, bool others_wanted, struct remarks *remarks)
+{
+	static const char remedy[] = "keep the CPUs online while tracing, or start pgflt again";
+	id_list online = { 0 };
+	struct error *error = cpus_online(&online);
+
+	VECTOR_EACH(cpu, &online)
+		if (!error && others_wanted && !id_list_has(traced, *cpu))
+			remark(remarks, REMARK_WARNING,
+			       "CPU %d came online after the start, so its faults are missing\n%s",
+			       *cpu, remedy);
+	VECTOR_EACH(cpu, traced)
+		if (!error && !id_list_has(&online, *cpu))
+			remark(remarks, REMARK_WARNING,
+			       "CPU %d went offline, so its faults may be missing if it "
+			       "returns\n%s",
+			       *cpu, remedy);
+	error_free(error);
+	VECTOR_FREE(&online);
+}

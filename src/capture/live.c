@@ -1,5 +1,6 @@
 #include "capture/live.h"
 
+#include "capture/cpus.h"
 #include "capture/fault_collector.h"
 #include "capture/live_probe.h"
 #include "capture/machine.h"
@@ -10,6 +11,7 @@
 #include <sys/eventfd.h>
 
 #define USER_RESCAN_NS (100 * NS_PER_MS)
+#define CPU_RESCAN_NS (500 * NS_PER_MS)
 
 struct live {
 	struct source source;
@@ -27,6 +29,7 @@ struct live {
 	uint64_t from_ns; /* UINT64_MAX until tracing begins, */
 	uint64_t until_ns; /* and until it ends. */
 	uint64_t next_scan_ns;
+	uint64_t next_cpu_scan_ns;
 	uint64_t next_overdue_check_ns;
 };
 
@@ -122,6 +125,12 @@ static void begin(struct live *live)
 	info->start_ns = live->from_ns = clock_ns(CLOCK_MONOTONIC);
 	info->wall_clock_ns = clock_ns(CLOCK_REALTIME);
 	assembler_set_window(live->assembler, live->from_ns, live->until_ns);
+	if (target->kind == TARGET_USER)
+		remark(&live->trace->remarks, REMARK_NOTE,
+		       "a process that becomes this user's, as by login or sudo, is missed for up "
+		       "to "
+		       "%s\nto miss nothing, use -G with the user's cgroup, or -a",
+		       show_time(USER_RESCAN_NS).text);
 	if (target->kind != TARGET_COMMAND)
 		remark(&live->trace->remarks, REMARK_NOTE, "tracing %s%s",
 		       trace_string(live->trace, info->command),
@@ -147,6 +156,13 @@ static struct error *pump(struct live *live, bool last)
 		       : sink_tick(live->sink, MAX(watermark_ns, live->from_ns));
 }
 
+static void scan_cpus(struct live *live, uint64_t now_ns)
+{
+	cpus_warn_of_changes(&live->events.traced_cpus, !live->tracee.target->cpus,
+			     &live->trace->remarks);
+	live->next_cpu_scan_ns = now_ns + CPU_RESCAN_NS;
+}
+
 static struct error *follow(struct live *live)
 {
 	const struct target *target = live->tracee.target;
@@ -166,6 +182,8 @@ static struct error *follow(struct live *live)
 			begin(live);
 		if (target->kind == TARGET_USER && now_ns >= live->next_scan_ns)
 			TRY(attach(live));
+		if (now_ns >= live->next_cpu_scan_ns)
+			scan_cpus(live, now_ns);
 		TRY(pump(live, false));
 		if (live->trace->stop_requested)
 			return NULL;
@@ -201,6 +219,7 @@ static struct error *end(struct live *live)
 	VECTOR_EACH(collector, &live->collectors)
 		if ((*collector)->finish)
 			TRY((*collector)->finish(*collector));
+	scan_cpus(live, live->until_ns);
 	settle_totals(live);
 	return NULL;
 }
