@@ -16,7 +16,7 @@ static void wait_in_handler(int signal)
 
 int main(int argc, char **argv)
 {
-	if (argc > 1) {
+	if (argc > 1 && strcmp(argv[1], "caught") == 0) {
 		stack_t stack = { .ss_sp = handler_stack, .ss_size = sizeof(handler_stack) };
 		struct sigaction action = { .sa_handler = wait_in_handler, .sa_flags = SA_ONSTACK };
 
