@@ -132,7 +132,7 @@ static void begin(struct live *live)
 		       "%s\nto miss nothing, use -G with the user's cgroup, or -a",
 		       show_time(USER_RESCAN_NS).text);
 	if (target->kind != TARGET_COMMAND)
-		remark(&live->trace->remarks, REMARK_NOTE, "tracing %s%s",
+		remark(&live->trace->remarks, REMARK_PROGRESS, "tracing %s%s",
 		       trace_string(live->trace, info->command),
 		       target->command || target->duration_ns ? "" : "; Ctrl-C stops");
 }
