@@ -18,6 +18,8 @@ struct error *event_set_init(struct event_set *set, struct tracee *tracee, struc
 
 	if (errnum)
 		return perf_refusal(errnum, NULL, trace);
+	if (trace->needs.no_cgroup)
+		set->features &= ~(uint32_t)PERF_HAS_CGROUP;
 	TRY(cpus_online(&set->cpus));
 	return target->cpus ? cpus_chosen(target->cpus, &set->traced_cpus)
 			    : cpus_online(&set->traced_cpus);

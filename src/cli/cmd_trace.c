@@ -117,6 +117,7 @@ static struct error *run(void *context, int *exit_status)
 			error_new("CSV rows are faults, so they can't hold syscalls or a summary"),
 			"use --format jsonl, or: pgflt report --by tid --format csv");
 	options->needs.refaults |= format != FORMAT_TEXT;
+	options->needs.no_cgroup = format == FORMAT_TEXT && !options->selection.filter;
 	TRY(pipeline_open(&pipeline, options));
 	TRY(pipeline_open_output(&pipeline, format != FORMAT_TEXT));
 	TRY(pipeline_run(&pipeline, create_sink(settings, (enum format)format, pipeline.trace,

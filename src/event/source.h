@@ -13,6 +13,7 @@ struct needs {
 	bool access; /* Reads told from writes even where only a tracepoint can. */
 	bool refaults;
 	bool source_lines;
+	bool no_cgroup; /* Nothing will ask for that field. */
 	bool mappings; /* NOTICE_MAP. */
 	bool inventory; /* The input is only being described, so it needn't hold faults. */
 	bool details; /* The sample log's, where faults needn't be paired. */

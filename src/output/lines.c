@@ -11,13 +11,22 @@
 #define GREEN "\033[32m"
 #define CYAN "\033[36m"
 
-enum { TIME_WIDTH = 8, DURATION_WIDTH = 6, FRAME_INDENT = 26 };
+enum { TIME_WIDTH = 8, DURATION_WIDTH = 6, FRAME_INDENT = 26, CACHED_ORIGINS = 64 };
+
+/* The middle of a line, which is the same for every fault of one loop. */
+struct origin {
+	struct buffer text;
+	task_id task;
+	site_id site;
+	uint8_t type;
+};
 
 struct line_sink {
 	struct sink sink;
 	struct trace *trace;
 	struct stream *stream;
 	struct line_style style;
+	struct origin origins[CACHED_ORIGINS];
 };
 
 static void paint(struct buffer *out, const struct line_style *style, const char *colour)
@@ -85,8 +94,8 @@ static void add_stack(struct buffer *out, struct trace *trace, stack_id stack,
 	}
 }
 
-void line_of_fault(struct buffer *out, struct trace *trace, const struct fault *fault,
-		   const struct line_style *style)
+static void add_origin(struct buffer *out, struct trace *trace, const struct fault *fault,
+		       const struct line_style *style)
 {
 	static const char *const words[FAULT_TYPES] = {
 		[FAULT_UNKNOWN] = " fault",
@@ -94,20 +103,12 @@ void line_of_fault(struct buffer *out, struct trace *trace, const struct fault *
 		[FAULT_MAJOR] = " majfault",
 		[FAULT_UNFINISHED] = " badfault",
 	};
-	static const char levels[MODES] = {
-		[MODE_UNKNOWN] = '?', [MODE_USER] = '.', [MODE_KERNEL] = 'k'
+	static const char *const colours[FAULT_TYPES] = {
+		[FAULT_MAJOR] = BOLD_YELLOW, [FAULT_UNFINISHED] = BOLD_RED
 	};
-	const struct mapping *mapping = catalog_mapping(&trace->catalog, fault->mapping);
-	const char *contents = !fault->mapping		       ? " (?"
-			       : mapping->flags & MAPPING_EXEC ? " (x"
-							       : " (d";
 
-	add_times(out, trace, style, fault->time_ns, fault->duration_ns);
 	label_task(out, trace, fault->task, !style->no_comm);
-	paint(out, style,
-	      fault->type == FAULT_MAJOR	? BOLD_YELLOW
-	      : fault->type == FAULT_UNFINISHED ? BOLD_RED
-						: "");
+	paint(out, style, colours[fault->type] ?: "");
 	buffer_text(out, words[fault->type]);
 	paint(out, style, PLAIN);
 	buffer_text(out, " [");
@@ -118,16 +119,50 @@ void line_of_fault(struct buffer *out, struct trace *trace, const struct fault *
 		label_code(out, trace, fault->site, fault->ip, style->full_paths);
 	paint(out, style, PLAIN);
 	buffer_text(out, "] => ");
+}
+
+static void add_memory(struct buffer *out, struct trace *trace, const struct fault *fault,
+		       const struct line_style *style)
+{
+	static const char levels[MODES] = {
+		[MODE_UNKNOWN] = '?', [MODE_USER] = '.', [MODE_KERNEL] = 'k'
+	};
+	bool is_code = catalog_mapping(&trace->catalog, fault->mapping)->flags & MAPPING_EXEC;
+	char marks[] = " (?.) ";
+
+	if (fault->mapping)
+		marks[2] = is_code ? 'x' : 'd';
+	marks[3] = levels[fault->mode];
 	paint(out, style, GREEN);
 	label_data(out, trace, fault, style->full_paths);
 	paint(out, style, PLAIN);
-	buffer_text(out, contents);
-	buffer_add(out, (char[]){ levels[fault->mode], ')', ' ' }, 3);
+	buffer_add(out, marks, sizeof(marks) - 1);
 	buffer_text(out, fault_kind_names[fault->kind]);
 	if (!fault->stack)
 		add_source(out, trace, fault->site);
 	buffer_char(out, '\n');
 	add_stack(out, trace, fault->stack, style);
+}
+
+void line_of_fault(struct buffer *out, struct trace *trace, const struct fault *fault,
+		   const struct line_style *style)
+{
+	add_times(out, trace, style, fault->time_ns, fault->duration_ns);
+	add_origin(out, trace, fault, style);
+	add_memory(out, trace, fault, style);
+}
+
+static const struct buffer *cached_origin(struct line_sink *lines, const struct fault *fault)
+{
+	struct origin *origin = &lines->origins[(fault->task * 31 + fault->site) % CACHED_ORIGINS];
+
+	if (!origin->text.size || origin->task != fault->task || origin->site != fault->site ||
+	    origin->type != fault->type) {
+		*origin = (struct origin){ origin->text, fault->task, fault->site, fault->type };
+		origin->text.size = 0;
+		add_origin(&origin->text, lines->trace, fault, &lines->style);
+	}
+	return &origin->text;
 }
 
 static void add_syscall(const struct line_sink *lines, struct buffer *out,
@@ -171,7 +206,13 @@ static struct error *print_faults(struct sink *sink, struct fault *faults, size_
 	struct line_sink *lines = lines_of(sink);
 
 	for (size_t i = 0; i < count; i++) {
-		line_of_fault(&lines->stream->buffer, lines->trace, &faults[i], &lines->style);
+		const struct buffer *origin = cached_origin(lines, &faults[i]);
+		struct buffer *out = &lines->stream->buffer;
+
+		add_times(out, lines->trace, &lines->style, faults[i].time_ns,
+			  faults[i].duration_ns);
+		buffer_add(out, origin->bytes, origin->size);
+		add_memory(out, lines->trace, &faults[i], &lines->style);
 		TRY(stream_drain(lines->stream));
 	}
 	return NULL;
@@ -195,6 +236,8 @@ static struct error *flush(struct sink *sink, uint64_t now_ns)
 
 static void destroy(struct sink *sink)
 {
+	for (size_t i = 0; i < CACHED_ORIGINS; i++)
+		buffer_free(&lines_of(sink)->origins[i].text);
 	free(lines_of(sink));
 }
 
