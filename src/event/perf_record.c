@@ -110,14 +110,18 @@ bool perf_decode_sample(const struct perf_layout *layout, const struct perf_reco
 				    ? reader_slice(&body, bits_set(layout->user_registers) * WORD)
 				    : nothing;
 	sample->user_stack = type & PERF_SAMPLE_STACK_USER ? read_user_stack(&body) : nothing;
-	word_if(&body, type & (PERF_SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT));
-	word_if(&body, type & PERF_SAMPLE_DATA_SRC);
+	sample->weight = word_if(&body, type & (PERF_SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT));
+	sample->data_source = word_if(&body, type & PERF_SAMPLE_DATA_SRC);
 	word_if(&body, type & PERF_SAMPLE_TRANSACTION);
-	if (word_if(&body, type & PERF_SAMPLE_REGS_INTR))
-		reader_skip(&body, bits_set(layout->interrupt_registers) * WORD);
+	sample->interrupt_abi = word_if(&body, type & PERF_SAMPLE_REGS_INTR);
+	sample->interrupt_registers =
+		sample->interrupt_abi
+			? reader_slice(&body, bits_set(layout->interrupt_registers) * WORD)
+			: nothing;
 	sample->physical = word_if(&body, type & PERF_SAMPLE_PHYS_ADDR);
 	sample->cgroup_id = word_if(&body, type & SAMPLE_CGROUP);
 	sample->page_size = word_if(&body, type & SAMPLE_DATA_PAGE_SIZE);
+	sample->code_page_size = word_if(&body, type & SAMPLE_CODE_PAGE_SIZE);
 	return !body.failed;
 }
 

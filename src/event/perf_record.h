@@ -11,6 +11,7 @@ enum { PERF_HEADER_SIZE = 8, MAX_STACK_DEPTH = 1024 };
 /* Values newer than the oldest kernel headers that build pgflt. */
 #define SAMPLE_CGROUP (UINT64_C(1) << 21)
 #define SAMPLE_DATA_PAGE_SIZE (UINT64_C(1) << 22)
+#define SAMPLE_CODE_PAGE_SIZE (UINT64_C(1) << 23)
 #define SAMPLE_WEIGHT_STRUCT (UINT64_C(1) << 24)
 #define READ_FORMAT_LOST (UINT64_C(1) << 4)
 
@@ -40,7 +41,11 @@ struct perf_sample {
 	uint64_t physical;
 	uint64_t cgroup_id;
 	uint64_t page_size;
+	uint64_t code_page_size;
+	uint64_t weight; /* A cost that the event defines, not a count. */
+	uint64_t data_source;
 	uint64_t register_abi; /* PERF_SAMPLE_REGS_ABI_* */
+	uint64_t interrupt_abi;
 	int32_t pid;
 	int32_t tid;
 	int32_t cpu;
@@ -48,6 +53,7 @@ struct perf_sample {
 	struct reader raw;
 	struct reader registers; /* One word for each bit of user_registers. */
 	struct reader user_stack;
+	struct reader interrupt_registers;
 };
 
 struct perf_layout perf_layout_of(const struct perf_event_attr *attr);

@@ -1,10 +1,12 @@
 #include "format/formats.h"
 
+#include "format/perf_data.h"
 #include "format/recording.h"
 
 /* The first that recognises an input reads it. */
 static const struct input_format *const formats[] = {
 	&recording_format,
+	&perf_data_format,
 	NULL,
 };
 
