@@ -13,8 +13,11 @@ enum event_type {
 	EVENT_SWITCH_OUT, /* .preempted */
 	EVENT_SWITCH_IN,
 	EVENT_MAP, /* .map */
-	EVENT_RELEASE, /* .release */
+	EVENT_RELEASE_ENTRY, /* .release.start: a call begins that one of the next two will end. */
+	EVENT_RELEASE, /* .release; an empty range for a call that failed. */
 	EVENT_REMAP, /* .remap */
+	EVENT_BREAK, /* .release, whose start is what brk returned. */
+	EVENT_MEMORY_NAMED, /* Some anonymous memory got a name, which only /proc shows. */
 	EVENT_FORK, /* .parent; pid and tid are the child's. */
 	EVENT_COMM, /* .comm */
 	EVENT_EXEC, /* .comm */
@@ -67,6 +70,9 @@ struct map_event {
 	uint32_t flags; /* enum mapping_flags */
 };
 
+/* The end of what shmdt releases: the call doesn't say how large the segment is. */
+#define END_OF_SEGMENT UINT64_MAX
+
 struct release_event {
 	uint64_t start;
 	uint64_t end;
@@ -80,6 +86,8 @@ struct remap_event {
 	uint64_t old_size;
 	uint64_t new_start;
 	uint64_t new_size;
+	uint64_t ip; /* In user space, or 0. */
+	struct callchain callchain;
 	bool keeps_old;
 };
 

@@ -2,6 +2,12 @@
  */
 #include "model/address_space.h"
 
+/* A forked process shares its parent's tree until either of them changes a mapping. */
+struct area_tree {
+	struct area *root;
+	size_t users;
+};
+
 static void free_tree(struct area *area)
 {
 	if (!area)
@@ -52,19 +58,20 @@ static struct area *join(struct area *below, struct area *above)
 	return above;
 }
 
-static void insert(struct address_space *space, const struct mapping *mapping)
+static struct area *insert(struct area_tree *tree, const struct mapping *mapping)
 {
 	struct area *area = NEW(struct area);
 	struct area *below, *above;
 
 	area->mapping = *mapping;
+	area->history.first_end = mapping->end;
 	area->priority = (uint32_t)hash_word(mapping->start ^ (uintptr_t)area);
-	split(space->root, mapping->start, &below, &above);
-	space->root = join(join(below, area), above);
+	split(tree->root, mapping->start, &below, &above);
+	tree->root = join(join(below, area), above);
+	return area;
 }
 
-/* Makes sure that no area straddles `address`. */
-static void cut_at(struct address_space *space, uint64_t address)
+void address_space_cut(struct address_space *space, uint64_t address)
 {
 	struct area *area = address_space_at_or_above(space, address);
 
@@ -72,53 +79,95 @@ static void cut_at(struct address_space *space, uint64_t address)
 		return;
 
 	struct mapping upper = area->mapping;
+	struct area_history history = area->history;
 
 	if (upper.object)
 		upper.file_offset = mapping_file_offset(&upper, address);
 	upper.start = address;
+	if (history.first_end <= address) {
+		history.first_end = upper.end;
+		history.was_stack = false;
+	}
 	area->mapping.end = address;
+	area->history.first_end = MIN(area->history.first_end, address);
 	area->placed = 0;
-	insert(space, &upper);
+	insert(space->tree, &upper)->history = history;
 }
 
 void address_space_clear(struct address_space *space)
 {
-	free_tree(space->root);
+	if (space->tree && !--space->tree->users) {
+		free_tree(space->tree->root);
+		free(space->tree);
+	}
 	*space = (struct address_space){ 0 };
 }
 
 void address_space_copy(struct address_space *copy, const struct address_space *space)
 {
-	copy->root = copy_tree(space->root);
+	*copy = (struct address_space){ .tree = space->tree };
+	if (copy->tree)
+		copy->tree->users++;
+}
+
+static struct area_tree *tree_to_change(struct address_space *space)
+{
+	struct area_tree *tree = space->tree;
+
+	if (!tree || tree->users > 1) {
+		tree = NEW(struct area_tree);
+		*tree = (struct area_tree){ space->tree ? copy_tree(space->tree->root) : NULL, 1 };
+		address_space_clear(space);
+	}
+	*space = (struct address_space){ .tree = tree };
+	return tree;
 }
 
 void address_space_unmap(struct address_space *space, uint64_t start, uint64_t end)
 {
+	const struct area *first = address_space_at_or_above(space, start);
 	struct area *below, *rest, *within, *above;
 
-	if (start >= end)
+	if (start >= end || !first || first->mapping.start >= end)
 		return;
-	cut_at(space, start);
-	cut_at(space, end);
-	split(space->root, start, &below, &rest);
+
+	struct area_tree *tree = tree_to_change(space);
+
+	address_space_cut(space, start);
+	address_space_cut(space, end);
+	split(tree->root, start, &below, &rest);
 	split(rest, end, &within, &above);
 	free_tree(within);
-	*space = (struct address_space){ .root = join(below, above) };
+	tree->root = join(below, above);
 }
 
-void address_space_map(struct address_space *space, const struct mapping *mapping)
+void address_space_unmap_older(struct address_space *space, uint64_t start, uint64_t end,
+			       uint64_t time_ns)
+{
+	for (const struct area *area; start < end &&
+				      (area = address_space_at_or_above(space, start)) &&
+				      area->mapping.start < end;) {
+		uint64_t next = MIN(area->mapping.end, end);
+
+		if (area->history.announced_ns <= time_ns)
+			address_space_unmap(space, start, next);
+		start = next;
+	}
+}
+
+struct area *address_space_map(struct address_space *space, const struct mapping *mapping)
 {
 	if (mapping->start >= mapping->end)
-		return;
+		return NULL;
 	address_space_unmap(space, mapping->start, mapping->end);
-	insert(space, mapping);
+	return insert(tree_to_change(space), mapping);
 }
 
 struct area *address_space_at_or_above(const struct address_space *space, uint64_t address)
 {
 	struct area *found = NULL;
 
-	for (struct area *area = space->root; area;) {
+	for (struct area *area = space->tree ? space->tree->root : NULL; area;) {
 		if (area->mapping.end <= address) {
 			area = area->higher;
 		} else {
@@ -133,7 +182,7 @@ struct area *address_space_below(const struct address_space *space, uint64_t add
 {
 	struct area *found = NULL;
 
-	for (struct area *area = space->root; area;) {
+	for (struct area *area = space->tree ? space->tree->root : NULL; area;) {
 		if (area->mapping.end > address) {
 			area = area->lower;
 		} else {

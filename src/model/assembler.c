@@ -1,17 +1,5 @@
-#include "model/assembler.h"
-
-#include "model/placer.h"
-
-struct assembler {
-	struct trace *trace;
-	struct assembler_options options;
-	struct sequencer *sequencer;
-	struct tasks tasks;
-	struct placer placer;
-	uint64_t from_ns;
-	uint64_t until_ns;
-	uint64_t gap_until_ns; /* Records up to this time may be missing. */
-};
+#include "model/assembler_state.h"
+#include "model/thread_stacks.h"
 
 struct assembler *assembler_create(struct trace *trace, struct sink *next,
 				   const struct assembler_options *options)
@@ -23,7 +11,8 @@ struct assembler *assembler_create(struct trace *trace, struct sink *next,
 	assembler->sequencer = sequencer_create(next);
 	assembler->tasks.catalog = &trace->catalog;
 	assembler->until_ns = UINT64_MAX;
-	placer_init(&assembler->placer, trace);
+	placer_init(&assembler->placer, trace, options->probe);
+	assembler->rechecker = (struct rechecker){ &assembler->placer, assembler->sequencer };
 	return assembler;
 }
 
@@ -31,6 +20,7 @@ void assembler_destroy(struct assembler *assembler)
 {
 	if (!assembler)
 		return;
+	rechecker_advance(&assembler->rechecker, UINT64_MAX);
 	sequencer_destroy(assembler->sequencer);
 	tasks_free(&assembler->tasks);
 	free(assembler);
@@ -42,47 +32,37 @@ void assembler_set_window(struct assembler *assembler, uint64_t from_ns, uint64_
 	assembler->until_ns = until_ns;
 }
 
-static bool in_window(const struct assembler *assembler, const struct event *event)
-{
-	return event->time_ns >= assembler->from_ns && event->time_ns <= assembler->until_ns;
-}
-
 static bool in_gap(const struct assembler *assembler, const struct event *event)
 {
 	return event->time_ns < assembler->gap_until_ns;
 }
 
-static struct notice notice_of(struct assembler *assembler, enum notice_type type,
-			       struct thread *thread, const struct event *event)
+static bool needs_recheck(const struct assembler *assembler, const struct thread *thread,
+			  const struct fault *fault)
 {
-	return (struct notice){ .type = type,
-				.cpu = event->cpu,
-				.time_ns = event->time_ns,
-				.detail = event->detail,
-				.task = thread ? tasks_id(&assembler->tasks, thread) : 0 };
+	bool is_exact = assembler->trace->info.flags & TRACE_EXACT_MAPPINGS &&
+			!thread->process->program.labels_memory;
+
+	return assembler->options.probe && !is_exact && fault->type != FAULT_UNFINISHED &&
+	       !(fault->evidence & EVIDENCE_NO_ADDRESS);
 }
 
-static void announce(struct assembler *assembler, const struct notice *notice)
+static void emit_fault(struct assembler *assembler, struct thread *thread, ticket place,
+		       const struct fault *fault)
 {
-	sequencer_notice(assembler->sequencer, NO_TICKET, notice);
+	if (!needs_recheck(assembler, thread, fault) ||
+	    !rechecker_hold(&assembler->rechecker, thread, place, fault))
+		sequencer_fault(assembler->sequencer, place, fault);
 }
 
-static void emit_pair(struct assembler *assembler, struct pair *pair)
+static void emit_pair(struct assembler *assembler, struct thread *thread)
 {
-	sequencer_fault(assembler->sequencer, pair->place, &pair->fault);
-	pair->place = NO_TICKET;
+	emit_fault(assembler, thread, thread->pair.place, &thread->pair.fault);
+	thread->pair.place = NO_TICKET;
 }
 
-static void cancel(struct assembler *assembler, ticket *place)
-{
-	if (*place)
-		sequencer_cancel(assembler->sequencer, *place);
-	*place = NO_TICKET;
-}
-
-/* The thread has moved on. Unless a loss may have taken the completion, there never was one. */
-static void leave_fault(struct assembler *assembler, struct thread *thread,
-			const struct event *event)
+void assembler_leave_fault(struct assembler *assembler, struct thread *thread,
+			   const struct event *event)
 {
 	if (!thread->pair.place)
 		return;
@@ -92,52 +72,7 @@ static void leave_fault(struct assembler *assembler, struct thread *thread,
 	}
 	pair_abandon(&thread->pair,
 		     assembler->options.misses_completions ? FAULT_UNKNOWN : FAULT_UNFINISHED);
-	emit_pair(assembler, &thread->pair);
-}
-
-static void emit_syscall(struct assembler *assembler, struct open_syscall *syscall)
-{
-	if (syscall->place)
-		sequencer_notice(assembler->sequencer, syscall->place, &syscall->notice);
-	syscall->place = NO_TICKET;
-}
-
-static void end_thread(struct assembler *assembler, struct thread *thread,
-		       const struct event *event)
-{
-	struct notice notice = notice_of(assembler, NOTICE_EXIT, thread, event);
-
-	leave_fault(assembler, thread, event);
-	emit_syscall(assembler, &thread->syscall);
-	notice.image_ends = thread->process->threads == 1;
-	announce(assembler, &notice);
-	tasks_remove(&assembler->tasks, thread);
-}
-
-static struct thread *thread_of(struct assembler *assembler, int32_t pid, int32_t tid,
-				const struct event *event)
-{
-	struct thread *thread = tasks_find(&assembler->tasks, tid);
-
-	if (thread && thread->task.pid == pid)
-		return thread;
-	if (thread) /* Its exit went unseen, and the number has been used again. */
-		end_thread(assembler, thread, event);
-	return tasks_add(&assembler->tasks, pid, tid);
-}
-
-struct error *assembler_adopt(struct assembler *assembler, int32_t pid)
-{
-	struct system_probe *probe = assembler->options.probe;
-	struct process *process = tasks_find_process(&assembler->tasks, pid);
-
-	if (!probe || pid <= 0 || (process && process->described))
-		return NULL;
-	TRY(probe->describe(probe, pid, assembler));
-	process = tasks_find_process(&assembler->tasks, pid);
-	if (process)
-		process->described = true;
-	return NULL;
+	emit_pair(assembler, thread);
 }
 
 static void note_cgroup(struct assembler *assembler, struct thread *thread, uint64_t cgroup_id)
@@ -160,10 +95,14 @@ static void place_fault(struct assembler *assembler, struct thread *thread,
 	fault_from_event(event, fault);
 	note_cgroup(assembler, thread, event->fault.cgroup_id);
 	fault->task = tasks_id(&assembler->tasks, thread);
+	if (fault->mode == MODE_USER)
+		thread->process->program.is_loading = false;
+	if (thread->stack.is_open)
+		thread_stack_look(placer, thread, &event->fault);
 	if (!(fault->evidence & EVIDENCE_NO_IP))
 		fault->site = placer_code(placer, thread->process, fault->ip, fault->mode, false);
 	if (!(fault->evidence & EVIDENCE_NO_ADDRESS))
-		fault->mapping = placer_data(placer, thread, fault->address);
+		fault->mapping = placer_data(placer, thread->process, fault->address);
 	if (event->fault.callchain.depth)
 		fault->stack = placer_stack(placer, thread->process, &event->fault.callchain);
 	if (thread->cause.access && thread->cause.address == fault->address) {
@@ -181,7 +120,7 @@ static void on_whole_fault(struct assembler *assembler, struct thread *thread,
 	if (!in_window(assembler, event))
 		return;
 	place_fault(assembler, thread, event, &fault);
-	sequencer_fault(assembler->sequencer, NO_TICKET, &fault);
+	emit_fault(assembler, thread, NO_TICKET, &fault);
 }
 
 static void on_entry(struct assembler *assembler, struct thread *thread, const struct event *event)
@@ -189,7 +128,7 @@ static void on_entry(struct assembler *assembler, struct thread *thread, const s
 	/* Past the window's end, completions may have been switched off before entries. */
 	if (event->time_ns > assembler->until_ns)
 		return;
-	leave_fault(assembler, thread, event);
+	assembler_leave_fault(assembler, thread, event);
 	if (!in_window(assembler, event))
 		return;
 	place_fault(assembler, thread, event, &thread->pair.fault);
@@ -211,8 +150,9 @@ static void on_completion(struct assembler *assembler, struct thread *thread,
 	pair_complete(pair, event);
 	/* A stack grows during the fault that needs it. */
 	if (!pair->fault.mapping && !(pair->fault.evidence & EVIDENCE_NO_ADDRESS))
-		pair->fault.mapping = placer_data(&assembler->placer, thread, pair->fault.address);
-	emit_pair(assembler, pair);
+		pair->fault.mapping =
+			placer_data(&assembler->placer, thread->process, pair->fault.address);
+	emit_pair(assembler, thread);
 }
 
 static void on_switch(struct assembler *assembler, const struct event *event)
@@ -226,77 +166,10 @@ static void on_switch(struct assembler *assembler, const struct event *event)
 		pair_switch(&thread->pair, event);
 }
 
-static void on_map(struct assembler *assembler, struct thread *thread, const struct event *event)
-{
-	struct mapping mapping = placer_map(&assembler->placer, thread->process, &event->map);
-
-	if (assembler->trace->needs.mappings) {
-		struct notice notice = notice_of(assembler, NOTICE_MAP, thread, event);
-
-		notice.mapping = catalog_add_mapping(&assembler->trace->catalog, &mapping);
-		announce(assembler, &notice);
-	}
-}
-
-static void on_release(struct assembler *assembler, struct thread *thread,
-		       const struct event *event)
-{
-	const struct release_event *release = &event->release;
-	struct notice notice = notice_of(assembler, NOTICE_RELEASE, thread, event);
-
-	notice.release = (struct release){ .start = release->start,
-					   .end = release->end,
-					   .cause = release->cause };
-	if (release->ip)
-		notice.release.site = placer_code(&assembler->placer, thread->process, release->ip,
-						  MODE_USER, false);
-	notice.release.stack =
-		placer_stack(&assembler->placer, thread->process, &release->callchain);
-	announce(assembler, &notice);
-	if (release->cause != RELEASE_MADVISE)
-		address_space_unmap(&thread->process->space, release->start, release->end);
-}
-
-static struct error *on_fork(struct assembler *assembler, const struct event *event)
-{
-	if (event->tid == event->parent.tid)
-		return NULL;
-	TRY(assembler_adopt(assembler, event->parent.pid));
-
-	struct thread *parent = thread_of(assembler, event->parent.pid, event->parent.tid, event);
-	struct thread *former = tasks_find(&assembler->tasks, event->tid);
-
-	if (former)
-		end_thread(assembler, former, event);
-
-	struct notice notice =
-		notice_of(assembler, NOTICE_FORK,
-			  tasks_fork(&assembler->tasks, parent, event->pid, event->tid), event);
-
-	notice.parent = tasks_id(&assembler->tasks, parent);
-	announce(assembler, &notice);
-	return NULL;
-}
-
-static void on_comm(struct assembler *assembler, struct thread *thread, const struct event *event)
-{
-	if (event->type == EVENT_EXEC) {
-		leave_fault(assembler, thread, event);
-		tasks_exec(&assembler->tasks, thread);
-	}
-	thread->task.comm = catalog_add_string(&assembler->trace->catalog, event->comm);
-	thread->id = 0;
-
-	struct notice notice = notice_of(
-		assembler, event->type == EVENT_EXEC ? NOTICE_EXEC : NOTICE_COMM, thread, event);
-
-	announce(assembler, &notice);
-}
-
 static void on_syscall_entry(struct assembler *assembler, struct thread *thread,
 			     const struct event *event)
 {
-	leave_fault(assembler, thread, event);
+	assembler_leave_fault(assembler, thread, event);
 	emit_syscall(assembler, &thread->syscall);
 	if (!in_window(assembler, event))
 		return;
@@ -311,8 +184,10 @@ static void on_syscall_exit(struct assembler *assembler, struct thread *thread,
 {
 	struct notice *notice = &thread->syscall.notice;
 
-	leave_fault(assembler, thread, event);
-	if (notice->syscall.name == event->syscall.name && event->time_ns >= notice->time_ns) {
+	assembler_leave_fault(assembler, thread, event);
+	/* sigreturn returns with no number. */
+	if ((notice->syscall.name == event->syscall.name || !event->syscall.name) &&
+	    event->time_ns >= notice->time_ns) {
 		notice->syscall.result = event->syscall.result;
 		notice->syscall.duration_ns = event->time_ns - notice->time_ns;
 	}
@@ -335,25 +210,15 @@ static void on_loss(struct assembler *assembler, const struct event *event)
 		announce(assembler, &notice);
 }
 
-static void on_mappings_lost(struct assembler *assembler)
-{
-	MAP_EACH(entry, &assembler->tasks.processes) {
-		struct process *process = entry->pointer;
-
-		address_space_clear(&process->space);
-		process->described = false;
-	}
-}
-
 static struct error *on_thread_event(struct assembler *assembler, const struct event *event)
 {
-	struct thread *thread = thread_of(assembler, event->pid, event->tid, event);
+	struct thread *thread = assembler_thread(assembler, event->pid, event->tid, event);
 	bool describes =
 		event->type == EVENT_MAP || event->type == EVENT_COMM || event->type == EVENT_EXEC;
 
 	if (!thread->process->described && !describes && assembler->options.probe) {
 		TRY(assembler_adopt(assembler, event->pid));
-		thread = thread_of(assembler, event->pid, event->tid, event);
+		thread = assembler_thread(assembler, event->pid, event->tid, event);
 	}
 	switch (event->type) {
 	case EVENT_FAULT_ENTRY:
@@ -371,18 +236,9 @@ static struct error *on_thread_event(struct assembler *assembler, const struct e
 			event->fault.evidence & (EVIDENCE_PRESENT | EVIDENCE_ABSENT);
 		thread->cause.access = event->fault.access;
 		break;
-	case EVENT_MAP:
-		on_map(assembler, thread, event);
-		break;
-	case EVENT_RELEASE:
-		on_release(assembler, thread, event);
-		break;
-	case EVENT_REMAP:
-		placer_remap(thread->process, &event->remap);
-		break;
 	case EVENT_COMM:
 	case EVENT_EXEC:
-		on_comm(assembler, thread, event);
+		assembler_on_comm(assembler, thread, event);
 		break;
 	case EVENT_SYSCALL_ENTRY:
 		on_syscall_entry(assembler, thread, event);
@@ -391,7 +247,7 @@ static struct error *on_thread_event(struct assembler *assembler, const struct e
 		on_syscall_exit(assembler, thread, event);
 		break;
 	default:
-		break;
+		assembler_on_memory(assembler, thread, event);
 	}
 	return NULL;
 }
@@ -400,6 +256,8 @@ struct error *assembler_push(struct assembler *assembler, const struct event *ev
 {
 	struct thread *thread;
 
+	if (assembler->rechecker.first)
+		rechecker_advance(&assembler->rechecker, event->time_ns);
 	switch (event->type) {
 	case EVENT_NONE:
 		return NULL;
@@ -408,23 +266,21 @@ struct error *assembler_push(struct assembler *assembler, const struct event *ev
 		on_switch(assembler, event);
 		break;
 	case EVENT_FORK:
-		TRY(on_fork(assembler, event));
+		TRY(assembler_on_fork(assembler, event));
 		break;
 	case EVENT_EXIT:
-		thread = tasks_find(&assembler->tasks, event->tid);
-		if (thread)
-			end_thread(assembler, thread, event);
+		assembler_on_exit(assembler, event);
 		break;
 	case EVENT_FAULT_LEFT:
 		thread = tasks_find(&assembler->tasks, event->tid);
 		if (thread && thread->pair.fault.time_ns == event->fault_began_ns)
-			leave_fault(assembler, thread, event);
+			assembler_leave_fault(assembler, thread, event);
 		break;
 	case EVENT_LOSS:
 		on_loss(assembler, event);
 		break;
 	case EVENT_MAPPINGS_LOST:
-		on_mappings_lost(assembler);
+		assembler_on_mappings_lost(assembler);
 		break;
 	default:
 		TRY(on_thread_event(assembler, event));
@@ -434,6 +290,7 @@ struct error *assembler_push(struct assembler *assembler, const struct event *ev
 
 struct error *assembler_advance(struct assembler *assembler, uint64_t now_ns)
 {
+	rechecker_advance(&assembler->rechecker, now_ns);
 	return sequencer_flush(assembler->sequencer, now_ns);
 }
 
@@ -443,12 +300,15 @@ struct error *assembler_finish(struct assembler *assembler)
 		struct thread *thread = entry->pointer;
 
 		emit_syscall(assembler, &thread->syscall);
+		cancel(assembler, &thread->release.place);
 		if (thread->pair.place) {
 			pair_abandon(&thread->pair, FAULT_UNKNOWN);
-			emit_pair(assembler, &thread->pair);
+			emit_pair(assembler, thread);
 		}
 	}
-	return sequencer_flush(assembler->sequencer, UINT64_MAX);
+	/* The input won't reach the readings that are left, so nothing explains their differences.
+	 */
+	return assembler_advance(assembler, UINT64_MAX);
 }
 
 void assembler_each_open(struct assembler *assembler, uint64_t before_ns,

@@ -2,19 +2,10 @@
  * one. */
 #pragma once
 
-#include "event/event.h"
+#include "model/probe.h"
 #include "model/trace.h"
 
 struct assembler;
-
-/* Questions that only a live system can answer. */
-struct system_probe {
-	/* Pushes a process's thread names and mappings as they are now, if it still lives. */
-	struct error *(*describe)(struct system_probe *probe, int32_t pid,
-				  struct assembler *assembler);
-	string_id (*cgroup_path)(struct system_probe *probe, uint64_t cgroup_id, int32_t pid,
-				 int32_t tid);
-};
 
 struct assembler_options {
 	struct system_probe *probe; /* NULL for a file. */

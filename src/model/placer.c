@@ -1,95 +1,105 @@
 #include "model/placer.h"
 
+#include "model/loaded.h"
 #include "model/regions.h"
 
-void placer_init(struct placer *placer, struct trace *trace)
+/* After this many, an area is taken to be one that keeps growing. */
+enum { FEW_GROWTHS = 8 };
+
+void placer_init(struct placer *placer, struct trace *trace, struct system_probe *probe)
 {
 	struct object kernel = { .type = OBJECT_KERNEL,
 				 .path = catalog_add_string(&trace->catalog, "kernel") };
 
 	*placer = (struct placer){ .trace = trace,
+				   .probe = probe,
 				   .kernel = catalog_add_object(&trace->catalog, &kernel) };
 }
 
-struct mapping placer_map(struct placer *placer, struct process *process,
-			  const struct map_event *event)
+/* Up to a quarter more, so that a heap costs the catalog a few entries for each doubling. */
+static uint64_t with_room_to_grow(const struct mapping *mapping)
 {
-	struct mapping mapping = region_from_event(&placer->trace->catalog, process->pid, event);
+	uint64_t size = mapping->end - mapping->start;
+	uint64_t step = UINT64_C(1) << (63 - __builtin_clzll(size / 4 | 1));
 
-	address_space_map(&process->space, &mapping);
-	if (mapping.object && mapping.flags & MAPPING_EXEC)
-		names_object_mapped(placer->trace->names, mapping.object, process->pid, &mapping);
-	return mapping;
+	return MAX(mapping->start + page_above(size, step), mapping->end);
 }
 
-void placer_remap(struct process *process, const struct remap_event *event)
+/* The kernel merges a .bss with its neighbours, so the area may have to be parted first. */
+static struct area *place_anonymous(struct placer *placer, struct address_space *space,
+				    struct area *area, uint64_t address)
 {
-	const struct area *old = address_space_find(&process->space, event->old_start);
-	struct mapping moved = old ? old->mapping : (struct mapping){ 0 };
+	struct mapping bss;
 
-	if (moved.object)
-		moved.file_offset = mapping_file_offset(&moved, event->old_start);
-	moved.start = event->new_start;
-	moved.end = event->new_start + event->new_size;
-	if (!event->keeps_old)
-		address_space_unmap(&process->space, event->old_start,
-				    event->old_start + event->old_size);
-	if (moved.type == REGION_UNKNOWN)
-		address_space_unmap(&process->space, moved.start, moved.end);
-	else
-		address_space_map(&process->space, &moved);
-}
-
-/* A loaded object has its code where this bias says; a file that is merely mapped does not. */
-static bool code_agrees(struct address_space *space, const struct layout *layout, object_id object,
-			uint64_t bias)
-{
-	VECTOR_EACH(segment, &layout->segments) {
-		if (!(segment->flags & MAPPING_EXEC))
-			continue;
-
-		const struct area *code = address_space_find(space, bias + segment->address);
-
-		return code && code->mapping.object == object &&
-		       code->mapping.flags & MAPPING_EXEC &&
-		       mapping_file_offset(&code->mapping, bias + segment->address) ==
-			       segment->file_offset;
-	}
-	return false;
-}
-
-static void find_bias(struct placer *placer, struct address_space *space, struct mapping *mapping)
-{
-	const struct layout *layout = names_segments(placer->trace->names, mapping->object);
-
-	if (!layout)
-		return;
-	VECTOR_EACH(segment, &layout->segments) {
-		uint64_t bias = mapping->start - mapping->file_offset + segment->file_offset -
-				segment->address;
-
-		if (code_agrees(space, layout, mapping->object, bias)) {
-			mapping->bias = bias;
-			mapping->flags |= MAPPING_LOADED;
-			return;
+	if (loaded_find_bss(placer->trace, space, &area->mapping, &bss)) {
+		address_space_cut(space, bss.start);
+		address_space_cut(space, bss.end);
+		area = address_space_find(space, address);
+		if (address >= bss.end)
+			return place_anonymous(placer, space, area, address);
+		if (address >= bss.start) {
+			area->placed = catalog_add_mapping(&placer->trace->catalog, &bss);
+			return area;
 		}
 	}
+
+	struct mapping mapping = area->mapping;
+
+	if (area->history.growths > FEW_GROWTHS)
+		mapping.end = with_room_to_grow(&mapping);
+	area->placed = catalog_add_mapping(&placer->trace->catalog, &mapping);
+	return area;
 }
 
-mapping_id placer_data(struct placer *placer, struct thread *thread, uint64_t address)
+static mapping_id place(struct placer *placer, struct address_space *space, struct area *area,
+			uint64_t address)
 {
-	struct area *area = address_space_find(&thread->process->space, address);
+	struct mapping mapping = area->mapping;
+
+	if (region_is_anonymous(&mapping))
+		return place_anonymous(placer, space, area, address)->placed;
+	if (mapping_has_file(&mapping))
+		loaded_find_bias(placer->trace, space, &mapping);
+	area->placed = catalog_add_mapping(&placer->trace->catalog, &mapping);
+	return area->placed;
+}
+
+mapping_id placer_data(struct placer *placer, struct process *process, uint64_t address)
+{
+	struct area *area = address_space_find(&process->space, address);
 
 	if (!area)
 		return 0;
-	if (!area->placed) {
-		struct mapping mapping = area->mapping;
+	if (process->stacks.tree && area->mapping.type == REGION_ANON)
+		area = address_space_find(&process->stacks, address) ?: area;
+	return area->placed ?: place(placer, &process->space, area, address);
+}
 
-		if (mapping_has_file(&mapping))
-			find_bias(placer, &thread->process->space, &mapping);
-		area->placed = catalog_add_mapping(&placer->trace->catalog, &mapping);
+/* Runtimes that map their code twice, to keep writing and running apart, do so with a memfd. */
+static bool holds_generated_code(struct placer *placer, const struct mapping *mapping)
+{
+	if (!mapping->object)
+		return mapping->flags & MAPPING_EXEC && mapping->type != REGION_SPECIAL &&
+		       mapping->type != REGION_FILE;
+	return mapping->type == REGION_SHMEM && mapping->flags & MAPPING_SHARED &&
+	       !names_segments(placer->trace->names, mapping->object);
+}
+
+static object_id jit_of(struct placer *placer, struct process *process,
+			const struct mapping *mapping)
+{
+	struct catalog *catalog = &placer->trace->catalog;
+
+	if (!process->jit) {
+		struct object jit = { .type = OBJECT_JIT,
+				      .path = catalog_add_string(catalog, "[jit]"),
+				      .pid = process->pid,
+				      .variant = process->image };
+
+		process->jit = catalog_add_object(catalog, &jit);
+		names_object_mapped(placer->trace->names, process->jit, process->pid, mapping);
 	}
-	return area->placed;
+	return process->jit;
 }
 
 site_id placer_code(struct placer *placer, struct process *process, uint64_t ip,
@@ -102,6 +112,8 @@ site_id placer_code(struct placer *placer, struct process *process, uint64_t ip,
 
 	if (mode == MODE_KERNEL) {
 		site.object = placer->kernel;
+	} else if (area && holds_generated_code(placer, &area->mapping)) {
+		site.object = jit_of(placer, process, &area->mapping);
 	} else if (area && area->mapping.object) {
 		site.object = area->mapping.object;
 		site.offset = mapping_file_offset(&area->mapping, ip);

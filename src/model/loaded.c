@@ -1,0 +1,118 @@
+#include "model/loaded.h"
+
+#include "model/regions.h"
+
+/* How far to look for an object's other parts: mprotect can split it into any number. */
+enum { MAX_NEIGHBOURS = 16 };
+
+/*
+ * Whether the segments are where this bias puts them. Some may be absent: an input can lack data
+ * mappings, and a program can move its code into anonymous huge pages.
+ */
+static bool segments_agree(struct address_space *space, const struct layout *layout,
+			   object_id object, uint64_t bias)
+{
+	size_t found = 0;
+	bool has_code = false, code_found = false;
+
+	VECTOR_EACH(segment, &layout->segments) {
+		uint64_t address = bias + segment->address;
+		const struct area *area = address_space_find(space, address);
+		bool is_code = segment->flags & MAPPING_EXEC;
+
+		if (!segment->file_size)
+			continue;
+		has_code |= is_code;
+		if (!area || (!area->mapping.object && area->mapping.flags & MAPPING_EXEC)) {
+			code_found |= area && is_code;
+			continue;
+		}
+		if (area->mapping.object != object ||
+		    mapping_file_offset(&area->mapping, address) != segment->file_offset)
+			return false;
+		code_found |= is_code && area->mapping.flags & MAPPING_EXEC;
+		found++;
+	}
+	return found && (code_found || !has_code);
+}
+
+void loaded_find_bias(struct trace *trace, struct address_space *space, struct mapping *mapping)
+{
+	const struct layout *layout = names_segments(trace->names, mapping->object);
+
+	if (!layout)
+		return;
+	/* Segments can share a page of the file, so the offset alone doesn't say which this is. */
+	VECTOR_EACH(segment, &layout->segments) {
+		uint64_t bias = mapping->start - mapping->file_offset + segment->file_offset -
+				segment->address;
+		uint64_t start = bias + segment->address;
+
+		if (start < mapping->end && start + segment->file_size > mapping->start &&
+		    segments_agree(space, layout, mapping->object, bias)) {
+			mapping->bias = bias;
+			mapping->flags |= MAPPING_LOADED;
+			return;
+		}
+	}
+}
+
+static const struct area *file_below(const struct address_space *space, uint64_t address)
+{
+	for (int step = 0; step < MAX_NEIGHBOURS; step++) {
+		const struct area *area = address_space_below(space, address);
+
+		/* A loader leaves the gaps between segments mapped, with no access. */
+		if (!area || (mapping_has_file(&area->mapping) && area->mapping.flags))
+			return area;
+		address = area->mapping.start;
+	}
+	return NULL;
+}
+
+bool loaded_find_bss(struct trace *trace, struct address_space *space,
+		     const struct mapping *anonymous, struct mapping *bss)
+{
+	const uint64_t page_size = trace_page_size(trace);
+	const struct area *file = file_below(space, anonymous->start);
+
+	if (!file || file->mapping.flags & MAPPING_SHARED)
+		return false;
+	*bss = file->mapping;
+	loaded_find_bias(trace, space, bss);
+	if (!(bss->flags & MAPPING_LOADED))
+		return false;
+	bss->type = REGION_BSS;
+	bss->file_offset = 0;
+	bss->flags = anonymous->flags | MAPPING_LOADED;
+	VECTOR_EACH(segment, &names_segments(trace->names, bss->object)->segments) {
+		uint64_t start = bss->bias + segment->address;
+
+		bss->start = segment->file_size ? page_above(start + segment->file_size, page_size)
+						: start & ~(page_size - 1);
+		bss->start = MAX(bss->start, anonymous->start);
+		bss->end = MIN(page_above(start + segment->memory_size, page_size), anonymous->end);
+		if (bss->start < bss->end)
+			return true;
+	}
+	return false;
+}
+
+static bool forget_place(struct area *area, object_id object)
+{
+	if (!area || (area->mapping.object != object && !region_is_anonymous(&area->mapping)))
+		return false;
+	area->placed = 0;
+	return true;
+}
+
+void loaded_reconsider(struct address_space *space, const struct mapping *changed)
+{
+	struct area *area = address_space_below(space, changed->start);
+
+	for (int step = 0; step < MAX_NEIGHBOURS && forget_place(area, changed->object); step++)
+		area = address_space_below(space, area->mapping.start);
+	area = address_space_at_or_above(space, changed->end);
+	for (int step = 0; step < MAX_NEIGHBOURS && forget_place(area, changed->object); step++)
+		area = address_space_at_or_above(space, area->mapping.end);
+}

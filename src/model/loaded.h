@@ -1,0 +1,13 @@
+/* Tells an ELF object that was loaded from one that is merely mapped, and finds its .bss. */
+#pragma once
+
+#include "model/address_space.h"
+#include "model/trace.h"
+
+/* Gives a file's mapping its bias, if it is part of a loaded object. */
+void loaded_find_bias(struct trace *trace, struct address_space *space, struct mapping *mapping);
+/* Finds the first part of an anonymous mapping that is the tail of a loaded object's segment. */
+bool loaded_find_bss(struct trace *trace, struct address_space *space,
+		     const struct mapping *anonymous, struct mapping *bss);
+/* One part of an object has changed, so what was concluded about its other parts may not hold. */
+void loaded_reconsider(struct address_space *space, const struct mapping *changed);
