@@ -54,6 +54,7 @@ struct fault_event {
 	uint64_t blocked_ns;
 	struct callchain callchain;
 	uint32_t weight;
+	uint32_t path; /* Its number among the trace's kernel paths, or 0. */
 	uint16_t evidence;
 	uint8_t sampled;
 	uint8_t type; /* enum fault_type */

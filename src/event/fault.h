@@ -59,6 +59,7 @@ struct fault {
 	mapping_id mapping;
 	stack_id stack; /* Its innermost frame is `ip` itself. */
 	uint32_t detail; /* Its number in the trace's sample log, or 0. */
+	uint32_t path; /* Its number among the trace's kernel paths, or 0. */
 	int32_t cpu;
 	uint16_t evidence;
 	uint8_t type; /* enum fault_type */

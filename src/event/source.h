@@ -14,6 +14,7 @@ struct needs {
 	bool refaults;
 	bool source_lines;
 	bool no_cgroup; /* Nothing will ask for that field. */
+	bool paths; /* See kernel_path.h. */
 	bool mappings; /* NOTICE_MAP. */
 	bool inventory; /* The input is only being described, so it needn't hold faults. */
 	bool details; /* The sample log's, where faults needn't be paired. */

@@ -24,6 +24,7 @@ void fault_from_event(const struct event *event, struct fault *fault)
 		.address = observed->address,
 		.weight = observed->weight,
 		.detail = event->detail,
+		.path = event->fault.path,
 		.cpu = event->cpu,
 		.evidence = observed->evidence,
 		.type = observed->type,

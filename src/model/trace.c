@@ -17,6 +17,7 @@ void trace_destroy(struct trace *trace)
 	if (!trace)
 		return;
 	names_destroy(trace->names);
+	kernel_paths_free(&trace->paths);
 	remarks_free(&trace->remarks);
 	sample_log_free(&trace->samples);
 	catalog_free(&trace->catalog);

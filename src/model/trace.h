@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "event/kernel_path.h"
 #include "event/sample_log.h"
 #include "event/source.h"
 #include "symbol/names.h"
@@ -55,6 +56,7 @@ struct trace {
 	struct totals totals;
 	struct catalog catalog;
 	struct remarks remarks;
+	struct kernel_paths paths;
 	struct sample_log samples;
 	struct names *names;
 	struct needs needs;

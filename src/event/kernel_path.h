@@ -1,0 +1,49 @@
+/*
+ * The kernel functions that handled one fault. When `needs.paths` is set, a source that knows them
+ * adds them to the trace's `paths`, puts the number in the fault (or its event), and names its
+ * method in `info.engine`. The command drops each path once its fault has been delivered.
+ */
+#pragma once
+
+#include "base/string_pool.h"
+
+#include <stdbool.h>
+
+typedef uint32_t path_id;
+
+enum { MAX_PATH_CALLS = 20000, MAX_PATH_DEPTH = 128 };
+
+enum call_flags {
+	CALL_INTERRUPT = 1 << 0, /* It and all below it interrupted the fault. */
+	CALL_TRACEPOINT = 1 << 1, /* Not a function, but an event that fired in its caller. */
+};
+
+struct kernel_call {
+	uint64_t address; /* Shown where there is no name. */
+	uint64_t duration_ns; /* Or UNMEASURED. */
+	string_id function; /* Or 0. */
+	uint16_t depth; /* 0 for a root, and at most one more than that of the call before. */
+	uint16_t flags; /* enum call_flags */
+};
+
+/* Each call comes before those that it made. All zeros is empty. */
+struct kernel_path {
+	VECTOR(struct kernel_call) calls;
+	bool is_cut; /* Calls are missing: records were lost, or it passed the limits above. */
+};
+
+/* All zeros is empty. */
+struct kernel_paths {
+	struct map by_id;
+	path_id latest;
+};
+
+/* Gives the call's place until the next is added, or NULL if it passes a limit. */
+struct kernel_call *kernel_path_add(struct kernel_path *path, const struct kernel_call *call);
+
+/* Takes the path's calls, and leaves it empty. */
+path_id kernel_paths_add(struct kernel_paths *paths, struct kernel_path *path);
+/* NULL for id 0. */
+const struct kernel_path *kernel_paths_find(const struct kernel_paths *paths, path_id id);
+void kernel_paths_drop(struct kernel_paths *paths, path_id id);
+void kernel_paths_free(struct kernel_paths *paths);
