@@ -51,7 +51,7 @@ static struct error *open_event(struct event_set *set, struct event_spec *spec,
 				const struct attach_point *point, size_t cpu_index)
 {
 	struct perf_event_attr attr = spec->attr;
-	bool on = spec->ring == RING_MAPPINGS || set->enabled;
+	bool on = spec->ring == RING_MAPPINGS || (set->enabled && !spec->resting);
 	bool waits_for_exec = set->tracee->target->kind == TARGET_COMMAND;
 	uint64_t id;
 
@@ -74,9 +74,7 @@ static struct error *open_event(struct event_set *set, struct event_spec *spec,
 	    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, rings_fd(set->rings, cpu_index, spec->ring)) != 0)
 		return error_errno(errno, "cannot connect a perf event to its ring");
 	map_set_pointer(&set->by_id, id, spec);
-	pthread_mutex_lock(&set->lock);
 	VECTOR_PUSH(&set->events, (struct open_event){ take_fd(&fd), (uint32_t)cpu_index, spec });
-	pthread_mutex_unlock(&set->lock);
 	return NULL;
 }
 
@@ -89,8 +87,14 @@ static struct error *attach(void *context, const struct attach_point *point)
 			bool traced = !point->is_bystander &&
 				      id_list_has(&set->traced_cpus, set->cpus.items[i]);
 
-			if (traced || (*spec)->ring == RING_MAPPINGS)
-				TRY(open_event(set, *spec, point, i));
+			if (!traced && (*spec)->ring != RING_MAPPINGS)
+				continue;
+			pthread_mutex_lock(&set->lock);
+
+			struct error *error = open_event(set, *spec, point, i);
+
+			pthread_mutex_unlock(&set->lock);
+			TRY(error);
 		}
 	}
 	return NULL;
@@ -103,10 +107,23 @@ struct error *event_set_attach(struct event_set *set)
 
 void event_set_enable(struct event_set *set, bool on)
 {
+	pthread_mutex_lock(&set->lock);
 	set->enabled = on;
 	VECTOR_EACH(event, &set->events)
-		if (event->spec->ring == RING_FAULTS)
+		if (event->spec->ring != RING_MAPPINGS && !event->spec->resting)
 			ioctl(event->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	pthread_mutex_unlock(&set->lock);
+}
+
+void event_set_rest(struct event_set *set, struct event_spec *spec, bool resting)
+{
+	pthread_mutex_lock(&set->lock);
+	VECTOR_EACH(event, &set->events)
+		if (event->spec == spec && spec->resting != resting && set->enabled)
+			ioctl(event->fd, resting ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE,
+			      0);
+	spec->resting = resting;
+	pthread_mutex_unlock(&set->lock);
 }
 
 struct reading {

@@ -22,6 +22,9 @@ struct event_spec {
 	 */
 	enum ring_kind ring;
 	bool is_completion; /* Each of its samples that is lost is a lost fault. */
+	bool resting; /* Off, whether or not the set is enabled. */
+	bool wants_next; /* Its samples' next_ns is the time of their ring's next record, if known.
+			  */
 	const char *filter; /* A tracepoint's filter, or NULL. */
 	int bpf_program; /* A descriptor to attach, or 0. */
 	sample_handler *on_sample;
@@ -45,7 +48,8 @@ struct event_set {
 	bool enabled; /* Whether events for RING_FAULTS are on when they are opened. */
 	VECTOR(struct event_spec *) specs;
 	struct map by_id; /* From a record's id to its spec. */
-	pthread_mutex_t lock; /* For `events`, which the draining thread reads. */
+	pthread_mutex_t
+		lock; /* For what the draining thread uses: `events`, `enabled`, `resting`. */
 	VECTOR(struct open_event) events;
 };
 
@@ -60,6 +64,8 @@ struct event_spec *event_set_add(struct event_set *set, const struct event_spec 
 MUST_CHECK struct error *event_set_attach(struct event_set *set);
 /* Switches the events for RING_FAULTS on or off, in the threads that inherited them too. */
 void event_set_enable(struct event_set *set, bool on);
+/* Changes a spec's `resting`. The draining thread may call this. */
+void event_set_rest(struct event_set *set, struct event_spec *spec, bool resting);
 /* Completions that overflowed one CPU's ring, in faults; UNMEASURED before Linux 6.0. */
 uint64_t event_set_lost(struct event_set *set, size_t cpu_index);
 /* The faults that completed on every CPU, whether or not they reached a ring. */

@@ -1,11 +1,18 @@
 #include "capture/fault_collector.h"
 
-#include "base/file.h"
+#include "capture/stack_sampler.h"
+#include "symbol/unwind_machine.h"
+
+/* With -g: enough to find the caller of a small function that keeps no frame pointer. */
+enum { STACK_TOP_BYTES = 192 };
 
 struct fault_collector {
 	struct collector collector;
 	struct live *live;
 	bool paired;
+	uint64_t register_mask; /* 0 unless stacks are unwound. */
+	struct stack_sampler *sampler; /* For DWARF stacks. */
+	struct stack_sample stack;
 	uint64_t chain[MAX_STACK_DEPTH];
 };
 
@@ -26,34 +33,49 @@ static struct error *on_sample(const struct event_spec *spec, const struct perf_
 	if (sample->registers.left)
 		event.fault.stack_pointer =
 			perf_sample_register(&spec->layout, sample, STACK_POINTER_REGISTER);
-	if (sample->callchain.left)
-		event.fault.callchain = perf_sample_callchain(sample, faults->chain);
+	if (faults->sampler)
+		event.fault.callchain = stack_sampler_join(faults->sampler, spec, sample);
+	else if (sample->callchain.left)
+		event.fault.callchain =
+			perf_sample_stack(&spec->layout, sample, faults->chain, &faults->stack);
 	return live_deliver(faults->live, &event);
 }
 
-static void sample_stacks(struct perf_event_attr *attr, const struct needs *needs)
+/* Who faulted and from where: needed once a fault, from whichever event comes first. */
+static void sample_origin(const struct fault_collector *faults, struct perf_event_attr *attr,
+			  bool light)
 {
-	int64_t allowed = PERF_MAX_STACK_DEPTH;
+	const struct event_set *events = live_events(faults->live);
+	const struct needs *needs = &events->trace->needs;
 
-	if (needs->stacks == STACKS_NONE)
-		return;
-	file_read_number("/proc/sys/kernel/perf_event_max_stack", &allowed);
-	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-	attr->sample_max_stack = (uint16_t)MIN(needs->max_stack, allowed);
+	if (!light && events->features & PERF_HAS_CGROUP)
+		attr->sample_type |= SAMPLE_CGROUP;
+	if (!light && events->features & PERF_HAS_REGISTERS) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER;
+		attr->sample_regs_user =
+			faults->register_mask ?: UINT64_C(1) << STACK_POINTER_REGISTER;
+	}
+	if (needs->stacks == STACKS_FRAME_POINTERS)
+		perf_attr_add_stack(attr, needs->max_stack, faults->register_mask, STACK_TOP_BYTES);
 }
 
-/* Who faulted and from where: needed once a fault, from whichever event comes first. */
-static void sample_origin(struct perf_event_attr *attr, const struct event_set *events, bool light)
+static struct error *choose_registers(const struct event_set *events, uint64_t *mask)
 {
-	sample_stacks(attr, &events->trace->needs);
-	if (light)
-		return;
-	if (events->features & PERF_HAS_CGROUP)
-		attr->sample_type |= SAMPLE_CGROUP;
-	if (events->features & PERF_HAS_REGISTERS) {
-		attr->sample_type |= PERF_SAMPLE_REGS_USER;
-		attr->sample_regs_user = UINT64_C(1) << STACK_POINTER_REGISTER;
-	}
+	const struct trace *trace = events->trace;
+	const char *arch = trace_string(trace, trace->info.arch);
+	const struct unwind_machine *machine = unwind_machine_for(arch, false);
+	bool dwarf = trace->needs.stacks == STACKS_DWARF;
+
+	*mask = 0;
+	if (trace->needs.stacks && machine && HAVE_ELF && events->features & PERF_HAS_REGISTERS)
+		*mask = unwind_register_mask(machine, !dwarf);
+	if (!dwarf || *mask)
+		return NULL;
+	if (!HAVE_ELF)
+		return error_remedy(error_new("this build can't unwind stacks by DWARF"),
+				    "either: install libdw-dev and build again\nor:     use -g");
+	return error_remedy(error_new("cannot unwind stacks by DWARF on this %s kernel", arch),
+			    "use -g, with code that keeps frame pointers");
 }
 
 static void add_event(struct fault_collector *faults, uint64_t config,
@@ -64,6 +86,7 @@ static void add_event(struct fault_collector *faults, uint64_t config,
 		.attr = perf_attr(PERF_TYPE_SOFTWARE, config, events->features),
 		.ring = RING_FAULTS,
 		.is_completion = config != PERF_COUNT_SW_PAGE_FAULTS,
+		.wants_next = faults->sampler != NULL,
 		.on_sample = on_sample,
 		.context = faults,
 	};
@@ -72,7 +95,7 @@ static void add_event(struct fault_collector *faults, uint64_t config,
 	spec.attr.sample_type |= PERF_SAMPLE_ADDR;
 	spec.attr.context_switch = !spec.is_completion;
 	if (!spec.is_completion || !faults->paired)
-		sample_origin(&spec.attr, events, options->light);
+		sample_origin(faults, &spec.attr, options->light);
 	if (!options->light && events->features & PERF_HAS_PAGE_SIZE)
 		spec.attr.sample_type |= SAMPLE_DATA_PAGE_SIZE |
 					 (faults->paired && events->features & PERF_HAS_PHYSICAL
@@ -89,17 +112,22 @@ static void destroy(struct collector *collector)
 struct error *fault_collector_add(struct live *live, const struct capture_options *options)
 {
 	struct trace *trace = live_events(live)->trace;
+	uint64_t register_mask;
 
 	if (options->engine == ENGINE_BPF)
 		return error_remedy(error_new("this build has no BPF engine"), "use --engine perf");
+	TRY(choose_registers(live_events(live), &register_mask));
 
 	struct fault_collector *faults = NEW(struct fault_collector);
 
 	faults->collector.destroy = destroy;
 	faults->live = live;
+	faults->register_mask = register_mask;
 	/* Events that are sampled independently can't be paired. */
 	faults->paired = !options->light && options->period == 1;
 	live_add_collector(live, &faults->collector);
+	if (trace->needs.stacks == STACKS_DWARF)
+		faults->sampler = stack_sampler_add(live, register_mask, faults->paired);
 	/* Completions first, so that no entry is seen whose completion could not be. */
 	add_event(faults, PERF_COUNT_SW_PAGE_FAULTS_MIN, options);
 	add_event(faults, PERF_COUNT_SW_PAGE_FAULTS_MAJ, options);

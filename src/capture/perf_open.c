@@ -34,6 +34,23 @@ struct perf_event_attr perf_attr(uint32_t type, uint64_t config, uint32_t featur
 	};
 }
 
+void perf_attr_add_stack(struct perf_event_attr *attr, uint32_t max_frames, uint64_t register_mask,
+			 uint32_t copy_bytes)
+{
+	int64_t allowed = PERF_MAX_STACK_DEPTH;
+
+	file_read_number("/proc/sys/kernel/perf_event_max_stack", &allowed);
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attr->sample_max_stack = (uint16_t)MIN(max_frames, allowed);
+	/* Some kernels refuse an ordinary user who does not say this too. */
+	attr->exclude_callchain_kernel = attr->exclude_kernel;
+	if (register_mask) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attr->sample_regs_user = register_mask;
+		attr->sample_stack_user = copy_bytes;
+	}
+}
+
 static int try_features(uint32_t features)
 {
 	struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, features);

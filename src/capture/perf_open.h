@@ -32,6 +32,9 @@ int perf_open(const struct perf_event_attr *attr, int pid, int cpu, bool is_cgro
 /* What every event on a ring must share: the clock, and where its records hold their id and time.
  */
 struct perf_event_attr perf_attr(uint32_t type, uint64_t config, uint32_t features);
+/* Asks for the call chain, and unless `register_mask` is 0, for those and the top of the stack. */
+void perf_attr_add_stack(struct perf_event_attr *attr, uint32_t max_frames, uint64_t register_mask,
+			 uint32_t copy_bytes);
 /* Really tries each feature as this user. Gives 0, or the errno with which even the least fails. */
 int perf_probe(uint32_t *features);
 /* Why an open failed, and what to do. `point` is NULL for pgflt's own thread. */

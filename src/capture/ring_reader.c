@@ -64,6 +64,11 @@ static struct error *deliver_sample(struct chunk_run *run, const struct event_sp
 	if (is_echo(run, spec, sample.address ^ sample.ip << 7 ^ (uint64_t)sample.tid << 40))
 		return NULL;
 	sample.cpu = cpu_of(run);
+	if (spec->wants_next) {
+		struct chunk_run ahead = *run;
+
+		sample.next_ns = peek(&ahead) ? ahead.run.time_ns : UINT64_MAX;
+	}
 	return spec->on_sample(spec, &run->next, &sample);
 }
 

@@ -11,6 +11,8 @@
 
 #define FAULT_RING_BYTES (4 * MIB)
 #define ALL_FAULT_RINGS_BYTES (128 * MIB)
+#define STACK_RING_BYTES (32 * MIB)
+#define UNPRIVILEGED_STACK_RING_BYTES (2 * MIB)
 #define QUEUE_BYTES (24 * MIB)
 #define QUEUE_BYTES_FOR_MAPPINGS (QUEUE_BYTES + 8 * MIB)
 #define LARGEST_RECORD (64 * KIB)
@@ -43,6 +45,7 @@ struct rings {
 	struct chunk *first;
 	struct chunk **last;
 	size_t held_bytes; /* Queued, or taken and not yet freed. */
+	struct stack_drain *stacks;
 	bool starved; /* The last take found nothing new. */
 	uint64_t watermark_ns;
 };
@@ -68,9 +71,13 @@ static struct error *map_rings(struct rings *rings, const size_t sizes[RING_KIND
 			perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, rings->options.features);
 		size_t size = sizes[i % RING_KINDS];
 
+		if (!size) {
+			rings->rings[i].fd = -1;
+			continue;
+		}
 		attr.disabled = 1;
 		attr.watermark = 1;
-		attr.wakeup_watermark = (uint32_t)(size / 4);
+		attr.wakeup_watermark = (uint32_t)(size / (i % RING_KINDS == RING_STACKS ? 16 : 4));
 
 		int fd = perf_open(&attr, 0, rings->options.cpus->items[i / RING_KINDS], false);
 
@@ -90,6 +97,15 @@ static struct error *map_rings(struct rings *rings, const size_t sizes[RING_KIND
 	return NULL;
 }
 
+static size_t wanted_stack_ring_size(const struct rings *rings, const struct trace *trace)
+{
+	size_t size = geteuid() == 0 ? STACK_RING_BYTES : UNPRIVILEGED_STACK_RING_BYTES;
+
+	while (size > MIB && size * rings->options.cpus->count > ALL_FAULT_RINGS_BYTES)
+		size /= 2;
+	return trace->needs.stacks == STACKS_DWARF ? size : 0;
+}
+
 static size_t wanted_ring_size(const struct rings *rings)
 {
 	size_t size = rings->options.pages ? rings->page_size : FAULT_RING_BYTES;
@@ -106,9 +122,11 @@ static struct error *map_largest_rings(struct rings *rings, struct trace *trace)
 {
 	static const char remedy[] = "raise the limit (ulimit -l, or kernel.perf_event_mlock_kb), "
 				     "or end this user's other tracers";
-	const size_t wanted = wanted_ring_size(rings);
+	const size_t stacks = wanted_stack_ring_size(rings, trace);
+	const bool shares_allowance = stacks && geteuid() != 0 && !rings->options.pages;
+	const size_t wanted = MIN(wanted_ring_size(rings), shares_allowance ? stacks : SIZE_MAX);
 	/* The smaller size leaves two full rings of faults room in the usual 8 MiB allowance. */
-	size_t sizes[RING_KINDS] = { wanted, geteuid() == 0 ? MIB : 256 * KIB };
+	size_t sizes[RING_KINDS] = { wanted, geteuid() == 0 ? MIB : 256 * KIB, stacks };
 	bool fits = false;
 
 	for (;;) {
@@ -122,6 +140,8 @@ static struct error *map_largest_rings(struct rings *rings, struct trace *trace)
 						? RING_MAPPINGS
 						: RING_FAULTS];
 
+		if (sizes[RING_STACKS] > MAX(*larger, 2 * LARGEST_RECORD))
+			larger = &sizes[RING_STACKS];
 		if (*larger == rings->page_size)
 			return error_remedy(error_new("cannot map even the smallest rings: no "
 						      "locked memory is left"),
@@ -136,27 +156,54 @@ static struct error *map_largest_rings(struct rings *rings, struct trace *trace)
 	return NULL;
 }
 
+void ring_span_copy(const struct ring_span *span, size_t offset, void *to, size_t size)
+{
+	size_t start = (span->start + offset) & (span->ring_size - 1);
+	size_t before_wrap = MIN(size, span->ring_size - start);
+
+	memcpy(to, span->data + start, before_wrap);
+	memcpy((uint8_t *)to + before_wrap, span->data, size - before_wrap);
+}
+
+static struct ring_span unread(const struct rings *rings, const struct ring *ring, uint64_t *head)
+{
+	uint64_t tail = ring->control->data_tail;
+
+	*head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+
+	/* A 32-bit kernel's positions wrap at 32 bits. */
+	size_t size = (uint32_t)(*head - tail);
+
+	return (struct ring_span){ (const uint8_t *)ring->control + rings->page_size, ring->size,
+				   (size_t)tail, size > ring->size ? 0 : size };
+}
+
+static void take_stacks(struct rings *rings, struct stack_drain *stacks, size_t index)
+{
+	const struct ring *ring = &rings->rings[index];
+	uint64_t head;
+	struct ring_span span = unread(rings, ring, &head);
+
+	stacks->take(stacks, index / RING_KINDS, &span);
+	__atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
+}
+
 static struct chunk *copy_ring(struct rings *rings, size_t index)
 {
 	const struct ring *ring = &rings->rings[index];
-	const uint8_t *data = (const uint8_t *)ring->control + rings->page_size;
-	uint64_t tail = ring->control->data_tail;
-	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-	/* A 32-bit kernel's positions wrap at 32 bits. */
-	size_t size = (uint32_t)(head - tail);
+	uint64_t tail = ring->control->data_tail, head;
+	struct ring_span span = unread(rings, ring, &head);
+	size_t size = span.size;
 
-	if (!size || size > ring->size)
+	if (!size)
 		return NULL;
 
 	struct chunk *chunk = memory_resize(NULL, sizeof(*chunk) + size, 1);
-	size_t start = (size_t)tail & (ring->size - 1);
-	size_t before_wrap = MIN(size, ring->size - start);
 
 	*chunk = (struct chunk){ .cpu_index = index / RING_KINDS,
 				 .kind = (enum ring_kind)(index % RING_KINDS),
 				 .size = size };
-	memcpy(chunk->records, data + start, before_wrap);
-	memcpy(chunk->records + before_wrap, data, size - before_wrap);
+	ring_span_copy(&span, 0, chunk->records, size);
 
 	size_t largest = chunk->kind == RING_FAULTS ? LARGEST_RECORD : LARGEST_MAPPING_RECORD;
 	/* It may have filled up during the copy. */
@@ -181,10 +228,17 @@ static bool drain_once(struct rings *rings, bool whatever_is_held)
 	pthread_mutex_lock(&rings->lock);
 	/* A reader that holds only records above the watermark needs a pass to move it. */
 	size_t held = whatever_is_held || rings->starved ? 0 : rings->held_bytes;
+	struct stack_drain *stacks = rings->stacks;
 
 	rings->starved = false;
 	pthread_mutex_unlock(&rings->lock);
 	for (size_t i = 0; i < rings->count; i++) {
+		if (i % RING_KINDS == RING_STACKS) {
+			if (stacks)
+				take_stacks(rings, stacks, i);
+			continue;
+		}
+
 		bool has_room = held < (i % RING_KINDS == RING_MAPPINGS ? QUEUE_BYTES_FOR_MAPPINGS
 									: QUEUE_BYTES);
 		struct chunk *chunk = has_room ? copy_ring(rings, i) : NULL;
@@ -202,6 +256,8 @@ static bool drain_once(struct rings *rings, bool whatever_is_held)
 	if (held < QUEUE_BYTES)
 		rings->watermark_ns = began_ns - STAMP_TO_RING_NS;
 	pthread_mutex_unlock(&rings->lock);
+	if (stacks)
+		stacks->after_pass(stacks, (unsigned)(held / (QUEUE_BYTES / 100)));
 	eventfd_write(rings->options.wake_fd, 1);
 	return mappings_changed;
 }
@@ -287,6 +343,18 @@ void rings_close(struct rings *rings)
 	pthread_mutex_destroy(&rings->lock);
 	free(rings->rings);
 	free(rings);
+}
+
+void rings_drain_stacks(struct rings *rings, struct stack_drain *drain)
+{
+	pthread_mutex_lock(&rings->lock);
+	rings->stacks = drain;
+	pthread_mutex_unlock(&rings->lock);
+}
+
+size_t rings_size(const struct rings *rings, enum ring_kind kind)
+{
+	return rings->rings[kind].size;
 }
 
 int rings_fd(const struct rings *rings, size_t cpu_index, enum ring_kind kind)

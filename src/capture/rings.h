@@ -1,5 +1,5 @@
 /*
- * Two perf rings for each CPU, and the thread that empties them into a bounded queue. That thread
+ * The perf rings of each CPU, and the thread that empties them into a bounded queue. That thread
  * only copies. When the queue is full it leaves the rings to overflow, where the kernel counts the
  * loss.
  */
@@ -9,8 +9,8 @@
 #include "model/trace.h"
 
 /* Changes to address spaces have a ring of their own, so that a storm of faults can't crowd them
- * out. */
-enum ring_kind { RING_FAULTS, RING_MAPPINGS, RING_KINDS };
+ * out. So have copies of the stack, when they are needed, so that they can't crowd out faults. */
+enum ring_kind { RING_FAULTS, RING_MAPPINGS, RING_STACKS, RING_KINDS };
 
 /* All that one ring held at one moment. The receiver frees it with rings_free_chunk. */
 struct chunk {
@@ -22,6 +22,20 @@ struct chunk {
 	uint64_t taken_ns;
 	size_t size;
 	uint8_t records[];
+};
+
+/* The unread part of a ring, which may wrap. */
+struct ring_span {
+	const uint8_t *data;
+	size_t ring_size;
+	size_t start;
+	size_t size;
+};
+
+/* Takes what RING_STACKS holds, in place of the queue. Called on the draining thread. */
+struct stack_drain {
+	void (*take)(struct stack_drain *drain, size_t cpu_index, const struct ring_span *span);
+	void (*after_pass)(struct stack_drain *drain, unsigned queue_percent_full);
 };
 
 struct rings_options {
@@ -41,6 +55,11 @@ MUST_CHECK struct error *rings_open(const struct rings_options *options, struct 
 				    struct rings **rings);
 void rings_close(struct rings *rings);
 
+/* `size` is at most the ring's. */
+void ring_span_copy(const struct ring_span *span, size_t offset, void *to, size_t size);
+/* The drain must outlast the rings. */
+void rings_drain_stacks(struct rings *rings, struct stack_drain *drain);
+size_t rings_size(const struct rings *rings, enum ring_kind kind);
 /* The event that others send their output to. */
 int rings_fd(const struct rings *rings, size_t cpu_index, enum ring_kind kind);
 /* The queue, oldest first. No record that is still to come was written before `watermark_ns`. */

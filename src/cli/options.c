@@ -4,7 +4,7 @@
 #include "capture/cpus.h"
 #include "event/perf_record.h"
 
-enum { DEFAULT_MAX_STACK = 127, MAX_RING_PAGES = 1 << 18 };
+enum { MIN_STACK_BYTES = 8, MAX_STACK_BYTES = 1 << 16, MAX_RING_PAGES = 1 << 18 };
 
 enum option {
 	OPTION_PIDS,
@@ -69,7 +69,7 @@ static const struct flag capture_flags[] = {
 	{ OPTION_STACKS, "-g", NULL, "take call stacks, by frame pointers" },
 	{ OPTION_CALL_GRAPH, "--call-graph", "fp|dwarf",
 	  "take call stacks; dwarf needs no frame pointers" },
-	{ OPTION_MAX_STACK, "--max-stack", "N", "keep this many frames (127)" },
+	{ OPTION_MAX_STACK, "--max-stack", "N", "keep this many frames (1024)" },
 	{ OPTION_SOURCE, "--source", NULL, "find source lines and inlined frames" },
 	{ OPTION_ACCESS, "--access", NULL, "tell reads from writes (root, x86)" },
 	{ OPTION_LIGHT, "--light", NULL, "the least overhead, and no durations" },
@@ -94,7 +94,7 @@ static const struct flag general_flags[] = {
 
 void options_init(struct options *options)
 {
-	*options = (struct options){ .capture.period = 1, .needs.max_stack = DEFAULT_MAX_STACK };
+	*options = (struct options){ .capture.period = 1, .needs.max_stack = MAX_STACK_DEPTH };
 }
 
 void options_free(struct options *options)
@@ -186,6 +186,16 @@ static struct error *parse_call_graph(const char *text, struct needs *needs)
 
 	TRY(flags_choose(method, "fp|dwarf", &index));
 	needs->stacks = index ? STACKS_DWARF : STACKS_FRAME_POINTERS;
+	if (!index || !strchr(text, ','))
+		return NULL;
+
+	uint64_t bytes;
+
+	TRY(parse_size(strchr(text, ',') + 1, &bytes));
+	if (bytes < MIN_STACK_BYTES || bytes > MAX_STACK_BYTES)
+		return error_new("the size of the stack's copy must be from %d to %d bytes",
+				 MIN_STACK_BYTES, MAX_STACK_BYTES);
+	needs->stack_bytes = (uint32_t)bytes;
 	return NULL;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "event/notice.h"
+#include "event/stack_sample.h"
 
 enum event_type {
 	EVENT_NONE,
@@ -33,6 +34,8 @@ struct callchain {
 	const uint64_t *ips;
 	uint32_t kernel_depth;
 	uint32_t depth;
+	const struct stack_sample *sample; /* To unwind user space from, or NULL. */
+	const bool *interrupted; /* Once unwound: which of `ips` aren't return addresses. */
 };
 
 /* Which optional members of a fault_event were sampled. */

@@ -302,6 +302,21 @@ struct callchain perf_sample_callchain(const struct perf_sample *sample,
 	return chain;
 }
 
+struct callchain perf_sample_stack(const struct perf_layout *layout,
+				   const struct perf_sample *sample, uint64_t room[MAX_STACK_DEPTH],
+				   struct stack_sample *stack)
+{
+	struct callchain chain = perf_sample_callchain(sample, room);
+
+	if (layout->sample_type & PERF_SAMPLE_STACK_USER && sample->registers.left) {
+		*stack = (struct stack_sample){ layout->user_registers, sample->registers,
+						sample->user_stack,
+						sample->register_abi == PERF_SAMPLE_REGS_ABI_32 };
+		chain.sample = stack;
+	}
+	return chain;
+}
+
 uint64_t perf_sample_register(const struct perf_layout *layout, const struct perf_sample *sample,
 			      unsigned number)
 {

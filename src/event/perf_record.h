@@ -36,6 +36,7 @@ struct perf_sample {
 	uint64_t id;
 	uint64_t ip;
 	uint64_t time_ns;
+	uint64_t next_ns; /* Not decoded: see event_spec.wants_next. */
 	uint64_t address;
 	uint64_t period;
 	uint64_t physical;
@@ -88,6 +89,10 @@ void perf_sample_to_fault(const struct perf_layout *layout, const struct perf_re
 /* Copies the chain into `room` without its context markers. */
 struct callchain perf_sample_callchain(const struct perf_sample *sample,
 				       uint64_t room[MAX_STACK_DEPTH]);
+/* The same, with the registers and the copy of the stack in `stack`, if those were sampled. */
+struct callchain perf_sample_stack(const struct perf_layout *layout,
+				   const struct perf_sample *sample, uint64_t room[MAX_STACK_DEPTH],
+				   struct stack_sample *stack);
 /* User register `number`, in the architecture's perf numbering, or 0 if it wasn't sampled. */
 uint64_t perf_sample_register(const struct perf_layout *layout, const struct perf_sample *sample,
 			      unsigned number);

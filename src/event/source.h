@@ -10,6 +10,7 @@ enum stack_method { STACKS_NONE, STACKS_FRAME_POINTERS, STACKS_DWARF };
 struct needs {
 	enum stack_method stacks;
 	uint32_t max_stack;
+	uint32_t stack_bytes; /* How much to copy for STACKS_DWARF; 0 to choose. */
 	bool access; /* Reads told from writes even where only a tracepoint can. */
 	bool refaults;
 	bool source_lines;

@@ -92,7 +92,7 @@ static void drop_handler_frames(struct fault_event *fault)
 		*chain = (struct callchain){ 0 };
 	else if (dropped)
 		*chain = (struct callchain){ chain->ips + dropped, chain->kernel_depth - dropped,
-					     chain->depth - dropped };
+					     chain->depth - dropped, chain->sample };
 }
 
 /* The sample's own ip and mode are those of the tracepoint; the fault's are in its data. */
@@ -154,8 +154,9 @@ static struct error *on_sample(struct perf_data_events *events,
 		return NULL;
 	event.fault.type = (uint8_t)role->type;
 	event.fault.weight = weight_of(source, &sample);
-	if (sample.callchain.left)
-		event.fault.callchain = perf_sample_callchain(&sample, events->chain);
+	if (sample.callchain.left || sample.registers.left)
+		event.fault.callchain =
+			perf_sample_stack(&source->layout, &sample, events->chain, &events->stack);
 	if (trace->samples.has_details) {
 		detail = keep_sample(events, source, &sample, &event);
 		detail->record_type = record->type;

@@ -14,6 +14,7 @@ struct perf_data_events {
 	uint64_t unreadable;
 	uint64_t lost_by_rings; /* Two accounts of the same records. */
 	uint64_t lost_by_events;
+	struct stack_sample stack;
 	uint64_t chain[MAX_STACK_DEPTH];
 };
 

@@ -22,6 +22,7 @@ void assembler_destroy(struct assembler *assembler)
 		return;
 	rechecker_advance(&assembler->rechecker, UINT64_MAX);
 	sequencer_destroy(assembler->sequencer);
+	unwinder_destroy(assembler->placer.unwinder);
 	tasks_free(&assembler->tasks);
 	free(assembler);
 }
@@ -103,7 +104,7 @@ static void place_fault(struct assembler *assembler, struct thread *thread,
 		fault->site = placer_code(placer, thread->process, fault->ip, fault->mode, false);
 	if (!(fault->evidence & EVIDENCE_NO_ADDRESS))
 		fault->mapping = placer_data(placer, thread->process, fault->address);
-	if (event->fault.callchain.depth)
+	if (event->fault.callchain.depth || event->fault.callchain.sample)
 		fault->stack = placer_stack(placer, thread->process, &event->fault.callchain);
 	if (thread->cause.access && thread->cause.address == fault->address) {
 		fault->access = thread->cause.access;
@@ -148,6 +149,9 @@ static void on_completion(struct assembler *assembler, struct thread *thread,
 		return;
 	}
 	pair_complete(pair, event);
+	if (event->fault.callchain.sample)
+		pair->fault.stack =
+			placer_stack(&assembler->placer, thread->process, &event->fault.callchain);
 	/* A stack grows during the fault that needs it. */
 	if (!pair->fault.mapping && !(pair->fault.evidence & EVIDENCE_NO_ADDRESS))
 		pair->fault.mapping =

@@ -131,10 +131,15 @@ stack_id placer_stack(struct placer *placer, struct process *process, const stru
 	uint32_t limit = placer->trace->needs.max_stack;
 	stack_id stack = 0;
 
+	if (!chain->depth && !chain->sample)
+		return 0;
+	placer->unwinder = placer->unwinder ?: unwinder_create(placer->trace);
+	chain = unwinder_run(placer->unwinder, &process->space, chain);
 	for (uint32_t i = limit ? MIN(chain->depth, limit) : chain->depth; i--;) {
 		/* Each mode's first address is where it was interrupted; the rest are return
 		 * addresses. */
-		bool is_return = i != 0 && i != chain->kernel_depth;
+		bool is_return = chain->interrupted ? !chain->interrupted[i]
+						    : i != 0 && i != chain->kernel_depth;
 		struct frame frame = { .ip = chain->ips[i], .caller = stack };
 
 		frame.site =

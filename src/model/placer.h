@@ -4,6 +4,7 @@
 #include "model/probe.h"
 #include "model/tasks.h"
 #include "model/trace.h"
+#include "model/unwinder.h"
 
 enum { PLACER_RECENT_SITES = 256 };
 
@@ -11,6 +12,7 @@ struct placer {
 	struct trace *trace;
 	struct system_probe *probe; /* NULL for a file. */
 	object_id kernel;
+	struct unwinder *unwinder; /* Made for the first stack. */
 	site_id recent_sites[PLACER_RECENT_SITES];
 };
 
