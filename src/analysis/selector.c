@@ -54,6 +54,7 @@ static struct error *select_faults(struct sink *sink, struct fault *faults, size
 		kept++;
 		spend_event(selector);
 	}
+	names_count_faults(selector->trace->names, faults, kept);
 	return sink_faults(selector->stage.next, faults, kept);
 }
 

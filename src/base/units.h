@@ -15,12 +15,17 @@
 /* A time, size or count that wasn't measured. It is never shown as a number. */
 #define UNMEASURED UINT64_MAX
 
+static inline uint64_t timespec_ns(struct timespec time)
+{
+	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
 static inline uint64_t clock_ns(clockid_t clock)
 {
 	struct timespec now;
 
 	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+	return timespec_ns(now);
 }
 
 /* A whole number, in decimal or with 0x, from `lowest` to `highest`. */

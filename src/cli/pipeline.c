@@ -1,11 +1,13 @@
 #include "cli/pipeline.h"
 
 #include "analysis/coverage.h"
+#include "base/text.h"
 #include "cli/messages.h"
 #include "format/formats.h"
 #include "model/diagnoser.h"
 
 #include <signal.h>
+#include <sys/stat.h>
 
 static void say_remark(void *context, enum remark_level level, const char *text)
 {
@@ -13,6 +15,19 @@ static void say_remark(void *context, enum remark_level level, const char *text)
 
 	if (level == REMARK_WARNING || !pipeline->quiet)
 		message_say(level == REMARK_WARNING ? "warning: " : "", text);
+}
+
+static void describe_input(const struct pipeline *pipeline)
+{
+	struct trace *trace = pipeline->trace;
+	struct saved_input input = { .holds_layouts = text_equal(
+					     trace_string(trace, trace->info.format) ?: "",
+					     "pgflt") };
+	struct stat status;
+
+	if (fstat(pipeline->input->fd, &status) == 0 && S_ISREG(status.st_mode))
+		input.written_ns = timespec_ns(status.st_mtim);
+	names_describe_input(trace->names, &input);
 }
 
 struct error *pipeline_open(struct pipeline *pipeline, const struct options *options)
@@ -34,6 +49,7 @@ struct error *pipeline_open(struct pipeline *pipeline, const struct options *opt
 	} else {
 		TRY(input_open(options->input, &pipeline->input));
 		TRY(formats_open(pipeline->input, trace, &pipeline->source));
+		describe_input(pipeline);
 	}
 	/* Only now, so that a launched command doesn't inherit this. Writes will fail instead. */
 	signal(SIGPIPE, SIG_IGN);

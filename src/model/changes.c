@@ -165,6 +165,7 @@ struct mapping change_map(struct placer *placer, struct thread *thread,
 	struct program *program = &process->program;
 	struct mapping mapping = region_from_event(&placer->trace->catalog, event);
 
+	mapping.object = names_settle_object(placer->trace->names, mapping.object, time_ns);
 	if (mapping.type == REGION_ANON && mapping.flags & (MAPPING_WRITE | MAPPING_VAGUE)) {
 		struct range part = new_part(&process->space, &mapping);
 
@@ -194,6 +195,7 @@ void change_correct(struct placer *placer, struct process *process, const struct
 
 	struct mapping mapping = region_from_event(&placer->trace->catalog, &piece);
 
+	mapping.object = names_settle_object(placer->trace->names, mapping.object, 0);
 	put_any(placer, process, &mapping, &piece, 0);
 }
 

@@ -1,8 +1,16 @@
+/* One symbol table of an ELF file. Its names stay in the file until they are asked for. */
 #pragma once
 
-#include "symbol/layout.h"
+#include "symbol/held_file.h"
 #include "symbol/symbol_table.h"
 
-/* Adds what .symtab and .dynsym hold. A damaged file gives what can be read of it. */
-void elf_read_symbols(int fd, struct symbol_table *functions, struct symbol_table *variables);
-void elf_read_sections(int fd, struct strings *strings, struct layout *layout);
+enum symbol_class { SYMBOL_FUNCTION, SYMBOL_VARIABLE, SYMBOL_CLASSES };
+
+struct elf_symbols;
+
+/* Reads .dynsym or .symtab; NULL if there is none. The file must outlive the result. */
+struct elf_symbols *elf_symbols_read(struct held_file *file, bool dynamic);
+void elf_symbols_destroy(struct elf_symbols *symbols);
+/* The innermost symbol that covers `address`, under the plainest of its names. */
+struct symbol elf_symbols_find(struct elf_symbols *symbols, enum symbol_class class,
+			       uint64_t address, struct strings *strings);

@@ -5,7 +5,7 @@
 
 #include <elf.h>
 
-enum { MAX_PROGRAM_HEADERS = 4096, MAX_NOTE_BYTES = 4096 };
+enum { MAX_PROGRAM_HEADERS = 4096, MAX_NOTE_BYTES = 16384 };
 
 struct elf_form {
 	int fd;
@@ -35,21 +35,12 @@ static void read_build_id(const struct elf_form *form, const struct segment *not
 	uint8_t room[MAX_NOTE_BYTES];
 	struct reader reader = read_range(form, notes->file_offset, room,
 					  (size_t)MIN(notes->file_size, sizeof(room)));
+	struct build_id id = build_id_in_notes(reader);
 
-	while (reader.left) {
-		uint64_t name_size = reader_u32(&reader);
-		uint64_t size = reader_u32(&reader);
-		uint32_t type = reader_u32(&reader);
-		const char *name = reader_bytes(&reader, (name_size + 3) / 4 * 4);
-		const uint8_t *bytes = reader_bytes(&reader, size);
-
-		if (!reader.failed && type == NT_GNU_BUILD_ID && name_size == 4 &&
-		    memcmp(name, "GNU", 4) == 0) {
-			layout->build_id_size = (uint32_t)MIN(size, MAX_BUILD_ID);
-			memcpy(layout->build_id, bytes, layout->build_id_size);
-		}
-		reader_skip(&reader, -size % 4);
-	}
+	if (!id.size)
+		return;
+	layout->build_id_size = id.size;
+	memcpy(layout->build_id, id.bytes, sizeof(id.bytes));
 }
 
 static void read_program_header(const struct elf_form *form, struct reader header,
@@ -117,14 +108,40 @@ void layout_free(struct layout *layout)
 
 bool layout_code_address(const struct layout *layout, uint64_t file_offset, uint64_t *address)
 {
-	VECTOR_EACH(segment, &layout->segments) {
-		if (segment->flags & MAPPING_EXEC &&
-		    file_offset - segment->file_offset < segment->file_size) {
-			*address = file_offset - segment->file_offset + segment->address;
-			return true;
-		}
+	const struct segment *found = NULL;
+
+	/* A program may make any segment executable, but one that is meant to be comes first. */
+	VECTOR_EACH(segment, &layout->segments)
+		if (file_offset - segment->file_offset < segment->file_size &&
+		    (!found || !(found->flags & MAPPING_EXEC)))
+			found = segment;
+	if (found)
+		*address = file_offset - found->file_offset + found->address;
+	return found != NULL;
+}
+
+bool layout_same_segments(const struct layout *a, const struct layout *b)
+{
+	if (a->segments.count != b->segments.count)
+		return false;
+	for (size_t i = 0; i < a->segments.count; i++) {
+		const struct segment *one = &a->segments.items[i];
+		const struct segment *other = &b->segments.items[i];
+
+		if (one->address != other->address || one->memory_size != other->memory_size ||
+		    one->file_offset != other->file_offset)
+			return false;
 	}
-	return false;
+	return true;
+}
+
+struct build_id layout_read_build_id(int fd)
+{
+	struct layout layout = { 0 };
+
+	layout_read(fd, &layout);
+	layout_free(&layout);
+	return layout_build_id(&layout);
 }
 
 const struct section *layout_section(const struct layout *layout, uint64_t address)

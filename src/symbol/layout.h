@@ -1,7 +1,7 @@
 /* Where an ELF object's parts lie, in the object's own addresses. */
 #pragma once
 
-#include "event/catalog.h"
+#include "symbol/build_id.h"
 
 struct segment {
 	uint64_t address;
@@ -34,3 +34,10 @@ void layout_free(struct layout *layout);
 bool layout_code_address(const struct layout *layout, uint64_t file_offset, uint64_t *address);
 /* NULL between sections. */
 const struct section *layout_section(const struct layout *layout, uint64_t address);
+bool layout_same_segments(const struct layout *a, const struct layout *b);
+struct build_id layout_read_build_id(int fd);
+
+static inline struct build_id layout_build_id(const struct layout *layout)
+{
+	return build_id_of(layout->build_id, layout->build_id_size);
+}

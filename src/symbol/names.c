@@ -1,33 +1,30 @@
 #include "symbol/names.h"
 
-#include "base/file.h"
-#include "symbol/elf_symbols.h"
-#include "symbol/kallsyms.h"
+#include "symbol/debuginfod.h"
+#include "symbol/hints.h"
+#include "symbol/jit_map.h"
+#include "symbol/kernel.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
-
-struct binary {
-	int fd;
-	bool has_symbols;
-	struct layout layout;
-	struct symbol_table functions;
-	struct symbol_table variables;
-};
 
 struct named_site {
 	struct code_name name;
 	struct source_lines source;
-	bool has_name;
+	uint64_t faults;
+	bool was_asked;
+	bool is_final; /* A JIT may yet write a name that it hasn't so far. */
+	bool has_source;
 };
 
 struct names {
-	struct catalog *catalog;
-	struct remarks *remarks;
-	struct names_options options;
+	struct finder finder;
+	struct kernel kernel;
 	VECTOR(struct binary *) binaries; /* By object. */
+	VECTOR(struct jit_map *) jit_maps; /* By object. */
 	VECTOR(struct named_site) sites;
-	struct kernel_identity kernel;
+	uint64_t mapped_ns; /* Of the mapping last settled, since 1970. */
+	int symfs_errno;
 };
 
 struct names *names_create(struct catalog *catalog, struct remarks *remarks,
@@ -35,26 +32,33 @@ struct names *names_create(struct catalog *catalog, struct remarks *remarks,
 {
 	struct names *names = NEW(struct names);
 
-	*names = (struct names){ .catalog = catalog, .remarks = remarks, .options = *options };
+	names->finder =
+		(struct finder){ .catalog = catalog, .remarks = remarks, .options = *options };
+	if (!roots_init(&names->finder.pool.roots, options->symfs))
+		names->symfs_errno = errno;
 	return names;
 }
 
 void names_destroy(struct names *names)
 {
-	VECTOR_EACH(binary, &names->binaries) {
-		if (!*binary)
-			continue;
-		cleanup_close(&(*binary)->fd);
-		layout_free(&(*binary)->layout);
-		symbol_table_free(&(*binary)->functions);
-		symbol_table_free(&(*binary)->variables);
-		free(*binary);
-	}
+	VECTOR_EACH(binary, &names->binaries)
+		binary_destroy(*binary);
+	VECTOR_EACH(map, &names->jit_maps)
+		jit_map_destroy(*map);
 	VECTOR_EACH(site, &names->sites)
 		free((void *)site->source.lines);
 	VECTOR_FREE(&names->binaries);
+	VECTOR_FREE(&names->jit_maps);
 	VECTOR_FREE(&names->sites);
+	kernel_free(&names->kernel);
+	debuginfod_destroy(names->finder.server);
+	file_pool_free(&names->finder.pool);
 	free(names);
+}
+
+void names_describe_input(struct names *names, const struct saved_input *input)
+{
+	names->finder.saved = *input;
 }
 
 static struct binary *binary_of(struct names *names, object_id object)
@@ -62,121 +66,276 @@ static struct binary *binary_of(struct names *names, object_id object)
 	struct binary **binary = VECTOR_AT(&names->binaries, object);
 
 	if (!*binary) {
-		*binary = NEW(struct binary);
-		(*binary)->fd = -1;
+		*binary = binary_create(catalog_object(names->finder.catalog, object));
+		(*binary)->was_sought = !object;
 	}
 	return *binary;
 }
 
-void names_object_mapped(struct names *names, object_id id, int32_t pid,
-			 const struct mapping *mapping)
+static uint64_t mapped_ns(const struct names *names)
 {
-	const struct object *object = catalog_object(names->catalog, id);
-	struct binary *binary = binary_of(names, id);
-	struct stat status;
-
-	if (binary->fd >= 0 || object->type != OBJECT_FILE)
-		return;
-
-	AUTO_CLOSE int fd =
-		file_open_regular(AT_FDCWD, catalog_string(names->catalog, object->path));
-
-	if (fd >= 0 && fstat(fd, &status) == 0 && status.st_ino == object->identity.inode &&
-	    layout_read(fd, &binary->layout))
-		binary->fd = take_fd(&fd);
+	return names->mapped_ns ?: clock_ns(CLOCK_REALTIME);
 }
 
-static struct binary *binary_with_symbols(struct names *names, object_id object)
+static struct jit_map *jit_map_of(struct names *names, object_id object)
 {
+	struct jit_map **map = VECTOR_AT(&names->jit_maps, object);
+
+	if (!*map)
+		*map = jit_map_create(&names->finder,
+				      catalog_object(names->finder.catalog, object)->pid,
+				      mapped_ns(names));
+	return *map;
+}
+
+static object_id next_variant(struct names *names, object_id object)
+{
+	struct object variant = *catalog_object(names->finder.catalog, object);
+
+	variant.variant++;
+	return catalog_add_object(names->finder.catalog, &variant);
+}
+
+/* When the inode was given other contents than this object's, or 0. */
+static uint64_t overwritten_ns(struct binary *binary)
+{
+	struct held_file *file = binary->found.file;
+
+	if (!file)
+		return binary->found.changed_ns;
+	return held_file_fd(file) < 0 && held_file_was_overwritten(file)
+		       ? timespec_ns(held_file_status(file)->st_ctim)
+		       : 0;
+}
+
+static object_id settle_file(struct names *names, object_id first)
+{
+	struct binary *original = binary_of(names, first);
+	object_id current = original->successor ?: first;
+	struct binary *binary = binary_of(names, current);
+	uint64_t changed_ns = overwritten_ns(binary);
+
+	if (!changed_ns || (!binary->found.file && names->mapped_ns < changed_ns))
+		return current;
+	original->successor = next_variant(names, current);
+	/* Mapped before the last change, so it may have held anything. */
+	if (names->mapped_ns < changed_ns)
+		binary_adopt(binary_of(names, original->successor),
+			     (struct found_file){ FILE_REPLACED, NULL, NO_ROOT, changed_ns });
+	return original->successor;
+}
+
+object_id names_settle_object(struct names *names, object_id object, uint64_t time_ns)
+{
+	if (!names->finder.options.live)
+		return object;
+
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+	names->mapped_ns =
+		clock_ns(CLOCK_REALTIME) - (time_ns && time_ns < now_ns ? now_ns - time_ns : 0);
+	/* Files that were never mapped as code, which may be many, aren't followed. */
+	return object && *VECTOR_AT(&names->binaries, object) ? settle_file(names, object) : object;
+}
+
+static void hold_file(struct names *names, struct binary *binary, int32_t pid,
+		      const struct mapping *mapping)
+{
+	struct held_file *held = binary->found.file;
+
+	if (binary->found.verdict == FILE_DAMAGED || overwritten_ns(binary) ||
+	    held_file_fd(held) >= 0)
+		return;
+	binary->first_mapped_ns = binary->first_mapped_ns ?: mapped_ns(names);
+
+	struct found_file found = find_mapped_file(&names->finder, binary->object, pid, mapping,
+						   binary->first_mapped_ns);
+
+	if (held)
+		held_file_restore(held, found.file);
+	else
+		binary_adopt(binary, found);
+}
+
+void names_object_mapped(struct names *names, object_id object, int32_t pid,
+			 const struct mapping *mapping)
+{
+	if (!names->finder.options.live)
+		return;
+
 	struct binary *binary = binary_of(names, object);
 
-	if (binary->has_symbols)
-		return binary;
-	binary->has_symbols = true;
-	if (catalog_object(names->catalog, object)->type == OBJECT_KERNEL) {
-		const char *path = names->options.kallsyms
-					   ?: names->options.live ? "/proc/kallsyms"
-								  : NULL;
-		struct error *error = path ? kallsyms_read(path, &binary->functions) : NULL;
+	if (binary->object->type == OBJECT_FILE) {
+		hold_file(names, binary, pid, mapping);
+	} else if (binary->object->type == OBJECT_JIT) {
+		jit_map_of(names, object);
+	} else if (binary->object->type == OBJECT_VDSO && !binary->found.file) {
+		struct held_file *file = find_mapped_vdso(&names->finder, pid, mapping);
 
-		if (error)
-			remark(names->remarks, REMARK_NOTE, "no kernel names: %s", error->message);
-		error_free(error);
-	} else if (binary->fd >= 0) {
-		elf_read_symbols(binary->fd, &binary->functions, &binary->variables);
-		elf_read_sections(binary->fd, &names->catalog->strings, &binary->layout);
+		binary_adopt(binary, (struct found_file){ file ? FILE_FOUND : FILE_MISSING, file });
 	}
-	return binary;
 }
 
 const struct layout *names_segments(struct names *names, object_id object)
 {
-	const struct layout *layout = &binary_of(names, object)->layout;
+	struct binary *binary = binary_of(names, object);
 
-	return layout->segments.count ? layout : NULL;
+	if (!binary->layout.segments.count)
+		binary_seek(&names->finder, binary);
+	return binary->layout.segments.count ? &binary->layout : NULL;
+}
+
+static struct binary *binary_with_sections(struct names *names, object_id object)
+{
+	struct binary *binary = binary_of(names, object);
+
+	if (!binary->layout.sections.count)
+		binary_read(&names->finder, binary);
+	return binary;
 }
 
 const struct layout *names_layout(struct names *names, object_id object)
 {
-	binary_with_symbols(names, object);
+	binary_with_sections(names, object);
 	return names_segments(names, object);
 }
 
-static struct code_name find_code_name(struct names *names, const struct site *site)
+int names_open_file(struct names *names, object_id object)
 {
-	const struct object *object = catalog_object(names->catalog, site->object);
+	struct binary *binary = binary_of(names, object);
+
+	binary_seek(&names->finder, binary);
+	return fcntl(held_file_fd(binary->found.file), F_DUPFD_CLOEXEC, 0);
+}
+
+int names_open_debug_file(struct names *names, object_id object)
+{
+	struct binary *binary = binary_of(names, object);
+
+	binary_read(&names->finder, binary);
+	return fcntl(held_file_fd(binary_debug_file(&names->finder, binary)), F_DUPFD_CLOEXEC, 0);
+}
+
+/* The object's own address for the instruction, which for a return address is the call. */
+static bool instruction_address(struct names *names, const struct site *site, uint64_t *address)
+{
+	const struct layout *layout = names_segments(names, site->object);
+
+	return layout && layout_code_address(layout, site->offset - site->is_return, address);
+}
+
+static struct code_name find_code_name(struct names *names, const struct site *site, bool is_new)
+{
+	const struct object *object = catalog_object(names->finder.catalog, site->object);
 	struct code_name name = { .address = site->offset, .object = object->name };
-	struct binary *binary = binary_with_symbols(names, site->object);
+	uint64_t address = site->offset - site->is_return;
+	struct symbol symbol = { 0 };
 
-	if (object->type == OBJECT_KERNEL ||
-	    layout_code_address(&binary->layout, site->offset, &name.address)) {
-		struct symbol symbol =
-			symbol_table_find(&binary->functions, name.address - site->is_return,
-					  &names->catalog->strings);
+	if (object->type == OBJECT_KERNEL) {
+		struct kernel_symbol found = kernel_find(&names->kernel, &names->finder, address);
 
-		name.function = symbol.name;
-		name.function_offset = symbol.name ? name.address - symbol.start : 0;
+		symbol = found.symbol;
+		name.object = found.module ?: name.object;
+	} else if (object->type == OBJECT_JIT) {
+		symbol = jit_map_find(jit_map_of(names, site->object), address, is_new);
+	} else if (instruction_address(names, site, &address)) {
+		name.address = address + site->is_return;
+		symbol = binary_function(&names->finder, binary_of(names, site->object), address);
 	}
+	name.function = symbol.name;
+	name.function_offset = symbol.name ? name.address - symbol.start : 0;
 	return name;
 }
 
-struct code_name names_code(struct names *names, site_id site)
+struct code_name names_code(struct names *names, site_id id)
 {
-	struct named_site *named = VECTOR_AT(&names->sites, site);
+	struct named_site *named = VECTOR_AT(&names->sites, id);
 
-	if (!named->has_name)
-		named->name = find_code_name(names, catalog_site(names->catalog, site));
-	named->has_name = true;
+	if (named->is_final)
+		return named->name;
+
+	const struct site *site = catalog_site(names->finder.catalog, id);
+
+	named->name = find_code_name(names, site, !named->was_asked);
+	named->was_asked = true;
+	named->is_final = named->name.function || !names->finder.options.live ||
+			  catalog_object(names->finder.catalog, site->object)->type != OBJECT_JIT;
 	return named->name;
 }
 
 struct data_name names_data(struct names *names, mapping_id id, uint64_t address)
 {
-	const struct mapping *mapping = catalog_mapping(names->catalog, id);
+	const struct mapping *mapping = catalog_mapping(names->finder.catalog, id);
 
 	if (!(mapping->flags & MAPPING_LOADED))
 		return (struct data_name){ 0 };
 
-	struct binary *binary = binary_with_symbols(names, mapping->object);
+	struct binary *binary = binary_with_sections(names, mapping->object);
 	struct data_name name = { .address = address - mapping->bias };
 	const struct section *section = layout_section(&binary->layout, name.address);
 
 	name.section = section ? section->name : 0;
-	name.variable =
-		symbol_table_find(&binary->variables, name.address, &names->catalog->strings);
+	name.variable = binary_variable(&names->finder, binary, name.address, section);
 	return name;
 }
 
-struct source_lines names_source(struct names *names, site_id site)
+struct source_lines names_source(struct names *names, site_id id)
 {
-	return VECTOR_AT(&names->sites, site)->source;
+	struct named_site *named = VECTOR_AT(&names->sites, id);
+	const struct site *site = catalog_site(names->finder.catalog, id);
+	uint64_t address = site->offset - site->is_return;
+
+	if (named->has_source)
+		return named->source;
+	named->has_source = true;
+	if (catalog_object(names->finder.catalog, site->object)->type == OBJECT_KERNEL)
+		named->source = kernel_lines(&names->kernel, &names->finder, address);
+	else if (instruction_address(names, site, &address))
+		named->source =
+			binary_lines(&names->finder, binary_of(names, site->object), address);
+	return named->source;
+}
+
+void names_count_faults(struct names *names, const struct fault *faults, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		VECTOR_AT(&names->sites, faults[i].site)->faults += faults[i].weight;
+}
+
+static bool lacks_source(struct names *names, object_id object)
+{
+	unsigned type = binary_of(names, object)->object->type;
+
+	if (type == OBJECT_KERNEL)
+		return !names->finder.options.live && !kernel_has_names(&names->kernel);
+	return type == OBJECT_JIT && !jit_map_was_found(*VECTOR_AT(&names->jit_maps, object));
 }
 
 void names_finish(struct names *names)
 {
-	if (!HAVE_ELF && names->sites.count)
-		remark(names->remarks, REMARK_NOTE,
-		       "this build has no function names\ninstall libelf-dev and build again");
+	VECTOR(uint64_t) unnamed = { 0 };
+	VECTOR(struct shortfall) shortfalls = { 0 };
+	uint64_t all_faults = 0;
+
+	if (names->symfs_errno)
+		remark(names->finder.remarks, REMARK_WARNING, "cannot use --symfs %s: %s",
+		       names->finder.options.symfs, strerror(names->symfs_errno));
+	for (site_id id = 0; id < names->sites.count; id++) {
+		const struct named_site *site = &names->sites.items[id];
+
+		all_faults += site->faults;
+		if (site->was_asked && !site->name.function)
+			*VECTOR_AT(&unnamed, catalog_site(names->finder.catalog, id)->object) +=
+				site->faults;
+	}
+	for (object_id id = 1; id < MAX(unnamed.count, names->binaries.count); id++)
+		if (*VECTOR_AT(&unnamed, id) || *VECTOR_AT(&names->binaries, id))
+			VECTOR_PUSH(&shortfalls,
+				    (struct shortfall){ binary_of(names, id), unnamed.items[id],
+							lacks_source(names, id) });
+	hints_give(&names->finder, shortfalls.items, shortfalls.count, all_faults);
+	VECTOR_FREE(&unnamed);
+	VECTOR_FREE(&shortfalls);
 }
 
 void names_learn_code(struct names *names, site_id site, const struct code_name *name)
@@ -184,7 +343,7 @@ void names_learn_code(struct names *names, site_id site, const struct code_name 
 	struct named_site *named = VECTOR_AT(&names->sites, site);
 
 	named->name = *name;
-	named->has_name = true;
+	named->is_final = true;
 }
 
 void names_learn_source(struct names *names, site_id site, struct source_lines lines)
@@ -195,43 +354,36 @@ void names_learn_source(struct names *names, site_id site, struct source_lines l
 	named->source =
 		(struct source_lines){ memory_copy(lines.lines, lines.count * sizeof(*lines.lines)),
 				       lines.count };
+	named->has_source = true;
 }
 
 void names_learn_layout(struct names *names, object_id object, const struct layout *layout)
 {
 	struct layout *own = &binary_of(names, object)->layout;
+	struct build_id id = layout_build_id(layout);
 
 	layout_free(own);
 	VECTOR_EACH(segment, &layout->segments)
 		VECTOR_PUSH(&own->segments, *segment);
 	VECTOR_EACH(section, &layout->sections)
 		VECTOR_PUSH(&own->sections, *section);
-	own->build_id_size = layout->build_id_size;
-	memcpy(own->build_id, layout->build_id, sizeof(own->build_id));
+	own->build_id_size = id.size;
+	memcpy(own->build_id, id.bytes, sizeof(own->build_id));
 }
 
 void names_learn_variable(struct names *names, object_id object, const struct symbol *variable)
 {
-	symbol_table_add(&binary_of(names, object)->variables, variable->start, variable->size,
-			 catalog_string(names->catalog, variable->name), 0);
-}
-
-int names_open_file(struct names *names, object_id object)
-{
-	return fcntl(binary_of(names, object)->fd, F_DUPFD_CLOEXEC, 0);
-}
-
-int names_open_debug_file(struct names *names, object_id object)
-{
-	return -1;
+	symbol_table_add(&binary_of(names, object)->learned_variables, variable->start,
+			 variable->size, variable->name, 0);
 }
 
 void names_learn_kernel(struct names *names, const struct kernel_identity *kernel)
 {
-	names->kernel = *kernel;
+	names->kernel.identity = *kernel;
 }
 
 void names_learn_kernel_range(struct names *names, uint64_t start, uint64_t size, string_id module,
 			      string_id function)
 {
+	kernel_add_range(&names->kernel, start, size, (struct kernel_range){ module, function });
 }

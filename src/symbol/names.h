@@ -1,7 +1,9 @@
 /* Names for code and memory, found lazily and once. What isn't certain is left as id 0. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/remarks.h"
+#include "event/fault.h"
 #include "symbol/layout.h"
 #include "symbol/symbol_table.h"
 
@@ -10,6 +12,12 @@ struct names_options {
 	const char *symfs; /* A folder that stands for the traced machine's root, or NULL. */
 	const char *kallsyms;
 	const char *vmlinux;
+};
+
+struct saved_input {
+	uint64_t written_ns; /* When the file was last written, since 1970; or 0. */
+	bool holds_layouts; /* A recording, which has the layout of every file that it could read.
+			     */
 };
 
 struct code_name {
@@ -51,6 +59,13 @@ struct names *names_create(struct catalog *catalog, struct remarks *remarks,
 			   const struct names_options *options);
 void names_destroy(struct names *names);
 
+void names_describe_input(struct names *names, const struct saved_input *input);
+
+/*
+ * Call this for each mapping, with the time at which it was made, or 0 for now. It gives `object`,
+ * or a variant of it where the same inode has been given other contents.
+ */
+object_id names_settle_object(struct names *names, object_id object, uint64_t time_ns);
 /* Takes hold of the file that `pid` has just mapped as code, before it can be replaced. */
 void names_object_mapped(struct names *names, object_id object, int32_t pid,
 			 const struct mapping *mapping);
@@ -70,6 +85,8 @@ struct code_name names_code(struct names *names, site_id site);
 struct data_name names_data(struct names *names, mapping_id mapping, uint64_t address);
 struct source_lines names_source(struct names *names, site_id site);
 
+/* Notes faults that are among the results, so that the closing hint is about what matters. */
+void names_count_faults(struct names *names, const struct fault *faults, size_t count);
 /* Says once what to install for the names that were asked for and missing. */
 void names_finish(struct names *names);
 

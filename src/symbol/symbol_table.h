@@ -1,7 +1,6 @@
-/* Named ranges of addresses, searched after one sort. All zeros is empty. */
+/* Ranges of addresses, which may nest or coincide. Adding and searching may alternate. */
 #pragma once
 
-#include "base/buffer.h"
 #include "base/string_pool.h"
 
 #include <stdbool.h>
@@ -12,23 +11,41 @@ struct symbol {
 	string_id name; /* 0 where there is no symbol. */
 };
 
+#define MAX_SYMBOL_SIZE ((UINT64_C(1) << 56) - 1)
+
 struct symbol_entry {
 	uint64_t start;
-	uint64_t size;
-	uint32_t name_offset;
-	uint32_t rank;
+	uint64_t size : 56;
+	uint64_t rank : 8; /* This and `name` mean what the table's owner likes. */
+	uint32_t name;
+	uint32_t outer; /* 1 + the index of the nearest earlier entry that ends later, or 0. */
 };
 
+/* All zeros is empty. */
 struct symbol_table {
 	VECTOR(struct symbol_entry) entries;
-	struct buffer names;
-	bool sorted;
+	size_t sorted; /* Entries from here on were added since the last sort. */
 };
 
-/* Of several symbols at one address, that with the highest rank is found. */
-void symbol_table_add(struct symbol_table *table, uint64_t start, uint64_t size, const char *name,
-		      uint32_t rank);
-/* The symbol that covers `address`, never merely the nearest. */
-struct symbol symbol_table_find(struct symbol_table *table, uint64_t address,
-				struct strings *strings);
+enum { MAX_COVERING = 32 };
+
+/* The entries that cover one address, innermost first. Valid until the table is next used. */
+struct covering {
+	const struct symbol_entry *entries[MAX_COVERING];
+	size_t count;
+};
+
+void symbol_table_add(struct symbol_table *table, uint64_t start, uint64_t size, uint32_t name,
+		      uint8_t rank);
+/* Orders by start. Entries that start together stay in the order in which they were added. */
+void symbol_table_sort(struct symbol_table *table);
+/* Only what covers `address`, never merely the nearest. False if nothing does. */
+bool symbol_table_cover(struct symbol_table *table, uint64_t address, struct covering *covering);
+/* The innermost such entry, or NULL. */
+const struct symbol_entry *symbol_table_find(struct symbol_table *table, uint64_t address);
 void symbol_table_free(struct symbol_table *table);
+
+static inline uint64_t symbol_entry_end(const struct symbol_entry *entry)
+{
+	return entry->start + (uint64_t)entry->size;
+}

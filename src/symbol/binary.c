@@ -1,0 +1,250 @@
+#include "symbol/binary.h"
+
+#include "base/text.h"
+#include "symbol/elf_plt.h"
+
+#include <fcntl.h>
+
+struct binary *binary_create(const struct object *object)
+{
+	struct binary *binary = NEW(struct binary);
+
+	binary->object = object;
+	binary->found = (struct found_file){ .verdict = FILE_MISSING, .root = OWN_ROOT };
+	return binary;
+}
+
+static void forget_symbols(struct binary *binary)
+{
+	for (size_t i = 0; i < SYMBOL_SOURCES; i++) {
+		elf_symbols_destroy(binary->sources[i].symbols);
+		held_file_destroy(binary->sources[i].file);
+	}
+	memset(binary->sources, 0, sizeof(binary->sources));
+}
+
+void binary_destroy(struct binary *binary)
+{
+	if (!binary)
+		return;
+	forget_symbols(binary);
+	held_file_destroy(binary->found.file);
+	dwarf_lines_destroy(binary->lines);
+	layout_free(&binary->layout);
+	symbol_table_free(&binary->learned_variables);
+	free(binary);
+}
+
+void binary_adopt(struct binary *binary, struct found_file found)
+{
+	binary->was_sought = true;
+	binary->found = found;
+	if (!found.file)
+		return;
+	/* Whatever was sought while the file was out of reach is sought again. */
+	forget_symbols(binary);
+	binary->was_read = false;
+	if (binary->layout.segments.count || layout_read(held_file_fd(found.file), &binary->layout))
+		return;
+	held_file_destroy(found.file);
+	binary->found.file = NULL;
+	binary->found.verdict = FILE_DAMAGED;
+}
+
+void binary_seek(struct finder *finder, struct binary *binary)
+{
+	unsigned type = binary->object->type;
+
+	if (!binary->was_sought && !finder->options.live &&
+	    (type == OBJECT_FILE || type == OBJECT_VDSO))
+		binary_adopt(binary, find_saved_file(finder, binary->object, &binary->layout));
+}
+
+static struct debug_search search_for(const struct finder *finder, const struct binary *binary)
+{
+	const struct file_identity *identity = &binary->object->identity;
+	struct debug_search search = {
+		.build_id = layout_build_id(&binary->layout),
+		.path = catalog_string(finder->catalog, binary->object->path),
+		.link = catalog_string(finder->catalog, binary->facts.debug_link),
+		.link_crc = binary->facts.debug_link_crc,
+		.root = binary->found.root,
+	};
+
+	if (!search.build_id.size)
+		search.build_id = binary->facts.build_id;
+	if (!search.build_id.size)
+		search.build_id = build_id_of(identity->build_id, identity->build_id_size);
+	return search;
+}
+
+static struct held_file *source_file(struct finder *finder, struct binary *binary,
+				     enum symbol_source source)
+{
+	if (source == FROM_SYMTAB || source == FROM_DYNSYM)
+		return binary->found.file;
+	if (binary->sources[source].was_sought)
+		return binary->sources[source].file;
+
+	struct debug_search search = search_for(finder, binary);
+	struct held_file *file = NULL;
+
+	if (source == FROM_DEBUG_FILE) {
+		file = find_debug_file(finder, &search);
+	} else if (source == FROM_SERVER) {
+		file = fetch_debug_file(finder, &search);
+	} else if (binary->facts.has_mini_debug) {
+		int fd = elf_open_mini_debug(held_file_fd(binary->found.file));
+
+		file = fd < 0 ? NULL : held_file_create(&finder->pool, fd, NO_ROOT, NULL);
+	}
+	binary->sources[source].was_sought = true;
+	return binary->sources[source].file = file;
+}
+
+struct held_file *binary_debug_file(struct finder *finder, struct binary *binary)
+{
+	return source_file(finder, binary, FROM_DEBUG_FILE)
+		       ?: source_file(finder, binary, FROM_SERVER);
+}
+
+void binary_read(struct finder *finder, struct binary *binary)
+{
+	struct strings *strings = &finder->catalog->strings;
+
+	binary_seek(finder, binary);
+	if (binary->was_read)
+		return;
+	binary->was_read = true;
+	binary->facts = elf_read_facts(held_file_fd(binary->found.file), strings);
+	if (!binary->layout.sections.count)
+		elf_read_sections(held_file_fd(binary->found.file), strings, &binary->layout);
+	if (HAVE_ELF && !binary->layout.sections.count && binary->layout.segments.count)
+		elf_read_sections(held_file_fd(binary_debug_file(finder, binary)), strings,
+				  &binary->layout);
+}
+
+bool binary_has_all_symbols(const struct binary *binary)
+{
+	return binary->sources[FROM_SYMTAB].symbols || binary->sources[FROM_DEBUG_FILE].symbols ||
+	       binary->sources[FROM_SERVER].symbols;
+}
+
+static struct symbol find_symbol(struct finder *finder, struct binary *binary,
+				 enum symbol_class class, uint64_t address, bool is_worth_fetching)
+{
+	struct symbol symbol = { 0 };
+
+	for (enum symbol_source source = 0; source < SYMBOL_SOURCES && !symbol.name; source++) {
+		if (!binary->sources[source].was_read) {
+			if (source == FROM_SERVER &&
+			    (!is_worth_fetching || binary_has_all_symbols(binary)))
+				break;
+			binary->sources[source].was_read = true;
+			binary->sources[source].symbols = elf_symbols_read(
+				source_file(finder, binary, source), source == FROM_DYNSYM);
+		}
+		symbol = elf_symbols_find(binary->sources[source].symbols, class, address,
+					  &finder->catalog->strings);
+	}
+	return symbol;
+}
+
+static const char *name_of(const struct finder *finder, const struct section *section)
+{
+	return (section ? catalog_string(finder->catalog, section->name) : NULL) ?: "";
+}
+
+struct symbol binary_function(struct finder *finder, struct binary *binary, uint64_t address)
+{
+	binary_read(finder, binary);
+	if (text_starts(name_of(finder, layout_section(&binary->layout, address)), ".plt")) {
+		struct symbol stub = elf_plt_find(held_file_fd(binary->found.file), address,
+						  &finder->catalog->strings);
+
+		if (stub.name)
+			return stub;
+	}
+	return find_symbol(finder, binary, SYMBOL_FUNCTION, address, true);
+}
+
+/* The loader touches these in every object, and reading symbols for them would be in vain. */
+static bool is_linkers_own(const char *section)
+{
+	static const char *const prefixes[] = { ".dyn",	  ".gnu.",  ".hash",	 ".rel.",
+						".rela.", ".relr.", ".eh_frame", ".interp",
+						".note",  ".plt",   ".got" };
+
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+		if (section[0] == '.' && section[1] == prefixes[i][1] &&
+		    text_starts(section, prefixes[i]))
+			return !text_starts(section, ".dynbss");
+	return false;
+}
+
+struct symbol binary_variable(struct finder *finder, struct binary *binary, uint64_t address,
+			      const struct section *section)
+{
+	const struct symbol_entry *learned = symbol_table_find(&binary->learned_variables, address);
+	const char *name = name_of(finder, section);
+
+	if (learned)
+		return (struct symbol){ learned->start, learned->size, learned->name };
+	if (section ? is_linkers_own(name) : binary->layout.sections.count > 0)
+		return (struct symbol){ 0 };
+	binary_read(finder, binary);
+	return find_symbol(finder, binary, SYMBOL_VARIABLE, address,
+			   strstr(name, "data") || strstr(name, "bss"));
+}
+
+struct shared_search {
+	struct finder *finder;
+	const struct binary *binary;
+};
+
+static int open_shared(void *context, const struct build_id *id, const char *path)
+{
+	const struct shared_search *shared = context;
+	struct debug_search search = search_for(shared->finder, shared->binary);
+	const char *own = search.path ?: "";
+	int folder = path[0] == '/' ? 0 : (int)(text_basename(own) - own);
+	AUTO_FREE char *whole = string_format("%.*s%s", folder, own, path);
+
+	search = (struct debug_search){ .build_id = *id, .path = whole, .root = search.root };
+	return find_shared_dwarf(shared->finder, &search);
+}
+
+static void read_lines(struct finder *finder, struct binary *binary)
+{
+	struct debug_search search = search_for(finder, binary);
+	struct held_file *separate = NULL;
+
+	search.wants_dwarf = true;
+	if (!binary->facts.has_dwarf)
+		separate = find_debug_file(finder, &search) ?: fetch_debug_file(finder, &search);
+
+	/* A copy, because looking for the shared file may close the pool's descriptor. */
+	AUTO_CLOSE int fd = fcntl(held_file_fd(separate ?: binary->found.file), F_DUPFD_CLOEXEC, 0);
+
+	binary->lines =
+		dwarf_lines_read(fd, open_shared, &(struct shared_search){ finder, binary });
+	held_file_destroy(separate);
+}
+
+struct source_lines binary_lines(struct finder *finder, struct binary *binary, uint64_t address)
+{
+	binary_read(finder, binary);
+	if (!binary->sought_lines)
+		read_lines(finder, binary);
+	binary->sought_lines = true;
+	return dwarf_lines_find(binary->lines, address, &finder->catalog->strings);
+}
+
+enum verdict binary_verdict(struct binary *binary)
+{
+	struct held_file *file = binary->found.file;
+
+	if (file && held_file_fd(file) < 0)
+		return held_file_was_overwritten(file) ? FILE_REPLACED : FILE_MISSING;
+	return binary->found.verdict;
+}

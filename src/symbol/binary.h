@@ -1,0 +1,58 @@
+/* One ELF object: its file, its debug files, and their tables, each read when first needed. */
+#pragma once
+
+#include "symbol/dwarf_lines.h"
+#include "symbol/elf_symbols.h"
+#include "symbol/finder.h"
+
+/* In the order in which they are asked. Exported names come before a debug file's inner aliases. */
+enum symbol_source {
+	FROM_SYMTAB,
+	FROM_DYNSYM,
+	FROM_DEBUG_FILE,
+	FROM_MINI_DEBUG,
+	FROM_SERVER,
+	SYMBOL_SOURCES,
+};
+
+struct binary {
+	const struct object *object;
+	struct found_file found;
+	bool was_sought;
+	bool was_read; /* `facts` and the sections. */
+	bool sought_lines;
+	struct layout layout;
+	struct elf_facts facts;
+	struct {
+		bool was_sought;
+		bool was_read;
+		struct held_file *file; /* NULL for those in the object's own. */
+		struct elf_symbols *symbols;
+	} sources[SYMBOL_SOURCES];
+	struct dwarf_lines *lines;
+	struct symbol_table learned_variables;
+	uint64_t first_mapped_ns; /* Since 1970. */
+	object_id successor; /* What the same inode holds now, if it was overwritten. */
+};
+
+struct binary *binary_create(const struct object *object);
+void binary_destroy(struct binary *binary);
+
+/* Takes what a search found, and reads its segments. */
+void binary_adopt(struct binary *binary, struct found_file found);
+/* For a saved input, looks for the file. */
+void binary_seek(struct finder *finder, struct binary *binary);
+/* That, and its sections. */
+void binary_read(struct finder *finder, struct binary *binary);
+
+struct symbol binary_function(struct finder *finder, struct binary *binary, uint64_t address);
+struct symbol binary_variable(struct finder *finder, struct binary *binary, uint64_t address,
+			      const struct section *section);
+/* The caller frees the lines. */
+struct source_lines binary_lines(struct finder *finder, struct binary *binary, uint64_t address);
+/* NULL if there is none. */
+struct held_file *binary_debug_file(struct finder *finder, struct binary *binary);
+/* Why the file gives no names, as far as is known by now; or FILE_FOUND or FILE_UNVERIFIED. */
+enum verdict binary_verdict(struct binary *binary);
+/* Whether some table that was read has the local symbols too. */
+bool binary_has_all_symbols(const struct binary *binary);

@@ -1,0 +1,158 @@
+#include "symbol/hints.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "symbol/debuginfod.h"
+#include "symbol/packages.h"
+
+/* An object matters from this many unnamed faults, if they are one in so many of all. */
+enum { FEWEST_FAULTS = 32, SMALLEST_SHARE = 20, MAX_LISTED = 3 };
+
+struct listing {
+	const struct shortfall *items[MAX_LISTED];
+	size_t count; /* May be more than are kept. */
+	uint64_t faults;
+};
+
+static void list(struct listing *listing, const struct shortfall *shortfall)
+{
+	if (listing->count < MAX_LISTED)
+		listing->items[listing->count] = shortfall;
+	listing->count++;
+	listing->faults += shortfall->faults;
+}
+
+/* "a, b and c", or "a, b, c and 4 more". */
+static char *join(const struct finder *finder, const struct listing *listing, bool full_paths)
+{
+	struct buffer text = { 0 };
+
+	for (size_t i = 0; i < MIN(listing->count, MAX_LISTED); i++) {
+		const struct object *object = listing->items[i]->binary->object;
+
+		buffer_text(&text, !i ? "" : i + 1 == listing->count ? " and " : ", ");
+		text_printable(&text, catalog_string(finder->catalog,
+						     full_paths ? object->path : object->name)
+					      ?: "?");
+	}
+	if (listing->count > MAX_LISTED)
+		buffer_format(&text, " and %zu more", listing->count - MAX_LISTED);
+	return buffer_string(&text);
+}
+
+static void explain(struct finder *finder, enum verdict verdict, const struct listing *listing)
+{
+	static const char *const reasons[VERDICTS] = {
+		[FILE_MISSING] = "the file that ran can't be found",
+		[FILE_FORBIDDEN] = "this user may not read the file",
+		[FILE_DAMAGED] = "the file is not ELF, or is damaged",
+		[FILE_REPLACED] = "the file there now is not the one that ran",
+	};
+	AUTO_FREE char *paths = join(finder, listing, true);
+	const char *remedy = "";
+
+	if (verdict == FILE_UNVERIFIED) {
+		remark(finder->remarks, REMARK_NOTE,
+		       "the input has no build id for %s, so the names taken from there can't be "
+		       "verified",
+		       paths);
+		return;
+	}
+	if (verdict == FILE_FORBIDDEN)
+		remedy = "\nrun pgflt as root";
+	else if (!finder->options.live && verdict != FILE_DAMAGED)
+		remedy = "\ngive --symfs a folder with copies of the traced files";
+	remark(finder->remarks, verdict == FILE_REPLACED ? REMARK_WARNING : REMARK_NOTE,
+	       "names are missing for %s: %s%s", paths, reasons[verdict], remedy);
+}
+
+static void advise_on_files(const struct finder *finder, const struct listing *listing,
+			    struct buffer *text)
+{
+	size_t count = MIN(listing->count, MAX_LISTED);
+	const char *paths[MAX_LISTED] = { 0 };
+	char *packages[MAX_LISTED] = { 0 };
+
+	/* This machine's packages say nothing of a container's files, or of another machine's. */
+	for (size_t i = 0; i < count; i++) {
+		const struct binary *binary = listing->items[i]->binary;
+
+		if (binary->object->type == OBJECT_FILE && binary->found.root == OWN_ROOT &&
+		    !finder->options.symfs)
+			paths[i] = catalog_string(finder->catalog, binary->object->path);
+	}
+	packages_find_debug(paths, packages, count);
+	for (size_t i = 0; i < count; i++) {
+		const struct object *object = listing->items[i]->binary->object;
+
+		buffer_text(text, "\nfor ");
+		text_printable(text, catalog_string(finder->catalog, object->name) ?: "?");
+		if (object->type == OBJECT_KERNEL)
+			buffer_text(text, ", give --kallsyms or --vmlinux");
+		else if (object->type == OBJECT_JIT)
+			buffer_text(text, ", have the runtime write a perf map, as "
+					  "node --perf-basic-prof does");
+		else if (packages[i])
+			buffer_format(text, ", install %s", packages[i]);
+		else
+			buffer_text(text, ", use a build that isn't stripped, or install its debug "
+					  "file");
+		if (packages[i] && HAVE_DEBUGINFOD && !debuginfod_is_wanted())
+			buffer_text(text, " or set DEBUGINFOD_URLS");
+		if (listing->items[i]->binary->facts.has_mini_debug && !HAVE_LZMA)
+			buffer_text(text, ", or build pgflt with liblzma-dev");
+		free(packages[i]);
+	}
+}
+
+static void advise(struct finder *finder, const struct listing *listing)
+{
+	AUTO_FREE char *objects = join(finder, listing, false);
+	AUTO_BUFFER advice = { 0 };
+
+	if (HAVE_ELF)
+		advise_on_files(finder, listing, &advice);
+	else
+		buffer_text(&advice,
+			    "\nthis build reads no symbols: install libelf-dev and libdw-dev "
+			    "and build again, or open a recording with a build that does");
+	remark(finder->remarks, REMARK_NOTE, "%s faults in %s have no function name%s",
+	       show_count(listing->faults).text, objects, buffer_string(&advice));
+}
+
+static int compare_shortfalls(const void *left, const void *right)
+{
+	const struct shortfall *a = left;
+	const struct shortfall *b = right;
+
+	return a->faults != b->faults ? COMPARE(b->faults, a->faults)
+				      : COMPARE(a->binary->object->path, b->binary->object->path);
+}
+
+void hints_give(struct finder *finder, struct shortfall *shortfalls, size_t count,
+		uint64_t all_faults)
+{
+	struct listing troubled[VERDICTS] = { 0 }, stripped = { 0 };
+
+	if (count)
+		qsort(shortfalls, count, sizeof(*shortfalls), compare_shortfalls);
+	for (const struct shortfall *one = shortfalls; one < shortfalls + count; one++) {
+		bool is_file = one->binary->object->type == OBJECT_FILE;
+		enum verdict verdict = is_file ? binary_verdict(one->binary) : FILE_FOUND;
+		bool matters = one->faults >= MAX(FEWEST_FAULTS, all_faults / SMALLEST_SHARE);
+		bool is_complete =
+			is_file ? binary_has_all_symbols(one->binary) : !one->lacks_source;
+
+		if (verdict == FILE_UNVERIFIED ||
+		    (verdict != FILE_FOUND && one->faults && !is_complete) ||
+		    (verdict == FILE_REPLACED && one->faults))
+			list(&troubled[verdict], one);
+		if (verdict <= FILE_UNVERIFIED && matters && !is_complete)
+			list(&stripped, one);
+	}
+	for (enum verdict verdict = FILE_UNVERIFIED; verdict < VERDICTS; verdict++)
+		if (troubled[verdict].count)
+			explain(finder, verdict, &troubled[verdict]);
+	if (stripped.count)
+		advise(finder, &stripped);
+}
