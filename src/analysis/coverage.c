@@ -1,5 +1,7 @@
 #include "analysis/coverage.h"
 
+#include <ctype.h>
+
 enum { NOTABLE_FAULTS = 50, NOTABLE_PERCENT = 5 };
 
 char *coverage_of_losses(const struct trace *trace)
@@ -18,6 +20,14 @@ char *coverage_of_losses(const struct trace *trace)
 			     show_count(lost).text, plural(lost), remedy);
 }
 
+static bool is_notable(const struct trace *trace)
+{
+	uint64_t untraced = totals_untraced(&trace->totals);
+
+	return untraced != UNMEASURED && untraced >= NOTABLE_FAULTS &&
+	       untraced >= trace->totals.kernel_count / 100 * NOTABLE_PERCENT;
+}
+
 char *coverage_of_untraced(const struct trace *trace)
 {
 	static const char eventless[] = "MAP_POPULATE, mlock, MADV_POPULATE, O_DIRECT and exec";
@@ -25,8 +35,7 @@ char *coverage_of_untraced(const struct trace *trace)
 	uint64_t all = trace->totals.kernel_count;
 	struct buffer text = { 0 };
 
-	if (untraced == UNMEASURED || untraced < NOTABLE_FAULTS ||
-	    untraced < all / 100 * NOTABLE_PERCENT)
+	if (!is_notable(trace))
 		return NULL;
 	buffer_format(&text, "%s of the kernel's %s faults (%.0f%%) went untraced\n",
 		      show_count(untraced).text, show_count(all).text,
@@ -51,6 +60,53 @@ char *coverage_of_sampling(const struct trace *trace)
 			"one fault in %u was kept, so counts are estimates, scaled by weight",
 			trace->info.period);
 	return string_copy("faults were sampled, so counts are estimates, scaled by weight");
+}
+
+static void add_sentence(struct buffer *out, char *text)
+{
+	if (!text)
+		return;
+
+	char *remedy = strchr(text, '\n');
+
+	if (remedy)
+		*remedy++ = '\0';
+	buffer_format(out, "%s%c%s%s%s.", out->size ? "\n" : "", toupper((uint8_t)text[0]),
+		      text + 1, remedy ? "; " : "", remedy ?: "");
+	free(text);
+}
+
+static char *untraced_in_brief(const struct trace *trace)
+{
+	uint64_t untraced = totals_untraced(&trace->totals);
+	bool user_only = trace->info.flags & TRACE_USER_ONLY;
+
+	if (untraced == UNMEASURED)
+		return string_format(
+			"nothing counted what went untraced, such as MAP_POPULATE and mlock%s",
+			user_only ? ", and faults inside system calls" : "");
+	if (!untraced)
+		return NULL;
+	return string_format("%s more went untraced: %s%s", show_count(untraced).text,
+			     is_notable(trace)
+				     ? "MAP_POPULATE, mlock, O_DIRECT and exec raise no event"
+				     : "exec and the like raise no event",
+			     user_only ? ", and faults inside system calls need root" : "");
+}
+
+char *coverage_in_prose(const struct trace *trace)
+{
+	struct buffer text = { 0 };
+
+	add_sentence(&text, coverage_of_losses(trace));
+	add_sentence(&text, coverage_of_sampling(trace));
+	add_sentence(&text, untraced_in_brief(trace));
+	if (trace->info.flags & TRACE_INCOMPLETE)
+		add_sentence(&text, string_copy("part of the input is missing or damaged"));
+	if (!trace->totals.timed && totals_faults(&trace->totals))
+		add_sentence(&text,
+			     string_copy("this input has no durations, so shares are of faults"));
+	return text.size ? buffer_string(&text) : NULL;
 }
 
 char *coverage_headline(const struct trace *trace)

@@ -192,6 +192,23 @@ GETTER(get_refault)
 	return known_if(fault->refault != REFAULT_UNKNOWN, fault->refault == REFAULT_YES, value);
 }
 
+GETTER(get_released_by)
+{
+	return known_if(fault->release, trace_releaser(trace, fault->release)->cause, value);
+}
+
+GETTER(get_released_in)
+{
+	const struct releaser *releaser = trace_releaser(trace, fault->release);
+
+	if (!fault->release)
+		return false;
+
+	struct code_name name = names_code(trace->names, releaser->caller ?: releaser->site);
+
+	return unless_zero(name.function ?: name.object, value);
+}
+
 GETTER(get_weight)
 {
 	return known_if(true, fault->weight, value);
@@ -225,6 +242,9 @@ const struct field fields[FIELDS] = {
 	[FIELD_VARIABLE_OFFSET] = { "variable_offset", VALUE_SIZE, get_variable_offset },
 	[FIELD_PAGE_SIZE] = { "page_size", VALUE_SIZE, get_page_size },
 	[FIELD_REFAULT] = { "refault", VALUE_BOOL, get_refault },
+	[FIELD_RELEASED_BY] = { "released_by", VALUE_WORD, get_released_by, release_cause_names,
+				RELEASE_CAUSES },
+	[FIELD_RELEASED_IN] = { "released_in", VALUE_TEXT, get_released_in },
 	[FIELD_WEIGHT] = { "weight", VALUE_NUMBER, get_weight },
 };
 
@@ -254,7 +274,7 @@ struct error *field_find(const char *name, const struct field **field)
 void field_add_needs(const struct field *field, struct needs *needs)
 {
 	needs->access |= field == &fields[FIELD_ACCESS];
-	needs->refaults |= field == &fields[FIELD_REFAULT];
+	needs->refaults |= field >= &fields[FIELD_REFAULT] && field <= &fields[FIELD_RELEASED_IN];
 	needs->source_lines |= field == &fields[FIELD_SOURCE];
 	if (field == &fields[FIELD_STACK] && needs->stacks == STACKS_NONE)
 		needs->stacks = STACKS_FRAME_POINTERS;
@@ -263,7 +283,8 @@ void field_add_needs(const struct field *field, struct needs *needs)
 bool field_is_per_fault(const struct field *field)
 {
 	return field->type == VALUE_TIME || field->type == VALUE_ADDRESS ||
-	       (field >= &fields[FIELD_FILE_OFFSET] && field <= &fields[FIELD_VARIABLE_OFFSET]);
+	       (field >= &fields[FIELD_FILE_OFFSET] && field <= &fields[FIELD_VARIABLE_OFFSET]) ||
+	       field == &fields[FIELD_RELEASED_BY] || field == &fields[FIELD_RELEASED_IN];
 }
 
 const char *field_text(const struct trace *trace, const struct field *field, uint64_t value)

@@ -1,4 +1,4 @@
-#include "event/fault.h"
+#include "event/notice.h"
 
 const char *const fault_type_names[FAULT_TYPES] = {
 	[FAULT_UNKNOWN] = "unknown",
@@ -27,4 +27,11 @@ const char *const fault_kind_names[KINDS] = {
 	[KIND_NUMA] = "numa",		[KIND_PROTECTION] = "protection",
 	[KIND_SWAP] = "swap",		[KIND_USERFAULT] = "userfault",
 	[KIND_ANON_WAIT] = "anon-wait", [KIND_UNFINISHED] = "unfinished",
+};
+
+const char *const release_cause_names[RELEASE_CAUSES] = {
+	[RELEASE_MUNMAP] = "munmap",
+	[RELEASE_BRK] = "brk",
+	[RELEASE_MADVISE] = "madvise",
+	[RELEASE_MREMAP] = "mremap",
 };

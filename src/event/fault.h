@@ -45,6 +45,8 @@ enum evidence {
 	EVIDENCE_USERFAULT = 1 << 7, /* or from a userfaultfd handler. */
 	EVIDENCE_NO_IP = 1 << 8, /* The input lacks `ip`. */
 	EVIDENCE_NO_ADDRESS = 1 << 9, /* The input lacks `address`. */
+	EVIDENCE_HAD_NO_FRAME = 1 << 10, /* The page that was present had no frame of its own. */
+	EVIDENCE_NO_HANDLER = 1 << 11, /* It slept, but no userfaultfd handler had its page. */
 };
 
 struct fault {
@@ -66,9 +68,10 @@ struct fault {
 	uint8_t mode; /* enum fault_mode */
 	uint8_t access; /* enum fault_access */
 	uint8_t page_shift; /* Of the page that was mapped, or 0. */
-	/* Sources leave these two at zero: they are concluded from the rest. */
+	/* Sources leave these three at zero: they are concluded from the rest. */
 	uint8_t kind; /* enum fault_kind */
 	uint8_t refault; /* enum refault */
+	uint32_t release; /* For a refault, the trace's releaser that gave the page up, or 0. */
 };
 
 /* The words that fields and lines use. An unknown mode or access is NULL. */

@@ -19,6 +19,8 @@ enum notice_type {
 /* What made a process give pages up. */
 enum release_cause { RELEASE_MUNMAP, RELEASE_BRK, RELEASE_MADVISE, RELEASE_MREMAP, RELEASE_CAUSES };
 
+extern const char *const release_cause_names[RELEASE_CAUSES];
+
 enum { SYSCALL_ARGUMENTS = 6 };
 
 struct loss {

@@ -2,12 +2,28 @@
 
 #include "model/kinds.h"
 #include "model/page_set.h"
+#include "model/releases.h"
 #include "model/stage.h"
+
+/* The sets in `pages`. Swap reads ahead by at most 32 pages, and its set counts in such windows. */
+enum { FAULTED, SWAPPED_WINDOWS, SWAP_WINDOW_PAGES = 32 };
+
+/* What is known of a process since its last fork or exec. */
+struct history {
+	uint32_t image;
+	bool from_exec; /* Every fault since its exec was seen, */
+	bool has_forked; /* and none of its pages was shared by a fork. */
+	bool has_swapped;
+	struct releases releases;
+};
 
 struct diagnoser {
 	struct stage stage;
 	struct trace *trace;
-	struct page_set faulted;
+	struct page_set pages;
+	struct map histories; /* By pid. */
+	task_id recent_task;
+	struct history *recent;
 };
 
 static struct diagnoser *diagnoser_of(struct sink *sink)
@@ -15,48 +31,162 @@ static struct diagnoser *diagnoser_of(struct sink *sink)
 	return CONTAINER_OF(sink, struct diagnoser, stage.sink);
 }
 
-static enum refault refault_of(struct diagnoser *diagnoser, const struct fault *fault)
+static void forget(struct diagnoser *diagnoser, int32_t pid)
 {
-	const struct trace *trace = diagnoser->trace;
-	const struct task *task = catalog_task(&trace->catalog, fault->task);
+	struct history *history = map_get_pointer(&diagnoser->histories, (uint32_t)pid);
 
-	if (fault->evidence & EVIDENCE_NO_ADDRESS || task->pid == NO_PID)
-		return REFAULT_UNKNOWN;
+	if (history)
+		releases_free(&history->releases);
+	free(history);
+	map_remove(&diagnoser->histories, (uint32_t)pid);
+	diagnoser->recent = NULL;
+}
 
-	bool is_first = page_set_add(&diagnoser->faulted, task, 0, fault_page(trace, fault));
+static struct history *history_of(struct diagnoser *diagnoser, task_id id)
+{
+	if (diagnoser->recent && diagnoser->recent_task == id)
+		return diagnoser->recent;
 
+	const struct task *task = catalog_task(&diagnoser->trace->catalog, id);
+	struct history *history = map_get_pointer(&diagnoser->histories, (uint32_t)task->pid);
+
+	if (!history || history->image != task->image) {
+		forget(diagnoser, task->pid);
+		history = NEW(struct history);
+		history->image = task->image;
+		map_set_pointer(&diagnoser->histories, (uint32_t)task->pid, history);
+	}
+	diagnoser->recent_task = id;
+	return diagnoser->recent = history;
+}
+
+static bool is_near_swap(const struct diagnoser *diagnoser, const struct task *task, uint64_t page)
+{
+	uint64_t window = page / SWAP_WINDOW_PAGES;
+
+	return page_set_has(&diagnoser->pages, task, SWAPPED_WINDOWS, window) ||
+	       page_set_has(&diagnoser->pages, task, SWAPPED_WINDOWS, window - 1) ||
+	       page_set_has(&diagnoser->pages, task, SWAPPED_WINDOWS, window + 1);
+}
+
+static enum refault refault_of(const struct trace *trace, const struct fault *fault, bool is_first)
+{
 	if (fault->evidence & EVIDENCE_PRESENT)
 		return REFAULT_NO;
 	if (is_first)
 		return trace->info.flags & TRACE_SAMPLED ? REFAULT_UNKNOWN : REFAULT_NO;
-	return fault->evidence & EVIDENCE_ABSENT || fault->type == FAULT_MAJOR ? REFAULT_YES
-									       : REFAULT_UNKNOWN;
+	/* Without the evidence, a fault has a kind only if its page must have been absent. */
+	return fault->evidence & EVIDENCE_ABSENT || fault->type == FAULT_MAJOR ||
+			       (fault->kind != KIND_UNKNOWN && fault->kind != KIND_UNFINISHED)
+		       ? REFAULT_YES
+		       : REFAULT_UNKNOWN;
+}
+
+static void diagnose_fault(struct diagnoser *diagnoser, struct fault *fault)
+{
+	const struct trace *trace = diagnoser->trace;
+	const struct task *task = catalog_task(&trace->catalog, fault->task);
+	struct page_past past = { 0 };
+
+	if (fault->evidence & EVIDENCE_NO_ADDRESS || task->pid == NO_PID) {
+		kinds_classify(trace, &past, fault);
+		return;
+	}
+
+	struct history *history = history_of(diagnoser, fault->task);
+	uint64_t page = fault_page(trace, fault);
+	bool is_first = page_set_add(&diagnoser->pages, task, FAULTED, page);
+	uint32_t release = is_first ? 0 : releases_find(&history->releases, fault->address);
+
+	past.untouched = is_first && history->from_exec && !history->has_forked;
+	if (history->has_swapped && fault->type == FAULT_MINOR && !release &&
+	    !(is_first && history->from_exec) && !(fault->evidence & EVIDENCE_NO_FRAME)) {
+		past.near_swap = is_near_swap(diagnoser, task, page);
+		past.kept = !is_first && trace->info.flags & TRACE_EXACT_MAPPINGS;
+	}
+	kinds_classify(trace, &past, fault);
+	if (fault->type == FAULT_MAJOR && fault->kind == KIND_SWAP) {
+		page_set_add(&diagnoser->pages, task, SWAPPED_WINDOWS, page / SWAP_WINDOW_PAGES);
+		history->has_swapped = true;
+	}
+	if (!trace->needs.refaults)
+		return;
+	fault->refault = (uint8_t)refault_of(trace, fault, is_first);
+	/* A page that was waited for may have been evicted since that release. */
+	if (fault->refault == REFAULT_YES && fault->type == FAULT_MINOR)
+		fault->release = release;
 }
 
 static struct error *diagnose(struct sink *sink, struct fault *faults, size_t count)
 {
 	struct diagnoser *diagnoser = diagnoser_of(sink);
 
-	for (size_t i = 0; i < count; i++) {
-		kinds_classify(diagnoser->trace, &faults[i]);
-		if (diagnoser->trace->needs.refaults)
-			faults[i].refault = (uint8_t)refault_of(diagnoser, &faults[i]);
-	}
+	for (size_t i = 0; i < count; i++)
+		diagnose_fault(diagnoser, &faults[i]);
 	return sink_faults(diagnoser->stage.next, faults, count);
+}
+
+static void note_release(struct diagnoser *diagnoser, const struct notice *notice)
+{
+	struct trace *trace = diagnoser->trace;
+	const struct release *release = &notice->release;
+	struct releaser releaser = { release->cause, release->site };
+
+	for (stack_id stack = release->stack; stack && !releaser.caller;) {
+		const struct frame *frame = catalog_frame(&trace->catalog, stack);
+
+		if (catalog_site(&trace->catalog, frame->site)->is_return)
+			releaser.caller = frame->site;
+		stack = frame->caller;
+	}
+	releases_add(&history_of(diagnoser, notice->task)->releases, release->start, release->end,
+		     table_intern(&trace->releasers, &releaser));
+}
+
+static void note_loss(struct diagnoser *diagnoser)
+{
+	MAP_EACH(entry, &diagnoser->histories) {
+		struct history *history = entry->pointer;
+
+		history->from_exec = false;
+		releases_free(&history->releases);
+	}
 }
 
 static struct error *take_notice(struct sink *sink, const struct notice *notice)
 {
 	struct diagnoser *diagnoser = diagnoser_of(sink);
+	const struct trace *trace = diagnoser->trace;
+	const struct task *task = catalog_task(&trace->catalog, notice->task);
 
-	page_set_notice(&diagnoser->faulted, &diagnoser->trace->catalog, notice);
+	page_set_notice(&diagnoser->pages, &trace->catalog, notice);
+	if (notice->type == NOTICE_RELEASE)
+		note_release(diagnoser, notice);
+	else if (notice->type == NOTICE_LOSS)
+		note_loss(diagnoser);
+	else if (notice->type == NOTICE_EXIT && notice->image_ends)
+		forget(diagnoser, task->pid);
+	else if (notice->type == NOTICE_FORK &&
+		 catalog_task(&trace->catalog, notice->parent)->image != task->image)
+		history_of(diagnoser, notice->parent)->has_forked = true;
+	else if (notice->type == NOTICE_EXEC)
+		history_of(diagnoser, notice->task)->from_exec =
+			trace->info.flags & TRACE_FROM_EXEC &&
+			!(trace->info.flags & TRACE_SAMPLED) && !trace->info.selection;
 	return sink_notice(diagnoser->stage.next, notice);
 }
 
 static void destroy(struct sink *sink)
 {
-	page_set_free(&diagnoser_of(sink)->faulted);
-	free(diagnoser_of(sink));
+	struct diagnoser *diagnoser = diagnoser_of(sink);
+
+	MAP_EACH(entry, &diagnoser->histories) {
+		releases_free(&((struct history *)entry->pointer)->releases);
+		free(entry->pointer);
+	}
+	map_free(&diagnoser->histories);
+	page_set_free(&diagnoser->pages);
+	free(diagnoser);
 }
 
 struct sink *diagnoser_create(struct trace *trace, struct sink *next)

@@ -3,5 +3,15 @@
 
 #include "model/trace.h"
 
+/* What earlier faults and notices say about the page. */
+struct page_past {
+	bool untouched; /* Nothing can have mapped it since the process began. */
+	bool near_swap; /* Swap's read-ahead may have brought it in with a neighbour. */
+	bool kept; /* The process has used it, and is known not to have given it up. */
+};
+
 /* Sets `kind`, and `access` where the evidence settles it. */
-void kinds_classify(const struct trace *trace, struct fault *fault);
+void kinds_classify(const struct trace *trace, const struct page_past *past, struct fault *fault);
+
+/* A few words for each, for a newcomer. */
+extern const char *const kind_meanings[KINDS];

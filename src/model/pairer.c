@@ -74,8 +74,12 @@ void pair_complete(struct pair *pair, const struct event *completion)
 	 * isn't. */
 	if (!fault->page_shift || !(pair->entry_sampled & SAMPLED_PAGE_SIZE))
 		return;
-	if (!(fault->evidence & (EVIDENCE_PRESENT | EVIDENCE_ABSENT)))
+	/* Beside the processor's word that it was absent, a present page marks a NUMA hint. */
+	if (pair->was_present || !(fault->evidence & EVIDENCE_PRESENT))
 		fault->evidence |= pair->was_present ? EVIDENCE_PRESENT : EVIDENCE_ABSENT;
+	if (pair->was_present && pair->entry_sampled & SAMPLED_PHYSICAL && !pair->entry_physical &&
+	    done->physical)
+		fault->evidence |= EVIDENCE_HAD_NO_FRAME;
 	if (pair->was_present && pair->entry_sampled & done->sampled & SAMPLED_PHYSICAL &&
 	    done->physical)
 		fault->evidence |= done->physical == pair->entry_physical ? EVIDENCE_FRAME_KEPT

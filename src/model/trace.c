@@ -5,6 +5,7 @@ struct trace *trace_create(const struct needs *needs, const struct names_options
 	struct trace *trace = NEW(struct trace);
 
 	catalog_init(&trace->catalog);
+	table_init(&trace->releasers, sizeof(struct releaser), sizeof(struct releaser));
 	trace->names = names_create(&trace->catalog, &trace->remarks, names);
 	trace->needs = *needs;
 	trace->info.period = 1;
@@ -20,6 +21,7 @@ void trace_destroy(struct trace *trace)
 	kernel_paths_free(&trace->paths);
 	remarks_free(&trace->remarks);
 	sample_log_free(&trace->samples);
+	table_free(&trace->releasers);
 	catalog_free(&trace->catalog);
 	free(trace);
 }

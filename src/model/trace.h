@@ -51,10 +51,18 @@ struct totals {
 	uint64_t kernel_count;
 };
 
+/* A call that gave pages up, and where it was made. */
+struct releaser {
+	uint32_t cause; /* enum release_cause */
+	site_id site; /* The system call itself, as a rule in libc's wrapper. */
+	site_id caller; /* What called that, or 0. */
+};
+
 struct trace {
 	struct trace_info info;
 	struct totals totals;
 	struct catalog catalog;
+	struct table releasers;
 	struct remarks remarks;
 	struct kernel_paths paths;
 	struct sample_log samples;
@@ -70,6 +78,11 @@ void trace_destroy(struct trace *trace);
 static inline const char *trace_string(const struct trace *trace, string_id id)
 {
 	return catalog_string(&trace->catalog, id);
+}
+
+static inline const struct releaser *trace_releaser(const struct trace *trace, uint32_t id)
+{
+	return table_at(&trace->releasers, id);
 }
 
 static inline uint64_t trace_elapsed_ns(const struct trace *trace, uint64_t time_ns)

@@ -1,0 +1,63 @@
+#include "analysis/detector.h"
+#include "base/text.h"
+
+enum allocator allocator_of_library(const char *name)
+{
+	if (text_starts(name, "libjemalloc"))
+		return ALLOCATOR_JEMALLOC;
+	if (text_starts(name, "libtcmalloc"))
+		return ALLOCATOR_TCMALLOC;
+	return text_starts(name, "libmimalloc") ? ALLOCATOR_MIMALLOC : ALLOCATOR_NONE;
+}
+
+static enum allocator allocator_of_function(const char *name)
+{
+	static const struct {
+		const char *prefix;
+		enum allocator allocator;
+	} known[] = {
+		{ "je_", ALLOCATOR_JEMALLOC },	      { "_rjem_", ALLOCATOR_JEMALLOC },
+		{ "tcmalloc::", ALLOCATOR_TCMALLOC }, { "TCMalloc_", ALLOCATOR_TCMALLOC },
+		{ "_mi_os_", ALLOCATOR_MIMALLOC },    { "_mi_prim_", ALLOCATOR_MIMALLOC },
+		{ "mi_page_", ALLOCATOR_MIMALLOC },   { "mi_segment_", ALLOCATOR_MIMALLOC },
+		{ "_int_malloc", ALLOCATOR_GLIBC },   { "_int_realloc", ALLOCATOR_GLIBC },
+		{ "_int_free", ALLOCATOR_GLIBC },     { "sysmalloc", ALLOCATOR_GLIBC },
+		{ "systrim", ALLOCATOR_GLIBC },	      { "munmap_chunk", ALLOCATOR_GLIBC },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(known); i++)
+		if (text_starts(name, known[i].prefix))
+			return known[i].allocator;
+	return ALLOCATOR_NONE;
+}
+
+static bool is_glibc(const char *object)
+{
+	return text_starts(object, "libc.so.6") || text_starts(object, "libc-2.");
+}
+
+enum allocator allocator_of_code(struct trace *trace, site_id site)
+{
+	struct code_name name = names_code(trace->names, site);
+	const char *object = trace_string(trace, name.object) ?: "";
+
+	if (is_glibc(object))
+		return ALLOCATOR_GLIBC;
+	return allocator_of_library(object)
+		       ?: allocator_of_function(trace_string(trace, name.function) ?: "");
+}
+
+/* A chunk's size is the word before its memory, which is aligned to two words or more. */
+bool malloc_header_address(uint64_t address)
+{
+	return address % 16 == 8 || (address <= UINT32_MAX && address % 8 == 4);
+}
+
+bool malloc_header_code(struct trace *trace, site_id site)
+{
+	const char *function = trace_string(trace, names_code(trace->names, site).function);
+
+	/* Most systems' libc lacks the names of malloc's inner functions. */
+	return allocator_of_code(trace, site) == ALLOCATOR_GLIBC &&
+	       (!function || strstr(function, "alloc") || strstr(function, "_heap"));
+}

@@ -1,0 +1,61 @@
+/* What the finding_*.c files share. Each watches the faults for one family of problems. */
+#pragma once
+
+#include "analysis/blame.h"
+#include "analysis/findings.h"
+#include "model/page_set.h"
+
+enum allocator {
+	ALLOCATOR_NONE,
+	ALLOCATOR_GLIBC,
+	ALLOCATOR_JEMALLOC,
+	ALLOCATOR_TCMALLOC,
+	ALLOCATOR_MIMALLOC,
+	ALLOCATORS,
+};
+
+/* A process from its fork or exec to the next. */
+struct image {
+	uint32_t parent; /* The image that it was forked from, plus one; 0 once they have parted. */
+	uint32_t children; /* That still share its pages. */
+	uint32_t forks; /* That it took part in, on either side. */
+	bool seen_start;
+	bool ended;
+	enum allocator replacement; /* The library that stands in for libc's malloc. */
+};
+
+struct detector {
+	void (*watch)(struct detector *detector, const struct fault *faults, size_t count);
+	void (*notice)(struct detector *detector, const struct notice *notice); /* May be NULL. */
+	void (*conclude)(struct detector *detector);
+	void (*destroy)(struct detector *detector);
+	struct findings *findings;
+	struct trace *trace;
+};
+
+struct detector *churn_detector_create(void);
+struct detector *copy_detector_create(void);
+struct detector *wait_detector_create(void);
+struct detector *huge_page_detector_create(void);
+
+const struct image *findings_image(struct findings *findings, uint32_t number);
+/* A saved trace's path, or NULL. */
+const char *findings_input(const struct findings *findings);
+/* Whether this is enough of the faults, or of the run, to be worth anyone's time. */
+bool findings_is_notable(const struct findings *findings, struct cost cost);
+/* As a percentage of every fault that was watched. */
+double findings_percent(const struct findings *findings, struct cost cost);
+/* A new finding, for the caller to fill in. It is valid until the next. */
+struct finding *findings_add(struct findings *findings, const char *id, struct cost cost,
+			     const char *title);
+/* The traced command, or a word to be replaced by it where none was launched. */
+const char *findings_command(const struct findings *findings);
+/* Makes the fix the traced command, run with the finding's `env`. */
+void findings_fix_by_env(const struct findings *findings, struct finding *finding);
+
+/* The allocator whose own code this is, going by its library or its function's name. */
+enum allocator allocator_of_library(const char *name);
+enum allocator allocator_of_code(struct trace *trace, site_id site);
+/* Whether glibc's malloc could be writing a chunk's size here, and whether this code may be it. */
+bool malloc_header_address(uint64_t address);
+bool malloc_header_code(struct trace *trace, site_id site);

@@ -1,0 +1,333 @@
+/* allocator-churn and own-churn: anonymous pages that are given back and faulted in again. */
+#include "analysis/detector.h"
+
+#include <inttypes.h>
+
+enum {
+	LEAST_FAULTS = 1000,
+	LEAST_ROUNDS = 2, /* How often a page must come back, on average. */
+	OWN_CODE = ALLOCATOR_NONE,
+	UNSETTLED = ALLOCATORS,
+};
+
+/* A thread's arena starts at a multiple of this, on 32-bit and on 64-bit systems. */
+static const uint64_t ARENA_ALIGNMENT = MIB;
+static const uint64_t LARGEST_MMAP_THRESHOLD = 32 * MIB;
+
+struct churn {
+	struct detector detector;
+	struct blames repeats; /* `variety` is the release; `marked` counts malloc's headers. */
+	struct page_set repeated;
+	struct table areas;
+};
+
+/* A mapping of one process, or its whole heap. */
+struct area {
+	uint32_t image;
+	mapping_id mapping;
+	uint64_t faults;
+	uint64_t unjudged; /* Repeats that may have been on present pages. */
+	uint64_t waits;
+	uint64_t lowest;
+	uint64_t highest;
+	bool has_headers;
+};
+
+/* What one culprit did, to one process or to all. */
+struct tally {
+	uint32_t image;
+	uint32_t culprit;
+	struct cost cost;
+	uint64_t pages;
+	uint64_t unjudged;
+	uint64_t span; /* Of the largest area, in bytes. */
+};
+
+static struct churn *churn_of(struct detector *detector)
+{
+	return CONTAINER_OF(detector, struct churn, detector);
+}
+
+static struct area *area_of(struct churn *churn, task_id task, mapping_id mapping)
+{
+	const struct catalog *catalog = &churn->detector.trace->catalog;
+	const uint32_t key[] = { catalog_task(catalog, task)->image,
+				 catalog_mapping(catalog, mapping)->type == REGION_HEAP ? 0
+											: mapping };
+
+	return table_at(&churn->areas, table_intern(&churn->areas, key));
+}
+
+/* A chunk with a mapping of its own has its header at the start of a page. */
+static bool could_be_header(const struct trace *trace, const struct mapping *mapping,
+			    uint64_t address)
+{
+	return malloc_header_address(address) &&
+	       (mapping->type == REGION_HEAP || address % trace_page_size(trace) < 16 ||
+		mapping->start % ARENA_ALIGNMENT == 0);
+}
+
+static void watch(struct detector *detector, const struct fault *faults, size_t count)
+{
+	struct churn *churn = churn_of(detector);
+	const struct trace *trace = detector->trace;
+
+	if (trace->info.flags & TRACE_SAMPLED)
+		return;
+	for (const struct fault *fault = faults; fault < faults + count; fault++) {
+		if (fault->refault == REFAULT_NO || fault->type == FAULT_UNFINISHED)
+			continue;
+
+		const struct mapping *mapping = catalog_mapping(&trace->catalog, fault->mapping);
+
+		if (mapping->type != REGION_ANON && mapping->type != REGION_HEAP)
+			continue;
+		if (fault->kind != KIND_ANON && fault->kind != KIND_ZERO &&
+		    fault->kind != KIND_UNKNOWN) {
+			area_of(churn, fault->task, fault->mapping)->waits++;
+			continue;
+		}
+
+		struct blame *blame = blames_add(&churn->repeats, fault, fault->release);
+
+		blame->pages +=
+			page_set_add(&churn->repeated, catalog_task(&trace->catalog, fault->task),
+				     0, fault_page(trace, fault));
+		blame->marked += could_be_header(trace, mapping, fault->address);
+		if (fault->refault == REFAULT_UNKNOWN)
+			area_of(churn, fault->task, fault->mapping)->unjudged++;
+	}
+}
+
+static void take_notice(struct detector *detector, const struct notice *notice)
+{
+	page_set_notice(&churn_of(detector)->repeated, &detector->trace->catalog, notice);
+}
+
+static void survey_areas(struct churn *churn)
+{
+	struct trace *trace = churn->detector.trace;
+
+	BLAMES_EACH(blame, &churn->repeats) {
+		const struct mapping *mapping = catalog_mapping(&trace->catalog, blame->mapping);
+		struct area *area = area_of(churn, blame->task, blame->mapping);
+		bool headers = blame->marked * 2 > blame->cost.faults &&
+			       malloc_header_code(trace, blame->site);
+
+		area->lowest = area->faults ? MIN(area->lowest, blame->lowest) : blame->lowest;
+		/* A chunk that has a mapping may reach its end, however little of it is touched. */
+		area->highest = MAX(area->highest, headers && mapping->type == REGION_ANON
+							   ? mapping->end
+							   : blame->highest);
+		area->faults += blame->cost.faults;
+		area->has_headers |= headers;
+	}
+}
+
+static uint32_t culprit_of(struct churn *churn, const struct blame *blame)
+{
+	struct trace *trace = churn->detector.trace;
+	const struct area *area = area_of(churn, blame->task, blame->mapping);
+	const struct image *image = findings_image(churn->detector.findings, area->image);
+	site_id caller = trace_releaser(trace, blame->variety)->caller;
+	enum allocator releaser = caller ? allocator_of_code(trace, caller) : ALLOCATOR_NONE;
+
+	/* Swap's read-ahead makes minor faults that look just like these. */
+	if (area->waits > area->faults / 50)
+		return UNSETTLED;
+	if (releaser > ALLOCATOR_GLIBC)
+		return releaser;
+	if (area->has_headers && (!caller || releaser == ALLOCATOR_GLIBC))
+		return ALLOCATOR_GLIBC;
+	return caller ? OWN_CODE : image->replacement;
+}
+
+static struct tally *tally_of(struct table *tallies, struct churn *churn, const struct blame *blame)
+{
+	const uint32_t key[] = { area_of(churn, blame->task, blame->mapping)->image,
+				 culprit_of(churn, blame) };
+
+	return table_at(tallies, table_intern(tallies, key));
+}
+
+static bool is_churning(struct churn *churn, const struct tally *tally)
+{
+	uint64_t rounds = LEAST_ROUNDS;
+
+	if (tally->unjudged) {
+		/* A repeat may be a write after a read, after a fork or after mprotect. */
+		if (tally->culprit == OWN_CODE)
+			return false;
+		rounds += 1 + findings_image(churn->detector.findings, tally->image)->forks;
+	}
+	return tally->cost.faults >= rounds * MAX(tally->pages, 1);
+}
+
+static char *name_of_release(struct trace *trace, uint32_t release)
+{
+	const struct releaser *releaser = trace_releaser(trace, release);
+	AUTO_FREE char *code = name_of_code(trace, releaser->caller ?: releaser->site);
+
+	if (!release)
+		return NULL;
+	return string_format("%s%s%s", release_cause_names[releaser->cause], code ? " in " : "",
+			     code ?: "");
+}
+
+static char *describe(struct churn *churn, struct table *tallies, const struct tally *sum)
+{
+	struct trace *trace = churn->detector.trace;
+	AUTO_SHARES regions = { 0 };
+	AUTO_SHARES code = { 0 };
+	AUTO_SHARES releases = { 0 };
+	struct buffer text = { 0 };
+
+	BLAMES_EACH(blame, &churn->repeats) {
+		const struct tally *tally = tally_of(tallies, churn, blame);
+
+		if (tally->culprit != sum->culprit || !is_churning(churn, tally))
+			continue;
+		shares_add(&regions, name_of_region(trace, blame->mapping), blame->cost.faults);
+		shares_add(&code, name_of_code(trace, blame->site), blame->cost.faults);
+		shares_add(&releases, name_of_release(trace, blame->variety), blame->cost.faults);
+	}
+	buffer_format(&text, "%s page%s", show_count(sum->pages).text, plural(sum->pages));
+	shares_describe(&regions, " of ", &text);
+	buffer_format(&text, " took %.0f%% of the faults, coming back %s times each",
+		      findings_percent(churn->detector.findings, sum->cost),
+		      show_count(sum->cost.faults / MAX(sum->pages, 1)).text);
+	shares_describe(&code, ", in ", &text);
+	shares_describe(&releases, ". They were given up by ", &text);
+	buffer_char(&text, '.');
+	return buffer_string(&text);
+}
+
+static void advise_glibc(struct finding *finding, const struct tally *sum)
+{
+	uint64_t threshold = MIB;
+
+	while (threshold < sum->span && threshold < MIB * MIB)
+		threshold *= 2;
+	finding->env[0].name = "GLIBC_TUNABLES";
+	/* glibc ignores a larger mmap_threshold, so then chunks must get no mappings at all. */
+	finding->env[0].value = threshold * 2 > LARGEST_MMAP_THRESHOLD
+					? string_format("glibc.malloc.trim_threshold=%" PRIu64
+							":glibc.malloc.mmap_max=0",
+							threshold * 4)
+					: string_format("glibc.malloc.trim_threshold=%" PRIu64
+							":glibc.malloc.mmap_threshold=%" PRIu64,
+							threshold * 4, threshold * 2);
+	finding->advice = string_format(
+		"Let malloc keep up to %s of free memory. Set both, as one alone makes it worse:",
+		show_size(threshold * 4).text);
+}
+
+static void advise_library(struct finding *finding, enum allocator allocator)
+{
+	static const char *const settings[ALLOCATORS][MAX_FINDING_VARIABLES][2] = {
+		[ALLOCATOR_JEMALLOC] = { { "MALLOC_CONF",
+					   "dirty_decay_ms:-1,oversize_threshold:0" } },
+		[ALLOCATOR_TCMALLOC] = { { "TCMALLOC_RELEASE_RATE", "0" },
+					 { "TCMALLOC_AGGRESSIVE_DECOMMIT", "false" } },
+		/* The first is for version 2.1.2 on, and the others for those before. */
+		[ALLOCATOR_MIMALLOC] = { { "MIMALLOC_PURGE_DELAY", "-1" },
+					 { "MIMALLOC_ALLOW_DECOMMIT", "0" },
+					 { "MIMALLOC_PAGE_RESET", "0" } },
+	};
+
+	for (size_t i = 0; i < MAX_FINDING_VARIABLES && settings[allocator][i][0]; i++)
+		finding->env[i] =
+			(struct finding_variable){ settings[allocator][i][0],
+						   string_copy(settings[allocator][i][1]) };
+	finding->advice = string_copy(
+		"glibc's tunables do nothing here. Tell this allocator to keep what is freed, so "
+		"that the process stays at its peak size:");
+}
+
+static void add_finding(struct churn *churn, struct table *tallies, const struct tally *sum)
+{
+	static const char *const titles[ALLOCATORS] = {
+		[OWN_CODE] = "the program gives memory back, then needs it again",
+		[ALLOCATOR_GLIBC] = "malloc gives memory back, then needs it again",
+		[ALLOCATOR_JEMALLOC] = "jemalloc gives memory back, then needs it again",
+		[ALLOCATOR_TCMALLOC] = "tcmalloc gives memory back, then needs it again",
+		[ALLOCATOR_MIMALLOC] = "mimalloc gives memory back, then needs it again",
+	};
+	struct finding *finding =
+		findings_add(churn->detector.findings,
+			     sum->culprit == OWN_CODE ? "own-churn" : "allocator-churn", sum->cost,
+			     titles[sum->culprit]);
+
+	finding->evidence = describe(churn, tallies, sum);
+	if (sum->culprit == OWN_CODE) {
+		finding->advice = string_copy("This isn't malloc's doing, so its settings won't "
+					      "help. Keep the memory mapped "
+					      "and use it again. In place of munmap or "
+					      "MADV_DONTNEED, this lets the kernel "
+					      "take the pages only if it runs short; they may then "
+					      "hold old data or zeros:");
+		finding->fix = string_copy("madvise(start, length, MADV_FREE);");
+		return;
+	}
+	if (sum->culprit == ALLOCATOR_GLIBC)
+		advise_glibc(finding, sum);
+	else
+		advise_library(finding, (enum allocator)sum->culprit);
+	findings_fix_by_env(churn->detector.findings, finding);
+}
+
+static void conclude(struct detector *detector)
+{
+	struct churn *churn = churn_of(detector);
+	uint64_t page_size = trace_page_size(detector->trace);
+	struct tally sums[UNSETTLED + 1] = { 0 };
+	struct table tallies;
+
+	survey_areas(churn);
+	table_init(&tallies, sizeof(struct tally), offsetof(struct tally, cost));
+	BLAMES_EACH(blame, &churn->repeats) {
+		const struct area *area = area_of(churn, blame->task, blame->mapping);
+		struct tally *tally = tally_of(&tallies, churn, blame);
+
+		cost_add(&tally->cost, blame->cost);
+		tally->pages += blame->pages;
+		tally->unjudged += area->unjudged > area->faults / 100;
+		tally->span = MAX(tally->span, area->highest - area->lowest);
+	}
+	for (uint32_t id = 1; id < tallies.count; id++) {
+		const struct tally *tally = table_at(&tallies, id);
+		struct tally *sum = &sums[tally->culprit];
+
+		if (!is_churning(churn, tally))
+			continue;
+		sum->culprit = tally->culprit;
+		cost_add(&sum->cost, tally->cost);
+		sum->pages += tally->pages;
+		sum->span = MAX(sum->span, MAX(tally->span, tally->pages * page_size));
+	}
+	for (const struct tally *sum = sums; sum < sums + UNSETTLED; sum++)
+		if (sum->cost.faults >= LEAST_FAULTS &&
+		    findings_is_notable(detector->findings, sum->cost))
+			add_finding(churn, &tallies, sum);
+	table_free(&tallies);
+}
+
+static void destroy(struct detector *detector)
+{
+	struct churn *churn = churn_of(detector);
+
+	blames_free(&churn->repeats);
+	page_set_free(&churn->repeated);
+	table_free(&churn->areas);
+	free(churn);
+}
+
+struct detector *churn_detector_create(void)
+{
+	struct churn *churn = NEW(struct churn);
+
+	churn->detector = (struct detector){ watch, take_notice, conclude, destroy };
+	blames_init(&churn->repeats);
+	table_init(&churn->areas, sizeof(struct area), offsetof(struct area, faults));
+	return &churn->detector;
+}

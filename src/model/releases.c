@@ -1,0 +1,70 @@
+#include "model/releases.h"
+
+/* Past this many, a new range only erases the older ones that it covers. */
+enum { MAX_RELEASED_RANGES = 1 << 15 };
+
+static size_t first_ending_after(const struct releases *releases, uint64_t address)
+{
+	size_t low = 0, high = releases->ranges.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (releases->ranges.items[middle].end > address)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
+void releases_add(struct releases *releases, uint64_t start, uint64_t end, uint32_t release)
+{
+	const struct released_range *old = releases->ranges.items;
+	size_t total = releases->ranges.count;
+	size_t first = first_ending_after(releases, start), last = first;
+	struct released_range parts[3];
+	size_t count = 0;
+
+	if (start >= end)
+		return;
+	while (last < total && old[last].start < end)
+		last++;
+	if (first < last && old[first].start < start && total < MAX_RELEASED_RANGES)
+		parts[count++] =
+			(struct released_range){ old[first].start, start, old[first].release };
+	if (first < last || total < MAX_RELEASED_RANGES)
+		parts[count++] = (struct released_range){ start, end, release };
+	if (first < last && old[last - 1].end > end && total < MAX_RELEASED_RANGES)
+		parts[count++] =
+			(struct released_range){ end, old[last - 1].end, old[last - 1].release };
+
+	VECTOR_RESERVE(&releases->ranges, total + COUNT_OF(parts));
+
+	struct released_range *ranges = releases->ranges.items;
+
+	if (first + count != last)
+		memmove(&ranges[first + count], &ranges[last], (total - last) * sizeof(*ranges));
+	memcpy(&ranges[first], parts, count * sizeof(*ranges));
+	releases->ranges.count = first + count + total - last;
+}
+
+static bool holds(const struct releases *releases, size_t index, uint64_t address)
+{
+	return index < releases->ranges.count && releases->ranges.items[index].start <= address &&
+	       address < releases->ranges.items[index].end;
+}
+
+uint32_t releases_find(struct releases *releases, uint64_t address)
+{
+	if (!holds(releases, releases->recent, address))
+		releases->recent = first_ending_after(releases, address);
+	return holds(releases, releases->recent, address)
+		       ? releases->ranges.items[releases->recent].release
+		       : 0;
+}
+
+void releases_free(struct releases *releases)
+{
+	VECTOR_FREE(&releases->ranges);
+}

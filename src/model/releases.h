@@ -1,0 +1,24 @@
+/* For one address space, the latest call that gave up each of its pages. */
+#pragma once
+
+#include "base/vector.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct released_range {
+	uint64_t start;
+	uint64_t end;
+	uint32_t release;
+};
+
+/* All zeros is empty. */
+struct releases {
+	VECTOR(struct released_range) ranges; /* In order, and apart. */
+	size_t recent;
+};
+
+void releases_add(struct releases *releases, uint64_t start, uint64_t end, uint32_t release);
+/* 0 if none is known. */
+uint32_t releases_find(struct releases *releases, uint64_t address);
+void releases_free(struct releases *releases);
