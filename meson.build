@@ -56,7 +56,8 @@ foreach source : sources
     core_sources += source
   endif
 endforeach
-generated = []
+generated = [custom_target('header_names.h', output: 'header_names.h', capture: true,
+  command: [find_program('tools/header-names'), cc.cmd_array(), get_option('c_args')])]
 
 includes = include_directories('.', 'src')
 core = declare_dependency(

@@ -1,5 +1,6 @@
 #include "analysis/selector.h"
 
+#include "event/syscall_names.h"
 #include "model/stage.h"
 
 struct selector {
@@ -58,6 +59,14 @@ static struct error *select_faults(struct sink *sink, struct fault *faults, size
 	return sink_faults(selector->stage.next, faults, kept);
 }
 
+static bool wants_syscall(const struct trace *trace, const struct syscall *syscall)
+{
+	const char *choice = trace->needs.syscall_names;
+
+	return trace->needs.syscalls &&
+	       (!choice || syscall_is_chosen(choice, trace_string(trace, syscall->name) ?: ""));
+}
+
 static struct error *select_notice(struct sink *sink, const struct notice *notice)
 {
 	struct selector *selector = CONTAINER_OF(sink, struct selector, stage.sink);
@@ -65,7 +74,7 @@ static struct error *select_notice(struct sink *sink, const struct notice *notic
 	if (!selector->events_left)
 		return NULL;
 	if (notice->type == NOTICE_SYSCALL) {
-		if (!selector->trace->needs.syscalls ||
+		if (!wants_syscall(selector->trace, &notice->syscall) ||
 		    !in_time(selector, notice->time_ns, notice->syscall.duration_ns))
 			return NULL;
 		spend_event(selector);

@@ -6,6 +6,7 @@
 #include "capture/machine.h"
 #include "capture/overdue.h"
 #include "capture/signals.h"
+#include "capture/tracepoint_collectors.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>
@@ -24,6 +25,8 @@ struct live {
 	struct assembler *assembler;
 	struct sink *sink;
 	VECTOR(struct collector *) collectors;
+	struct collector *observer;
+	struct tracepoints *tracepoints;
 	int wake_fd;
 	int32_t own_pid;
 	uint64_t from_ns; /* UINT64_MAX until tracing begins, */
@@ -38,6 +41,11 @@ struct event_set *live_events(struct live *live)
 	return &live->events;
 }
 
+struct tracepoints *live_tracepoints(struct live *live)
+{
+	return live->tracepoints;
+}
+
 struct source *live_source(struct live *live)
 {
 	return &live->source;
@@ -46,6 +54,8 @@ struct source *live_source(struct live *live)
 void live_add_collector(struct live *live, struct collector *collector)
 {
 	VECTOR_PUSH(&live->collectors, collector);
+	if (collector->observe)
+		live->observer = collector;
 }
 
 static struct error *deliver_loss(struct live *live, const struct event *event)
@@ -76,6 +86,8 @@ static struct error *deliver_unnumbered(struct live *live, const struct event *e
 
 struct error *live_deliver(struct live *live, const struct event *event)
 {
+	if (live->observer)
+		live->observer->observe(live->observer, event);
 	if (event->type == EVENT_LOSS)
 		return deliver_loss(live, event);
 	if (event->type == EVENT_MAPPINGS_LOST) {
@@ -305,7 +317,9 @@ static struct error *prepare(struct live *live, const struct target *target)
 	TRY(rings_open(&rings, trace, &live->events.rings));
 	ring_reader_init(&live->reader, &live->events, deliver, live);
 	add_sideband(&live->events);
-	return fault_collector_add(live, &live->options);
+	TRY(fault_collector_add(live, &live->options));
+	live->tracepoints = tracepoints_add(live);
+	return tracepoint_collectors_add(live, live->tracepoints, &live->options);
 }
 
 struct error *live_open(const struct target *target, const struct capture_options *options,

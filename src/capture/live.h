@@ -13,6 +13,8 @@ struct collector {
 	 * them. */
 	struct error *(*collect)(struct collector *collector, struct orderer *orderer,
 				 uint64_t *watermark_ns);
+	/* Sees every event on its way to the assembler. Only one collector may. */
+	void (*observe)(struct collector *collector, const struct event *event);
 	/* After the last event, before the totals are settled. */
 	struct error *(*finish)(struct collector *collector);
 	void (*destroy)(struct collector *collector);
@@ -26,6 +28,7 @@ struct source *live_source(struct live *live);
 
 /* For collectors, which add their events between the opening and the run. */
 struct event_set *live_events(struct live *live);
+struct tracepoints *live_tracepoints(struct live *live);
 /* The source destroys it. */
 void live_add_collector(struct live *live, struct collector *collector);
 MUST_CHECK struct error *live_deliver(struct live *live, const struct event *event);

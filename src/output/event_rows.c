@@ -52,6 +52,7 @@ static void add_syscall(struct buffer *out, struct trace *trace, const struct no
 		buffer_text(out, "null");
 	else
 		buffer_format(out, "%" PRId64, syscall->result);
+	json_text(out, "error", syscall_error_name(syscall));
 }
 
 static struct error *jsonl_notice(struct sink *sink, const struct notice *notice)
