@@ -21,6 +21,18 @@ optional = {
   'debuginfod': [dependency('libdebuginfod', required: get_option('debuginfod'))
                    .partial_dependency(compile_args: true)],
 }
+# libbpf and ncurses are loaded on first use too, but a static build must hold its own libbpf.
+has_bpf_target = (host_machine.cpu_family() in ['x86_64', 'aarch64'] and
+                  host_machine.endian() == 'little')
+bpf_option = get_option('bpf').require(has_bpf_target)
+bpf_compiler = find_program('clang', native: true, required: bpf_option)
+libbpf = dependency('libbpf', version: '>= 1.0',
+                    required: bpf_option.require(bpf_compiler.found()))
+curses_option = get_option('curses').require(not get_option('static'))
+optional += {
+  'bpf': [get_option('static') ? libbpf : libbpf.partial_dependency(compile_args: true)],
+  'curses': [dependency('ncursesw', required: curses_option).partial_dependency(includes: true)],
+}
 foreach name, dependencies : optional
   found = true
   foreach one : dependencies
@@ -59,7 +71,11 @@ endforeach
 generated = [custom_target('header_names.h', output: 'header_names.h', capture: true,
   command: [find_program('tools/header-names'), cc.cmd_array(), get_option('c_args')])]
 
-includes = include_directories('.', 'src')
+if libbpf.found()
+  subdir('src/capture/bpf')
+endif
+
+includes = include_directories('.', 'src', 'src/capture/bpf')
 core = declare_dependency(
   link_with: static_library('pgflt', core_sources, generated, c_args: strict,
                             include_directories: includes, dependencies: libraries),

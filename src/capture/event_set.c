@@ -70,8 +70,11 @@ static struct error *open_event(struct event_set *set, struct event_spec *spec,
 				   spec->filter);
 	if (spec->bpf_program && ioctl(fd, PERF_EVENT_IOC_SET_BPF, spec->bpf_program) != 0)
 		return error_errno(errno, "cannot attach a BPF program to a perf event");
+	/* A thread may inherit an event before it has its program, and must write no sample then.
+	 */
 	if (ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0 ||
-	    ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, rings_fd(set->rings, cpu_index, spec->ring)) != 0)
+	    (!spec->bpf_program && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT,
+					 rings_fd(set->rings, cpu_index, spec->ring)) != 0))
 		return error_errno(errno, "cannot connect a perf event to its ring");
 	map_set_pointer(&set->by_id, id, spec);
 	VECTOR_PUSH(&set->events, (struct open_event){ take_fd(&fd), (uint32_t)cpu_index, spec });

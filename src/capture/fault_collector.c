@@ -114,8 +114,6 @@ struct error *fault_collector_add(struct live *live, const struct capture_option
 	struct trace *trace = live_events(live)->trace;
 	uint64_t register_mask;
 
-	if (options->engine == ENGINE_BPF)
-		return error_remedy(error_new("this build has no BPF engine"), "use --engine perf");
 	TRY(choose_registers(live_events(live), &register_mask));
 
 	struct fault_collector *faults = NEW(struct fault_collector);

@@ -1,7 +1,7 @@
 #include "capture/live.h"
 
 #include "capture/cpus.h"
-#include "capture/fault_collector.h"
+#include "capture/engines.h"
 #include "capture/live_probe.h"
 #include "capture/machine.h"
 #include "capture/overdue.h"
@@ -58,6 +58,28 @@ void live_add_collector(struct live *live, struct collector *collector)
 		live->observer = collector;
 }
 
+bool live_makes_tallies(const struct live *live)
+{
+	return live->options.tallies;
+}
+
+static struct error *push(struct live *live, const struct event *event)
+{
+	if (live->observer)
+		live->observer->observe(live->observer, event);
+	/* The observer makes the tallies, and the assembler only tells the sink of losses. */
+	if (live_makes_tallies(live) && event->type != EVENT_LOSS)
+		return NULL;
+	return assembler_push(live->assembler, event);
+}
+
+static void activate(struct live *live, bool on)
+{
+	VECTOR_EACH(collector, &live->collectors)
+		if ((*collector)->activate)
+			(*collector)->activate(*collector, on);
+}
+
 static struct error *deliver_loss(struct live *live, const struct event *event)
 {
 	struct event loss = *event;
@@ -66,7 +88,7 @@ static struct error *deliver_loss(struct live *live, const struct event *event)
 		loss.loss.faults = loss.loss.records = 0;
 	if (loss.loss.faults != UNMEASURED)
 		live->trace->totals.lost += loss.loss.faults;
-	return assembler_push(live->assembler, &loss);
+	return push(live, &loss);
 }
 
 /*
@@ -81,13 +103,11 @@ static struct error *deliver_unnumbered(struct live *live, const struct event *e
 		return NULL;
 	whole.type = EVENT_FAULT;
 	whole.pid = whole.tid = NO_PID;
-	return assembler_push(live->assembler, &whole);
+	return push(live, &whole);
 }
 
 struct error *live_deliver(struct live *live, const struct event *event)
 {
-	if (live->observer)
-		live->observer->observe(live->observer, event);
 	if (event->type == EVENT_LOSS)
 		return deliver_loss(live, event);
 	if (event->type == EVENT_MAPPINGS_LOST) {
@@ -103,7 +123,7 @@ struct error *live_deliver(struct live *live, const struct event *event)
 	}
 	if (event->time_ns <= live->until_ns)
 		kernel_count_observe(&live->tracee.count, event);
-	return assembler_push(live->assembler, event);
+	return push(live, event);
 }
 
 static struct error *deliver(void *live, const struct event *event)
@@ -120,7 +140,8 @@ static struct error *attach(struct live *live)
 {
 	TRY(event_set_attach(&live->events));
 	VECTOR_EACH(pid, &live->tracee.processes)
-		TRY(assembler_adopt(live->assembler, *pid));
+		if (!live_makes_tallies(live))
+			TRY(assembler_adopt(live->assembler, *pid));
 	live->next_scan_ns = clock_ns(CLOCK_MONOTONIC) + USER_RESCAN_NS;
 	return NULL;
 }
@@ -137,6 +158,7 @@ static void begin(struct live *live)
 	info->start_ns = live->from_ns = clock_ns(CLOCK_MONOTONIC);
 	info->wall_clock_ns = clock_ns(CLOCK_REALTIME);
 	assembler_set_window(live->assembler, live->from_ns, live->until_ns);
+	activate(live, true);
 	if (target->kind == TARGET_USER)
 		remark(&live->trace->remarks, REMARK_NOTE,
 		       "a process that becomes this user's, as by login or sudo, is missed for up "
@@ -220,6 +242,7 @@ static struct error *end(struct live *live)
 {
 	if (live->from_ns == UINT64_MAX)
 		begin(live);
+	activate(live, false);
 	live->trace->info.end_ns = live->until_ns = clock_ns(CLOCK_MONOTONIC);
 	kernel_count_end(&live->tracee.count);
 	assembler_set_window(live->assembler, live->from_ns, live->until_ns);
@@ -236,11 +259,29 @@ static struct error *end(struct live *live)
 	return NULL;
 }
 
-static struct error *capture(struct live *live)
+struct error *live_start(struct live *live, struct sink *sink)
 {
+	struct assembler_options options = { .probe = &live->probe.probe,
+					     .sees_sleep =
+						     live->trace->info.flags & TRACE_DURATIONS };
+
+	live->sink = sink;
+	live->assembler = assembler_create(live->trace, sink, &options);
+	assembler_set_window(live->assembler, live->from_ns, live->until_ns);
 	TRY(attach(live));
 	if (!live->tracee.target->delay_ns)
 		begin(live);
+	return NULL;
+}
+
+struct error *live_step(struct live *live)
+{
+	return pump(live, false);
+}
+
+static struct error *capture(struct live *live, struct sink *sink)
+{
+	TRY(live_start(live, sink));
 	if (live->tracee.launch.pid)
 		TRY(launch_release(&live->tracee.launch));
 	TRY(follow(live));
@@ -250,16 +291,10 @@ static struct error *capture(struct live *live)
 static struct error *run(struct source *source, struct sink *sink)
 {
 	struct live *live = CONTAINER_OF(source, struct live, source);
-	struct assembler_options options = { .probe = &live->probe.probe,
-					     .sees_sleep =
-						     live->trace->info.flags & TRACE_DURATIONS };
 
-	live->sink = sink;
-	live->assembler = assembler_create(live->trace, sink, &options);
-	assembler_set_window(live->assembler, live->from_ns, live->until_ns);
 	signals_watch(live->tracee.launch.pid, live->wake_fd);
 
-	struct error *error = capture(live);
+	struct error *error = capture(live, sink);
 
 	signals_unwatch();
 	live->trace->exit_status = launch_finish(&live->tracee.launch);
@@ -283,13 +318,13 @@ static void destroy(struct source *source)
 	free(live);
 }
 
-static void add_sideband(struct event_set *events)
+static void add_sideband(struct event_set *events, bool with_mappings)
 {
 	struct event_spec spec = { .attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY,
 						     events->features),
 				   .ring = RING_MAPPINGS };
 
-	spec.attr.mmap = spec.attr.mmap2 = spec.attr.mmap_data = 1;
+	spec.attr.mmap = spec.attr.mmap2 = spec.attr.mmap_data = with_mappings;
 	spec.attr.comm = spec.attr.comm_exec = spec.attr.task = 1;
 	event_set_add(events, &spec);
 }
@@ -309,15 +344,26 @@ static struct error *prepare(struct live *live, const struct target *target)
 	if (live->wake_fd < 0)
 		return perf_refusal(errno, NULL, trace);
 
+	enum engine tally_engine = ENGINE_DEFAULT;
+
+	if (live->options.tallies)
+		TRY(engine_add_for_tallies(live, &live->options, &tally_engine));
+	if (tally_engine == ENGINE_DEFAULT)
+		live->options.tallies = NULL;
+
 	struct rings_options rings = {
 		&live->events.cpus, live->events.features, live->options.ring_pages, live->wake_fd,
 		count_lost,	    &live->events
 	};
 
+	rings.unused = tally_engine == ENGINE_BPF;
 	TRY(rings_open(&rings, trace, &live->events.rings));
 	ring_reader_init(&live->reader, &live->events, deliver, live);
-	add_sideband(&live->events);
-	TRY(fault_collector_add(live, &live->options));
+	if (tally_engine != ENGINE_BPF)
+		add_sideband(&live->events, !live_makes_tallies(live));
+	if (live_makes_tallies(live))
+		return NULL;
+	TRY(engine_add_for_faults(live, &live->options));
 	live->tracepoints = tracepoints_add(live);
 	return tracepoint_collectors_add(live, live->tracepoints, &live->options);
 }

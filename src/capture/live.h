@@ -18,6 +18,8 @@ struct collector {
 	/* After the last event, before the totals are settled. */
 	struct error *(*finish)(struct collector *collector);
 	void (*destroy)(struct collector *collector);
+	/* Just after tracing begins, and just before it ends. */
+	void (*activate)(struct collector *collector, bool on);
 };
 
 /* Forks the command and probes the kernel. Nothing runs or is traced until the source is run. */
@@ -25,6 +27,15 @@ MUST_CHECK struct error *live_open(const struct target *target,
 				   const struct capture_options *options, struct trace *trace,
 				   struct live **live);
 struct source *live_source(struct live *live);
+/* Whether faults go to the options' tallies, and not to the sink. */
+bool live_makes_tallies(const struct live *live);
+
+/*
+ * Instead of running the source: follows a running target from within another source's ticks. Steps
+ * never wait. It ends when the source is destroyed.
+ */
+MUST_CHECK struct error *live_start(struct live *live, struct sink *sink);
+MUST_CHECK struct error *live_step(struct live *live);
 
 /* For collectors, which add their events between the opening and the run. */
 struct event_set *live_events(struct live *live);

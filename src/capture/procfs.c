@@ -3,6 +3,8 @@
 #include "base/file.h"
 
 #include <dirent.h>
+#include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 
 #define MAX_PROC_FILE (256 * MIB)
@@ -106,6 +108,11 @@ bool proc_status_number(int32_t tid, const char *key, uint64_t *number)
 	reader_skip(&value, strlen(label));
 	*number = reader_digits(&value, 10);
 	return !value.failed;
+}
+
+bool proc_exists(int32_t tid)
+{
+	return kill(tid, 0) == 0 || errno != ESRCH;
 }
 
 static void list_numbered(const char *path, id_list *ids)

@@ -25,6 +25,8 @@ bool proc_read(int32_t pid, int32_t tid, const char *name, struct buffer *conten
 bool proc_stat(int32_t pid, int32_t tid, struct proc_stat *stat);
 /* The first number after `key` in a thread's status file: "Tgid", "Uid". */
 bool proc_status_number(int32_t tid, const char *key, uint64_t *number);
+/* Whether a thread has this number, even a zombie. It needs no /proc. */
+bool proc_exists(int32_t tid);
 void proc_list_processes(id_list *pids);
 void proc_list_threads(int32_t pid, id_list *tids);
 

@@ -46,6 +46,8 @@ struct rings {
 	struct chunk **last;
 	size_t held_bytes; /* Queued, or taken and not yet freed. */
 	struct stack_drain *stacks;
+	other_drain *other;
+	void *other_context;
 	bool starved; /* The last take found nothing new. */
 	uint64_t watermark_ns;
 };
@@ -229,6 +231,7 @@ static bool drain_once(struct rings *rings, bool whatever_is_held)
 	/* A reader that holds only records above the watermark needs a pass to move it. */
 	size_t held = whatever_is_held || rings->starved ? 0 : rings->held_bytes;
 	struct stack_drain *stacks = rings->stacks;
+	other_drain *other = rings->other;
 
 	rings->starved = false;
 	pthread_mutex_unlock(&rings->lock);
@@ -258,6 +261,8 @@ static bool drain_once(struct rings *rings, bool whatever_is_held)
 	pthread_mutex_unlock(&rings->lock);
 	if (stacks)
 		stacks->after_pass(stacks, (unsigned)(held / (QUEUE_BYTES / 100)));
+	if (other)
+		other(rings->other_context, began_ns - STAMP_TO_RING_NS, whatever_is_held);
 	eventfd_write(rings->options.wake_fd, 1);
 	return mappings_changed;
 }
@@ -304,13 +309,14 @@ struct error *rings_open(const struct rings_options *options, struct trace *trac
 
 	rings->options = *options;
 	rings->page_size = (size_t)sysconf(_SC_PAGESIZE);
-	rings->count = options->cpus->count * RING_KINDS;
+	rings->count = options->unused ? 0 : options->cpus->count * RING_KINDS;
 	rings->rings = memory_zeroed(rings->count, sizeof(struct ring));
 	rings->stop_fd = -1;
 	rings->last = &rings->first;
 	pthread_mutex_init(&rings->lock, NULL);
 
-	struct error *error = map_largest_rings(rings, trace) ?: start_draining(rings);
+	struct error *error =
+		(rings->count ? map_largest_rings(rings, trace) : NULL) ?: start_draining(rings);
 
 	if (error)
 		rings_close(rings);
@@ -349,6 +355,14 @@ void rings_drain_stacks(struct rings *rings, struct stack_drain *drain)
 {
 	pthread_mutex_lock(&rings->lock);
 	rings->stacks = drain;
+	pthread_mutex_unlock(&rings->lock);
+}
+
+void rings_also_drain(struct rings *rings, other_drain *other, void *context)
+{
+	pthread_mutex_lock(&rings->lock);
+	rings->other = other;
+	rings->other_context = context;
 	pthread_mutex_unlock(&rings->lock);
 }
 

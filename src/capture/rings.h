@@ -46,7 +46,11 @@ struct rings_options {
 	/* Called on the draining thread. */
 	uint64_t (*count_lost)(void *context, size_t cpu_index);
 	void *context;
+	bool unused; /* No event will write to them: only the draining thread's beat is wanted. */
 };
+
+/* Called on the draining thread in each pass, with the time up to which that pass is complete. */
+typedef void other_drain(void *context, uint64_t watermark_ns, bool last);
 
 struct rings;
 
@@ -59,6 +63,8 @@ void rings_close(struct rings *rings);
 void ring_span_copy(const struct ring_span *span, size_t offset, void *to, size_t size);
 /* The drain must outlast the rings. */
 void rings_drain_stacks(struct rings *rings, struct stack_drain *drain);
+/* Adds buffers of another kind to each pass. The context must outlast the rings. */
+void rings_also_drain(struct rings *rings, other_drain *other, void *context);
 size_t rings_size(const struct rings *rings, enum ring_kind kind);
 /* The event that others send their output to. */
 int rings_fd(const struct rings *rings, size_t cpu_index, enum ring_kind kind);

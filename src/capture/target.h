@@ -37,4 +37,9 @@ struct capture_options {
 	uint32_t ring_pages; /* 0 to choose. */
 	uint32_t period; /* Keep one fault in this many. */
 	bool light;
+	/* If set, faults are added up into this, and the source's sink gets only ticks and losses.
+	 */
+	struct tally_sink *tallies;
+	bool faults_on_perf; /* Where tallies would come from perf's rings, deliver faults instead.
+			      */
 };

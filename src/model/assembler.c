@@ -149,7 +149,7 @@ static void on_completion(struct assembler *assembler, struct thread *thread,
 		return;
 	}
 	pair_complete(pair, event);
-	if (event->fault.callchain.sample)
+	if (event->fault.callchain.sample || (event->fault.callchain.depth && !pair->fault.stack))
 		pair->fault.stack =
 			placer_stack(&assembler->placer, thread->process, &event->fault.callchain);
 	/* A stack grows during the fault that needs it. */

@@ -74,7 +74,8 @@ static enum refault refault_of(const struct trace *trace, const struct fault *fa
 	if (fault->evidence & EVIDENCE_PRESENT)
 		return REFAULT_NO;
 	if (is_first)
-		return trace->info.flags & TRACE_SAMPLED ? REFAULT_UNKNOWN : REFAULT_NO;
+		return trace->info.flags & TRACE_SAMPLED || trace->is_prefiltered ? REFAULT_UNKNOWN
+										  : REFAULT_NO;
 	/* Without the evidence, a fault has a kind only if its page must have been absent. */
 	return fault->evidence & EVIDENCE_ABSENT || fault->type == FAULT_MAJOR ||
 			       (fault->kind != KIND_UNKNOWN && fault->kind != KIND_UNFINISHED)

@@ -1,5 +1,7 @@
 #include "model/trace.h"
 
+#include "event/tally.h"
+
 struct trace *trace_create(const struct needs *needs, const struct names_options *names)
 {
 	struct trace *trace = NEW(struct trace);
@@ -24,6 +26,16 @@ void trace_destroy(struct trace *trace)
 	table_free(&trace->releasers);
 	catalog_free(&trace->catalog);
 	free(trace);
+}
+
+void totals_add_tally(struct totals *totals, const struct tally_counts *counts)
+{
+	totals->by_type[FAULT_MINOR] += counts->minor;
+	totals->by_type[FAULT_MAJOR] += counts->major;
+	totals->by_type[FAULT_UNFINISHED] += counts->unfinished;
+	totals->by_type[FAULT_UNKNOWN] += counts->unknown;
+	totals->stall_ns += counts->stall_ns;
+	totals->timed += tally_counts_timed(counts);
 }
 
 uint64_t totals_faults(const struct totals *totals)

@@ -5,6 +5,7 @@
 #include "event/kernel_path.h"
 #include "event/sample_log.h"
 #include "event/source.h"
+#include "event/tally_counts.h"
 #include "symbol/names.h"
 
 /* Recordings hold these values. */
@@ -68,6 +69,7 @@ struct trace {
 	struct sample_log samples;
 	struct names *names;
 	struct needs needs;
+	bool is_prefiltered; /* The source counts some faults without delivering them. */
 	bool stop_requested; /* Any stage may set this to end the run early, without an error. */
 	int exit_status; /* A launched command's, as a shell gives it. */
 };
@@ -103,6 +105,7 @@ static inline void totals_count(struct totals *totals, const struct fault *fault
 	totals->timed += fault->duration_ns == UNMEASURED ? 0 : fault->weight;
 }
 
+void totals_add_tally(struct totals *totals, const struct tally_counts *counts);
 uint64_t totals_faults(const struct totals *totals);
 /* These two are UNMEASURED where they can't be known. */
 uint64_t totals_untraced(const struct totals *totals);

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The few kernel types that the programs read. libbpf finds each field in the running kernel. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef uint8_t __u8;
+typedef uint16_t __u16, __be16;
+typedef uint32_t __u32, __be32, __wsum;
+typedef uint64_t __u64;
+typedef int32_t __s32;
+typedef int64_t __s64;
+
+enum { BPF_MAP_TYPE_HASH = 1, BPF_MAP_TYPE_ARRAY = 2, BPF_MAP_TYPE_PERCPU_ARRAY = 6 };
+enum { BPF_MAP_TYPE_ARRAY_OF_MAPS = 12 };
+enum { BPF_NOEXIST = 1, BPF_F_USER_STACK = 1 << 8, BPF_F_MMAPABLE = 1 << 10 };
+enum { PERF_SAMPLE_DATA_PAGE_SIZE = 1 << 22, MAX_PID_NS_LEVEL = 32 };
+
+#include <bpf/bpf_helpers.h>
+/* It needs the helpers first. */
+#include <bpf/bpf_core_read.h>
+
+/* A program's argument. Its layout is part of each architecture's ABI. */
+struct bpf_perf_event_data {
+#if defined(TARGET_x86_64)
+	uint64_t general[16], ip, cs, flags, sp, ss;
+#define IN_KERNEL_MODE(event) (!((event)->cs & 3))
+#elif defined(TARGET_aarch64)
+	uint64_t general[31], sp, ip, pstate;
+#define IN_KERNEL_MODE(event) (((event)->pstate & 0xf) != 0)
+#endif
+	uint64_t sample_period;
+	uint64_t addr;
+};
+
+/* Stores after everything before it. x86 keeps stores in order by itself. */
+#if defined(TARGET_x86_64)
+#define PUBLISH(place, value)                                      \
+	do {                                                       \
+		barrier();                                         \
+		*(volatile __typeof__(place) *)&(place) = (value); \
+		barrier();                                         \
+	} while (0)
+#else
+#define PUBLISH(place, value) ((void)__sync_lock_test_and_set(&(place), (value)))
+#endif
+
+enum cgroup_subsys_id { perf_event_cgrp_id };
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct perf_sample_data {
+	uint64_t sample_flags;
+	uint64_t data_page_size;
+};
+
+struct bpf_perf_event_data_kern {
+	struct perf_sample_data *data;
+	struct perf_event *event;
+};
+
+struct kernfs_node {
+	uint64_t id;
+};
+
+struct cgroup {
+	struct kernfs_node *kn;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+};
+
+struct css_set {
+	struct cgroup_subsys_state *subsys[1];
+};
+
+struct ns_common {
+	unsigned int inum;
+};
+
+struct pid_namespace {
+	struct ns_common ns;
+};
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+struct task_struct {
+	int pid;
+	int tgid;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	struct css_set *cgroups;
+	unsigned long nvcsw;
+	unsigned long nivcsw;
+	char comm[16];
+};
+
+#pragma clang attribute pop

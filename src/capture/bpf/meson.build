@@ -1,0 +1,14 @@
+# Each program is compiled for the kernel of the machine that pgflt is built for, and embedded.
+foreach name : ['faults', 'tallies']
+  object = custom_target(name + '.bpf.o',
+    input: name + '.bpf.c', output: name + '.bpf.o', depfile: name + '.bpf.d',
+    command: [bpf_compiler, '-target', 'bpfel', '-mcpu=v3', '-ffreestanding', '-O2', '-g',
+              '-Wall', '-Werror', '-DTARGET_' + host_machine.cpu_family(),
+              '-fdebug-prefix-map=' + meson.project_build_root() + '=.',
+              '-I' + meson.project_source_root() / 'src',
+              '-idirafter', libbpf.get_variable(pkgconfig: 'includedir'),
+              '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
+  generated += custom_target(name + '_object.h', input: object, output: name + '_object.h',
+                             command: [find_program('../../../tools/embed'), '@INPUT@'],
+                             capture: true)
+endforeach

@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The memory that the BPF programs share with pgflt. */
+#pragma once
+
+#include "event/tally_counts.h"
+
+enum {
+	CACHE_LINE = 64,
+	OPEN_BUCKETS = 1024,
+	BUCKET_SLOTS = 8,
+	KERNEL_FRAMES = 127,
+	USER_FRAMES = 1024,
+	FRAMES_PER_CELL = 8,
+	/* pgflt may have seen a fault in its slot once it is this old, and then waits for its end.
+	 */
+	NOTICEABLE_NS = 500000,
+};
+
+/* Fixed before loading, so the verifier removes the code that isn't needed. */
+struct program_settings {
+	uint64_t min_duration_ns;
+	uint32_t pid_namespace; /* The inode of pgflt's, or 0 for the machine's own. */
+	uint32_t own_pid;
+	uint32_t period;
+	uint32_t ring_cells; /* A power of two. */
+	uint32_t max_stack; /* 0 for no stacks. */
+	uint8_t only_type; /* enum record_type, or 0 for all. */
+	uint8_t paired;
+	uint8_t may_echo;
+	uint8_t by_process;
+};
+
+/* The same numbers as enum fault_type. */
+enum record_type { RECORD_ENTRY, RECORD_MINOR, RECORD_MAJOR, RECORD_UNFINISHED };
+
+enum record_flags {
+	RECORD_KERNEL_MODE = 1 << 0,
+	RECORD_SIZED = 1 << 1, /* The kernel looked the page up, */
+	RECORD_WAS_PRESENT = 1 << 2, /* and found one at the entry. */
+	RECORD_ENTRY_GIVEN = 1 << 3, /* The entry was delivered on its own. */
+	RECORD_CLOSING = 1 << 4, /* In a slot: the completion is being dealt with. */
+};
+
+/* A fault, in a slot while it is open and then in a ring. Its stack fills the cells after it. */
+struct fault_record {
+	uint64_t begin_ns; /* 0 in a free slot, and where the entry wasn't seen. */
+	uint64_t end_ns;
+	uint64_t address;
+	uint64_t cgroup_id;
+	union {
+		struct {
+			uint64_t ip;
+			uint64_t stack_pointer;
+		};
+		uint64_t command[2]; /* For tallies. */
+	};
+	uint32_t pid; /* Both are 0 outside pgflt's pid namespace. */
+	uint32_t tid;
+	uint16_t cpu;
+	uint16_t depth;
+	uint8_t kernel_depth;
+	uint8_t type;
+	uint8_t flags;
+	uint8_t page_shift;
+};
+
+/*
+ * Open faults, by thread. Task storage would vanish with a thread that dies in a fault; this table
+ * is mapped into pgflt, which looks through it for faults that last, and frees the slots of the
+ * dead.
+ */
+struct open_bucket {
+	uint32_t owners[BUCKET_SLOTS]; /* The machine's own thread ids, or 0. */
+	uint8_t padding[CACHE_LINE - BUCKET_SLOTS * sizeof(uint32_t)];
+	struct fault_record slots[BUCKET_SLOTS];
+};
+
+struct sighting_mark {
+	uint64_t event;
+	uint64_t address;
+	uint32_t thread;
+	uint32_t switches;
+};
+
+/* Programs never nest on a CPU, so each has one writer. Counts only grow. */
+struct cpu_share {
+	uint64_t tail; /* pgflt writes these two. */
+	uint64_t active;
+	uint64_t head __attribute__((aligned(CACHE_LINE))); /* In cells. */
+	uint64_t completions; /* Each run of a completion's program, whether active or not. */
+	uint64_t lost; /* Faults that found the ring full. */
+	uint64_t skipped; /* Since the last fault that was kept. */
+	struct tally_counts unlisted; /* Faults that were filtered out, or found no tally. */
+	struct sighting_mark last[2]; /* The latest entry and completion. */
+};
+
+struct tally_key {
+	uint64_t cgroup_id;
+	uint64_t command[2];
+	uint32_t pid; /* 0 unless by_process. */
+	uint32_t cpu; /* So that adding needs no atomic operation. */
+};
+
+struct tally_value {
+	struct tally_counts counts;
+	uint64_t pid; /* One of those counted, which may show where the cgroup is. */
+};

@@ -1,0 +1,31 @@
+/* Faults added up. BPF programs include this too, so it needs no C library. */
+#pragma once
+
+#include <stdint.h>
+
+enum { STALL_BUCKETS = 9 };
+
+/* The longest stall in each bucket but the last, which has no bound. */
+static const uint64_t stall_bounds_ns[STALL_BUCKETS - 1] = {
+	2500, 10000, 25000, 100000, 1000000, 10000000, 100000000, 1000000000,
+};
+
+struct tally_counts {
+	uint64_t minor;
+	uint64_t major;
+	uint64_t unfinished;
+	uint64_t unknown;
+	uint64_t stall_ns;
+	uint64_t timed[STALL_BUCKETS]; /* The faults that stall_ns covers, by their duration. */
+};
+
+static inline void tally_counts_time(struct tally_counts *counts, uint64_t duration_ns,
+				     uint64_t weight)
+{
+	uint64_t bucket = 0;
+
+	while (bucket < STALL_BUCKETS - 1 && duration_ns > stall_bounds_ns[bucket])
+		bucket++;
+	counts->timed[bucket] += weight;
+	counts->stall_ns += duration_ns * weight;
+}
