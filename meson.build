@@ -18,6 +18,8 @@ optional = {
   'demangle': [cc.find_library('iberty', has_headers: ['libiberty/demangle.h'],
                                required: get_option('demangle'))],
   # Headers alone: the library is loaded on first use.
+  'ctf': [dependency('babeltrace2', required: get_option('ctf'))
+            .partial_dependency(compile_args: true)],
   'debuginfod': [dependency('libdebuginfod', required: get_option('debuginfod'))
                    .partial_dependency(compile_args: true)],
 }
