@@ -9,10 +9,15 @@ struct settings {
 	struct options options;
 	bool has_weight;
 	bool by_stall;
+	bool lttng_names;
 };
 
+enum export_flag { FLAG_WEIGHT, FLAG_LTTNG_NAMES };
+
 static const struct flag flags[] = {
-	{ 1, "--weight --order", "faults|stall", "what a flame graph's widths stand for (faults)" },
+	{ FLAG_WEIGHT, "--weight --order", "faults|stall",
+	  "what a flame graph's widths stand for (faults)" },
+	{ FLAG_LTTNG_NAMES, "--lttng-names", NULL, "call CTF events x86_exceptions_page_fault_*" },
 	{ 0 },
 };
 
@@ -21,6 +26,10 @@ static struct error *apply(void *context, int id, const char *value)
 	struct settings *settings = context;
 	int index;
 
+	if (id == FLAG_LTTNG_NAMES) {
+		settings->lttng_names = true;
+		return NULL;
+	}
 	TRY(flags_choose(value, "faults|stall|stall_ns", &index));
 	settings->has_weight = true;
 	settings->by_stall = index > 0;
@@ -64,6 +73,8 @@ static struct error *run(void *context, int *exit_status)
 	TRY(export_find(options->format, options->output, &format));
 	if (settings->has_weight && !format->has_weights)
 		return error_new("--weight means nothing to the %s format", format->name);
+	if (settings->lttng_names && format != &ctf_export)
+		return error_new("--lttng-names means nothing to the %s format", format->name);
 	if (format->makes_folder && (!options->output || to_stdout))
 		return error_remedy(error_new("%s is written as a folder", format->name),
 				    "name one with -o");
@@ -73,8 +84,10 @@ static struct error *run(void *context, int *exit_status)
 	TRY(pipeline_open(&pipeline, options));
 	TRY(open_output(&pipeline, format));
 
-	struct export_request request = { pipeline.trace, pipeline.output, options->output,
-					  options->input, settings->by_stall };
+	struct export_request request = {
+		pipeline.trace, pipeline.output,    options->output,
+		options->input, settings->by_stall, settings->lttng_names
+	};
 
 	TRY(format->create(&request, &sink));
 	TRY(pipeline_run(&pipeline, sink));

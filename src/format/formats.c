@@ -1,5 +1,6 @@
 #include "format/formats.h"
 
+#include "format/ctf.h"
 #include "format/perf_data.h"
 #include "format/recording.h"
 
@@ -7,6 +8,7 @@
 static const struct input_format *const formats[] = {
 	&recording_format,
 	&perf_data_format,
+	&ctf_format,
 	NULL,
 };
 

@@ -1,0 +1,114 @@
+#include "format/ctf_find.h"
+
+#include "base/file.h"
+#include "base/reader.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+/* LTTng's deepest is lttng-traces/HOST/SESSION/archives/CHUNK/ust/uid/ID/64-bit. */
+enum { MAX_DEPTH = 12, MAX_FOLDERS = 50000 };
+
+void path_list_free(path_list *paths)
+{
+	VECTOR_EACH(path, paths)
+		free(*path);
+	VECTOR_FREE(paths);
+}
+
+static bool has_magic(const uint8_t *head, size_t size, uint32_t magic)
+{
+	struct reader reader = reader_over(head, size);
+	uint32_t first = reader_u32(&reader);
+
+	return first == magic || first == __builtin_bswap32(magic);
+}
+
+static bool is_metadata(const uint8_t *head, size_t size)
+{
+	static const char text[] = "/* CTF 1.";
+
+	return has_magic(head, size, 0x75d11d57) ||
+	       (size >= strlen(text) && memcmp(head, text, strlen(text)) == 0);
+}
+
+static bool is_trace(const char *folder)
+{
+	AUTO_FREE char *path = string_format("%s/metadata", folder);
+	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path);
+	uint8_t head[INPUT_HEAD_SIZE];
+
+	return fd >= 0 && file_read_at(fd, 0, head, sizeof(head)) &&
+	       is_metadata(head, sizeof(head));
+}
+
+static int by_text(const void *left, const void *right)
+{
+	return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+/* A link to a folder isn't followed, since it could make a loop. */
+static void list(const char *folder, mode_t type, path_list *names)
+{
+	DIR *listing = opendir(folder);
+	struct stat status;
+
+	for (const struct dirent *entry; listing && (entry = readdir(listing));)
+		if (entry->d_name[0] != '.' &&
+		    fstatat(dirfd(listing), entry->d_name, &status,
+			    type == S_IFDIR ? AT_SYMLINK_NOFOLLOW : 0) == 0 &&
+		    (status.st_mode & S_IFMT) == type &&
+		    (type == S_IFDIR || !text_equal(entry->d_name, "metadata")))
+			VECTOR_PUSH(names, string_copy(entry->d_name));
+	if (listing)
+		closedir(listing);
+	VECTOR_SORT(names, by_text);
+}
+
+void ctf_find_streams(const char *folder, path_list *names)
+{
+	list(folder, S_IFREG, names);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static void search(const char *folder, unsigned depth, size_t *searched, path_list *folders)
+{
+	path_list names = { 0 };
+
+	if (is_trace(folder)) {
+		VECTOR_PUSH(folders, string_copy(folder));
+		return;
+	}
+	if (depth == MAX_DEPTH || ++*searched > MAX_FOLDERS)
+		return;
+	list(folder, S_IFDIR, &names);
+	VECTOR_EACH(name, &names) {
+		AUTO_FREE char *path =
+			string_format("%s%s%s", folder, text_ends(folder, "/") ? "" : "/", *name);
+
+		search(path, depth + 1, searched, folders);
+	}
+	path_list_free(&names);
+}
+
+void ctf_find_traces(const struct input *input, path_list *folders)
+{
+	size_t searched = 0;
+
+	if (input->is_folder)
+		search(input->path, 0, &searched, folders);
+
+	AUTO_FREE char *path = folders->count ? NULL : realpath(input->path, NULL);
+
+	if (!path)
+		return;
+	if (input->is_folder ? text_ends(path, "/index")
+			     : is_metadata(input->head, input->head_size) ||
+				       has_magic(input->head, input->head_size, 0xc1fc1fc1)) {
+		*strrchr(path, '/') = '\0';
+		if (is_trace(path))
+			VECTOR_PUSH(folders, string_copy(path));
+	}
+}

@@ -1,0 +1,13 @@
+/* Finds CTF traces: folders that hold a file named "metadata", and a file for each stream. */
+#pragma once
+
+#include "base/vector.h"
+#include "format/input.h"
+
+typedef VECTOR(char *) path_list;
+
+void path_list_free(path_list *paths);
+/* Those at or below a folder, in order; or the one that a file or an index folder is part of. */
+void ctf_find_traces(const struct input *input, path_list *folders);
+/* The names of the streams in one trace. */
+void ctf_find_streams(const char *folder, path_list *names);
