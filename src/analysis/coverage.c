@@ -109,7 +109,7 @@ char *coverage_in_prose(const struct trace *trace)
 	return text.size ? buffer_string(&text) : NULL;
 }
 
-char *coverage_headline(const struct trace *trace)
+char *coverage_counts(const struct trace *trace)
 {
 	static const enum fault_type order[] = { FAULT_MINOR, FAULT_MAJOR, FAULT_UNFINISHED,
 						 FAULT_UNKNOWN };
@@ -128,7 +128,12 @@ char *coverage_headline(const struct trace *trace)
 		separator = ", ";
 	}
 	buffer_text(&text, faults ? ")" : "");
-	if (totals->timed)
-		buffer_format(&text, " stalled for %s", show_time(totals->stall_ns).text);
 	return buffer_string(&text);
+}
+
+char *coverage_headline(const struct trace *trace)
+{
+	AUTO_FREE char *counts = coverage_counts(trace);
+
+	return trace->totals.timed ? string_format("%s stalled for %s", counts, show_time(trace->totals.stall_ns).text) : string_copy(counts);
 }

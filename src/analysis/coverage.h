@@ -10,5 +10,7 @@ char *coverage_of_untraced(const struct trace *trace);
 char *coverage_of_sampling(const struct trace *trace);
 /* All three as sentences, for the head of a report. Any untraced fault is mentioned. */
 char *coverage_in_prose(const struct trace *trace);
-/* "1,130 faults (1,056 minor, 64 major, 10 unfinished) stalled for 9.12 ms" */
+/* "1,130 faults (1,056 minor, 64 major, 10 unfinished)" */
+char *coverage_counts(const struct trace *trace);
+/* The same, and then "stalled for 9.12 ms". */
 char *coverage_headline(const struct trace *trace);

@@ -100,10 +100,11 @@ static void diagnose_fault(struct diagnoser *diagnoser, struct fault *fault)
 	uint32_t release = is_first ? 0 : releases_find(&history->releases, fault->address);
 
 	past.untouched = is_first && history->from_exec && !history->has_forked;
-	if (history->has_swapped && fault->type == FAULT_MINOR && !release &&
+	/* madvise may have sent the page to swap, where the other calls drop it. */
+	if (history->has_swapped && fault->type == FAULT_MINOR && (!release || trace_releaser(trace, release)->cause == RELEASE_MADVISE) &&
 	    !(is_first && history->from_exec) && !(fault->evidence & EVIDENCE_NO_FRAME)) {
 		past.near_swap = is_near_swap(diagnoser, task, page);
-		past.kept = !is_first && trace->info.flags & TRACE_EXACT_MAPPINGS;
+		past.kept = !is_first && !release && trace->info.flags & TRACE_EXACT_MAPPINGS;
 	}
 	kinds_classify(trace, &past, fault);
 	if (fault->type == FAULT_MAJOR && fault->kind == KIND_SWAP) {

@@ -51,11 +51,11 @@ void chart_latencies(struct buffer *out, const struct overview *overview,
 	}
 	if (!all.faults)
 		return;
-	text_table_column(&table, "Fault took", COLUMN_NOTE, 0);
 	text_table_column(&table, "stall", COLUMN_NUMBER, 1);
 	text_table_column(&table, "share", COLUMN_NUMBER, 2);
 	text_table_column(&table, "faults", COLUMN_NUMBER, 0);
-	text_table_column(&table, "", COLUMN_NOTE, 0);
+	text_table_column(&table, "Latency", COLUMN_NOTE, 0);
+	text_table_column(&table, "", COLUMN_NOTE, 3);
 
 	/* A wide spread goes by powers of ten, which end at the even buckets. */
 	bool by_tens = highest - lowest >= MOST_LATENCY_ROWS;
@@ -68,11 +68,11 @@ void chart_latencies(struct buffer *out, const struct overview *overview,
 
 		sum.faults += last > first ? buckets[last].faults : 0;
 		sum.stall_ns += last > first ? buckets[last].stall_ns : 0;
-		add_range_cell(&table, first, last);
 		text_table_cell(&table, sum.faults ? show_time(sum.stall_ns).text : "");
 		text_table_cell(&table,
 				sum.faults ? show_share(sum.stall_ns, all.stall_ns).text : "");
 		text_table_cell(&table, show_count(sum.faults).text);
+		add_range_cell(&table, first, last);
 		text_bar(&drawn, sum.faults, all.faults, bar, style);
 		text_table_cell(&table, buffer_string(&drawn));
 		first = last + 1;

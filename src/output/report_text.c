@@ -39,20 +39,22 @@ static void print_subject(const struct page *page)
 	buffer_char(page->out, '\n');
 }
 
-static char *totals_sentence(const struct page *page)
+static char *totals_sentences(const struct page *page)
 {
 	const struct trace *trace = page->trace;
-	uint64_t run_ns = trace_elapsed_ns(trace, trace->info.end_ns);
-	AUTO_FREE char *headline = coverage_headline(trace);
+	uint64_t run_ns = trace->info.flags & TRACE_NO_TIMES ? 0 : trace_elapsed_ns(trace, trace->info.end_ns);
+	AUTO_FREE char *counts = coverage_counts(trace);
+	struct buffer text = { 0 };
 
-	if (!run_ns || trace->info.flags & TRACE_NO_TIMES)
-		return string_format("%s.", headline);
+	buffer_format(&text, "%s%s%s.", counts, run_ns ? " in " : "", run_ns ? show_time(run_ns).text : "");
 	if (!trace->totals.timed)
-		return string_format("%s in %s.", headline, show_time(run_ns).text);
-	return string_format("%s%s: %s of the %s run.", headline,
-			     page->report->many_threads ? " over all threads" : "",
-			     show_share(trace->totals.stall_ns, run_ns).text,
-			     show_time(run_ns).text);
+		return buffer_string(&text);
+	buffer_format(&text, "\nThey stalled for %s%s", show_time(trace->totals.stall_ns).text,
+		      page->report->many_threads ? ", summed over threads" : "");
+	if (run_ns)
+		buffer_format(&text, ": %s of the run", show_share(trace->totals.stall_ns, run_ns).text);
+	buffer_char(&text, '.');
+	return buffer_string(&text);
 }
 
 static void print_totals(const struct page *page, const struct group_rows *rows)
@@ -60,7 +62,7 @@ static void print_totals(const struct page *page, const struct group_rows *rows)
 	const struct totals *totals = &page->trace->totals;
 
 	print_subject(page);
-	say(page, totals_sentence(page));
+	say(page, totals_sentences(page));
 	say(page, coverage_in_prose(page->trace));
 	if (totals->matched == totals_faults(totals))
 		return;
@@ -122,8 +124,8 @@ static void fill_view(const struct page *page, enum overview_view view, struct t
 
 	if (view == VIEW_COMMANDS && rows.all < 2)
 		return;
-	text_table_column(table, title, COLUMN_NAME, 0);
 	add_leading_columns(page, table);
+	text_table_column(table, title, COLUMN_NAME, 0);
 	if (view == VIEW_KINDS)
 		text_table_column(table, "", COLUMN_NOTE, 2);
 	if (view == VIEW_MEMORY) {
@@ -133,8 +135,8 @@ static void fill_view(const struct page *page, enum overview_view view, struct t
 	for (const struct group_row *row = rows.items; row < rows.items + rows.count; row++) {
 		AUTO_FREE char *name = view_name(page, view, row);
 
-		text_table_cell(table, name);
 		add_leading_cells(page, table, &rows, row);
+		text_table_cell(table, name);
 		if (view == VIEW_KINDS)
 			text_table_cell(table, kind_meanings[row->values[0]]);
 		if (view == VIEW_MEMORY) {
@@ -148,13 +150,24 @@ static void print_views(const struct page *page)
 {
 	struct text_table tables[VIEWS] = { 0 };
 
-	for (enum overview_view view = 0; view < VIEWS; view++) {
+	for (enum overview_view view = 0; view < VIEWS; view++)
 		fill_view(page, view, &tables[view]);
-		if (tables[view].columns.count) {
+	/* The figures that lead every table are lined up. */
+	for (size_t i = 0; tables[VIEW_KINDS].columns.items[i].type == COLUMN_NUMBER; i++) {
+		size_t width = 0;
+
+		for (struct text_table *table = tables; table < tables + VIEWS; table++)
+			width = MAX(width, table->columns.count ? table->columns.items[i].width : 0);
+		for (struct text_table *table = tables; table < tables + VIEWS; table++)
+			if (table->columns.count)
+				table->columns.items[i].width = width;
+	}
+	for (struct text_table *table = tables; table < tables + VIEWS; table++) {
+		if (table->columns.count) {
 			buffer_char(page->out, '\n');
-			text_table_print(&tables[view], page->out, &page->style);
+			text_table_print(table, page->out, &page->style);
 		}
-		text_table_free(&tables[view]);
+		text_table_free(table);
 	}
 }
 
