@@ -1,5 +1,6 @@
 #include "analysis/detector.h"
 #include "base/text.h"
+#include "model/releases.h"
 
 enum allocator allocator_of_library(const char *name)
 {
@@ -45,6 +46,29 @@ enum allocator allocator_of_code(struct trace *trace, site_id site)
 		return ALLOCATOR_GLIBC;
 	return allocator_of_library(object)
 		       ?: allocator_of_function(trace_string(trace, name.function) ?: "");
+}
+
+struct release_origin release_origin_of(struct trace *trace, uint32_t release)
+{
+	stack_id stack = releaser_callers(trace, release);
+	struct release_origin origin = { stack != 0,
+					 .inner = catalog_frame(&trace->catalog, stack)->site };
+
+	for (; stack; stack = catalog_frame(&trace->catalog, stack)->caller) {
+		site_id site = catalog_frame(&trace->catalog, stack)->site;
+		const char *function =
+			trace_string(trace, names_code(trace->names, site).function) ?: "";
+		enum allocator allocator = allocator_of_code(trace, site);
+
+		if (text_ends(function, "malloc_trim") || text_equal(function, "mtrim"))
+			return (struct release_origin){ true, ALLOCATOR_NONE, site };
+		if (!allocator) {
+			origin.outer = origin.allocator ? site : 0;
+			break;
+		}
+		origin.allocator = origin.allocator ?: allocator;
+	}
+	return origin;
 }
 
 /* A chunk's size is the word before its memory, which is aligned to two words or more. */

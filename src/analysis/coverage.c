@@ -135,5 +135,7 @@ char *coverage_headline(const struct trace *trace)
 {
 	AUTO_FREE char *counts = coverage_counts(trace);
 
-	return trace->totals.timed ? string_format("%s stalled for %s", counts, show_time(trace->totals.stall_ns).text) : string_copy(counts);
+	return trace->totals.timed ? string_format("%s stalled for %s", counts,
+						   show_time(trace->totals.stall_ns).text)
+				   : string_copy(counts);
 }

@@ -56,6 +56,15 @@ void findings_fix_by_env(const struct findings *findings, struct finding *findin
 /* The allocator whose own code this is, going by its library or its function's name. */
 enum allocator allocator_of_library(const char *name);
 enum allocator allocator_of_code(struct trace *trace, site_id site);
+/* Who gave pages up, by a releaser's stack. */
+struct release_origin {
+	bool is_known;
+	enum allocator allocator; /* None where the program asked for it, as with malloc_trim. */
+	site_id inner; /* The code that made the call, */
+	site_id outer; /* and the first beyond the allocator, or 0. */
+};
+
+struct release_origin release_origin_of(struct trace *trace, uint32_t release);
 /* Whether glibc's malloc could be writing a chunk's size here, and whether this code may be it. */
 bool malloc_header_address(uint64_t address);
 bool malloc_header_code(struct trace *trace, site_id site);

@@ -1,6 +1,7 @@
 #include "analysis/fields.h"
 
 #include "base/text.h"
+#include "model/releases.h"
 
 #define GETTER(name) \
 	static bool name(struct trace *trace, const struct fault *fault, uint64_t *value)
@@ -199,12 +200,13 @@ GETTER(get_released_by)
 
 GETTER(get_released_in)
 {
-	const struct releaser *releaser = trace_releaser(trace, fault->release);
+	stack_id callers = releaser_callers(trace, fault->release);
 
-	if (!fault->release)
+	if (!callers)
 		return false;
 
-	struct code_name name = names_code(trace->names, releaser->caller ?: releaser->site);
+	struct code_name name =
+		names_code(trace->names, catalog_frame(&trace->catalog, callers)->site);
 
 	return unless_zero(name.function ?: name.object, value);
 }
@@ -275,6 +277,7 @@ void field_add_needs(const struct field *field, struct needs *needs)
 {
 	needs->access |= field == &fields[FIELD_ACCESS];
 	needs->refaults |= field >= &fields[FIELD_REFAULT] && field <= &fields[FIELD_RELEASED_IN];
+	needs->release_callers |= field == &fields[FIELD_RELEASED_IN];
 	needs->source_lines |= field == &fields[FIELD_SOURCE];
 	if (field == &fields[FIELD_STACK] && needs->stacks == STACKS_NONE)
 		needs->stacks = STACKS_FRAME_POINTERS;

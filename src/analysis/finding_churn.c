@@ -129,17 +129,16 @@ static uint32_t culprit_of(struct churn *churn, const struct blame *blame)
 	struct trace *trace = churn->detector.trace;
 	const struct area *area = area_of(churn, blame->task, blame->mapping);
 	const struct image *image = findings_image(churn->detector.findings, area->image);
-	site_id caller = trace_releaser(trace, blame->variety)->caller;
-	enum allocator releaser = caller ? allocator_of_code(trace, caller) : ALLOCATOR_NONE;
+	struct release_origin origin = release_origin_of(trace, blame->variety);
 
 	/* Swap's read-ahead makes minor faults that look just like these. */
 	if (area->waits > area->faults / 50)
 		return UNSETTLED;
-	if (releaser > ALLOCATOR_GLIBC)
-		return releaser;
-	if (area->has_headers && (!caller || releaser == ALLOCATOR_GLIBC))
-		return ALLOCATOR_GLIBC;
-	return caller ? OWN_CODE : image->replacement;
+	/* An allocator that is linked in may lack the names by which it would be known. */
+	if (origin.is_known &&
+	    (origin.allocator || !area->has_headers || allocator_of_code(trace, origin.inner)))
+		return origin.allocator;
+	return area->has_headers ? ALLOCATOR_GLIBC : image->replacement;
 }
 
 static struct tally *tally_of(struct table *tallies, struct churn *churn, const struct blame *blame)
@@ -165,13 +164,15 @@ static bool is_churning(struct churn *churn, const struct tally *tally)
 
 static char *name_of_release(struct trace *trace, uint32_t release)
 {
-	const struct releaser *releaser = trace_releaser(trace, release);
-	AUTO_FREE char *code = name_of_code(trace, releaser->caller ?: releaser->site);
+	struct release_origin origin = release_origin_of(trace, release);
+	AUTO_FREE char *inner = name_of_code(trace, origin.inner);
+	AUTO_FREE char *outer = name_of_code(trace, origin.outer);
 
 	if (!release)
 		return NULL;
-	return string_format("%s%s%s", release_cause_names[releaser->cause], code ? " in " : "",
-			     code ?: "");
+	return string_format("%s%s%s%s%s",
+			     release_cause_names[trace_releaser(trace, release)->cause],
+			     inner ? " in " : "", inner ?: "", outer ? " for " : "", outer ?: "");
 }
 
 static char *describe(struct churn *churn, struct table *tallies, const struct tally *sum)

@@ -2,6 +2,8 @@
 #include "analysis/detector.h"
 #include "base/text.h"
 
+#include <inttypes.h>
+
 /* Its low bit tells these apart; the rest of a blame's variety is the section. */
 enum { FIRST_WAIT, LATER_WAIT };
 
@@ -69,12 +71,13 @@ struct wait_sum {
 	uint64_t pages;
 	uint64_t from_swap;
 	struct shares places;
-	struct blame heaviest;
+	uint64_t span; /* Of the addresses, summed over mappings. */
 };
 
 static void sum_waits(struct waits *waits, uint32_t wait, struct wait_sum *sum)
 {
 	const struct trace *trace = waits->detector.trace;
+	struct map spans = { 0 };
 
 	BLAMES_EACH(blame, &waits->blames) {
 		if ((blame->variety & 1) != wait)
@@ -87,13 +90,19 @@ static void sum_waits(struct waits *waits, uint32_t wait, struct wait_sum *sum)
 		sum->major += blame->marked;
 		sum->pages += blame->pages;
 		sum->from_swap += mapping->type == REGION_FILE ? 0 : blame->cost.faults;
-		if (blame->cost.faults > sum->heaviest.cost.faults)
-			sum->heaviest = *blame;
+		uint64_t span = blame->highest - blame->lowest,
+			 counted = map_get(&spans, blame->mapping);
+
+		if (span > counted) {
+			sum->span += span - counted;
+			map_set(&spans, blame->mapping, span);
+		}
 		shares_add(&sum->places,
 			   string_format("%s%s%s", trace_string(trace, mapping->region) ?: "?",
 					 section ? " " : "", section ?: ""),
 			   trace->totals.timed ? blame->cost.stall_ns : blame->cost.faults);
 	}
+	map_free(&spans);
 }
 
 static void fix_by_prefetching(const struct findings *findings, struct finding *finding)
@@ -139,37 +148,41 @@ static void conclude_cold(struct waits *waits, const struct wait_sum *sum)
 	fix_by_prefetching(findings, finding);
 }
 
+/* A path from a recording is data, and this one goes into a command for root. */
+static const char *limit_file(const struct trace *trace)
+{
+	const char *file = trace_string(trace, trace->info.memory_limit_file);
+
+	return file && text_starts(file, "/sys/fs/cgroup/") && !strstr(file, "/../") &&
+			       text_starts(text_basename(file), "memory.")
+		       ? file
+		       : NULL;
+}
+
 static void advise_thrashing(const struct trace *trace, const struct wait_sum *sum,
 			     struct finding *finding)
 {
-	static const char lock[] = "mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);";
-	const char *cgroup =
-		trace_string(trace, catalog_task(&trace->catalog, sum->heaviest.task)->cgroup);
-
-	if (!cgroup || text_equal(cgroup, "/")) {
-		finding->advice = string_copy(
-			"The kernel keeps evicting pages that are in use. Give the process more "
-			"memory, or where others should make way instead, lock its pages in "
-			"(within "
-			"ulimit -l):");
-		finding->fix = string_copy(lock);
-		return;
-	}
-
-	AUTO_FREE char *folder = string_format("/sys/fs/cgroup%s/", cgroup);
+	const char *file = limit_file(trace);
+	uint64_t limit = trace->info.memory_limit;
+	/* Read-ahead hides most of the pages that came back, so the ranges count in full. */
+	uint64_t mebibytes =
+		limit / MIB + MAX(sum->span, sum->pages * trace_page_size(trace)) / MIB + 1;
 	struct buffer fix = { 0 };
 
-	finding->advice = string_format(
-		"The kernel keeps evicting pages that are in use. If the whole machine is short, "
-		"add "
-		"memory, or make others give way with %s If this cgroup has a limit, lift it, then "
-		"set a new one above what its memory.current settles at:",
-		lock);
-	buffer_text(&fix, "echo max | sudo tee ");
-	text_shell(&fix, folder);
-	buffer_text(&fix, "memory.max ");
-	text_shell(&fix, folder);
-	buffer_text(&fix, "memory.high");
+	if (!file) {
+		finding->advice = string_copy(
+			"The kernel keeps evicting pages that are in use. Give the process more "
+			"memory or, if other programs should make way, lock its pages in as it "
+			"starts "
+			"(within ulimit -l):");
+		finding->fix = string_copy("mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);");
+		return;
+	}
+	finding->advice = string_format("Its cgroup keeps running into a limit of %s. Raise that "
+					"by the size of what was evicted:",
+					show_size(limit).text);
+	buffer_format(&fix, "echo %" PRIu64 "M | sudo tee ", mebibytes);
+	text_shell(&fix, file);
 	finding->fix = buffer_string(&fix);
 	finding->fix_is_command = true;
 }

@@ -113,6 +113,7 @@ static struct error *take_notice(struct sink *sink, const struct notice *notice)
 void findings_add_needs(struct needs *needs)
 {
 	needs->refaults = true;
+	needs->release_callers = true;
 	needs->mappings = true;
 }
 

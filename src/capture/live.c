@@ -7,6 +7,7 @@
 #include "capture/overdue.h"
 #include "capture/signals.h"
 #include "capture/tracepoint_collectors.h"
+#include "capture/wait_probe.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>
@@ -23,7 +24,7 @@ struct live {
 	struct ring_reader reader;
 	struct live_probe probe;
 	struct assembler *assembler;
-	struct sink *sink;
+	struct sink *sink; /* The wait probe, before the command's own. */
 	VECTOR(struct collector *) collectors;
 	struct collector *observer;
 	struct tracepoints *tracepoints;
@@ -124,6 +125,11 @@ struct error *live_deliver(struct live *live, const struct event *event)
 	if (event->time_ns <= live->until_ns)
 		kernel_count_observe(&live->tracee.count, event);
 	return push(live, event);
+}
+
+void live_saw_userfaultfd(struct live *live, int32_t pid)
+{
+	wait_probe_saw_userfaultfd(live->sink, pid);
 }
 
 static struct error *deliver(void *live, const struct event *event)
@@ -265,8 +271,8 @@ struct error *live_start(struct live *live, struct sink *sink)
 					     .sees_sleep =
 						     live->trace->info.flags & TRACE_DURATIONS };
 
-	live->sink = sink;
-	live->assembler = assembler_create(live->trace, sink, &options);
+	live->sink = wait_probe_create(live->trace, sink);
+	live->assembler = assembler_create(live->trace, live->sink, &options);
 	assembler_set_window(live->assembler, live->from_ns, live->until_ns);
 	TRY(attach(live));
 	if (!live->tracee.target->delay_ns)
@@ -312,6 +318,7 @@ static void destroy(struct source *source)
 		(*collector)->destroy(*collector);
 	VECTOR_FREE(&live->collectors);
 	assembler_destroy(live->assembler);
+	sink_destroy(live->sink);
 	live_probe_free(&live->probe);
 	tracee_close(&live->tracee);
 	cleanup_close(&live->wake_fd);

@@ -43,3 +43,4 @@ struct tracepoints *live_tracepoints(struct live *live);
 /* The source destroys it. */
 void live_add_collector(struct live *live, struct collector *collector);
 MUST_CHECK struct error *live_deliver(struct live *live, const struct event *event);
+void live_saw_userfaultfd(struct live *live, int32_t pid);

@@ -18,13 +18,15 @@ enum call {
 	CALL_IPC,
 	CALL_BRK,
 	CALL_PRCTL,
+	CALL_USERFAULTFD,
 	CALLS
 };
 
 static const char *const call_names[CALLS] = {
-	[CALL_MUNMAP] = "munmap", [CALL_MREMAP] = "mremap", [CALL_MADVISE] = "madvise",
-	[CALL_SHMDT] = "shmdt",	  [CALL_IPC] = "ipc",	    [CALL_BRK] = "brk",
-	[CALL_PRCTL] = "prctl",
+	[CALL_MUNMAP] = "munmap",   [CALL_MREMAP] = "mremap",
+	[CALL_MADVISE] = "madvise", [CALL_SHMDT] = "shmdt",
+	[CALL_IPC] = "ipc",	    [CALL_BRK] = "brk",
+	[CALL_PRCTL] = "prctl",	    [CALL_USERFAULTFD] = "userfaultfd",
 };
 
 /* Values newer than the oldest headers that build pgflt, or that none exports. */
@@ -93,6 +95,8 @@ static struct error *on_entry(const struct event_spec *spec, const struct perf_r
 	memcpy(open.arguments, raw.arguments, sizeof(open.arguments));
 	free(map_get_pointer(&memory->open_calls, (uint32_t)sample->tid));
 	map_remove(&memory->open_calls, (uint32_t)sample->tid);
+	if (open.call == CALL_USERFAULTFD)
+		live_saw_userfaultfd(memory->live, sample->pid);
 	if (open.call == CALL_PRCTL && (uint32_t)raw.arguments[0] == PRCTL_SET_VMA) {
 		event.type = EVENT_MEMORY_NAMED;
 		return live_deliver(memory->live, &event);
@@ -175,7 +179,7 @@ static void add_to_filters(struct memory_collector *memory, enum call call, uint
 	if (call != CALL_BRK)
 		buffer_format(&memory->entry_filter, "%sid == %" PRIu64,
 			      memory->entry_filter.size ? " || " : "", number);
-	if (call != CALL_PRCTL)
+	if (call != CALL_PRCTL && call != CALL_USERFAULTFD)
 		buffer_format(&memory->exit_filter, "%s(id == %" PRIu64 "%s)",
 			      memory->exit_filter.size ? " || " : "", number, condition);
 }
@@ -204,12 +208,12 @@ static void add_event(struct memory_collector *memory, struct event_spec spec,
 	spec.ring = RING_MAPPINGS;
 	spec.filter = buffer_string(filter);
 	raw_syscalls_sample(&spec.attr, events->features);
-	if (needs->stacks && spec.on_sample != on_entry) {
+	if ((needs->stacks || needs->release_callers) && spec.on_sample != on_entry) {
 		const struct unwind_machine *machine = unwind_machine_for(
 			trace_string(events->trace, events->trace->info.arch), false);
 		bool can_unwind = machine && HAVE_ELF && events->features & PERF_HAS_REGISTERS;
 
-		perf_attr_add_stack(&spec.attr, needs->max_stack,
+		perf_attr_add_stack(&spec.attr, needs->stacks ? needs->max_stack : 2,
 				    can_unwind ? unwind_register_mask(machine, false) : 0,
 				    STACK_TOP_BYTES);
 		spec.attr.exclude_callchain_kernel = 1;

@@ -177,6 +177,7 @@ static struct error *run(void *context, int *exit_status)
 	TRY(settle_events(settings));
 	TRY(options_settle_input(options, NULL));
 	options->needs.mappings = true;
+	options->needs.release_callers = true;
 	options->needs.syscalls |= !options->is_live;
 	options->target.command_output_to_stderr =
 		text_equal(path, "-") || text_equal(path, "/dev/stdout");

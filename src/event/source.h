@@ -13,6 +13,7 @@ struct needs {
 	uint32_t stack_bytes; /* How much to copy for STACKS_DWARF; 0 to choose. */
 	bool access; /* Reads told from writes even where only a tracepoint can. */
 	bool refaults;
+	bool release_callers; /* The code that gives pages up, beyond libc's wrapper. */
 	bool source_lines;
 	bool no_cgroup; /* Nothing will ask for that field. */
 	bool paths; /* See kernel_path.h. */

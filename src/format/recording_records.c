@@ -79,11 +79,15 @@ static const struct member variable[] = {
 	STRING(variable.name),
 };
 static const struct member info[] = {
-	STRING(info.format),   STRING(info.engine),	   STRING(info.id),
-	STRING(info.host),     STRING(info.kernel),	   STRING(info.arch),
-	STRING(info.command),  STRING(info.invocation),	   STRING(info.huge_pages),
-	NUMBER(info.flags),    NUMBER(info.page_size),	   NUMBER(info.period),
-	NUMBER(info.start_ns), NUMBER(info.wall_clock_ns), STRING(info.selection),
+	STRING(info.format),	   STRING(info.engine),
+	STRING(info.id),	   STRING(info.host),
+	STRING(info.kernel),	   STRING(info.arch),
+	STRING(info.command),	   STRING(info.invocation),
+	STRING(info.huge_pages),   NUMBER(info.flags),
+	NUMBER(info.page_size),	   NUMBER(info.period),
+	NUMBER(info.start_ns),	   NUMBER(info.wall_clock_ns),
+	STRING(info.selection),	   STRING(info.memory_limit_file),
+	NUMBER(info.memory_limit),
 };
 static const struct member totals[] = {
 	NUMBER(running.end_ns),

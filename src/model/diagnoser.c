@@ -101,7 +101,8 @@ static void diagnose_fault(struct diagnoser *diagnoser, struct fault *fault)
 
 	past.untouched = is_first && history->from_exec && !history->has_forked;
 	/* madvise may have sent the page to swap, where the other calls drop it. */
-	if (history->has_swapped && fault->type == FAULT_MINOR && (!release || trace_releaser(trace, release)->cause == RELEASE_MADVISE) &&
+	if (history->has_swapped && fault->type == FAULT_MINOR &&
+	    (!release || trace_releaser(trace, release)->cause == RELEASE_MADVISE) &&
 	    !(is_first && history->from_exec) && !(fault->evidence & EVIDENCE_NO_FRAME)) {
 		past.near_swap = is_near_swap(diagnoser, task, page);
 		past.kept = !is_first && !release && trace->info.flags & TRACE_EXACT_MAPPINGS;
@@ -132,15 +133,8 @@ static void note_release(struct diagnoser *diagnoser, const struct notice *notic
 {
 	struct trace *trace = diagnoser->trace;
 	const struct release *release = &notice->release;
-	struct releaser releaser = { release->cause, release->site };
+	struct releaser releaser = { release->cause, release->site, release->stack };
 
-	for (stack_id stack = release->stack; stack && !releaser.caller;) {
-		const struct frame *frame = catalog_frame(&trace->catalog, stack);
-
-		if (catalog_site(&trace->catalog, frame->site)->is_return)
-			releaser.caller = frame->site;
-		stack = frame->caller;
-	}
 	releases_add(&history_of(diagnoser, notice->task)->releases, release->start, release->end,
 		     table_intern(&trace->releasers, &releaser));
 }

@@ -1,5 +1,7 @@
 #include "model/releases.h"
 
+#include "base/text.h"
+
 /* Past this many, a new range only erases the older ones that it covers. */
 enum { MAX_RELEASED_RANGES = 1 << 15 };
 
@@ -67,4 +69,21 @@ uint32_t releases_find(struct releases *releases, uint64_t address)
 void releases_free(struct releases *releases)
 {
 	VECTOR_FREE(&releases->ranges);
+}
+
+stack_id releaser_callers(struct trace *trace, uint32_t release)
+{
+	stack_id stack = trace_releaser(trace, release)->stack;
+
+	while (stack) {
+		const struct frame *frame = catalog_frame(&trace->catalog, stack);
+		const char *function =
+			trace_string(trace, names_code(trace->names, frame->site).function) ?: "";
+
+		if (catalog_site(&trace->catalog, frame->site)->is_return &&
+		    !text_ends(function, "sbrk") && !text_ends(function, "_morecore"))
+			break;
+		stack = frame->caller;
+	}
+	return stack;
 }

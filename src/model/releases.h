@@ -1,10 +1,7 @@
 /* For one address space, the latest call that gave up each of its pages. */
 #pragma once
 
-#include "base/vector.h"
-
-#include <stdbool.h>
-#include <stdint.h>
+#include "model/trace.h"
 
 struct released_range {
 	uint64_t start;
@@ -22,3 +19,6 @@ void releases_add(struct releases *releases, uint64_t start, uint64_t end, uint3
 /* 0 if none is known. */
 uint32_t releases_find(struct releases *releases, uint64_t address);
 void releases_free(struct releases *releases);
+
+/* A releaser's stack from the code that called libc's wrappers; 0 where that isn't known. */
+stack_id releaser_callers(struct trace *trace, uint32_t release);

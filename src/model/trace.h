@@ -35,9 +35,12 @@ struct trace_info {
 	string_id invocation; /* The tracer's own command line. */
 	string_id huge_pages; /* "always", "madvise" or "never". */
 	string_id selection; /* What chose a recording's faults, where it doesn't hold them all. */
+	string_id
+		memory_limit_file; /* A cgroup's, whose `memory_limit` a traced process ran into. */
 	uint32_t flags;
 	uint32_t page_size; /* 0 if the input doesn't say. */
 	uint32_t period; /* One fault in this many was kept; 0 if that varied. */
+	uint64_t memory_limit;
 	uint64_t start_ns; /* On the faults' clock. Set before the first delivery. */
 	uint64_t end_ns; /* Set when the source's run ends. */
 	uint64_t wall_clock_ns; /* start_ns as time since 1970, or 0. */
@@ -56,7 +59,7 @@ struct totals {
 struct releaser {
 	uint32_t cause; /* enum release_cause */
 	site_id site; /* The system call itself, as a rule in libc's wrapper. */
-	site_id caller; /* What called that, or 0. */
+	stack_id stack; /* Or 0. */
 };
 
 struct trace {

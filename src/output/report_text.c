@@ -42,17 +42,21 @@ static void print_subject(const struct page *page)
 static char *totals_sentences(const struct page *page)
 {
 	const struct trace *trace = page->trace;
-	uint64_t run_ns = trace->info.flags & TRACE_NO_TIMES ? 0 : trace_elapsed_ns(trace, trace->info.end_ns);
+	uint64_t run_ns = trace->info.flags & TRACE_NO_TIMES
+				  ? 0
+				  : trace_elapsed_ns(trace, trace->info.end_ns);
 	AUTO_FREE char *counts = coverage_counts(trace);
 	struct buffer text = { 0 };
 
-	buffer_format(&text, "%s%s%s.", counts, run_ns ? " in " : "", run_ns ? show_time(run_ns).text : "");
+	buffer_format(&text, "%s%s%s.", counts, run_ns ? " in " : "",
+		      run_ns ? show_time(run_ns).text : "");
 	if (!trace->totals.timed)
 		return buffer_string(&text);
 	buffer_format(&text, "\nThey stalled for %s%s", show_time(trace->totals.stall_ns).text,
 		      page->report->many_threads ? ", summed over threads" : "");
 	if (run_ns)
-		buffer_format(&text, ": %s of the run", show_share(trace->totals.stall_ns, run_ns).text);
+		buffer_format(&text, ": %s of the run",
+			      show_share(trace->totals.stall_ns, run_ns).text);
 	buffer_char(&text, '.');
 	return buffer_string(&text);
 }
@@ -157,7 +161,8 @@ static void print_views(const struct page *page)
 		size_t width = 0;
 
 		for (struct text_table *table = tables; table < tables + VIEWS; table++)
-			width = MAX(width, table->columns.count ? table->columns.items[i].width : 0);
+			width = MAX(width,
+				    table->columns.count ? table->columns.items[i].width : 0);
 		for (struct text_table *table = tables; table < tables + VIEWS; table++)
 			if (table->columns.count)
 				table->columns.items[i].width = width;
