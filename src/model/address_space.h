@@ -9,6 +9,8 @@ struct area_history {
 	uint64_t born_ns;
 	uint64_t first_end; /* Where the lowest ended. */
 	uint32_t growths; /* How often it was extended upwards. */
+	bool began_within; /* Another like it, which it would have merged with had that been there.
+			    */
 	bool was_stack; /* Of a thread that has ended, so a new one may take it over. */
 };
 

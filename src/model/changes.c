@@ -40,6 +40,8 @@ static void put(struct address_space *space, const struct mapping *mapping, uint
 		history = lowest->history;
 		history.first_end = MIN(history.first_end, mapping->end);
 		history.growths += lowest->mapping.end < mapping->end;
+	} else {
+		history.began_within = could_merge(lowest, mapping) && time_ns;
 	}
 	history.announced_ns = time_ns;
 

@@ -57,30 +57,40 @@ void loaded_find_bias(struct trace *trace, struct address_space *space, struct m
 	}
 }
 
-static const struct area *file_below(const struct address_space *space, uint64_t address)
+/* A loader leaves the gaps between segments mapped, and an exec unmaps them without a word. */
+static bool find_loaded_below(struct trace *trace, struct address_space *space, uint64_t address,
+			      struct mapping *found)
 {
-	for (int step = 0; step < MAX_NEIGHBOURS; step++) {
-		const struct area *area = address_space_below(space, address);
+	const struct area *area;
+	object_id object = 0;
 
-		/* A loader leaves the gaps between segments mapped, with no access. */
-		if (!area || (mapping_has_file(&area->mapping) && area->mapping.flags))
-			return area;
+	for (int step = 0; step < MAX_NEIGHBOURS && (area = address_space_below(space, address));
+	     step++) {
 		address = area->mapping.start;
+		if (!mapping_has_file(&area->mapping))
+			continue;
+		if (object && object != area->mapping.object)
+			break;
+		object = area->mapping.object;
+		*found = area->mapping;
+		loaded_find_bias(trace, space, found);
+		if (found->flags & MAPPING_LOADED)
+			return true;
 	}
-	return NULL;
+	return false;
 }
 
-bool loaded_find_bss(struct trace *trace, struct address_space *space,
-		     const struct mapping *anonymous, struct mapping *bss)
+bool loaded_find_bss(struct trace *trace, struct address_space *space, const struct area *area,
+		     struct mapping *bss)
 {
 	const uint64_t page_size = trace_page_size(trace);
-	const struct area *file = file_below(space, anonymous->start);
+	const struct mapping *anonymous = &area->mapping;
+	/* After an unseen dlclose, new memory lands on the old .bss, but seldom at its very start.
+	 */
+	const bool may_be_stale = !(trace->info.flags & TRACE_EXACT_MAPPINGS);
 
-	if (!file || file->mapping.flags & MAPPING_SHARED)
-		return false;
-	*bss = file->mapping;
-	loaded_find_bias(trace, space, bss);
-	if (!(bss->flags & MAPPING_LOADED))
+	if ((may_be_stale && area->history.began_within) ||
+	    !find_loaded_below(trace, space, anonymous->start, bss))
 		return false;
 	bss->type = REGION_BSS;
 	bss->file_offset = 0;
@@ -90,6 +100,8 @@ bool loaded_find_bss(struct trace *trace, struct address_space *space,
 
 		bss->start = segment->file_size ? page_above(start + segment->file_size, page_size)
 						: start & ~(page_size - 1);
+		if (may_be_stale && bss->start > anonymous->start)
+			continue;
 		bss->start = MAX(bss->start, anonymous->start);
 		bss->end = MIN(page_above(start + segment->memory_size, page_size), anonymous->end);
 		if (bss->start < bss->end)

@@ -6,8 +6,8 @@
 
 /* Gives a file's mapping its bias, if it is part of a loaded object. */
 void loaded_find_bias(struct trace *trace, struct address_space *space, struct mapping *mapping);
-/* Finds the first part of an anonymous mapping that is the tail of a loaded object's segment. */
-bool loaded_find_bss(struct trace *trace, struct address_space *space,
-		     const struct mapping *anonymous, struct mapping *bss);
+/* Finds the first part of an anonymous area that is the tail of a loaded object's segment. */
+bool loaded_find_bss(struct trace *trace, struct address_space *space, const struct area *area,
+		     struct mapping *bss);
 /* One part of an object has changed, so what was concluded about its other parts may not hold. */
 void loaded_reconsider(struct address_space *space, const struct mapping *changed);

@@ -31,7 +31,7 @@ static struct area *place_anonymous(struct placer *placer, struct address_space 
 {
 	struct mapping bss;
 
-	if (loaded_find_bss(placer->trace, space, &area->mapping, &bss)) {
+	if (loaded_find_bss(placer->trace, space, area, &bss)) {
 		address_space_cut(space, bss.start);
 		address_space_cut(space, bss.end);
 		area = address_space_find(space, address);

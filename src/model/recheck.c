@@ -84,7 +84,7 @@ static void take_reading(struct rechecker *rechecker, struct thread *thread)
 	struct recheck *recheck = NEW(struct recheck);
 	bool read = probe->read_maps(probe, thread->task.pid, thread->task.tid, &recheck->reading);
 
-	thread->process->rechecked_ns = recheck->reading.ended_ns;
+	thread->process->rechecked_ns = recheck->reading.began_ns;
 	if (!read || !recheck->reading.maps.count) {
 		free_recheck(recheck);
 		return;
@@ -93,47 +93,6 @@ static void take_reading(struct rechecker *rechecker, struct thread *thread)
 	thread->process->recheck = recheck;
 	*(rechecker->first ? &rechecker->last->next : &rechecker->first) = recheck;
 	rechecker->last = recheck;
-}
-
-bool rechecker_hold(struct rechecker *rechecker, struct thread *thread, ticket place,
-		    const struct fault *fault)
-{
-	const struct catalog *catalog = &rechecker->placer->trace->catalog;
-
-	if (!thread->process->recheck && fault->time_ns >= thread->process->rechecked_ns)
-		take_reading(rechecker, thread);
-
-	struct recheck *recheck = thread->process->recheck;
-
-	if (!recheck || (fault->mapping == recheck->agreed &&
-			 range_holds(recheck->agreed_range, fault->address)))
-		return false;
-
-	const struct map_event *seen =
-		bsearch(&fault->address, recheck->reading.maps.items, recheck->reading.maps.count,
-			sizeof(*seen), compare_to_map);
-
-	if (!seen)
-		return false;
-
-	struct doubt doubt = { *fault, place,
-			       judge(catalog, catalog_mapping(catalog, fault->mapping), seen) };
-
-	if (doubt.verdict == VERDICT_AGREES) {
-		recheck->agreed = fault->mapping;
-		recheck->agreed_range = (struct range){ seen->start, seen->end };
-		return false;
-	}
-	if (rechecker->held == MAX_HELD_FAULTS) {
-		if (doubt.verdict == VERDICT_CONTRADICTS)
-			doubt.fault.mapping = 0;
-		sequencer_fault(rechecker->sequencer, place, &doubt.fault);
-		return true;
-	}
-	doubt.place = place ?: sequencer_reserve(rechecker->sequencer, fault->time_ns);
-	VECTOR_PUSH(&recheck->doubts, doubt);
-	rechecker->held++;
-	return true;
 }
 
 static void correct_mapping(struct placer *placer, struct process *process,
@@ -192,8 +151,51 @@ static void let_go(struct rechecker *rechecker, struct recheck *recheck)
 	VECTOR_EACH(doubt, &recheck->doubts)
 		sequencer_fault(rechecker->sequencer, doubt->place, &doubt->fault);
 	rechecker->held -= recheck->doubts.count;
-	recheck->process->recheck = NULL;
+	if (recheck->process->recheck == recheck)
+		recheck->process->recheck = NULL;
 	recheck->process = NULL;
+}
+
+bool rechecker_hold(struct rechecker *rechecker, struct thread *thread, ticket place,
+		    const struct fault *fault)
+{
+	const struct catalog *catalog = &rechecker->placer->trace->catalog;
+
+	/* A reading that began before the fault may not show what it touched. */
+	if (fault->time_ns >= thread->process->rechecked_ns)
+		take_reading(rechecker, thread);
+
+	struct recheck *recheck = thread->process->recheck;
+
+	if (!recheck || (fault->mapping == recheck->agreed &&
+			 range_holds(recheck->agreed_range, fault->address)))
+		return false;
+
+	const struct map_event *seen =
+		bsearch(&fault->address, recheck->reading.maps.items, recheck->reading.maps.count,
+			sizeof(*seen), compare_to_map);
+
+	if (!seen)
+		return false;
+
+	struct doubt doubt = { *fault, place,
+			       judge(catalog, catalog_mapping(catalog, fault->mapping), seen) };
+
+	if (doubt.verdict == VERDICT_AGREES) {
+		recheck->agreed = fault->mapping;
+		recheck->agreed_range = (struct range){ seen->start, seen->end };
+		return false;
+	}
+	if (rechecker->held == MAX_HELD_FAULTS) {
+		if (doubt.verdict == VERDICT_CONTRADICTS)
+			doubt.fault.mapping = 0;
+		sequencer_fault(rechecker->sequencer, place, &doubt.fault);
+		return true;
+	}
+	doubt.place = place ?: sequencer_reserve(rechecker->sequencer, fault->time_ns);
+	VECTOR_PUSH(&recheck->doubts, doubt);
+	rechecker->held++;
+	return true;
 }
 
 void rechecker_advance(struct rechecker *rechecker, uint64_t now_ns)
@@ -212,6 +214,8 @@ void rechecker_advance(struct rechecker *rechecker, uint64_t now_ns)
 
 void rechecker_drop(struct rechecker *rechecker, struct process *process)
 {
-	if (process->recheck)
-		let_go(rechecker, process->recheck);
+	for (struct recheck *recheck = rechecker->first; process->recheck; recheck = recheck->next)
+		if (recheck->process == process)
+			let_go(rechecker, recheck);
+	process->rechecked_ns = 0;
 }

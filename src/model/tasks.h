@@ -24,7 +24,7 @@ struct process {
 	struct address_space space;
 	struct address_space stacks; /* The parts of `space` that are threads' stacks. */
 	struct thread *first_thread;
-	struct recheck *recheck; /* A reading of /proc that the input has yet to reach, or NULL. */
+	struct recheck *recheck; /* The latest reading of /proc, until the input reaches it. */
 	uint64_t rechecked_ns;
 };
 

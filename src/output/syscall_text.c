@@ -115,6 +115,8 @@ static void add_argument(struct buffer *out, const char *call, const char *param
 		buffer_text(out, "NULL");
 	else if (text_ends(parameter, "dfd") && (int32_t)value == AT_FDCWD)
 		buffer_text(out, "AT_FDCWD");
+	else if (text_equal(parameter, "fd")) /* The kernel declares some as unsigned. */
+		buffer_format(out, "%" PRId32, (int32_t)value);
 	else if (is_pointer || !is_small || (value && strstr(parameter, "flag")))
 		buffer_hex(out, value);
 	else

@@ -4,8 +4,11 @@ import contextlib
 import json
 import os
 import pathlib
+import platform
 import re
 import subprocess
+
+import pytest
 
 TESTS = pathlib.Path(__file__).resolve().parent.parent
 PROJECT = TESTS.parent
@@ -14,6 +17,9 @@ PAGE = os.sysconf("SC_PAGESIZE")
 PYTHON = "/usr/bin/python3"
 NOBODY = 65534
 TIMEOUT = 180
+ON_X86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+# The kernel's headers serve both word sizes, but Debian files them under one.
+I386 = ("-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")
 
 LINE = re.compile(
     r" *(?P<time>\d+\.\d{3}) \( *(?P<duration>\d+\.\d{3}|\?) ms\): (?P<comm>.+)/(?P<tid>\d+) "
