@@ -9,7 +9,7 @@ STANDALONE = tests/workloads/% tests/vm/% bench/%
 TIDY_FILES ?= $(shell tools/list-files src '*.c'; tools/list-files tests '*.c')
 
 .PHONY: all configure demo test bench lint format check-style check-warnings check-tidy \
-	test-sanitized test-vm static install clean
+	test-sanitized test-vm static install deb clean
 
 all: configure
 	@ninja -C $(BUILD)
@@ -87,6 +87,10 @@ test-sanitized:
 install: all
 	meson configure $(BUILD) --prefix=$(PREFIX)
 	meson install -C $(BUILD)
+
+deb:
+	@tools/need build deb
+	packaging/build-deb $(BUILD)/deb
 
 clean:
 	rm -rf $(BUILD)

@@ -83,7 +83,10 @@ core = declare_dependency(
                             include_directories: includes, dependencies: libraries),
   include_directories: includes,
   dependencies: libraries)
-executable('pgflt', 'src/cli/main.c', c_args: strict, dependencies: core, install: true)
+pgflt = executable('pgflt', 'src/cli/main.c', c_args: strict, dependencies: core, install: true)
+
+subdir('man')
+install_subdir('docs', install_dir: get_option('datadir') / 'doc/pgflt', strip_directory: true)
 
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()

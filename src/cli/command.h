@@ -22,3 +22,12 @@ struct command {
 #define COMMAND(name) extern const struct command name##_command;
 #include "cli/commands.def"
 #undef COMMAND
+
+enum { MAX_COMMAND_GROUPS = MAX_OPTION_GROUPS + 1 };
+
+/* Ends with NULL. */
+extern const struct command *const commands[];
+
+/* Writes its own group of flags and the common ones that it takes. Gives how many. */
+size_t command_groups(const struct command *command, void *settings,
+		      struct flag_group groups[MAX_COMMAND_GROUPS]);

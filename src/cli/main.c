@@ -1,16 +1,10 @@
-#include "base/stream.h"
+#include "base/file.h"
 #include "base/text.h"
-#include "cli/command.h"
+#include "cli/help.h"
 #include "cli/messages.h"
 
 #include <fcntl.h>
 #include <malloc.h>
-
-static const struct command *const commands[] = {
-#define COMMAND(name) &name##_command,
-#include "cli/commands.def"
-#undef COMMAND
-};
 
 static _Noreturn void out_of_memory(size_t wanted)
 {
@@ -36,46 +30,13 @@ static void prepare_process(void)
 #endif
 }
 
-static struct error *print_overview(void)
-{
-	struct stream *out = stream_standard(STDOUT_FILENO);
-
-	buffer_text(&out->buffer, "pgflt traces page faults: which code, which memory, how long, "
-				  "and why.\n\nusage: pgflt COMMAND [OPTIONS]\n\n");
-	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		buffer_format(&out->buffer, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
-	buffer_text(&out->buffer, "\nStart with:  pgflt trace -- ls\nEach command has --help.\n");
-	return stream_close(out);
-}
-
-static struct error *print_version(void)
-{
-	struct stream *out = stream_standard(STDOUT_FILENO);
-
-	buffer_text(&out->buffer, "pgflt " PGFLT_VERSION "\nfeatures: " PGFLT_FEATURES "\n");
-	return stream_close(out);
-}
-
-static struct error *print_help(const struct command *command, const struct flag_group *groups,
-				size_t count)
-{
-	struct stream *out = stream_standard(STDOUT_FILENO);
-
-	buffer_format(&out->buffer, "%s\n\nusage: pgflt %s %s\n", command->summary, command->name,
-		      command->usage);
-	flags_help(&out->buffer, groups, count);
-	buffer_format(&out->buffer, "\nExamples:\n%s", command->examples);
-	return stream_close(out);
-}
-
 static struct error *run_command(const struct command *command, char **words,
-				 const char *invocation, int *status)
+				 const char *invocation, struct buffer *text, int *status)
 {
 	AUTO_FREE void *settings = memory_zeroed(1, command->settings_size);
 	struct options *options = settings;
-	struct flag_group groups[MAX_OPTION_GROUPS + 1] = { { "Options", command->flags,
-							      command->apply, settings } };
-	size_t count = 1 + options_groups(options, command->option_groups, groups + 1);
+	struct flag_group groups[MAX_COMMAND_GROUPS];
+	size_t count = command_groups(command, settings, groups);
 
 	options_init(options);
 	options->invocation = invocation;
@@ -83,39 +44,23 @@ static struct error *run_command(const struct command *command, char **words,
 
 	struct error *error = flags_parse(groups, count, words, command->operands_are_files);
 
-	if (!error)
-		error = options->help ? print_help(command, groups, count)
-				      : command->run(settings, status);
+	if (!error && options->help)
+		help_command(text, command);
+	else if (!error)
+		error = command->run(settings, status);
 	options_free(options);
 	return error;
 }
 
-static struct error *dispatch(char **words, int *status)
+static struct error *find_command(const char *name, const struct command **found)
 {
-	AUTO_FREE char *invocation = text_command_line(words);
-	const char *name = words[0] ? words[1] : NULL;
-	char *help[] = { (char[]){ "--help" }, NULL };
-	char **arguments = name ? words + 2 : help;
-
-	if (!name) {
-		*status = STATUS_OWN_FAILURE;
-		return print_overview();
-	}
-	if (text_equal(name, "--version") || text_equal(name, "-V") || text_equal(name, "version"))
-		return print_version();
-	if (text_equal(name, "--help") || text_equal(name, "-h") || text_equal(name, "help")) {
-		if (!words[2])
-			return print_overview();
-		name = words[2];
-		arguments = help;
-	}
-
 	struct suggestion suggestion = { .typed = name };
 
-	for (size_t i = 0; i < COUNT_OF(commands); i++) {
-		if (text_equal(commands[i]->name, name))
-			return run_command(commands[i], arguments, invocation, status);
-		suggestion_consider(&suggestion, commands[i]->name);
+	for (const struct command *const *command = commands; *command; command++) {
+		*found = *command;
+		if (text_equal((*command)->name, name))
+			return NULL;
+		suggestion_consider(&suggestion, (*command)->name);
 	}
 
 	struct error *error = error_new("there is no command '%s'", name);
@@ -124,13 +69,43 @@ static struct error *dispatch(char **words, int *status)
 			       : error_remedy(error, "pgflt --help lists the commands");
 }
 
+/* `text` is for what pgflt says about itself. */
+static struct error *dispatch(char **words, struct buffer *text, int *status)
+{
+	AUTO_FREE char *invocation = text_command_line(words);
+	const char *name = words[0] ? words[1] : NULL;
+	const struct command *command = NULL;
+	bool help = name && (text_equal(name, "--help") || text_equal(name, "-h") ||
+			     text_equal(name, "help"));
+
+	if (!name || (help && !words[2])) {
+		*status = name ? 0 : STATUS_OWN_FAILURE;
+		help_overview(text);
+	} else if (help) {
+		TRY(find_command(words[2], &command));
+		help_command(text, command);
+	} else if (text_equal(name, "--help=json")) {
+		help_json(text);
+	} else if (text_equal(name, "--version") || text_equal(name, "-V") ||
+		   text_equal(name, "version")) {
+		buffer_text(text, "pgflt " PGFLT_VERSION "\nfeatures: " PGFLT_FEATURES "\n");
+	} else {
+		TRY(find_command(name, &command));
+		return run_command(command, words + 2, invocation, text, status);
+	}
+	return NULL;
+}
+
 int main(int argc, char **argv)
 {
+	AUTO_BUFFER text = { 0 };
 	int status = 0;
 
 	prepare_process();
 
-	struct error *error = dispatch(argv, &status);
+	struct error *error =
+		dispatch(argv, &text, &status)
+			?: file_write_all(STDOUT_FILENO, "standard output", text.bytes, text.size);
 
 	return error ? message_failure(error) : status;
 }

@@ -1,0 +1,5 @@
+With no options, prints one screen: how many faults there were, how long they
+stalled, what went untraced, the top kinds, memory and code, and last the
+findings, each with its evidence and a fix. *--by* groups by any fields instead.
+
+It reads pgflt.data unless it is given another input.

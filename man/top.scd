@@ -1,0 +1,3 @@
+Shows processes by their rate of faults, their rate of major faults and their
+stall time. Enter opens a process's functions and regions, and ? lists the keys.
+Without privilege it shows what /proc can tell, and says so.

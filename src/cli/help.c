@@ -1,0 +1,68 @@
+#include "cli/help.h"
+
+#include "base/text.h"
+#include "output/values.h"
+
+void help_overview(struct buffer *out)
+{
+	buffer_text(out,
+		    "pgflt traces page faults: which code, which memory, how long, and why.\n\n"
+		    "usage: pgflt COMMAND [OPTIONS]\n\n");
+	for (const struct command *const *command = commands; *command; command++)
+		buffer_format(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
+	buffer_text(out, "\nStart with:  pgflt trace -- ls\nEach command has --help.\n");
+}
+
+void help_command(struct buffer *out, const struct command *command)
+{
+	struct flag_group groups[MAX_COMMAND_GROUPS];
+	size_t count = command_groups(command, NULL, groups);
+
+	buffer_format(out, "%s\n\nusage: pgflt %s %s\n", command->summary, command->name,
+		      command->usage);
+	flags_help(out, groups, count);
+	buffer_format(out, "\nExamples:\n%s", command->examples);
+}
+
+static void open_item(struct buffer *out)
+{
+	buffer_text(out, out->bytes[out->size - 1] == '[' ? "{" : ",{");
+}
+
+static void add_flags(struct buffer *out, const struct command *command)
+{
+	struct flag_group groups[MAX_COMMAND_GROUPS];
+	size_t count = command_groups(command, NULL, groups);
+
+	for (const struct flag_group *group = groups; group < groups + count; group++) {
+		for (const struct flag *flag = group->flags; flag && flag->names; flag++) {
+			open_item(out);
+			json_text(out, "group", group->title);
+			json_text(out, "names", flag->names);
+			json_text(out, "value", flag->value);
+			json_text(out, "help", flag->help);
+			buffer_char(out, '}');
+		}
+	}
+}
+
+void help_json(struct buffer *out)
+{
+	buffer_text(out, "{\"commands\":[");
+	for (const struct command *const *command = commands; *command; command++) {
+		open_item(out);
+		json_text(out, "name", (*command)->name);
+		json_text(out, "summary", (*command)->summary);
+		json_text(out, "usage", (*command)->usage);
+		json_text(out, "examples", (*command)->examples);
+		buffer_text(out, ",\"flags\":[");
+		add_flags(out, *command);
+		buffer_text(out, "]}");
+	}
+	buffer_text(out, "],\"fields\":[");
+	for (size_t i = 0; i < FIELDS; i++) {
+		buffer_text(out, i ? "," : "");
+		text_json(out, fields[i].name);
+	}
+	buffer_text(out, "]}\n");
+}
