@@ -135,6 +135,7 @@ static struct error *settle_needs(struct settings *settings)
 	const struct script_style *style = &settings->style;
 	struct needs *needs = &options->needs;
 
+	options->names.as_perf = true;
 	needs->details = true;
 	/* A filter is about faults, and needs what a fault's samples say together. */
 	needs->verbatim = !options->selection.filter;

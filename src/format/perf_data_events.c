@@ -171,8 +171,8 @@ static struct error *on_sample(struct perf_data_events *events,
 	return push(events, &event);
 }
 
-static void keep_sideband(struct perf_data_events *events, const struct perf_data_event *source,
-			  const struct perf_record *record, struct event *event)
+static void keep_mapping(struct perf_data_events *events, const struct perf_data_event *source,
+			 const struct perf_record *record, struct event *event)
 {
 	struct trace *trace = events->header->trace;
 	struct record_detail *detail = sample_log_add(&trace->samples, &event->detail);
@@ -185,12 +185,8 @@ static void keep_sideband(struct perf_data_events *events, const struct perf_dat
 	detail->pid = trailer.pid;
 	detail->tid = trailer.tid;
 	detail->sideband = *event;
-	if (event->type == EVENT_MAP)
-		detail->sideband.map.path =
-			trace_string(trace, catalog_add_string(&trace->catalog, event->map.path));
-	else if (event->type == EVENT_COMM || event->type == EVENT_EXEC)
-		detail->sideband.comm =
-			trace_string(trace, catalog_add_string(&trace->catalog, event->comm));
+	detail->sideband.map.path =
+		trace_string(trace, catalog_add_string(&trace->catalog, event->map.path));
 }
 
 /* "/lib/modules/6.1/snd-pcm.ko.xz" and "[snd_pcm]" are both snd_pcm to the kernel. */
@@ -219,6 +215,8 @@ static void learn_kernel_map(const struct perf_data_header *header, struct map_e
 	struct kernel_identity kernel = {
 		.anchor_address = map->file_offset,
 		.anchor = *anchor ? catalog_add_string(&trace->catalog, anchor) : 0,
+		.host = trace->info.host,
+		.release = trace->info.kernel,
 		.build_id_size = map->identity.build_id_size,
 	};
 
@@ -267,9 +265,8 @@ static struct error *on_sideband(struct perf_data_events *events,
 	if (event.type == EVENT_NONE ||
 	    (event.type == EVENT_FORK && record->misc & MISC_FORK_MADE_UP))
 		return NULL;
-	if (events->header->trace->samples.has_details && event.type != EVENT_SWITCH_IN &&
-	    event.type != EVENT_SWITCH_OUT)
-		keep_sideband(events, source, record, &event);
+	if (events->header->trace->samples.has_details && event.type == EVENT_MAP)
+		keep_mapping(events, source, record, &event);
 	if (event.type == EVENT_LOSS)
 		events->lost_by_rings += event.loss.records;
 	if (event.type == EVENT_MAP && !prepare_map(events, record->misc, &event))

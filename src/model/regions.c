@@ -70,7 +70,8 @@ static enum region_type type_of_fileless(const char *path, uint32_t flags)
 	return text_starts(path, "//") ? REGION_FILE : REGION_SPECIAL;
 }
 
-static void name_fileless(struct catalog *catalog, const char *path, struct mapping *mapping)
+static void name_fileless(struct catalog *catalog, const char *path, const struct map_event *event,
+			  struct mapping *mapping)
 {
 	AUTO_FREE char *label = text_starts(path, shared_label)
 					? string_format("[anon:%s", path + strlen(shared_label))
@@ -81,7 +82,8 @@ static void name_fileless(struct catalog *catalog, const char *path, struct mapp
 		mapping->region =
 			catalog_add_string(catalog, is_unnamed(path) ? "[anon]" : label ?: path);
 	if (text_equal(path, "[vdso]")) {
-		struct object vdso = { .type = OBJECT_VDSO,
+		struct object vdso = { .identity = event->identity,
+				       .type = OBJECT_VDSO,
 				       .path = mapping->region,
 				       .variant = mapping->start <= UINT32_MAX };
 
@@ -98,6 +100,6 @@ struct mapping region_from_event(struct catalog *catalog, const struct map_event
 	if (region_path_is_file(event->path))
 		name_file(catalog, event, &mapping);
 	else
-		name_fileless(catalog, event->path, &mapping);
+		name_fileless(catalog, event->path, event, &mapping);
 	return mapping;
 }

@@ -175,6 +175,9 @@ static struct error *add_event(const struct script_style *style, const struct tr
 		return error_remedy(error_new("cannot show 'tod': this input has no time of day"),
 				    "record it with: perf record -k monotonic");
 
+	if (fields && has_stacks && described->sampled & PERF_SAMPLE_STACK_USER)
+		fields |= SCRIPT_UNWOUND;
+
 	struct buffer label = { 0 };
 	AUTO_FREE char *padded = string_format("%*s: ", described->name_width, described->name);
 
@@ -217,6 +220,7 @@ static struct error *settle_recorded(const struct script_style *style, const str
 struct as_perf {
 	const char *event; /* NULL where minor and major faults were asked for by name. */
 	bool shows_cpu;
+	bool unwinds;
 };
 
 static struct as_perf read_invocation(const struct trace *trace)
@@ -235,6 +239,7 @@ static struct as_perf read_invocation(const struct trace *trace)
 				     text_starts(word, "-G") || text_equal(word, "--all-cpus") ||
 				     text_equal(word, "--cpu") || text_equal(word, "--cgroup") ||
 				     text_equal(word, "--sample-cpu");
+		as_perf.unwinds |= text_equal(word, "dwarf");
 		word += text_starts(word, "-e") ? 2 : 0;
 		by_type |= text_equal(word, "minor-faults") || text_equal(word, "major-faults");
 		all |= text_equal(word, "faults") || text_equal(word, "page-faults");
@@ -272,10 +277,13 @@ struct error *script_events_settle(const struct script_style *style, const struc
 		AUTO_FREE char *name =
 			string_format("%s%s", as_perf.event ?: by_type,
 				      trace->info.flags & TRACE_USER_ONLY ? ":u" : "");
-		struct event_description described = { .name = name,
-						       .sampled = sampled_by_faults(trace),
-						       .is_fault = true,
-						       .hides_cpu = !as_perf.shows_cpu };
+		struct event_description described = {
+			.name = name,
+			.sampled = sampled_by_faults(trace) |
+				   (as_perf.unwinds ? PERF_SAMPLE_STACK_USER : 0U),
+			.is_fault = true,
+			.hides_cpu = !as_perf.shows_cpu
+		};
 
 		TRY(add_event(style, trace, &described, events));
 	}

@@ -29,6 +29,8 @@ enum script_field {
 	SCRIPT_PHYS_ADDR = 1 << 22,
 	SCRIPT_DATA_PAGE_SIZE = 1 << 23,
 	SCRIPT_CODE_PAGE_SIZE = 1 << 24,
+	/* Not a column: its stacks were unwound, so frames are calls, and may have been inlined. */
+	SCRIPT_UNWOUND = 1 << 25,
 };
 
 /* All zeros is the default. Each mask is of enum script_field. */

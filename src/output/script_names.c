@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 enum {
-	NAME_FIELDS = SCRIPT_SYM | SCRIPT_SYMOFF | SCRIPT_DSO | SCRIPT_SRCLINE,
+	NAME_FIELDS = SCRIPT_SYM | SCRIPT_SYMOFF | SCRIPT_DSO | SCRIPT_SRCLINE | SCRIPT_UNWOUND,
 	CACHED = 1 << 30,
 };
 
@@ -79,7 +79,9 @@ static void write_place(struct script_names *names, struct buffer *out, string_i
 	}
 }
 
-static void format_code(struct script_names *names, struct buffer *out, site_id id, uint32_t fields)
+/* `back` moves a return address into its call. `level` counts the inlined functions within. */
+static void write_code(struct script_names *names, struct buffer *out, site_id id, uint32_t fields,
+		       uint32_t back, size_t level)
 {
 	struct trace *trace = names->trace;
 	const struct site *site = catalog_site(&trace->catalog, id);
@@ -87,22 +89,46 @@ static void format_code(struct script_names *names, struct buffer *out, site_id 
 								     : (struct code_name){ 0 };
 	AUTO_FREE char *path = code_path(names, site, &name);
 
-	write_symbol(out, trace_string(trace, name.function), name.function_offset, fields);
+	write_symbol(out, trace_string(trace, name.function), name.function_offset - back, fields);
 	write_path(out, path, fields);
 	if (fields & SCRIPT_SRCLINE && site->object) {
 		struct source_lines source = names_source(trace->names, id);
 
-		write_place(names, out, source.count ? source.lines[0].place : 0, path,
-			    name.address);
+		write_place(names, out, level < source.count ? source.lines[level].place : 0, path,
+			    name.address - back);
 	}
+}
+
+static void format_code(struct script_names *names, struct buffer *out, site_id id, uint32_t fields)
+{
+	write_code(names, out, id, fields, 0, 0);
 }
 
 static void format_frame(struct script_names *names, struct buffer *out, site_id id,
 			 uint32_t fields)
 {
+	struct trace *trace = names->trace;
+	const struct site *site = catalog_site(&trace->catalog, id);
+	bool unwound = fields & SCRIPT_UNWOUND && site->object &&
+		       catalog_object(&trace->catalog, site->object)->type != OBJECT_KERNEL;
+	uint32_t back = unwound && site->is_return;
+	struct source_lines source = unwound && !names->style->hides_inlined
+					     ? names_source(trace->names, id)
+					     : (struct source_lines){ 0 };
+	size_t level = 0;
+
+	for (; level + 1 < source.count; level++) {
+		buffer_char(out, '\t');
+		script_address(out, site->offset - back);
+		write_symbol(out, trace_string(trace, source.lines[level].function),
+			     names_code(trace->names, id).function_offset - back, fields);
+		if (fields & SCRIPT_SRCLINE)
+			write_place(names, out, source.lines[level].place, "", site->offset - back);
+		buffer_text(out, " (inlined)\n");
+	}
 	buffer_char(out, '\t');
-	script_address(out, catalog_site(&names->trace->catalog, id)->offset);
-	format_code(names, out, id, fields);
+	script_address(out, site->offset - back);
+	write_code(names, out, id, fields, back, level);
 	buffer_char(out, '\n');
 }
 

@@ -135,14 +135,20 @@ static struct symbol find_symbol(struct finder *finder, struct binary *binary,
 {
 	struct symbol symbol = { 0 };
 
-	for (enum symbol_source source = 0; source < SYMBOL_SOURCES && !symbol.name; source++) {
+	for (enum symbol_source turn = 0; turn < SYMBOL_SOURCES && !symbol.name; turn++) {
+		/* perf asks the debug file before the exported names. */
+		bool swaps =
+			finder->options.as_perf && (turn == FROM_DYNSYM || turn == FROM_DEBUG_FILE);
+		enum symbol_source source = swaps ? FROM_DYNSYM + FROM_DEBUG_FILE - turn : turn;
+
 		if (!binary->sources[source].was_read) {
 			if (source == FROM_SERVER &&
 			    (!is_worth_fetching || binary_has_all_symbols(binary)))
 				break;
 			binary->sources[source].was_read = true;
-			binary->sources[source].symbols = elf_symbols_read(
-				source_file(finder, binary, source), source == FROM_DYNSYM);
+			binary->sources[source].symbols =
+				elf_symbols_read(source_file(finder, binary, source),
+						 source == FROM_DYNSYM, finder->options.as_perf);
 		}
 		symbol = elf_symbols_find(binary->sources[source].symbols, class, address,
 					  &finder->catalog->strings);

@@ -12,6 +12,7 @@ enum rank { RANK_LABEL, RANK_LOCAL, RANK_WEAK, RANK_GLOBAL };
 
 struct elf_symbols {
 	struct held_file *file;
+	bool as_perf;
 	GElf_Shdr string_table;
 	char *strings; /* A copy of that table, if it is small. */
 	struct symbol_table tables[SYMBOL_CLASSES];
@@ -174,7 +175,7 @@ static void copy_small_strings(struct elf_symbols *symbols, int fd)
 	symbols->strings = memory_resize(symbols->strings, (size_t)table->sh_size + 1, 1);
 }
 
-struct elf_symbols *elf_symbols_read(struct held_file *file, bool dynamic)
+struct elf_symbols *elf_symbols_read(struct held_file *file, bool dynamic, bool as_perf)
 {
 	int fd = held_file_fd(file);
 	AUTO_ELF *elf = elf_file_open(fd);
@@ -190,6 +191,7 @@ struct elf_symbols *elf_symbols_read(struct held_file *file, bool dynamic)
 	    strings.sh_type != SHT_STRTAB)
 		return NULL;
 	loading.symbols = NEW(struct elf_symbols);
+	loading.symbols->as_perf = as_perf;
 	loading.symbols->file = file;
 	loading.symbols->string_table = strings;
 	read_symbols(&loading, fd);
@@ -222,6 +224,8 @@ static char *read_name(struct elf_symbols *symbols, uint32_t index)
 					    : elf_read_string(held_file_fd(symbols->file), table,
 							      index, &room);
 
+	if (symbols->as_perf && strncmp(name, "_Z", 2) != 0)
+		return string_copy(name);
 	return string_format("%.*s", (int)strcspn(name, "@"), name);
 }
 
@@ -242,6 +246,19 @@ static bool is_plainer(const char *name, unsigned rank, const char *other, unsig
 					     : strcmp(name, other) < 0;
 }
 
+static bool is_perfs_choice(const char *name, unsigned rank, const char *other, unsigned other_rank)
+{
+	size_t underscores = strspn(name, "_"), other_underscores = strspn(other, "_");
+
+	if ((rank == RANK_WEAK) != (other_rank == RANK_WEAK))
+		return other_rank == RANK_WEAK;
+	if ((rank == RANK_GLOBAL) != (other_rank == RANK_GLOBAL))
+		return rank == RANK_GLOBAL;
+	if (underscores != other_underscores)
+		return underscores < other_underscores;
+	return strlen(name) != strlen(other) ? strlen(name) > strlen(other) : !!strstr(name, "@@");
+}
+
 static string_id choose_name(struct elf_symbols *symbols, const struct covering *covering,
 			     struct strings *strings)
 {
@@ -257,7 +274,8 @@ static string_id choose_name(struct elf_symbols *symbols, const struct covering 
 
 		AUTO_FREE char *name = read_name(symbols, alias->name);
 
-		if (is_plainer(name, alias->rank, best, best_rank)) {
+		if ((symbols->as_perf ? is_perfs_choice : is_plainer)(name, alias->rank, best,
+								      best_rank)) {
 			free(best);
 			best = string_copy(name);
 			best_rank = alias->rank;
@@ -288,7 +306,7 @@ struct symbol elf_symbols_find(struct elf_symbols *symbols, enum symbol_class cl
 			 : (struct symbol){ 0 };
 }
 #else
-struct elf_symbols *elf_symbols_read(struct held_file *file, bool dynamic)
+struct elf_symbols *elf_symbols_read(struct held_file *file, bool dynamic, bool as_perf)
 {
 	return NULL;
 }

@@ -5,6 +5,7 @@
 #include "base/units.h"
 
 #include <errno.h>
+#include <sys/utsname.h>
 
 #define RUNNING_KALLSYMS "/proc/kallsyms"
 #define REREAD_NS (5 * NS_PER_S)
@@ -41,12 +42,30 @@ static const char *anchor_of(const struct kernel *kernel, const struct finder *f
 	return catalog_string(finder->catalog, kernel->identity.anchor) ?: "_stext";
 }
 
-static uint64_t running_anchor(const struct kernel *kernel, const struct finder *finder)
+static uint64_t anchor_in(const char *path, const struct kernel *kernel,
+			  const struct finder *finder)
 {
 	CLEANUP(kallsyms_free) struct kallsyms start = { 0 };
 
-	error_free(kallsyms_read(&start, RUNNING_KALLSYMS, anchor_of(kernel, finder), true));
+	if (path)
+		error_free(kallsyms_read(&start, path, anchor_of(kernel, finder), true));
 	return start.anchor_address;
+}
+
+static uint64_t running_anchor(const struct kernel *kernel, const struct finder *finder)
+{
+	return anchor_in(RUNNING_KALLSYMS, kernel, finder);
+}
+
+/* perf writes no build ids to a pipe. */
+static bool is_running_release(const struct kernel *kernel, const struct finder *finder)
+{
+	const char *host = catalog_string(finder->catalog, kernel->identity.host);
+	const char *release = catalog_string(finder->catalog, kernel->identity.release);
+	struct utsname own;
+
+	return !kernel->identity.build_id_size && host && release && uname(&own) == 0 &&
+	       text_equal(host, own.nodename) && text_equal(release, own.release);
 }
 
 /* 0 if the input doesn't say. */
@@ -99,8 +118,9 @@ static void seek_list(struct kernel *kernel, struct finder *finder)
 		return;
 	}
 	kernel->is_same_boot = is_this_boot(kernel, finder);
-	if (kernel->is_same_boot || (anchor && build_id_equal(&traced, &running) &&
-				     anchor == running_anchor(kernel, finder))) {
+	if (kernel->is_same_boot ||
+	    (anchor && (build_id_equal(&traced, &running) || is_running_release(kernel, finder)) &&
+	     anchor == running_anchor(kernel, finder))) {
 		kernel->query = kernel_query_create();
 		kernel->is_running = kernel->query || read_list(kernel, finder, RUNNING_KALLSYMS);
 		kernel->next_read_ns = clock_ns(CLOCK_MONOTONIC) + REREAD_NS;
@@ -150,7 +170,8 @@ static void seek_image(struct kernel *kernel, struct finder *finder)
 	if (!file)
 		return;
 
-	uint64_t traced = traced_anchor(kernel, finder);
+	uint64_t traced = traced_anchor(kernel, finder)
+				  ?: anchor_in(finder->options.kallsyms, kernel, finder);
 	uint64_t linked = elf_symbol_address(held_file_fd(file), anchor_of(kernel, finder));
 
 	if (traced && linked) {
@@ -169,12 +190,17 @@ static void seek_image(struct kernel *kernel, struct finder *finder)
 	binary_adopt(kernel->image, (struct found_file){ FILE_FOUND, file, OWN_ROOT });
 }
 
-static struct kernel_symbol find_in_image(struct kernel *kernel, struct finder *finder,
-					  uint64_t address)
+struct binary *kernel_image(struct kernel *kernel, struct finder *finder)
 {
 	if (!kernel->sought_image)
 		seek_image(kernel, finder);
-	if (!kernel->image)
+	return kernel->image;
+}
+
+static struct kernel_symbol find_in_image(struct kernel *kernel, struct finder *finder,
+					  uint64_t address)
+{
+	if (!kernel_image(kernel, finder))
 		return (struct kernel_symbol){ 0 };
 
 	struct symbol found = binary_function(finder, kernel->image, address - kernel->image_shift);
@@ -251,10 +277,9 @@ struct kernel_symbol kernel_find(struct kernel *kernel, struct finder *finder, u
 
 struct source_lines kernel_lines(struct kernel *kernel, struct finder *finder, uint64_t address)
 {
-	if (!kernel->sought_image)
-		seek_image(kernel, finder);
-	return kernel->image ? binary_lines(finder, kernel->image, address - kernel->image_shift)
-			     : (struct source_lines){ 0 };
+	return kernel_image(kernel, finder)
+		       ? binary_lines(finder, kernel->image, address - kernel->image_shift)
+		       : (struct source_lines){ 0 };
 }
 
 void kernel_add_range(struct kernel *kernel, uint64_t start, uint64_t size,

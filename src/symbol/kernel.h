@@ -31,6 +31,8 @@ struct kernel {
 struct kernel_symbol kernel_find(struct kernel *kernel, struct finder *finder, uint64_t address);
 /* The caller frees the lines. */
 struct source_lines kernel_lines(struct kernel *kernel, struct finder *finder, uint64_t address);
+/* vmlinux, or NULL. */
+struct binary *kernel_image(struct kernel *kernel, struct finder *finder);
 void kernel_add_range(struct kernel *kernel, uint64_t start, uint64_t size,
 		      struct kernel_range range);
 bool kernel_has_names(const struct kernel *kernel);

@@ -387,3 +387,20 @@ void names_learn_kernel_range(struct names *names, uint64_t start, uint64_t size
 {
 	kernel_add_range(&names->kernel, start, size, (struct kernel_range){ module, function });
 }
+
+void names_learn_kallsyms(struct names *names, const char *path)
+{
+	struct finder *finder = &names->finder;
+
+	if (!finder->options.kallsyms)
+		finder->options.kallsyms =
+			catalog_string(finder->catalog, catalog_add_string(finder->catalog, path));
+}
+
+int names_open_kernel_image(struct names *names, uint64_t *shift)
+{
+	struct binary *image = kernel_image(&names->kernel, &names->finder);
+
+	*shift = names->kernel.image_shift;
+	return image ? fcntl(held_file_fd(image->found.file), F_DUPFD_CLOEXEC, 0) : -1;
+}

@@ -9,6 +9,7 @@
 
 struct names_options {
 	bool live; /* The processes and the kernel are this machine's, now. */
+	bool as_perf; /* Of a symbol's aliases, give the one that perf does, with its version. */
 	const char *symfs; /* A folder that stands for the traced machine's root, or NULL. */
 	const char *kallsyms;
 	const char *vmlinux;
@@ -48,6 +49,8 @@ struct source_lines {
 struct kernel_identity {
 	uint64_t anchor_address; /* Where `anchor` was, which shows how far the kernel was moved. */
 	string_id anchor; /* A symbol, such as "_text". */
+	string_id host; /* These two, as uname has them, stand in for a missing build id. */
+	string_id release;
 	string_id boot_id; /* As /proc/sys/kernel/random/boot_id has it. */
 	uint32_t build_id_size;
 	uint8_t build_id[MAX_BUILD_ID];
@@ -101,3 +104,8 @@ void names_learn_kernel(struct names *names, const struct kernel_identity *kerne
 /* Code outside the kernel's image: a whole module where `function` is 0, else a BPF program. */
 void names_learn_kernel_range(struct names *names, uint64_t start, uint64_t size, string_id module,
 			      string_id function);
+/* A copy of kallsyms that came with the input. One that the options name comes first. */
+void names_learn_kallsyms(struct names *names, const char *path);
+/* A new descriptor for vmlinux, or -1. `shift` is how far the kernel ran from where it was linked.
+ */
+int names_open_kernel_image(struct names *names, uint64_t *shift);
