@@ -99,9 +99,9 @@ def test_debuginfod(root, workload):
         time.sleep(0.1)
 
     def trace(**env):
-        return root.run_program(
-            *beside, root.binary, "trace", "--source", "--", program,
-            env={"DEBUGINFOD_CACHE_PATH": str(root.folder / "cache"), "no_proxy": "*", **env}).stderr
+        env.update(DEBUGINFOD_CACHE_PATH=str(root.folder / "cache"), no_proxy="*")
+        return root.run_program(*beside, root.binary, "trace", "--source", "--", program,
+                                env=env).stderr
 
     assert "@write_pages" not in trace()
     assert len(re.findall(r"@write_pages.* at inlined\.c:",
