@@ -98,6 +98,18 @@ uint64_t kernel_count_total(const struct kernel_count *count)
 	return own + reaped;
 }
 
+uint64_t kernel_count_major(const struct kernel_count *count)
+{
+	uint64_t major = 0;
+
+	VECTOR_EACH(task, &count->tasks) {
+		major += task->at_end.major - task->at_start.major;
+		if (count->forked)
+			major += task->at_end.children_major - task->at_start.children_major;
+	}
+	return major;
+}
+
 void kernel_count_free(struct kernel_count *count)
 {
 	VECTOR_FREE(&count->tasks);

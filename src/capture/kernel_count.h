@@ -30,4 +30,6 @@ void kernel_count_end(struct kernel_count *count);
 void kernel_count_observe(struct kernel_count *count, const struct event *event);
 /* Or UNMEASURED. */
 uint64_t kernel_count_total(const struct kernel_count *count);
+/* The major faults among those, where the total is known. */
+uint64_t kernel_count_major(const struct kernel_count *count);
 void kernel_count_free(struct kernel_count *count);

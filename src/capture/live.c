@@ -240,6 +240,7 @@ static void settle_totals(struct live *live)
 	if (kernel_count == UNMEASURED || kernel_count < traced || live->trace->stop_requested)
 		return;
 	totals->kernel_count = kernel_count;
+	totals->kernel_major = kernel_count_major(&live->tracee.count);
 	/* A loss that straddles an end of the window is counted whole. */
 	totals->lost = MIN(totals->lost, kernel_count - traced);
 }
@@ -347,6 +348,8 @@ static struct error *prepare(struct live *live, const struct target *target)
 	TRY(event_set_init(&live->events, &live->tracee, trace));
 	trace->info.flags |=
 		live->events.features & PERF_HAS_KERNEL ? TRACE_PRIVILEGED : TRACE_USER_ONLY;
+	if (target->kind == TARGET_THREADS || target->no_inherit)
+		trace->info.flags |= TRACE_SOME_THREADS;
 	live->wake_fd = eventfd(0, EFD_CLOEXEC);
 	if (live->wake_fd < 0)
 		return perf_refusal(errno, NULL, trace);

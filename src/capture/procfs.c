@@ -9,6 +9,9 @@
 
 #define MAX_PROC_FILE (256 * MIB)
 
+/* A flag in a stat file, from the kernel's sched.h. */
+enum { PF_EXITING = 0x4 };
+
 /* The /proc of another pid namespace would describe other processes under the same numbers. */
 static bool proc_is_ours(void)
 {
@@ -43,7 +46,8 @@ bool proc_stat(int32_t pid, int32_t tid, struct proc_stat *stat)
 	enum {
 		STATE = 3,
 		PARENT,
-		MINOR = 10,
+		FLAGS = 9,
+		MINOR,
 		CHILDREN_MINOR,
 		MAJOR,
 		CHILDREN_MAJOR,
@@ -79,6 +83,7 @@ bool proc_stat(int32_t pid, int32_t tid, struct proc_stat *stat)
 	}
 	*stat = (struct proc_stat){
 		.state = state,
+		.is_exiting = fields[FLAGS] & PF_EXITING,
 		.parent = (int32_t)fields[PARENT],
 		.minor = fields[MINOR],
 		.major = fields[MAJOR],

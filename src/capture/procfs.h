@@ -9,6 +9,7 @@
 struct proc_stat {
 	char comm[64];
 	char state;
+	bool is_exiting;
 	int32_t parent;
 	uint64_t minor;
 	uint64_t major;

@@ -186,8 +186,10 @@ static void settle_totals(struct replay *replay)
 	totals->timed += saved->timed;
 	totals->lost = replay->is_closed ? saved->lost : MAX(saved->lost, replay->noticed_lost);
 	/* With faults missing from the file, the kernel's count would make them look untraced. */
-	if (replay->is_closed && replay->delivered == replay->chunks.faults)
+	if (replay->is_closed && replay->delivered == replay->chunks.faults) {
 		totals->kernel_count = saved->kernel_count;
+		totals->kernel_major = saved->kernel_major;
+	}
 	if (warn_of_damage(replay) || is_cut)
 		trace->info.flags |= TRACE_INCOMPLETE;
 	if (is_cut)

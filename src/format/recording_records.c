@@ -87,7 +87,7 @@ static const struct member info[] = {
 	NUMBER(info.page_size),	   NUMBER(info.period),
 	NUMBER(info.start_ns),	   NUMBER(info.wall_clock_ns),
 	STRING(info.selection),	   STRING(info.memory_limit_file),
-	NUMBER(info.memory_limit),
+	NUMBER(info.memory_limit), NUMBER(info.command_status),
 };
 static const struct member totals[] = {
 	NUMBER(running.end_ns),
@@ -99,6 +99,7 @@ static const struct member totals[] = {
 	NUMBER(running.totals.by_type[FAULT_UNFINISHED]),
 	NUMBER(running.totals.stall_ns),
 	NUMBER(running.totals.timed),
+	OPTIONAL(running.totals.kernel_major),
 };
 static const struct member shape[] = {
 	NUMBER(shape.ip),

@@ -53,8 +53,9 @@ struct schema {
 };
 
 struct running_totals {
-	struct totals
-		totals; /* Of the faults that were counted and left out, but for the last two. */
+	/* Those that the source sets, and the rest for the faults that were counted and left out.
+	 */
+	struct totals totals;
 	uint64_t end_ns;
 };
 

@@ -73,6 +73,7 @@ static struct record totals_record(const struct writer *writer)
 
 	record.running.totals.lost = writer->trace->totals.lost;
 	record.running.totals.kernel_count = writer->trace->totals.kernel_count;
+	record.running.totals.kernel_major = writer->trace->totals.kernel_major;
 	return record;
 }
 
@@ -178,8 +179,11 @@ static struct error *on_tick(struct sink *sink, uint64_t now_ns)
 static struct error *on_finish(struct sink *sink)
 {
 	struct writer *writer = CONTAINER_OF(sink, struct writer, sink);
+	struct trace *trace = writer->trace;
 
-	writer->now_ns = writer->trace->info.end_ns;
+	if (trace->exit_status)
+		trace->info.command_status = (uint32_t)trace->exit_status;
+	writer->now_ns = trace->info.end_ns;
 	note_left_out(writer);
 	TRY(save(writer));
 

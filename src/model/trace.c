@@ -11,7 +11,7 @@ struct trace *trace_create(const struct needs *needs, const struct names_options
 	trace->names = names_create(&trace->catalog, &trace->remarks, names);
 	trace->needs = *needs;
 	trace->info.period = 1;
-	trace->totals.kernel_count = UNMEASURED;
+	trace->totals.kernel_count = trace->totals.kernel_major = UNMEASURED;
 	return trace;
 }
 

@@ -21,6 +21,7 @@ enum trace_flags {
 	TRACE_SAMPLED = 1 << 8, /* Weights are above 1, so counts are estimates. */
 	TRACE_INCOMPLETE = 1 << 9, /* The file was cut short or damaged. */
 	TRACE_NO_TIMES = 1 << 10, /* The input doesn't say when its faults happened. */
+	TRACE_SOME_THREADS = 1 << 11, /* Notices tell of threads whose faults weren't traced. */
 };
 
 /* The source fills in what it knows. Strings are ids in the catalog. */
@@ -41,6 +42,7 @@ struct trace_info {
 	uint32_t page_size; /* 0 if the input doesn't say. */
 	uint32_t period; /* One fault in this many was kept; 0 if that varied. */
 	uint64_t memory_limit;
+	uint32_t command_status; /* In a recording: how the command that it launched ended. */
 	uint64_t start_ns; /* On the faults' clock. Set before the first delivery. */
 	uint64_t end_ns; /* Set when the source's run ends. */
 	uint64_t wall_clock_ns; /* start_ns as time since 1970, or 0. */
@@ -51,8 +53,9 @@ struct totals {
 	uint64_t stall_ns;
 	uint64_t timed; /* How many faults stall_ns covers. */
 	uint64_t matched;
-	uint64_t lost; /* The source sets these two. Either may be UNMEASURED. */
+	uint64_t lost; /* The source sets these three. Any may be UNMEASURED. */
 	uint64_t kernel_count;
+	uint64_t kernel_major; /* The part of kernel_count that was major. */
 };
 
 /* A call that gave pages up, and where it was made. */

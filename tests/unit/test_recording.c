@@ -298,12 +298,6 @@ static struct notice invent_notice(struct inventor *inventor)
 	return notice;
 }
 
-static void must(struct error *error)
-{
-	if (error)
-		fail_msg("%s", error->message);
-}
-
 static void record_invented(uint64_t seed, size_t steps, size_t tick_every,
 			    struct transcript *truth, struct buffer *file)
 {
@@ -314,29 +308,32 @@ static void record_invented(uint64_t seed, size_t steps, size_t tick_every,
 	struct sink *sink;
 
 	truth->trace->info.host = catalog_add_string(&truth->trace->catalog, "a host");
-	must(recording_sink_create(truth->trace, &output, &(struct recording_options){ 0 },
-				   &progress, &sink));
+	assert_succeeds(recording_sink_create(truth->trace, &output,
+					      &(struct recording_options){ 0 }, &progress, &sink));
 	for (size_t step = 1; step <= steps; step++) {
 		if (step < 2000 && !pick(&inventor, 20))
 			invent_definitions(&inventor);
 		if (pick(&inventor, 8)) {
 			invent_fault(&inventor, &fault);
-			must(sink_faults(&truth->sink, &fault, 1) ?: sink_faults(sink, &fault, 1));
+			assert_succeeds(sink_faults(&truth->sink, &fault, 1)
+						?: sink_faults(sink, &fault, 1));
 		} else {
 			struct notice notice = invent_notice(&inventor);
 
-			must(sink_notice(&truth->sink, &notice) ?: sink_notice(sink, &notice));
+			assert_succeeds(sink_notice(&truth->sink, &notice)
+						?: sink_notice(sink, &notice));
 		}
 		if (step % tick_every == 0)
-			must(sink_tick(sink, step * NS_PER_S));
+			assert_succeeds(sink_tick(sink, step * NS_PER_S));
 	}
 	truth->trace->totals.lost = 7;
 	truth->trace->totals.kernel_count = 12345;
+	truth->trace->totals.kernel_major = 45;
 	truth->trace->info.end_ns = 999;
-	must(sink_finish(sink));
+	assert_succeeds(sink_finish(sink));
 	sink_destroy(sink);
 	lseek(output.fd, 0, SEEK_SET);
-	must(file_read_fd(output.fd, "recording", SIZE_MAX, file));
+	assert_succeeds(file_read_fd(output.fd, "recording", SIZE_MAX, file));
 	assert_int_equal(progress.bytes, file->size);
 	buffer_free(&output.buffer);
 	close(output.fd);
@@ -351,13 +348,13 @@ static bool read_back(const void *bytes, size_t size, struct transcript *transcr
 	struct input *input;
 
 	transcript_init(transcript);
-	must(file_write_all(fd, path, bytes, size) ?: input_open(path, &input));
+	assert_succeeds(file_write_all(fd, path, bytes, size) ?: input_open(path, &input));
 
 	struct error *refusal = formats_open(input, transcript->trace, &source);
 	bool was_read = !refusal;
 
 	if (was_read)
-		must(source->run(source, &transcript->sink));
+		assert_succeeds(source->run(source, &transcript->sink));
 	error_free(refusal);
 	source_destroy(source);
 	input_close(input);
@@ -485,15 +482,15 @@ static void rewrite(const struct buffer *file, struct buffer *out, uint64_t seed
 	struct reader content;
 	struct chunk chunk;
 
-	must(file_write_all(fd, "recording", file->bytes, file->size));
-	must(chunks_open(&reader, &input));
+	assert_succeeds(file_write_all(fd, "recording", file->bytes, file->size));
+	assert_succeeds(chunks_open(&reader, &input));
 	chunks_begin(&writer, 1, out);
-	for (must(chunks_next(&reader, &chunk, &content)); chunk.type;
-	     must(chunks_next(&reader, &chunk, &content))) {
-		must(chunks_add(&writer, (enum chunk_type)99, 0, &reader.content, out));
+	for (assert_succeeds(chunks_next(&reader, &chunk, &content)); chunk.type;
+	     assert_succeeds(chunks_next(&reader, &chunk, &content))) {
+		assert_succeeds(chunks_add(&writer, (enum chunk_type)99, 0, &reader.content, out));
 		change(&reader.content, chunk.type, &seed);
-		must(chunks_add(&writer, (enum chunk_type)chunk.type, chunk.faults, &reader.content,
-				out));
+		assert_succeeds(chunks_add(&writer, (enum chunk_type)chunk.type, chunk.faults,
+					   &reader.content, out));
 	}
 	chunk_reader_free(&reader);
 	chunk_writer_free(&writer);
