@@ -58,7 +58,7 @@ struct __attribute__((packed)) event_tail {
 /* Never an empty string, for which babeltrace 2.0 shows an earlier event's. */
 static void add_word(struct buffer *out, const char *word)
 {
-	word = word && *word ? word : "?";
+	word = word && *word ? word : "unknown";
 	buffer_add(out, word, strlen(word) + 1);
 }
 
