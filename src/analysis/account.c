@@ -171,7 +171,7 @@ static void close_from_legacy(struct account *account, struct span *span)
 	gap->is_charged = true;
 }
 
-void account_hidden_in(struct account *account, struct span *span, struct range hidden[COUNT_KINDS])
+void account_hidden_in(struct account *account, struct span *span, struct interval hidden[COUNT_KINDS])
 {
 	if (span->high_at_end.of[COUNT_ALL] == UNMEASURED)
 		close_from_legacy(account, span);
@@ -182,7 +182,7 @@ void account_hidden_in(struct account *account, struct span *span, struct range 
 		hidden[kind].high =
 			high == UNMEASURED ? high : excess(high, span->low_at_start.of[kind]);
 		if (account->is_confused)
-			hidden[kind] = (struct range){ 0, UNMEASURED };
+			hidden[kind] = (struct interval){ 0, UNMEASURED };
 	}
 	if (account->is_confused)
 		span->suspect_ns = span->until_ns - span->from_ns;

@@ -47,7 +47,7 @@ struct account {
 };
 
 /* UNMEASURED as `high` means that there is no bound. */
-struct range {
+struct interval {
 	uint64_t low;
 	uint64_t high;
 };
@@ -71,4 +71,4 @@ void account_advance(struct account *account, uint64_t time_ns);
 
 /* Once the estates are settled: the span's hidden faults. Completes its `suspect_ns` too. */
 void account_hidden_in(struct account *account, struct span *span,
-		       struct range hidden[COUNT_KINDS]);
+		       struct interval hidden[COUNT_KINDS]);

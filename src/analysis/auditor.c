@@ -80,7 +80,7 @@ static bool judges_everything(const struct auditor *auditor)
 }
 
 /* The whole trace's count bounds that of any part of it, and is exact for the whole. */
-static void bound_by_totals(const struct auditor *auditor, struct range hidden[COUNT_KINDS])
+static void bound_by_totals(const struct auditor *auditor, struct interval hidden[COUNT_KINDS])
 {
 	const struct totals *totals = &auditor->trace->totals;
 	const uint64_t counted[COUNT_KINDS] = { totals->kernel_count, totals->kernel_major };
@@ -105,7 +105,7 @@ static void bound_by_totals(const struct auditor *auditor, struct range hidden[C
 static const char *why_unbounded(const struct auditor *auditor)
 {
 	if (auditor->reads_counters)
-		return "a thread's counters were gone before they could be read\n"
+		return "a thread's counters were gone, or another's, before they could be read\n"
 		       "keep its process alive a moment longer, or have its parent wait for it";
 	if (auditor->audit.is_live)
 		return "no counter covers exactly the tasks that were traced\n"
@@ -118,11 +118,11 @@ static void settle_bounds(struct auditor *auditor)
 {
 	struct spending *spending = auditor->spending;
 	struct ledger_summary *threads = &spending->threads;
-	struct range *hidden = threads->hidden;
+	struct interval *hidden = threads->hidden;
 	const uint64_t *traced = spending->traced;
 
 	for (size_t kind = 0; kind < COUNT_KINDS && !auditor->reads_counters; kind++)
-		hidden[kind] = (struct range){ 0, spending->traced_only ? 0 : UNMEASURED };
+		hidden[kind] = (struct interval){ 0, spending->traced_only ? 0 : UNMEASURED };
 	if (!spending->traced_only)
 		bound_by_totals(auditor, hidden);
 	if (!auditor->reads_counters)
@@ -137,15 +137,15 @@ static void settle_bounds(struct auditor *auditor)
 	    auditor->trace->info.flags & TRACE_NO_TIMES)
 		unmeasured_ns = UNMEASURED;
 	spending->bounds[BUDGET_FAULTS] =
-		(struct range){ traced[BUDGET_FAULTS] + hidden[COUNT_ALL].low,
+		(struct interval){ traced[BUDGET_FAULTS] + hidden[COUNT_ALL].low,
 				bound_add(traced[BUDGET_FAULTS], hidden[COUNT_ALL].high) };
 	spending->bounds[BUDGET_MAJOR] =
-		(struct range){ traced[BUDGET_MAJOR] + hidden[COUNT_MAJOR].low,
+		(struct interval){ traced[BUDGET_MAJOR] + hidden[COUNT_MAJOR].low,
 				bound_add(traced[BUDGET_MAJOR] + auditor->untyped,
 					  hidden[COUNT_MAJOR].high) };
 	/* No fault is over in less than a nanosecond. */
 	spending->bounds[BUDGET_STALL] =
-		(struct range){ traced[BUDGET_STALL] + hidden[COUNT_ALL].low,
+		(struct interval){ traced[BUDGET_STALL] + hidden[COUNT_ALL].low,
 				bound_add(traced[BUDGET_STALL],
 					  MAX(unmeasured_ns, hidden[COUNT_ALL].low)) };
 }

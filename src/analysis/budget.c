@@ -68,7 +68,7 @@ void spending_free(struct spending *spending)
 enum verdict budget_judge_item(const struct budget *budget, const struct spending *spending,
 			       enum budget_item item)
 {
-	const struct range *spent = &spending->bounds[item];
+	const struct interval *spent = &spending->bounds[item];
 
 	if (!budget->is_limited[item])
 		return VERDICT_WITHIN;

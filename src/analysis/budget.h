@@ -30,7 +30,7 @@ struct offender {
 /* What a run spent. All zeros is empty. */
 struct spending {
 	uint64_t traced[BUDGET_ITEMS];
-	struct range bounds[BUDGET_ITEMS]; /* With what wasn't traced, or wasn't timed. */
+	struct interval bounds[BUDGET_ITEMS]; /* With what wasn't traced, or wasn't timed. */
 	struct ledger_summary threads;
 	VECTOR(struct offender) offenders;
 	bool traced_only; /* A filter chose the faults, and can't be put to hidden ones. */

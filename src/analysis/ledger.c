@@ -196,9 +196,10 @@ static struct thread_entry *find_thread(struct ledger *ledger, task_id id, uint6
 	const struct task *task = catalog_task(&ledger->trace->catalog, id);
 	struct thread_entry *thread = thread_in(ledger, process_of(ledger, task->pid), task->tid);
 
-	/* A thread that calls exec takes the id of the first, which has had to exit. */
+	/* A thread that calls exec trades ids with the first, which has had to exit. */
 	if (thread->account.exit_ns && time_ns > thread->account.exit_ns) {
-		thread->account.is_confused = true;
+		MAP_EACH(entry, &thread->process->threads)
+			((struct thread_entry *)entry->pointer)->account.is_confused = true;
 		thread = add_thread(ledger, thread->process, task->tid);
 		thread->account.is_confused = true;
 	}
@@ -328,7 +329,7 @@ static void sum_up_span(struct account *account, struct span *span, struct ledge
 {
 	uint64_t length_ns = span->until_ns - span->from_ns;
 	uint64_t unexplained_ns = length_ns - MIN(length_ns, span->stall_ns);
-	struct range hidden[COUNT_KINDS];
+	struct interval hidden[COUNT_KINDS];
 
 	account_hidden_in(account, span, hidden);
 	for (size_t kind = 0; kind < COUNT_KINDS; kind++) {

@@ -26,7 +26,7 @@ void ledger_tick(struct ledger *ledger, uint64_t now_ns);
 
 struct hidden_faults {
 	task_id task;
-	struct range faults;
+	struct interval faults;
 };
 
 struct ledger_summary {
@@ -34,7 +34,7 @@ struct ledger_summary {
 	uint64_t judged; /* those of them that stayed until they were judged, */
 	uint64_t silent; /* and those of the latter with no traced fault at all. */
 	uint64_t judged_ns; /* Summed over them. */
-	struct range hidden[COUNT_KINDS];
+	struct interval hidden[COUNT_KINDS];
 	uint64_t untimed_ns; /* The most that traced faults with no duration can have taken. */
 	uint64_t suspect_ns; /* The same for those and the hidden ones together. */
 	VECTOR(struct hidden_faults) suspects; /* The caller frees this. */

@@ -15,7 +15,7 @@ static struct shown show_amount(enum budget_item item, uint64_t amount)
 	return item == BUDGET_STALL ? show_time(amount) : show_count(amount);
 }
 
-static void add_range(struct buffer *out, enum budget_item item, struct range range)
+static void add_range(struct buffer *out, enum budget_item item, struct interval range)
 {
 	buffer_text(out, show_amount(item, range.low).text);
 	if (range.high == UNMEASURED)
@@ -71,7 +71,7 @@ static char *explain_gap(const struct ruling *ruling)
 	static const char last_resort[] =
 		"to judge only the faults that were traced, add: --filter 'weight > 0'";
 	const struct spending *spending = ruling->spending;
-	const struct range *hidden = &spending->threads.hidden[COUNT_ALL];
+	const struct interval *hidden = &spending->threads.hidden[COUNT_ALL];
 	bool is_live = text_equal(trace_string(ruling->trace, ruling->trace->info.format), "live");
 	enum budget_item item;
 
@@ -237,7 +237,7 @@ void verdict_text(struct stream *stream, const struct ruling *ruling)
 	add_hidden(out, ruling);
 }
 
-static void json_range(struct buffer *out, struct range range)
+static void json_range(struct buffer *out, struct interval range)
 {
 	json_number(out, "at_least", range.low);
 	json_number(out, "at_most", range.high);
