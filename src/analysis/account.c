@@ -171,7 +171,8 @@ static void close_from_legacy(struct account *account, struct span *span)
 	gap->is_charged = true;
 }
 
-void account_hidden_in(struct account *account, struct span *span, struct interval hidden[COUNT_KINDS])
+void account_hidden_in(struct account *account, struct span *span,
+		       struct interval hidden[COUNT_KINDS])
 {
 	if (span->high_at_end.of[COUNT_ALL] == UNMEASURED)
 		close_from_legacy(account, span);

@@ -138,16 +138,16 @@ static void settle_bounds(struct auditor *auditor)
 		unmeasured_ns = UNMEASURED;
 	spending->bounds[BUDGET_FAULTS] =
 		(struct interval){ traced[BUDGET_FAULTS] + hidden[COUNT_ALL].low,
-				bound_add(traced[BUDGET_FAULTS], hidden[COUNT_ALL].high) };
+				   bound_add(traced[BUDGET_FAULTS], hidden[COUNT_ALL].high) };
 	spending->bounds[BUDGET_MAJOR] =
 		(struct interval){ traced[BUDGET_MAJOR] + hidden[COUNT_MAJOR].low,
-				bound_add(traced[BUDGET_MAJOR] + auditor->untyped,
-					  hidden[COUNT_MAJOR].high) };
+				   bound_add(traced[BUDGET_MAJOR] + auditor->untyped,
+					     hidden[COUNT_MAJOR].high) };
 	/* No fault is over in less than a nanosecond. */
 	spending->bounds[BUDGET_STALL] =
 		(struct interval){ traced[BUDGET_STALL] + hidden[COUNT_ALL].low,
-				bound_add(traced[BUDGET_STALL],
-					  MAX(unmeasured_ns, hidden[COUNT_ALL].low)) };
+				   bound_add(traced[BUDGET_STALL],
+					     MAX(unmeasured_ns, hidden[COUNT_ALL].low)) };
 }
 
 static void doubt_the_input(struct auditor *auditor)

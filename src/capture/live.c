@@ -153,7 +153,7 @@ static struct error *attach(struct live *live)
 }
 
 /* The counters are read outside the window at both ends, so they never miss a traced fault. */
-static void begin(struct live *live)
+static struct error *begin(struct live *live)
 {
 	const struct target *target = live->tracee.target;
 	struct trace_info *info = &live->trace->info;
@@ -171,10 +171,14 @@ static void begin(struct live *live)
 		       "to "
 		       "%s\nto miss nothing, use -G with the user's cgroup, or -a",
 		       show_time(USER_RESCAN_NS).text);
-	if (target->kind != TARGET_COMMAND)
-		remark(&live->trace->remarks, REMARK_PROGRESS, "tracing %s%s",
-		       trace_string(live->trace, info->command),
-		       target->command || target->duration_ns ? "" : "; Ctrl-C stops");
+	if (target->kind == TARGET_COMMAND)
+		return NULL;
+	/* The sink sees how things stand before a script is told to go on. */
+	TRY(sink_tick(live->sink, live->from_ns));
+	remark(&live->trace->remarks, REMARK_PROGRESS, "tracing %s%s",
+	       trace_string(live->trace, info->command),
+	       target->command || target->duration_ns ? "" : "; Ctrl-C stops");
+	return NULL;
 }
 
 static struct error *pump(struct live *live, bool last)
@@ -219,7 +223,7 @@ static struct error *follow(struct live *live)
 		if (tracee_has_ended(&live->tracee) || time_is_up || signals_want_stop())
 			return NULL;
 		if (live->from_ns == UINT64_MAX && now_ns >= begin_ns)
-			begin(live);
+			TRY(begin(live));
 		if (target->kind == TARGET_USER && now_ns >= live->next_scan_ns)
 			TRY(attach(live));
 		if (now_ns >= live->next_cpu_scan_ns)
@@ -248,7 +252,7 @@ static void settle_totals(struct live *live)
 static struct error *end(struct live *live)
 {
 	if (live->from_ns == UINT64_MAX)
-		begin(live);
+		TRY(begin(live));
 	activate(live, false);
 	live->trace->info.end_ns = live->until_ns = clock_ns(CLOCK_MONOTONIC);
 	kernel_count_end(&live->tracee.count);
@@ -277,7 +281,7 @@ struct error *live_start(struct live *live, struct sink *sink)
 	assembler_set_window(live->assembler, live->from_ns, live->until_ns);
 	TRY(attach(live));
 	if (!live->tracee.target->delay_ns)
-		begin(live);
+		TRY(begin(live));
 	return NULL;
 }
 
