@@ -1,13 +1,10 @@
 """
 `storm` faults as fast as it can and prints its own CPU time for each fault. The time added is the
 median of that figure under a tracer, less the median untraced, over 9 interleaved rounds of 200,000
-faults on one thread, as root with names on. Memory is the peak resident size less the rings.
+faults on one thread, as root with names on. Memory is the peak resident size, which on some
+kernels includes the rings.
 """
-import os
-
 from harness import Bench, Word
-
-RING_BYTES_PER_CPU = 5 << 20
 
 
 def run(bench: Bench) -> None:
@@ -32,6 +29,4 @@ def run(bench: Bench) -> None:
         seen = sum("@storm_pages+" in line for line in lines)
     bench.report("Faults missing from `trace -o FILE -- storm 2000000 8`", 2000000 - seen,
                  at_most=0)
-    rings = RING_BYTES_PER_CPU * (os.cpu_count() or 1)
-    bench.report("Memory beyond the rings in that run", (usage.peak_bytes - rings) / 1e6, "MB",
-                 at_most=64)
+    bench.report("Memory in that run", usage.peak_bytes / 1e6, "MB", at_most=64)
