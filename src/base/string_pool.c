@@ -8,20 +8,38 @@ void strings_free(struct strings *strings)
 	map_free(&strings->by_hash);
 }
 
-string_id strings_add_bytes(struct strings *strings, const char *text, size_t size)
+/* Leaves `key` at the text's own, or at the one that is free for it. */
+static string_id look_up(const struct strings *strings, const char *text, size_t size,
+			 uint64_t *key)
 {
-	text = size ? text : "";
-	size = strnlen(text, size);
-
-	uint64_t key = hash_bytes(text, size);
-
+	*key = hash_bytes(text, size);
 	/* Different strings with one hash take the keys that follow it. */
-	for (string_id id; (id = (string_id)map_get(&strings->by_hash, key)); key++) {
+	for (string_id id; (id = (string_id)map_get(&strings->by_hash, *key)); ++*key) {
 		const char *known = strings->texts.items[id];
 
 		if (strncmp(known, text, size) == 0 && !known[size])
 			return id;
 	}
+	return 0;
+}
+
+string_id strings_find(const struct strings *strings, const char *text)
+{
+	uint64_t key;
+
+	return look_up(strings, text, strlen(text), &key);
+}
+
+string_id strings_add_bytes(struct strings *strings, const char *text, size_t size)
+{
+	text = size ? text : "";
+	size = strnlen(text, size);
+
+	uint64_t key;
+	string_id known = look_up(strings, text, size, &key);
+
+	if (known)
+		return known;
 
 	string_id id = (string_id)MAX(strings->texts.count, 1);
 

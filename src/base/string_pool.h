@@ -17,6 +17,8 @@ void strings_free(struct strings *strings);
 string_id strings_add_bytes(struct strings *strings, const char *text, size_t size);
 /* NULL gives 0. */
 string_id strings_add(struct strings *strings, const char *text);
+/* 0 if it hasn't been added. */
+string_id strings_find(const struct strings *strings, const char *text);
 
 /* NULL for id 0. */
 static inline const char *strings_get(const struct strings *strings, string_id id)

@@ -18,7 +18,7 @@
 	each(libbpf_set_print) each(bpf_object__open_mem) each(bpf_object__load)                  \
 	each(bpf_object__close) each(bpf_object__find_map_by_name)                                \
 	each(bpf_object__find_program_by_name) each(bpf_program__fd) each(bpf_map__fd)            \
-	each(bpf_map__inner_map) each(bpf_map__max_entries) each(bpf_map__set_max_entries)        \
+	each(bpf_map__max_entries) each(bpf_map__set_max_entries)                                 \
 	each(bpf_map__set_initial_value) each(bpf_map__value_size) each(bpf_map_update_elem)      \
 	each(bpf_map_lookup_and_delete_batch)
 /* clang-format on */
@@ -107,14 +107,7 @@ static int configure(const struct bpf_request *request, const struct loaded_bpf 
 		return result
 			       ?: resize(map_named(loaded, "cells"),
 					 request->cpus * request->settings.ring_cells);
-
-	struct bpf_map *tables[] = { map_named(loaded, "first_table"),
-				     map_named(loaded, "second_table"),
-				     libbpf.bpf_map__inner_map(map_named(loaded, "table_in_use")) };
-
-	for (size_t i = 0; i < COUNT_OF(tables) && !result; i++)
-		result = resize(tables[i], request->tallies);
-	return result;
+	return result ?: resize(map_named(loaded, "first_table"), request->tallies) ?: resize(map_named(loaded, "second_table"), request->tallies);
 }
 
 static struct error *share(const struct loaded_bpf *loaded, const char *name,

@@ -30,7 +30,7 @@ static void describe_input(const struct pipeline *pipeline)
 	names_describe_input(trace->names, &input);
 }
 
-struct error *pipeline_open(struct pipeline *pipeline, const struct options *options)
+void pipeline_init(struct pipeline *pipeline, const struct options *options)
 {
 	struct names_options names = options->names;
 
@@ -42,6 +42,20 @@ struct error *pipeline_open(struct pipeline *pipeline, const struct options *opt
 		(struct pipeline){ .options = options, .trace = trace, .quiet = options->quiet };
 	trace->remarks.say = say_remark;
 	trace->remarks.context = pipeline;
+}
+
+void pipeline_survive_failed_writes(void)
+{
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+}
+
+struct error *pipeline_open(struct pipeline *pipeline, const struct options *options)
+{
+	pipeline_init(pipeline, options);
+
+	struct trace *trace = pipeline->trace;
+
 	if (options->is_live) {
 		trace->info.invocation = catalog_add_string(&trace->catalog, options->invocation);
 		TRY(live_open(&options->target, &options->capture, trace, &pipeline->live));
@@ -51,9 +65,7 @@ struct error *pipeline_open(struct pipeline *pipeline, const struct options *opt
 		TRY(formats_open(pipeline->input, trace, &pipeline->source));
 		describe_input(pipeline);
 	}
-	/* Only now, so that a launched command doesn't inherit this. Writes will fail instead. */
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
+	pipeline_survive_failed_writes();
 	return NULL;
 }
 

@@ -22,6 +22,10 @@ struct pipeline {
 /* A command is forked but doesn't run until pipeline_run. Close the pipeline whatever this returns.
  */
 MUST_CHECK struct error *pipeline_open(struct pipeline *pipeline, const struct options *options);
+/* Its first and last steps, for a command that sets a source of its own between them. */
+void pipeline_init(struct pipeline *pipeline, const struct options *options);
+/* Only once a command has been forked, so that it doesn't inherit the ignored signals. */
+void pipeline_survive_failed_writes(void);
 /* Opens -o; else standard output, or standard error when a launched command owns the former. */
 MUST_CHECK struct error *pipeline_open_output(struct pipeline *pipeline, bool for_programs);
 /* Runs the input through `sink`, finishes and destroys it, closes the output, and makes the closing

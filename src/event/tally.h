@@ -21,6 +21,7 @@ struct tally_sink {
 	/* The strings last only for the call. */
 	void (*add)(struct tally_sink *sink, const struct tally *tally);
 	bool by_process;
+	uint64_t interval_ns;
 	/* A source that holds counts back adds them before it ticks at or past this time. */
 	uint64_t due_ns;
 };
