@@ -139,6 +139,7 @@ static struct error *settle_needs(struct settings *settings)
 	needs->details = true;
 	/* A filter is about faults, and needs what a fault's samples say together. */
 	needs->verbatim = !options->selection.filter;
+	needs->no_memory = needs->verbatim && !(style->software.added & SCRIPT_ADDR);
 	/* A perf.data's mappings give the paths of kernel modules too. */
 	needs->mappings = style->shows_mappings || !options->is_live;
 	needs->source_lines |= (style->software.added | style->tracepoint.added) & SCRIPT_SRCLINE;

@@ -16,6 +16,7 @@ struct needs {
 	bool release_callers; /* The code that gives pages up, beyond libc's wrapper. */
 	bool source_lines;
 	bool no_cgroup; /* Nothing will ask for that field. */
+	bool no_memory; /* Nothing will ask for the address, nor for what depends on it. */
 	bool paths; /* See kernel_path.h. */
 	bool mappings; /* NOTICE_MAP. */
 	bool inventory; /* The input is only being described, so it needn't hold faults. */

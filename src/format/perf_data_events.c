@@ -48,10 +48,12 @@ static struct error *push(struct perf_data_events *events, const struct event *e
 	return assembler_push(events->assembler, event);
 }
 
-static void keep_registers(struct sampled_registers *kept, uint64_t abi, uint64_t mask,
-			   struct reader words)
+static inline void keep_registers(struct sampled_registers *kept, uint64_t abi, uint64_t mask,
+				  struct reader words)
 {
 	kept->abi = abi;
+	if (!abi)
+		return;
 	kept->mask = mask;
 	for (size_t i = 0; words.left && i < MAX_SAMPLED_REGISTERS; i++)
 		kept->values[i] = reader_u64(&words);
@@ -152,6 +154,8 @@ static struct error *on_sample(struct perf_data_events *events,
 	event.type = role->in_mode[source->tracepoint.mode ?: event.fault.mode];
 	if (event.type == EVENT_NONE)
 		return NULL;
+	if (trace->needs.no_memory)
+		event.fault.evidence |= EVIDENCE_NO_ADDRESS;
 	event.fault.type = (uint8_t)role->type;
 	event.fault.weight = weight_of(source, &sample);
 	if (sample.callchain.left || sample.registers.left)

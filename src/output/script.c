@@ -15,11 +15,13 @@ enum {
 	BRANCH_FLAGS_WIDTH = 24,
 };
 
-/* The start of a line, which seldom changes. */
+/* The parts of a thread's lines that seldom change: those before its time, and those after. */
 struct thread_text {
 	const struct script_event *event;
 	task_id task;
-	struct buffer text;
+	uint64_t period;
+	struct buffer before;
+	struct buffer after;
 };
 
 struct script {
@@ -30,6 +32,8 @@ struct script {
 	script_events events;
 	struct script_names names;
 	uint64_t origin_ns; /* For the relative clocks; 0 until the first line. */
+	uint64_t millisecond_ns; /* That of the last line, */
+	struct buffer millisecond; /* and its digits. */
 	struct thread_text recent[RECENT_THREADS];
 	struct record_detail made_up; /* Stands in where the input has no details. */
 };
@@ -54,20 +58,42 @@ static void write_thread(struct buffer *out, const struct trace *trace,
 		buffer_format(out, "%5" PRId32 " ", event->fields & SCRIPT_PID ? pid : tid);
 }
 
-static void write_recent_thread(struct script *script, const struct script_event *event, task_id id)
+static const struct thread_text *text_of(struct script *script, const struct script_event *event,
+					 task_id id, uint64_t period)
 {
 	size_t slot = ((size_t)id * 3 + (size_t)(event - script->events.items)) % RECENT_THREADS;
-	struct thread_text *recent = &script->recent[slot];
+	struct thread_text *text = &script->recent[slot];
+	bool is_known = text->event == event && text->task == id;
 
-	if (recent->event != event || recent->task != id) {
+	if (is_known && text->period == period)
+		return text;
+	if (!is_known) {
 		const struct task *task = catalog_task(&script->trace->catalog, id);
 
-		recent->event = event;
-		recent->task = id;
-		recent->text.size = 0;
-		write_thread(&recent->text, script->trace, event, id, task->pid, task->tid);
+		text->before.size = 0;
+		write_thread(&text->before, script->trace, event, id, task->pid, task->tid);
 	}
-	buffer_add(&script->output->buffer, recent->text.bytes, recent->text.size);
+	text->event = event;
+	text->task = id;
+	text->period = period;
+	text->after.size = 0;
+	if (event->fields & SCRIPT_PERIOD) {
+		buffer_padded(&text->after, period, 10, ' ');
+		buffer_char(&text->after, ' ');
+	}
+	if (event->fields & SCRIPT_EVENT)
+		buffer_text(&text->after, event->label);
+	if (event->fields & SCRIPT_FLAGS)
+		buffer_repeat(&text->after, ' ', BRANCH_FLAGS_WIDTH);
+	return text;
+}
+
+static inline char *three_digits(char *text, uint32_t value)
+{
+	text[0] = (char)('0' + value / 100);
+	text[1] = (char)('0' + value / 10 % 10);
+	text[2] = (char)('0' + value % 10);
+	return text + 3;
 }
 
 static void write_time(struct script *script, uint64_t time_ns)
@@ -83,19 +109,23 @@ static void write_time(struct script *script, uint64_t time_ns)
 			script->origin_ns = time_ns;
 	}
 
-	uint32_t fraction = (uint32_t)(shown_ns % NS_PER_S) / (style->nanoseconds ? 1 : 1000U);
-	size_t digits = style->nanoseconds ? 9 : 6;
+	if (shown_ns - script->millisecond_ns >= NS_PER_MS || !script->millisecond.size) {
+		script->millisecond_ns = shown_ns - shown_ns % NS_PER_MS;
+		script->millisecond.size = 0;
+		buffer_padded(&script->millisecond, shown_ns / NS_PER_S, 5, ' ');
+		buffer_char(&script->millisecond, '.');
+		buffer_padded(&script->millisecond, shown_ns % NS_PER_S / NS_PER_MS, 3, '0');
+	}
+	buffer_add(out, script->millisecond.bytes, script->millisecond.size);
 
-	buffer_padded(out, shown_ns / NS_PER_S, 5, ' ');
+	uint32_t rest_ns = (uint32_t)(shown_ns - script->millisecond_ns);
+	char *next = three_digits(buffer_room(out, sizeof("000000: ")), rest_ns / 1000);
 
-	char *text = buffer_room(out, digits + 3);
-
-	text[0] = '.';
-	for (size_t i = digits; i; i--, fraction /= 10)
-		text[i] = (char)('0' + fraction % 10);
-	text[digits + 1] = ':';
-	text[digits + 2] = ' ';
-	out->size += digits + 3;
+	if (style->nanoseconds)
+		next = three_digits(next, rest_ns % 1000);
+	*next++ = ':';
+	*next++ = ' ';
+	out->size = (size_t)(next - out->bytes);
 }
 
 static void write_when(struct script *script, uint32_t fields, int32_t cpu, uint64_t time_ns,
@@ -166,16 +196,12 @@ static void write_fault(struct script *script, const struct fault *fault)
 
 	if (!fields)
 		return;
-	write_recent_thread(script, event, fault->task);
+
+	const struct thread_text *text = text_of(script, event, fault->task, detail->period);
+
+	buffer_add(out, text->before.bytes, text->before.size);
 	write_when(script, fields, fault->cpu, fault->time_ns, detail);
-	if (fields & SCRIPT_PERIOD) {
-		buffer_padded(out, detail->period, 10, ' ');
-		buffer_char(out, ' ');
-	}
-	if (fields & SCRIPT_EVENT)
-		buffer_text(out, event->label);
-	if (fields & SCRIPT_FLAGS)
-		buffer_repeat(out, ' ', BRANCH_FLAGS_WIDTH);
+	buffer_add(out, text->after.bytes, text->after.size);
 	if (fields & SCRIPT_TRACE)
 		script_tracepoint(out, script->trace, fault, detail);
 	if (fields & SCRIPT_ADDR) {
@@ -277,8 +303,11 @@ static void destroy(struct sink *sink)
 {
 	struct script *script = CONTAINER_OF(sink, struct script, sink);
 
-	for (size_t i = 0; i < RECENT_THREADS; i++)
-		buffer_free(&script->recent[i].text);
+	for (size_t i = 0; i < RECENT_THREADS; i++) {
+		buffer_free(&script->recent[i].before);
+		buffer_free(&script->recent[i].after);
+	}
+	buffer_free(&script->millisecond);
 	script_names_free(&script->names);
 	script_events_free(&script->events);
 	free(script);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <endian.h>
 #include <inttypes.h>
 
 enum {
@@ -12,15 +13,29 @@ enum {
 static const char unknown[] = "[unknown]";
 static const char kernel_path[] = "[kernel.kallsyms]";
 
+/* Eight digits at once, the first in the byte that comes first in memory. */
+static inline uint64_t hex_digits(uint32_t value)
+{
+	const uint64_t ones = UINT64_C(0x0101010101010101);
+	uint64_t digits = value;
+
+	digits = (digits | digits << 16) & UINT64_C(0x0000ffff0000ffff);
+	digits = (digits | digits << 8) & UINT64_C(0x00ff00ff00ff00ff);
+	digits = (digits | digits << 4) & 0x0f * ones;
+	digits += '0' * ones + ((digits + 6 * ones) >> 4 & ones) * ('a' - '9' - 1);
+	return htobe64(digits);
+}
+
 void script_address(struct buffer *out, uint64_t address)
 {
 	enum { WIDTH = 16 };
-	char *next = buffer_room(out, WIDTH) + WIDTH;
+	uint64_t digits[] = { hex_digits((uint32_t)(address >> 32)),
+			      hex_digits((uint32_t)address) };
+	char *text = buffer_room(out, WIDTH);
 
-	memset(next - WIDTH, ' ', WIDTH);
-	do
-		*--next = "0123456789abcdef"[address & 15];
-	while (address >>= 4);
+	memcpy(text, digits, WIDTH);
+	for (int zeros = __builtin_clzll(address | 1) / 4; zeros--;)
+		text[zeros] = ' ';
 	out->size += WIDTH;
 }
 

@@ -256,7 +256,8 @@ static bool is_perfs_choice(const char *name, unsigned rank, const char *other, 
 		return rank == RANK_GLOBAL;
 	if (underscores != other_underscores)
 		return underscores < other_underscores;
-	return strlen(name) != strlen(other) ? strlen(name) > strlen(other) : !!strstr(name, "@@");
+	/* Of equals it takes the first in the table, and they come here last first. */
+	return strlen(name) >= strlen(other);
 }
 
 static string_id choose_name(struct elf_symbols *symbols, const struct covering *covering,
