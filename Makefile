@@ -9,7 +9,7 @@ STANDALONE = tests/workloads/% tests/vm/% bench/%
 TIDY_FILES ?= $(shell tools/list-files src '*.c'; tools/list-files tests '*.c')
 
 .PHONY: all configure demo test bench lint format check-style check-warnings check-tidy \
-	test-sanitized test-vm static install deb clean
+	test-sanitized test-vm test-fleet static install deb clean
 
 all: configure
 	@ninja -C $(BUILD)
@@ -40,6 +40,17 @@ test-vm:
 	@$(MAKE) --no-print-directory all
 	PGFLT=$(abspath $(BUILD))/pgflt PGFLT_BUILD=$(BUILD) $(PYTHON) -m pytest -c tests/vm/pytest.ini \
 		$(or $(ONLY:%=tests/vm/test_%.py),tests/vm) $(GUEST:%=--guest=%) $(PYTEST_OPTIONS)
+
+FLEET_PREFIX ?= $(BUILD)/fleet
+test-fleet:
+	@tools/need build test
+	@$(MAKE) --no-print-directory all
+	@test -x $(FLEET_PREFIX)/bin/duckdb || command -v micromamba >/dev/null || \
+		{ echo "make test-fleet needs micromamba, to install DuckDB and Spark" >&2; exit 1; }
+	test -x $(FLEET_PREFIX)/bin/duckdb || micromamba create -q -y -p $(abspath $(FLEET_PREFIX)) \
+		--override-channels -c conda-forge 'duckdb-cli>=1.2' 'pyspark>=4' 'openjdk>=17,<22'
+	PGFLT=$(abspath $(BUILD))/pgflt PGFLT_FLEET_PREFIX=$(FLEET_PREFIX) $(PYTHON) -m pytest \
+		-c tests/fleet/pytest.ini tests/fleet $(PYTEST_OPTIONS)
 
 # One file for a board. ARCH picks a file in cross/, and CROSS names one for another toolchain.
 ARCH ?= arm64

@@ -152,6 +152,16 @@ void account_advance(struct account *account, uint64_t time_ns)
 	take_readings(account, time_ns, time_ns, 0);
 }
 
+void account_finish(struct account *account, uint64_t end_ns)
+{
+	account_close_span(account, end_ns);
+	account_advance(account, UINT64_MAX);
+	/* The last reading comes just after the end, and a thread that runs on answers for it. */
+	VECTOR_EACH(span, &account->spans)
+		if (span->until_ns == end_ns)
+			span->low_at_end = account->hidden;
+}
+
 /* With no reading after the span, what the thread left behind has to do for one. */
 static void close_from_legacy(struct account *account, struct span *span)
 {

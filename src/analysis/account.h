@@ -68,6 +68,8 @@ void account_add_reading(struct account *account, const struct thread_counters *
 void account_add_fault(struct account *account, const struct fault *fault);
 /* Every fault that ended before `time_ns` has been added. */
 void account_advance(struct account *account, uint64_t time_ns);
+/* The trace ended at `end_ns`, and there is nothing more to add. */
+void account_finish(struct account *account, uint64_t end_ns);
 
 /* Once the estates are settled: the span's hidden faults. Completes its `suspect_ns` too. */
 void account_hidden_in(struct account *account, struct span *span,

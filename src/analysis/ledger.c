@@ -370,8 +370,7 @@ struct ledger_summary ledger_close(struct ledger *ledger)
 
 	begin(ledger);
 	VECTOR_EACH(thread, &ledger->threads) {
-		account_close_span(&(*thread)->account, ledger->trace->info.end_ns);
-		account_advance(&(*thread)->account, UINT64_MAX);
+		account_finish(&(*thread)->account, ledger->trace->info.end_ns);
 		bequeath_thread(*thread);
 	}
 	for (size_t i = ledger->processes.count; i--;)

@@ -42,14 +42,23 @@ static void save_layout(struct definer *definer, object_id object)
 }
 
 /* A name that wasn't found isn't saved, so that a reader with --symfs looks for it again. */
+static bool save_function(struct definer *definer, site_id site)
+{
+	struct code_name name = names_code(definer->trace->names, site);
+
+	if (name.function)
+		definer_add(definer, &(struct record){ RECORD_CODE_NAME, site, .code_name = name });
+	return name.function;
+}
+
 static void name_code(struct definer *definer, site_id site, object_id object)
 {
 	struct trace *trace = definer->trace;
-	struct code_name name = names_code(trace->names, site);
 
 	save_layout(definer, object);
-	if (name.function)
-		definer_add(definer, &(struct record){ RECORD_CODE_NAME, site, .code_name = name });
+	if (!save_function(definer, site) &&
+	    catalog_object(&trace->catalog, object)->type == OBJECT_JIT)
+		VECTOR_PUSH(&definer->unnamed_jit, site);
 	if (!trace->needs.source_lines)
 		return;
 
@@ -117,6 +126,13 @@ void definer_name_data(struct definer *definer, const struct fault *fault)
 		    &(struct record){ RECORD_VARIABLE, mapping->object, .variable = variable });
 }
 
+void definer_ask_again(struct definer *definer)
+{
+	VECTOR_EACH(site, &definer->unnamed_jit)
+		save_function(definer, *site);
+	definer->unnamed_jit.count = 0;
+}
+
 void definer_next_chunk(struct definer *definer)
 {
 	definer->records.size = 0;
@@ -129,6 +145,7 @@ void definer_free(struct definer *definer)
 	for (size_t tag = 0; tag < COUNT_OF(definer->defined); tag++)
 		VECTOR_FREE(&definer->defined[tag]);
 	VECTOR_FREE(&definer->laid_out);
+	VECTOR_FREE(&definer->unnamed_jit);
 	VECTOR_EACH(saved, &definer->variables)
 		map_free(saved);
 	VECTOR_FREE(&definer->variables);

@@ -10,6 +10,7 @@ struct definer {
 	struct record_history history;
 	VECTOR(bool) defined[RECORD_FRAME + 1]; /* By tag and id. */
 	VECTOR(bool) laid_out; /* By object. */
+	VECTOR(site_id) unnamed_jit;
 	VECTOR(struct map) variables; /* By object and start. */
 };
 
@@ -20,5 +21,7 @@ void definer_prepare(struct definer *definer, const struct record *record);
 void definer_add(struct definer *definer, const struct record *record);
 /* Saves the section and the variable that a fault touched. */
 void definer_name_data(struct definer *definer, const struct fault *fault);
+/* Call before `records` is written: a JIT may have named its code since that first ran. */
+void definer_ask_again(struct definer *definer);
 /* Call once `records` has been written. */
 void definer_next_chunk(struct definer *definer);

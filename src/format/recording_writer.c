@@ -85,6 +85,7 @@ static struct error *add_chunk(struct writer *writer, enum chunk_type type, uint
 
 static struct error *add_definitions(struct writer *writer)
 {
+	definer_ask_again(&writer->definer);
 	describe(writer);
 	if (!writer->definer.records.size)
 		return NULL;
