@@ -61,7 +61,7 @@ struct release_origin release_origin_of(struct trace *trace, uint32_t release)
 		enum allocator allocator = allocator_of_code(trace, site);
 
 		if (text_ends(function, "malloc_trim") || text_equal(function, "mtrim"))
-			return (struct release_origin){ true, ALLOCATOR_NONE, site };
+			return (struct release_origin){ true, true, ALLOCATOR_NONE, site };
 		if (!allocator) {
 			origin.outer = origin.allocator ? site : 0;
 			break;
@@ -69,19 +69,4 @@ struct release_origin release_origin_of(struct trace *trace, uint32_t release)
 		origin.allocator = origin.allocator ?: allocator;
 	}
 	return origin;
-}
-
-/* A chunk's size is the word before its memory, which is aligned to two words or more. */
-bool malloc_header_address(uint64_t address)
-{
-	return address % 16 == 8 || (address <= UINT32_MAX && address % 8 == 4);
-}
-
-bool malloc_header_code(struct trace *trace, site_id site)
-{
-	const char *function = trace_string(trace, names_code(trace->names, site).function);
-
-	/* Most systems' libc lacks the names of malloc's inner functions. */
-	return allocator_of_code(trace, site) == ALLOCATOR_GLIBC &&
-	       (!function || strstr(function, "alloc") || strstr(function, "_heap"));
 }

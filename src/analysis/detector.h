@@ -59,12 +59,25 @@ enum allocator allocator_of_code(struct trace *trace, site_id site);
 /* Who gave pages up, by a releaser's stack. */
 struct release_origin {
 	bool is_known;
-	enum allocator allocator; /* None where the program asked for it, as with malloc_trim. */
+	bool is_trim; /* The program called malloc_trim. */
+	enum allocator allocator; /* None where the program asked for it. */
 	site_id inner; /* The code that made the call, */
 	site_id outer; /* and the first beyond the allocator, or 0. */
 };
 
 struct release_origin release_origin_of(struct trace *trace, uint32_t release);
-/* Whether glibc's malloc could be writing a chunk's size here, and whether this code may be it. */
-bool malloc_header_address(uint64_t address);
-bool malloc_header_code(struct trace *trace, site_id site);
+/* Whether glibc's malloc could be writing a chunk's header here, or that of a chunk which has a
+ * mapping of its own. */
+static inline bool malloc_header_address(uint64_t address)
+{
+	/* The size is the word before the memory, which is aligned to two words or more. */
+	return address % 16 == 8 || (address <= UINT32_MAX && address % 8 == 4);
+}
+
+static inline bool malloc_mapped_header_address(const struct trace *trace, uint64_t address)
+{
+	return (address & (trace_page_size(trace) - 1)) < 16;
+}
+
+/* Whether this code is glibc's malloc. `if_unsure` is the answer for nameless code in libc. */
+bool findings_is_malloc(const struct findings *findings, site_id site, bool if_unsure);

@@ -1,24 +1,20 @@
 /* allocator-churn and own-churn: anonymous pages that are given back and faulted in again. */
-#include "analysis/detector.h"
-
-#include <inttypes.h>
+#include "analysis/finding_churn_advice.h"
 
 enum {
 	LEAST_FAULTS = 1000,
 	LEAST_ROUNDS = 2, /* How often a page must come back, on average. */
-	OWN_CODE = ALLOCATOR_NONE,
-	UNSETTLED = ALLOCATORS,
 };
 
 /* A thread's arena starts at a multiple of this, on 32-bit and on 64-bit systems. */
 static const uint64_t ARENA_ALIGNMENT = MIB;
-static const uint64_t LARGEST_MMAP_THRESHOLD = 32 * MIB;
 
 struct churn {
 	struct detector detector;
 	struct blames repeats; /* `variety` is the release; `marked` counts malloc's headers. */
 	struct page_set repeated;
 	struct table areas;
+	struct map times_mapped; /* In processes that have replaced malloc. */
 };
 
 /* A mapping of one process, or its whole heap. */
@@ -40,6 +36,7 @@ struct tally {
 	struct cost cost;
 	uint64_t pages;
 	uint64_t unjudged;
+	uint64_t witnessed; /* Faults whose release was seen, with its code. */
 	uint64_t span; /* Of the largest area, in bytes. */
 };
 
@@ -58,13 +55,13 @@ static struct area *area_of(struct churn *churn, task_id task, mapping_id mappin
 	return table_at(&churn->areas, table_intern(&churn->areas, key));
 }
 
-/* A chunk with a mapping of its own has its header at the start of a page. */
 static bool could_be_header(const struct trace *trace, const struct mapping *mapping,
 			    uint64_t address)
 {
-	return malloc_header_address(address) &&
-	       (mapping->type == REGION_HEAP || address % trace_page_size(trace) < 16 ||
-		mapping->start % ARENA_ALIGNMENT == 0);
+	if (mapping->type == REGION_HEAP)
+		return malloc_header_address(address);
+	return malloc_mapped_header_address(trace, address) ||
+	       (malloc_header_address(address) && mapping->start % ARENA_ALIGNMENT == 0);
 }
 
 static void watch(struct detector *detector, const struct fault *faults, size_t count)
@@ -99,27 +96,48 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 	}
 }
 
+static uint64_t mapping_key(const struct catalog *catalog, task_id task, mapping_id id)
+{
+	const struct mapping *mapping = catalog_mapping(catalog, id);
+	const uint64_t key[] = { catalog_task(catalog, task)->image, mapping->start, mapping->end };
+
+	return hash_bytes(key, sizeof(key));
+}
+
 static void take_notice(struct detector *detector, const struct notice *notice)
 {
-	page_set_notice(&churn_of(detector)->repeated, &detector->trace->catalog, notice);
+	struct churn *churn = churn_of(detector);
+	const struct catalog *catalog = &detector->trace->catalog;
+
+	page_set_notice(&churn->repeated, catalog, notice);
+	if (notice->type == NOTICE_MAP &&
+	    findings_image(detector->findings, catalog_task(catalog, notice->task)->image)
+		    ->replacement) {
+		uint64_t key = mapping_key(catalog, notice->task, notice->mapping);
+
+		map_set(&churn->times_mapped, key, map_get(&churn->times_mapped, key) + 1);
+	}
 }
 
 static void survey_areas(struct churn *churn)
 {
 	struct trace *trace = churn->detector.trace;
 
+	BLAMES_EACH(blame, &churn->repeats)
+		area_of(churn, blame->task, blame->mapping)->faults += blame->cost.faults;
 	BLAMES_EACH(blame, &churn->repeats) {
 		const struct mapping *mapping = catalog_mapping(&trace->catalog, blame->mapping);
 		struct area *area = area_of(churn, blame->task, blame->mapping);
 		bool headers = blame->marked * 2 > blame->cost.faults &&
-			       malloc_header_code(trace, blame->site);
+			       findings_is_malloc(churn->detector.findings, blame->site,
+						  mapping->type == REGION_HEAP ||
+							  blame->cost.faults < area->faults / 4);
 
-		area->lowest = area->faults ? MIN(area->lowest, blame->lowest) : blame->lowest;
+		area->lowest = area->highest ? MIN(area->lowest, blame->lowest) : blame->lowest;
 		/* A chunk that has a mapping may reach its end, however little of it is touched. */
 		area->highest = MAX(area->highest, headers && mapping->type == REGION_ANON
 							   ? mapping->end
 							   : blame->highest);
-		area->faults += blame->cost.faults;
 		area->has_headers |= headers;
 	}
 }
@@ -134,11 +152,18 @@ static uint32_t culprit_of(struct churn *churn, const struct blame *blame)
 	/* Swap's read-ahead makes minor faults that look just like these. */
 	if (area->waits > area->faults / 50)
 		return UNSETTLED;
-	/* An allocator that is linked in may lack the names by which it would be known. */
-	if (origin.is_known &&
-	    (origin.allocator || !area->has_headers || allocator_of_code(trace, origin.inner)))
+	if (origin.is_trim)
+		return OWN_TRIM;
+	/* glibc, where it is linked in, may lack the names by which it would be known. */
+	if (origin.is_known && (origin.allocator || !area->has_headers))
 		return origin.allocator;
-	return area->has_headers ? ALLOCATOR_GLIBC : image->replacement;
+	if (area->has_headers)
+		return ALLOCATOR_GLIBC;
+	/* jemalloc and tcmalloc keep their mappings, and mimalloc keeps most. */
+	if (map_get(&churn->times_mapped,
+		    mapping_key(&trace->catalog, blame->task, blame->mapping)) > LEAST_ROUNDS)
+		return image->replacement == ALLOCATOR_MIMALLOC ? UNSETTLED : OWN_CODE;
+	return image->replacement;
 }
 
 static struct tally *tally_of(struct table *tallies, struct churn *churn, const struct blame *blame)
@@ -155,7 +180,7 @@ static bool is_churning(struct churn *churn, const struct tally *tally)
 
 	if (tally->unjudged) {
 		/* A repeat may be a write after a read, after a fork or after mprotect. */
-		if (tally->culprit == OWN_CODE)
+		if (tally->culprit == OWN_CODE || tally->culprit == OWN_TRIM)
 			return false;
 		rounds += 1 + findings_image(churn->detector.findings, tally->image)->forks;
 	}
@@ -203,80 +228,6 @@ static char *describe(struct churn *churn, struct table *tallies, const struct t
 	return buffer_string(&text);
 }
 
-static void advise_glibc(struct finding *finding, const struct tally *sum)
-{
-	uint64_t threshold = MIB;
-
-	while (threshold < sum->span && threshold < MIB * MIB)
-		threshold *= 2;
-	finding->env[0].name = "GLIBC_TUNABLES";
-	/* glibc ignores a larger mmap_threshold, so then chunks must get no mappings at all. */
-	finding->env[0].value = threshold * 2 > LARGEST_MMAP_THRESHOLD
-					? string_format("glibc.malloc.trim_threshold=%" PRIu64
-							":glibc.malloc.mmap_max=0",
-							threshold * 4)
-					: string_format("glibc.malloc.trim_threshold=%" PRIu64
-							":glibc.malloc.mmap_threshold=%" PRIu64,
-							threshold * 4, threshold * 2);
-	finding->advice = string_format(
-		"Let malloc keep up to %s of free memory. Set both, as one alone makes it worse:",
-		show_size(threshold * 4).text);
-}
-
-static void advise_library(struct finding *finding, enum allocator allocator)
-{
-	static const char *const settings[ALLOCATORS][MAX_FINDING_VARIABLES][2] = {
-		[ALLOCATOR_JEMALLOC] = { { "MALLOC_CONF",
-					   "dirty_decay_ms:-1,oversize_threshold:0" } },
-		[ALLOCATOR_TCMALLOC] = { { "TCMALLOC_RELEASE_RATE", "0" },
-					 { "TCMALLOC_AGGRESSIVE_DECOMMIT", "false" } },
-		/* The first is for version 2.1.2 on, and the others for those before. */
-		[ALLOCATOR_MIMALLOC] = { { "MIMALLOC_PURGE_DELAY", "-1" },
-					 { "MIMALLOC_ALLOW_DECOMMIT", "0" },
-					 { "MIMALLOC_PAGE_RESET", "0" } },
-	};
-
-	for (size_t i = 0; i < MAX_FINDING_VARIABLES && settings[allocator][i][0]; i++)
-		finding->env[i] =
-			(struct finding_variable){ settings[allocator][i][0],
-						   string_copy(settings[allocator][i][1]) };
-	finding->advice = string_copy(
-		"glibc's tunables do nothing here. Tell this allocator to keep what is freed, so "
-		"that the process stays at its peak size:");
-}
-
-static void add_finding(struct churn *churn, struct table *tallies, const struct tally *sum)
-{
-	static const char *const titles[ALLOCATORS] = {
-		[OWN_CODE] = "the program gives memory back, then needs it again",
-		[ALLOCATOR_GLIBC] = "malloc gives memory back, then needs it again",
-		[ALLOCATOR_JEMALLOC] = "jemalloc gives memory back, then needs it again",
-		[ALLOCATOR_TCMALLOC] = "tcmalloc gives memory back, then needs it again",
-		[ALLOCATOR_MIMALLOC] = "mimalloc gives memory back, then needs it again",
-	};
-	struct finding *finding =
-		findings_add(churn->detector.findings,
-			     sum->culprit == OWN_CODE ? "own-churn" : "allocator-churn", sum->cost,
-			     titles[sum->culprit]);
-
-	finding->evidence = describe(churn, tallies, sum);
-	if (sum->culprit == OWN_CODE) {
-		finding->advice = string_copy("This isn't malloc's doing, so its settings won't "
-					      "help. Keep the memory mapped "
-					      "and use it again. In place of munmap or "
-					      "MADV_DONTNEED, this lets the kernel "
-					      "take the pages only if it runs short; they may then "
-					      "hold old data or zeros:");
-		finding->fix = string_copy("madvise(start, length, MADV_FREE);");
-		return;
-	}
-	if (sum->culprit == ALLOCATOR_GLIBC)
-		advise_glibc(finding, sum);
-	else
-		advise_library(finding, (enum allocator)sum->culprit);
-	findings_fix_by_env(churn->detector.findings, finding);
-}
-
 static void conclude(struct detector *detector)
 {
 	struct churn *churn = churn_of(detector);
@@ -292,6 +243,9 @@ static void conclude(struct detector *detector)
 
 		cost_add(&tally->cost, blame->cost);
 		tally->pages += blame->pages;
+		tally->witnessed += release_origin_of(detector->trace, blame->variety).is_known
+					    ? blame->cost.faults
+					    : 0;
 		tally->unjudged += area->unjudged > area->faults / 100;
 		tally->span = MAX(tally->span, area->highest - area->lowest);
 	}
@@ -304,12 +258,15 @@ static void conclude(struct detector *detector)
 		sum->culprit = tally->culprit;
 		cost_add(&sum->cost, tally->cost);
 		sum->pages += tally->pages;
+		sum->witnessed += tally->witnessed;
 		sum->span = MAX(sum->span, MAX(tally->span, tally->pages * page_size));
 	}
 	for (const struct tally *sum = sums; sum < sums + UNSETTLED; sum++)
 		if (sum->cost.faults >= LEAST_FAULTS &&
 		    findings_is_notable(detector->findings, sum->cost))
-			add_finding(churn, &tallies, sum);
+			churn_add_finding(detector->findings, sum->culprit, sum->cost, sum->span,
+					  sum->witnessed * 2 > sum->cost.faults)
+				->evidence = describe(churn, &tallies, sum);
 	table_free(&tallies);
 }
 
@@ -320,6 +277,7 @@ static void destroy(struct detector *detector)
 	blames_free(&churn->repeats);
 	page_set_free(&churn->repeated);
 	table_free(&churn->areas);
+	map_free(&churn->times_mapped);
 	free(churn);
 }
 

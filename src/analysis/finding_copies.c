@@ -174,12 +174,13 @@ static void advise_fork(struct finding *finding, const struct fork_sum *sum)
 			"posix_spawn, or before forking withhold the memory that no child needs:");
 		finding->fix = string_copy("madvise(start, length, MADV_DONTFORK);");
 	} else {
-		finding->advice = string_copy("One write copies a whole page, so keep what "
-					      "children write apart from what "
-					      "they only read. Where they overwrite a range and "
-					      "don't need its contents, this "
-					      "before forking gives them zeros instead of copies:");
-		finding->fix = string_copy("madvise(start, length, MADV_WIPEONFORK);");
+		finding->advice = string_copy("One write copies a whole page. Move the fields that "
+					      "children write, such as "
+					      "counters, flags and locks, out of the data that "
+					      "they only read, and into a "
+					      "dense array of their own:");
+		finding->fix =
+			string_copy("struct state *states = calloc(count, sizeof(*states));");
 	}
 }
 

@@ -20,6 +20,7 @@ struct huge_pages {
 	struct detector detector;
 	struct table blocks;
 	struct block *recent;
+	mapping_id recent_mapping;
 	struct blames headers; /* Where malloc may have begun a chunk with a mapping of its own. */
 };
 
@@ -60,9 +61,11 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 			block->site = fault->site;
 		}
 		cost_add(&block->cost, cost_of(fault));
-		if (fault->address % trace_page_size(trace) < 16 &&
-		    malloc_header_address(fault->address))
+		/* malloc writes a header before anything else is touched. */
+		if (fault->mapping != huge->recent_mapping &&
+		    malloc_mapped_header_address(trace, fault->address))
 			blames_add(&huge->headers, fault, 0);
+		huge->recent_mapping = fault->mapping;
 	}
 }
 
@@ -94,7 +97,7 @@ static void sum_blocks(struct huge_pages *huge, struct huge_sum *sum)
 	struct map blocks = { 0 }, mallocs = { 0 };
 
 	BLAMES_EACH(header, &huge->headers)
-		if (malloc_header_code(trace, header->site))
+		if (findings_is_malloc(huge->detector.findings, header->site, false))
 			map_set(&mallocs, header->mapping, 1);
 	for (uint32_t id = 1; id < huge->blocks.count; id++) {
 		const struct block *block = table_at(&huge->blocks, id);

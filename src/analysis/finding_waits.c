@@ -7,9 +7,7 @@
 /* Its low bit tells these apart; the rest of a blame's variety is the section. */
 enum { FIRST_WAIT, LATER_WAIT };
 
-enum { LEAST_COLD_FAULTS = 16, LEAST_LATER_WAITS = 32 };
-
-static const uint64_t LEAST_COLD_NS = 5 * NS_PER_MS;
+enum { LEAST_LATER_WAITS = 32 };
 
 struct waits {
 	struct detector detector;
@@ -125,14 +123,20 @@ static void fix_by_prefetching(const struct findings *findings, struct finding *
 			   : "Record one start, then read its pages ahead of each later one:");
 }
 
+/* Read-ahead can make the faults few, and a busy disk can make any one of them slow. */
+static bool is_costly(struct cost cost)
+{
+	return cost.faults >= 16 || (cost.faults >= 3 && cost.stall_ns >= 5 * NS_PER_MS) ||
+	       cost.stall_ns >= 100 * NS_PER_MS;
+}
+
 static void conclude_cold(struct waits *waits, const struct wait_sum *sum)
 {
 	struct findings *findings = waits->detector.findings;
 	struct buffer text = { 0 };
 
 	/* Without a major fault, the sleeps may have been for a lock. */
-	if (!sum->major || !findings_is_notable(findings, sum->cost) ||
-	    (sum->cost.faults < LEAST_COLD_FAULTS && sum->cost.stall_ns < LEAST_COLD_NS))
+	if (!sum->major || !findings_is_notable(findings, sum->cost) || !is_costly(sum->cost))
 		return;
 
 	struct finding *finding =

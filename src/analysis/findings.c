@@ -10,6 +10,7 @@ struct findings {
 	struct detector *detectors[DETECTORS];
 	struct table images; /* By number. */
 	struct map current_images; /* By pid, plus one. */
+	struct map heap_makers; /* By object: where its code first wrote to a heap. */
 	struct cost watched;
 	uint64_t placed; /* Faults whose mapping is known, */
 	uint64_t told; /* and those known to be on a present page or not. */
@@ -34,12 +35,40 @@ const struct image *findings_image(struct findings *findings, uint32_t number)
 	return image_of(findings, number);
 }
 
+static void note_heap_maker(struct findings *findings, const struct fault *fault)
+{
+	const struct catalog *catalog = &findings->trace->catalog;
+	const struct mapping *mapping = catalog_mapping(catalog, fault->mapping);
+	const struct site *site = catalog_site(catalog, fault->site);
+
+	if (mapping->type == REGION_HEAP && fault->address - mapping->start < 16)
+		map_set(&findings->heap_makers, site->object, site->offset);
+}
+
+bool findings_is_malloc(const struct findings *findings, site_id id, bool if_unsure)
+{
+	enum { MALLOC_CODE_BYTES = 48 << 10 };
+	struct trace *trace = findings->trace;
+	const struct site *site = catalog_site(&trace->catalog, id);
+	const char *function = trace_string(trace, names_code(trace->names, id).function);
+	uint64_t known = map_get(&findings->heap_makers, site->object);
+
+	if (allocator_of_code(trace, id) != ALLOCATOR_GLIBC)
+		return false;
+	if (function)
+		return strstr(function, "alloc") || strstr(function, "_heap");
+	/* Most systems lack the names of malloc's inner functions, but those lie together. */
+	return known ? site->offset - known + MALLOC_CODE_BYTES < 2 * MALLOC_CODE_BYTES : if_unsure;
+}
+
 static struct error *watch(struct sink *sink, struct fault *faults, size_t count)
 {
 	struct findings *findings = CONTAINER_OF(sink, struct findings, sink);
 
 	for (const struct fault *fault = faults; fault < faults + count; fault++) {
 		cost_add(&findings->watched, cost_of(fault));
+		if (fault->address % 4096 == 8 || fault->address % 4096 == 4)
+			note_heap_maker(findings, fault);
 		findings->placed += fault->mapping != 0;
 		findings->told += (fault->evidence & (EVIDENCE_ABSENT | EVIDENCE_PRESENT)) != 0;
 	}
@@ -153,6 +182,7 @@ void findings_destroy(struct findings *findings)
 	VECTOR_FREE(&findings->found);
 	table_free(&findings->images);
 	map_free(&findings->current_images);
+	map_free(&findings->heap_makers);
 	free(findings);
 }
 

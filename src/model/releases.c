@@ -71,6 +71,18 @@ void releases_free(struct releases *releases)
 	VECTOR_FREE(&releases->ranges);
 }
 
+/* tcmalloc and sanitizers put their own in front of libc's. */
+static bool is_wrapper(const char *function)
+{
+	static const char *const wrappers[] = { "sbrk",	  "munmap",	      "madvise",
+						"mremap", "default_morecore", "glibc_morecore" };
+
+	for (size_t i = 0; i < COUNT_OF(wrappers); i++)
+		if (text_equal(function + strspn(function, "_"), wrappers[i]))
+			return true;
+	return false;
+}
+
 stack_id releaser_callers(struct trace *trace, uint32_t release)
 {
 	stack_id stack = trace_releaser(trace, release)->stack;
@@ -80,8 +92,7 @@ stack_id releaser_callers(struct trace *trace, uint32_t release)
 		const char *function =
 			trace_string(trace, names_code(trace->names, frame->site).function) ?: "";
 
-		if (catalog_site(&trace->catalog, frame->site)->is_return &&
-		    !text_ends(function, "sbrk") && !text_ends(function, "_morecore"))
+		if (catalog_site(&trace->catalog, frame->site)->is_return && !is_wrapper(function))
 			break;
 		stack = frame->caller;
 	}

@@ -25,7 +25,9 @@ struct state {
 	long uses;
 };
 
-/* Declares every name that a fix may use. */
+static volatile int idle;
+
+/* Declares the other names that a fix may use. */
 #define APPLY_FIX(range, bytes)                                \
 	__attribute__((unused)) char *start = (range);         \
 	__attribute__((unused)) size_t length = (bytes);       \
@@ -48,8 +50,12 @@ static void allocate_in_rounds(size_t bytes, size_t touched, size_t blocks, int 
 		}
 		for (size_t i = blocks; i--;)
 			free(held[i]);
-		if (trim)
-			malloc_trim(0);
+		if (trim) {
+			idle = round == ROUNDS - 1;
+			APPLY_FIX(NULL, 0);
+			if (!FIXED)
+				malloc_trim(0);
+		}
 	}
 }
 
@@ -277,11 +283,9 @@ int main(int argc, char **argv)
 		MODE(file_evicted),    MODE(anon_in_rounds),  MODE(paged_out),
 	};
 
-	for (size_t i = 0; argc >= 2 && i < sizeof(modes) / sizeof(*modes); i++) {
+	for (size_t i = 0; argc == 2 && i < sizeof(modes) / sizeof(*modes); i++) {
 		if (strcmp(argv[1], modes[i].name) == 0) {
 			modes[i].run();
-			if (argc > 2)
-				await_tracer();
 			return 0;
 		}
 	}
