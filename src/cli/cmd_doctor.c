@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/pipeline.h"
+#include "output/checkup_text.h"
 #include "output/input_summary.h"
 
 enum format { FORMAT_TEXT, FORMAT_JSON };
@@ -17,6 +18,21 @@ static struct error *examine_input(struct options *options, enum format format)
 							    format == FORMAT_JSON));
 }
 
+static struct error *examine_machine(const struct options *options, enum format format)
+{
+	struct checkup checkup = { 0 };
+	struct stream *output;
+
+	TRY(stream_create(options->output ?: "-", 0666, &output));
+	checkup_run(&checkup);
+	if (format == FORMAT_JSON)
+		checkup_write_json(&output->buffer, &checkup);
+	else
+		checkup_write_text(output, &checkup);
+	checkup_free(&checkup);
+	return stream_close(output);
+}
+
 static struct error *run(void *settings, int *exit_status)
 {
 	struct options *options = settings;
@@ -28,14 +44,15 @@ static struct error *run(void *settings, int *exit_status)
 				    "to examine a file: pgflt doctor -i %s", options->operands[0]);
 	if (options->input)
 		return examine_input(options, (enum format)format);
-	return error_remedy(error_new("there is nothing to examine"), "name a file with -i");
+	return examine_machine(options, (enum format)format);
 }
 
 const struct command doctor_command = {
 	.name = "doctor",
-	.summary = "Say what is in a file",
+	.summary = "Say what can be traced on this machine, or what is in a file",
 	.usage = "[-i FILE] [--format text|json]",
-	.examples = "  pgflt doctor -i perf.data\n",
+	.examples = "  pgflt doctor\n"
+		    "  pgflt doctor -i perf.data\n",
 	.option_groups = OPTIONS_INPUT | OPTIONS_OUTPUT,
 	.operands_are_files = true,
 	.flags = flags,
