@@ -1,5 +1,7 @@
 #include "analysis/grouping.h"
 
+#include "model/fault_runs.h"
+
 enum { REMEMBERED_ROWS = 1024 };
 
 _Static_assert(MAX_GROUP_FIELDS <= 64, "a row's known fields are the bits of one word");
@@ -13,6 +15,7 @@ struct sums {
 	uint64_t unjudged; /* Not known to be refaults or not. */
 	uint64_t pages;
 	uint64_t stall_ns;
+	uint64_t longest_ns; /* Plus one; 0 while no fault was timed. */
 	struct quantiles durations;
 };
 
@@ -102,46 +105,76 @@ static inline struct sums *row_of(struct grouping *grouping, const struct fault 
 	return slot->sums;
 }
 
-static inline uint32_t add_fault(struct grouping *grouping, const struct fault *fault)
+static void add_durations(struct sums *sums, const struct fault *faults, size_t count,
+			  bool percentiles)
 {
-	const struct trace *trace = grouping->trace;
-	uint32_t id;
-	struct sums *sums = row_of(grouping, fault, &id);
+	uint64_t total_ns = 0, longest_ns = sums->longest_ns;
 
-	sums->faults += fault->weight;
-	if (fault->type == FAULT_MAJOR)
-		sums->major += fault->weight;
-	else if (fault->type == FAULT_UNKNOWN)
-		sums->untyped += fault->weight;
-	if (fault->refault == REFAULT_YES)
-		sums->refaults += fault->weight;
-	else if (fault->refault == REFAULT_UNKNOWN && fault->type != FAULT_UNFINISHED)
-		sums->unjudged += fault->weight;
-	if (fault->duration_ns != UNMEASURED) {
-		sums->stall_ns += fault_stall_ns(fault);
-		if (grouping->by.no_percentiles) {
-			sums->durations.count = 1;
-			sums->durations.max = MAX(sums->durations.max, fault->duration_ns);
-		} else {
-			quantiles_add(&sums->durations, fault->duration_ns);
-		}
+	for (size_t i = 0; i < count; i++) {
+		if (faults[i].duration_ns == UNMEASURED)
+			continue;
+		total_ns += faults[i].duration_ns;
+		longest_ns = MAX(longest_ns, faults[i].duration_ns + 1);
+		if (percentiles)
+			quantiles_add(&sums->durations, faults[i].duration_ns);
 	}
-	if (!grouping->by.no_pages && !(fault->evidence & EVIDENCE_NO_ADDRESS))
-		sums->pages +=
-			page_set_add(&grouping->pages, catalog_task(&trace->catalog, fault->task),
-				     id, fault_page(trace, fault));
+	sums->stall_ns += total_ns * faults->weight;
+	sums->longest_ns = longest_ns;
+}
+
+static uint64_t count_new_pages(struct grouping *grouping, uint32_t id, const struct fault *faults,
+				size_t count)
+{
+	const struct task *task = catalog_task(&grouping->trace->catalog, faults->task);
+	struct page_scale scale = page_scale_of(grouping->trace, faults);
+	uint64_t pages = 0;
+
+	for (size_t i = 0; i < count; i++)
+		pages +=
+			page_set_add(&grouping->pages, task, id, page_at(scale, faults[i].address));
+	return pages;
+}
+
+static uint32_t add_run(struct grouping *grouping, const struct fault *faults, size_t count)
+{
+	uint64_t weight = (uint64_t)faults->weight * count;
+	uint32_t id;
+	struct sums *sums = row_of(grouping, faults, &id);
+
+	sums->faults += weight;
+	if (faults->type == FAULT_MAJOR)
+		sums->major += weight;
+	else if (faults->type == FAULT_UNKNOWN)
+		sums->untyped += weight;
+	if (faults->refault == REFAULT_YES)
+		sums->refaults += weight;
+	else if (faults->refault == REFAULT_UNKNOWN && faults->type != FAULT_UNFINISHED)
+		sums->unjudged += weight;
+	add_durations(sums, faults, count, !grouping->by.no_percentiles);
+	if (!grouping->by.no_pages && !(faults->evidence & EVIDENCE_NO_ADDRESS))
+		sums->pages += count_new_pages(grouping, id, faults, count);
 	return id;
 }
 
 uint32_t grouping_add(struct grouping *grouping, const struct fault *fault)
 {
-	return add_fault(grouping, fault);
+	return add_run(grouping, fault, 1);
+}
+
+void grouping_add_run(struct grouping *grouping, const struct fault *faults, size_t count)
+{
+	size_t step = grouping->remembered ? count : 1;
+
+	for (size_t i = 0; i < count; i += step)
+		add_run(grouping, faults + i, step);
 }
 
 static struct error *add_faults(struct sink *sink, struct fault *faults, size_t count)
 {
-	for (size_t i = 0; i < count; i++)
-		add_fault(CONTAINER_OF(sink, struct grouping, sink), &faults[i]);
+	for (size_t i = 0, length; i < count; i += length) {
+		length = fault_run_length(faults + i, count - i);
+		grouping_add_run(CONTAINER_OF(sink, struct grouping, sink), faults + i, length);
+	}
 	return NULL;
 }
 
@@ -210,7 +243,6 @@ static struct group_row settle_row(const struct grouping *grouping, uint32_t id)
 	struct group_row row = { .id = id, .known = key[0], .values = key + 1 };
 	/* A sample's faults can be scaled up, but not the pages that they fell on. */
 	bool every_fault = !(grouping->trace->info.flags & TRACE_SAMPLED);
-	bool percentiles = !grouping->by.no_percentiles;
 
 	row.figures[FIGURE_FAULTS] = sums->faults;
 	row.figures[FIGURE_MAJOR] = only_if(sums->untyped * 2 <= sums->faults, sums->major);
@@ -218,10 +250,10 @@ static struct group_row settle_row(const struct grouping *grouping, uint32_t id)
 	row.figures[FIGURE_REFAULTS] =
 		only_if(every_fault && sums->unjudged <= sums->faults / 100, sums->refaults);
 	row.figures[FIGURE_PAGES] = only_if(every_fault && sums->pages, sums->pages);
-	row.figures[FIGURE_STALL] = only_if(sums->durations.count, sums->stall_ns);
-	row.figures[FIGURE_P50] = percentiles ? quantiles_at(&sums->durations, 50) : UNMEASURED;
-	row.figures[FIGURE_P99] = percentiles ? quantiles_at(&sums->durations, 99) : UNMEASURED;
-	row.figures[FIGURE_MAX] = quantiles_max(&sums->durations);
+	row.figures[FIGURE_STALL] = only_if(sums->longest_ns, sums->stall_ns);
+	row.figures[FIGURE_P50] = quantiles_at(&sums->durations, 50);
+	row.figures[FIGURE_P99] = quantiles_at(&sums->durations, 99);
+	row.figures[FIGURE_MAX] = only_if(sums->longest_ns, sums->longest_ns - 1);
 	return row;
 }
 

@@ -64,6 +64,8 @@ const struct group_by *grouping_by(const struct grouping *grouping);
 struct sink *grouping_sink(struct grouping *grouping);
 /* The same for one fault. Gives its row's id. */
 uint32_t grouping_add(struct grouping *grouping, const struct fault *fault);
+/* The same for a run of faults that are alike, as fault_run_length finds them. */
+void grouping_add_run(struct grouping *grouping, const struct fault *faults, size_t count);
 
 struct group_rows {
 	struct group_row *items;

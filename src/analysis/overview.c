@@ -1,5 +1,7 @@
 #include "analysis/overview.h"
 
+#include "model/fault_runs.h"
+
 const uint64_t latency_limits_ns[LATENCY_BUCKETS - 1] = {
 	NS_PER_US,	 3 * NS_PER_US,	  10 * NS_PER_US, 30 * NS_PER_US, 100 * NS_PER_US,
 	300 * NS_PER_US, NS_PER_MS,	  3 * NS_PER_MS,  10 * NS_PER_MS, 30 * NS_PER_MS,
@@ -46,8 +48,11 @@ static struct error *add_faults(struct sink *sink, struct fault *faults, size_t 
 		if (faults[i].duration_ns != UNMEASURED)
 			add_latency(overview, &faults[i]);
 	}
-	for (size_t view = 0; view < VIEWS; view++)
-		TRY(sink_faults(grouping_sink(overview->views[view]), faults, count));
+	for (size_t i = 0, length; i < count; i += length) {
+		length = fault_run_length(faults + i, count - i);
+		for (size_t view = 0; view < VIEWS; view++)
+			grouping_add_run(overview->views[view], faults + i, length);
+	}
 	return NULL;
 }
 

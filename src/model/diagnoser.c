@@ -1,5 +1,6 @@
 #include "model/diagnoser.h"
 
+#include "model/fault_runs.h"
 #include "model/kinds.h"
 #include "model/page_set.h"
 #include "model/releases.h"
@@ -83,23 +84,15 @@ static enum refault refault_of(const struct trace *trace, const struct fault *fa
 		       : REFAULT_UNKNOWN;
 }
 
-static void diagnose_fault(struct diagnoser *diagnoser, struct fault *fault)
+static void conclude(struct diagnoser *diagnoser, struct history *history, struct fault *fault,
+		     bool is_first, uint32_t release)
 {
 	const struct trace *trace = diagnoser->trace;
 	const struct task *task = catalog_task(&trace->catalog, fault->task);
-	struct page_past past = { 0 };
-
-	if (fault->evidence & EVIDENCE_NO_ADDRESS || task->pid == NO_PID) {
-		kinds_classify(trace, &past, fault);
-		return;
-	}
-
-	struct history *history = history_of(diagnoser, fault->task);
 	uint64_t page = fault_page(trace, fault);
-	bool is_first = page_set_add(&diagnoser->pages, task, FAULTED, page);
-	uint32_t release = is_first ? 0 : releases_find(&history->releases, fault->address);
+	struct page_past past = { .untouched =
+					  is_first && history->from_exec && !history->has_forked };
 
-	past.untouched = is_first && history->from_exec && !history->has_forked;
 	/* madvise may have sent the page to swap, where the other calls drop it. */
 	if (history->has_swapped && fault->type == FAULT_MINOR &&
 	    (!release || trace_releaser(trace, release)->cause == RELEASE_MADVISE) &&
@@ -120,12 +113,51 @@ static void diagnose_fault(struct diagnoser *diagnoser, struct fault *fault)
 		fault->release = release;
 }
 
+static void diagnose_run(struct diagnoser *diagnoser, struct fault *faults, size_t count)
+{
+	const struct trace *trace = diagnoser->trace;
+	const struct task *task = catalog_task(&trace->catalog, faults->task);
+
+	if (faults->evidence & EVIDENCE_NO_ADDRESS || task->pid == NO_PID) {
+		for (size_t i = 0; i < count; i++)
+			kinds_classify(trace, &(struct page_past){ 0 }, &faults[i]);
+		return;
+	}
+
+	struct history *history = history_of(diagnoser, faults->task);
+	struct page_scale scale = page_scale_of(trace, faults);
+	const struct fault *model = NULL; /* An earlier one with the same past. */
+	bool model_was_first = false;
+	uint32_t model_release = 0;
+
+	for (struct fault *fault = faults; fault < faults + count; fault++) {
+		bool is_first = page_set_add(&diagnoser->pages, task, FAULTED,
+					     page_at(scale, fault->address));
+		uint32_t release = is_first ? 0 : releases_find(&history->releases, fault->address);
+
+		if (model && is_first == model_was_first && release == model_release &&
+		    kinds_agree(model, fault)) {
+			fault->access = model->access;
+			fault->kind = model->kind;
+			fault->refault = model->refault;
+			fault->release = model->release;
+			continue;
+		}
+		conclude(diagnoser, history, fault, is_first, release);
+		model = history->has_swapped ? NULL : fault;
+		model_was_first = is_first;
+		model_release = release;
+	}
+}
+
 static struct error *diagnose(struct sink *sink, struct fault *faults, size_t count)
 {
 	struct diagnoser *diagnoser = diagnoser_of(sink);
 
-	for (size_t i = 0; i < count; i++)
-		diagnose_fault(diagnoser, &faults[i]);
+	for (size_t i = 0, length; i < count; i += length) {
+		length = fault_run_length(faults + i, count - i);
+		diagnose_run(diagnoser, faults + i, length);
+	}
 	return sink_faults(diagnoser->stage.next, faults, count);
 }
 

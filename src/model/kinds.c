@@ -117,7 +117,6 @@ static enum fault_kind kind_of(const struct trace *trace, const struct fault *fa
 static enum fault_access access_of(const struct trace *trace, const struct fault *fault,
 				   const struct mapping *mapping)
 {
-	enum { LONGEST_INSTRUCTION = 16 };
 	bool has_both = !(fault->evidence & (EVIDENCE_NO_IP | EVIDENCE_NO_ADDRESS));
 	bool may_be_fetch = fault->mode != MODE_KERNEL && mapping->flags & MAPPING_EXEC &&
 			    (!has_both || fault->address - fault->ip < LONGEST_INSTRUCTION);

@@ -13,5 +13,14 @@ struct page_past {
 /* Sets `kind`, and `access` where the evidence settles it. */
 void kinds_classify(const struct trace *trace, const struct page_past *past, struct fault *fault);
 
+enum { LONGEST_INSTRUCTION = 16 };
+
+/* Whether two faults of one run, with the same past, must be classified alike. */
+static inline bool kinds_agree(const struct fault *a, const struct fault *b)
+{
+	return a->blocked_ns == b->blocked_ns && a->address - a->ip >= LONGEST_INSTRUCTION &&
+	       b->address - b->ip >= LONGEST_INSTRUCTION;
+}
+
 /* A few words for each, for a newcomer. */
 extern const char *const kind_meanings[KINDS];

@@ -57,10 +57,24 @@ static inline bool page_set_add(struct page_set *set, const struct task *task, u
 	return is_new;
 }
 
-/* The number of the fault's base page. A huge page goes by its first. */
+/* Turns addresses into numbers of base pages. A huge page goes by its first. */
+struct page_scale {
+	uint64_t mask;
+	int shift;
+};
+
+static inline struct page_scale page_scale_of(const struct trace *trace, const struct fault *fault)
+{
+	return (struct page_scale){ UINT64_MAX << (fault->page_shift & 63U),
+				    __builtin_ctzll(trace_page_size(trace)) };
+}
+
+static inline uint64_t page_at(struct page_scale scale, uint64_t address)
+{
+	return (address & scale.mask) >> scale.shift;
+}
+
 static inline uint64_t fault_page(const struct trace *trace, const struct fault *fault)
 {
-	unsigned shift = fault->page_shift & 63U;
-
-	return fault->address >> shift << shift >> __builtin_ctzll(trace_page_size(trace));
+	return page_at(page_scale_of(trace, fault), fault->address);
 }

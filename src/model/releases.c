@@ -30,6 +30,7 @@ void releases_add(struct releases *releases, uint64_t start, uint64_t end, uint3
 
 	if (start >= end)
 		return;
+	releases->recent.end = 0;
 	while (last < total && old[last].start < end)
 		last++;
 	if (first < last && old[first].start < start && total < MAX_RELEASED_RANGES)
@@ -51,24 +52,20 @@ void releases_add(struct releases *releases, uint64_t start, uint64_t end, uint3
 	releases->ranges.count = first + count + total - last;
 }
 
-static bool holds(const struct releases *releases, size_t index, uint64_t address)
+uint32_t releases_search(struct releases *releases, uint64_t address)
 {
-	return index < releases->ranges.count && releases->ranges.items[index].start <= address &&
-	       address < releases->ranges.items[index].end;
-}
+	size_t index = first_ending_after(releases, address);
 
-uint32_t releases_find(struct releases *releases, uint64_t address)
-{
-	if (!holds(releases, releases->recent, address))
-		releases->recent = first_ending_after(releases, address);
-	return holds(releases, releases->recent, address)
-		       ? releases->ranges.items[releases->recent].release
-		       : 0;
+	if (index == releases->ranges.count || releases->ranges.items[index].start > address)
+		return 0;
+	releases->recent = releases->ranges.items[index];
+	return releases->recent.release;
 }
 
 void releases_free(struct releases *releases)
 {
-	VECTOR_FREE(&releases->ranges);
+	free(releases->ranges.items);
+	*releases = (struct releases){ 0 };
 }
 
 /* tcmalloc and sanitizers put their own in front of libc's. */
