@@ -3,10 +3,14 @@
 #include "base/file.h"
 #include "base/reader.h"
 #include "base/text.h"
+#include "base/units.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+
+#define METADATA_MAGIC 0x75d11d57U
+#define MAX_METADATA_BYTES (512 * MIB)
 
 /* LTTng's deepest is lttng-traces/HOST/SESSION/archives/CHUNK/ust/uid/ID/64-bit. */
 enum { MAX_DEPTH = 12, MAX_FOLDERS = 50000 };
@@ -30,7 +34,7 @@ static bool is_metadata(const uint8_t *head, size_t size)
 {
 	static const char text[] = "/* CTF 1.";
 
-	return has_magic(head, size, 0x75d11d57) ||
+	return has_magic(head, size, METADATA_MAGIC) ||
 	       (size >= strlen(text) && memcmp(head, text, strlen(text)) == 0);
 }
 
@@ -111,4 +115,48 @@ void ctf_find_traces(const struct input *input, path_list *folders)
 		if (is_trace(path))
 			VECTOR_PUSH(folders, string_copy(path));
 	}
+}
+
+static bool take_metadata_packet(struct reader *packets, struct buffer *text)
+{
+	enum { UUID_AND_CHECKSUM = 20, SCHEMES_AND_VERSION = 5, HEAD_BYTES = 37 };
+	uint32_t magic = reader_u32(packets);
+
+	packets->swapped ^= magic != METADATA_MAGIC;
+	reader_skip(packets, UUID_AND_CHECKSUM);
+
+	uint32_t content_bits = reader_u32(packets);
+	uint32_t packet_bits = reader_u32(packets);
+
+	reader_skip(packets, SCHEMES_AND_VERSION);
+	if ((magic != METADATA_MAGIC && magic != __builtin_bswap32(METADATA_MAGIC)) ||
+	    content_bits / 8 < HEAD_BYTES || content_bits > packet_bits)
+		return false;
+
+	struct reader content = reader_slice(packets, content_bits / 8 - HEAD_BYTES);
+
+	buffer_add(text, content.next, content.left);
+	reader_skip(packets, MIN((packet_bits - content_bits) / 8, packets->left));
+	return !packets->failed;
+}
+
+struct error *ctf_read_metadata(const char *folder, struct buffer *text)
+{
+	AUTO_FREE char *path = string_format("%s/metadata", folder);
+	AUTO_BUFFER file = { 0 };
+
+	TRY(file_read(path, MAX_METADATA_BYTES, &file));
+
+	struct reader packets = reader_over(file.bytes, file.size);
+
+	if (!has_magic(packets.next, packets.left, METADATA_MAGIC)) {
+		buffer_add(text, file.bytes, file.size);
+		return NULL;
+	}
+	while (packets.left)
+		if (!take_metadata_packet(&packets, text))
+			return error_new("cannot read the CTF trace in %s: its metadata is cut "
+					 "short or damaged",
+					 folder);
+	return NULL;
 }

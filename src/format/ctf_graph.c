@@ -46,13 +46,16 @@ static bt_component_class_sink_consume_method_status refill(bt_self_component_si
 	bt_message_iterator_next_status status =
 		bt.bt_message_iterator_next(port->iterator, &port->batch, &port->count);
 
+	/* The messages before a failure come as a success, with the error left set. */
+	const bt_error *failure = bt.bt_current_thread_take_error();
+
 	port->next = 0;
-	if (status != BT_MESSAGE_ITERATOR_NEXT_STATUS_OK) {
+	if (status != BT_MESSAGE_ITERATOR_NEXT_STATUS_OK)
 		port->count = 0;
-		port->has_ended = true;
-		port->has_failed = status != BT_MESSAGE_ITERATOR_NEXT_STATUS_END;
-		bt.bt_current_thread_clear_error();
-	}
+	port->has_failed = failure || status < 0;
+	port->has_ended = port->has_failed || !port->count;
+	if (failure)
+		bt.bt_error_release(failure);
 	return BT_COMPONENT_CLASS_SINK_CONSUME_METHOD_STATUS_OK;
 }
 

@@ -33,29 +33,4 @@ struct error *ctf_library_error(const char *path)
 	return error_remedy(error, "for the details, run babeltrace2 on it");
 }
 
-char *ctf_library_metadata(const bt_component_class_source *reader, const char *folder)
-{
-	bt_value *parameters = bt.bt_value_map_create();
-	const bt_value *result = NULL;
-	const bt_value *entry = NULL;
-
-	bt.bt_value_map_insert_string_entry(parameters, "path", folder);
-
-	bt_query_executor *executor = bt.bt_query_executor_create(
-		bt_component_class_source_as_component_class_const(reader), "metadata-info",
-		parameters);
-
-	if (executor &&
-	    bt.bt_query_executor_query(executor, &result) == BT_QUERY_EXECUTOR_QUERY_STATUS_OK)
-		entry = bt.bt_value_map_borrow_entry_value_const(result, "text");
-	bt.bt_current_thread_clear_error();
-
-	char *text = entry ? string_copy(bt.bt_value_string_get(entry)) : NULL;
-
-	bt.bt_value_put_ref(result);
-	bt.bt_query_executor_put_ref(executor);
-	bt.bt_value_put_ref(parameters);
-	return text;
-}
-
 #endif

@@ -65,9 +65,6 @@
 	each(bt_plugin_borrow_source_component_class_by_name_const) \
 	each(bt_plugin_find) \
 	each(bt_plugin_put_ref) \
-	each(bt_query_executor_create) \
-	each(bt_query_executor_put_ref) \
-	each(bt_query_executor_query) \
 	each(bt_self_component_get_data) \
 	each(bt_self_component_set_data) \
 	each(bt_self_component_sink_add_input_port) \
@@ -83,10 +80,8 @@
 	each(bt_value_array_append_string_element) \
 	each(bt_value_get_type) \
 	each(bt_value_integer_signed_get) \
-	each(bt_value_map_borrow_entry_value_const) \
 	each(bt_value_map_create) \
 	each(bt_value_map_insert_empty_array_entry) \
-	each(bt_value_map_insert_string_entry) \
 	each(bt_value_put_ref) \
 	each(bt_value_string_get)
 /* clang-format on */
@@ -100,5 +95,3 @@ MUST_CHECK struct error *ctf_library_load(const bt_plugin **plugin,
 					  const bt_component_class_source **reader);
 /* Takes the library's last failure. */
 NEW_ERROR struct error *ctf_library_error(const char *path);
-/* One trace's metadata as text, or NULL. The caller frees it. */
-char *ctf_library_metadata(const bt_component_class_source *reader, const char *folder);

@@ -233,7 +233,10 @@ struct error *ctf_reader_rewind(struct ctf_reader *reader)
 
 static struct error *start_or_salvage(struct ctf_reader *reader)
 {
-	struct error *error = start(reader, &reader->folders);
+	struct error *error = ctf_needs_salvage(reader->description.metadata, &reader->folders)
+				      ? error_new("cannot read the CTF trace in %s: it is damaged",
+						  reader->folders.items[0])
+				      : start(reader, &reader->folders);
 
 	if (!error || !ctf_salvage(&reader->salvage, &reader->folders, reader->remarks))
 		return error;
@@ -273,15 +276,19 @@ static struct error *choose(struct ctf_reader *reader, const path_list *folders)
 	enum worth best = WORTH_NOTHING;
 
 	VECTOR_EACH(folder, folders) {
-		AUTO_FREE char *metadata = ctf_library_metadata(reader->component, *folder);
+		AUTO_BUFFER text = { 0 };
+		struct error *error = ctf_read_metadata(*folder, &text);
 
-		if (!metadata) {
-			remark(reader->remarks, REMARK_WARNING,
-			       "the metadata in %s is damaged, so that trace is left out", *folder);
+		if (error && !*chosen && folder == &folders->items[folders->count - 1])
+			return error;
+		if (error) {
+			remark(reader->remarks, REMARK_WARNING, "%s", error->message);
 			reader->description.is_damaged = true;
+			error_free(error);
 			continue;
 		}
 
+		const char *metadata = buffer_string(&text);
 		enum worth worth = worth_of(metadata);
 
 		if (*chosen && is_same_trace(*chosen, metadata)) {
@@ -305,7 +312,7 @@ static struct error *choose(struct ctf_reader *reader, const path_list *folders)
 		}
 		best = MAX(best, worth);
 	}
-	return *chosen ? NULL : ctf_library_error(folders->items[0]);
+	return NULL;
 }
 
 struct error *ctf_reader_open(const path_list *folders, struct remarks *remarks,

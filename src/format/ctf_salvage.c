@@ -10,7 +10,9 @@
 #include <sys/stat.h>
 
 /* Where LTTng, since 2.8, and pgflt put a packet's sizes, in bits: its content's, then its own. */
-enum { SIZES_OFFSET = 48, HEAD_BYTES = 84 };
+enum { SIZES_OFFSET = 48, HEAD_BYTES = 64, LONGEST_HEAD = 84 };
+
+#define MAX_PACKET_BYTES (UINT64_C(1) << 36)
 
 struct extent {
 	uint64_t size;
@@ -35,12 +37,14 @@ static struct extent measure(int fd, uint64_t size)
 		uint64_t bytes = reader_u64(&reader) / 8;
 
 		if ((reader.swapped && magic != 0xc11ffcc1) || bytes < HEAD_BYTES ||
-		    content_bits / 8 > bytes || content_bits / 8 < HEAD_BYTES)
+		    bytes > MAX_PACKET_BYTES || content_bits / 8 > bytes ||
+		    content_bits / 8 < HEAD_BYTES)
 			break;
 		extent.swapped = reader.swapped;
 		if (bytes > size - extent.whole_bytes) {
-			extent.cut_content_bits =
-				MIN(content_bits, (size - extent.whole_bytes) * 8);
+			if (size - extent.whole_bytes >= LONGEST_HEAD)
+				extent.cut_content_bits =
+					MIN(content_bits, (size - extent.whole_bytes) * 8);
 			break;
 		}
 		extent.whole_bytes += bytes;
@@ -115,6 +119,34 @@ static bool salvage_trace(struct ctf_salvage *salvage, const char *folder, struc
 	}
 	path_list_free(&names);
 	return is_made;
+}
+
+static bool is_whole(const char *folder, const char *name)
+{
+	AUTO_FREE char *path = string_format("%s/%s", folder, name);
+	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path);
+	struct stat status;
+
+	return fd >= 0 && fstat(fd, &status) == 0 &&
+	       measure(fd, (uint64_t)status.st_size).whole_bytes == (uint64_t)status.st_size;
+}
+
+bool ctf_needs_salvage(const char *metadata, const path_list *folders)
+{
+	bool is_sound = true;
+
+	if (!strstr(metadata, "uint32_t stream_id;") ||
+	    !strstr(metadata, "uint64_t stream_instance_id;"))
+		return false;
+	VECTOR_EACH(folder, folders) {
+		path_list names = { 0 };
+
+		ctf_find_streams(*folder, &names);
+		VECTOR_EACH(name, &names)
+			is_sound = is_sound && is_whole(*folder, *name);
+		path_list_free(&names);
+	}
+	return !is_sound;
 }
 
 bool ctf_salvage(struct ctf_salvage *salvage, const path_list *folders, struct remarks *remarks)

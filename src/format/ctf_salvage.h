@@ -13,6 +13,8 @@ struct ctf_salvage {
 	path_list folders; /* The copies of the traces. */
 };
 
+/* Checks packets of a layout that it knows, since some wrong sizes make the library abort. */
+bool ctf_needs_salvage(const char *metadata, const path_list *folders);
 /* Warns of each stream that it shortens. False if none needed that, or no copy could be made. */
 bool ctf_salvage(struct ctf_salvage *salvage, const path_list *folders, struct remarks *remarks);
 void ctf_salvage_remove(struct ctf_salvage *salvage);

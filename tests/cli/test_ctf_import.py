@@ -67,13 +67,14 @@ def test_two_sessions_are_not_mixed(pgflt, corpus):
     assert "lttng/ctx/kernel" in said and "lttng/plain/kernel" in said
 
 
-@pytest.mark.parametrize("damage", ["cut", "header", "events"])
+@pytest.mark.parametrize("damage", ["cut", "header", "size", "events"])
 def test_a_damaged_stream_gives_what_is_left_and_a_warning(pgflt, corpus, damage):
     shutil.copytree(corpus / "lttng/ctx", pgflt.folder / "run", copy_function=shutil.copyfile)
     stream = pgflt.folder / "run/kernel/channel0_1"
     whole = stream.read_bytes()
     half = len(whole) // 2
     stream.write_bytes({"cut": whole[:half], "header": b"\xff" * 99 + whole[99:],
+                        "size": whole[:55] + b"\x80" + whole[56:],
                         "events": whole[:half] + b"\xee" * (len(whole) - half)}[damage])
     (pgflt.folder / "tmp").mkdir()
     trace = pgflt.trace("-i", "run", env={"TMPDIR": str(pgflt.folder / "tmp")})
@@ -82,7 +83,7 @@ def test_a_damaged_stream_gives_what_is_left_and_a_warning(pgflt, corpus, damage
     assert len(trace.where(cpu=0)) == len(real.where(cpu=0))
     kept = [fault["address"] for fault in trace.where(cpu=1)][:-1]
     assert kept == [fault["address"] for fault in real.where(cpu=1)][:len(kept)]
-    assert damage == "header" or len(kept) > 500
+    assert damage in ("header", "size") or len(kept) > 500
     assert not os.listdir(pgflt.folder / "tmp")
 
 
@@ -94,6 +95,25 @@ def test_damaged_metadata_is_a_clear_error(pgflt, change):
     metadata = trace.write(pgflt.folder / "run") / "metadata"
     metadata.write_text(metadata.read_text().replace(*change))
     assert "cannot read the CTF trace" in pgflt.run("report", "-i", "run", status=125).stderr
+
+
+def test_a_stream_may_be_cut_at_any_event(pgflt):
+    trace = Generated()
+    for i in range(1, 41):
+        fault(trace, i, i << 12)
+    stream = trace.write(pgflt.folder / "run") / "channel0_0"
+    whole, event_size = stream.read_bytes(), 36
+    for missing in range(1, 20):
+        stream.write_bytes(whole[:-missing * event_size + 5])
+        imported = pgflt.trace("-i", "run")
+        assert len(imported.faults) == 40 - missing
+        assert "cut short" in imported.result.stderr
+
+
+def test_metadata_that_is_cut_short_is_a_clear_error(pgflt, corpus):
+    shutil.copytree(corpus / "lttng/ctx", pgflt.folder / "run", copy_function=shutil.copyfile)
+    os.truncate(pgflt.folder / "run/kernel/metadata", 951)
+    assert "metadata is cut short" in pgflt.run("report", "-i", "run", status=125).stderr
 
 
 def switch(trace, time_ns, previous, following, state=0, on=0):

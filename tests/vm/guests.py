@@ -142,7 +142,7 @@ class Guest:
                 "-no-reboot", "-serial", "stdio",
                 "-kernel", self.kernel / "vmlinuz", "-initrd", self._initramfs,
                 "-append", f"console={console} quiet panic=-1 oops=panic maxcpus=1 {tolerance} "
-                           "cryptomgr.notests mitigations=off",
+                           "cryptomgr.notests mitigations=off transparent_hugepage=madvise",
                 "-fsdev", "local,id=host,path=shared,security_model=none",
                 "-device", f"virtio-9p-{bus},fsdev=host,mount_tag=host",
                 "-drive", "if=none,id=disk,file=disk,format=raw,cache=unsafe",
