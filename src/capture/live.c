@@ -162,7 +162,7 @@ static struct error *begin(struct live *live)
 		event_set_enable(&live->events, true);
 	kernel_count_begin(&live->tracee.count, info->flags & TRACE_FROM_EXEC);
 	info->start_ns = live->from_ns = clock_ns(CLOCK_MONOTONIC);
-	info->wall_clock_ns = clock_ns(CLOCK_REALTIME);
+	info->wall_clock_ns = info->start_ns + machine_clock_offset();
 	assembler_set_window(live->assembler, live->from_ns, live->until_ns);
 	activate(live, true);
 	if (target->kind == TARGET_USER)

@@ -86,3 +86,23 @@ void machine_raise_limits(void)
 	if (getrlimit(RLIMIT_MEMLOCK, &memory) == 0)
 		setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ memory.rlim_max, memory.rlim_max });
 }
+
+/* Being preempted between two readings would shift a whole trace against other tools' traces. */
+uint64_t machine_clock_offset(void)
+{
+	enum { TRIES = 8 };
+	uint64_t least_ns = UINT64_MAX;
+	uint64_t offset_ns = 0;
+
+	for (int i = 0; i < TRIES; i++) {
+		uint64_t before_ns = clock_ns(CLOCK_MONOTONIC);
+		uint64_t wall_ns = clock_ns(CLOCK_REALTIME);
+		uint64_t taken_ns = clock_ns(CLOCK_MONOTONIC) - before_ns;
+
+		if (taken_ns < least_ns) {
+			least_ns = taken_ns;
+			offset_ns = wall_ns - before_ns - taken_ns / 2;
+		}
+	}
+	return offset_ns;
+}

@@ -8,3 +8,5 @@ void machine_describe(struct trace *trace);
 void machine_raise_limits(void);
 /* Fails where this process's monotonic clock is shifted from the kernel's. */
 MUST_CHECK struct error *machine_check_clock(void);
+/* What to add to CLOCK_MONOTONIC for the time since 1970. */
+uint64_t machine_clock_offset(void);
