@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <fnmatch.h>
+
 size_t utf8_length(const char *text)
 {
 	const uint8_t *bytes = (const uint8_t *)text;
@@ -166,5 +168,21 @@ void suggestion_consider(struct suggestion *suggestion, const char *candidate)
 	    (!suggestion->best || distance < suggestion->distance)) {
 		suggestion->best = candidate;
 		suggestion->distance = distance;
+	}
+}
+
+bool text_matches_any(const char *patterns, const char *text)
+{
+	char pattern[256];
+
+	for (size_t length;; patterns += length + 1) {
+		length = strcspn(patterns, ",");
+		if (length < sizeof(pattern)) {
+			*(char *)mempcpy(pattern, patterns, length) = '\0';
+			if (fnmatch(pattern, text, 0) == 0)
+				return true;
+		}
+		if (!patterns[length])
+			return false;
 	}
 }

@@ -56,10 +56,10 @@ static void add_parameter(struct buffer *list, const char *declaration, struct r
 	AUTO_FREE char *type = string_format("%.*s", space ? (int)(space - bare) : 0, bare);
 
 	buffer_text(list, list->size ? "," : "");
-	buffer_text(list, strchr(type, '*')			    ? "*"
-			  : syscall_is_chosen(signed_types, type)   ? "-"
-			  : syscall_is_chosen(unsigned_types, type) ? "+"
-								    : "");
+	buffer_text(list, strchr(type, '*')			   ? "*"
+			  : text_matches_any(signed_types, type)   ? "-"
+			  : text_matches_any(unsigned_types, type) ? "+"
+								   : "");
 	buffer_add(list, name.next, name.left);
 }
 
@@ -98,7 +98,7 @@ static void find_parameters(struct syscall_collector *syscalls, const char *name
 	unsigned index = 0;
 
 	for (size_t i = 0; i < COUNT_OF(memory_calls); i++)
-		if (syscall_is_chosen(memory_calls[i].calls, name))
+		if (text_matches_any(memory_calls[i].calls, name))
 			buffer_text(&marked, memory_calls[i].parameters);
 	if (!marked.size && !read_parameters(syscalls, name, &marked))
 		return;

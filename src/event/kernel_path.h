@@ -36,6 +36,7 @@ struct kernel_path {
 struct kernel_paths {
 	struct map by_id;
 	path_id latest;
+	uint64_t tracepoint_cost_ns; /* Where paths come from tracepoints; it may be UNMEASURED. */
 };
 
 /* Gives the call's place until the next is added, or NULL if it passes a limit. */

@@ -5,9 +5,6 @@
 
 #include <asm/unistd.h>
 #include <fnmatch.h>
-#include <stdio.h>
-
-enum { MAX_WORD = 128 };
 
 static const struct named_number own_calls[] = { SYSCALL_NAMES{ 0 } };
 
@@ -46,26 +43,11 @@ const struct named_number *syscall_table(bool is_32_bit)
 	return is_32_bit == (sizeof(long) == sizeof(uint32_t)) ? own_calls : other_calls;
 }
 
-/* Gives what follows the word, or NULL after the last. */
-static const char *take_word(const char *list, char word[MAX_WORD])
-{
-	size_t length = strcspn(list, ",");
-
-	snprintf(word, MAX_WORD, "%.*s", (int)MIN(length, MAX_WORD), list);
-	return list[length] ? list + length + 1 : NULL;
-}
-
 bool syscall_is_chosen(const char *choice, const char *name)
 {
 	bool inverted = choice[0] == '!';
-	char word[MAX_WORD];
 
-	for (const char *rest = choice + inverted; rest;) {
-		rest = take_word(rest, word);
-		if (fnmatch(word, name, 0) == 0)
-			return !inverted;
-	}
-	return inverted;
+	return text_matches_any(choice + inverted, name) != inverted;
 }
 
 static struct error *check_word(const char *word)
@@ -98,11 +80,9 @@ static struct error *check_word(const char *word)
 
 struct error *syscall_check_choice(const char *choice)
 {
-	char word[MAX_WORD];
+	AUTO_FREE char *words = string_copy(choice + (choice[0] == '!'));
 
-	for (const char *rest = choice + (choice[0] == '!'); rest;) {
-		rest = take_word(rest, word);
-		TRY(check_word(word));
-	}
+	for (char *rest = words; rest;)
+		TRY(check_word(strsep(&rest, ",")));
 	return NULL;
 }

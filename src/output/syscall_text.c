@@ -163,7 +163,7 @@ void syscall_text_result(struct buffer *out, const struct trace *trace,
 		buffer_char(out, '?');
 	else if (error)
 		buffer_format(out, "-1 %s", error);
-	else if (!syscall_failed(syscall) && syscall_is_chosen("mmap,mmap2,mremap,brk,shmat", name))
+	else if (!syscall_failed(syscall) && text_matches_any("mmap,mmap2,mremap,brk,shmat", name))
 		buffer_hex(out, (uint64_t)syscall->result);
 	else
 		buffer_format(out, "%" PRId64, syscall->result);
