@@ -55,11 +55,12 @@ static struct event event_of(const struct fault_record *record, enum event_type 
 			   .address = record->address,
 			   .stack_pointer = in_kernel ? 0 : record->stack_pointer,
 			   .cgroup_id = record->cgroup_id,
-			   .page_size = (record->flags & RECORD_WAS_PRESENT) != 0,
 			   .callchain = { (const void *)(record + 1), record->kernel_depth,
 					  record->depth },
 			   .weight = weight,
-			   .sampled = record->flags & RECORD_SIZED ? SAMPLED_PAGE_SIZE : 0,
+			   .evidence = record->flags & RECORD_WAS_PRESENT  ? EVIDENCE_PRESENT
+				       : record->flags & RECORD_WAS_ABSENT ? EVIDENCE_ABSENT
+									   : 0,
 			   .mode = in_kernel ? MODE_KERNEL : MODE_USER },
 	};
 }
@@ -75,7 +76,6 @@ static struct event end_of(const struct fault_record *record, uint32_t weight)
 	struct event event = event_of(record, EVENT_FAULT, weight);
 
 	event.fault.type = record->type;
-	event.fault.page_size = record->page_shift ? UINT64_C(1) << record->page_shift : 0;
 	if (record->begin_ns && record->type != RECORD_UNFINISHED) {
 		event.fault.duration_ns = record->end_ns - record->begin_ns;
 		event.fault.sampled |= SAMPLED_DURATION;
@@ -306,7 +306,8 @@ struct error *bpf_faults_add(struct live *live, const struct capture_options *op
 				    "use -g instead of --call-graph dwarf");
 
 	struct bpf_faults *faults = NEW(struct bpf_faults);
-	bool sizes_pages = !options->light && events->features & PERF_HAS_PAGE_SIZE;
+	/* At the entry alone: a second look, for the size of the new page, costs as much again. */
+	bool sizes_pages = events->features & PERF_HAS_PAGE_SIZE;
 
 	faults->probes.request = (struct bpf_request){
 		.purpose = BPF_FOR_FAULTS,

@@ -8,7 +8,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <stdio.h>
+#include <malloc.h>
 #include <sys/mman.h>
 
 #define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
@@ -29,6 +29,11 @@ static struct {
 
 static const unsigned char faults_object[] __attribute__((aligned(8))) = {
 #include "faults_object.h"
+};
+
+/* Without the kernel function that came in Linux 6.2. */
+static const unsigned char older_faults_object[] __attribute__((aligned(8))) = {
+#include "older_faults_object.h"
 };
 
 static const unsigned char tallies_object[] __attribute__((aligned(8))) = {
@@ -124,23 +129,39 @@ static struct error *share(const struct loaded_bpf *loaded, const char *name,
 	return NULL;
 }
 
-static struct error *load_object(const struct bpf_request *request, struct loaded_bpf *loaded)
+static struct error *load_object(const struct bpf_request *request, const void *bytes, size_t size,
+				 struct loaded_bpf *loaded)
 {
-	bool faults = request->purpose == BPF_FOR_FAULTS;
 	AUTO_BUFFER log = { 0 };
 
 	complaints = &log;
 	libbpf.libbpf_set_print(keep_complaint);
-	loaded->object = libbpf.bpf_object__open_mem(
-		faults ? faults_object : tallies_object,
-		faults ? sizeof(faults_object) : sizeof(tallies_object), NULL);
+	loaded->object = libbpf.bpf_object__open_mem(bytes, size, NULL);
 
 	int result = !loaded->object
 			     ? -errno
 			     : configure(request, loaded) ?: libbpf.bpf_object__load(loaded->object);
 
 	complaints = NULL;
+#ifdef M_TRIM_THRESHOLD
+	/* libbpf has read all of the kernel's types, and freed them. */
+	malloc_trim(0);
+#endif
 	return result ? refusal(-result, &log) : NULL;
+}
+
+static struct error *load_best_object(const struct bpf_request *request, struct loaded_bpf *loaded)
+{
+	if (request->purpose == BPF_FOR_TALLIES)
+		return load_object(request, tallies_object, sizeof(tallies_object), loaded);
+
+	struct error *error = load_object(request, faults_object, sizeof(faults_object), loaded);
+
+	if (!error)
+		return NULL;
+	error_free(error);
+	bpf_loader_unload(loaded);
+	return load_object(request, older_faults_object, sizeof(older_faults_object), loaded);
 }
 
 struct error *bpf_loader_load(const struct bpf_request *request, struct loaded_bpf *loaded)
@@ -151,7 +172,7 @@ struct error *bpf_loader_load(const struct bpf_request *request, struct loaded_b
 		return error_remedy(error_new("this kernel has no BTF (" KERNEL_TYPES ")"),
 				    "use one built with CONFIG_DEBUG_INFO_BTF, and mount /sys");
 	TRY(load_library());
-	TRY(load_object(request, loaded));
+	TRY(load_best_object(request, loaded));
 	for (size_t i = 0; i < PROGRAMS; i++)
 		loaded->programs[i] = libbpf.bpf_program__fd(
 			libbpf.bpf_object__find_program_by_name(loaded->object, names[i]));

@@ -70,24 +70,22 @@ static uint32_t cpu_limit(const id_list *cpus)
 }
 
 struct error *bpf_probes_open(struct bpf_probes *probes, struct live *live,
-			      const struct capture_options *options, uint64_t sample_type)
+			      const struct capture_options *options, uint64_t entry_samples)
 {
 	struct program_settings *settings = &probes->request.settings;
-	const struct tracee *tracee = live_events(live)->tracee;
 
 	probes->events = live_events(live);
 	probes->request.cpus = cpu_limit(&probes->events->cpus);
 	settings->own_pid = (uint32_t)getpid();
 	settings->period = options->period;
 	settings->paired = !options->light;
-	settings->may_echo = tracee_inherits(tracee) && (tracee->target->kind == TARGET_PROCESSES ||
-							 tracee->target->kind == TARGET_USER);
 	TRY(find_pid_namespace(&settings->pid_namespace));
 	TRY(bpf_loader_load(&probes->request, &probes->loaded));
 	TRY(try_attaching(probes));
 	/* Completions first, so that no entry is seen whose completion could not be. */
 	for (size_t i = 0; i < (settings->paired ? PROGRAMS : PROGRAM_ENTRY); i++) {
-		struct event_spec spec = spec_for(probes, i, sample_type);
+		struct event_spec spec =
+			spec_for(probes, i, i == PROGRAM_ENTRY ? entry_samples : 0);
 
 		event_set_add(probes->events, &spec);
 	}
@@ -119,8 +117,12 @@ void bpf_probes_activate(struct bpf_probes *probes, bool on)
 	/* An event counts from its opening, a moment before it has a program. */
 	if (on)
 		probes->unseen_before = probes->unseen_counted = count_unseen(probes);
-	VECTOR_EACH(cpu, &probes->events->cpus)
-		__atomic_store_n(&bpf_probes_share(probes, *cpu)->active, on, __ATOMIC_SEQ_CST);
+	VECTOR_EACH(cpu, &probes->events->cpus) {
+		struct cpu_share *share = bpf_probes_share(probes, *cpu);
+
+		share->may_echo = tracee_may_echo(probes->events->tracee);
+		__atomic_store_n(&share->active, on, __ATOMIC_SEQ_CST);
+	}
 }
 
 uint64_t bpf_probes_unseen(struct bpf_probes *probes, bool at_rest)

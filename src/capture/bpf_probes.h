@@ -14,12 +14,12 @@ struct bpf_probes {
 
 /*
  * Completes `probes->request`, whose purpose and own settings are filled in, then loads the
- * programs and adds their events, which sample `sample_type`. A failure adds none. Close the probes
- * whatever this returns.
+ * programs and adds their events. `entry_samples` is the entry's sample_type. A failure adds none.
+ * Close the probes whatever this returns.
  */
 MUST_CHECK struct error *bpf_probes_open(struct bpf_probes *probes, struct live *live,
 					 const struct capture_options *options,
-					 uint64_t sample_type);
+					 uint64_t entry_samples);
 void bpf_probes_close(struct bpf_probes *probes);
 void bpf_probes_activate(struct bpf_probes *probes, bool on);
 

@@ -15,6 +15,7 @@ struct bpf_tallies {
 	struct cgroup_names cgroups;
 	struct tally_counts overflowed; /* Handed over so far. */
 	uint64_t next_harvest_ns;
+	uint8_t turn;
 	bool is_active;
 };
 
@@ -78,8 +79,20 @@ static void take_overflow(struct bpf_tallies *tallies)
 static struct error *harvest(struct bpf_tallies *tallies, uint64_t now_ns)
 {
 	struct bpf_probes *probes = &tallies->probes;
+	const uint8_t turn = tallies->turn;
 
+	tallies->turn = !turn;
+	VECTOR_EACH(cpu, &probes->events->cpus)
+		__atomic_store_n(&bpf_probes_share(probes, *cpu)->turn, !turn, __ATOMIC_SEQ_CST);
+	/* This waits for the programs that are running, so none is left with the old turn. */
 	TRY(bpf_loader_take_tallies(&probes->loaded, take_tally, tallies));
+	VECTOR_EACH(cpu, &probes->events->cpus) {
+		struct running_tally *running = &bpf_probes_share(probes, *cpu)->running[turn];
+
+		if (tally_counts_faults(&running->value.counts))
+			take_tally(tallies, &running->key, &running->value);
+		running->value = (struct tally_value){ 0 };
+	}
 	take_overflow(tallies);
 	bpf_probes_bury(probes, now_ns, take_unfinished, tallies);
 	probes->events->trace->totals.lost += bpf_probes_unseen(probes, !tallies->is_active);

@@ -161,6 +161,7 @@ static struct error *attach_process(struct tracee *tracee, int32_t pid, attach_f
 		for (size_t i = tids.count; i-- && !error;)
 			error = attach_thread(tracee, tids.items[i], attach, context);
 		VECTOR_FREE(&tids);
+		tracee->found_late_threads |= pass && before != tracee->attached.count;
 	}
 	return error;
 }
@@ -236,7 +237,7 @@ bool tracee_inherits(const struct tracee *tracee)
 
 bool tracee_may_echo(const struct tracee *tracee)
 {
-	return tracee->attached.count > 1 || tracee->target->kind == TARGET_USER;
+	return tracee->found_late_threads || tracee->target->kind == TARGET_USER;
 }
 
 static bool is_running(const struct counted_task *task)

@@ -21,6 +21,7 @@ struct tracee {
 	struct map attached; /* Threads given out as attach points. */
 	uint64_t uid;
 	int cgroup_fd;
+	bool found_late_threads; /* They started during the attach. */
 };
 
 typedef struct error *attach_function(void *context, const struct attach_point *point);

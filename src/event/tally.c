@@ -1,16 +1,5 @@
 #include "event/tally.h"
 
-void tally_counts_add(struct tally_counts *sum, const struct tally_counts *part)
-{
-	sum->minor += part->minor;
-	sum->major += part->major;
-	sum->unfinished += part->unfinished;
-	sum->unknown += part->unknown;
-	sum->stall_ns += part->stall_ns;
-	for (size_t i = 0; i < STALL_BUCKETS; i++)
-		sum->timed[i] += part->timed[i];
-}
-
 struct tally_counts tally_counts_of(enum fault_type type, uint64_t duration_ns, uint64_t weight)
 {
 	struct tally_counts counts = { .minor = type == FAULT_MINOR ? weight : 0,

@@ -26,13 +26,7 @@ struct tally_sink {
 	uint64_t due_ns;
 };
 
-void tally_counts_add(struct tally_counts *sum, const struct tally_counts *part);
 void tally_counts_subtract(struct tally_counts *sum, const struct tally_counts *part);
 /* One fault. `duration_ns` may be UNMEASURED. */
 struct tally_counts tally_counts_of(enum fault_type type, uint64_t duration_ns, uint64_t weight);
 uint64_t tally_counts_timed(const struct tally_counts *counts);
-
-static inline uint64_t tally_counts_faults(const struct tally_counts *counts)
-{
-	return counts->minor + counts->major + counts->unfinished + counts->unknown;
-}

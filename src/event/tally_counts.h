@@ -29,3 +29,19 @@ static inline void tally_counts_time(struct tally_counts *counts, uint64_t durat
 	counts->timed[bucket] += weight;
 	counts->stall_ns += duration_ns * weight;
 }
+
+static inline void tally_counts_add(struct tally_counts *sum, const struct tally_counts *part)
+{
+	sum->minor += part->minor;
+	sum->major += part->major;
+	sum->unfinished += part->unfinished;
+	sum->unknown += part->unknown;
+	sum->stall_ns += part->stall_ns;
+	for (unsigned i = 0; i < STALL_BUCKETS; i++)
+		sum->timed[i] += part->timed[i];
+}
+
+static inline uint64_t tally_counts_faults(const struct tally_counts *counts)
+{
+	return counts->minor + counts->major + counts->unfinished + counts->unknown;
+}

@@ -87,18 +87,21 @@ static __always_inline bool emit(const struct moment *now, const struct fault_re
 	return true;
 }
 
-/* The size of the page mapped at the address, where the kernel looks before it runs a program. */
-static __always_inline bool look_up_page(const struct moment *now, uint64_t *size)
+#if SEES_PRESENCE
+extern void *bpf_cast_to_kern_ctx(void *context) __ksym;
+#endif
+
+/* Since Linux 6.3, the kernel has looked the page up by the time that it runs a program. */
+static __always_inline uint8_t presence(const struct moment *now)
 {
-	struct bpf_perf_event_data_kern *inside = (void *)now->event;
+#if SEES_PRESENCE
+	struct bpf_perf_event_data_kern *inside = bpf_cast_to_kern_ctx(now->event);
+	struct perf_sample_data *sample = inside->data;
 
-	if (!settings.paired || !bpf_core_field_exists(struct perf_sample_data, sample_flags))
-		return false;
-
-	struct perf_sample_data *sample = BPF_CORE_READ(inside, data);
-
-	*size = BPF_CORE_READ(sample, data_page_size);
-	return BPF_CORE_READ(sample, sample_flags) & PERF_SAMPLE_DATA_PAGE_SIZE;
+	if (sample->sample_flags & PERF_SAMPLE_DATA_PAGE_SIZE)
+		return sample->data_page_size ? RECORD_WAS_PRESENT : RECORD_WAS_ABSENT;
+#endif
+	return 0;
 }
 
 static __always_inline bool is_filtering(void)
@@ -108,15 +111,10 @@ static __always_inline bool is_filtering(void)
 
 static __always_inline void describe(const struct moment *now, struct fault_record *fault)
 {
-	bool in_kernel = IN_KERNEL_MODE(now->event);
-	uint64_t size;
-
 	fault->ip = now->event->ip;
 	fault->stack_pointer = now->event->sp;
-	fault->page_shift = 0;
-	fault->flags = in_kernel ? RECORD_KERNEL_MODE : 0;
-	if (look_up_page(now, &size))
-		fault->flags |= size ? RECORD_SIZED | RECORD_WAS_PRESENT : RECORD_SIZED;
+	fault->flags = (IN_KERNEL_MODE(now->event) ? RECORD_KERNEL_MODE : 0) |
+		       (now->is_completion ? 0 : presence(now));
 }
 
 /* Where every fault will pass, take its stack now: one that never completes needs it most. */
@@ -135,14 +133,11 @@ static __always_inline void completed(const struct moment *now, struct fault_rec
 	uint64_t duration_ns = fault->begin_ns ? fault->end_ns - fault->begin_ns : 0;
 	bool passes = (!settings.only_type || fault->type == settings.only_type) &&
 		      duration_ns >= settings.min_duration_ns;
-	uint64_t size;
 
 	if (!passes && duration_ns < NOTICEABLE_NS) {
 		count_fault(&now->share->unlisted, fault);
 		return;
 	}
-	if (look_up_page(now, &size))
-		fault->page_shift = __builtin_popcountll(size - 1) & 63;
 	if (!emit(now, fault, settings.max_stack && passes && !(fault->flags & RECORD_ENTRY_GIVEN)))
 		now->share->lost += settings.period;
 }

@@ -1,10 +1,16 @@
-# Each program is compiled for the kernel of the machine that pgflt is built for, and embedded.
-foreach name : ['faults', 'tallies']
+# Each object is compiled for the kernel of the machine that pgflt is built for, and embedded.
+objects = {
+  'faults': ['faults.bpf.c', '-DSEES_PRESENCE=1'],
+  'older_faults': ['faults.bpf.c', '-DSEES_PRESENCE=0'],
+  'tallies': ['tallies.bpf.c', []],
+}
+foreach name, recipe : objects
   object = custom_target(name + '.bpf.o',
-    input: name + '.bpf.c', output: name + '.bpf.o', depfile: name + '.bpf.d',
+    input: recipe[0], output: name + '.bpf.o', depfile: name + '.bpf.d',
     command: [bpf_compiler, '-target', 'bpfel', '-mcpu=v3', '-ffreestanding', '-O2', '-g',
-              '-Wall', '-Werror', '-DTARGET_' + host_machine.cpu_family(),
+              '-Wall', '-Werror', '-DTARGET_' + host_machine.cpu_family(), recipe[1],
               '-fdebug-prefix-map=' + meson.project_build_root() + '=.',
+              '-ffile-prefix-map=' + meson.project_source_root() + '=.',
               '-I' + meson.project_source_root() / 'src',
               '-idirafter', libbpf.get_variable(pkgconfig: 'includedir'),
               '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])

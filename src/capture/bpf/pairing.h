@@ -30,6 +30,7 @@ struct {
 /* One run of a program. */
 struct moment {
 	struct bpf_perf_event_data *event;
+	bool is_completion;
 	struct task_struct *task;
 	struct cpu_share *share;
 	uint32_t cpu;
@@ -70,6 +71,20 @@ static __always_inline uint64_t cgroup_of(struct task_struct *task)
 	return (*(struct cgroup_subsys_state **)((char *)task->cgroups + offset))->cgroup->kn->id;
 }
 
+/* That is five loads, each waiting for the last, and a thread's faults come in runs. */
+static __always_inline uint64_t cached_cgroup_of(const struct moment *now)
+{
+	struct cpu_share *share = now->share;
+	uint64_t cgroups = (uint64_t)now->task->cgroups;
+
+	if (share->thread != now->thread || share->cgroups != cgroups) {
+		share->thread = now->thread;
+		share->cgroups = cgroups;
+		share->cgroup_id = cgroup_of(now->task);
+	}
+	return share->cgroup_id;
+}
+
 /*
  * A thread that starts during an attach may both inherit events and be given its own. The program
  * then runs twice in a row, for different events.
@@ -88,7 +103,7 @@ static __always_inline bool is_echo(const struct moment *now, struct sighting_ma
 }
 
 /* The thread's bucket, or NULL if this run is to do nothing. */
-static __always_inline struct open_bucket *arrive(struct moment *now, bool is_completion)
+static __always_inline struct open_bucket *arrive(struct moment *now)
 {
 	uint32_t key = bpf_get_smp_processor_id();
 
@@ -96,11 +111,11 @@ static __always_inline struct open_bucket *arrive(struct moment *now, bool is_co
 	now->share = bpf_map_lookup_elem(&cpus, &key);
 	if (!now->share)
 		return NULL;
-	now->share->completions += is_completion;
+	now->share->completions += now->is_completion;
 	now->task = bpf_get_current_task_btf();
 	now->thread = now->task->pid;
 	if (!now->share->active ||
-	    (settings.may_echo && is_echo(now, &now->share->last[is_completion])))
+	    (now->share->may_echo && is_echo(now, &now->share->last[now->is_completion])))
 		return NULL;
 	key = now->thread % OPEN_BUCKETS;
 	return bpf_map_lookup_elem(&open_faults, &key);
@@ -125,8 +140,7 @@ static __always_inline bool identify(const struct moment *now, struct fault_reco
 	fault->tid = settings.pid_namespace ? local_id(task) : now->thread;
 	fault->cpu = now->cpu;
 	fault->address = now->event->addr;
-	fault->cgroup_id = cgroup_of(task);
-	fault->flags = 0;
+	fault->cgroup_id = cached_cgroup_of(now);
 	describe(now, fault);
 	return fault->pid != settings.own_pid;
 }
@@ -178,8 +192,8 @@ static __always_inline void abandon(const struct moment *now, struct open_bucket
 SEC("perf_event")
 int pgflt_entry(struct bpf_perf_event_data *event)
 {
-	struct moment now = { event };
-	struct open_bucket *bucket = arrive(&now, false);
+	struct moment now = { event, false };
+	struct open_bucket *bucket = arrive(&now);
 
 	if (!bucket)
 		return 0;
@@ -207,8 +221,8 @@ int pgflt_entry(struct bpf_perf_event_data *event)
 
 static __always_inline int complete(struct bpf_perf_event_data *event, enum record_type type)
 {
-	struct moment now = { event };
-	struct open_bucket *bucket = arrive(&now, true);
+	struct moment now = { event, true };
+	struct open_bucket *bucket = arrive(&now);
 
 	if (!bucket)
 		return 0;

@@ -26,7 +26,6 @@ struct program_settings {
 	uint32_t max_stack; /* 0 for no stacks. */
 	uint8_t only_type; /* enum record_type, or 0 for all. */
 	uint8_t paired;
-	uint8_t may_echo;
 	uint8_t by_process;
 };
 
@@ -35,8 +34,8 @@ enum record_type { RECORD_ENTRY, RECORD_MINOR, RECORD_MAJOR, RECORD_UNFINISHED }
 
 enum record_flags {
 	RECORD_KERNEL_MODE = 1 << 0,
-	RECORD_SIZED = 1 << 1, /* The kernel looked the page up, */
-	RECORD_WAS_PRESENT = 1 << 2, /* and found one at the entry. */
+	RECORD_WAS_ABSENT = 1 << 1, /* Neither is set where the kernel doesn't say. */
+	RECORD_WAS_PRESENT = 1 << 2,
 	RECORD_ENTRY_GIVEN = 1 << 3, /* The entry was delivered on its own. */
 	RECORD_CLOSING = 1 << 4, /* In a slot: the completion is being dealt with. */
 };
@@ -61,7 +60,6 @@ struct fault_record {
 	uint8_t kernel_depth;
 	uint8_t type;
 	uint8_t flags;
-	uint8_t page_shift;
 };
 
 /*
@@ -82,18 +80,6 @@ struct sighting_mark {
 	uint32_t switches;
 };
 
-/* Programs never nest on a CPU, so each has one writer. Counts only grow. */
-struct cpu_share {
-	uint64_t tail; /* pgflt writes these two. */
-	uint64_t active;
-	uint64_t head __attribute__((aligned(CACHE_LINE))); /* In cells. */
-	uint64_t completions; /* Each run of a completion's program, whether active or not. */
-	uint64_t lost; /* Faults that found the ring full. */
-	uint64_t skipped; /* Since the last fault that was kept. */
-	struct tally_counts unlisted; /* Faults that were filtered out, or found no tally. */
-	struct sighting_mark last[2]; /* The latest entry and completion. */
-};
-
 struct tally_key {
 	uint64_t cgroup_id;
 	uint64_t command[2];
@@ -105,3 +91,27 @@ struct tally_value {
 	struct tally_counts counts;
 	uint64_t pid; /* One of those counted, which may show where the cgroup is. */
 };
+
+/* Faults come in runs from one process, and only the end of a run pays for a table. */
+struct running_tally {
+	struct tally_key key;
+	struct tally_value value;
+};
+
+/* Programs never nest on a CPU, so each member has one writer. Counts only grow. */
+struct cpu_share {
+	uint64_t tail; /* pgflt writes these four. */
+	uint8_t active;
+	uint8_t may_echo;
+	uint8_t turn; /* Which of `running` is in use. The other is pgflt's to empty. */
+	uint64_t head; /* In cells. */
+	uint64_t completions; /* Each run of a completion's program, whether active or not. */
+	uint64_t skipped; /* Since the last fault that was kept. */
+	uint64_t cgroup_id; /* That of the last thread, while it has these cgroups. */
+	uint64_t cgroups;
+	uint64_t thread;
+	struct running_tally running[2];
+	uint64_t lost; /* Faults that found the ring full. */
+	struct tally_counts unlisted; /* Faults that were filtered out, or found no tally. */
+	struct sighting_mark last[2]; /* The latest entry and completion. */
+} __attribute__((aligned(CACHE_LINE)));

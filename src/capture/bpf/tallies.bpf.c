@@ -17,25 +17,20 @@ struct {
 	__array(values, struct table);
 } table_in_use SEC(".maps") = { .values = { &first_table } };
 
-static __always_inline struct tally_value *tally_of(const struct moment *now,
-						    const struct fault_record *fault)
+static __always_inline void end_run(const struct moment *now, struct running_tally *running)
 {
-	static const struct tally_value nothing;
 	void *table = bpf_map_lookup_elem(&table_in_use, &(uint32_t){ 0 });
-	struct tally_key key = { fault->cgroup_id,
-				 { fault->command[0], fault->command[1] },
-				 settings.by_process ? fault->pid : 0,
-				 now->cpu };
 
-	if (!table)
-		return NULL;
+	if (!table || !tally_counts_faults(&running->value.counts))
+		return;
 
-	struct tally_value *tally = bpf_map_lookup_elem(table, &key);
+	struct tally_value *listed = bpf_map_lookup_elem(table, &running->key);
 
-	if (tally)
-		return tally;
-	bpf_map_update_elem(table, &key, &nothing, BPF_NOEXIST);
-	return bpf_map_lookup_elem(table, &key);
+	if (listed)
+		tally_counts_add(&listed->counts, &running->value.counts);
+	else if (bpf_map_update_elem(table, &running->key, &running->value, BPF_NOEXIST))
+		tally_counts_add(&now->share->unlisted, &running->value.counts);
+	running->value.counts = (struct tally_counts){ 0 };
 }
 
 static __always_inline void describe(const struct moment *now, struct fault_record *fault)
@@ -44,6 +39,7 @@ static __always_inline void describe(const struct moment *now, struct fault_reco
 
 	fault->command[0] = name[0];
 	fault->command[1] = name[1];
+	fault->flags = 0;
 }
 
 static __always_inline void opened(const struct moment *now, struct fault_record *fault)
@@ -52,11 +48,19 @@ static __always_inline void opened(const struct moment *now, struct fault_record
 
 static __always_inline void completed(const struct moment *now, struct fault_record *fault)
 {
-	struct tally_value *tally = tally_of(now, fault);
+	struct running_tally *running = &now->share->running[now->share->turn & 1];
+	struct tally_key *key = &running->key;
+	uint32_t pid = settings.by_process ? fault->pid : 0;
 
-	if (tally)
-		tally->pid = fault->pid;
-	count_fault(tally ? &tally->counts : &now->share->unlisted, fault);
+	if ((key->cgroup_id ^ fault->cgroup_id) | (key->command[0] ^ fault->command[0]) |
+	    (key->command[1] ^ fault->command[1]) | (key->pid ^ pid)) {
+		end_run(now, running);
+		*key = (struct tally_key){
+			fault->cgroup_id, { fault->command[0], fault->command[1] }, pid, now->cpu
+		};
+	}
+	running->value.pid = fault->pid;
+	count_fault(&running->value.counts, fault);
 }
 
 static __always_inline void abandoned(const struct moment *now, struct fault_record *fault)
