@@ -1,9 +1,9 @@
 """
 Sizes are of whole files: `storm` makes a million faults on one thread, and the real build compiles
-twenty of pgflt's own source files. Start-up is the median wall time of `record -- true` over 7
-interleaved rounds, beside `perf record -e faults -c 1 -d -N -B --no-bpf-event`. For the time added
-to a fault, `storm` prints its own CPU time for each: the median under a recorder less the median
-untraced, over 15 interleaved rounds of 100,000 faults.
+twenty of pgflt's own source files. Start-up is the median wall time of `record -- true` over 5
+interleaved rounds of 8 runs, beside `perf record -e faults -c 1 -d -N -B --no-bpf-event`. For the
+time added to a fault, `storm` prints its own CPU time for each: the median under a recorder less
+the median untraced, over 15 interleaved rounds of 100,000 faults.
 """
 import json
 import pathlib
@@ -11,6 +11,7 @@ import pathlib
 from harness import PROJECT, Bench, Word
 
 PERF_FLAGS = "record -q -e faults -c 1 -d -N -B --no-bpf-event".split()
+STARTS = 8
 
 
 def measure_size(bench: Bench, perf: str, what: str, command: list[Word], aim: float = 0) -> None:
@@ -25,14 +26,17 @@ def measure_size(bench: Bench, perf: str, what: str, command: list[Word], aim: f
 
 def measure_start(bench: Bench, perf: str, as_user: bool) -> None:
     who = "user" if as_user else "root"
-    ours, theirs = bench.interleave(7, [
-        lambda: bench.measure(bench.pgflt, "record", "-o", f"{who}.pgflt", "--", "true",
-                              as_user=as_user).seconds,
-        lambda: bench.measure(perf, *PERF_FLAGS, "-o", f"{who}.perf", "--", "true",
-                              as_user=as_user).seconds])
+
+    def per_run(*recorder: Word) -> float:
+        loop = f'for i in {"x " * STARTS}; do "$@" -- true || exit; done'
+        return bench.measure("sh", "-c", loop, "sh", *recorder, as_user=as_user).seconds / STARTS
+
+    ours, theirs = bench.interleave(5, [
+        lambda: per_run(bench.pgflt, "record", "-o", f"{who}.pgflt"),
+        lambda: per_run(perf, *PERF_FLAGS, "-o", f"{who}.perf")])
     bench.report(f"Speed of `record -- true` as {'a user' if as_user else 'root'}, over perf's",
                  theirs / ours, at_least=5 if as_user else 1,
-                 detail=f"{ours * 1e3:.0f} ms and {theirs * 1e3:.0f} ms")
+                 detail=f"{ours * 1e3:.1f} ms and {theirs * 1e3:.0f} ms")
 
 
 def measure_overhead(bench: Bench, perf: str, storm: pathlib.Path) -> None:

@@ -1,0 +1,3 @@
+-- Gives the questions their table. A release such as 1.10 must stay text.
+SET spark.sql.sources.partitionColumnTypeInference.enabled = false;
+CREATE TEMPORARY VIEW faults USING parquet OPTIONS (path '${root}/parquet');
