@@ -190,15 +190,16 @@ static void doubt_the_scope(struct auditor *auditor)
 	const struct scope *scope = &auditor->audit.scope;
 	struct spending *spending = auditor->spending;
 	const struct ledger_summary *threads = &spending->threads;
+	uint64_t delay_ns = auditor->audit.target->delay_ns;
 
 	if (scope->thread && !threads->matched)
 		spending_doubt(spending, "no thread's name matched '%s'\n%s", scope->thread,
 			       strlen(scope->thread) > LONGEST_THREAD_NAME
 				       ? "the kernel keeps only a name's first 15 bytes"
 				       : "pgflt report --by comm lists the names");
-	else if (!threads->judged && !judges_everything(auditor))
-		spending_doubt(spending, "nothing was judged: no thread lasted until --after %s",
-			       show_time(scope->after_ns).text);
+	else if (!threads->judged && (!judges_everything(auditor) || delay_ns))
+		spending_doubt(spending, "nothing was judged: no thread lasted for %s",
+			       show_time(bound_add(delay_ns, scope->after_ns)).text);
 	if (scope->thread && auditor->nameless)
 		spending_doubt(spending, "%s fault%s came from threads whose names aren't known",
 			       show_count(auditor->nameless).text, plural(auditor->nameless));

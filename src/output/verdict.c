@@ -111,17 +111,18 @@ static void add_limits(struct stream *stream, const struct ruling *ruling)
 	text_table_column(&table, "limit", COLUMN_NUMBER, 0);
 	text_table_column(&table, "verdict", COLUMN_NOTE, 0);
 	for (enum budget_item item = 0; item < BUDGET_ITEMS; item++) {
+		enum verdict verdict = budget_judge_item(ruling->budget, ruling->spending, item);
 		AUTO_BUFFER spent = { 0 };
 
 		if (!ruling->budget->is_limited[item])
 			continue;
+		if (verdict == VERDICT_WITHIN && ruling->spending->doubts.count)
+			verdict = VERDICT_UNSURE;
 		add_range(&spent, item, ruling->spending->bounds[item]);
 		text_table_cell(&table, budget_item_names[item]);
 		text_table_cell(&table, buffer_string(&spent));
 		text_table_cell(&table, show_amount(item, ruling->budget->limits[item]).text);
-		text_table_cell(
-			&table,
-			verdict_names[budget_judge_item(ruling->budget, ruling->spending, item)]);
+		text_table_cell(&table, verdict_names[verdict]);
 	}
 	text_table_print(&table, &stream->buffer, &style);
 }

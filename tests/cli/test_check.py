@@ -129,6 +129,7 @@ def test_a_stall_that_was_not_timed_does_not_pass(pgflt, workload):
     ("--thread nobody -- true", "no thread's name matched 'nobody'"),
     ("--thread a-name-that-is-too-long -- true", "15 bytes"),
     ("--after 1000s -- true", "nothing was judged"),
+    ("-D 1000000 -- true", "nothing was judged"),
     ("-- false", "failed, with status 1"),
     ("-c 10 -- true", "sampled"),
     ("--max-events 3 -- true", "--max-events"),
