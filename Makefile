@@ -59,7 +59,7 @@ STATIC_NAME = $(if $(CROSS),$(basename $(notdir $(CROSS))),$(ARCH))
 STATIC_BUILD = $(BUILD)/static-$(STATIC_NAME)$(addprefix -,$(filter-out disabled,$(FEATURES)))
 static:
 	@$(if $(CROSS),,tools/need cross && constants=$$($(PYTHON) cross/debian.py $(ARCH)) &&) \
-	$(MAKE) --no-print-directory all BUILD=$(STATIC_BUILD) MESON_OPTIONS="-Ddebug=false \
+	$(MAKE) --no-print-directory all BUILD=$(STATIC_BUILD) MESON_OPTIONS="-Ddebug=false -Doptimization=s \
 		--prefer-static --auto-features=$(FEATURES) -Dstatic=true \
 		$(if $(CROSS),--cross-file=$(CROSS),--cross-file=$$constants --cross-file=cross/$(ARCH).ini)"
 	@ls -l $(STATIC_BUILD)/pgflt
