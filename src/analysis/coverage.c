@@ -51,6 +51,14 @@ char *coverage_of_untraced(const struct trace *trace)
 	return buffer_string(&text);
 }
 
+char *coverage_of_every_page(const struct trace *trace)
+{
+	return trace->info.flags & TRACE_EVERY_PAGE
+		       ? string_copy("fault-around was off (--every-page), so counts and times are "
+				     "not those of a normal run")
+		       : NULL;
+}
+
 char *coverage_of_sampling(const struct trace *trace)
 {
 	if (!(trace->info.flags & TRACE_SAMPLED))
@@ -100,6 +108,7 @@ char *coverage_in_prose(const struct trace *trace)
 
 	add_sentence(&text, coverage_of_losses(trace));
 	add_sentence(&text, coverage_of_sampling(trace));
+	add_sentence(&text, coverage_of_every_page(trace));
 	add_sentence(&text, untraced_in_brief(trace));
 	if (trace->info.flags & TRACE_INCOMPLETE)
 		add_sentence(&text, string_copy("part of the input is missing or damaged"));

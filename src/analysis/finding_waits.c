@@ -111,7 +111,7 @@ static void fix_by_prefetching(const struct findings *findings, struct finding *
 	struct buffer fix = { 0 };
 
 	if (!can_reread)
-		buffer_format(&fix, "pgflt record -o start.pgflt -- %s\n", command);
+		buffer_format(&fix, "pgflt record --every-page -o start.pgflt -- %s\n", command);
 	buffer_text(&fix, "pgflt prefetch -i ");
 	text_shell(&fix, can_reread ? input : "start.pgflt");
 	buffer_format(&fix, " -- %s", command);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -16,6 +17,11 @@ static _Noreturn void run_child(int gate, const struct target *target)
 {
 	char go;
 
+	/* Yama lets only ancestors use ptrace, and what will follow this process is its sibling. */
+	if (target->every_page) {
+		prctl(PR_SET_PTRACER, getppid());
+		send(gate, "", 1, MSG_NOSIGNAL);
+	}
 	if (read(gate, &go, 1) == 1) {
 		if (target->command_output_to_stderr)
 			dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -46,7 +52,21 @@ struct error *launch_prepare(struct launch *launch, const struct target *target)
 		run_child(theirs, target);
 	}
 	*launch = (struct launch){ pid, take_fd(&ours), target->command[0] };
+	if (target->every_page && TEMP_FAILURE_RETRY(read(launch->gate, &(char){ 0 }, 1)) != 1)
+		return error_new("cannot start %s: its process ended at once", launch->name);
 	return NULL;
+}
+
+struct error *launch_failure(int errnum, const char *name)
+{
+	struct error *error = error_errno(errnum, "cannot run %s", name);
+
+	error->exit_status = errnum == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+	return error_remedy(
+		error,
+		errnum == ENOENT
+			? "check its spelling and PATH; a program in this folder needs ./ before it"
+			: "check that it is a program, and that this user may execute it");
 }
 
 struct error *launch_release(struct launch *launch)
@@ -58,15 +78,7 @@ struct error *launch_release(struct launch *launch)
 	if (send(gate, "", 1, MSG_NOSIGNAL) != 1 ||
 	    TEMP_FAILURE_RETRY(read(gate, &errnum, sizeof(errnum))) != sizeof(errnum))
 		return NULL;
-
-	struct error *error = error_errno(errnum, "cannot run %s", launch->name);
-
-	error->exit_status = errnum == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
-	return error_remedy(
-		error,
-		errnum == ENOENT
-			? "check its spelling and PATH; a program in this folder needs ./ before it"
-			: "check that it is a program, and that this user may execute it");
+	return launch_failure(errnum, launch->name);
 }
 
 bool launch_has_ended(const struct launch *launch)

@@ -15,6 +15,7 @@ struct launch {
 MUST_CHECK struct error *launch_prepare(struct launch *launch, const struct target *target);
 /* Lets it run. A failed exec is an error with the shell's status, 126 or 127. */
 MUST_CHECK struct error *launch_release(struct launch *launch);
+NEW_ERROR struct error *launch_failure(int errnum, const char *name);
 /* The child stays a zombie, so its counters can still be read. */
 bool launch_has_ended(const struct launch *launch);
 /* Gives its status as a shell would. One never released doesn't run; one still running gets

@@ -6,6 +6,7 @@
 #include "capture/machine.h"
 #include "capture/overdue.h"
 #include "capture/signals.h"
+#include "capture/start_collector.h"
 #include "capture/tracepoint_collectors.h"
 #include "capture/wait_probe.h"
 
@@ -349,6 +350,8 @@ static struct error *prepare(struct live *live, const struct target *target)
 	TRY(tracee_open(&live->tracee, target, trace));
 	machine_raise_limits();
 	machine_describe(trace);
+	if (target->kind == TARGET_COMMAND)
+		TRY(start_collector_add(live, target, live->tracee.launch.pid, trace));
 	TRY(event_set_init(&live->events, &live->tracee, trace));
 	trace->info.flags |=
 		live->events.features & PERF_HAS_KERNEL ? TRACE_PRIVILEGED : TRACE_USER_ONLY;

@@ -25,6 +25,9 @@ struct target {
 	const char *cgroup;
 	const char *cpus; /* A list such as "0,2-3"; NULL for all. */
 	bool no_inherit;
+	bool cold;
+	bool every_page;
+	VECTOR(const char *) also_evicted; /* Files and folders. */
 	bool command_output_to_stderr; /* Standard output is taken by binary results. */
 	uint64_t delay_ns;
 	uint64_t duration_ns; /* 0 for no limit. */

@@ -1,9 +1,9 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/progress.h"
-#include "output/report.h"
+#include "output/startup_report.h"
 
-enum { OVERVIEW_ROWS = 4, TEXT_ROWS = 30, TREE_ROWS = 10 };
+enum { OVERVIEW_ROWS = 4, TEXT_ROWS = 30, TREE_ROWS = 10, STARTUP_FUNCTIONS = 10 };
 
 struct settings {
 	struct options options;
@@ -13,6 +13,7 @@ struct settings {
 	bool has_direction;
 	bool has_min_percent;
 	bool memory_mode;
+	bool startup;
 };
 
 enum report_flag {
@@ -25,6 +26,7 @@ enum report_flag {
 	FLAG_TREE,
 	FLAG_MIN_PERCENT,
 	FLAG_MEMORY_MODE,
+	FLAG_STARTUP,
 	FLAG_IGNORED,
 };
 
@@ -40,6 +42,7 @@ static const struct flag flags[] = {
 	{ FLAG_MIN_PERCENT, "--percent-limit", "PERCENT",
 	  "leave smaller branches out of trees (2)" },
 	{ FLAG_MEMORY_MODE, "--mem-mode", NULL, "--by function,object,variable,region" },
+	{ FLAG_STARTUP, "--startup", NULL, "what was touched, read and waited for in each file" },
 	{ FLAG_IGNORED, "-n --stdio --no-children", NULL, "always so; accepted for perf's sake" },
 	{ 0 },
 };
@@ -97,6 +100,9 @@ static struct error *apply(void *context, int id, const char *value)
 	case FLAG_MEMORY_MODE:
 		settings->memory_mode = true;
 		break;
+	case FLAG_STARTUP:
+		settings->startup = true;
+		break;
 	case FLAG_IGNORED:
 		break;
 	}
@@ -120,6 +126,19 @@ static struct error *settle_times(struct settings *settings)
 		return error_new("--to must be later than --from");
 	options->selection.from_ns = report->from_ns;
 	options->selection.until_ns = report->until_ns;
+	return NULL;
+}
+
+static struct error *settle_startup(struct settings *settings)
+{
+	struct report_options *report = &settings->report;
+
+	if (report->by.count || settings->memory_mode || settings->has_order ||
+	    settings->has_direction)
+		return error_remedy(error_new("the start-up view has its own rows and order"),
+				    "use --startup without --by, --order, --interval and --tree");
+	if (!settings->has_top && report->format == REPORT_TEXT)
+		report->top = STARTUP_FUNCTIONS;
 	return NULL;
 }
 
@@ -177,15 +196,18 @@ static struct error *run(void *context, int *exit_status)
 	report->format = (enum report_format)format;
 	report->input = options->input;
 	TRY(settle_times(settings));
-	TRY(settle_rows(settings));
-	report_add_needs(report, &options->needs);
+	TRY(settings->startup ? settle_startup(settings) : settle_rows(settings));
+	if (!settings->startup)
+		report_add_needs(report, &options->needs);
 	TRY(pipeline_open(&pipeline, options));
 	TRY(pipeline_open_output(&pipeline, format != REPORT_TEXT));
 	/* A warning must still reach whoever sends the report to a file. */
 	pipeline.sink_explains_totals = format == REPORT_TEXT && !options->output;
-	TRY(pipeline_run(&pipeline,
-			 progress_before(&pipeline,
-					 report_create(pipeline.trace, pipeline.output, report))));
+	TRY(pipeline_run(
+		&pipeline,
+		progress_before(&pipeline,
+				(settings->startup ? startup_report_create : report_create)(
+					pipeline.trace, pipeline.output, report))));
 	remark_on_gaps(pipeline.trace, settings);
 	*exit_status = pipeline.trace->exit_status;
 	return NULL;

@@ -28,6 +28,9 @@ enum option {
 	OPTION_SOURCE,
 	OPTION_ACCESS,
 	OPTION_LIGHT,
+	OPTION_COLD,
+	OPTION_EVICT,
+	OPTION_EVERY_PAGE,
 	OPTION_PERIOD,
 	OPTION_RING_PAGES,
 	OPTION_ENGINE,
@@ -73,6 +76,10 @@ static const struct flag capture_flags[] = {
 	{ OPTION_SOURCE, "--source", NULL, "find source lines and inlined frames" },
 	{ OPTION_ACCESS, "--access", NULL, "tell reads from writes (root, x86)" },
 	{ OPTION_LIGHT, "--light", NULL, "the least overhead, and no durations" },
+	{ OPTION_COLD, "--cold", NULL, "first evict the command's files from the page cache" },
+	{ OPTION_EVICT, "--evict", "PATH", "evict this file or folder too; implies --cold" },
+	{ OPTION_EVERY_PAGE, "--every-page", NULL,
+	  "make each file page that the command touches a fault" },
 	{ OPTION_PERIOD, "-c --count", "N", "keep one fault in N" },
 	{ OPTION_RING_PAGES, "-m --mmap-pages", "PAGES", "the size of each CPU's ring" },
 	{ OPTION_ENGINE, "--engine", "perf|bpf", "how faults are captured" },
@@ -100,6 +107,7 @@ void options_init(struct options *options)
 void options_free(struct options *options)
 {
 	VECTOR_FREE(&options->target.ids);
+	VECTOR_FREE(&options->target.also_evicted);
 	filter_destroy(options->selection.filter);
 	free(options->filter_text);
 }
@@ -261,6 +269,16 @@ static struct error *apply(void *settings, int id, const char *value)
 	case OPTION_LIGHT:
 		options->capture.light = true;
 		break;
+	case OPTION_EVICT:
+		VECTOR_PUSH(&target->also_evicted, value);
+		target->cold = true;
+		break;
+	case OPTION_COLD:
+		target->cold = true;
+		break;
+	case OPTION_EVERY_PAGE:
+		target->every_page = true;
+		break;
 	case OPTION_PERIOD:
 		return parse_u32(value, INT32_MAX, &options->capture.period);
 	case OPTION_RING_PAGES:
@@ -315,6 +333,11 @@ struct error *options_settle_input(struct options *options, const char *default_
 	if (target->cpus && target->kind == TARGET_COMMAND)
 		target->kind = TARGET_MACHINE;
 	options->is_live = target->command || target->kind != TARGET_COMMAND;
+	if ((target->cold || target->every_page) &&
+	    (!target->command || target->kind != TARGET_COMMAND))
+		return error_remedy(error_new("%s works only on a command that pgflt launches",
+					      target->cold ? "--cold" : "--every-page"),
+				    "give the command after --, and no other target or input");
 	if (options->is_live && options->input)
 		return error_remedy(
 			error_new("-i and a live target were both given"),

@@ -50,6 +50,13 @@ void pipeline_survive_failed_writes(void)
 	signal(SIGXFSZ, SIG_IGN);
 }
 
+struct error *pipeline_read_input(struct pipeline *pipeline)
+{
+	TRY(formats_open(pipeline->input, pipeline->trace, &pipeline->source));
+	describe_input(pipeline);
+	return NULL;
+}
+
 struct error *pipeline_open(struct pipeline *pipeline, const struct options *options)
 {
 	pipeline_init(pipeline, options);
@@ -62,8 +69,7 @@ struct error *pipeline_open(struct pipeline *pipeline, const struct options *opt
 		pipeline->source = live_source(pipeline->live);
 	} else {
 		TRY(input_open(options->input, &pipeline->input));
-		TRY(formats_open(pipeline->input, trace, &pipeline->source));
-		describe_input(pipeline);
+		TRY(pipeline_read_input(pipeline));
 	}
 	pipeline_survive_failed_writes();
 	return NULL;
@@ -102,6 +108,7 @@ static void make_closing_remarks(const struct pipeline *pipeline)
 	if (pipeline->sink_explains_totals)
 		return;
 	remark_if_any(trace, REMARK_NOTE, coverage_of_sampling(trace));
+	remark_if_any(trace, REMARK_WARNING, coverage_of_every_page(trace));
 	remark_if_any(trace, REMARK_NOTE, coverage_of_untraced(trace));
 	remark_if_any(trace, REMARK_WARNING, coverage_of_losses(trace));
 }

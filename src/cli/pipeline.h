@@ -26,6 +26,8 @@ MUST_CHECK struct error *pipeline_open(struct pipeline *pipeline, const struct o
 void pipeline_init(struct pipeline *pipeline, const struct options *options);
 /* Only once a command has been forked, so that it doesn't inherit the ignored signals. */
 void pipeline_survive_failed_writes(void);
+/* Makes the source for an `input` that the caller has opened, after pipeline_init. */
+MUST_CHECK struct error *pipeline_read_input(struct pipeline *pipeline);
 /* Opens -o; else standard output, or standard error when a launched command owns the former. */
 MUST_CHECK struct error *pipeline_open_output(struct pipeline *pipeline, bool for_programs);
 /* Runs the input through `sink`, finishes and destroys it, closes the output, and makes the closing

@@ -12,6 +12,14 @@ static const struct input_format *const formats[] = {
 	NULL,
 };
 
+bool formats_recognise(const struct input *input)
+{
+	for (const struct input_format *const *format = formats; *format; format++)
+		if ((*format)->recognises(input))
+			return true;
+	return false;
+}
+
 struct error *formats_open(struct input *input, struct trace *trace, struct source **source)
 {
 	for (const struct input_format *const *format = formats; *format; format++)

@@ -10,5 +10,6 @@ struct input_format {
 	struct error *(*open)(struct input *input, struct trace *trace, struct source **source);
 };
 
+bool formats_recognise(const struct input *input);
 MUST_CHECK struct error *formats_open(struct input *input, struct trace *trace,
 				      struct source **source);

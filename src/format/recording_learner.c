@@ -222,6 +222,12 @@ static bool learn(struct learner *learner, struct record *record)
 		return true;
 	case RECORD_INFO:
 		return learn_info(learner, &record->info);
+	case RECORD_FILE_STATE:
+		VECTOR_PUSH(&learner->trace->files.states, record->file_state);
+		return true;
+	case RECORD_DISK_READ:
+		VECTOR_PUSH(&learner->trace->files.reads, record->disk_read);
+		return true;
 	case RECORD_REMARK:
 		return repeat_remark(learner, record);
 	default:

@@ -115,6 +115,17 @@ static const struct member shape[] = {
 	BELOW(shape.access, ACCESSES),
 	NUMBER(shape.evidence),
 };
+static const struct member file_state[] = {
+	ID(file_state.object, RECORD_OBJECT),
+	NUMBER(file_state.size),
+	NUMBER(file_state.modified_ns),
+	BELOW(file_state.reads_are_known, 2),
+};
+static const struct member disk_read[] = {
+	ID(disk_read.object, RECORD_OBJECT),
+	NUMBER(disk_read.start),
+	NUMBER(disk_read.end),
+};
 static const struct member bare_notice[] = { NOTICE };
 static const struct member loss[] = {
 	NOTICE,
@@ -166,6 +177,8 @@ static const struct schema schemas[RECORD_TAGS] = {
 	[RECORD_INFO] = SCHEMA(info),
 	[RECORD_TOTALS] = SCHEMA(totals),
 	[RECORD_SHAPE] = SCHEMA(shape),
+	[RECORD_FILE_STATE] = SCHEMA(file_state),
+	[RECORD_DISK_READ] = SCHEMA(disk_read),
 	[RECORD_NOTICE + NOTICE_LOSS] = SCHEMA(loss),
 	[RECORD_NOTICE + NOTICE_SYSCALL] = SCHEMA(system_call),
 	[RECORD_NOTICE + NOTICE_MAP] = SCHEMA(map),

@@ -26,6 +26,8 @@ enum record_tag {
 	RECORD_REMARK, /* Its subject is its level. */
 	RECORD_TOTALS,
 	RECORD_SHAPE, /* What many faults have in common. */
+	RECORD_FILE_STATE,
+	RECORD_DISK_READ,
 	RECORD_NOTICE =
 		64, /* Plus its type. Its subject is how many of the chunk's faults precede. */
 	RECORD_TAGS = RECORD_NOTICE + NOTICE_TYPES,
@@ -78,6 +80,8 @@ struct record {
 		struct running_totals running;
 		struct fault shape;
 		struct notice notice;
+		struct file_state file_state;
+		struct disk_read disk_read;
 	};
 };
 

@@ -177,6 +177,18 @@ static struct error *on_tick(struct sink *sink, uint64_t now_ns)
 	return has_news ? save(writer) : NULL;
 }
 
+static void describe_files(struct writer *writer)
+{
+	const struct file_log *files = &writer->trace->files;
+
+	VECTOR_EACH(state, &files->states)
+		definer_add(&writer->definer,
+			    &(struct record){ RECORD_FILE_STATE, .file_state = *state });
+	VECTOR_EACH(read, &files->reads)
+		definer_add(&writer->definer,
+			    &(struct record){ RECORD_DISK_READ, .disk_read = *read });
+}
+
 static struct error *on_finish(struct sink *sink)
 {
 	struct writer *writer = CONTAINER_OF(sink, struct writer, sink);
@@ -185,6 +197,7 @@ static struct error *on_finish(struct sink *sink)
 	if (trace->exit_status)
 		trace->info.command_status = (uint32_t)trace->exit_status;
 	writer->now_ns = trace->info.end_ns;
+	describe_files(writer);
 	note_left_out(writer);
 	TRY(save(writer));
 

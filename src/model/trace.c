@@ -21,6 +21,7 @@ void trace_destroy(struct trace *trace)
 		return;
 	names_destroy(trace->names);
 	kernel_paths_free(&trace->paths);
+	file_log_free(&trace->files);
 	remarks_free(&trace->remarks);
 	sample_log_free(&trace->samples);
 	table_free(&trace->releasers);

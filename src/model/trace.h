@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "event/file_log.h"
 #include "event/kernel_path.h"
 #include "event/sample_log.h"
 #include "event/source.h"
@@ -22,6 +23,8 @@ enum trace_flags {
 	TRACE_INCOMPLETE = 1 << 9, /* The file was cut short or damaged. */
 	TRACE_NO_TIMES = 1 << 10, /* The input doesn't say when its faults happened. */
 	TRACE_SOME_THREADS = 1 << 11, /* Notices tell of threads whose faults weren't traced. */
+	TRACE_COLD = 1 << 12, /* The command's files were evicted first. */
+	TRACE_EVERY_PAGE = 1 << 13, /* Fault-around was off. */
 };
 
 /* The source fills in what it knows. Strings are ids in the catalog. */
@@ -73,6 +76,7 @@ struct trace {
 	struct remarks remarks;
 	struct kernel_paths paths;
 	struct sample_log samples;
+	struct file_log files;
 	struct names *names;
 	struct needs needs;
 	bool is_prefiltered; /* The source counts some faults without delivering them. */

@@ -1,52 +1,19 @@
 #include "base/file.h"
 #include "base/units.h"
+#include "symbol/file_identity.h"
 #include "symbol/finder.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <sys/auxv.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/sysmacros.h>
-#include <sys/vfs.h>
 
 #include <elf.h>
 #include <link.h>
 
-/* FS_IOC_GETVERSION, whose header clashes with the C library's in some versions. */
-#define GET_GENERATION _IOR('v', 1, long)
 #define MAX_VDSO_BYTES MIB
-/* overlayfs may keep the number of the layer above these bits of an inode's. */
-#define LAYER_INODE_MASK ((UINT64_C(1) << 48) - 1)
-
-bool file_has_identity(int fd, const struct file_identity *identity)
-{
-	struct stat status;
-	struct statfs system;
-	union {
-		long room;
-		uint32_t number;
-	} generation;
-
-	if (!identity->inode || fstat(fd, &status) != 0 || fstatfs(fd, &system) != 0)
-		return false;
-
-	/* On these two, stat gives another device than the kernel's records of mappings do. */
-	bool is_overlay = (uint32_t)system.f_type == OVERLAYFS_SUPER_MAGIC;
-	bool is_btrfs = (uint32_t)system.f_type == BTRFS_SUPER_MAGIC;
-
-	if ((status.st_ino ^ identity->inode) & (is_overlay ? LAYER_INODE_MASK : UINT64_MAX))
-		return false;
-	if (!is_overlay && !is_btrfs &&
-	    status.st_dev != makedev(identity->device_major, identity->device_minor))
-		return false;
-	/* ext4 gives a deleted file's number to the next new one. */
-	return !identity->generation || ioctl(fd, GET_GENERATION, &generation) != 0 ||
-	       generation.number == (uint32_t)identity->generation;
-}
 
 struct search {
 	struct finder *finder;
@@ -88,13 +55,26 @@ static bool is_the_file(int fd, bool still_mapped, struct search *search)
 	return build_id_equal(&id, &wanted);
 }
 
+/* A copy takes the file's place before any of that is read. */
+static struct held_file *hold(struct search *search, int fd, root_id root)
+{
+	struct finder *finder = search->finder;
+	struct held_file *copy =
+		finder->copies.count ? map_get_pointer(&finder->copies, file_key(fd)) : NULL;
+	int copy_fd = copy ? fcntl(held_file_fd(copy), F_DUPFD_CLOEXEC, 0) : -1;
+
+	if (copy_fd < 0)
+		return held_file_create(&finder->pool, fd, root, search->path);
+	close(fd);
+	return held_file_create(&finder->pool, copy_fd, NO_ROOT, NULL);
+}
+
 static bool try_link(struct search *search, int process, const char *link)
 {
 	AUTO_CLOSE int fd = process < 0 ? -1 : file_open_regular(process, link);
 
 	if (fd >= 0 && is_the_file(fd, true, search))
-		search->found.file = held_file_create(&search->finder->pool, take_fd(&fd),
-						      search->found.root, search->path);
+		search->found.file = hold(search, take_fd(&fd), search->found.root);
 	return search->found.file;
 }
 
@@ -107,8 +87,7 @@ static bool try_root(struct search *search, root_id root)
 		if (errno == EACCES || errno == EPERM)
 			found->verdict = MAX(found->verdict, FILE_FORBIDDEN);
 	} else if (is_the_file(fd, false, search)) {
-		found->file =
-			held_file_create(&search->finder->pool, take_fd(&fd), root, search->path);
+		found->file = hold(search, take_fd(&fd), root);
 		found->root = found->root == NO_ROOT ? root : found->root;
 	} else {
 		found->verdict = FILE_REPLACED;

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "symbol/debuginfod.h"
+#include "symbol/file_identity.h"
 #include "symbol/finder.h"
 
 #include <errno.h>

@@ -15,6 +15,7 @@ struct finder {
 	struct saved_input saved;
 	struct file_pool pool;
 	struct debuginfod *server;
+	struct map copies; /* Held files, by the file_key of those that they stand for. */
 };
 
 /* How a search for an object's own file ended. Of two failures, the later here says more. */
@@ -34,9 +35,6 @@ struct found_file {
 	root_id root; /* The process's, where its debug files are. */
 	uint64_t changed_ns; /* When other contents were written to the same inode, or 0. */
 };
-
-/* Whether `fd` is the inode that the kernel described. */
-bool file_has_identity(int fd, const struct file_identity *identity);
 
 /* What `pid` mapped at `mapped_ns`, which is time since 1970. */
 struct found_file find_mapped_file(struct finder *finder, const struct object *object, int32_t pid,

@@ -17,7 +17,7 @@ enum { NOT_CODE, CODE };
 
 static bool reader_is(struct reader word, const char *text)
 {
-	return word.left == strlen(text) && memcmp(word.next, text, word.left) == 0;
+	return word.next && word.left == strlen(text) && memcmp(word.next, text, word.left) == 0;
 }
 
 /* "ffffffffc0a01000 t name\t[module]" */

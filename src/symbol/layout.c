@@ -4,6 +4,7 @@
 #include "base/reader.h"
 
 #include <elf.h>
+#include <limits.h>
 
 enum { MAX_PROGRAM_HEADERS = 4096, MAX_NOTE_BYTES = 16384 };
 
@@ -11,6 +12,7 @@ struct elf_form {
 	int fd;
 	bool wide;
 	bool swapped;
+	struct segment *loader; /* Gets where its path is. */
 };
 
 static struct reader read_range(const struct elf_form *form, uint64_t offset, void *room,
@@ -62,11 +64,13 @@ static void read_program_header(const struct elf_form *form, struct reader heade
 		return;
 	if (type == PT_LOAD)
 		VECTOR_PUSH(&layout->segments, segment);
+	else if (type == PT_INTERP)
+		*form->loader = segment;
 	else if (type == PT_NOTE)
 		read_build_id(form, &segment, layout);
 }
 
-bool layout_read(int fd, struct layout *layout)
+static bool read_headers(int fd, struct layout *layout, struct segment *loader)
 {
 	uint8_t room[sizeof(Elf64_Ehdr)];
 
@@ -74,7 +78,7 @@ bool layout_read(int fd, struct layout *layout)
 		return false;
 
 	struct elf_form form = { fd, room[EI_CLASS] == ELFCLASS64,
-				 (room[EI_DATA] == ELFDATA2MSB) != HOST_IS_BIG_ENDIAN };
+				 (room[EI_DATA] == ELFDATA2MSB) != HOST_IS_BIG_ENDIAN, loader };
 	struct reader header = { room, sizeof(room), form.swapped, false };
 
 	reader_skip(&header,
@@ -98,6 +102,24 @@ bool layout_read(int fd, struct layout *layout)
 	     entries.left;)
 		read_program_header(&form, reader_slice(&entries, entry_size), layout);
 	return layout->segments.count > 0;
+}
+
+bool layout_read(int fd, struct layout *layout)
+{
+	return read_headers(fd, layout, &(struct segment){ 0 });
+}
+
+char *layout_read_loader(int fd)
+{
+	CLEANUP(layout_free) struct layout layout = { 0 };
+	struct segment loader = { 0 };
+	char path[PATH_MAX] = "";
+
+	read_headers(fd, &layout, &loader);
+	return loader.file_size && loader.file_size < sizeof(path) &&
+			       file_read_at(fd, loader.file_offset, path, (size_t)loader.file_size)
+		       ? string_copy(path)
+		       : NULL;
 }
 
 void layout_free(struct layout *layout)

@@ -36,6 +36,8 @@ bool layout_code_address(const struct layout *layout, uint64_t file_offset, uint
 const struct section *layout_section(const struct layout *layout, uint64_t address);
 bool layout_same_segments(const struct layout *a, const struct layout *b);
 struct build_id layout_read_build_id(int fd);
+/* The path of a program's dynamic loader, or NULL. The caller frees it. */
+char *layout_read_loader(int fd);
 
 static inline struct build_id layout_build_id(const struct layout *layout)
 {

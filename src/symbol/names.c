@@ -1,6 +1,8 @@
 #include "symbol/names.h"
 
 #include "symbol/debuginfod.h"
+#include "symbol/file_copy.h"
+#include "symbol/file_identity.h"
 #include "symbol/hints.h"
 #include "symbol/jit_map.h"
 #include "symbol/kernel.h"
@@ -52,6 +54,9 @@ void names_destroy(struct names *names)
 	VECTOR_FREE(&names->sites);
 	kernel_free(&names->kernel);
 	debuginfod_destroy(names->finder.server);
+	MAP_EACH(copy, &names->finder.copies)
+		held_file_destroy(copy->pointer);
+	map_free(&names->finder.copies);
 	file_pool_free(&names->finder.pool);
 	free(names);
 }
@@ -59,6 +64,16 @@ void names_destroy(struct names *names)
 void names_describe_input(struct names *names, const struct saved_input *input)
 {
 	names->finder.saved = *input;
+}
+
+void names_copy_file(struct names *names, int fd, bool whole)
+{
+	struct finder *finder = &names->finder;
+	int copy = map_get(&finder->copies, file_key(fd)) ? -1 : file_copy_for_names(fd, whole);
+
+	if (copy >= 0)
+		map_set_pointer(&finder->copies, file_key(fd),
+				held_file_create(&finder->pool, copy, NO_ROOT, NULL));
 }
 
 static struct binary *binary_of(struct names *names, object_id object)
@@ -313,7 +328,8 @@ static bool lacks_source(struct names *names, object_id object)
 
 void names_finish(struct names *names)
 {
-	VECTOR(uint64_t) unnamed = { 0 };
+	size_t objects = names->finder.catalog->objects.count;
+	AUTO_FREE uint64_t *unnamed = memory_zeroed(objects, sizeof(*unnamed));
 	VECTOR(struct shortfall) shortfalls = { 0 };
 	uint64_t all_faults = 0;
 
@@ -325,16 +341,14 @@ void names_finish(struct names *names)
 
 		all_faults += site->faults;
 		if (site->was_asked && !site->name.function)
-			*VECTOR_AT(&unnamed, catalog_site(names->finder.catalog, id)->object) +=
-				site->faults;
+			unnamed[catalog_site(names->finder.catalog, id)->object] += site->faults;
 	}
-	for (object_id id = 1; id < MAX(unnamed.count, names->binaries.count); id++)
-		if (*VECTOR_AT(&unnamed, id) || *VECTOR_AT(&names->binaries, id))
+	for (object_id id = 1; id < objects; id++)
+		if (unnamed[id] || *VECTOR_AT(&names->binaries, id))
 			VECTOR_PUSH(&shortfalls,
-				    (struct shortfall){ binary_of(names, id), unnamed.items[id],
+				    (struct shortfall){ binary_of(names, id), unnamed[id],
 							lacks_source(names, id) });
 	hints_give(&names->finder, shortfalls.items, shortfalls.count, all_faults);
-	VECTOR_FREE(&unnamed);
 	VECTOR_FREE(&shortfalls);
 }
 

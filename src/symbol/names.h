@@ -69,6 +69,11 @@ void names_describe_input(struct names *names, const struct saved_input *input);
  * or a variant of it where the same inode has been given other contents.
  */
 object_id names_settle_object(struct names *names, object_id object, uint64_t time_ns);
+/*
+ * Copies what names need of a file, so that finding them won't bring it into the page cache. Stacks
+ * and source lines need it `whole`.
+ */
+void names_copy_file(struct names *names, int fd, bool whole);
 /* Takes hold of the file that `pid` has just mapped as code, before it can be replaced. */
 void names_object_mapped(struct names *names, object_id object, int32_t pid,
 			 const struct mapping *mapping);

@@ -1,13 +1,12 @@
 #include "symbol/packages.h"
 
 #include "base/file.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "base/units.h"
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
 
 #define DPKG_LISTS "/var/lib/dpkg/info"
 #define MAX_LIST_BYTES (64 * MIB)
@@ -84,24 +83,9 @@ static void search_dpkg(const char *const *paths, char **packages, size_t count,
 static char *ask_rpm(const char *path)
 {
 	const char *words[] = { "rpm", "-qf", "--queryformat", "%{NAME}\n", path, NULL };
-	posix_spawn_file_actions_t actions;
 	AUTO_BUFFER answer = { 0 };
-	int ends[2], status = 1;
-	pid_t child;
 
-	if (pipe2(ends, O_CLOEXEC) != 0)
-		return NULL;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-
-	bool started = posix_spawnp(&child, words[0], &actions, NULL, (char **)words, environ) == 0;
-
-	posix_spawn_file_actions_destroy(&actions);
-	close(ends[1]);
-	error_free(file_read_fd(ends[0], "", 4 * KIB, &answer));
-	close(ends[0]);
-	if (!started || waitpid(child, &status, 0) < 0 || status != 0 || !answer.size)
+	if (!subprocess_run(words, &answer) || !answer.size)
 		return NULL;
 
 	const char *name = buffer_string(&answer);

@@ -1,0 +1,8 @@
+#pragma once
+
+#include "base/buffer.h"
+
+#include <stdbool.h>
+
+/* Runs a program to its end with no input, and appends what it prints. False unless it succeeds. */
+bool subprocess_run(const char *const *words, struct buffer *output);
