@@ -20,6 +20,9 @@ optional = {
   # Headers alone: the library is loaded on first use.
   'ctf': [dependency('babeltrace2', required: get_option('ctf'))
             .partial_dependency(compile_args: true)],
+  'opencsd': [cc.find_library('opencsd_c_api', has_headers: ['opencsd/ete/trc_pkt_types_ete.h'],
+                              required: get_option('opencsd').require(not get_option('static')))
+                .partial_dependency(compile_args: true)],
   'debuginfod': [dependency('libdebuginfod', required: get_option('debuginfod'))
                    .partial_dependency(compile_args: true)],
 }
@@ -55,6 +58,10 @@ add_project_arguments(
   # Callbacks ignore parameters, and tables leave their tails at zero, by design.
   '-Wno-unused-parameter', '-Wno-missing-field-initializers',
   language: 'c')
+# On x86, GCC would clear each event with an instruction that is slow to start.
+if cc.get_id() == 'gcc' and host_machine.cpu_family() == 'x86_64'
+  add_project_arguments('-mstringop-strategy=libcall', language: 'c')
+endif
 if get_option('static')
   add_project_arguments('-ffunction-sections', '-fdata-sections', language: 'c')
   add_project_link_arguments('-static', '-s', '-Wl,--gc-sections', language: 'c')

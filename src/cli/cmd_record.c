@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/pipeline.h"
+#include "format/coresight_advice.h"
 #include "format/recording.h"
 #include "format/recording_file.h"
 #include "output/counter.h"
@@ -65,10 +66,24 @@ static struct error *add_event(struct settings *settings, char *event)
 	return NULL;
 }
 
+static struct error *refuse_coresight(const char *event)
+{
+	AUTO_FREE char *command = coresight_capture_command(event);
+
+	return error_remedy(
+		error_new("pgflt decodes CoreSight trace, but leaves capturing it to perf"),
+		"capture with: %s\n"
+		"then:         sudo pgflt path -i perf.data\n"
+		"or, with no CoreSight at all: sudo pgflt path -t TID",
+		command);
+}
+
 static struct error *add_events(struct settings *settings, const char *list)
 {
 	AUTO_FREE char *copy = string_copy(list);
 
+	if (strstr(list, "cs_etm") || strstr(list, "cs-etm"))
+		return refuse_coresight(list);
 	for (char *rest = copy; rest;)
 		TRY(add_event(settings, strsep(&rest, ",")));
 	return NULL;

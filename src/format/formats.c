@@ -1,15 +1,13 @@
 #include "format/formats.h"
 
+#include "format/coresight.h"
 #include "format/ctf.h"
 #include "format/perf_data.h"
 #include "format/recording.h"
 
 /* The first that recognises an input reads it. */
 static const struct input_format *const formats[] = {
-	&recording_format,
-	&perf_data_format,
-	&ctf_format,
-	NULL,
+	&recording_format, &perf_data_format, &ctf_format, &coresight_snapshot_format, NULL,
 };
 
 bool formats_recognise(const struct input *input)

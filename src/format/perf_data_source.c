@@ -1,5 +1,6 @@
 #include "format/perf_data.h"
 
+#include "format/coresight_perf.h"
 #include "format/perf_data_events.h"
 #include "format/perf_data_files.h"
 #include "format/perf_data_queue.h"
@@ -11,6 +12,8 @@ struct perf_data_source {
 	struct perf_data_roles roles;
 	struct perf_data_queue queue;
 	struct perf_data_events events;
+	struct coresight_perf
+		*coresight; /* Where the faults come from its trace, not from samples. */
 };
 
 static struct error *read_piped_tracepoints(struct perf_data_source *data)
@@ -31,10 +34,14 @@ static struct error *read_preamble(struct perf_data_source *data)
 		TRY(perf_data_files_next(&data->files, &item));
 		if (!item.bytes)
 			break;
+		if (data->coresight)
+			TRY(coresight_perf_note(data->coresight, &item));
 		if (item.record.type < RECORD_FIRST_OF_PERF)
 			TRY(perf_data_queue_add(&data->queue, &item));
 		else if (item.record.type == RECORD_TRACING_DATA)
 			TRY(read_piped_tracepoints(data));
+		else if (item.record.type == RECORD_AUXTRACE_INFO)
+			TRY(coresight_perf_create(&data->files, &item.record, &data->coresight));
 		else
 			TRY(perf_data_header_add(&data->header, &item.record));
 		if (item.record.type == PERF_RECORD_SAMPLE)
@@ -58,8 +65,12 @@ static struct error *end_round(struct perf_data_source *data, struct sink *sink)
 static struct error *take_item(struct perf_data_source *data, const struct perf_data_item *item,
 			       struct sink *sink)
 {
-	/* A folder's parts cover the same time, so a round of one says nothing of the others. */
-	if (item->record.type == RECORD_FINISHED_ROUND && !data->header.has_parts)
+	if (data->coresight)
+		TRY(coresight_perf_note(data->coresight, item));
+	/* A round says nothing of a folder's other parts, nor of when a hardware trace will come.
+	 */
+	if (item->record.type == RECORD_FINISHED_ROUND && !data->header.has_parts &&
+	    !data->coresight)
 		return end_round(data, sink);
 	if (item->record.type == RECORD_BUILD_ID)
 		perf_data_read_build_id(&data->header, &item->record);
@@ -74,6 +85,15 @@ static struct error *take_item(struct perf_data_source *data, const struct perf_
 	return perf_data_queue_add(&data->queue, item);
 }
 
+static struct error *push_with_trace(void *context, const struct perf_data_event *event,
+				     const struct perf_record *record)
+{
+	struct perf_data_source *data = CONTAINER_OF(context, struct perf_data_source, events);
+
+	TRY(perf_data_events_push(context, event, record));
+	return coresight_perf_push(data->coresight, event, record);
+}
+
 static struct error *run(struct source *source, struct sink *sink)
 {
 	struct perf_data_source *data = CONTAINER_OF(source, struct perf_data_source, source);
@@ -86,7 +106,13 @@ static struct error *run(struct source *source, struct sink *sink)
 			break;
 		TRY(take_item(data, &item, sink));
 	}
+	if (data->coresight) {
+		coresight_perf_begin(data->coresight, data->events.assembler);
+		data->queue.deliver = push_with_trace;
+	}
 	TRY(perf_data_queue_finish(&data->queue));
+	if (data->coresight)
+		TRY(coresight_perf_finish(data->coresight));
 	return perf_data_events_finish(&data->events);
 }
 
@@ -94,6 +120,7 @@ static void destroy(struct source *source)
 {
 	struct perf_data_source *data = CONTAINER_OF(source, struct perf_data_source, source);
 
+	coresight_perf_destroy(data->coresight);
 	perf_data_events_free(&data->events);
 	perf_data_queue_free(&data->queue);
 	VECTOR_FREE(&data->roles.of_event);
@@ -117,7 +144,27 @@ static void list_events(const struct perf_data_source *data)
 				    .sample_type = event->layout.sample_type,
 			    });
 	}
-	trace->samples.has_details = trace->needs.details && !data->roles.pairs;
+	trace->samples.has_details = trace->needs.details && !data->roles.pairs && !data->coresight;
+}
+
+/* Samples have addresses and times; only the trace has the kernel's path. */
+static void choose_between_trace_and_samples(struct perf_data_source *data)
+{
+	if (data->roles.has_faults && !data->header.trace->needs.paths) {
+		coresight_perf_destroy(data->coresight);
+		data->coresight = NULL;
+	}
+	VECTOR_EACH(role, &data->roles.of_event)
+		role->is_fault &= !data->coresight;
+}
+
+/* perf record --kcore makes a folder, and copies this into it. */
+static void find_kallsyms(const struct input *input, struct names *names)
+{
+	AUTO_FREE char *path = string_format("%s/kcore_dir/kallsyms", input->path);
+
+	if (input->is_folder && access(path, F_OK) == 0)
+		names_learn_kallsyms(names, path);
 }
 
 static struct error *open_source(struct perf_data_source *data, struct input *input)
@@ -127,9 +174,13 @@ static struct error *open_source(struct perf_data_source *data, struct input *in
 	trace->info.format = catalog_add_string(&trace->catalog, "perf.data");
 	TRY(perf_data_files_open(&data->files, input, &data->header));
 	TRY(read_preamble(data));
+	find_kallsyms(input, trace->names);
 	perf_data_header_name_events(&data->header);
 	perf_data_choose_roles(&data->header, &data->roles);
+	choose_between_trace_and_samples(data);
 	list_events(data);
+	if (data->coresight)
+		return coresight_perf_open(data->coresight);
 	if (data->roles.has_faults)
 		return NULL;
 
