@@ -3,6 +3,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 MESON_OPTIONS ?=
+BIOME = tests/web/node_modules/.bin/biome
 C_FILES = $(shell find src tests bench -name '*.[ch]')
 # Programs that tests build for themselves, without the project's flags.
 STANDALONE = tests/workloads/% tests/vm/% bench/%
@@ -30,6 +31,7 @@ demo: all
 
 test:
 	@tools/need build test
+	@tools/need-npm
 	@$(MAKE) --no-print-directory all
 	meson test -C $(BUILD) --print-errorlogs
 	@tools/can-trace $(BUILD)/pgflt test
@@ -72,12 +74,15 @@ lint: check-style check-warnings check-tidy test-sanitized
 
 format:
 	@clang-format -i $(C_FILES)
+	@test ! -x $(BIOME) || $(BIOME) format --write >/dev/null
 
 check-style:
 	@tools/need lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	$(PYTHON) -m flake8
 	tools/check-includes
+	@tools/need-npm
+	$(BIOME) check --error-on-warnings
 
 check-warnings:
 	@tools/need lint

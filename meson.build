@@ -14,6 +14,7 @@ libraries = [dependency('threads'), dependency('libzstd'), cc.find_library('m'),
 optional = {
   'elf': [dependency('libelf', required: get_option('elf')),
           dependency('libdw', required: get_option('elf'))],
+  'zlib': [dependency('zlib', required: get_option('zlib'))],
   'lzma': [dependency('liblzma', required: get_option('lzma'))],
   'demangle': [cc.find_library('iberty', has_headers: ['libiberty/demangle.h'],
                                required: get_option('demangle'))],
@@ -80,6 +81,7 @@ endforeach
 generated = [custom_target('header_names.h', output: 'header_names.h', capture: true,
   command: [find_program('tools/header-names'), cc.cmd_array(), get_option('c_args')])]
 
+subdir('src/output/page')
 if libbpf.found()
   subdir('src/capture/bpf')
 endif

@@ -3,8 +3,9 @@
 #include "cli/command.h"
 #include "cli/pipeline.h"
 #include "output/difference_rows.h"
+#include "output/flame_graph.h"
 
-enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV };
+enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV, FORMAT_SVG, FORMAT_FOLDED };
 
 enum { DEFAULT_TEXT_ROWS = 20 };
 
@@ -14,6 +15,7 @@ struct settings {
 	enum figure order;
 	uint64_t top;
 	bool has_top;
+	bool draws_flames;
 };
 
 enum diff_flag { FLAG_BY, FLAG_ORDER, FLAG_TOP, FLAG_SOURCE, FLAG_SYMFS };
@@ -55,11 +57,13 @@ struct compared {
 	struct options options;
 	struct pipeline pipeline;
 	struct grouping *grouping;
+	struct stack_totals stacks; /* For a flame graph. */
 };
 
 static void compared_close(struct compared *compared)
 {
 	grouping_destroy(compared->grouping);
+	stack_totals_free(&compared->stacks);
 	pipeline_close(&compared->pipeline);
 }
 
@@ -83,7 +87,10 @@ static struct error *read_side(struct compared *compared, const struct settings 
 	TRY(pipeline_open(pipeline, &compared->options));
 	pipeline->sink_explains_totals = true;
 	compared->grouping = grouping_create(pipeline->trace, &settings->by);
-	TRY(pipeline_run(pipeline, difference_sink_create(compared->grouping)));
+	stack_totals_init(&compared->stacks, pipeline->trace, false);
+	TRY(pipeline_run(pipeline, settings->draws_flames
+					   ? &compared->stacks.sink
+					   : difference_sink_create(compared->grouping)));
 	remark_on(compared, REMARK_NOTE, coverage_of_sampling(pipeline->trace));
 	remark_on(compared, REMARK_NOTE, coverage_of_untraced(pipeline->trace));
 	remark_on(compared, REMARK_WARNING, coverage_of_losses(pipeline->trace));
@@ -125,6 +132,35 @@ static struct error *settle_inputs(char *const *operands, const char *paths[SIDE
 	return NULL;
 }
 
+static struct error *settle_format(struct settings *settings, int *format)
+{
+	struct options *options = &settings->options;
+
+	if (!options->format && options->output && text_ends(options->output, ".svg"))
+		options->format = "svg";
+	if (!options->format && options->output && text_ends(options->output, ".folded"))
+		options->format = "folded";
+	TRY(options_format(options, "text|json|csv|svg|folded", format));
+	settings->draws_flames = *format >= FORMAT_SVG;
+	if (settings->draws_flames &&
+	    (settings->by.count || settings->has_top ||
+	     (settings->order != FIGURE_FAULTS && settings->order != FIGURE_STALL)))
+		return error_remedy(
+			error_new("a flame graph shows every stack, by faults or by stall time"),
+			"leave out --by and --top, and give --order faults or stall");
+	return NULL;
+}
+
+static struct error *draw_flames(const struct compared *old, struct compared *new,
+				 flame_writer *write, const char *const paths[SIDES], bool by_stall)
+{
+	const struct stack_totals *totals[SIDES] = { &old->stacks, &new->stacks };
+
+	TRY(pipeline_open_output(&new->pipeline, true));
+	TRY(flames_write_difference(new->pipeline.output, write, totals, paths, by_stall));
+	return stream_flush(new->pipeline.output);
+}
+
 static struct error *run(void *context, int *exit_status)
 {
 	struct settings *settings = context;
@@ -134,7 +170,7 @@ static struct error *run(void *context, int *exit_status)
 	int format;
 
 	TRY(settle_inputs(settings->options.operands, paths));
-	TRY(options_format(&settings->options, "text|json|csv", &format));
+	TRY(settle_format(settings, &format));
 	if (!settings->by.count)
 		TRY(group_by_parse(&settings->by, "object,function"));
 	/* An address within an object means nothing without the object. */
@@ -144,6 +180,10 @@ static struct error *run(void *context, int *exit_status)
 	TRY(read_side(&old, settings, paths[SIDE_OLD]));
 	TRY(read_side(&new, settings, paths[SIDE_NEW]));
 	remark_on_mismatches(&old, &new);
+	if (settings->draws_flames)
+		return draw_flames(&old, &new,
+				   format == FORMAT_SVG ? flames_write_svg : flames_write_folded,
+				   paths, settings->order == FIGURE_STALL);
 
 	AUTO_DIFFERENCE difference = { { old.grouping, new.grouping }, settings->order };
 	bool shows_few = format == FORMAT_TEXT && !settings->has_top;
@@ -163,9 +203,10 @@ static struct error *run(void *context, int *exit_status)
 const struct command diff_command = {
 	.name = "diff",
 	.summary = "Show what changed between two recordings",
-	.usage = "[OPTIONS] [--format text|json|csv] [OLD NEW]",
+	.usage = "[OPTIONS] [--format text|json|csv|svg|folded] [OLD NEW]",
 	.examples = "  pgflt diff\n"
 		    "  pgflt diff v1.data v2.data --by region,kind\n"
+		    "  pgflt diff v1.data v2.data -o change.svg\n"
 		    "  pgflt diff v1.data perf.data --by function --order major --format json\n",
 	.option_groups = OPTIONS_SELECTION | OPTIONS_OUTPUT,
 	.operands_are_files = true,

@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/pipeline.h"
+#include "cli/progress.h"
 #include "output/export.h"
 
 #include <sys/stat.h>
@@ -90,7 +90,7 @@ static struct error *run(void *context, int *exit_status)
 	};
 
 	TRY(format->create(&request, &sink));
-	TRY(pipeline_run(&pipeline, sink));
+	TRY(pipeline_run(&pipeline, options->output ? progress_before(&pipeline, sink) : sink));
 	*exit_status = pipeline.trace->exit_status;
 	return NULL;
 }

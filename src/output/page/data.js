@@ -1,0 +1,132 @@
+// Unpacks what page_data.c wrote.
+import { byId } from "./text.js";
+
+export const data = JSON.parse(byId("data").textContent);
+
+const nameOf = (index) => data.names[index];
+const unlessZero = (oneMore) => (oneMore ? oneMore - 1 : null);
+const stepOf = (number) => (number % 2 ? -(number + 1) / 2 : number / 2);
+const threadName = (comm, number) => `${nameOf(comm) ?? "?"}/${unlessZero(number) ?? "?"}`;
+
+// `make` takes as many numbers as it has parameters.
+function unflatten(numbers, make) {
+  const items = [];
+  for (let at = 0; at < numbers.length; at += make.length) {
+    items.push(make(...numbers.slice(at, at + make.length)));
+  }
+  return items;
+}
+
+function readSeries(series, keys, makeCell) {
+  const binLength = 2 ** series.shift;
+  const cells = unflatten(series.cells, makeCell);
+  let bin = 0;
+  for (const cell of cells) {
+    bin += stepOf(cell.time);
+    cell.time = bin * binLength;
+  }
+  return { binLength, keys, cells };
+}
+
+function readTable(series, others) {
+  const keys = unflatten(series.keys, (first, second) => [nameOf(first), nameOf(second)]);
+  return readSeries(
+    series,
+    [[others, null], ...keys],
+    (time, id, faults, major, stall, slowest) => ({
+      time,
+      id,
+      faults,
+      major,
+      stall,
+      slowest: unlessZero(slowest),
+    }),
+  );
+}
+
+function readMap() {
+  const bands = unflatten(data.map.keys, (name, shift) => ({
+    name: nameOf(name),
+    rowBytes: data.page_size * 2 ** shift,
+  }));
+  const rows = bands.map(() => 0);
+  return readSeries(data.map, bands, (time, id, faults, kind, slowest, step, code, variable) => {
+    rows[id] += stepOf(step);
+    return {
+      time,
+      id,
+      faults,
+      kind,
+      slowest: unlessZero(slowest),
+      row: rows[id],
+      code: nameOf(code),
+      variable: nameOf(variable),
+      x: 0,
+      y: 0,
+    };
+  });
+}
+
+export const FRAME_TYPES = { user: 0, kernel: 1, command: 2 };
+
+export const series = {
+  map: readMap(),
+  code: readTable(data.code, "(all other code)"),
+  memory: readTable(data.memory, "(all other memory)"),
+  threads: readSeries(
+    data.threads,
+    ["other threads", ...unflatten(data.threads.keys, threadName)],
+    (time, id, faults, bucket, major, stall) => ({ time, id, faults, bucket, major, stall }),
+  ),
+  flames: readSeries(
+    data.flames,
+    [
+      { parent: null, name: "all", type: FRAME_TYPES.command },
+      ...unflatten(data.flames.keys, (parent, name, type) => ({
+        parent,
+        name: nameOf(name),
+        type,
+      })),
+    ],
+    (time, id, faults, stall) => ({ time, id, faults, stall }),
+  ),
+};
+
+export const slowestFaults = unflatten(
+  data.slowest,
+  (time, duration, blocked, kind, comm, thread, region, code, variable) => ({
+    time,
+    duration,
+    blocked: unlessZero(blocked),
+    kind: data.kinds[kind],
+    thread: threadName(comm, thread),
+    region: nameOf(region),
+    code: nameOf(code),
+    variable: nameOf(variable),
+  }),
+);
+
+export const hasDurations = slowestFaults.length > 0;
+export const hasTimes = data.span_ns !== null;
+
+// Where a latency bucket begins. Bucket 0 holds the faults that weren't timed.
+export function bucketStart(bucket) {
+  return [1, 1.5, 2, 3, 5, 7][(bucket - 1) % 6] * 10 ** Math.floor((bucket - 1) / 6);
+}
+
+// Sums cells into one row for each value of `key`.
+export function sumBy(cells, key) {
+  const rows = new Map();
+  for (const cell of cells) {
+    const id = cell[key];
+    if (!rows.has(id)) rows.set(id, { id, faults: 0, major: 0, stall: 0, slowest: null });
+    const row = rows.get(id);
+    row.faults += cell.faults;
+    row.major += cell.major ?? 0;
+    row.stall += cell.stall ?? 0;
+    if ((cell.slowest ?? -1) > (row.slowest ?? -1)) row.slowest = cell.slowest;
+  }
+  return [...rows.values()].sort((a, b) => b.faults - a.faults);
+}
+
+export const sumOf = (rows, figure) => rows.reduce((sum, row) => sum + row[figure], 0);

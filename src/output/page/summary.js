@@ -1,0 +1,91 @@
+// The answer, first: totals, what they leave out, and the findings.
+import { data, hasTimes } from "./data.js";
+import { byId, element, showCount, showFaults, showTime } from "./text.js";
+
+function drawOrigin() {
+  const began =
+    data.began_ms && `${new Date(data.began_ms).toISOString().slice(0, 19).replace("T", " ")} UTC`;
+  const parts = [
+    data.host,
+    data.kernel && `Linux ${data.kernel}`,
+    data.arch,
+    began,
+    hasTimes && `${showTime(data.span_ns)} long`,
+  ];
+  const command = data.command ?? "";
+  document.title = command ? `Page faults: ${command}` : "Page faults";
+  byId("command").textContent = command.length > 160 ? `${command.slice(0, 160)}…` : command;
+  byId("command").title = command;
+  byId("origin").textContent = parts.filter(Boolean).join(" · ");
+  byId("footer").textContent =
+    `Made by pgflt ${data.version}. A question mark is a figure that wasn't measured.`;
+}
+
+function drawTotals() {
+  const { totals } = data;
+  const typesKnown = !totals.unknown || totals.unknown < totals.faults;
+  const tiles = [
+    ["Faults", showCount(totals.faults)],
+    totals.matched !== totals.faults && ["Passed the filter", showCount(totals.matched)],
+    ["Stall time", showTime(totals.stall_ns)],
+    ["Minor", showCount(typesKnown ? totals.minor : null)],
+    ["Major", showCount(typesKnown ? totals.major : null)],
+    totals.unfinished && ["Unfinished", showCount(totals.unfinished)],
+    totals.unknown && ["Of unknown type", showCount(totals.unknown)],
+    ["Untraced", showCount(totals.untraced)],
+    ["Lost", showCount(totals.lost)],
+  ];
+  byId("totals").append(
+    ...tiles
+      .filter(Boolean)
+      .map(([name, value]) =>
+        element("div", "card", element("dt", "", name), element("dd", "", value)),
+      ),
+  );
+}
+
+function drawCoverage() {
+  const sentence = (remark) =>
+    `${remark[0].toUpperCase()}${remark.slice(1).replaceAll("\n", "; ")}.`;
+  const remarks = data.remarks.filter((remark) => remark && !remark.startsWith("tracing "));
+  const notes = [
+    data.selection && `The recording holds only the faults where ${data.selection}.`,
+    data.totals.matched !== data.totals.faults &&
+      "Below are only the faults that passed the filter.",
+    data.coverage,
+    ...remarks.map(sentence),
+  ];
+  byId("coverage").append(...notes.filter(Boolean).map((note) => element("p", "quiet", note)));
+}
+
+function findingCard(finding) {
+  const stall = finding.stall_ns === null ? "" : `, ${showTime(finding.stall_ns)}`;
+  return element(
+    "article",
+    "card finding",
+    element(
+      "div",
+      "heading",
+      element("h3", "", finding.title),
+      element("span", "quiet", `${showFaults(finding.faults)}${stall}`),
+    ),
+    element("p", "", [finding.evidence, finding.advice].filter(Boolean).join(" ")),
+    finding.fix ? element("pre", "", finding.fix) : null,
+  );
+}
+
+export function drawSummary() {
+  const findings = byId("findings");
+  drawOrigin();
+  drawTotals();
+  drawCoverage();
+  if (!data.totals.matched) {
+    const text = data.totals.faults ? "No faults passed the filter." : "This input has no faults.";
+    findings.append(element("p", "card", text));
+    return;
+  }
+  findings.append(...data.findings.map(findingCard));
+  if (!data.findings.length)
+    findings.append(element("p", "", "No findings: nothing here stands out."));
+  if (data.unchecked) findings.append(element("p", "quiet", data.unchecked));
+}

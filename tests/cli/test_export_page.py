@@ -1,0 +1,193 @@
+"""The HTML page, in a browser."""
+import json
+
+from browser import browse
+from export_inputs import HOSTILE_SHOWN, hostile_program, record
+from harness import PYTHON
+
+HELPERS = """
+    const text = (page, selector) => page.locator(selector).innerText();
+    const rows = (page, id) => page.locator(`#${id} tbody tr`).evaluateAll((all) => (
+      all.map((row) => [...row.cells].map((cell) => cell.textContent))));
+    const drag = async (page, from, to) => {
+      await page.locator("#map").scrollIntoViewIfNeeded();
+      const box = await page.locator("#map").boundingBox();
+      await page.mouse.move(box.x + from * box.width, box.y + box.height / 2);
+      await page.mouse.down();
+      await page.mouse.move(box.x + to * box.width, box.y + box.height / 2, { steps: 3 });
+      await page.mouse.up();
+    };
+"""
+
+
+def export(runner, *words, name="page.html"):
+    runner.run("export", "-o", name, *words, errors="replace")
+    return runner.folder / name
+
+
+def number(text):
+    return int(text.replace(",", ""))
+
+
+def faults_by_name(rows):
+    return {row[0]: number(row[2]) for row in rows}
+
+
+def test_the_page_answers_first_and_asks_for_nothing(pgflt, workload):
+    totals = record(pgflt, "-m", 2048, PYTHON, workload("churn.py"))
+    (finding, *_) = json.loads(pgflt.run("report", "--format", "json").stdout)["findings"]
+    seen = browse(HELPERS + """
+        const page = await open(args[0]);
+        const top = async (selector) => (await page.locator(selector).first().boundingBox()).y;
+        const background = () =>
+          page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+        const light = await background();
+        await page.emulateMedia({ colorScheme: "dark" });
+        await page.locator("#theme", { hasText: "Light" }).waitFor();
+        const dark = await background();
+        await page.click("#theme");
+        const overflows = [];
+        for (const width of [1280, 360]) {
+          const sized = await open(args[0], { viewport: { width, height: 800 } });
+          overflows.push(await sized.evaluate(() => document.documentElement.scrollWidth) > width);
+        }
+        return {
+          tiles: await page.locator("#totals dd").allInnerTexts(),
+          summary: await text(page, "#summary"),
+          tops: [await top("#totals"), await top(".finding"), await top("#map")],
+          themes: [light, dark, await background()], overflows, requested: page.requested.length,
+          band: await page.locator("#bands .name").first().innerText(),
+        };
+    """, export(pgflt))
+    assert number(seen["tiles"][0]) == totals["faults"]
+    assert finding["fix"] in seen["summary"] and "untraced" in seen["summary"]
+    assert seen["tops"] == sorted(seen["tops"])
+    assert seen["themes"][0] == seen["themes"][2] != seen["themes"][1]
+    assert (seen["overflows"], seen["requested"], seen["band"]) == ([False, False], 1, "[heap]")
+
+
+def test_dragging_narrows_every_part_and_the_keyboard_does_too(pgflt, workload):
+    totals = record(pgflt, "-g", workload("patterns"), 3000)
+    trace = pgflt.trace("-i", "pgflt.data")
+    fill, walk = (trace.where(function=name) for name in ("fill_in_order", "walk_at_random"))
+    # From the middle of the pause before the fill to the middle of the one after it.
+    start, end = fill[0]["time_ns"] - 25e6, (fill[-1]["time_ns"] + walk[0]["time_ns"]) / 2
+    whole, narrowed, zoomed, again, tip = browse(HELPERS + """
+        const page = await open(args[0]);
+        const span = JSON.parse(await page.locator("#data").textContent()).span_ns;
+        const sum = (texts) => texts.reduce((all, one) => all + Number(one.replaceAll(",", "")), 0);
+        const look = async () => ({
+          selected: await text(page, "#selected"), code: await rows(page, "code"),
+          memory: await rows(page, "memory"),
+          slowest: (await rows(page, "slowest")).map((row) => row[2]),
+          frames: await page.locator(".frame").allTextContents(),
+          bands: sum(await page.locator("#bands .quiet").allTextContents()),
+          threads: sum(await page.locator("#thread-labels .quiet").allTextContents()),
+          latency: sum(await page.locator(".bar").evaluateAll((bars) => (
+            bars.map((bar) => bar.ariaLabel.match(/([\\d,]+) fault/)[1])))),
+        });
+        const seen = [await look()];
+        await drag(page, args[1] / span, args[2] / span);
+        seen.push(await look());
+        await page.locator("#map").press("Escape");
+        await page.keyboard.press("+");
+        seen.push(await look());
+        await page.keyboard.press("-");
+        await page.keyboard.press("-");
+        seen.push(await look());
+        await page.keyboard.press("ArrowDown");
+        return [...seen, await text(page, "#tip")];
+    """, export(pgflt), start, end)
+
+    assert whole["bands"] == whole["threads"] == whole["latency"] == totals["faults"]
+    assert faults_by_name(whole["code"])["walk_at_random"] == 3000
+    assert "walk_at_random" in whole["frames"]
+
+    count = narrowed["bands"]
+    assert 3000 <= count < 3010 and f"{count:,} faults" in narrowed["selected"]
+    assert narrowed["threads"] == narrowed["latency"] == count
+    assert faults_by_name(narrowed["code"])["fill_in_order"] == 3000
+    assert faults_by_name(narrowed["memory"])["[anon]"] == 3000
+    assert "fill_in_order" in narrowed["frames"]
+    assert "walk_at_random" not in json.dumps(narrowed)
+    assert zoomed["bands"] < totals["faults"] and again == whole
+    assert "1 fault at" in tip
+
+
+def test_hovering_sorting_and_the_flame_graph(pgflt, workload):
+    record(pgflt, "-g", workload("places"))
+    seen = browse(HELPERS + """
+        const page = await open(args[0]);
+        const seen = {};
+        await page.locator("#map").scrollIntoViewIfNeeded();
+        const spot = await page.evaluate(() => {
+          const canvas = document.getElementById("map");
+          const { data, width } =
+            canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+          const at = data.findIndex((red, i) => i % 4 === 0 && red < 60 && data[i + 2] > 150) / 4;
+          return { x: at % width, y: Math.floor(at / width) };
+        });
+        await page.locator("#map").hover({ position: spot });
+        seen.tip = await text(page, "#tip");
+
+        await page.locator("#code th", { hasText: "Faults" }).getByRole("button").click();
+        seen.most = await rows(page, "code");
+        await page.keyboard.press("Enter");
+        seen.fewest = await rows(page, "code");
+
+        const frame = page.getByRole("button", { name: "hit_data", exact: true });
+        await page.fill("#search", "HIT_DATA");
+        seen.matches = await page.locator(".frame.match").allTextContents();
+        seen.byCount = await text(page, "#matched");
+        await page.click("#by-stall");
+        seen.byStall = await text(page, "#matched");
+        await frame.click();
+        seen.zoomed = await frame.evaluate((button) => button.style.width);
+        await page.keyboard.press("ArrowUp");
+        seen.caller = await page.evaluate(() => document.activeElement.ariaLabel);
+        return seen;
+    """, export(pgflt, "--filter", "function ~ 'hit_*' && (variable == bss_table || "
+                "variable == data_table)"))
+    trace = pgflt.trace("-i", "pgflt.data")
+    stalls = [sum(fault["duration_ns"] for fault in trace.where(function=name, variable=table))
+              for name, table in (("hit_data", "data_table"), ("hit_bss", "bss_table"))]
+    assert seen["tip"].startswith("hit_bss → bss_table")
+    assert [row[0] for row in seen["most"]] == ["hit_data", "hit_bss"]
+    assert seen["fewest"] == seen["most"][::-1]
+    assert (seen["matches"], seen["byCount"]) == (["hit_data"], "60.0% match")
+    assert abs(float(seen["byStall"].split("%")[0]) - 100 * stalls[0] / sum(stalls)) < 0.06
+    assert (seen["zoomed"], seen["caller"]) == ("100%", "main")
+
+
+def test_the_page_says_what_an_input_lacks_and_shows_names_as_text(pgflt, workload):
+    record(pgflt, "--light", workload("anon"), 10)
+    light = export(pgflt, name="light.html")
+    empty = export(pgflt, "--filter", "pid == 0", name="empty.html")
+    hostile = export(pgflt, "--", hostile_program(pgflt, workload), 500, name="hostile.html")
+    light, empty, hostile, elements = browse(HELPERS + """
+        const pages = [await open(args[0]), await open(args[1]), await open(args[2])];
+        return [...await Promise.all(pages.map((page) => text(page, "main"))),
+                await pages[2].locator("img, b").count()];
+    """, light, empty, hostile)
+    assert "This input has no durations" in light and "This input has no call stacks" in light
+    assert "0 ns" not in light
+    assert "No faults passed the filter" in empty
+    assert "</script><img src=x onerror=alert(1)>" + HOSTILE_SHOWN in hostile and not elements
+
+
+def test_a_binned_page_keeps_its_totals_and_its_slowest_faults(pgflt, workload):
+    totals = record(pgflt, "-m", 4096, workload("patterns"), 20000, 4)
+    slowest = json.loads(pgflt.run("report", "--by", "function", "--order", "max", "--format",
+                                   "json").stdout)["rows"][0]
+    seen = browse(HELPERS + """
+        const page = await open(args[0]);
+        const data = JSON.parse(await page.locator("#data").textContent());
+        return { selected: await text(page, "#selected"), help: await text(page, "#map-help"),
+                 bands: await page.locator("#bands .quiet").allTextContents(),
+                 slowest: Math.max(...data.slowest.filter((_, i) => i % 9 === 1)),
+                 mapped: Math.max(...data.map.cells.filter((_, i) => i % 8 === 4)) - 1 };
+    """, export(pgflt))
+    assert "A mark gathers" in seen["help"]
+    assert f"{totals['faults']:,} faults" in seen["selected"]
+    assert sum(map(number, seen["bands"])) == totals["faults"]
+    assert seen["slowest"] == seen["mapped"] == slowest["max_ns"]
