@@ -8,7 +8,7 @@ import tempfile
 
 import pytest
 
-from harness import PROJECT, WORKLOADS, Runner
+from harness import BINARY, WORKLOADS, Runner
 
 
 def open_folder(parent, mode):
@@ -27,7 +27,7 @@ def stage():
 
 @pytest.fixture(scope="session")
 def binary(stage):
-    return shutil.copy(os.environ.get("PGFLT", PROJECT / "build/pgflt"), stage / "pgflt")
+    return shutil.copy(BINARY, stage / "pgflt")
 
 
 @pytest.fixture(scope="session")

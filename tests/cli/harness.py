@@ -1,6 +1,7 @@
 """Runs the real pgflt on real programs, as root or as an ordinary user."""
 import collections
 import contextlib
+import functools
 import json
 import os
 import pathlib
@@ -13,6 +14,7 @@ import pytest
 TESTS = pathlib.Path(__file__).resolve().parent.parent
 PROJECT = TESTS.parent
 WORKLOADS = TESTS / "workloads"
+BINARY = os.environ.get("PGFLT", PROJECT / "build/pgflt")
 PAGE = os.sysconf("SC_PAGESIZE")
 PYTHON = "/usr/bin/python3"
 NOBODY = 65534
@@ -25,6 +27,18 @@ LINE = re.compile(
     r" *(?P<time>\d+\.\d{3}) \( *(?P<duration>\d+\.\d{3}|\?) ms\): (?P<comm>.+)/(?P<tid>\d+) "
     r"(?P<word>minfault|majfault|badfault|fault) \[(?P<code>.+)\] => (?P<data>.+) "
     r"\((?P<mapping>[xd?])(?P<level>[.k])\) (?P<kind>[a-z-]+)$")
+
+
+@functools.cache
+def has_feature(name):
+    """Whether pgflt was built with an optional library."""
+    words = subprocess.check_output([BINARY, "--version"], text=True).split()
+    assert f"+{name}" in words or f"-{name}" in words
+    return f"+{name}" in words
+
+
+def needs_feature(name):
+    return pytest.mark.skipif(not has_feature(name), reason=f"pgflt was built without {name}")
 
 
 def parse_lines(text):
