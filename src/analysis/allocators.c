@@ -48,6 +48,13 @@ enum allocator allocator_of_code(struct trace *trace, site_id site)
 		       ?: allocator_of_function(trace_string(trace, name.function) ?: "");
 }
 
+bool is_cpython_code(struct trace *trace, site_id site)
+{
+	const char *object = trace_string(trace, names_code(trace->names, site).object) ?: "";
+
+	return text_starts(object, "python3") || text_starts(object, "libpython3");
+}
+
 struct release_origin release_origin_of(struct trace *trace, uint32_t release)
 {
 	stack_id stack = releaser_callers(trace, release);

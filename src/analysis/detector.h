@@ -56,6 +56,7 @@ void findings_fix_by_env(const struct findings *findings, struct finding *findin
 /* The allocator whose own code this is, going by its library or its function's name. */
 enum allocator allocator_of_library(const char *name);
 enum allocator allocator_of_code(struct trace *trace, site_id site);
+bool is_cpython_code(struct trace *trace, site_id site);
 /* Who gave pages up, by a releaser's stack. */
 struct release_origin {
 	bool is_known;
@@ -77,6 +78,12 @@ static inline bool malloc_header_address(uint64_t address)
 static inline bool malloc_mapped_header_address(const struct trace *trace, uint64_t address)
 {
 	return (address & (trace_page_size(trace) - 1)) < 16;
+}
+
+/* A thread's arena starts at a multiple of this, on 32-bit and on 64-bit systems. */
+static inline bool malloc_arena_mapping(const struct mapping *mapping)
+{
+	return mapping->type == REGION_ANON && mapping->start % MIB == 0;
 }
 
 /* Whether this code is glibc's malloc. `if_unsure` is the answer for nameless code in libc. */

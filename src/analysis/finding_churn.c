@@ -6,8 +6,8 @@ enum {
 	LEAST_ROUNDS = 2, /* How often a page must come back, on average. */
 };
 
-/* A thread's arena starts at a multiple of this, on 32-bit and on 64-bit systems. */
-static const uint64_t ARENA_ALIGNMENT = MIB;
+/* Less than this may be CPython's stack of frames, which PYTHONMALLOC doesn't move. */
+static const uint64_t LEAST_ARENA_SPAN = MIB / 8;
 
 struct churn {
 	struct detector detector;
@@ -15,6 +15,9 @@ struct churn {
 	struct page_set repeated;
 	struct table areas;
 	struct map times_mapped; /* In processes that have replaced malloc. */
+	/* Sets of images. Only mremap makes memory that no record announces. */
+	struct map with_unannounced_memory;
+	struct map with_mapped_chunks;
 };
 
 /* A mapping of one process, or its whole heap. */
@@ -24,6 +27,7 @@ struct area {
 	uint64_t faults;
 	uint64_t unjudged; /* Repeats that may have been on present pages. */
 	uint64_t waits;
+	uint64_t in_cpython;
 	uint64_t lowest;
 	uint64_t highest;
 	bool has_headers;
@@ -38,6 +42,7 @@ struct tally {
 	uint64_t unjudged;
 	uint64_t witnessed; /* Faults whose release was seen, with its code. */
 	uint64_t span; /* Of the largest area, in bytes. */
+	bool in_threads;
 };
 
 static struct churn *churn_of(struct detector *detector)
@@ -61,7 +66,7 @@ static bool could_be_header(const struct trace *trace, const struct mapping *map
 	if (mapping->type == REGION_HEAP)
 		return malloc_header_address(address);
 	return malloc_mapped_header_address(trace, address) ||
-	       (malloc_header_address(address) && mapping->start % ARENA_ALIGNMENT == 0);
+	       (malloc_header_address(address) && malloc_arena_mapping(mapping));
 }
 
 static void watch(struct detector *detector, const struct fault *faults, size_t count)
@@ -77,6 +82,9 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 
 		const struct mapping *mapping = catalog_mapping(&trace->catalog, fault->mapping);
 
+		if (!fault->mapping && fault->refault == REFAULT_YES)
+			map_set(&churn->with_unannounced_memory,
+				catalog_task(&trace->catalog, fault->task)->image, 1);
 		if (mapping->type != REGION_ANON && mapping->type != REGION_HEAP)
 			continue;
 		if (fault->kind != KIND_ANON && fault->kind != KIND_ZERO &&
@@ -139,7 +147,27 @@ static void survey_areas(struct churn *churn)
 							   ? mapping->end
 							   : blame->highest);
 		area->has_headers |= headers;
+		area->in_cpython += is_cpython_code(trace, blame->site) ? blame->cost.faults : 0;
+		if (headers && mapping->type == REGION_ANON)
+			map_set(&churn->with_mapped_chunks, area->image, 1);
 	}
+}
+
+/* Without root, nothing shows realloc moving a chunk, and its header doesn't fault again. */
+static bool is_moved_by_realloc(const struct churn *churn, const struct area *area)
+{
+	return !(churn->detector.trace->info.flags & TRACE_EXACT_MAPPINGS) &&
+	       map_get(&churn->with_unannounced_memory, area->image) &&
+	       map_get(&churn->with_mapped_chunks, area->image);
+}
+
+/* CPython's allocator is the first to write to each page of its arenas. */
+static bool is_cpython_arena(struct trace *trace, const struct area *area,
+			     const struct release_origin *origin)
+{
+	return area->mapping && !area->has_headers && area->in_cpython * 2 > area->faults &&
+	       area->highest - area->lowest >= LEAST_ARENA_SPAN &&
+	       (!origin->is_known || is_cpython_code(trace, origin->inner));
 }
 
 static uint32_t culprit_of(struct churn *churn, const struct blame *blame)
@@ -154,10 +182,12 @@ static uint32_t culprit_of(struct churn *churn, const struct blame *blame)
 		return UNSETTLED;
 	if (origin.is_trim)
 		return OWN_TRIM;
+	if (!image->replacement && is_cpython_arena(trace, area, &origin))
+		return CPYTHON_ARENAS;
 	/* glibc, where it is linked in, may lack the names by which it would be known. */
 	if (origin.is_known && (origin.allocator || !area->has_headers))
 		return origin.allocator;
-	if (area->has_headers)
+	if (area->has_headers || is_moved_by_realloc(churn, area))
 		return ALLOCATOR_GLIBC;
 	/* jemalloc and tcmalloc keep their mappings, and mimalloc keeps most. */
 	if (map_get(&churn->times_mapped,
@@ -180,7 +210,7 @@ static bool is_churning(struct churn *churn, const struct tally *tally)
 
 	if (tally->unjudged) {
 		/* A repeat may be a write after a read, after a fork or after mprotect. */
-		if (tally->culprit == OWN_CODE || tally->culprit == OWN_TRIM)
+		if (tally->culprit == OWN_CODE || tally->culprit >= OWN_TRIM)
 			return false;
 		rounds += 1 + findings_image(churn->detector.findings, tally->image)->forks;
 	}
@@ -239,8 +269,10 @@ static void conclude(struct detector *detector)
 	table_init(&tallies, sizeof(struct tally), offsetof(struct tally, cost));
 	BLAMES_EACH(blame, &churn->repeats) {
 		const struct area *area = area_of(churn, blame->task, blame->mapping);
+		const struct task *task = catalog_task(&detector->trace->catalog, blame->task);
 		struct tally *tally = tally_of(&tallies, churn, blame);
 
+		tally->in_threads |= task->tid != task->pid;
 		cost_add(&tally->cost, blame->cost);
 		tally->pages += blame->pages;
 		tally->witnessed += release_origin_of(detector->trace, blame->variety).is_known
@@ -259,14 +291,19 @@ static void conclude(struct detector *detector)
 		cost_add(&sum->cost, tally->cost);
 		sum->pages += tally->pages;
 		sum->witnessed += tally->witnessed;
+		sum->in_threads |= tally->in_threads;
 		sum->span = MAX(sum->span, MAX(tally->span, tally->pages * page_size));
 	}
-	for (const struct tally *sum = sums; sum < sums + UNSETTLED; sum++)
+	for (const struct tally *sum = sums; sum < sums + UNSETTLED; sum++) {
+		struct churn_case found = { sum->culprit, sum->cost, sum->span,
+					    sum->witnessed * 2 > sum->cost.faults,
+					    sum->in_threads };
+
 		if (sum->cost.faults >= LEAST_FAULTS &&
 		    findings_is_notable(detector->findings, sum->cost))
-			churn_add_finding(detector->findings, sum->culprit, sum->cost, sum->span,
-					  sum->witnessed * 2 > sum->cost.faults)
-				->evidence = describe(churn, &tallies, sum);
+			churn_add_finding(detector->findings, &found)->evidence =
+				describe(churn, &tallies, sum);
+	}
 	table_free(&tallies);
 }
 
@@ -278,6 +315,8 @@ static void destroy(struct detector *detector)
 	page_set_free(&churn->repeated);
 	table_free(&churn->areas);
 	map_free(&churn->times_mapped);
+	map_free(&churn->with_unannounced_memory);
+	map_free(&churn->with_mapped_chunks);
 	free(churn);
 }
 

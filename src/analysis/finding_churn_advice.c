@@ -4,27 +4,55 @@
 
 static const uint64_t LARGEST_MMAP_THRESHOLD = 32 * MIB;
 
-static void advise_glibc(struct finding *finding, uint64_t bytes, bool witnessed)
+/*
+ * A thread's arena is made of heaps of 64 MiB. Whatever the settings, glibc unmaps each further one
+ * as it empties, and any chunk too large for one.
+ */
+static bool outgrows_arena(const struct churn_case *found)
 {
+	return found->in_threads && found->bytes > LARGEST_MMAP_THRESHOLD;
+}
+
+/* Sets the first variable, and returns how much free memory malloc may then keep. */
+static uint64_t tune_glibc(struct finding *finding, const struct churn_case *found)
+{
+	struct buffer value = { 0 };
 	uint64_t rounded = MIB;
 
-	while (rounded < bytes && rounded < MIB * MIB)
+	while (rounded < found->bytes && rounded < MIB * MIB)
 		rounded *= 2;
-
+	buffer_format(&value, "glibc.malloc.trim_threshold=%" PRIu64, rounded * 4);
 	/* glibc ignores a larger mmap_threshold, so then chunks must get no mappings at all. */
-	AUTO_FREE char *second = rounded * 2 > LARGEST_MMAP_THRESHOLD
-					 ? string_copy("mmap_max=0")
-					 : string_format("mmap_threshold=%" PRIu64, rounded * 2);
+	if (rounded * 2 <= LARGEST_MMAP_THRESHOLD)
+		buffer_format(&value, ":glibc.malloc.mmap_threshold=%" PRIu64, rounded * 2);
+	else
+		buffer_text(&value, ":glibc.malloc.mmap_max=0");
+	if (outgrows_arena(found))
+		buffer_text(&value, ":glibc.malloc.arena_max=1");
+	finding->env[0] = (struct finding_variable){ "GLIBC_TUNABLES", buffer_string(&value) };
+	return rounded * 4;
+}
 
-	finding->env[0] =
-		(struct finding_variable){ "GLIBC_TUNABLES",
-					   string_format("glibc.malloc.trim_threshold=%" PRIu64
-							 ":glibc.malloc.%s",
-							 rounded * 4, second) };
+static void advise_glibc(struct finding *finding, const struct churn_case *found)
+{
 	finding->advice = string_format(
-		"Let malloc keep up to %s of free memory%s. Set both, as one alone makes it worse:",
-		show_size(rounded * 4).text,
-		witnessed ? "" : " (a call to malloc_trim overrides that)");
+		"Let malloc keep up to %s of free memory%s. %s:",
+		show_size(tune_glibc(finding, found)).text,
+		found->witnessed ? "" : " (a call to malloc_trim overrides that)",
+		outgrows_arena(found)
+			? "A thread's own arena can't keep that much, so they must all share one, "
+			  "and may wait for its lock"
+			: "Set both, as one alone makes it worse");
+}
+
+static void advise_cpython(struct finding *finding, const struct churn_case *found)
+{
+	finding->advice = string_format(
+		"CPython unmaps an arena of small objects once it is empty, and has no setting for "
+		"that. Hand them to malloc, and let that keep up to %s. malloc takes longer over "
+		"each object, so compare the run times:",
+		show_size(tune_glibc(finding, found)).text);
+	finding->env[1] = (struct finding_variable){ "PYTHONMALLOC", string_copy("malloc") };
 }
 
 static void advise_library(struct finding *finding, uint32_t allocator, bool witnessed)
@@ -52,46 +80,48 @@ static void advise_library(struct finding *finding, uint32_t allocator, bool wit
 			    "which.) ");
 }
 
-static void advise_program(struct finding *finding, uint32_t culprit)
+static void advise_program(struct finding *finding, const struct churn_case *found)
 {
-	if (culprit == OWN_TRIM) {
+	if (found->culprit == OWN_TRIM) {
 		finding->advice =
 			string_copy("malloc_trim overrides malloc's settings. Call it only "
 				    "when the memory won't be needed soon:");
 		finding->fix = string_copy("if (idle) malloc_trim(0);");
 		return;
 	}
-	finding->advice =
-		string_copy("malloc didn't choose this, so its settings won't help. Keep the "
-			    "memory mapped and use "
-			    "it again. In place of munmap or MADV_DONTNEED, this lets the kernel "
-			    "take the pages "
-			    "only if it runs short; they may then hold old data or zeros:");
+	finding->advice = string_format(
+		"%s Keep the memory mapped and use it again. In place of munmap or MADV_DONTNEED, "
+		"this lets the kernel take the pages only if it runs short; they may then hold old "
+		"data or zeros:",
+		found->witnessed
+			? "malloc didn't choose this, so its settings won't help."
+			: "Nothing points to malloc; a trace as root names the code that does it.");
 	finding->fix = string_copy("madvise(start, length, MADV_FREE);");
 }
 
-struct finding *churn_add_finding(struct findings *findings, uint32_t culprit, struct cost cost,
-				  uint64_t bytes, bool witnessed)
+struct finding *churn_add_finding(struct findings *findings, const struct churn_case *found)
 {
 	static const char *const names[UNSETTLED] = {
-		[ALLOCATOR_GLIBC] = "malloc",
-		[ALLOCATOR_JEMALLOC] = "jemalloc",
-		[ALLOCATOR_TCMALLOC] = "tcmalloc",
-		[ALLOCATOR_MIMALLOC] = "mimalloc",
+		[ALLOCATOR_GLIBC] = "malloc",	   [ALLOCATOR_JEMALLOC] = "jemalloc",
+		[ALLOCATOR_TCMALLOC] = "tcmalloc", [ALLOCATOR_MIMALLOC] = "mimalloc",
+		[CPYTHON_ARENAS] = "CPython",
 	};
-	AUTO_FREE char *title = string_format("%s gives back pages it needs again",
-					      names[culprit] ?: "the program");
-	struct finding *finding = findings_add(
-		findings, names[culprit] ? "allocator-churn" : "own-churn", cost, title);
+	const char *name = names[found->culprit];
+	AUTO_FREE char *title =
+		string_format("%s gives back pages it needs again", name ?: "the program");
+	struct finding *finding =
+		findings_add(findings, name ? "allocator-churn" : "own-churn", found->cost, title);
 
-	if (!names[culprit]) {
-		advise_program(finding, culprit);
+	if (!name) {
+		advise_program(finding, found);
 		return finding;
 	}
-	if (culprit == ALLOCATOR_GLIBC)
-		advise_glibc(finding, bytes, witnessed);
+	if (found->culprit == ALLOCATOR_GLIBC)
+		advise_glibc(finding, found);
+	else if (found->culprit == CPYTHON_ARENAS)
+		advise_cpython(finding, found);
 	else
-		advise_library(finding, culprit, witnessed);
+		advise_library(finding, found->culprit, found->witnessed);
 	findings_fix_by_env(findings, finding);
 	return finding;
 }

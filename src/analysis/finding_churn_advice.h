@@ -4,11 +4,15 @@
 #include "analysis/detector.h"
 
 /* A culprit is an allocator, or one of these. */
-enum { OWN_CODE = ALLOCATOR_NONE, OWN_TRIM = ALLOCATORS, UNSETTLED };
+enum { OWN_CODE = ALLOCATOR_NONE, OWN_TRIM = ALLOCATORS, CPYTHON_ARENAS, UNSETTLED };
 
-/*
- * Fills in all but the evidence. `bytes` is the most that one process churned, and `witnessed` is
- * whether the code that gave the pages up was seen.
- */
-struct finding *churn_add_finding(struct findings *findings, uint32_t culprit, struct cost cost,
-				  uint64_t bytes, bool witnessed);
+struct churn_case {
+	uint32_t culprit;
+	struct cost cost;
+	uint64_t bytes; /* The most that one process churned. */
+	bool witnessed; /* The code that gave the pages up was seen. */
+	bool in_threads; /* Threads other than a process's first took part. */
+};
+
+/* Fills in all but the evidence. */
+struct finding *churn_add_finding(struct findings *findings, const struct churn_case *found);

@@ -1,6 +1,5 @@
 /* fork-cow and read-then-write: the two reasons why a write copies an anonymous page. */
 #include "analysis/detector.h"
-#include "base/text.h"
 
 enum variety { AFTER_READ, IN_CHILD, IN_PARENT, READ_ZERO };
 
@@ -141,10 +140,7 @@ struct fork_sum {
  */
 static void add_python(struct trace *trace, const struct blame *blame, struct fork_sum *sum)
 {
-	const char *object =
-		trace_string(trace, names_code(trace->names, blame->site).object) ?: "";
-
-	if (!text_starts(object, "python3") && !text_starts(object, "libpython3"))
+	if (!is_cpython_code(trace, blame->site))
 		return;
 	sum->in_python += blame->cost.faults;
 	sum->in_collector += blame->marked;

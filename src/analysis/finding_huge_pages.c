@@ -86,7 +86,8 @@ static bool is_candidate(const struct trace *trace, const struct block *block)
 struct huge_sum {
 	struct cost cost;
 	uint64_t blocks;
-	uint64_t on_heap; /* These two are blocks. */
+	uint64_t on_heap; /* These three are blocks. */
+	uint64_t in_arenas;
 	uint64_t from_malloc;
 	struct shares regions, code;
 };
@@ -109,18 +110,22 @@ static void sum_blocks(struct huge_pages *huge, struct huge_sum *sum)
 		const struct block *block = table_at(&huge->blocks, id);
 		const struct image *image =
 			findings_image(huge->detector.findings, (uint32_t)block->image);
-		bool on_heap =
-			catalog_mapping(&trace->catalog, block->mapping)->type == REGION_HEAP;
+		const struct mapping *mapping = catalog_mapping(&trace->catalog, block->mapping);
 
 		/* An unaligned region has one whole block fewer than its size suggests. */
 		if (!is_candidate(trace, block) ||
 		    (map_get(&blocks, block->image) + 1) << huge_shift(trace) < LEAST_BYTES)
 			continue;
+
+		bool on_heap = mapping->type == REGION_HEAP && !image->replacement;
+		bool in_arena = malloc_arena_mapping(mapping) &&
+				findings_is_malloc(huge->detector.findings, block->site, false);
+
 		cost_add(&sum->cost, block->cost);
 		sum->blocks++;
-		sum->on_heap += on_heap && !image->replacement;
-		sum->from_malloc +=
-			(on_heap && !image->replacement) || map_get(&mallocs, block->mapping);
+		sum->on_heap += on_heap;
+		sum->in_arenas += in_arena;
+		sum->from_malloc += on_heap || in_arena || map_get(&mallocs, block->mapping);
 		shares_add(&sum->regions, name_of_region(trace, block->mapping), 1);
 		shares_add(&sum->code, name_of_code(trace, block->site), 1);
 	}
@@ -128,40 +133,51 @@ static void sum_blocks(struct huge_pages *huge, struct huge_sum *sum)
 	map_free(&mallocs);
 }
 
+static void advise_malloc(struct findings *findings, struct finding *finding, const char *advice,
+			  const char *tunables)
+{
+	finding->advice = string_copy(advice);
+	finding->env[0] = (struct finding_variable){ "GLIBC_TUNABLES", string_copy(tunables) };
+	findings_fix_by_env(findings, finding);
+}
+
 static void advise(struct findings *findings, struct finding *finding, const struct huge_sum *sum,
 		   const char *setting)
 {
+	static const char ask[] = "Have malloc ask for huge pages (glibc 2.35 or later). Memory "
+				  "that is touched only sparsely will then take more room:";
 	bool always = text_equal(setting, "always");
+	uint64_t half = sum->blocks / 2;
 
 	if (text_equal(setting, "never")) {
 		finding->advice = string_copy(
 			"Huge pages are off on this machine. Turn them on for every program, which "
-			"may "
-			"then use more memory; or write madvise here and report again:");
+			"may then use more memory; or write madvise here and report again:");
 		finding->fix = string_copy(
 			"echo always | sudo tee /sys/kernel/mm/transparent_hugepage/enabled");
 		finding->fix_is_command = true;
-	} else if (always ? sum->on_heap * 2 > sum->blocks : sum->from_malloc * 2 > sum->blocks) {
-		finding->advice =
-			string_copy(always ? "The heap grows by steps too small for a huge page. "
-					     "Have malloc take "
-					     "larger ones:"
-					   : "Have malloc ask for huge pages (glibc 2.35 or "
-					     "later). Memory that is "
-					     "touched only sparsely will then take more room:");
-		finding->env[0] = (struct finding_variable){
-			"GLIBC_TUNABLES", string_copy(always ? "glibc.malloc.top_pad=67108864"
-							     : "glibc.malloc.hugetlb=1")
-		};
-		findings_fix_by_env(findings, finding);
+	} else if (always && sum->on_heap + sum->in_arenas > half) {
+		advise_malloc(findings, finding,
+			      "The heap grows by steps too small for a huge page. Have malloc take "
+			      "larger ones:",
+			      "glibc.malloc.top_pad=67108864");
+	} else if (!always && sum->from_malloc > half) {
+		/* A thread's arena needs the larger steps too, which hugetlb gives only the heap.
+		 */
+		advise_malloc(findings, finding, ask,
+			      sum->in_arenas * 10 > sum->blocks
+				      ? "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864"
+				      : "glibc.malloc.hugetlb=1");
 	} else {
-		finding->advice = string_copy(always ? "Either the program opted out, with "
-						       "MADV_NOHUGEPAGE or prctl, or no "
-						       "huge page was free. Asking, before the "
-						       "first touch, undoes the first "
-						       "of these and makes the kernel try harder:"
-						     : "Ask for huge pages after mapping the "
-						       "region and before touching it:");
+		finding->advice = string_copy(
+			always ? "Either the program opted out, with MADV_NOHUGEPAGE or prctl, or "
+				 "no "
+				 "huge page was free. Asking, before the first touch, undoes the "
+				 "first of these and makes the kernel try harder:"
+			       : "Ask for huge pages after mapping the region and before touching "
+				 "it. Where a runtime does the mapping, look for its own option, "
+				 "or "
+				 "set transparent huge pages to 'always':");
 		finding->fix = string_copy("madvise(start, length, MADV_HUGEPAGE);");
 	}
 }

@@ -52,11 +52,36 @@ def test_glibc_churn_in_python(anyone, workload):
                  kernel_count(anyone, *command, env=finding["env"]))
 
 
-@pytest.mark.parametrize("mode", ["malloc_heap", "malloc_large", "malloc_thread"])
+@pytest.mark.parametrize("mode", ["malloc_heap", "malloc_large", "malloc_thread",
+                                  "malloc_thread_large"])
 def test_glibc_churn(anyone, workload, mode):
     found = findings(anyone, "--", workload("habits"), mode)
     assert list(found) == ["allocator-churn"]
     check_command_fix(anyone, found["allocator-churn"], workload("habits"), mode)
+
+
+def test_cpythons_own_arenas(anyone):
+    command = [PYTHON, "-c", "for _ in range(10): rows = [(i,) for i in range(60_000)]; del rows"]
+    found = findings(anyone, "--", *command)
+    assert "own-churn" not in found
+    check_command_fix(anyone, found["allocator-churn"], *command)
+
+
+def test_a_python_programs_own_mappings_are_not_blamed_on_cpython(anyone):
+    script = ("import mmap\nblock = bytes(2 << 20)\nfor _ in range(12):\n"
+              " with mmap.mmap(-1, len(block), mmap.MAP_PRIVATE) as area: area.write(block)")
+    assert list(findings(anyone, "--", PYTHON, "-c", script)) == ["own-churn"]
+
+
+def test_chunks_that_realloc_moves_are_mallocs(anyone):
+    command = [PYTHON, "-c", "for _ in range(8):\n grown = bytearray()\n"
+                             " for _ in range(350): grown += bytes(100_000)"]
+    found = findings(anyone, "--", *command)
+    if "own-churn" in found and not anyone.is_root:
+        # /proc showed every move in time, and then the memory could be anyone's.
+        assert "Nothing points to malloc" in found["own-churn"]["advice"]
+    else:
+        check_command_fix(anyone, found["allocator-churn"], *command)
 
 
 @pytest.mark.parametrize("mode, expected", [
@@ -90,8 +115,7 @@ def test_a_programs_own_churn_is_not_blamed_on_malloc(anyone, workload, mode, ca
     assert list(found) == ["own-churn"]
     assert "env" not in found["own-churn"]
     assert (f"by {call} in habits@{mode}" in found["own-churn"]["evidence"]) == anyone.is_root
-    if call == "munmap":
-        check_code_fix(anyone, workload, found["own-churn"], mode)
+    check_code_fix(anyone, workload, found["own-churn"], mode)
 
 
 def test_malloc_trim_is_the_programs_doing(root, workload):
@@ -158,7 +182,7 @@ def test_look_alikes_have_no_finding(anyone, workload, mode):
     assert not findings(anyone, "--", workload("habits"), mode)
 
 
-@pytest.mark.parametrize("mode", ["dense_mapping", "dense_malloc", "dense_heap"])
+@pytest.mark.parametrize("mode", ["dense_mapping", "dense_malloc", "dense_heap", "dense_arena"])
 def test_huge_pages(pgflt, workload, mode):
     if not HUGE_PAGES.exists() or "[madvise]" not in HUGE_PAGES.read_text() or PAGE != 4096:
         pytest.skip("needs 4 KiB pages, and transparent huge pages set to madvise")

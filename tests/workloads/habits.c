@@ -75,18 +75,33 @@ static void malloc_trimmed(void)
 	allocate_in_rounds(MIB / 16, MIB / 16, 64, 1);
 }
 
-static void *churn_in_thread(void *unused)
+static void *run_habit(void *habit)
 {
-	malloc_heap();
-	return unused;
+	(*(void (**)(void))habit)();
+	return NULL;
+}
+
+static void in_thread(void (*habit)(void))
+{
+	pthread_t thread;
+
+	MUST(pthread_create(&thread, NULL, run_habit, &habit) == 0);
+	pthread_join(thread, NULL);
 }
 
 static void malloc_thread(void)
 {
-	pthread_t thread;
+	in_thread(malloc_heap);
+}
 
-	MUST(pthread_create(&thread, NULL, churn_in_thread, NULL) == 0);
-	pthread_join(thread, NULL);
+static void malloc_beyond_an_arena(void)
+{
+	allocate_in_rounds(70 * MIB, 2 * MIB, 1, 0);
+}
+
+static void malloc_thread_large(void)
+{
+	in_thread(malloc_beyond_an_arena);
 }
 
 KEEP_NAME void unmap_in_rounds(void)
@@ -113,7 +128,10 @@ KEEP_NAME void advise_in_rounds(void)
 	MUST(buffer = aligned_alloc(PAGE, 256 * PAGE));
 	for (int round = 0; round < ROUNDS; round++) {
 		memset(buffer, 1, 256 * PAGE);
-		MUST(madvise(buffer, 256 * PAGE, MADV_DONTNEED) == 0);
+
+		APPLY_FIX(buffer, 256 * PAGE);
+		if (!FIXED)
+			MUST(madvise(buffer, 256 * PAGE, MADV_DONTNEED) == 0);
 	}
 }
 
@@ -148,6 +166,11 @@ static void dense_heap(void)
 {
 	for (int i = 0; i < 1024; i++)
 		fill(malloc(MIB / 16), MIB / 16 / PAGE, PAGE);
+}
+
+static void dense_arena(void)
+{
+	in_thread(dense_heap);
 }
 
 static void sparse_mapping(void)
@@ -274,13 +297,14 @@ int main(int argc, char **argv)
 		void (*run)(void);
 	} modes[] = {
 #define MODE(function) { #function, function }
-		MODE(malloc_heap),     MODE(malloc_large),    MODE(malloc_trimmed),
-		MODE(malloc_thread),   MODE(unmap_in_rounds), MODE(advise_in_rounds),
-		MODE(read_then_write), MODE(write_then_read), MODE(dense_mapping),
-		MODE(dense_malloc),    MODE(dense_heap),      MODE(sparse_mapping),
-		MODE(child_writes),    MODE(child_reads),     MODE(parent_writes),
-		MODE(file_once),       MODE(file_in_rounds),  MODE(file_remapped),
-		MODE(file_evicted),    MODE(anon_in_rounds),  MODE(paged_out),
+		MODE(malloc_heap),	   MODE(malloc_large),	  MODE(malloc_trimmed),
+		MODE(malloc_thread),	   MODE(unmap_in_rounds), MODE(advise_in_rounds),
+		MODE(read_then_write),	   MODE(write_then_read), MODE(dense_mapping),
+		MODE(dense_malloc),	   MODE(dense_heap),	  MODE(sparse_mapping),
+		MODE(child_writes),	   MODE(child_reads),	  MODE(parent_writes),
+		MODE(file_once),	   MODE(file_in_rounds),  MODE(file_remapped),
+		MODE(file_evicted),	   MODE(anon_in_rounds),  MODE(paged_out),
+		MODE(malloc_thread_large), MODE(dense_arena),
 	};
 
 	for (size_t i = 0; argc == 2 && i < sizeof(modes) / sizeof(*modes); i++) {
