@@ -1,6 +1,7 @@
 #include "analysis/auditor.h"
 
 #include "analysis/coverage.h"
+#include "analysis/filter_doubt.h"
 
 enum { LONGEST_THREAD_NAME = 15 };
 
@@ -43,13 +44,32 @@ static void charge(struct auditor *auditor, const struct fault *fault)
 	auditor->untyped += fault->type == FAULT_UNKNOWN ? fault->weight : 0;
 }
 
+static void judge(struct auditor *auditor, const struct fault *fault)
+{
+	struct filter *filter = auditor->audit.filter;
+	struct spending *spending = auditor->spending;
+
+	if (!filter || filter_matches(filter, auditor->trace, fault)) {
+		charge(auditor, fault);
+		return;
+	}
+
+	const struct field *unknown = filter_doubt(filter, auditor->trace, fault);
+	bool may_be_major = fault->type == FAULT_MAJOR || fault->type == FAULT_UNKNOWN;
+
+	spending->undecided_field = unknown ? unknown->name : spending->undecided_field;
+	spending->undecided[BUDGET_FAULTS] += fault->weight;
+	spending->undecided[BUDGET_MAJOR] += may_be_major ? fault->weight : 0;
+	spending->undecided[BUDGET_STALL] += fault_stall_ns(fault);
+}
+
 static struct error *on_faults(struct sink *sink, struct fault *faults, size_t count)
 {
 	struct auditor *auditor = CONTAINER_OF(sink, struct auditor, sink);
 
 	for (const struct fault *fault = faults; fault < faults + count; fault++) {
 		if (ledger_fault(auditor->ledger, fault))
-			charge(auditor, fault);
+			judge(auditor, fault);
 		auditor->nameless += !catalog_task(&auditor->trace->catalog, fault->task)->comm;
 	}
 	return NULL;
@@ -148,6 +168,9 @@ static void settle_bounds(struct auditor *auditor)
 		(struct interval){ traced[BUDGET_STALL] + hidden[COUNT_ALL].low,
 				   bound_add(traced[BUDGET_STALL],
 					     MAX(unmeasured_ns, hidden[COUNT_ALL].low)) };
+	for (size_t item = 0; item < BUDGET_ITEMS; item++)
+		spending->bounds[item].high =
+			bound_add(spending->bounds[item].high, spending->undecided[item]);
 }
 
 static void doubt_the_input(struct auditor *auditor)
@@ -214,34 +237,14 @@ static void doubt_the_scope(struct auditor *auditor)
 			catalog_task(&trace->catalog, threads->escaped)->tid);
 }
 
-/* Whether the input as a whole can't fill the field, so that no comparison with it holds. */
-static bool lacks_field(const struct auditor *auditor, const struct field *field)
-{
-	const struct trace *trace = auditor->trace;
-
-	if (field == &fields[FIELD_DURATION] || field == &fields[FIELD_BLOCKED])
-		return !(trace->info.flags & TRACE_DURATIONS);
-	if (field == &fields[FIELD_TYPE])
-		return trace->totals.by_type[FAULT_UNKNOWN] * 2 > totals_faults(&trace->totals);
-	if (field == &fields[FIELD_ACCESS])
-		return trace->info.flags & TRACE_USER_ONLY;
-	return field == &fields[FIELD_TIME] && trace->info.flags & TRACE_NO_TIMES;
-}
-
 static void doubt_the_filter(struct auditor *auditor)
 {
-	const struct filter *filter = auditor->audit.filter;
+	struct filter *filter = auditor->audit.filter;
+	const char *unseen = filter ? filter_blind_spot(filter, auditor->trace) : NULL;
 
-	for (size_t i = 0; filter && i < filter->nodes.count; i++) {
-		const struct field *field = filter->nodes.items[i].field;
-
-		if (field && lacks_field(auditor, field)) {
-			spending_doubt(auditor->spending,
-				       "the filter tests %s, which this input doesn't give",
-				       field->name);
-			return;
-		}
-	}
+	if (unseen)
+		spending_doubt(auditor->spending,
+			       "the filter asks for %s, which this input doesn't show", unseen);
 }
 
 static struct error *on_finish(struct sink *sink)

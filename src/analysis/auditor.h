@@ -8,7 +8,7 @@ struct audit {
 	struct scope scope;
 	const struct target *target;
 	bool is_live;
-	const struct filter *filter; /* That the faults have passed, or NULL. */
+	struct filter *filter; /* That the faults have passed, or might have; or NULL. */
 };
 
 /* Fills in `spending`, which is complete once the sink has been finished. */

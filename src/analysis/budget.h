@@ -34,6 +34,8 @@ struct spending {
 	struct ledger_summary threads;
 	VECTOR(struct offender) offenders;
 	bool traced_only; /* A filter chose the faults, and can't be put to hidden ones. */
+	uint64_t undecided[BUDGET_ITEMS]; /* By faults that might have passed the filter, */
+	const char *undecided_field; /* had this been known. */
 	VECTOR(char *) doubts; /* Why the run can't pass: a line, then perhaps lines of remedy. */
 	bool is_void; /* Nor can it fail, since it isn't the run that was meant. */
 	const char *unbounded; /* Why `bounds` has no upper ends, if it hasn't. */

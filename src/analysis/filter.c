@@ -51,12 +51,8 @@ static bool value_passes(const struct filter_node *node, struct trace *trace, ui
 	return false;
 }
 
-static bool compare(struct filter_node *node, struct trace *trace, const struct fault *fault)
+bool filter_node_passes(struct filter_node *node, struct trace *trace, uint64_t value)
 {
-	uint64_t value;
-
-	if (!node->field->get(trace, fault, &value))
-		return node->op == FILTER_IS_NULL;
 	if (node->text) {
 		if (!map_get(&node->verdicts, value))
 			map_set(&node->verdicts, value, value_passes(node, trace, value) ? 2 : 1);
@@ -76,6 +72,14 @@ static bool compare(struct filter_node *node, struct trace *trace, const struct 
 	default:
 		return false;
 	}
+}
+
+static bool compare(struct filter_node *node, struct trace *trace, const struct fault *fault)
+{
+	uint64_t value;
+
+	return node->field->get(trace, fault, &value) ? filter_node_passes(node, trace, value)
+						      : node->op == FILTER_IS_NULL;
 }
 
 static bool evaluate(struct filter *filter, size_t index, struct trace *trace,

@@ -39,5 +39,7 @@ void filter_destroy(struct filter *filter);
 void filter_add_needs(const struct filter *filter, struct needs *needs);
 /* A filter remembers ids, so it serves one trace at a time; this frees it for another. */
 void filter_forget(struct filter *filter);
+/* One comparison, of a value that is known. */
+bool filter_node_passes(struct filter_node *node, struct trace *trace, uint64_t value);
 /* An unknown value is equal to null alone, and neither less nor greater than anything. */
 bool filter_matches(struct filter *filter, struct trace *trace, const struct fault *fault);

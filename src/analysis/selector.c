@@ -1,5 +1,6 @@
 #include "analysis/selector.h"
 
+#include "analysis/filter_doubt.h"
 #include "event/syscall_names.h"
 #include "model/stage.h"
 
@@ -24,11 +25,9 @@ static bool in_time(const struct selector *selector, uint64_t time_ns, uint64_t 
 static bool is_wanted(struct selector *selector, const struct fault *fault)
 {
 	enum fault_type only_type = selector->trace->needs.only_type;
-	struct filter *filter = selector->selection.filter;
 
 	return (!only_type || fault->type == only_type) &&
-	       in_time(selector, fault->time_ns, fault->duration_ns) &&
-	       (!filter || filter_matches(filter, selector->trace, fault));
+	       in_time(selector, fault->time_ns, fault->duration_ns);
 }
 
 static void spend_event(struct selector *selector)
@@ -41,6 +40,7 @@ static struct error *select_faults(struct sink *sink, struct fault *faults, size
 {
 	struct selector *selector = CONTAINER_OF(sink, struct selector, stage.sink);
 	struct totals *totals = &selector->trace->totals;
+	struct filter *filter = selector->selection.filter;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < count && selector->events_left; i++) {
@@ -49,6 +49,12 @@ static struct error *select_faults(struct sink *sink, struct fault *faults, size
 		totals_count(totals, fault);
 		if (!is_wanted(selector, fault))
 			continue;
+		if (filter && !filter_matches(filter, selector->trace, fault)) {
+			if (selector->selection.passes_doubtful &&
+			    filter_doubt(filter, selector->trace, fault))
+				faults[kept++] = *fault;
+			continue;
+		}
 		totals->matched += fault->weight;
 		if (kept != i)
 			faults[kept] = *fault;

@@ -139,6 +139,7 @@ static struct error *run(void *context, int *exit_status)
 
 	TRY(check_usage(settings));
 	TRY(options_format(options, "text|json", &format));
+	options->selection.passes_doubtful = true;
 	if (!options->capture.light)
 		options->needs.stacks = options->needs.stacks ?: STACKS_FRAME_POINTERS;
 	/* First, so that the command is forked before anything is changed that it would inherit. */

@@ -80,6 +80,14 @@ static char *explain_gap(const struct ruling *ruling)
 	if (spending->unbounded)
 		return string_format("faults that raise no event can't be ruled out: %s\n%s",
 				     spending->unbounded, last_resort);
+	if (spending->undecided[item])
+		return string_format(
+			"%s more fault%s may pass the filter: it tests %s, which they lack, or "
+			"have "
+			"only vaguely\n"
+			"narrow it with another field, such as object, or trace with more evidence",
+			show_count(spending->undecided[BUDGET_FAULTS]).text,
+			plural(spending->undecided[BUDGET_FAULTS]), spending->undecided_field);
 	if (item == BUDGET_STALL && (spending->threads.untimed_ns || !hidden->high))
 		return string_copy("some faults have no duration, and may have taken that long\n"
 				   "--light, unfinished faults and most perf.data files give none");

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import TIMEOUT, release
+from harness import TIMEOUT, needs_feature, release
 
 RT = ["--thread", "rt-loop", "--after", "50ms"]
 # The program's own incidental faults stay under this, and each step of these tests goes far over.
@@ -133,7 +133,7 @@ def test_a_stall_that_was_not_timed_does_not_pass(pgflt, workload):
     ("-- false", "failed, with status 1"),
     ("-c 10 -- true", "sampled"),
     ("--max-events 3 -- true", "--max-events"),
-    ("--light --filter duration>1ms -- true", "tests duration")])
+    ("--light --filter type==unfinished -- true", "asks for unfinished faults")])
 def test_reasons_not_to_be_sure(pgflt, words, reason):
     verdict = check(pgflt, "--max", "faults=1000000", *words.split(), status=2)
     assert reason in " ".join(verdict["reasons"])
@@ -155,6 +155,40 @@ def test_a_filter_judges_only_traced_faults_and_says_so(pgflt, workload):
              "populate=500"]
     assert "only traced faults" in pgflt.run("check", "--max", "faults=30", *words).stderr
     check(pgflt, "--max", "faults=29", *words, status=1)
+
+
+@pytest.mark.parametrize("options, expression, habit, as_root", [
+    ("", "kind == cow-copy", "child_writes", 1),
+    ("", "kind == zero", "read_then_write", 1),
+    ("", "released_by == munmap", "unmap_in_rounds", 1),
+    ("", "kind == cow", "child_writes", 2),
+    ("--light", "kind == cow-copy", "child_writes", 2),
+    ("--light", "refault", "advise_in_rounds", 2),
+    ("--light", "duration > 0", "file_once", 2),
+    ("--light", "!(duration == 0 || type == major)", "read_then_write", 1)])
+def test_what_a_filter_cannot_decide_does_not_pass(anyone, workload, options, expression, habit,
+                                                   as_root):
+    (anyone.folder / "data").write_bytes(bytes(1 << 20))
+    check(anyone, *options.split(), "--max", "faults=20", "--filter", expression, "--",
+          workload("habits"), habit, status=as_root if anyone.is_root else (1, 2))
+
+
+def test_an_ordinary_user_cannot_rule_out_faults_in_the_kernel(user, workload):
+    words = ["--max", "faults=200", "--", workload("stages"), "read=300"]
+    verdict = check(user, "--filter", "mode == kernel", *words, status=2)
+    assert "kernel mode" in verdict["reasons"][0]
+    check(user, "--filter", "mode == user", *words, status=0)
+
+
+@needs_feature("elf")
+def test_a_stripped_program_may_hold_the_function(pgflt, workload):
+    words = ["--max", "faults=50", "--filter", "function == write_pages"]
+    stripped = ["--", workload("anon", "-s"), 100]
+    verdict = check(pgflt, *words, *stripped, status=2)
+    assert verdict["faults"]["at_most"] >= 100 and "tests function" in verdict["reasons"][0]
+    assert verdict["totals"]["matched"] == 0
+    check(pgflt, *words, "--filter", "object == other", *stripped, status=0)
+    check(pgflt, *words, "--", workload("storm"), 1000, 1, status=0)
 
 
 def test_a_program_that_escapes_tracing_is_unsure(root, user, workload):
