@@ -4,9 +4,13 @@
  */
 #include "capture/bpf_rings.h"
 #include "capture/engines.h"
+#include "capture/fault_collector.h"
 
 #define RING_BYTES (4 * MIB)
+#define RING_BYTES_WITH_STACKS (16 * MIB)
 #define ALL_RINGS_BYTES (128 * MIB)
+
+enum { DWARF_STACK_BYTES = 32 * 1024 };
 
 struct bpf_faults {
 	struct collector collector;
@@ -15,6 +19,8 @@ struct bpf_faults {
 	struct bpf_rings rings;
 	struct map announced; /* The open faults whose entries have been delivered, by key_of. */
 	uint64_t watermark_ns;
+	uint32_t stack_bytes;
+	struct stack_sample sample;
 };
 
 struct chunk_run {
@@ -35,9 +41,48 @@ static uint64_t key_of(const struct fault_record *record)
 	return record->begin_ns ^ (uint64_t)record->tid << 42;
 }
 
-static struct fault_record *after(struct fault_record *record)
+static size_t registers_in_sample(const struct bpf_faults *faults)
 {
-	return record + 1 + (record->depth + FRAMES_PER_CELL - 1) / FRAMES_PER_CELL;
+	return (size_t)__builtin_popcountll(faults->probes.request.settings.register_mask);
+}
+
+static struct fault_record *after_chain(struct fault_record *record)
+{
+	return record + 1 + cells_for_words(record->depth);
+}
+
+static struct fault_record *after(const struct bpf_faults *faults, struct fault_record *record)
+{
+	struct fault_record *rest = after_chain(record);
+
+	if (!(record->flags & RECORD_HAS_SAMPLE))
+		return rest;
+	return rest + user_sample_cells(registers_in_sample(faults)) +
+	       ((const struct user_sample *)rest)->stack_cells;
+}
+
+/* Valid until the next call. */
+static struct callchain stack_of(struct bpf_faults *faults, struct fault_record *record)
+{
+	struct callchain chain = { (const void *)(record + 1), record->kernel_depth,
+				   record->depth };
+
+	if (!(record->flags & RECORD_HAS_SAMPLE))
+		return chain;
+
+	const struct user_sample *sample = (const void *)after_chain(record);
+	const size_t registers = registers_in_sample(faults);
+	struct reader bytes = reader_over(after_chain(record) + user_sample_cells(registers),
+					  (size_t)sample->stack_cells * CELL_BYTES);
+
+	reader_skip(&bytes, MIN(sample->skipped_bytes, bytes.left));
+	faults->sample = (struct stack_sample){
+		faults->probes.request.settings.register_mask,
+		reader_over(sample->registers, registers * sizeof(*sample->registers)),
+		reader_slice(&bytes, MIN(bytes.left, faults->stack_bytes)), sample->is_32_bit
+	};
+	chain.sample = &faults->sample;
+	return chain;
 }
 
 static struct event event_of(const struct fault_record *record, enum event_type type,
@@ -55,8 +100,6 @@ static struct event event_of(const struct fault_record *record, enum event_type 
 			   .address = record->address,
 			   .stack_pointer = in_kernel ? 0 : record->stack_pointer,
 			   .cgroup_id = record->cgroup_id,
-			   .callchain = { (const void *)(record + 1), record->kernel_depth,
-					  record->depth },
 			   .weight = weight,
 			   .evidence = record->flags & RECORD_WAS_PRESENT  ? EVIDENCE_PRESENT
 				       : record->flags & RECORD_WAS_ABSENT ? EVIDENCE_ABSENT
@@ -108,11 +151,15 @@ static struct error *deliver_next(struct run *base)
 
 	if (entry_is_next(record)) {
 		event = event_of(record, EVENT_FAULT_ENTRY, weight);
+		if (record->type == RECORD_ENTRY)
+			event.fault.callchain = stack_of(run->faults, record);
 		record->flags |= RECORD_ENTRY_GIVEN;
 	} else {
 		if (record->type != RECORD_ENTRY)
 			event = end_of(record, weight);
-		run->record = after(record);
+		if (record->type == RECORD_MINOR || record->type == RECORD_MAJOR)
+			event.fault.callchain = stack_of(run->faults, record);
+		run->record = after(run->faults, record);
 	}
 	base->exhausted = run->record >= run->chunk.cells + run->chunk.count;
 	if (!base->exhausted)
@@ -153,15 +200,11 @@ static void add_single(struct bpf_faults *faults, struct orderer *orderer, struc
 	orderer_add(orderer, &run->run);
 }
 
-/* Its stack, if it has one, comes with its completion. */
 static void add_entry(struct bpf_faults *faults, struct orderer *orderer,
 		      const struct fault_record *record)
 {
-	struct event entry =
-		event_of(record, EVENT_FAULT_ENTRY, faults->probes.request.settings.period);
-
-	entry.fault.callchain = (struct callchain){ 0 };
-	add_single(faults, orderer, entry);
+	add_single(faults, orderer,
+		   event_of(record, EVENT_FAULT_ENTRY, faults->probes.request.settings.period));
 }
 
 static struct event loss_of(int32_t cpu, uint64_t lost, uint64_t from_ns, uint64_t until_ns)
@@ -178,7 +221,7 @@ static void add_chunk(struct bpf_faults *faults, struct orderer *orderer,
 	uint64_t latest_ns = 0;
 
 	for (struct fault_record *record = chunk->cells;
-	     record && record < chunk->cells + chunk->count; record = after(record)) {
+	     record && record < chunk->cells + chunk->count; record = after(faults, record)) {
 		if (map_get(open, key_of(record)) || map_get(&faults->announced, key_of(record)))
 			record->flags |= RECORD_ENTRY_GIVEN;
 		/* Others ran while it slept, so its entry would put this run out of order. */
@@ -273,10 +316,10 @@ static void destroy(struct collector *collector)
 	free(faults);
 }
 
-static uint32_t ring_cells(const struct capture_options *options, size_t cpus)
+static uint32_t ring_cells(const struct capture_options *options, size_t cpus, bool with_stacks)
 {
 	uint64_t wanted = (uint64_t)options->ring_pages * (uint64_t)sysconf(_SC_PAGESIZE);
-	uint64_t bytes = wanted ? 4 * KIB : RING_BYTES;
+	uint64_t bytes = wanted ? 4 * KIB : with_stacks ? RING_BYTES_WITH_STACKS : RING_BYTES;
 
 	while (bytes < wanted)
 		bytes *= 2;
@@ -300,19 +343,26 @@ struct error *bpf_faults_add(struct live *live, const struct capture_options *op
 {
 	struct event_set *events = live_events(live);
 	const struct needs *needs = &events->trace->needs;
+	const bool dwarf = needs->stacks == STACKS_DWARF;
+	uint64_t register_mask;
 
-	if (needs->stacks == STACKS_DWARF)
-		return error_remedy(error_new("it takes stacks by frame pointers alone"),
-				    "use -g instead of --call-graph dwarf");
+	if (dwarf && needs->only_type != FAULT_MAJOR && !needs->min_duration_ns)
+		return error_remedy(error_new("it copies stacks for DWARF only from slow faults"),
+				    "choose them with --duration MS or -F maj, or use -g");
+	TRY(fault_collector_registers(events, &register_mask));
 
 	struct bpf_faults *faults = NEW(struct bpf_faults);
 	/* At the entry alone: a second look, for the size of the new page, costs as much again. */
 	bool sizes_pages = events->features & PERF_HAS_PAGE_SIZE;
 
+	faults->stack_bytes = dwarf ? needs->stack_bytes ?: DWARF_STACK_BYTES : STACK_TOP_BYTES;
 	faults->probes.request = (struct bpf_request){
 		.purpose = BPF_FOR_FAULTS,
 		.settings = { .min_duration_ns = needs->min_duration_ns,
-			      .ring_cells = ring_cells(options, events->cpus.count),
+			      .register_mask = register_mask,
+			      /* The first cell begins below the stack pointer. */
+			      .stack_cells = faults->stack_bytes / CELL_BYTES + 1,
+			      .ring_cells = ring_cells(options, events->cpus.count, needs->stacks),
 			      .max_stack = needs->stacks ? needs->max_stack : 0,
 			      .only_type = (uint8_t)needs->only_type },
 	};

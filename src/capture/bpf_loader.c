@@ -90,7 +90,7 @@ static struct error *refusal(int errnum, struct buffer *log)
 
 	struct error *error =
 		error_remedy(error_errno(errnum, "the kernel refuses the BPF programs"),
-			     "they need Linux 5.12, or 5.18 on ARM");
+			     "they need Linux 5.12, or 5.15 for stacks, or 5.18 on ARM");
 
 	return log->size ? error_remedy(error, "%s", last_lines(log)) : error;
 }
@@ -112,7 +112,9 @@ static int configure(const struct bpf_request *request, const struct loaded_bpf 
 		return result
 			       ?: resize(map_named(loaded, "cells"),
 					 request->cpus * request->settings.ring_cells);
-	return result ?: resize(map_named(loaded, "first_table"), request->tallies) ?: resize(map_named(loaded, "second_table"), request->tallies);
+	if (!result)
+		result = resize(map_named(loaded, "first_table"), request->tallies);
+	return result ?: resize(map_named(loaded, "second_table"), request->tallies);
 }
 
 static struct error *share(const struct loaded_bpf *loaded, const char *name,

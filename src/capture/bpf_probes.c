@@ -11,7 +11,8 @@
 /* Whether a thread outside pgflt's pid namespace lives can't be asked. */
 #define UNNUMBERED_PATIENCE_NS (60 * NS_PER_S)
 
-_Static_assert(sizeof(struct fault_record) == FRAMES_PER_CELL * sizeof(uint64_t), "a cell's size");
+_Static_assert(sizeof(struct fault_record) == CELL_BYTES, "a cell's size");
+_Static_assert(sizeof(struct user_sample) % CELL_BYTES == 0, "a sample's padding");
 _Static_assert((int)RECORD_MINOR == FAULT_MINOR && (int)RECORD_MAJOR == FAULT_MAJOR &&
 		       (int)RECORD_UNFINISHED == FAULT_UNFINISHED,
 	       "record types");
@@ -128,8 +129,7 @@ void bpf_probes_activate(struct bpf_probes *probes, bool on)
 uint64_t bpf_probes_unseen(struct bpf_probes *probes, bool at_rest)
 {
 	uint64_t now = count_unseen(probes);
-	/* A fault that has been counted may be about to meet its program, so it takes two readings.
-	 */
+	/* A counted fault may be about to meet its program, so it takes two readings. */
 	uint64_t sure = at_rest ? now : MIN(now, probes->unseen_before);
 	uint64_t fresh = sure - MIN(sure, probes->unseen_counted);
 

@@ -3,9 +3,6 @@
 #include "capture/stack_sampler.h"
 #include "symbol/unwind_machine.h"
 
-/* With -g: enough to find the caller of a small function that keeps no frame pointer. */
-enum { STACK_TOP_BYTES = 192 };
-
 struct fault_collector {
 	struct collector collector;
 	struct live *live;
@@ -59,7 +56,7 @@ static void sample_origin(const struct fault_collector *faults, struct perf_even
 		perf_attr_add_stack(attr, needs->max_stack, faults->register_mask, STACK_TOP_BYTES);
 }
 
-static struct error *choose_registers(const struct event_set *events, uint64_t *mask)
+struct error *fault_collector_registers(const struct event_set *events, uint64_t *mask)
 {
 	const struct trace *trace = events->trace;
 	const char *arch = trace_string(trace, trace->info.arch);
@@ -114,7 +111,7 @@ struct error *fault_collector_add(struct live *live, const struct capture_option
 	struct trace *trace = live_events(live)->trace;
 	uint64_t register_mask;
 
-	TRY(choose_registers(live_events(live), &register_mask));
+	TRY(fault_collector_registers(live_events(live), &register_mask));
 
 	struct fault_collector *faults = NEW(struct fault_collector);
 

@@ -5,3 +5,9 @@
 
 MUST_CHECK struct error *fault_collector_add(struct live *live,
 					     const struct capture_options *options);
+
+/* With -g: enough to find the caller of a small function that keeps no frame pointer. */
+enum { STACK_TOP_BYTES = 192 };
+
+/* The user registers that the trace's stacks are unwound from, or 0 if they aren't. */
+MUST_CHECK struct error *fault_collector_registers(const struct event_set *events, uint64_t *mask);

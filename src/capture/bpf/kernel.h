@@ -21,15 +21,56 @@ enum { PERF_SAMPLE_DATA_PAGE_SIZE = 1 << 22, MAX_PID_NS_LEVEL = 32 };
 /* It needs the helpers first. */
 #include <bpf/bpf_core_read.h>
 
-/* A program's argument. Its layout is part of each architecture's ABI. */
-struct bpf_perf_event_data {
+/* Their layout is part of each architecture's ABI. perf_register takes perf's numbers for them. */
 #if defined(TARGET_x86_64)
-	uint64_t general[16], ip, cs, flags, sp, ss;
-#define IN_KERNEL_MODE(event) (!((event)->cs & 3))
+struct registers {
+	uint64_t r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax;
+	uint64_t ip, cs, flags, sp, ss;
+};
+
+#define IN_KERNEL_MODE(registers) (!((registers)->cs & 3))
+#define IS_32_BIT(registers) ((uint16_t)(registers)->cs == 0x23)
+
+static __always_inline uint64_t stack_pointer_of(const struct registers *of)
+{
+	return of->sp;
+}
+
+static __always_inline uint64_t perf_register(const struct registers *of, unsigned number)
+{
+	const uint64_t *const places[] = { &of->ax,  &of->bx,  &of->cx,	 &of->dx,  &of->si,
+					   &of->di,  &of->bp,  &of->sp,	 &of->ip,  [16] = &of->r8,
+					   &of->r9,  &of->r10, &of->r11, &of->r12, &of->r13,
+					   &of->r14, &of->r15 };
+
+	return number < sizeof(places) / sizeof(*places) && places[number] ? *places[number] : 0;
+}
 #elif defined(TARGET_aarch64)
+struct registers {
 	uint64_t general[31], sp, ip, pstate;
-#define IN_KERNEL_MODE(event) (((event)->pstate & 0xf) != 0)
+};
+
+#define IN_KERNEL_MODE(registers) (((registers)->pstate & 0xf) != 0)
+#define IS_32_BIT(registers) (((registers)->pstate & 0x10) != 0)
+
+enum { ARM32_SP = 13, ARM32_PC = 15, ARM64_SP = 31, ARM64_PC = 32 };
+
+static __always_inline uint64_t stack_pointer_of(const struct registers *of)
+{
+	return IS_32_BIT(of) ? (uint32_t)of->general[ARM32_SP] : of->sp;
+}
+
+static __always_inline uint64_t perf_register(const struct registers *of, unsigned number)
+{
+	if (number == ARM64_PC || (number == ARM32_PC && IS_32_BIT(of)))
+		return of->ip;
+	return number == ARM64_SP ? stack_pointer_of(of) : of->general[number];
+}
 #endif
+
+/* A program's argument. */
+struct bpf_perf_event_data {
+	struct registers registers;
 	uint64_t sample_period;
 	uint64_t addr;
 };

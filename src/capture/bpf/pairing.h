@@ -30,7 +30,7 @@ struct {
 /* One run of a program. */
 struct moment {
 	struct bpf_perf_event_data *event;
-	bool is_completion;
+	enum record_type type; /* Which program it is. */
 	struct task_struct *task;
 	struct cpu_share *share;
 	uint32_t cpu;
@@ -111,11 +111,11 @@ static __always_inline struct open_bucket *arrive(struct moment *now)
 	now->share = bpf_map_lookup_elem(&cpus, &key);
 	if (!now->share)
 		return NULL;
-	now->share->completions += now->is_completion;
+	now->share->completions += now->type != RECORD_ENTRY;
 	now->task = bpf_get_current_task_btf();
 	now->thread = now->task->pid;
 	if (!now->share->active ||
-	    (now->share->may_echo && is_echo(now, &now->share->last[now->is_completion])))
+	    (now->share->may_echo && is_echo(now, &now->share->last[now->type])))
 		return NULL;
 	key = now->thread % OPEN_BUCKETS;
 	return bpf_map_lookup_elem(&open_faults, &key);
@@ -192,7 +192,7 @@ static __always_inline void abandon(const struct moment *now, struct open_bucket
 SEC("perf_event")
 int pgflt_entry(struct bpf_perf_event_data *event)
 {
-	struct moment now = { event, false };
+	struct moment now = { event, RECORD_ENTRY };
 	struct open_bucket *bucket = arrive(&now);
 
 	if (!bucket)
@@ -221,7 +221,7 @@ int pgflt_entry(struct bpf_perf_event_data *event)
 
 static __always_inline int complete(struct bpf_perf_event_data *event, enum record_type type)
 {
-	struct moment now = { event, true };
+	struct moment now = { event, type };
 	struct open_bucket *bucket = arrive(&now);
 
 	if (!bucket)

@@ -10,15 +10,18 @@ enum {
 	BUCKET_SLOTS = 8,
 	KERNEL_FRAMES = 127,
 	USER_FRAMES = 1024,
-	FRAMES_PER_CELL = 8,
-	/* pgflt may have seen a fault in its slot once it is this old, and then waits for its end.
-	 */
+	CELL_BYTES = 64,
+	WORDS_PER_CELL = CELL_BYTES / sizeof(uint64_t),
+	PERF_REGISTERS = 33,
+	/* pgflt may have seen a fault this old in its slot, and then waits for its end. */
 	NOTICEABLE_NS = 500000,
 };
 
 /* Fixed before loading, so the verifier removes the code that isn't needed. */
 struct program_settings {
 	uint64_t min_duration_ns;
+	uint64_t register_mask; /* Those to give with a stack, by perf's numbers. */
+	uint32_t stack_cells; /* How much of the user stack to copy with them. */
 	uint32_t pid_namespace; /* The inode of pgflt's, or 0 for the machine's own. */
 	uint32_t own_pid;
 	uint32_t period;
@@ -38,9 +41,13 @@ enum record_flags {
 	RECORD_WAS_PRESENT = 1 << 2,
 	RECORD_ENTRY_GIVEN = 1 << 3, /* The entry was delivered on its own. */
 	RECORD_CLOSING = 1 << 4, /* In a slot: the completion is being dealt with. */
+	RECORD_HAS_SAMPLE = 1 << 5,
 };
 
-/* A fault, in a slot while it is open and then in a ring. Its stack fills the cells after it. */
+/*
+ * A fault, in a slot while it is open and then in a ring. The cells after it there hold `depth`
+ * addresses, and then, with RECORD_HAS_SAMPLE, a struct user_sample and the stack that it copied.
+ */
 struct fault_record {
 	uint64_t begin_ns; /* 0 in a free slot, and where the entry wasn't seen. */
 	uint64_t end_ns;
@@ -61,6 +68,25 @@ struct fault_record {
 	uint8_t type;
 	uint8_t flags;
 };
+
+/* In a ring it ends with the cell that holds its last register. */
+struct user_sample {
+	uint32_t stack_cells;
+	uint16_t skipped_bytes; /* The copy begins this far below the stack pointer. */
+	uint16_t is_32_bit;
+	uint64_t registers[PERF_REGISTERS]; /* One for each bit of the mask. */
+	uint64_t padding[6];
+};
+
+static inline uint64_t cells_for_words(uint64_t words)
+{
+	return (words + WORDS_PER_CELL - 1) / WORDS_PER_CELL;
+}
+
+static inline uint64_t user_sample_cells(uint64_t registers)
+{
+	return cells_for_words(1 + registers);
+}
 
 /*
  * Open faults, by thread. Task storage would vanish with a thread that dies in a fault; this table
@@ -113,5 +139,5 @@ struct cpu_share {
 	struct running_tally running[2];
 	uint64_t lost; /* Faults that found the ring full. */
 	struct tally_counts unlisted; /* Faults that were filtered out, or found no tally. */
-	struct sighting_mark last[2]; /* The latest entry and completion. */
+	struct sighting_mark last[RECORD_UNFINISHED]; /* The latest of each program. */
 } __attribute__((aligned(CACHE_LINE)));

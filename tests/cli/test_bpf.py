@@ -1,0 +1,106 @@
+"""What --engine bpf does differently from perf's rings, and what it says when it can't run."""
+import os
+import signal
+
+import pytest
+
+from engines import need_bpf, on_engine
+from harness import I386, ON_X86, PAGE, TIMEOUT, Trace, needs_feature, release
+from stack_chains import DWARF, NO_FRAME_POINTERS, chains_through, functions
+from test_kinds import KINDS, check_never_wrong, setting
+
+pytestmark = needs_feature("elf")
+
+
+@pytest.fixture
+def bpf(root):
+    return on_engine(root, "bpf")
+
+
+def test_kinds_are_those_that_need_no_physical_address(bpf, workload):
+    if setting("/proc/sys/kernel/numa_balancing").strip() not in ("", "0"):
+        pytest.skip("NUMA balancing makes kinds vaguer")
+    trace = bpf.trace("--", workload("kinds"))
+    check_never_wrong(trace)
+    if tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 3):
+        for function, (count, _, vaguer, _) in KINDS.items():
+            assert trace.count_by("kind", function=function) == {vaguer: count}, function
+    assert set(trace.count_by("page_size")) == {None}
+
+
+def test_one_fault_in_n_keeps_its_duration(bpf, workload):
+    faults = bpf.trace("-c", 10, "--", workload("anon"), 5000).where(function="write_pages")
+    assert abs(len(faults) - 500) <= os.cpu_count()
+    assert all(fault["weight"] == 10 and fault["duration_ns"] > 0 for fault in faults)
+
+
+@pytest.mark.parametrize("choice", [("-F", "maj"), ("--duration", 100)], ids=str)
+def test_faults_left_out_never_reach_the_ring_yet_are_counted(bpf, workload, choice):
+    program = bpf.start_waiting(workload("anon"), 20000, "wait")
+    # The ring holds 1,024 faults, and nothing drains it.
+    tracer = bpf.attach("trace", "--format", "jsonl", "-m", 65536 // PAGE, *choice,
+                        "-p", program.pid)
+    tracer.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, tracer.pid, os.WSTOPPED)
+    release(program)
+    os.waitid(os.P_PID, program.pid, os.WEXITED | os.WNOWAIT)
+    tracer.send_signal(signal.SIGCONT)
+    totals = Trace(tracer.communicate(timeout=TIMEOUT)[0]).totals
+    assert totals["lost"] == 0 and 20000 <= totals["minor"] < 20050 and totals["stall_ns"] > 20000
+
+
+@pytest.mark.parametrize("method, flags", [("fp", ()), ("dwarf", NO_FRAME_POINTERS)])
+def test_a_slow_fault_has_its_stack(bpf, workload, method, flags):
+    trace = bpf.trace("--duration", 19.5, "--call-graph", method, "--", workload("slow", *flags))
+    (fault,) = trace.where(function="wait_for_page")
+    assert functions(fault)[:2] == ["wait_for_page", "main"] and fault["blocked_ns"] > 0
+
+
+def test_dwarf_follows_what_it_does_on_perf(bpf, workload):
+    program = workload("stacks", *NO_FRAME_POINTERS)
+    trace = bpf.trace(*DWARF, "--duration", "0.000001", "--", program)
+    assert chains_through(trace, "via_qsort")[
+        ("leaf", "middle", "compare", "via_qsort", "main")] == 4
+    for callers in (["handler", "via_signal"], ["via_recursion"] * 200):
+        assert chains_through(trace, callers[-1])[("leaf", "middle", *callers, "main")] == 4
+
+
+@ON_X86
+def test_a_32_bit_program_has_stacks(bpf, workload):
+    trace = bpf.trace("-g", "--", workload("anon", *I386), 5)
+    assert chains_through(trace, "write_pages") == {("main",): 5}
+
+
+def test_dwarf_for_every_fault_is_refused(bpf):
+    said = bpf.run("trace", *DWARF, "--", "touch", "ran", status=125).stderr
+    assert "--duration" in said and "--engine perf" in said
+    assert not (bpf.folder / "ran").exists()
+
+
+def test_threads_have_their_numbers_in_a_pid_namespace(bpf, workload):
+    inside = ["unshare", "--pid", "--fork", "--mount-proc"]
+    if bpf.run_program(*inside, "true", status=None).returncode:
+        pytest.skip("needs pid namespaces")
+    result = bpf.run_program(*inside, bpf.binary, "trace", "--format", "jsonl", "-o", "out", "--",
+                             "sh", "-c", f"echo $$; exec {workload('anon')} 9")
+    assert Trace((bpf.folder / "out").read_text()).count_by("tid", function="write_pages") == {
+        int(result.stdout): 9}
+
+
+@pytest.mark.parametrize("command", [["trace"], ["top", "--batch"], ["metrics", "--textfile", "-"]],
+                         ids=lambda words: words[0])
+def test_asked_for_and_unavailable_it_says_why(user, command):
+    said = user.run(*command, "--engine", "bpf", "--", "touch", "ran", status=125).stderr
+    assert "cannot use --engine bpf: " in said and "or use --engine perf" in said
+    assert any(why in said for why in ("CAP_BPF", "no BPF programs", "no BTF", "ARM alone"))
+    assert not (user.folder / "ran").exists()
+
+
+def test_metrics_chooses_it_when_it_loads(root):
+    need_bpf(root)
+    assert 'engine="bpf"' in root.run("metrics", "--textfile", "-", "--", "true").stdout
+
+
+def test_metrics_falls_back_and_says_so(user):
+    result = user.run("metrics", "--textfile", "-", "--", "true")
+    assert 'engine="perf",modes="user"' in result.stdout and "using perf's rings" in result.stderr
