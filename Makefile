@@ -10,7 +10,7 @@ STANDALONE = tests/workloads/% tests/vm/% bench/%
 TIDY_FILES ?= $(shell tools/list-files src '*.c'; tools/list-files tests '*.c')
 
 .PHONY: all configure demo test bench lint format check-style check-warnings check-tidy \
-	test-sanitized test-vm test-fleet static install deb clean
+	fuzz test-sanitized test-vm test-fleet static install deb clean
 
 all: configure
 	@ninja -C $(BUILD)
@@ -19,8 +19,8 @@ all: configure
 configure:
 	@tools/need build
 	@test -f $(BUILD)/build.ninja || meson setup $(BUILD) --prefix=$(PREFIX) $(MESON_OPTIONS)
-	@{ tools/list-files src '*.c'; tools/list-files tests/unit '*.c'; pkg-config --exists cmocka; \
-		echo $$?; } >$(BUILD)/files.new
+	@{ tools/list-files src '*.c'; tools/list-files tests/unit '*.c'; ls -R tests/fuzz/cases; \
+		tools/list-files tests/fuzz '*.c'; pkg-config --exists cmocka; echo $$?; } >$(BUILD)/files.new
 	@test ! -f $(BUILD)/files || cmp -s $(BUILD)/files.new $(BUILD)/files || \
 		meson setup --reconfigure $(BUILD) >/dev/null
 	@mv $(BUILD)/files.new $(BUILD)/files
@@ -69,6 +69,17 @@ static:
 bench: all
 	@tools/need bench
 	PGFLT=$(abspath $(BUILD))/pgflt $(PYTHON) bench/run.py $(ONLY)
+
+# With no SECONDS, every run tries the same inputs. With them, it searches that long in each target.
+SECONDS = 0
+FUZZERS = $(or $(ONLY),$(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c)))
+fuzz:
+	@tools/need build fuzz
+	@CC=clang $(MAKE) --no-print-directory configure BUILD=$(BUILD)/fuzz MESON_OPTIONS="-Dfuzzers=true \
+		-Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Ddebug=false -Dbpf=disabled \
+		-Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only'"
+	@ninja -C $(BUILD)/fuzz $(FUZZERS:%=tests/fuzz/fuzz_%)
+	$(PYTHON) tests/fuzz/run.py $(BUILD)/fuzz $(SECONDS) $(FUZZERS)
 
 lint: check-style check-warnings check-tidy test-sanitized
 

@@ -106,3 +106,4 @@ if cmocka.found()
     test(name, unit_tests[-1], timeout: 300)
   endforeach
 endif
+subdir('tests/fuzz')

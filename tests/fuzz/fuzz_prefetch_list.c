@@ -1,0 +1,31 @@
+/* A prefetch list. One that parses must print as a list that parses to the same. */
+#include "format/prefetch_list.h"
+#include "fuzz.h"
+
+static bool reprint(const char *name, struct reader text, struct buffer *printed)
+{
+	CLEANUP(prefetch_list_free) struct prefetch_list list = { 0 };
+	struct input *input;
+
+	fuzz_write(name, text);
+	FUZZ_ASSERT(fuzz_succeeded(input_open(name, &input)));
+
+	bool parsed = fuzz_succeeded(prefetch_list_read(input, &list));
+
+	input_close(input);
+	if (parsed)
+		prefetch_list_print(&list, NULL, printed);
+	return parsed;
+}
+
+bool fuzz_input(struct reader input)
+{
+	AUTO_BUFFER once = { 0 };
+	AUTO_BUFFER twice = { 0 };
+
+	if (!reprint("first", input, &once))
+		return false;
+	FUZZ_ASSERT(reprint("second", reader_over(once.bytes, once.size), &twice));
+	FUZZ_ASSERT(strcmp(buffer_string(&once), buffer_string(&twice)) == 0);
+	return true;
+}
