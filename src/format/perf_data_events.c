@@ -7,30 +7,14 @@ enum x86_error_code { X86_PRESENT = 1 << 0, X86_WRITE = 1 << 1, X86_FETCH = 1 <<
 
 static const char kernel_path[] = "[kernel.kallsyms]";
 
-static struct error *describe_nothing(struct system_probe *probe, int32_t pid,
-				      struct assembler *assembler)
-{
-	return NULL;
-}
-
-static string_id find_cgroup(struct system_probe *probe, uint64_t id, int32_t pid, int32_t tid)
-{
-	return (string_id)map_get(&CONTAINER_OF(probe, struct perf_data_events, probe)->cgroups,
-				  id);
-}
-
 void perf_data_events_begin(struct perf_data_events *events, struct sink *sink)
 {
-	struct assembler_options options = { .misses_completions =
+	struct assembler_options options = { .cgroups = &events->cgroups,
+					     .misses_completions =
 						     events->roles->misses_completions };
 
-	events->probe =
-		(struct system_probe){ .describe = describe_nothing, .cgroup_path = find_cgroup };
-	VECTOR_EACH(event, &events->header->events) {
+	VECTOR_EACH(event, &events->header->events)
 		options.sees_sleep |= event->sees_switches;
-		if (event->layout.sample_type & SAMPLE_CGROUP)
-			options.probe = &events->probe;
-	}
 	events->assembler = assembler_create(events->header->trace, sink, &options);
 }
 

@@ -9,7 +9,6 @@ struct perf_data_events {
 	const struct perf_data_header *header;
 	const struct perf_data_roles *roles;
 	struct assembler *assembler;
-	struct system_probe probe;
 	struct map cgroups; /* By id, to a path's string. */
 	uint64_t unreadable;
 	uint64_t lost_by_rings; /* Two accounts of the same records. */

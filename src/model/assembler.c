@@ -79,12 +79,14 @@ void assembler_leave_fault(struct assembler *assembler, struct thread *thread,
 static void note_cgroup(struct assembler *assembler, struct thread *thread, uint64_t cgroup_id)
 {
 	struct system_probe *probe = assembler->options.probe;
+	const struct map *cgroups = assembler->options.cgroups;
 
-	if (!probe || !cgroup_id || cgroup_id == thread->cgroup_id)
+	if ((!probe && !cgroups) || !cgroup_id || cgroup_id == thread->cgroup_id)
 		return;
 	thread->cgroup_id = cgroup_id;
 	thread->task.cgroup =
-		probe->cgroup_path(probe, cgroup_id, thread->task.pid, thread->task.tid);
+		probe ? probe->cgroup_path(probe, cgroup_id, thread->task.pid, thread->task.tid)
+		      : (string_id)map_get(cgroups, cgroup_id);
 	thread->id = 0;
 }
 

@@ -9,6 +9,7 @@ struct assembler;
 
 struct assembler_options {
 	struct system_probe *probe; /* NULL for a file. */
+	const struct map *cgroups; /* A file's: by id, to a path's string. May be NULL. */
 	bool sees_sleep; /* Context switches are among the events. */
 	bool misses_completions; /* So an entry without one may have completed all the same. */
 };

@@ -136,7 +136,7 @@ static void fill_view(const struct page *page, enum overview_view view, struct t
 		text_table_column(table, "pages", COLUMN_NUMBER, 3);
 		text_table_column(table, "refaults", COLUMN_NUMBER, 2);
 	}
-	for (const struct group_row *row = rows.items; row < rows.items + rows.count; row++) {
+	VECTOR_EACH(row, &rows) {
 		AUTO_FREE char *name = view_name(page, view, row);
 
 		add_leading_cells(page, table, &rows, row);
@@ -232,7 +232,7 @@ static struct error *print_rows(const struct page *page, const struct group_rows
 		text_table_column(&table, show_figure_name(extras[i].figure).text, COLUMN_NUMBER,
 				  extras[i].figure == report->options.order ? 0
 									    : extras[i].expendable);
-	for (const struct group_row *row = rows->items; row < rows->items + rows->count; row++) {
+	VECTOR_EACH(row, rows) {
 		table_field_cells(&table, report->rows, row);
 		add_leading_cells(page, &table, rows, row);
 		for (size_t i = 0; i < extra_count; i++)

@@ -134,8 +134,9 @@ void hints_give(struct finder *finder, struct shortfall *shortfalls, size_t coun
 {
 	struct listing troubled[VERDICTS] = { 0 }, stripped = { 0 };
 
-	if (count)
-		qsort(shortfalls, count, sizeof(*shortfalls), compare_shortfalls);
+	if (!count)
+		return;
+	qsort(shortfalls, count, sizeof(*shortfalls), compare_shortfalls);
 	for (const struct shortfall *one = shortfalls; one < shortfalls + count; one++) {
 		bool is_file = one->binary->object->type == OBJECT_FILE;
 		enum verdict verdict = is_file ? binary_verdict(one->binary) : FILE_FOUND;
