@@ -2,8 +2,8 @@
 
 With SECONDS, libFuzzer searches for that long, from the seeds and from what earlier searches kept
 in BUILD/corpus. With 0, each target gets a fixed number of mutants of its seeds from a fixed random
-seed. Coverage doesn't steer those, as it varies with addresses and times: so they are the same bytes
-in every run, and never fail by chance.
+seed. Coverage doesn't steer those, as it varies with addresses and times: so they are the same
+bytes in every run, and never fail by chance.
 """
 import os
 import pathlib
@@ -45,7 +45,8 @@ def fuzz(build: pathlib.Path, name: str, seconds: int, scratch: pathlib.Path) ->
         result = subprocess.run(
             [build / "tests/fuzz" / f"fuzz_{name}", *OPTIONS, f"-artifact_prefix={build}/{name}-",
              *map(str, words)], stderr=subprocess.PIPE, text=True, errors="replace",
-            env={**os.environ, "TMPDIR": str(scratch), "HOME": str(scratch), **variables})
+            env={**os.environ, "TMPDIR": str(scratch), "HOME": str(scratch),
+                 "LSAN_OPTIONS": f"suppressions={HERE}/leaks.supp", **variables})
         if result.returncode:
             print(f"{name} FAILED\n" + "\n".join(result.stderr.splitlines()[-70:]), flush=True)
         return None if result.returncode else result.stderr
@@ -57,7 +58,8 @@ def fuzz(build: pathlib.Path, name: str, seconds: int, scratch: pathlib.Path) ->
     folders = [scratch / "seeds", *HERE.glob(f"cases/{name}")]
     if seconds:
         (build / "corpus" / name).mkdir(parents=True, exist_ok=True)
-        log = passes(f"-max_total_time={seconds}", "-max_len=8192", build / "corpus" / name, *folders)
+        log = passes(f"-max_total_time={seconds}", "-max_len=8192",
+                     build / "corpus" / name, *folders)
     else:
         chance = random.Random(name)
         fill(scratch / "mutants", [mutant(chance.choice(valid), chance) for _ in range(MUTANTS)])

@@ -134,7 +134,8 @@ def perf_data():
     hardware = [(70, 0, unit), perf_sideband(11, 0, struct.pack("<3Q", 0, len(ETM_TRACE), 256), 30),
                 (71, 0, struct.pack("<3Q4I", len(ETM_TRACE), 0, 0, 0, 7, 0, 0), ETM_TRACE)]
     return for_each_reader(perf_stream(attrs, records, features)) + [
-        b"\1" + perf_file(attrs, records, features), b"\x09" + perf_file(attrs[:1], records, features),
+        b"\1" + perf_file(attrs, records, features),
+        b"\x09" + perf_file(attrs[:1], records, features),
         b"\3" + perf_stream(attrs, [(p.COMPRESSED, 0, packed)], {}),
         b"\0" + perf_stream([(c.perf_attr(0, members, 8), struct.pack("<Q", 1))], hardware, {})]
 
@@ -185,7 +186,8 @@ def prefetch_list():
 
 def eh_frame(word, sp, returns, program):
     """One CIE, and one FDE for the code from 0x200."""
-    common = bytes([0, 0, 0, 0, 1, 0, 1, 128 - word, returns, 0x0c, sp, word, 0x80 | returns, 1, 0, 0])
+    common = bytes([0, 0, 0, 0, 1, 0, 1, 128 - word, returns,
+                    0x0c, sp, word, 0x80 | returns, 1, 0, 0])
     own = struct.pack("<I2" + "IQ"[word // 8], len(common) + 8, 0x200, 0x80) + program
     return b"".join(struct.pack("<I", len(entry)) + entry for entry in (common, own, b""))
 
@@ -199,8 +201,8 @@ def unwind():
                      for i in range(count)]
         stack = struct.pack("<8" + "IQ"[word // 8], *[0x220, 0x230, 0x260, 0x240] * 2)
         # Late in the function: a frame's address and a register, both given by expressions.
-        program = bytes([0x44, 0x83, 1] +
-                        [0x7c, 0x0f, 4, 0x70 + sp, word, 0x30, 0x22, 0x10, 6, 3, 0x70 + sp, 0, 6])
+        program = bytes([0x44, 0x83, 1, 0x7c, 0x0f, 4, 0x70 + sp, word, 0x30, 0x22,
+                         0x10, 6, 3, 0x70 + sp, 0, 6])
         tables = ({".ARM.exidx": (0x70000001, 0x280, 1, struct.pack("<2I", 0x7fffff80, 0x808400b0))}
                   if machine == 40 else
                   {".eh_frame": (1, 0x280, 0, eh_frame(word, sp, returns, program))})
