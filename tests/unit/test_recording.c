@@ -2,301 +2,15 @@
 #include "format/recording.h"
 #include "format/recording_chunks.h"
 #include "format/recording_records.h"
-#include "unit.h"
+#include "inventor.h"
+#include "transcript.h"
 
 #include "base/file.h"
-#include "base/text.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>
 
 enum { TICK_EVERY = 40 };
-
-/* Spells out each fault and notice without ids, a line each, so that two traces can be compared. */
-struct transcript {
-	struct sink sink;
-	struct trace *trace;
-	struct buffer text;
-	uint64_t faults;
-};
-
-static void spell_numbers(struct transcript *out, const uint64_t *numbers, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		buffer_hex(&out->text, numbers[i]);
-	buffer_char(&out->text, ' ');
-}
-
-#define SPELL(out, ...) \
-	spell_numbers(out, (uint64_t[]){ __VA_ARGS__ }, COUNT_OF(((uint64_t[]){ __VA_ARGS__ })))
-
-static void spell_string(struct transcript *out, string_id id)
-{
-	text_json(&out->text, trace_string(out->trace, id));
-}
-
-static void spell_task(struct transcript *out, task_id id)
-{
-	const struct task *task = catalog_task(&out->trace->catalog, id);
-
-	SPELL(out, (uint64_t)task->pid, (uint64_t)task->tid, !task->image);
-	spell_string(out, task->comm);
-	spell_string(out, task->cgroup);
-}
-
-static void spell_object(struct transcript *out, object_id id)
-{
-	const struct object *object = catalog_object(&out->trace->catalog, id);
-	const struct file_identity *file = &object->identity;
-
-	SPELL(out, object->type, (uint64_t)object->pid, object->variant, file->inode,
-	      file->generation, file->device_major, file->device_minor, file->build_id_size,
-	      hash_bytes(file->build_id, MAX_BUILD_ID));
-	spell_string(out, object->path);
-	spell_string(out, object->name);
-}
-
-static void spell_mapping(struct transcript *out, mapping_id id)
-{
-	const struct mapping *mapping = catalog_mapping(&out->trace->catalog, id);
-
-	SPELL(out, mapping->start, mapping->end, mapping->file_offset, mapping->bias, mapping->type,
-	      mapping->flags);
-	spell_object(out, mapping->object);
-	spell_string(out, mapping->region);
-}
-
-static void spell_site(struct transcript *out, site_id id)
-{
-	const struct site *site = catalog_site(&out->trace->catalog, id);
-	struct code_name name = names_code(out->trace->names, id);
-	struct source_lines source = names_source(out->trace->names, id);
-
-	SPELL(out, site->offset, site->is_return, name.address, name.function_offset);
-	spell_object(out, site->object);
-	spell_string(out, name.function);
-	spell_string(out, name.object);
-	for (size_t i = 0; i < source.count; i++) {
-		spell_string(out, source.lines[i].function);
-		spell_string(out, source.lines[i].place);
-	}
-}
-
-static void spell_stack(struct transcript *out, stack_id id)
-{
-	for (; id; id = catalog_frame(&out->trace->catalog, id)->caller) {
-		SPELL(out, catalog_frame(&out->trace->catalog, id)->ip);
-		spell_site(out, catalog_frame(&out->trace->catalog, id)->site);
-	}
-}
-
-static struct error *spell_faults(struct sink *sink, struct fault *faults, size_t count)
-{
-	struct transcript *out = CONTAINER_OF(sink, struct transcript, sink);
-
-	for (const struct fault *fault = faults; fault < faults + count; fault++) {
-		SPELL(out, fault->time_ns, fault->duration_ns, fault->blocked_ns, fault->ip,
-		      fault->address, fault->weight, (uint64_t)fault->cpu, fault->evidence,
-		      fault->type, fault->mode, fault->access, fault->page_shift);
-		spell_task(out, fault->task);
-		spell_site(out, fault->site);
-		spell_mapping(out, fault->mapping);
-		spell_stack(out, fault->stack);
-		buffer_char(&out->text, '\n');
-		totals_count(&out->trace->totals, fault);
-		out->faults++;
-	}
-	return NULL;
-}
-
-static struct error *spell_notice(struct sink *sink, const struct notice *notice)
-{
-	struct transcript *out = CONTAINER_OF(sink, struct transcript, sink);
-
-	SPELL(out, notice->type, notice->time_ns, (uint64_t)notice->cpu);
-	spell_task(out, notice->task);
-	if (notice->type == NOTICE_LOSS) {
-		SPELL(out, notice->loss.faults, notice->loss.records, notice->loss.until_ns);
-	} else if (notice->type == NOTICE_SYSCALL) {
-		SPELL(out, notice->syscall.duration_ns, (uint64_t)notice->syscall.result);
-		spell_numbers(out, notice->syscall.arguments, SYSCALL_ARGUMENTS);
-		spell_string(out, notice->syscall.name);
-		spell_string(out, notice->syscall.parameters);
-	} else if (notice->type == NOTICE_MAP) {
-		spell_mapping(out, notice->mapping);
-	} else if (notice->type == NOTICE_RELEASE) {
-		SPELL(out, notice->release.start, notice->release.end, notice->release.cause);
-		spell_site(out, notice->release.site);
-		spell_stack(out, notice->release.stack);
-	} else if (notice->type == NOTICE_FORK) {
-		spell_task(out, notice->parent);
-	} else if (notice->type == NOTICE_EXIT) {
-		SPELL(out, notice->image_ends);
-	}
-	buffer_char(&out->text, '\n');
-	return NULL;
-}
-
-static void transcript_init(struct transcript *transcript)
-{
-	struct needs needs = { .mappings = true, .source_lines = true };
-
-	*transcript =
-		(struct transcript){ .sink = { spell_faults, spell_notice },
-				     .trace = trace_create(&needs, &(struct names_options){ 0 }) };
-}
-
-static void transcript_free(struct transcript *transcript)
-{
-	trace_destroy(transcript->trace);
-	buffer_free(&transcript->text);
-}
-
-#define AUTO_TRANSCRIPT CLEANUP(transcript_free) struct transcript
-
-struct inventor {
-	struct trace *trace;
-	uint64_t seed;
-};
-
-static uint32_t pick(struct inventor *inventor, uint32_t limit)
-{
-	return (uint32_t)random_below(&inventor->seed, limit);
-}
-
-/* Of any length in bits, with both extremes common. */
-static uint64_t any_number(struct inventor *inventor)
-{
-	uint32_t bits = pick(inventor, 70);
-
-	if (bits >= 64)
-		return bits & 1 ? UINT64_MAX : 0;
-	return random_below(&inventor->seed, UINT64_MAX) >> bits;
-}
-
-static string_id any_string(struct inventor *inventor)
-{
-	char text[6] = "";
-
-	for (uint32_t i = pick(inventor, sizeof(text)); i--;)
-		text[i] = (char)(1 + pick(inventor, 255));
-	return catalog_add_string(&inventor->trace->catalog, text);
-}
-
-/* An id in the table, or 0. */
-static uint32_t any_of(struct inventor *inventor, const struct table *table)
-{
-	return pick(inventor, table->count);
-}
-
-static void invent_site(struct inventor *inventor)
-{
-	struct catalog *catalog = &inventor->trace->catalog;
-	site_id next = catalog->sites.count;
-	struct site site = { any_number(inventor), any_of(inventor, &catalog->objects),
-			     pick(inventor, 2) };
-	struct code_name name = { any_number(inventor), any_number(inventor), any_string(inventor),
-				  any_string(inventor) };
-	struct source_line lines[] = { { any_string(inventor), any_string(inventor) },
-				       { any_string(inventor), any_string(inventor) } };
-
-	if (catalog_add_site(catalog, &site) != next)
-		return;
-	names_learn_code(inventor->trace->names, next, &name);
-	names_learn_source(inventor->trace->names, next,
-			   (struct source_lines){ lines, 1 + pick(inventor, 2) });
-}
-
-static void invent_definitions(struct inventor *inventor)
-{
-	struct catalog *catalog = &inventor->trace->catalog;
-	struct task task = { (int32_t)pick(inventor, 99) - 1,
-			     INT32_MAX - (int32_t)pick(inventor, 9), any_string(inventor),
-			     any_string(inventor), pick(inventor, 9) };
-	struct object object = { { any_number(inventor), any_number(inventor), pick(inventor, 999),
-				   pick(inventor, 999), pick(inventor, MAX_BUILD_ID + 1) },
-				 any_string(inventor),
-				 OBJECT_FILE,
-				 (int32_t)pick(inventor, 9) - 1,
-				 pick(inventor, 2) };
-
-	for (uint32_t i = 0; i < object.identity.build_id_size; i++)
-		object.identity.build_id[i] = (uint8_t)pick(inventor, 256);
-	catalog_add_task(catalog, &task);
-
-	uint64_t ends[] = { any_number(inventor), any_number(inventor) };
-	struct mapping mapping = { MIN(ends[0], ends[1]),
-				   MAX(ends[0], ends[1]),
-				   any_number(inventor),
-				   any_number(inventor),
-				   catalog_add_object(catalog, &object),
-				   any_string(inventor),
-				   pick(inventor, REGION_TYPES),
-				   pick(inventor, 64) };
-
-	catalog_add_mapping(catalog, &mapping);
-	invent_site(inventor);
-	catalog_add_frame(catalog,
-			  &(struct frame){ any_number(inventor), any_of(inventor, &catalog->sites),
-					   any_of(inventor, &catalog->frames) });
-}
-
-/* Most faults resemble the one before, as real ones do. */
-static void invent_fault(struct inventor *inventor, struct fault *fault)
-{
-	struct catalog *catalog = &inventor->trace->catalog;
-
-	if (!pick(inventor, 4))
-		*fault = (struct fault){ .ip = any_number(inventor),
-					 .weight = (uint32_t)any_number(inventor),
-					 .task = any_of(inventor, &catalog->tasks),
-					 .site = any_of(inventor, &catalog->sites),
-					 .mapping = any_of(inventor, &catalog->mappings),
-					 .stack = any_of(inventor, &catalog->frames),
-					 .cpu = (int32_t)pick(inventor, 300) - 1,
-					 .evidence = (uint16_t)any_number(inventor),
-					 .type = (uint8_t)pick(inventor, FAULT_TYPES),
-					 .mode = (uint8_t)pick(inventor, MODES),
-					 .access = (uint8_t)pick(inventor, ACCESSES),
-					 .page_shift = (uint8_t)pick(inventor, 64) };
-	fault->time_ns = any_number(inventor);
-	fault->duration_ns = any_number(inventor);
-	fault->blocked_ns = any_number(inventor);
-	fault->address = any_number(inventor);
-}
-
-static struct notice invent_notice(struct inventor *inventor)
-{
-	struct catalog *catalog = &inventor->trace->catalog;
-	struct notice notice = { .type = (enum notice_type)pick(inventor, NOTICE_TYPES),
-				 .cpu = (int32_t)pick(inventor, 9) - 1,
-				 .time_ns = any_number(inventor),
-				 .task = any_of(inventor, &catalog->tasks) };
-
-	if (notice.type == NOTICE_LOSS) {
-		notice.loss = (struct loss){ any_number(inventor), any_number(inventor),
-					     any_number(inventor) };
-	} else if (notice.type == NOTICE_SYSCALL) {
-		notice.syscall = (struct syscall){ .duration_ns = any_number(inventor),
-						   .result = (int64_t)any_number(inventor),
-						   .name = any_string(inventor),
-						   .parameters = any_string(inventor) };
-		for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
-			notice.syscall.arguments[i] = any_number(inventor);
-	} else if (notice.type == NOTICE_MAP) {
-		notice.mapping = any_of(inventor, &catalog->mappings);
-	} else if (notice.type == NOTICE_RELEASE) {
-		notice.release = (struct release){ any_number(inventor), any_number(inventor),
-						   any_of(inventor, &catalog->sites),
-						   any_of(inventor, &catalog->frames),
-						   pick(inventor, RELEASE_CAUSES) };
-	} else if (notice.type == NOTICE_FORK) {
-		notice.parent = any_of(inventor, &catalog->tasks);
-	} else if (notice.type == NOTICE_EXIT) {
-		notice.image_ends = pick(inventor, 2);
-	}
-	return notice;
-}
 
 static void record_invented(uint64_t seed, size_t steps, size_t tick_every,
 			    struct transcript *truth, struct buffer *file)
@@ -389,7 +103,7 @@ static void everything_comes_back(void **state)
 
 		transcript_init(&truth);
 		/* The last fills several chunks with no help from the clock. */
-		record_invented(seed, seed < 30 ? (seed - 1) * 50 : 50000,
+		record_invented(seed << 32, seed < 30 ? (seed - 1) * 50 : 50000,
 				seed < 30 ? TICK_EVERY : SIZE_MAX, &truth, &file);
 		assert_true(read_back(file.bytes, file.size, &copy));
 		assert_int_equal(common_start(&truth.text, &copy.text), truth.text.size);
@@ -402,7 +116,7 @@ static void everything_comes_back(void **state)
 	}
 }
 
-static void a_cut_at_any_byte_gives_a_beginning_and_a_warning(void **state)
+static void cut_at_every_byte(uint64_t seed)
 {
 	AUTO_TRANSCRIPT truth;
 	AUTO_BUFFER file = { 0 };
@@ -410,7 +124,7 @@ static void a_cut_at_any_byte_gives_a_beginning_and_a_warning(void **state)
 	size_t gains = 0;
 
 	transcript_init(&truth);
-	record_invented(41, 50, 10, &truth, &file);
+	record_invented(seed, 50, 10, &truth, &file);
 	for (size_t size = 1; size < file.size; size++) {
 		AUTO_TRANSCRIPT part;
 
@@ -425,6 +139,12 @@ static void a_cut_at_any_byte_gives_a_beginning_and_a_warning(void **state)
 	}
 	assert_int_equal(faults, truth.faults);
 	assert_true(gains >= 2);
+}
+
+static void a_cut_at_any_byte_gives_a_beginning_and_a_warning(void **state)
+{
+	for (uint64_t seed = 41; seed < 44; seed++)
+		cut_at_every_byte(seed << 32);
 }
 
 /* Whether `part` is `whole` less one run of bytes. */
