@@ -17,15 +17,16 @@ struct every_page {
 
 static _Noreturn void become_follower(int32_t pid, int answer, struct every_page_outcome *outcome)
 {
-	sigset_t none;
+	sigset_t all;
 
-	/* The terminal's signals are for the command, which can't get them while this is stopped.
-	 */
+	/* The terminal's signals are for the command, which can't get them if this is stopped. */
 	setsid();
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
 	signal(SIGTERM, SIG_DFL);
 	signal(SIGCHLD, SIG_DFL);
+	/* Under another name, `killall -9 pgflt` leaves it to let the command go in good order. */
+	prctl(PR_SET_NAME, "every-page");
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
 
 	int errnum = follower_attach(pid) ? 0 : errno;
@@ -44,9 +45,8 @@ static struct error *refusal(int errnum)
 		return error_new("--every-page needs Linux 5.3 or later");
 	return error_remedy(
 		error_errno(errnum, "--every-page cannot follow the command with ptrace"),
-		"it can't be used under a debugger or strace, in a container that forbids ptrace, "
-		"or "
-		"without root where kernel.yama.ptrace_scope is above 1");
+		"it can't be used under a debugger or strace, in a container that forbids "
+		"ptrace, or without root where kernel.yama.ptrace_scope is above 1");
 }
 
 struct error *every_page_start(int32_t pid, struct every_page **started)
@@ -81,13 +81,23 @@ struct error *every_page_start(int32_t pid, struct every_page **started)
 	return NULL;
 }
 
+static bool was_ended_early(const struct every_page *every_page)
+{
+	siginfo_t ending = { 0 };
+
+	waitid(P_PID, (id_t)every_page->follower, &ending, WEXITED | WNOHANG | WNOWAIT);
+	return ending.si_pid && !every_page->outcome->saw_the_end &&
+	       !(every_page->outcome->obstacles & OBSTACLE_PTRACE);
+}
+
 void every_page_conclude(const struct every_page *every_page, struct trace *trace)
 {
 	static const struct {
 		enum obstacle obstacle;
 		const char *text;
 	} places[] = {
-		{ OBSTACLE_ARCHITECTURE, "in a program of another word size than pgflt" },
+		{ OBSTACLE_ARCHITECTURE,
+		  "in a program of another word size than pgflt, and in what that ran" },
 		{ OBSTACLE_UNREACHABLE,
 		  "in a program whose memory this user may not read, or which "
 		  "has no vDSO" },
@@ -96,13 +106,22 @@ void every_page_conclude(const struct every_page *every_page, struct trace *trac
 		{ OBSTACLE_MAPPING_LIMIT, "in files too large to split into pages\n"
 					  "raise vm.max_map_count, or use Linux 6.7 or later" },
 		{ OBSTACLE_PTRACE, "after a program began to use ptrace itself" },
-		{ OBSTACLE_SETUID, "in a setuid or setgid program" },
+		{ OBSTACLE_SETUID, "in a program that may gain privileges, such as a setuid one, "
+				   "and in what that ran" },
+		{ OBSTACLE_ADVICE, "in a file on which the program used madvise itself" },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(places); i++)
 		if (every_page->outcome->obstacles & places[i].obstacle)
 			remark(&trace->remarks, REMARK_WARNING,
 			       "--every-page could not switch fault-around off %s", places[i].text);
+	if (every_page->outcome->obstacles & OBSTACLE_POPULATED)
+		remark(&trace->remarks, REMARK_WARNING,
+		       "--every-page could not see touches of file pages that were locked or "
+		       "populated in advance");
+	if (was_ended_early(every_page))
+		remark(&trace->remarks, REMARK_WARNING,
+		       "--every-page ended early, because its process was killed");
 	if (!every_page->outcome->any_treated)
 		trace->info.flags &= ~(uint32_t)TRACE_EVERY_PAGE;
 }

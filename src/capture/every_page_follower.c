@@ -1,41 +1,19 @@
 #include "capture/every_page_follower.h"
 
-#include "base/file.h"
 #include "capture/procfs.h"
+#include "capture/ptrace_effects.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <sys/mman.h>
-#include <sys/ptrace.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#ifdef SYS_mmap2
-#define CALL_MMAP SYS_mmap2
-#else
-#define CALL_MMAP SYS_mmap
-#endif
-
-/* The kernel's ptrace_syscall_info, which older headers lack. */
 enum { GET_CALL_INFO = 0x420e, AT_ENTRY = 1, AT_EXIT = 2 };
-
-struct call_info {
-	uint8_t place;
-	uint32_t arch;
-	uint64_t instruction_pointer;
-	uint64_t stack_pointer;
-	union {
-		uint64_t number;
-		int64_t result;
-	};
-	uint64_t arguments[REMOTE_ARGUMENTS];
-};
 
 struct followed_thread {
 	int32_t pid;
 	struct call_info entry;
+	struct wait_keeper keeper;
 	bool has_execed;
 };
 
@@ -59,11 +37,9 @@ static void resume(int32_t tid, int signal)
 
 bool follower_attach(int32_t pid)
 {
-	const long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK |
-			     PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE;
 	struct call_info info;
 
-	if (syscall(SYS_ptrace, PTRACE_SEIZE, pid, 0L, options) != 0 ||
+	if (syscall(SYS_ptrace, PTRACE_SEIZE, pid, 0L, (long)REMOTE_OPTIONS) != 0 ||
 	    ptrace(PTRACE_INTERRUPT, pid, 0, 0) != 0 || waitpid(pid, NULL, __WALL) < 0 ||
 	    !read_call(pid, &info))
 		return false;
@@ -112,71 +88,76 @@ static struct treatment treatment_of(struct follower *follower, int32_t pid, int
 				   follower->outcome };
 }
 
-/* Under an ordinary user's ptrace, such a program would run without its privileges. */
-static bool would_gain_privileges(int32_t tid, uint64_t path_address)
+/* Whatever it goes on to run isn't followed either. */
+static bool let_go(struct follower *follower, int32_t tid, enum obstacle obstacle)
 {
-	AUTO_FREE char *link = string_format("/proc/%d/mem", tid);
-	AUTO_CLOSE int memory = geteuid() ? open(link, O_RDONLY | O_CLOEXEC) : -1;
-	char path[PATH_MAX] = "";
-	struct stat status;
-
-	if (memory < 0 || pread(memory, path, sizeof(path) - 1, (off_t)path_address) <= 0)
-		return false;
-
-	AUTO_FREE char *whole =
-		string_format("/proc/%d/%s/%s", tid, path[0] == '/' ? "root" : "cwd", path);
-
-	return stat(whole, &status) == 0 && status.st_mode & (S_ISUID | S_ISGID);
+	follower->outcome->obstacles |= obstacle;
+	ptrace(PTRACE_DETACH, tid, 0, 0);
+	remove_thread(follower, tid);
+	return false;
 }
 
-static void on_call_exit(struct follower *follower, struct followed_thread *thread, int32_t tid,
+static void on_memory_call(const struct treatment *treatment, const struct call_info *entry,
+			   long result)
+{
+	const uint64_t *arguments = entry->arguments;
+
+	if (entry->number == SYS_mremap)
+		fault_around_after_mremap(treatment, arguments, result);
+	if (syscall_failed(&(struct syscall){ .result = result }))
+		return;
+	if (entry->number == CALL_MMAP)
+		fault_around_after_mmap(treatment, arguments, (unsigned long)result);
+	else if (entry->number == SYS_madvise)
+		fault_around_after_madvise(treatment, arguments);
+	else if (entry->number == SYS_mlock || (entry->number == SYS_mlock2 && !arguments[2]))
+		fault_around_after_populating(treatment, arguments[0], arguments[1]);
+	else if (entry->number == SYS_mlockall && !(arguments[0] & MCL_ONFAULT))
+		treatment->outcome->obstacles |= OBSTACLE_POPULATED;
+}
+
+/* These two tell whether the thread is still followed. */
+static bool on_call_exit(struct follower *follower, struct followed_thread *thread, int32_t tid,
 			 const struct call_info *exit)
 {
 	struct treatment treatment = treatment_of(follower, thread->pid, tid);
-	const uint64_t *arguments = thread->entry.arguments;
-	long result = (long)exit->result;
-	bool failed = syscall_failed(&(struct syscall){ .result = result });
+	struct call_info entry = thread->entry;
 
+	thread->entry = (struct call_info){ 0 };
 	if (thread->has_execed) {
-		thread->has_execed = false;
+		*thread = (struct followed_thread){ .pid = thread->pid };
 		treated_space_clear(treatment.space);
-		if (exit->arch == REMOTE_ARCH)
-			fault_around_after_exec(&treatment);
-		else
-			follower->outcome->obstacles |= OBSTACLE_ARCHITECTURE;
-	} else if (!treatment.space->is_ready || thread->entry.arch != REMOTE_ARCH) {
-		return;
-	} else if (thread->entry.number == CALL_MMAP && !failed) {
-		fault_around_after_mmap(&treatment, (unsigned long)result, arguments[1],
-					arguments[3] & MAP_ANONYMOUS ? -1 : (int)arguments[4]);
-	} else if (thread->entry.number == SYS_munmap && !failed) {
-		fault_around_after_munmap(&treatment, arguments[0], arguments[1]);
-	} else if (thread->entry.number == SYS_mremap) {
-		fault_around_after_mremap(&treatment, arguments, result);
+		if (exit->arch != REMOTE_ARCH)
+			return let_go(follower, tid, OBSTACLE_ARCHITECTURE);
+		fault_around_after_exec(&treatment);
+	} else if (entry.arch == REMOTE_ARCH) {
+		wait_keeper_exit(&thread->keeper, tid, &entry, (long)exit->result);
+		if (treatment.space->is_ready)
+			on_memory_call(&treatment, &entry, (long)exit->result);
 	}
+	return true;
 }
 
-/* Whether the thread is still followed. */
 static bool on_call(struct follower *follower, struct followed_thread *thread, int32_t tid)
 {
 	struct call_info call;
 
 	read_call(tid, &call);
 	if (call.place == AT_EXIT)
-		on_call_exit(follower, thread, tid, &call);
-	thread->entry = call.place == AT_ENTRY ? call : (struct call_info){ 0 };
-	if (thread->entry.arch != REMOTE_ARCH)
+		return on_call_exit(follower, thread, tid, &call);
+	thread->entry = call;
+	if (call.place != AT_ENTRY || call.arch != REMOTE_ARCH)
 		return true;
-	if (call.number == SYS_ptrace) {
+	if (call_needs_ptrace(&call)) {
 		follower->outcome->obstacles |= OBSTACLE_PTRACE;
 		return false;
 	}
-	if (call.number == SYS_execve && would_gain_privileges(tid, call.arguments[0])) {
-		follower->outcome->obstacles |= OBSTACLE_SETUID;
-		ptrace(PTRACE_DETACH, tid, 0, 0);
-		remove_thread(follower, tid);
-		return false;
-	}
+	if (call_may_gain_privileges(tid, &call))
+		return let_go(follower, tid, OBSTACLE_SETUID);
+	/* By the time that its exit is seen, another thread may have mapped something there. */
+	if (call.number == SYS_munmap)
+		fault_around_before_munmap(space_of(follower, thread->pid), call.arguments);
+	wait_keeper_enter(&thread->keeper, tid, &call);
 	return true;
 }
 
@@ -188,19 +169,36 @@ static bool is_awaiting(const struct follower *follower, int32_t tid)
 	return false;
 }
 
+static void go_on(const struct follower *follower, struct stop stop)
+{
+	int signal = WSTOPSIG(stop.status);
+	int event = stop.status >> 16;
+
+	if (is_awaiting(follower, stop.tid))
+		return;
+	/* Job control: it stays stopped until SIGCONT. */
+	if (event == PTRACE_EVENT_STOP && signal != SIGTRAP)
+		ptrace(PTRACE_LISTEN, stop.tid, 0, 0);
+	else
+		resume(stop.tid, event || signal == SYSCALL_STOP ? 0 : signal);
+}
+
 /*
  * A new thread stops before it runs. A process is treated while its parent is still stopped too,
  * since that may change its mappings or end as soon as it goes on.
  */
-static void on_birth(struct follower *follower, int32_t tid, int32_t parent)
+static void on_birth(struct follower *follower, struct stop stop, int32_t parent)
 {
-	struct followed_thread *thread = add_thread(follower, tid);
-	struct treatment treatment = treatment_of(follower, thread->pid, tid);
+	struct followed_thread *thread = add_thread(follower, stop.tid);
+	struct treatment treatment = treatment_of(follower, thread->pid, stop.tid);
 	const struct treated_space *inherited =
 		map_get_pointer(&follower->spaces, (uint32_t)parent);
 
-	if (thread->pid == tid && inherited && inherited->is_ready)
+	if (thread->pid == stop.tid && inherited && inherited->is_ready)
 		fault_around_after_fork(&treatment, inherited);
+	else if (thread->pid == stop.tid)
+		fault_around_after_exec(&treatment);
+	go_on(follower, stop);
 }
 
 static void on_creation(struct follower *follower, int32_t parent, struct stop child)
@@ -218,11 +216,8 @@ static void on_creation(struct follower *follower, int32_t parent, struct stop c
 	}
 	if (!child.status && waitpid(child.tid, &child.status, __WALL) < 0)
 		return;
-	if (!WIFSTOPPED(child.status))
-		return;
-	on_birth(follower, child.tid, parent);
-	if (!is_awaiting(follower, child.tid))
-		resume(child.tid, 0);
+	if (WIFSTOPPED(child.status))
+		on_birth(follower, child, parent);
 }
 
 static int32_t event_message(int32_t tid)
@@ -236,7 +231,6 @@ static int32_t event_message(int32_t tid)
 static void on_stop(struct follower *follower, struct stop stop)
 {
 	struct followed_thread *thread = map_get_pointer(&follower->threads, (uint32_t)stop.tid);
-	int signal = WSTOPSIG(stop.status);
 	int event = stop.status >> 16;
 	uint64_t parent = 0;
 
@@ -246,10 +240,13 @@ static void on_stop(struct follower *follower, struct stop stop)
 	}
 	if (!thread) {
 		proc_status_number(stop.tid, "PPid", &parent);
-		on_birth(follower, stop.tid, (int32_t)parent);
-	} else if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK) {
+		on_birth(follower, stop, (int32_t)parent);
+		return;
+	}
+	if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK ||
+	    event == PTRACE_EVENT_CLONE) {
 		on_creation(follower, thread->pid, (struct stop){ event_message(stop.tid) });
-	} else if (signal == SYSCALL_STOP) {
+	} else if (WSTOPSIG(stop.status) == SYSCALL_STOP) {
 		if (!on_call(follower, thread, stop.tid))
 			return;
 	} else if (event == PTRACE_EVENT_EXEC) {
@@ -257,34 +254,42 @@ static void on_stop(struct follower *follower, struct stop stop)
 		/* A thread that execs takes its process's id. */
 		if (event_message(stop.tid) != stop.tid)
 			remove_thread(follower, event_message(stop.tid));
-	} else if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
-		/* Job control: it stays stopped until SIGCONT. */
-		ptrace(PTRACE_LISTEN, stop.tid, 0, 0);
-		return;
 	}
-	if (!is_awaiting(follower, stop.tid))
-		resume(stop.tid, event || signal == SYSCALL_STOP ? 0 : signal);
+	go_on(follower, stop);
+}
+
+/* False once nothing is left to follow, or on SIGTERM. */
+static bool next_stop(struct follower *follower, struct stop *stop)
+{
+	stop_queue *deferred = &follower->deferred;
+	sigset_t signals;
+
+	/* A signal that has been reported here would be lost if this process ended now. */
+	if (deferred->count) {
+		*stop = deferred->items[0];
+		memmove(deferred->items, deferred->items + 1, --deferred->count * sizeof(*stop));
+		return true;
+	}
+	if (follower->outcome->obstacles & OBSTACLE_PTRACE)
+		return false;
+	if (sigpending(&signals) == 0 && sigismember(&signals, SIGTERM))
+		return false;
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGCHLD);
+	while (!(stop->tid = waitpid(-1, &stop->status, __WALL | WNOHANG)))
+		if (sigwaitinfo(&signals, NULL) == SIGTERM)
+			return false;
+	follower->outcome->saw_the_end = stop->tid < 0;
+	return stop->tid > 0;
 }
 
 void follower_run(int32_t pid, struct every_page_outcome *outcome)
 {
 	struct follower follower = { .outcome = outcome };
-	stop_queue *deferred = &follower.deferred;
 
 	add_thread(&follower, pid);
-	while (!(outcome->obstacles & OBSTACLE_PTRACE)) {
-		struct stop stop;
-
-		if (deferred->count) {
-			stop = deferred->items[0];
-			memmove(deferred->items, deferred->items + 1,
-				--deferred->count * sizeof(stop));
-		} else {
-			stop.tid = (int32_t)TEMP_FAILURE_RETRY(waitpid(-1, &stop.status, __WALL));
-		}
-		if (stop.tid < 0)
-			return;
+	for (struct stop stop; next_stop(&follower, &stop);)
 		if (stop.tid)
 			on_stop(&follower, stop);
-	}
 }

@@ -2,19 +2,23 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "capture/piecewise_remap.h"
 #include "capture/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 
 /* Values newer than the oldest kernel headers that build pgflt. */
 enum { USER_MODE_ONLY = 1, REGISTER_MODE_WP = 2, FEATURE_WP_ASYNC = 1 << 15 };
 enum { CALL_PIDFD_OPEN = 434, CALL_PIDFD_GETFD = 438, REMAP_KEEPS_OLD = 4 };
+enum { ADVICE_POPULATE_READ = 22, ADVICE_POPULATE_WRITE = 23 };
 
 enum { USERFAULTFD_FLAGS = O_CLOEXEC | USER_MODE_ONLY, DEFAULT_MAPPING_LIMIT = 65530 };
 
@@ -25,8 +29,12 @@ static uint64_t page_size(void)
 
 static struct range whole_pages(uint64_t start, uint64_t size)
 {
-	return (struct range){ start,
-			       start + (size + page_size() - 1) / page_size() * page_size() };
+	return (struct range){ start, start + page_above(size, page_size()) };
+}
+
+static bool overlap(struct range a, struct range b)
+{
+	return a.start < b.end && b.start < a.end;
 }
 
 static uint64_t seccomp_filters(int32_t tid)
@@ -47,9 +55,11 @@ static bool begin_calls(const struct treatment *treatment, struct remote *remote
 		treatment->outcome->obstacles |= OBSTACLE_SECCOMP;
 		return false;
 	}
-	if (!remote->instruction)
+	if (remote_begin(remote))
+		return true;
+	if (!remote->has_gone)
 		treatment->outcome->obstacles |= OBSTACLE_UNREACHABLE;
-	return remote_begin(remote);
+	return false;
 }
 
 static bool enable_async_protection(int userfaultfd)
@@ -92,10 +102,10 @@ static bool has_huge_pages(void)
 	return access("/sys/kernel/mm/transparent_hugepage", F_OK) == 0;
 }
 
-static long advise(struct remote *remote, struct range range, unsigned long advice)
+static long advise(struct remote *remote, struct range range, int advice)
 {
 	return REMOTE_CALL(remote, SYS_madvise, (unsigned long)range.start,
-			   (unsigned long)(range.end - range.start), advice);
+			   (unsigned long)(range.end - range.start), (unsigned long)advice);
 }
 
 /* An eighth of the kernel's limit is left for the program's other mappings. */
@@ -106,15 +116,12 @@ static bool has_room_to_split(const struct treated_space *space, struct range ra
 
 	file_read_number("/proc/sys/vm/max_map_count", &limit);
 	VECTOR_EACH(treated, &space->ranges)
-		bytes += treated->is_split ? treated->range.end - treated->range.start : 0;
+		bytes += treated->split_by ? treated->range.end - treated->range.start : 0;
 	return bytes / page_size() <= (uint64_t)(limit - limit / 8);
 }
 
-/*
- * Neighbours whose flags differ can't merge. This flag can be taken back, and all that it does is
- * leave every other page of the file out of a core dump.
- */
-static bool split(const struct treatment *treatment, struct range range)
+/* Neighbours whose flags differ can't merge. */
+static bool split(const struct treatment *treatment, struct range range, int advice)
 {
 	struct remote remote;
 	long result = 0;
@@ -127,7 +134,7 @@ static bool split(const struct treatment *treatment, struct range range)
 		return false;
 	for (uint64_t page = range.start + page_size(); page < range.end && !result;
 	     page += 2 * page_size())
-		result = advise(&remote, whole_pages(page, 1), MADV_DONTDUMP);
+		result = advise(&remote, whole_pages(page, 1), advice);
 	remote_end(&remote);
 	if (result && !remote.has_gone)
 		treatment->outcome->obstacles |= OBSTACLE_MAPPING_LIMIT;
@@ -147,7 +154,16 @@ static void forbid_huge_pages(const struct treatment *treatment, struct range ra
 	remote_end(&remote);
 }
 
-static void treat(const struct treatment *treatment, struct range range)
+/*
+ * MADV_NOHUGEPAGE means nothing for one page, but can't split a range that may have it already.
+ * MADV_DONTDUMP can, but leaves those pages out of a core dump.
+ */
+static int first_advice(void)
+{
+	return has_huge_pages() ? MADV_NOHUGEPAGE : MADV_DONTDUMP;
+}
+
+static void treat(const struct treatment *treatment, struct range range, int advice)
 {
 	struct treated_space *space = treatment->space;
 	/* The kernel refuses where the process could never write: a shared, read-only file. */
@@ -155,10 +171,19 @@ static void treat(const struct treatment *treatment, struct range range)
 
 	if (is_protected)
 		forbid_huge_pages(treatment, range);
-	else if (!split(treatment, range))
+	else if (!split(treatment, range, advice))
 		return;
-	VECTOR_PUSH(&space->ranges, (struct treated_range){ range, !is_protected });
+	VECTOR_PUSH(&space->ranges,
+		    (struct treated_range){ range, is_protected ? 0 : advice, range.start });
 	treatment->outcome->any_treated = true;
+}
+
+static void add_part(struct treated_space *space, struct treated_range whole, struct range part)
+{
+	whole.range = (struct range){ MAX(whole.range.start, part.start),
+				      MIN(whole.range.end, part.end) };
+	if (whole.range.start < whole.range.end)
+		VECTOR_PUSH(&space->ranges, whole);
 }
 
 static void forget(struct treated_space *space, struct range gone)
@@ -166,17 +191,11 @@ static void forget(struct treated_space *space, struct range gone)
 	for (size_t i = space->ranges.count; i--;) {
 		struct treated_range old = space->ranges.items[i];
 
-		if (old.range.end <= gone.start || old.range.start >= gone.end)
+		if (!overlap(old.range, gone))
 			continue;
 		space->ranges.items[i] = space->ranges.items[--space->ranges.count];
-		if (old.range.start < gone.start)
-			VECTOR_PUSH(&space->ranges,
-				    (struct treated_range){ { old.range.start, gone.start },
-							    old.is_split });
-		if (old.range.end > gone.end)
-			VECTOR_PUSH(&space->ranges,
-				    (struct treated_range){ { gone.end, old.range.end },
-							    old.is_split });
+		add_part(space, old, (struct range){ 0, gone.start });
+		add_part(space, old, (struct range){ gone.end, UINT64_MAX });
 	}
 }
 
@@ -207,7 +226,7 @@ void fault_around_after_exec(const struct treatment *treatment)
 	open_userfaultfd(treatment);
 	for (struct reader lines = reader_over(maps.bytes, maps.size); lines.left;)
 		if (proc_parse_mapping(&lines, &path, &map) && map.identity.inode)
-			treat(treatment, (struct range){ map.start, map.end });
+			treat(treatment, (struct range){ map.start, map.end }, first_advice());
 }
 
 /* A child keeps its parent's splits, but not its userfaultfd. */
@@ -221,76 +240,146 @@ void fault_around_after_fork(const struct treatment *treatment, const struct tre
 		open_userfaultfd(treatment);
 	VECTOR_EACH(treated, &parent->ranges) {
 		/* Registering fails where MADV_DONTFORK left nothing. */
-		if (treated->is_split || protect(space->userfaultfd, treated->range))
+		if (treated->split_by || protect(space->userfaultfd, treated->range))
 			VECTOR_PUSH(&space->ranges, *treated);
 		else if (space->userfaultfd < 0)
-			treat(treatment, treated->range);
+			treat(treatment, treated->range, MADV_DONTDUMP);
 	}
 }
 
-/* Not a memfd, which the program may want for a userfaultfd of its own. */
-static bool is_file_on_disk(int32_t tid, int fd)
+/* Shared memory is no file here: the program may want it for a userfaultfd of its own. */
+static bool maps_file(const struct treatment *treatment, int fd, uint64_t flags)
 {
-	AUTO_FREE char *link = string_format("/proc/%d/fd/%d", tid, fd);
-	char name[sizeof("/memfd:")] = "";
+	AUTO_FREE char *link = string_format("/proc/%d/fd/%d", treatment->tid, fd);
 	struct stat status;
+	struct statfs system;
 
-	return stat(link, &status) == 0 && S_ISREG(status.st_mode) &&
-	       readlink(link, name, sizeof(name) - 1) > 0 && !text_equal(name, "/memfd:");
+	if (stat(link, &status) != 0 || statfs(link, &system) != 0) {
+		/* As after PR_SET_DUMPABLE. */
+		if (errno == EACCES)
+			treatment->outcome->obstacles |= OBSTACLE_UNREACHABLE;
+		return false;
+	}
+	return S_ISREG(status.st_mode) && (uint32_t)system.f_type != HUGETLBFS_MAGIC &&
+	       !((uint32_t)system.f_type == TMPFS_MAGIC && flags & MAP_SHARED);
 }
 
-void fault_around_after_mmap(const struct treatment *treatment, uint64_t start, uint64_t size,
-			     int fd)
+void fault_around_after_mmap(const struct treatment *treatment, const uint64_t *arguments,
+			     uint64_t start)
 {
-	forget(treatment->space, whole_pages(start, size));
-	if (fd >= 0 && is_file_on_disk(treatment->tid, fd))
-		treat(treatment, whole_pages(start, size));
+	struct range range = whole_pages(start, arguments[1]);
+	uint64_t flags = arguments[3];
+
+	forget(treatment->space, range);
+	if (flags & MAP_ANONYMOUS || !maps_file(treatment, (int)arguments[4], flags))
+		return;
+	treat(treatment, range, first_advice());
+	if (flags & (MAP_POPULATE | MAP_LOCKED))
+		treatment->outcome->obstacles |= OBSTACLE_POPULATED;
 }
 
-void fault_around_after_munmap(const struct treatment *treatment, uint64_t start, uint64_t size)
+void fault_around_before_munmap(struct treated_space *space, const uint64_t *arguments)
 {
-	forget(treatment->space, whole_pages(start, size));
+	if (arguments[0] % page_size() == 0)
+		forget(space, whole_pages(arguments[0], arguments[1]));
 }
 
-/* mremap fails on a range that was split, so that is joined and the call is made again. */
-static long repeat_mremap(const struct treatment *treatment, struct range joined,
-			  const uint64_t *arguments)
+void fault_around_after_populating(const struct treatment *treatment, uint64_t start, uint64_t size)
 {
-	unsigned long words[REMOTE_ARGUMENTS];
+	VECTOR_EACH(treated, &treatment->space->ranges)
+		if (overlap(treated->range, (struct range){ start, start + size }))
+			treatment->outcome->obstacles |= OBSTACLE_POPULATED;
+}
+
+static bool joins(int advice, int split_by)
+{
+	if (split_by == MADV_DONTDUMP || split_by == MADV_DODUMP)
+		return advice == MADV_DONTDUMP || advice == MADV_DODUMP;
+	return advice == MADV_HUGEPAGE || (split_by && advice == MADV_NOHUGEPAGE);
+}
+
+void fault_around_after_madvise(const struct treatment *treatment, const uint64_t *arguments)
+{
+	int advice = (int)arguments[2];
+
+	if (advice == ADVICE_POPULATE_READ || advice == ADVICE_POPULATE_WRITE)
+		fault_around_after_populating(treatment, arguments[0], arguments[1]);
+	VECTOR_EACH(treated, &treatment->space->ranges)
+		if (joins(advice, treated->split_by) &&
+		    overlap(treated->range, whole_pages(arguments[0], arguments[1])))
+			treatment->outcome->obstacles |= OBSTACLE_ADVICE;
+}
+
+static bool is_all_split(const struct treated_space *space, struct range range)
+{
+	uint64_t bytes = 0;
+
+	VECTOR_EACH(treated, &space->ranges)
+		if (treated->split_by && overlap(treated->range, range))
+			bytes += MIN(treated->range.end, range.end) -
+				 MAX(treated->range.start, range.start);
+	return bytes && bytes == range.end - range.start;
+}
+
+static long repeat_mremap(const struct treatment *treatment, const uint64_t *arguments)
+{
 	struct remote remote;
 
 	if (!begin_calls(treatment, &remote))
 		return -EFAULT;
-	for (size_t i = 0; i < REMOTE_ARGUMENTS; i++)
-		words[i] = (unsigned long)arguments[i];
-	advise(&remote, joined, MADV_DODUMP);
 
-	long result = remote_call(&remote, SYS_mremap, words);
+	long result = piecewise_remap(&remote, arguments);
 
 	remote_set_result(&remote, result);
 	remote_end(&remote);
 	return result;
 }
 
+/* What was added is one mapping with the page before it, and has that page's flags. */
+static void split_growth(const struct treatment *treatment, struct treated_range last, uint64_t end)
+{
+	struct range grown = { last.range.end - page_size(), end };
+	bool was_advised = (grown.start - last.origin) / page_size() % 2;
+	bool is_left_out = last.split_by == (was_advised ? MADV_DONTDUMP : MADV_DODUMP);
+
+	forget(treatment->space, grown);
+	treat(treatment, grown, is_left_out ? MADV_DODUMP : MADV_DONTDUMP);
+}
+
 void fault_around_after_mremap(const struct treatment *treatment, const uint64_t *arguments,
 			       long result)
 {
+	struct treated_space *space = treatment->space;
 	struct range old = whole_pages(arguments[0], arguments[1]);
-	struct treated_range was = { 0 };
 
-	VECTOR_EACH(treated, &treatment->space->ranges)
-		if (range_holds(treated->range, old.start))
-			was = *treated;
-	if (was.is_split && result == -EFAULT)
-		result = repeat_mremap(treatment, old, arguments);
+	if (result == -EFAULT && is_all_split(space, old))
+		result = repeat_mremap(treatment, arguments);
 	if (syscall_failed(&(struct syscall){ .result = result }))
 		return;
 
 	struct range moved = whole_pages((unsigned long)result, arguments[2]);
+	struct range kept = whole_pages(old.start, MIN(arguments[1], arguments[2]));
+	uint64_t shift = moved.start - old.start;
+	CLEANUP(treated_space_clear) struct treated_space parts = { .userfaultfd = -1 };
 
+	VECTOR_EACH(treated, &space->ranges)
+		add_part(&parts, *treated, kept);
 	if (!(arguments[3] & REMAP_KEEPS_OLD))
-		forget(treatment->space, old);
-	forget(treatment->space, moved);
-	if (was.range.end)
-		treat(treatment, moved);
+		forget(space, old);
+	forget(space, moved);
+	VECTOR_EACH(part, &parts.ranges) {
+		bool grows = part->range.end == kept.end && moved.end > kept.end + shift;
+
+		part->range = (struct range){ part->range.start + shift, part->range.end + shift };
+		part->origin += shift;
+		/* Splits move with the pages, but a userfaultfd doesn't. */
+		if (!part->split_by) {
+			part->range.end = grows ? moved.end : part->range.end;
+			treat(treatment, part->range, MADV_DONTDUMP);
+			continue;
+		}
+		VECTOR_PUSH(&space->ranges, *part);
+		if (grows)
+			split_growth(treatment, *part, moved.end);
+	}
 }

@@ -17,17 +17,21 @@ enum obstacle {
 	OBSTACLE_MAPPING_LIMIT = 1 << 3,
 	OBSTACLE_PTRACE = 1 << 4,
 	OBSTACLE_SETUID = 1 << 5,
+	OBSTACLE_ADVICE = 1 << 6,
+	OBSTACLE_POPULATED = 1 << 7,
 };
 
 /* In memory that is shared with pgflt's main process. */
 struct every_page_outcome {
 	unsigned obstacles;
 	bool any_treated;
+	bool saw_the_end;
 };
 
 struct treated_range {
 	struct range range;
-	bool is_split;
+	int split_by; /* The advice that every other page was given, or 0. */
+	uint64_t origin; /* A page that wasn't given it. */
 };
 
 struct treated_space {
@@ -48,10 +52,13 @@ struct treatment {
 
 void fault_around_after_exec(const struct treatment *treatment);
 void fault_around_after_fork(const struct treatment *treatment, const struct treated_space *parent);
-/* `fd` is the descriptor that was mapped, or -1. */
-void fault_around_after_mmap(const struct treatment *treatment, uint64_t start, uint64_t size,
-			     int fd);
-void fault_around_after_munmap(const struct treatment *treatment, uint64_t start, uint64_t size);
+/* `arguments` are those of the program's own call. */
+void fault_around_after_mmap(const struct treatment *treatment, const uint64_t *arguments,
+			     uint64_t start);
+void fault_around_before_munmap(struct treated_space *space, const uint64_t *arguments);
+void fault_around_after_madvise(const struct treatment *treatment, const uint64_t *arguments);
+void fault_around_after_populating(const struct treatment *treatment, uint64_t start,
+				   uint64_t size);
 void fault_around_after_mremap(const struct treatment *treatment, const uint64_t *arguments,
 			       long result);
 void treated_space_clear(struct treated_space *space);

@@ -6,7 +6,6 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -54,23 +53,53 @@ static bool move_signal_mask(int request, int32_t tid, uint64_t *mask)
 	return syscall(SYS_ptrace, request, tid, sizeof(*mask), mask) == 0;
 }
 
-/* If this process ended halfway through, the thread would run on with the wrong registers. */
-static void hold_off_termination(int how)
+static void replace_register(int32_t tid, size_t index, unsigned long value)
 {
-	sigset_t signals;
+	unsigned long registers[MAX_REGISTERS];
 
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGTERM);
-	sigprocmask(how, &signals, NULL);
+	if (!move_registers(PTRACE_GETREGSET, tid, registers))
+		return;
+	registers[index] = value;
+	move_registers(PTRACE_SETREGSET, tid, registers);
+}
+
+void remote_replace_argument(int32_t tid, size_t index, unsigned long value)
+{
+	replace_register(tid, argument_registers[index], value);
+}
+
+void remote_replace_result(int32_t tid, long result)
+{
+	replace_register(tid, RESULT, (unsigned long)result);
+}
+
+static void set_options(int32_t tid, long options)
+{
+	syscall(SYS_ptrace, PTRACE_SETOPTIONS, tid, 0L, options);
+}
+
+/* A program can move or unmap its vDSO. */
+static bool has_instruction(const struct remote *remote)
+{
+	unsigned long word;
+
+	return syscall(SYS_ptrace, PTRACE_PEEKTEXT, remote->tid, (unsigned long)remote->instruction,
+		       &word) == 0 &&
+	       memcmp(&word, instruction, sizeof(instruction)) == 0;
 }
 
 bool remote_begin(struct remote *remote)
 {
-	if (!remote->instruction ||
+	errno = 0;
+	if (!has_instruction(remote) ||
 	    !move_registers(PTRACE_GETREGSET, remote->tid, remote->registers) ||
-	    !move_signal_mask(PTRACE_GETSIGMASK, remote->tid, &remote->signal_mask))
+	    !move_signal_mask(PTRACE_GETSIGMASK, remote->tid, &remote->signal_mask)) {
+		remote->has_gone = errno == ESRCH;
 		return false;
-	hold_off_termination(SIG_BLOCK);
+	}
+	/* If this process were killed halfway, the thread would run wild, with the wrong registers.
+	 */
+	set_options(remote->tid, REMOTE_OPTIONS | PTRACE_O_EXITKILL);
 	remote->has_gone =
 		!move_signal_mask(PTRACE_SETSIGMASK, remote->tid, &(uint64_t){ UINT64_MAX });
 	return true;
@@ -80,9 +109,10 @@ bool remote_begin(struct remote *remote)
 static bool run_to_syscall_stop(struct remote *remote)
 {
 	struct stop stop;
+	long signal = 0;
 
 	for (bool resume = true;;) {
-		if (resume && ptrace(PTRACE_SYSCALL, remote->tid, 0, 0) != 0)
+		if (resume && syscall(SYS_ptrace, PTRACE_SYSCALL, remote->tid, 0L, signal) != 0)
 			return false;
 		stop.tid = (int32_t)TEMP_FAILURE_RETRY(waitpid(-1, &stop.status, __WALL));
 		if (stop.tid < 0)
@@ -96,7 +126,9 @@ static bool run_to_syscall_stop(struct remote *remote)
 		resume = is_ours &&
 			 (event ? event == PTRACE_EVENT_STOP : WSTOPSIG(stop.status) == SIGSTOP);
 		if (resume) {
-			remote->was_told_to_stop |= WSTOPSIG(stop.status) != SIGTRAP;
+			/* SIGSTOP can't be blocked. It stops the others now, and this one later. */
+			signal = event ? 0 : SIGSTOP;
+			remote->left_group_stop |= event && WSTOPSIG(stop.status) != SIGTRAP;
 			continue;
 		}
 		VECTOR_PUSH(remote->deferred, stop);
@@ -135,11 +167,13 @@ void remote_set_result(struct remote *remote, long result)
 
 void remote_end(struct remote *remote)
 {
-	if (!remote->has_gone) {
-		move_registers(PTRACE_SETREGSET, remote->tid, remote->registers);
-		move_signal_mask(PTRACE_SETSIGMASK, remote->tid, &remote->signal_mask);
-		if (remote->was_told_to_stop)
-			syscall(SYS_tkill, remote->tid, SIGSTOP);
-	}
-	hold_off_termination(SIG_UNBLOCK);
+	if (remote->has_gone)
+		return;
+	move_registers(PTRACE_SETREGSET, remote->tid, remote->registers);
+	move_signal_mask(PTRACE_SETSIGMASK, remote->tid, &remote->signal_mask);
+	set_options(remote->tid, REMOTE_OPTIONS);
+	/* The trap tells whether the process is still stopped; a new SIGSTOP could undo a SIGCONT.
+	 */
+	if (remote->left_group_stop)
+		ptrace(PTRACE_INTERRUPT, remote->tid, 0, 0);
 }
