@@ -26,6 +26,7 @@ static void add_fault(struct file_use *use, const struct fault *fault,
 	uint64_t offset = mapping_file_offset(mapping, fault->address);
 	uint64_t page = offset / trace_page_size(use->trace);
 
+	file->is_object |= (mapping->flags & (MAPPING_EXEC | MAPPING_LOADED)) != 0;
 	if (!map_get(&file->by_page, page)) {
 		VECTOR_PUSH(&file->touches, (struct touch){ offset, fault->address });
 		map_set(&file->by_page, page, file->touches.count);

@@ -20,6 +20,7 @@ struct used_file {
 	uint64_t first_ns;
 	VECTOR(struct touch) touches; /* One a page; by offset once file_use_settle has run. */
 	struct map by_page;
+	bool is_object; /* A program or a library. */
 };
 
 /* Set `trace`, and leave the rest at zero. */

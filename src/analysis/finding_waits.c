@@ -103,7 +103,8 @@ static void sum_waits(struct waits *waits, uint32_t wait, struct wait_sum *sum)
 	map_free(&spans);
 }
 
-static void fix_by_prefetching(const struct findings *findings, struct finding *finding)
+static void fix_by_prefetching(const struct findings *findings, const struct trace_info *info,
+			       struct finding *finding)
 {
 	const char *input = findings_input(findings);
 	const char *command = findings_command(findings);
@@ -114,7 +115,9 @@ static void fix_by_prefetching(const struct findings *findings, struct finding *
 		buffer_format(&fix, "pgflt record --every-page -o start.pgflt -- %s\n", command);
 	buffer_text(&fix, "pgflt prefetch -i ");
 	text_shell(&fix, can_reread ? input : "start.pgflt");
-	buffer_format(&fix, " -- %s", command);
+	/* A saved trace of a process that was already running is of use without its command. */
+	if (!can_reread || (info->flags & TRACE_FROM_EXEC && info->command))
+		buffer_format(&fix, " -- %s", command);
 	finding->fix = buffer_string(&fix);
 	finding->fix_is_command = true;
 	finding->advice = string_format(
@@ -149,7 +152,7 @@ static void conclude_cold(struct waits *waits, const struct wait_sum *sum)
 	shares_describe(&sum->places, " for ", &text);
 	buffer_char(&text, '.');
 	finding->evidence = buffer_string(&text);
-	fix_by_prefetching(findings, finding);
+	fix_by_prefetching(findings, &waits->detector.trace->info, finding);
 }
 
 /* A path from a recording is data, and this one goes into a command for root. */

@@ -32,7 +32,9 @@ static void plan_file(struct prefetch_plan *plan, const struct used_file *used)
 {
 	struct trace *trace = plan->use.trace;
 	const struct object *object = catalog_object(&trace->catalog, used->object);
-	const struct layout *layout = names_segments(trace->names, used->object);
+	/* Looking for the headers of any other file would read what the start doesn't need. */
+	const struct layout *layout =
+		used->is_object ? names_segments(trace->names, used->object) : NULL;
 	const struct file_state *state = file_use_state(&plan->use, used);
 	struct prefetch_file file = {
 		.path = string_copy(trace_string(trace, object->path) ?: "?"),
@@ -75,6 +77,15 @@ static struct error *make_list(struct sink *sink)
 		remark(&trace->remarks, REMARK_WARNING,
 		       "%s faults were lost from this input, so their pages aren't prefetched",
 		       show_count(trace->totals.lost).text);
+	if (trace->info.flags & TRACE_SAMPLED)
+		remark(&trace->remarks, REMARK_WARNING,
+		       "this input is a sample, so most of the pages that were needed aren't "
+		       "prefetched\n"
+		       "record without -c");
+	if (!plan->list->files.count)
+		remark(&trace->remarks, REMARK_WARNING,
+		       "no fault is known to have been on a file, so there is nothing to prefetch\n"
+		       "record a start with: pgflt record --every-page -- COMMAND");
 	return NULL;
 }
 

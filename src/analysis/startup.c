@@ -33,7 +33,8 @@ static struct startup_file summarise_file(struct file_use *use, const struct use
 {
 	const struct trace *trace = use->trace;
 	const struct file_state *state = file_use_state(use, file);
-	const struct layout *layout = names_layout(trace->names, file->object);
+	const struct layout *layout =
+		file->is_object ? names_layout(trace->names, file->object) : NULL;
 	struct startup_file summary = { file->object, trace_elapsed_ns(trace, file->first_ns),
 					measure(trace, file, state, 0,
 						state ? state->size : UNMEASURED) };

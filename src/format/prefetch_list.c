@@ -4,6 +4,7 @@
 #include "base/units.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 #define MAX_LIST_BYTES (64 * MIB)
 #define MAX_OFFSET (UINT64_C(1) << 60)
@@ -234,6 +235,10 @@ struct error *prefetch_list_read(struct input *input, struct prefetch_list *list
 
 	TRY(read_text(input, &text));
 
+	/* Paths become absolute, so that the list can be written to another folder. */
+	AUTO_FREE char *here = *input->path == '/' ? NULL : getcwd(NULL, 0);
+	AUTO_FREE char *list_path =
+		string_format("%s%s%s", here ?: "", here ? "/" : "", input->path);
 	char *line = buffer_string(&text);
 	const char *const end = line + text.size;
 
@@ -249,7 +254,7 @@ struct error *prefetch_list_read(struct input *input, struct prefetch_list *list
 		*after = '\0';
 		line = trimmed(line);
 		if (*line)
-			TRY(error_context(parse_line(line, input->path, list), "%s, line %zu",
+			TRY(error_context(parse_line(line, list_path, list), "%s, line %zu",
 					  input->path, number));
 		line = after + ending;
 	}

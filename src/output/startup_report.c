@@ -16,6 +16,17 @@ struct startup_report {
 	struct file_use use;
 };
 
+/* perf's `page-faults` event alone doesn't tell a fault that waited from one that didn't. */
+static bool knows_waits(const struct trace *trace)
+{
+	return trace->totals.by_type[FAULT_MINOR] || trace->totals.by_type[FAULT_MAJOR];
+}
+
+static uint64_t counted(const struct trace *trace, uint64_t waits)
+{
+	return knows_waits(trace) ? waits : UNMEASURED;
+}
+
 static uint64_t waited_ns(const struct trace *trace, struct waiting waiting)
 {
 	return trace->info.flags & TRACE_DURATIONS ? waiting.ns : UNMEASURED;
@@ -38,8 +49,8 @@ static size_t functions_shown(const struct startup_report *report, const struct 
 
 static void json_waiting(struct buffer *out, const struct trace *trace, struct waiting waiting)
 {
-	json_number(out, "waits", waiting.faults);
-	json_number(out, "major", waiting.major);
+	json_number(out, "waits", counted(trace, waiting.faults));
+	json_number(out, "major", counted(trace, waiting.major));
 	json_number(out, "waited_ns", waited_ns(trace, waiting));
 }
 
@@ -97,8 +108,8 @@ static void csv_row(struct buffer *out, const struct trace *trace, const struct 
 				   figures->size,
 				   figures->touched,
 				   figures->read,
-				   figures->waiting.faults,
-				   figures->waiting.major,
+				   counted(trace, figures->waiting.faults),
+				   counted(trace, figures->waiting.major),
 				   waited_ns(trace, figures->waiting) };
 
 	text_csv(out, path_of(trace, file));
@@ -137,8 +148,10 @@ static void add_waiting_columns(struct text_table *table)
 static void add_waiting_cells(struct text_table *table, const struct trace *trace,
 			      struct waiting waiting)
 {
-	text_table_cell(table, show_count(waiting.major).text);
-	text_table_cell(table, waiting.faults ? show_time(waited_ns(trace, waiting)).text : "-");
+	text_table_cell(table, show_count(counted(trace, waiting.major)).text);
+	text_table_cell(table, waiting.faults || !knows_waits(trace)
+				       ? show_time(waited_ns(trace, waiting)).text
+				       : "-");
 }
 
 static void add_row(struct text_table *table, const struct trace *trace, const char *first,
@@ -206,10 +219,22 @@ static void print_functions(const struct startup_report *report, const struct st
 	text_table_print(&table, &report->stream->buffer, style);
 }
 
+static void describe_waits(struct buffer *text, const struct trace *trace, struct waiting waiting)
+{
+	if (!knows_waits(trace)) {
+		buffer_text(text, " This input doesn't say which faults waited.");
+		return;
+	}
+	buffer_format(text, " %s fault%s waited", show_count(waiting.faults).text,
+		      plural(waiting.faults));
+	if (waiting.ns)
+		buffer_format(text, " %s", show_time(waiting.ns).text);
+	buffer_text(text, " for files.");
+}
+
 static void describe(struct buffer *text, const struct trace *trace, const struct startup *startup,
 		     const struct startup_figures *all)
 {
-	AUTO_FREE char *coverage = coverage_in_prose(trace);
 	size_t unmeasured = 0;
 
 	VECTOR_EACH(file, &startup->files)
@@ -219,11 +244,8 @@ static void describe(struct buffer *text, const struct trace *trace, const struc
 	if (unmeasured < startup->files.count)
 		buffer_format(text, ", and %s%s was read from disk", unmeasured ? "at least " : "",
 			      show_size(all->read).text);
-	buffer_format(text, ". %s fault%s waited", show_count(all->waiting.faults).text,
-		      plural(all->waiting.faults));
-	if (all->waiting.ns)
-		buffer_format(text, " %s", show_time(all->waiting.ns).text);
-	buffer_text(text, " for files.");
+	buffer_char(text, '.');
+	describe_waits(text, trace, all->waiting);
 	if (!(trace->info.flags & TRACE_EVERY_PAGE))
 		buffer_text(text,
 			    " Fault-around hides most touched pages; --every-page shows them.");
@@ -231,8 +253,6 @@ static void describe(struct buffer *text, const struct trace *trace, const struc
 		buffer_text(text,
 			    " Reads are measured only for files that --cold evicted, and that "
 			    "the user owns or may write.");
-	if (coverage)
-		buffer_format(text, " %s", coverage);
 }
 
 static void print_text(const struct startup_report *report, const struct startup *startup)
@@ -241,6 +261,7 @@ static void print_text(const struct startup_report *report, const struct startup
 	struct text_style style = text_style_of(report->stream);
 	struct buffer *out = &report->stream->buffer;
 	struct startup_figures all = { 0 };
+	AUTO_FREE char *coverage = coverage_in_prose(trace);
 	AUTO_BUFFER text = { 0 };
 
 	VECTOR_EACH(file, &startup->files) {
@@ -248,7 +269,12 @@ static void print_text(const struct startup_report *report, const struct startup
 		all.read += known(file->figures.read);
 		waiting_add(&all.waiting, file->figures.waiting);
 	}
-	describe(&text, trace, startup, &all);
+	if (startup->files.count)
+		describe(&text, trace, startup, &all);
+	else
+		buffer_text(&text, "No fault is known to have been on a file.");
+	if (coverage)
+		buffer_format(&text, " %s", coverage);
 	text_wrapped(out, "", buffer_string(&text), style.width ?: 100);
 	if (startup->files.count)
 		print_files(out, trace, startup, &all, &style);

@@ -2,6 +2,9 @@
 import ctypes
 import mmap
 import os
+import pathlib
+import resource
+import shutil
 
 from harness import NOBODY, PAGE
 
@@ -24,6 +27,20 @@ def make_file(runner, name="data", pages=256):
     path.write_bytes(b"x" * (pages * PAGE))
     give_to(runner, path)
     return path
+
+
+def private_copy(runner, source, name=None):
+    """Nothing else has it mapped, and evicting it costs nobody else anything."""
+    path = pathlib.Path(shutil.copy(source, runner.folder / (name or pathlib.Path(source).name)))
+    give_to(runner, path)
+    return path
+
+
+def major_faults(runner, *command, **options):
+    """As the kernel counts them."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_majflt
+    runner.run_program(*command, **options)
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_majflt - before
 
 
 def give_to(runner, path):

@@ -117,8 +117,8 @@ def test_the_program_behaves_as_it_does_untraced(anyone, workload, what):
 
 
 def test_the_program_finds_its_surroundings_unchanged(anyone):
-    script = ("ls /proc/self/fd; grep -E '^(Sig(Blk|Ign|Cgt)|NoNewPrivs|Seccomp)' /proc/self/status;"
-              "ulimit -a; env")
+    script = ("grep -E '^(Sig(Blk|Ign|Cgt)|NoNewPrivs|Seccomp)' /proc/self/status;"
+              "ls /proc/self/fd; ulimit -a; env")
     assert (anyone.run(*EVERY_PAGE, "sh", "-c", script).stdout
             == anyone.run_program("sh", "-c", script).stdout)
 
@@ -182,7 +182,8 @@ def test_a_program_can_be_a_debugger(anyone, workload):
 
 
 def test_strace_works_under_it(anyone):
-    anyone.run(*EVERY_PAGE, "strace", "-f", "-o", "calls", "sh", "-c", "/bin/true; exit 4", status=4)
+    anyone.run(*EVERY_PAGE, "strace", "-f", "-o", "calls", "sh", "-c", "/bin/true; exit 4",
+               status=4)
     assert 'execve("/bin/true"' in (anyone.folder / "calls").read_text()
 
 

@@ -25,7 +25,7 @@ READER(touch_file)
 
 __attribute__((constructor)) static void start(void)
 {
-	touch_table(table, PAGES / STEP, STEP * PAGE);
+	touch_table((char *)table, PAGES / STEP, STEP * PAGE);
 }
 
 static void *touch(void *pages)
