@@ -1,5 +1,7 @@
 #include "analysis/coverage.h"
 
+#include "base/text.h"
+
 #include <ctype.h>
 
 enum { NOTABLE_FAULTS = 50, NOTABLE_PERCENT = 5 };
@@ -10,10 +12,15 @@ char *coverage_of_losses(const struct trace *trace)
 		"write to a file with -o, or use larger rings (-m PAGES), --light or -c N";
 	uint64_t lost = trace->totals.lost;
 
+	/* LTTng and CoreSight have no -m. Their readers say what overflowed. */
+	bool has_rings =
+		!text_matches_any("lttng,coresight", trace_string(trace, trace->info.engine) ?: "");
+
 	if (lost == UNMEASURED)
-		return string_copy(
+		return string_format(
 			"records were lost during the capture, and the input doesn't say how many "
-			"were faults\ncapture again with larger rings (-m PAGES)");
+			"were faults%s",
+			has_rings ? "\ncapture again with larger rings (-m PAGES)" : "");
 	if (!lost)
 		return NULL;
 	return string_format("lost %s fault%s: they came faster than they could be read\n%s",

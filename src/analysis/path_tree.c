@@ -51,7 +51,8 @@ void path_tree_add(struct path_tree *tree, enum fault_kind kind, const struct ke
 
 	add_time(&top->tracing_ns, path_tracing_ns(path));
 	VECTOR_EACH(call, &path->calls) {
-		struct path_node key = { call->function ? 0 : call->address, parents[call->depth],
+		bool is_function = call->function && !(call->flags & CALL_TARGET);
+		struct path_node key = { is_function ? 0 : call->address, parents[call->depth],
 					 call->function };
 		uint32_t id = key.parent && call->depth < depth ? count_call(tree, &key) : 0;
 		struct path_node *node = table_at(&tree->nodes, id);

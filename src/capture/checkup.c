@@ -26,6 +26,7 @@ void checkup_free(struct checkup *checkup)
 	VECTOR_EACH(check, &checkup->checks) {
 		free(check->detail);
 		free(check->fix);
+		free(check->command);
 	}
 	VECTOR_FREE(&checkup->checks);
 }

@@ -18,6 +18,7 @@ struct check {
 	char *detail; /* What was seen, or why it fails. */
 	const char *loses; /* Without it. */
 	char *fix; /* Lines; NULL where it works, or nothing can be done. */
+	char *command; /* How to use it, where another tool does that; else NULL. */
 };
 
 struct checkup {

@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/checkup.h"
+#include "capture/coresight_sinks.h"
 #include "capture/machine.h"
 #include "capture/perf_open.h"
 #include "capture/tracefs.h"
@@ -109,24 +110,45 @@ static struct error *try_function_graph(void)
 				      "run as root, on a kernel that isn't locked down");
 }
 
-static struct error *try_coresight(void)
+static struct error *try_coresight(uint32_t type, const char *sinks)
 {
-	int64_t type;
-
-	if (!file_read_number("/sys/bus/event_source/devices/cs_etm/type", &type))
-		return error_remedy(
-			error_new("this machine has no CoreSight trace units"),
-			"on an ARM board that has them: sudo modprobe -a coresight-etm4x "
-			"coresight-tmc coresight-funnel coresight-replicator");
-
-	struct perf_event_attr attr = { .type = (uint32_t)type,
-					.size = sizeof(attr),
-					.disabled = 1 };
+	struct perf_event_attr attr = { .type = type, .size = sizeof(attr), .disabled = 1 };
 	AUTO_CLOSE int fd = perf_open(&attr, 0, -1, false);
 
-	return fd >= 0 ? NULL
-		       : error_remedy(error_errno(errno, "cannot trace the kernel with cs_etm"),
-				      "run perf as root");
+	if (fd >= 0)
+		return NULL;
+	return error_remedy(
+		error_errno(errno, "cannot trace the kernel with cs_etm (sinks: %s)", sinks),
+		geteuid() ? "run perf as root" : "see why in: sudo dmesg | grep -i coresight");
+}
+
+static void check_coresight(struct checkup *checkup)
+{
+	static const char loses[] = "hardware traces of the kernel's path, made with perf";
+	int64_t type;
+
+	if (!file_read_number(CORESIGHT_PMU "/type", &type)) {
+		checkup_add(checkup, "coresight", loses,
+			    error_remedy(error_new("this machine has no CoreSight trace units"),
+					 "on an ARM board that has them: sudo modprobe -a "
+					 "coresight-etm4x coresight-tmc coresight-funnel "
+					 "coresight-replicator"),
+			    "none");
+		return;
+	}
+
+	AUTO_FREE char *sinks = coresight_list_sinks();
+
+	/* The event opens without a sink, and fails only when perf maps its buffer. */
+	checkup_add(checkup, "coresight", loses,
+		    *sinks ? try_coresight((uint32_t)type, sinks)
+			   : error_remedy(error_new("cs_etm lists no sink for the trace to go to"),
+					  "sudo modprobe -a coresight-tmc coresight-trbe\n"
+					  "before Linux 5.1, look in /sys/bus/coresight/devices"),
+		    "opened a cs_etm event that includes the kernel; sinks: %s", sinks);
+	if (*sinks)
+		checkup->checks.items[checkup->checks.count - 1].command =
+			coresight_capture_command_among(sinks);
 }
 
 static void check_build(struct checkup *checkup)
@@ -155,8 +177,7 @@ void checkup_system(struct checkup *checkup)
 	checkup_add(checkup, "function-graph",
 		    "exact trees from `path`, which rebuilds partial ones from tracepoints",
 		    try_function_graph(), "the tracer is there, and its filter opens");
-	checkup_add(checkup, "coresight", "hardware traces of the kernel's path, made with perf",
-		    try_coresight(), "opened a cs_etm event that includes the kernel");
+	check_coresight(checkup);
 	check_seccomp(checkup);
 	check_namespaces(checkup);
 	check_build(checkup);

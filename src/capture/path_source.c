@@ -87,5 +87,6 @@ struct error *path_source_wrap(struct source **source, struct live *live, struct
 	if (!live)
 		return NULL;
 	paths->store = path_store_create(trace);
+	trace->paths.are_given = true;
 	return add_method(live, paths->store, method);
 }

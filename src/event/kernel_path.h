@@ -1,7 +1,7 @@
 /*
  * The kernel functions that handled one fault. When `needs.paths` is set, a source that knows them
- * adds them to the trace's `paths`, puts the number in the fault (or its event), and names its
- * method in `info.engine`. The command drops each path once its fault has been delivered.
+ * adds them to the trace's `paths`, puts the number in the fault (or its event), sets `are_given`,
+ * and names its method in `info.engine`. The command drops each path once its fault is delivered.
  */
 #pragma once
 
@@ -16,6 +16,7 @@ enum { MAX_PATH_CALLS = 20000, MAX_PATH_DEPTH = 128 };
 enum call_flags {
 	CALL_INTERRUPT = 1 << 0, /* It and all below it interrupted the fault. */
 	CALL_TRACEPOINT = 1 << 1, /* Not a function, but an event that fired in its caller. */
+	CALL_TARGET = 1 << 2, /* Not a call, but an address that a branch or a return went to. */
 };
 
 struct kernel_call {
@@ -36,6 +37,7 @@ struct kernel_path {
 struct kernel_paths {
 	struct map by_id;
 	path_id latest;
+	bool are_given; /* A recording names the engine of its own input, but keeps no paths. */
 	uint64_t tracepoint_cost_ns; /* Where paths come from tracepoints; it may be UNMEASURED. */
 };
 

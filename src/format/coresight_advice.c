@@ -2,48 +2,13 @@
 
 #include "base/reader.h"
 #include "base/text.h"
-
-#include <dirent.h>
-
-static const char pmu_folder[] = "/sys/bus/event_source/devices/cs_etm";
-
-char *coresight_capture_command(const char *event)
-{
-	const char *sink = event ? strchr(event, '@') : NULL;
-
-	/* With no sink named, the kernel chooses one. */
-	return string_format("sudo perf record --kcore -e cs_etm/%.*s/uk --per-thread --tid TID",
-			     sink ? (int)strcspn(sink, ",/ ") : 0, sink ?: "");
-}
-
-static int is_visible(const struct dirent *entry)
-{
-	return entry->d_name[0] != '.';
-}
-
-char *coresight_list_sinks(void)
-{
-	AUTO_FREE char *folder = string_format("%s/sinks", pmu_folder);
-	struct buffer list = { 0 };
-	struct dirent **entries = NULL;
-
-	if (access(pmu_folder, F_OK) != 0)
-		return NULL;
-
-	int count = scandir(folder, &entries, is_visible, alphasort);
-
-	for (int i = 0; i < count; i++) {
-		buffer_format(&list, "%s%s", i ? " " : "", entries[i]->d_name);
-		free(entries[i]);
-	}
-	free(entries);
-	return buffer_string(&list);
-}
+#include "capture/coresight_sinks.h"
 
 void coresight_describe(struct trace *trace)
 {
 	trace->info.engine = catalog_add_string(&trace->catalog, "coresight");
 	trace->info.flags |= TRACE_NO_TIMES;
+	trace->paths.are_given = true;
 }
 
 /* The fix came in Linux 4.20, and was later carried back to some stable series. */
@@ -71,10 +36,8 @@ static const char *why_no_kernel(const struct trace *trace, const struct coresig
 {
 	if (capture->excludes_kernel && asked_for_user_only(trace))
 		return "it was recorded with exclude_kernel, which its command asked for with the "
-		       "u "
-		       "modifier\nperf also falls back to that unasked while perf_event_paranoid "
-		       "is "
-		       "above 1";
+		       "u modifier\n"
+		       "perf also falls back to that unasked while perf_event_paranoid is above 1";
 	if (capture->excludes_kernel)
 		return "it was recorded with exclude_kernel, which perf falls back to while "
 		       "perf_event_paranoid is above 1";
@@ -84,8 +47,7 @@ static const char *why_no_kernel(const struct trace *trace, const struct coresig
 		       "driver from before September 2018 misses a kernel that runs at EL2";
 	if (may_lack_el2_fix(trace))
 		return "the kernel wasn't excluded, so it most likely runs at EL2, which an ETM "
-		       "driver "
-		       "from before September 2018 doesn't trace\n"
+		       "driver from before September 2018 doesn't trace\n"
 		       "boot Linux 4.20 or later, or a stable kernel with that fix";
 	return "the kernel wasn't excluded, and is too new for the old ETM driver that missed EL2\n"
 	       "an address filter or the firmware may have kept it out";

@@ -1,4 +1,4 @@
-/* pgflt leaves capturing CoreSight trace to perf, so it says how, and why a capture fell short. */
+/* Says why a CoreSight capture fell short, and how to make a better one. */
 #pragma once
 
 #include "format/coresight_flow.h"
@@ -9,11 +9,6 @@ struct coresight_capture {
 	bool excludes_kernel;
 	const char *event; /* Such as "cs_etm/@tmc_etr0/u". */
 };
-
-/* The command that captures one thread with the kernel. `event` may name a sink, or be NULL. */
-char *coresight_capture_command(const char *event);
-/* This machine's sinks in order, joined by spaces, or NULL if it has no CoreSight. */
-char *coresight_list_sinks(void);
 
 /* Says in the trace's description that it comes from CoreSight. */
 void coresight_describe(struct trace *trace);

@@ -154,6 +154,7 @@ static void follow_path(struct flow_thread *thread, const struct trace_step *ste
 		   return_to(thread, step->address)) {
 		return;
 	} else if (step->type == STEP_TARGET) {
+		call.flags = CALL_TARGET;
 		add_to_path(thread, thread->exceptions.count, call);
 	} else if (name->function && !name->function_offset &&
 		   name->function != thread->calls.items[thread->calls.count - 1].function) {
@@ -266,7 +267,7 @@ static void count_step(struct flow_counts *counts, const struct traced_core *cor
 	counts->user_steps += core->mode == MODE_USER;
 	counts->kernel_code += core->mode == MODE_KERNEL && step->type == STEP_CODE;
 	counts->kernel_targets += core->mode == MODE_KERNEL && step->type == STEP_TARGET;
-	counts->losses += step->type == STEP_LOSS;
+	counts->losses += step->type == STEP_LOSS && !core->is_in_gap;
 }
 
 struct error *coresight_flow_step(struct coresight_flow *flow, struct traced_core *core,
@@ -277,6 +278,7 @@ struct error *coresight_flow_step(struct coresight_flow *flow, struct traced_cor
 		core->tid = step->tid;
 	}
 	count_step(&flow->counts, core, step);
+	core->is_in_gap = step->type == STEP_LOSS;
 
 	int32_t tid = core->tid == NO_PID ? flow->tid : core->tid;
 	uint64_t key = thread_key(core, tid);

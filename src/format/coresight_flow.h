@@ -28,6 +28,7 @@ struct traced_core {
 	int32_t cpu;
 	int32_t tid; /* From the trace itself. */
 	enum fault_mode mode;
+	bool is_in_gap; /* An overflow is reported as it begins, and again as it ends. */
 	bool marks_returns; /* ETMv4 does so even where there is no image; ETE doesn't. */
 };
 

@@ -88,6 +88,7 @@ static struct error *describe(struct ctf_source *ctf, const char *path)
 	info->host = catalog_add_string(catalog, setting_text(description, "hostname"));
 	info->kernel = catalog_add_string(catalog, setting_text(description, "kernel_release"));
 	info->arch = catalog_add_string(catalog, architecture_of(description));
+	info->engine = catalog_add_string(catalog, "lttng");
 	info->period = 1;
 	ctf_lttng_describe(trace, description);
 	if (trace->needs.inventory || ctf_declares_faults(description->metadata))

@@ -26,10 +26,9 @@ static struct whereabouts whereabouts(void)
 }
 
 /* Commands are never wrapped, so that they can be pasted. */
-static void write_fix(struct buffer *out, const char *fix)
+static void write_commands(struct buffer *out, const char *lead, const char *commands)
 {
-	AUTO_FREE char *lines = string_copy(fix);
-	const char *lead = "fix:  ";
+	AUTO_FREE char *lines = string_copy(commands);
 
 	for (char *rest = lines; rest; lead = "") {
 		buffer_format(out, "     %-6s", lead);
@@ -57,11 +56,12 @@ void checkup_write_text(struct stream *output, const struct checkup *checkup)
 			string_format("%-4s %-19s ", words[check->result], check->id);
 
 		text_wrapped(out, lead, check->detail, style.width);
-		if (check->result != CHECK_FAILS)
-			continue;
-		text_wrapped(out, "     lost: ", check->loses, style.width);
+		if (check->result == CHECK_FAILS)
+			text_wrapped(out, "     lost: ", check->loses, style.width);
 		if (check->fix)
-			write_fix(out, check->fix);
+			write_commands(out, "fix:", check->fix);
+		if (check->command)
+			write_commands(out, "use:", check->command);
 	}
 }
 
@@ -91,6 +91,7 @@ void checkup_write_json(struct buffer *out, const struct checkup *checkup)
 		json_text(out, "detail", check->detail);
 		json_text(out, "lost", check->result == CHECK_FAILS ? check->loses : NULL);
 		json_text(out, "fix", check->fix);
+		json_text(out, "command", check->command);
 		buffer_char(out, '}');
 	}
 	buffer_text(out, "]}\n");

@@ -13,8 +13,7 @@ struct path_sink {
 	bool has_begun;
 	uint64_t shown;
 	uint64_t pathless; /* Left out of the merged tree. */
-	uint64_t incomplete; /* Faults that ended, and whose calls are missing in whole or in part.
-			      */
+	uint64_t incomplete; /* Faults that ended, and of whose calls some or all are missing. */
 };
 
 static struct path_sink *paths_of(struct sink *sink)
@@ -30,6 +29,8 @@ static bool is_engine(const struct trace *trace, const char *name)
 /* NULL for an input that has no paths. The caller frees it. */
 static char *describe_method(const struct trace *trace)
 {
+	if (!trace->paths.are_given)
+		return NULL;
 	if (is_engine(trace, "function_graph"))
 		return string_copy("function_graph, which sees every call that wasn't inlined.\n"
 				   "Times include its cost, which grows with the number of calls.");

@@ -18,6 +18,11 @@ static void add_text_line(struct buffer *out, const struct trace *trace,
 	const char *name = trace_string(trace, call->function) ?: "";
 
 	buffer_repeat(out, ' ', 2 * (size_t)call->depth);
+	/* Its function's name alone would read as a call. */
+	if (call->flags & CALL_TARGET && call->function) {
+		buffer_hex(out, call->address);
+		buffer_text(out, " in ");
+	}
 	add_name(out, trace, call->function, call->address);
 	buffer_text(out, call->flags & CALL_INTERRUPT && name[0] != '[' ? " [interrupt]\n" : "\n");
 }
@@ -58,7 +63,7 @@ static void open_json_call(struct buffer *out, const struct trace *trace,
 {
 	buffer_text(out, out->bytes[out->size - 1] == '[' ? "{" : ",{");
 	json_text(out, "function", trace_string(trace, call->function));
-	if (!call->function) {
+	if (!call->function || call->flags & CALL_TARGET) {
 		buffer_text(out, ",\"address\":\"");
 		buffer_hex(out, call->address);
 		buffer_char(out, '"');
@@ -66,6 +71,7 @@ static void open_json_call(struct buffer *out, const struct trace *trace,
 	json_number(out, "duration_ns", call->duration_ns);
 	buffer_text(out, call->flags & CALL_INTERRUPT ? ",\"interrupt\":true" : "");
 	buffer_text(out, call->flags & CALL_TRACEPOINT ? ",\"tracing\":true" : "");
+	buffer_text(out, call->flags & CALL_TARGET ? ",\"branch_target\":true" : "");
 }
 
 void path_json(struct buffer *out, const struct trace *trace, const struct kernel_path *path,

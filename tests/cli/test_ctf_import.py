@@ -216,6 +216,7 @@ def test_a_loss_is_reported_and_no_thread_is_guessed_after_it(pgflt):
     assert [fault["tid"] for fault in imported.faults] == [7, None]
     assert len(imported.of("lost")) == 1 and imported.totals["lost"] is None
     assert "LTTng discarded events" in imported.result.stderr
+    assert "-m PAGES" not in imported.result.stderr
 
 
 def test_mappings_follow_the_syscalls(pgflt):

@@ -5,6 +5,8 @@ import resource
 
 import pytest
 
+from harness import NOBODY
+
 x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs x86-64")
 
 
@@ -90,3 +92,36 @@ def test_the_x86_tracepoints_count_what_the_software_events_do(root, workload):
     assert count["exceptions:page_fault_kernel"] >= count["page-faults:k"] >= 64
     assert count["page-faults:u"] - count["minor-faults:u"] - count["major-faults:u"] == len(
         trace.where(comm="kinds", mode="user", type="unfinished")) == 10
+
+
+def with_mock_coresight(runner, sinks, *words):
+    """Runs a command that sees a cs_etm of the software events' type, which every kernel has."""
+    pmu = runner.folder / "devices/cs_etm"
+    (pmu / "sinks").mkdir(parents=True, exist_ok=True)
+    (pmu / "type").write_text("1\n")
+    for sink in sinks:
+        (pmu / "sinks" / sink).touch()
+    return (*unshare(runner, "--mount"), "sh", "-ec",
+            'mount --bind devices /sys/bus/event_source/devices; exec "$@"', "sh", *words)
+
+
+@pytest.mark.parametrize("sinks, chosen", [
+    (["tmc_etf0", "tmc_etr0", "tmc_etr1"], "@tmc_etr0"), (["tmc_etf0", "tmc_etf1"], "@tmc_etf0"),
+    (["tmc_etr0", "trbe2", "trbe10"], "")])
+def test_coresights_sinks_are_listed_with_the_perf_command(root, sinks, chosen):
+    said = checks(root, *with_mock_coresight(root, sinks))["coresight"]
+    assert said["available"] and said["detail"].endswith("sinks: " + " ".join(sinks))
+    assert said["command"] == (f"sudo perf record --kcore -e cs_etm/{chosen}/uk "
+                               "--per-thread --tid TID")
+
+
+def test_a_user_who_cant_use_coresight_still_gets_the_sinks(root, user):
+    text = root.run_program(*with_mock_coresight(
+        root, ["tmc_etr0"], "setpriv", f"--reuid={NOBODY}", root.binary, "doctor")).stdout
+    assert "\nno   coresight " in text and "(sinks: tmc_etr0)" in " ".join(text.split())
+    assert "use:  sudo perf record --kcore -e cs_etm/@tmc_etr0/uk --per-thread --tid TID\n" in text
+
+
+def test_coresight_is_of_no_use_without_a_sink(root):
+    said = checks(root, *with_mock_coresight(root, []))["coresight"]
+    assert (said["available"], said["command"]) == (False, None) and "modprobe" in said["fix"]

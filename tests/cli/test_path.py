@@ -100,3 +100,12 @@ def test_inputs_and_options_that_have_no_paths_are_refused(pgflt):
     assert "doesn't say what the kernel did" in pgflt.run("path", "-i", "pgflt.data",
                                                           status=125).stderr
     assert "leave out --light" in pgflt.run("path", "--light", "true", status=125).stderr
+
+
+@pytest.mark.parametrize("event, sink", [("cs_etm/@tmc_etr0/", "@tmc_etr0"), ("cs_etm//u", ""),
+                                         ("cs_etm/timestamp,@20070000.etr/k", "@20070000.etr")])
+def test_recording_coresight_is_left_to_perf(pgflt, event, sink):
+    said = pgflt.run("record", "-e", event, "--per-thread", "touch", "ran", status=125).stderr
+    assert f"sudo perf record --kcore -e cs_etm/{sink}/uk --per-thread --tid TID\n" in said
+    assert "sudo pgflt path -t TID" in said
+    assert list(pgflt.folder.iterdir()) == []
