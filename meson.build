@@ -64,10 +64,15 @@ if cc.get_id() == 'gcc' and host_machine.cpu_family() == 'x86_64'
   add_project_arguments('-mstringop-strategy=libcall', language: 'c')
 endif
 if get_option('static')
-  add_project_arguments('-ffunction-sections', '-fdata-sections', '-fno-unwind-tables',
-                        '-fno-asynchronous-unwind-tables', language: 'c')
+  add_project_arguments('-ffunction-sections', '-fdata-sections', language: 'c')
   add_project_link_arguments('-static', '-s', '-Wl,--gc-sections',
                              cc.get_supported_link_arguments('-Wl,--icf=safe'), language: 'c')
+endif
+# doctor tries stacks on pgflt's own code, which on 32-bit ARM has no tables unless it asks.
+if '+elf' in features and host_machine.cpu_family() == 'arm'
+  add_project_arguments('-funwind-tables', language: 'c')
+elif '-elf' in features and get_option('static')
+  add_project_arguments('-fno-unwind-tables', '-fno-asynchronous-unwind-tables', language: 'c')
 endif
 strict = ['-Wconversion', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla']
 
