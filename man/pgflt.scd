@@ -46,6 +46,10 @@ A launched program's status passes through: 128 + N for signal N, and 126 and
 *DEBUGINFOD_URLS*
 	Servers to ask for debug files. Without it, pgflt uses no network.
 
+*PGFLT_MAX_MEMORY*
+	The most memory that reading a saved input may take, such as 4G; 0 for no
+	limit. By default it is half of the machine's.
+
 # SEE ALSO
 
 The full manual is in share/doc/pgflt, under the prefix where pgflt is installed.

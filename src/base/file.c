@@ -4,9 +4,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 static bool is_regular(int fd)
 {
@@ -18,25 +20,43 @@ static bool is_regular(int fd)
 	return S_ISREG(status.st_mode);
 }
 
-int file_reopen_regular(int path_fd)
+static bool is_stored(int fd)
+{
+	static const uint32_t kernels[] = { PROC_SUPER_MAGIC,	SYSFS_MAGIC,
+					    TRACEFS_MAGIC,	DEBUGFS_MAGIC,
+					    SECURITYFS_MAGIC,	CGROUP_SUPER_MAGIC,
+					    CGROUP2_SUPER_MAGIC };
+	struct statfs system = { 0 };
+
+	fstatfs(fd, &system);
+	for (size_t i = 0; i < COUNT_OF(kernels); i++) {
+		if ((uint32_t)system.f_type == kernels[i]) {
+			errno = EINVAL;
+			return false;
+		}
+	}
+	return is_regular(fd);
+}
+
+static int reopen_if(bool (*is_wanted)(int fd), int path_fd)
 {
 	char link[40];
 
-	if (!is_regular(path_fd))
+	if (!is_wanted(path_fd))
 		return -1;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
 	/* O_NONBLOCK, because a lease on a regular file can hold up an open too. */
 	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
-int file_open_regular(int folder, const char *path)
+static int open_if(bool (*is_wanted)(int fd), int folder, const char *path)
 {
 	AUTO_CLOSE int path_fd = openat(folder, path, O_PATH | O_CLOEXEC);
 
 	if (path_fd < 0)
 		return -1;
 
-	int fd = file_reopen_regular(path_fd);
+	int fd = reopen_if(is_wanted, path_fd);
 
 	if (fd >= 0 || errno != ENOENT)
 		return fd;
@@ -44,7 +64,22 @@ int file_open_regular(int folder, const char *path)
 	/* There is no /proc to reopen through. */
 	AUTO_CLOSE int direct = openat(folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 
-	return direct >= 0 && is_regular(direct) ? take_fd(&direct) : -1;
+	return direct >= 0 && is_wanted(direct) ? take_fd(&direct) : -1;
+}
+
+int file_open_regular(int folder, const char *path)
+{
+	return open_if(is_regular, folder, path);
+}
+
+int file_open_stored(int folder, const char *path)
+{
+	return open_if(is_stored, folder, path);
+}
+
+int file_reopen_stored(int path_fd)
+{
+	return reopen_if(is_stored, path_fd);
 }
 
 struct error *file_read_fd(int fd, const char *name, size_t limit, struct buffer *contents)

@@ -7,8 +7,13 @@
 
 /* Opens a regular file to read, or gives -1 and errno. A FIFO or device there is never opened. */
 int file_open_regular(int folder, const char *path);
-/* The same for a descriptor opened with O_PATH, which stays the caller's. */
-int file_reopen_regular(int path_fd);
+/*
+ * The same for a path that an input or a traced process chose. It also refuses the kernel's own
+ * files, such as /proc/kmsg, since reading one may use it up or touch a device.
+ */
+int file_open_stored(int folder, const char *path);
+/* That, for a descriptor opened with O_PATH, which stays the caller's. */
+int file_reopen_stored(int path_fd);
 /* Appends a whole regular file of at most `limit` bytes. Files in /proc and /sys count as regular.
  */
 MUST_CHECK struct error *file_read(const char *path, size_t limit, struct buffer *contents);

@@ -1,5 +1,7 @@
 #include "base/memory.h"
 
+#include "base/memory_cap.h"
+
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -24,6 +26,8 @@ static size_t total_size(size_t count, size_t size)
 
 	if (__builtin_mul_overflow(count, size, &total))
 		exhausted(SIZE_MAX);
+	if (!memory_cap_allows(total))
+		exhausted(total);
 	return total ? total : 1;
 }
 

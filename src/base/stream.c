@@ -1,14 +1,13 @@
 #include "base/stream.h"
 
+#include "base/destination.h"
 #include "base/file.h"
 #include "base/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 
-static struct stream *stream_over(int fd, const char *name)
+struct stream *stream_over(int fd, const char *name)
 {
 	struct stream *stream = NEW(struct stream);
 	const char *no_colour = getenv("NO_COLOR");
@@ -27,50 +26,17 @@ struct stream *stream_standard(int fd)
 	return stream_over(fd, fd == STDOUT_FILENO ? "standard output" : "standard error");
 }
 
-static bool is_foreign_link(const char *path)
-{
-	struct stat link;
-
-	return lstat(path, &link) == 0 && S_ISLNK(link.st_mode) && link.st_uid != geteuid() &&
-	       link.st_uid != 0;
-}
-
-static struct error *adopt_created(int fd, const char *path, struct stream **stream)
-{
-	if (fd < 0)
-		return error_remedy(error_errno(errno, "cannot create %s", path),
-				    "choose another place with -o");
-	*stream = stream_over(fd, path);
-	return NULL;
-}
-
-struct error *stream_create_new(const char *path, mode_t mode, struct stream **stream)
-{
-	return adopt_created(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), path,
-			     stream);
-}
-
 struct error *stream_create(const char *path, mode_t mode, struct stream **stream)
 {
-	const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY;
+	int fd;
 
 	if (text_equal(path, "-")) {
 		*stream = stream_standard(STDOUT_FILENO);
 		return NULL;
 	}
-
-	int fd = open(path, flags | O_NOFOLLOW, mode);
-
-	if (fd < 0 && errno == ELOOP) {
-		if (is_foreign_link(path))
-			return error_remedy(
-				error_new(
-					"will not write to %s: it is another user's symbolic link",
-					path),
-				"remove the link, or choose another name with -o");
-		fd = open(path, flags, mode);
-	}
-	return adopt_created(fd, path, stream);
+	TRY(destination_open_file(path, mode, &fd));
+	*stream = stream_over(fd, path);
+	return NULL;
 }
 
 struct error *stream_flush(struct stream *stream)

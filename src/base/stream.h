@@ -19,8 +19,8 @@ struct stream {
 struct stream *stream_standard(int fd);
 /* Creates or empties `path`; "-" is standard output. Refuses a link that another user planted. */
 MUST_CHECK struct error *stream_create(const char *path, mode_t mode, struct stream **stream);
-/* Fails if anything at all is at `path`. */
-MUST_CHECK struct error *stream_create_new(const char *path, mode_t mode, struct stream **stream);
+/* Takes `fd`; `name` is for messages. */
+struct stream *stream_over(int fd, const char *name);
 MUST_CHECK struct error *stream_flush(struct stream *stream);
 /* Flushes and frees. */
 MUST_CHECK struct error *stream_close(struct stream *stream);

@@ -3,8 +3,6 @@
 #include "cli/progress.h"
 #include "output/export.h"
 
-#include <sys/stat.h>
-
 struct settings {
 	struct options options;
 	bool has_weight;
@@ -36,21 +34,8 @@ static struct error *apply(void *context, int id, const char *value)
 	return NULL;
 }
 
-static bool is_same_file(const struct input *input, const char *path)
-{
-	struct stat from, to;
-
-	return input && path && fstat(input->fd, &from) == 0 && stat(path, &to) == 0 &&
-	       S_ISREG(from.st_mode) && from.st_dev == to.st_dev && from.st_ino == to.st_ino;
-}
-
 static struct error *open_output(struct pipeline *pipeline, const struct export_format *format)
 {
-	const char *path = pipeline->options->output;
-
-	if (is_same_file(pipeline->input, path))
-		return error_remedy(error_new("writing %s would destroy the input", path),
-				    "give -o another name");
 	if (format->makes_folder)
 		return NULL;
 	TRY(pipeline_open_output(pipeline, true));

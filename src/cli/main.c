@@ -1,16 +1,23 @@
 #include "base/file.h"
+#include "base/memory_cap.h"
 #include "base/text.h"
 #include "cli/help.h"
 #include "cli/messages.h"
 
 #include <fcntl.h>
 #include <malloc.h>
+#include <stdio.h>
 
 static _Noreturn void out_of_memory(size_t wanted)
 {
-	static const char text[] = "pgflt: out of memory\n";
+	char text[200] = "pgflt: out of memory\n";
 
-	(void)!write(STDERR_FILENO, text, sizeof(text) - 1);
+	if (memory_cap_reached())
+		snprintf(text, sizeof(text),
+			 "pgflt: this input needs more memory than the limit of %s\n"
+			 "  to allow more, set PGFLT_MAX_MEMORY to a size, or to 0 for no limit\n",
+			 show_size(memory_cap_reached()).text);
+	(void)!write(STDERR_FILENO, text, strlen(text));
 	_exit(STATUS_OWN_FAILURE);
 }
 

@@ -1,6 +1,7 @@
 #include "cli/pipeline.h"
 
 #include "analysis/coverage.h"
+#include "base/memory_cap.h"
 #include "base/text.h"
 #include "cli/messages.h"
 #include "format/formats.h"
@@ -50,8 +51,21 @@ void pipeline_survive_failed_writes(void)
 	signal(SIGXFSZ, SIG_IGN);
 }
 
+/* Each reader has its limits, but a stranger's file may still hold endless distinct things. */
+static struct error *cap_memory(void)
+{
+	const char *chosen = getenv("PGFLT_MAX_MEMORY");
+	uint64_t bytes = (uint64_t)MAX(sysconf(_SC_PHYS_PAGES), 0) * (uint64_t)getpagesize() / 2;
+
+	if (chosen && *chosen)
+		TRY(error_context(parse_size(chosen, &bytes), "PGFLT_MAX_MEMORY"));
+	memory_cap_set(bytes);
+	return NULL;
+}
+
 struct error *pipeline_read_input(struct pipeline *pipeline)
 {
+	TRY(cap_memory());
 	TRY(formats_open(pipeline->input, pipeline->trace, &pipeline->source));
 	describe_input(pipeline);
 	return NULL;
@@ -64,6 +78,7 @@ struct error *pipeline_open(struct pipeline *pipeline, const struct options *opt
 	struct trace *trace = pipeline->trace;
 
 	if (options->is_live) {
+		memory_cap_set(0); /* Reading a baseline may have set one. */
 		trace->info.invocation = catalog_add_string(&trace->catalog, options->invocation);
 		TRY(live_open(&options->target, &options->capture, trace, &pipeline->live));
 		pipeline->source = live_source(pipeline->live);
@@ -79,6 +94,7 @@ struct error *pipeline_open_output(struct pipeline *pipeline, bool for_programs)
 {
 	const struct options *options = pipeline->options;
 
+	TRY(input_check_spared(pipeline->input, options->output));
 	if (options->output)
 		return stream_create(options->output, 0666, &pipeline->output);
 

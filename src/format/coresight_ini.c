@@ -23,7 +23,7 @@ struct error *snapshot_open_file(int folder, const char *folder_path, const char
 			error_new("%s names '%s', which is not within it", folder_path, name),
 			"copy the file into the snapshot's folder, and name it from there");
 	path[strlen(path) - 1] = '\0';
-	*fd = file_open_regular(folder, path + 1);
+	*fd = file_open_stored(folder, path + 1);
 	if (*fd < 0 && errno == EINVAL)
 		return error_new("cannot read %s/%s: it is not a regular file", folder_path, name);
 	if (*fd < 0 && errno != ENOENT)

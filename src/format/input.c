@@ -1,10 +1,15 @@
 #include "format/input.h"
 
 #include "base/text.h"
+#include "base/units.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+
+#define FREELY_UNPACKED (64 * MIB)
+
+enum { MAX_COMPRESSION = 2000 };
 
 struct error *input_read(struct input *input, void *bytes, size_t size, size_t *got)
 {
@@ -87,4 +92,24 @@ void input_close(struct input *input)
 	cleanup_close(&input->fd);
 	free(input->path);
 	free(input);
+}
+
+struct error *input_check_spared(const struct input *input, const char *path)
+{
+	struct stat from, to;
+
+	if (!input || !path || text_equal(path, "-") || fstat(input->fd, &from) != 0 ||
+	    stat(path, &to) != 0 || !S_ISREG(from.st_mode) || from.st_dev != to.st_dev ||
+	    from.st_ino != to.st_ino)
+		return NULL;
+	return error_remedy(error_new("writing %s would destroy the input", path),
+			    "give -o another name");
+}
+
+struct error *input_check_unpacked(const char *path, uint64_t packed, uint64_t unpacked)
+{
+	if (unpacked <= FREELY_UNPACKED + packed * MAX_COMPRESSION)
+		return NULL;
+	return error_new("%s unpacks to more than the limit of %s plus %s times its size", path,
+			 show_size(FREELY_UNPACKED).text, show_count(MAX_COMPRESSION).text);
 }

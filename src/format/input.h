@@ -26,3 +26,7 @@ void input_close(struct input *input);
 MUST_CHECK struct error *input_read(struct input *input, void *bytes, size_t size, size_t *got);
 /* For a seekable input. */
 void input_seek(struct input *input, uint64_t position);
+/* Fails if writing to `path` would overwrite the input. Either may be NULL. */
+MUST_CHECK struct error *input_check_spared(const struct input *input, const char *path);
+/* Fails if `packed` bytes of the file at `path` have unpacked to more than any real trace does. */
+MUST_CHECK struct error *input_check_unpacked(const char *path, uint64_t packed, uint64_t unpacked);

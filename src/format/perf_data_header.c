@@ -98,7 +98,7 @@ static struct error *add_event(struct perf_data_header *header, struct reader at
 	if (attr.left < FIRST_ATTR_SIZE)
 		return damaged(header, "an event's attributes are too short");
 	if (header->events.count == MAX_EVENTS ||
-	    header->event_by_id.count + ids.left / WORD > MAX_EVENT_IDS)
+	    (header->listed_ids += ids.left / WORD) > MAX_EVENT_IDS)
 		return error_new("%s has more than the limit of %d events or %d event ids",
 				 header->path, MAX_EVENTS, MAX_EVENT_IDS);
 	VECTOR_PUSH(&header->events, read_attr(attr));
@@ -143,6 +143,9 @@ static struct error *read_events(const struct header_file *file, struct file_sec
 	AUTO_BUFFER id_room = { 0 };
 	struct reader entries = load(file, section, &attr_room);
 
+	if (is_within(file, section) && section.size > PERF_DATA_MAX_SECTION)
+		return error_new("%s has a list of events that is larger than the limit of %s",
+				 file->header->path, show_size(PERF_DATA_MAX_SECTION).text);
 	if (entries.failed || entry_size < SECTION_SIZE)
 		return damaged(file->header, "its list of events is missing");
 	while (entries.left >= entry_size) {

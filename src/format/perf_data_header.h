@@ -64,6 +64,7 @@ struct perf_data_header {
 	uint64_t data_offset;
 	uint64_t data_end;
 	VECTOR(struct perf_data_event) events;
+	size_t listed_ids; /* Repeats count too. */
 	struct map event_by_id; /* To an index, plus one. */
 	struct map build_ids; /* By a path's string, to a struct file_identity. */
 };

@@ -1,5 +1,7 @@
 #include "format/perf_data_stream.h"
 
+#include "format/input.h"
+
 #include <errno.h>
 
 enum { READ_SIZE = 128 * 1024 };
@@ -82,6 +84,7 @@ static void unpack_more(struct perf_data_stream *stream)
 	stream->is_untidy |=
 		ZSTD_isError(ZSTD_decompressStream(stream->unpacker, &out, &stream->packed)) != 0;
 	stream->unpacked.buffer.size += out.pos;
+	stream->unpacked_bytes += out.pos;
 	stream->may_unpack_more = stream->packed.pos < stream->packed.size || out.pos == out.size;
 }
 
@@ -135,6 +138,8 @@ struct error *perf_data_stream_next(struct perf_data_stream *stream, struct perf
 			return NULL;
 		}
 		if (stream->may_unpack_more) {
+			TRY(input_check_unpacked(stream->path, *stream->progress,
+						 stream->unpacked_bytes));
 			unpack_more(stream);
 			continue;
 		}

@@ -29,6 +29,7 @@ struct perf_data_stream {
 	struct stream_window unpacked;
 	ZSTD_DCtx *unpacker;
 	ZSTD_inBuffer packed;
+	uint64_t unpacked_bytes;
 	bool may_unpack_more;
 };
 

@@ -104,10 +104,13 @@ static struct error *hold(struct chunk_reader *reader, size_t wanted)
 
 	if (kept >= wanted)
 		return NULL;
-	if (kept)
-		memmove(reader->window.bytes, next_byte(reader), kept);
-	reader->window.size = kept;
-	reader->used = 0;
+	/* Not sooner, or each of a run of false headers would move all that they claim. */
+	if (reader->used >= kept) {
+		if (kept)
+			memmove(reader->window.bytes, next_byte(reader), kept);
+		reader->window.size = kept;
+		reader->used = 0;
+	}
 	TRY(input_read(reader->input, buffer_room(&reader->window, wanted - kept), wanted - kept,
 		       &got));
 	reader->window.size += got;
@@ -167,6 +170,7 @@ static bool decompress(struct chunk_reader *reader, const uint8_t *bytes, size_t
 	/* zstd's values for "unknown" and "error" are above the limit too. */
 	if (size > MAX_CHUNK_BYTES)
 		return false;
+	reader->unpacked_bytes += size;
 	reader->content.size = 0;
 
 	char *room = buffer_room(&reader->content, (size_t)size);
@@ -197,6 +201,8 @@ struct error *chunks_next(struct chunk_reader *reader, struct chunk *chunk, stru
 	size_t stored;
 
 	for (;;) {
+		TRY(input_check_unpacked(reader->input->path, reader->input->position,
+					 reader->unpacked_bytes));
 		TRY(hold(reader, CHUNK_HEADER_SIZE));
 		if (held(reader) < CHUNK_HEADER_SIZE)
 			break;

@@ -41,6 +41,7 @@ struct chunk_reader {
 	struct buffer content;
 	uint32_t sequence; /* Of the last chunk given. */
 	uint64_t faults; /* How many the headers seen so far account for. */
+	uint64_t unpacked_bytes; /* Or tried to be. */
 	uint64_t damaged_bytes;
 	uint64_t missing_chunks;
 	uint64_t cut_bytes; /* Of a last chunk that isn't all there. */

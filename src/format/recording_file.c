@@ -1,55 +1,54 @@
 #include "format/recording_file.h"
 
+#include "base/destination.h"
 #include "base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 /* A recording shows where a program's memory is, which defeats address randomisation. */
 enum { PRIVATE_MODE = 0600 };
 
-static struct error *keep_as_old(const char *path)
+static struct error *keep_as_old(const struct destination *place)
 {
-	AUTO_FREE char *old = string_format("%s.old", path);
+	AUTO_FREE char *old = string_format("%s.old", place->name);
+	const char *path = place->path;
 	struct stat status;
 
-	if (lstat(old, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
+	if (fstatat(place->folder, old, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
 		return error_remedy(
-			error_new("cannot keep %s as %s, which is not a regular file", path, old),
+			error_new("cannot keep %s as %s.old, which is not a regular file", path,
+				  path),
 			"move that away, or choose another name with -o");
-	if (rename(path, old) != 0)
-		return error_remedy(error_errno(errno, "cannot keep %s as %s", path, old),
+	if (renameat(place->folder, place->name, place->folder, old) != 0)
+		return error_remedy(error_errno(errno, "cannot keep %s as %s.old", path, path),
 				    "move it away, or choose another name with -o");
 	return NULL;
 }
 
-static bool leads_to(const char *path, const struct input *input)
+static struct error *create(struct recording_file *file, const struct input *input,
+			    struct stream **stream)
 {
-	struct stat target, source;
-
-	return input && stat(path, &target) == 0 && fstat(input->fd, &source) == 0 &&
-	       S_ISREG(target.st_mode) && target.st_dev == source.st_dev &&
-	       target.st_ino == source.st_ino;
-}
-
-static struct error *make_way(struct recording_file *file, const struct input *input)
-{
+	AUTO_DESTINATION place = { 0 };
 	struct stat status;
+	int fd;
 
-	if (lstat(file->path, &status) != 0) {
-		file->is_new = true;
-	} else if (S_ISREG(status.st_mode)) {
-		TRY(keep_as_old(file->path));
-		file->is_new = file->replaced = true;
-	} else if (S_ISFIFO(status.st_mode) && status.st_uid != geteuid() && status.st_uid != 0) {
-		return error_remedy(
-			error_new("will not write to %s: it is another user's FIFO", file->path),
-			"remove it, choose another name with -o, or redirect -o - to it");
-	} else if (leads_to(file->path, input)) {
-		return error_remedy(error_new("%s is a link to the input", file->path),
-				    "choose another name with -o");
+	TRY(destination_find(file->path, &place));
+
+	bool exists = fstatat(place.folder, place.name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+
+	if (exists && !S_ISREG(status.st_mode)) {
+		TRY(input_check_spared(input, file->path));
+		return stream_create(file->path, PRIVATE_MODE, stream);
 	}
+	TRY(exists ? keep_as_old(&place) : NULL);
+	file->replaced = exists;
+	TRY(destination_create(&place, PRIVATE_MODE, &fd));
+	file->is_new = true;
+	*stream = stream_over(fd, file->path);
 	return NULL;
 }
 
@@ -57,9 +56,8 @@ struct error *recording_file_create(struct recording_file *file, const char *pat
 				    const struct input *input, struct stream **stream)
 {
 	*file = (struct recording_file){ .path = path };
-	if (!text_equal(path, "-"))
-		TRY(make_way(file, input));
-	TRY((file->is_new ? stream_create_new : stream_create)(path, PRIVATE_MODE, stream));
+	TRY(text_equal(path, "-") ? stream_create(path, PRIVATE_MODE, stream)
+				  : create(file, input, stream));
 	if ((*stream)->is_terminal)
 		return error_remedy(
 			error_new("will not write a recording to a terminal"),
@@ -69,10 +67,15 @@ struct error *recording_file_create(struct recording_file *file, const char *pat
 
 void recording_file_undo(const struct recording_file *file)
 {
-	AUTO_FREE char *old = string_format("%s.old", file->path);
+	AUTO_DESTINATION place = { 0 };
+	struct error *error = destination_find(file->path, &place);
 
-	if (file->replaced)
-		(void)rename(old, file->path);
-	else if (file->is_new)
-		(void)unlink(file->path);
+	if (!error && file->replaced) {
+		AUTO_FREE char *old = string_format("%s.old", place.name);
+
+		(void)renameat(place.folder, old, place.folder, place.name);
+	} else if (!error && file->is_new) {
+		(void)unlinkat(place.folder, place.name, 0);
+	}
+	error_free(error);
 }

@@ -3,7 +3,7 @@
 #include "format/recording_columns.h"
 #include "format/recording_learner.h"
 
-enum { BATCH_FAULTS = 256 };
+enum { BATCH_FAULTS = 256, FREE_DEFINITIONS = 1000000, DEFINITIONS_PER_BYTE = 4 };
 
 struct replay {
 	struct source source;
@@ -16,6 +16,7 @@ struct replay {
 	struct record_history history;
 	struct learner learner;
 	struct running_totals running;
+	uint64_t definitions;
 	uint64_t delivered;
 	uint64_t latest_ns;
 	uint64_t noticed_lost; /* By the losses that have been delivered. */
@@ -24,17 +25,26 @@ struct replay {
 	struct fault batch[BATCH_FAULTS];
 };
 
-static void read_definitions(struct replay *replay)
+static struct error *read_definitions(struct replay *replay)
 {
+	const struct input *input = replay->chunks.input;
 	struct record record;
 
 	while (record_decode(&replay->history, &replay->content, &record)) {
+		/* Each is kept, and may take far more room here than in the file. */
+		if (++replay->definitions >
+		    FREE_DEFINITIONS + input->position * DEFINITIONS_PER_BYTE)
+			return error_new("%s has more definitions than the limit of %s plus %d for "
+					 "each of its bytes",
+					 input->path, show_count(FREE_DEFINITIONS).text,
+					 DEFINITIONS_PER_BYTE);
 		if (record.tag == RECORD_TOTALS)
 			replay->running = record.running;
 		else
 			learner_learn(&replay->learner, &record);
 	}
 	replay->malformed_chunks += replay->content.failed;
+	return NULL;
 }
 
 static bool read_shapes(struct replay *replay)
@@ -211,7 +221,7 @@ static struct error *run(struct source *source, struct sink *sink)
 		if (replay->chunk.type == CHUNK_EVENTS)
 			TRY(read_events(replay));
 		else if (replay->chunk.type <= CHUNK_END)
-			read_definitions(replay);
+			TRY(read_definitions(replay));
 		replay->is_closed = replay->chunk.type == CHUNK_END;
 		if (replay->is_closed || trace->stop_requested)
 			break;
@@ -246,7 +256,7 @@ static struct error *read_description(struct replay *replay, struct input *input
 	TRY(chunks_open(&replay->chunks, input));
 	TRY(next_chunk(replay));
 	if (replay->chunk.type == CHUNK_DEFINITIONS)
-		read_definitions(replay);
+		TRY(read_definitions(replay));
 	replay->content.failed = false;
 	return NULL;
 }

@@ -1,5 +1,6 @@
 #include "output/ctf_folder.h"
 
+#include "base/destination.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
@@ -87,25 +88,8 @@ static void choose_uuid(uint8_t uuid[CTF_UUID_SIZE])
 
 struct error *ctf_folder_open(struct ctf_folder *folder, const char *path, const char *input)
 {
-	AUTO_FREE char *bare = string_copy(path);
-	struct stat link;
-
 	*folder = (struct ctf_folder){ .path = path, .fd = -1 };
-	/* A slash at the end would make lstat follow the link. */
-	for (size_t length = strlen(bare); length > 1 && bare[length - 1] == '/';)
-		bare[--length] = '\0';
-	if (mkdir(bare, 0777) != 0 && errno != EEXIST)
-		return error_remedy(error_errno(errno, "cannot create %s", path),
-				    "choose another place with -o");
-
-	bool is_own_link = lstat(bare, &link) == 0 && S_ISLNK(link.st_mode) &&
-			   (link.st_uid == geteuid() || link.st_uid == 0);
-
-	folder->fd =
-		open(bare, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (is_own_link ? 0 : O_NOFOLLOW));
-	if (folder->fd < 0)
-		return error_remedy(error_errno(errno, "cannot write a CTF trace in %s", path),
-				    "name a new folder with -o, not a file or another user's link");
+	TRY(destination_open_folder(path, &folder->fd));
 	if (input && holds_export(folder->fd) && (is_within(path, input) || is_within(input, path)))
 		return error_remedy(error_new("writing to %s would replace the input", path),
 				    "name another folder with -o");
@@ -125,7 +109,13 @@ static struct error *write_file(const struct ctf_folder *folder, const char *nam
 	if (fd < 0)
 		return error_errno(errno, "cannot write to %s", path);
 
-	struct error *error = file_write_all(fd, path, bytes->bytes, bytes->size);
+	/* Whoever can write in the folder may have swapped the file since its last packet. */
+	struct stat status;
+	struct error *error =
+		fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1
+			? file_write_all(fd, path, bytes->bytes, bytes->size)
+			: error_new("will not write to %s: it has been replaced or linked to",
+				    path);
 
 	if (close(fd) != 0 && !error)
 		error = error_errno(errno, "cannot write to %s", path);

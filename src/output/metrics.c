@@ -1,6 +1,8 @@
 #include "output/metrics.h"
 
+#include "base/destination.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -119,14 +121,19 @@ static void add_everything(struct buffer *out, const struct metrics *metrics, bo
  */
 static struct error *replace_file(const char *path, const struct buffer *text)
 {
-	AUTO_FREE char *draft = string_format("%s.XXXXXX", path);
+	AUTO_DESTINATION place = { 0 };
 	struct stat status;
 
-	if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
+	TRY(destination_find(path, &place));
+	if (fstatat(place.folder, place.name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
 		return error_remedy(error_new("will not replace %s: it is not a file", path),
 				    "name a file that ends in .prom, or - for standard output");
 
-	AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
+	AUTO_FREE char *draft =
+		string_format("%s.%08x", place.name, (unsigned)hash_word(clock_ns(CLOCK_REALTIME)));
+	AUTO_CLOSE int fd =
+		openat(place.folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	if (fd < 0)
 		return error_remedy(error_errno(errno, "cannot create a file beside %s", path),
@@ -135,10 +142,11 @@ static struct error *replace_file(const char *path, const struct buffer *text)
 	struct error *error = text ? file_write_all(fd, path, text->bytes, text->size) : NULL;
 
 	/* The exporter runs as another user. */
-	if (text && !error && (fchmod(fd, 0644) != 0 || rename(draft, path) != 0))
+	if (text && !error &&
+	    (fchmod(fd, 0644) != 0 || renameat(place.folder, draft, place.folder, place.name) != 0))
 		error = error_errno(errno, "cannot replace %s", path);
 	if (error || !text)
-		unlink(draft);
+		unlinkat(place.folder, draft, 0);
 	return error;
 }
 

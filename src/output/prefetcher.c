@@ -36,7 +36,7 @@ static bool is_unchanged(const struct prefetch_file *file, int fd, const struct 
 
 static int open_if_unchanged(struct prefetch_file *file, struct remarks *remarks)
 {
-	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, file->path);
+	AUTO_CLOSE int fd = file_open_stored(AT_FDCWD, file->path);
 	const char *reason = errno == ENOENT   ? "it has gone"
 			     : errno == EINVAL ? "it is not a regular file"
 					       : strerror(errno);

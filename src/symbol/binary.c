@@ -234,6 +234,11 @@ static void read_lines(struct finder *finder, struct binary *binary)
 
 	binary->lines =
 		dwarf_lines_read(fd, open_shared, &(struct shared_search){ finder, binary });
+	if (!binary->lines && !elf_sections_fit(fd, "debug"))
+		remark(finder->remarks, REMARK_NOTE,
+		       "source lines are missing for %s: its debug sections are over the limit on "
+		       "their unpacked size",
+		       search.path ?: "?");
 	held_file_destroy(separate);
 }
 

@@ -10,8 +10,6 @@
 #include <elfutils/libdwelf.h>
 #include <inttypes.h>
 
-#define MAX_DWARF_BYTES (8192 * MIB)
-
 enum { MAX_NESTING = 256 };
 
 struct debug_data {
@@ -34,29 +32,10 @@ struct dwarf_lines {
 	struct symbol_table ranges;
 };
 
-/* libdw unpacks every section at once, to whatever size its header claims. */
-static bool is_within_limit(Elf *elf)
-{
-	uint64_t left = MAX_DWARF_BYTES;
-	GElf_Shdr header;
-	GElf_Chdr packed;
-
-	for (Elf_Scn *section = NULL; elf_next_section(elf, &section, &header);) {
-		uint64_t size = header.sh_type == SHT_NOBITS ? 0 : header.sh_size;
-
-		if (header.sh_flags & SHF_COMPRESSED && gelf_getchdr(section, &packed))
-			size = packed.ch_size;
-		if (size > left)
-			return false;
-		left -= size;
-	}
-	return true;
-}
-
 static bool read_debug_data(int fd, struct debug_data *data)
 {
 	data->elf = elf_file_open(fd);
-	if (!data->elf || !is_within_limit(data->elf))
+	if (!data->elf || !elf_sections_fit(fd, "debug"))
 		return false;
 	data->dwarf = dwarf_begin_elf(data->elf, DWARF_C_READ, NULL);
 	elf_cntl(data->elf, ELF_C_FDDONE);

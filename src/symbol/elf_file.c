@@ -1,15 +1,20 @@
 #include "symbol/elf_file.h"
 
 #include "base/file.h"
+#include "base/reader.h"
 #include "base/text.h"
 #include "base/units.h"
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #if HAVE_ELF
 #include <elfutils/libdwelf.h>
 
-enum { STRING_STEP = 256, MAX_STRING = 65536, MAX_LOADED_SECTIONS = 4096 };
+#define MAX_DWARF_BYTES (8192 * MIB)
+#define FREE_DWARF_BYTES (64 * MIB)
+
+enum { STRING_STEP = 256, MAX_STRING = 65536, MAX_LOADED_SECTIONS = 4096, MAX_EXPANSION = 100 };
 
 Elf *elf_file_open(int fd)
 {
@@ -126,7 +131,61 @@ uint64_t elf_symbol_address(int fd, const char *name)
 			return symbol.st_value;
 	return 0;
 }
+
+static uint64_t unpacked_size(int fd, Elf *elf, const GElf_Shdr *header, const char *name)
+{
+	bool is_wide = gelf_getclass(elf) == ELFCLASS64;
+	bool is_big_endian = elf_getident(elf, NULL)[EI_DATA] == ELFDATA2MSB;
+	uint8_t head[2 * sizeof(uint64_t)] = { 0 };
+	struct reader reader = { head, sizeof(head), is_big_endian != HOST_IS_BIG_ENDIAN };
+
+	/* Not gelf_getchdr, which would read all of the section to give its first bytes. */
+	file_read_at(fd, header->sh_offset, head, sizeof(head));
+	if (header->sh_flags & SHF_COMPRESSED) {
+		reader_skip(&reader, is_wide ? offsetof(Elf64_Chdr, ch_size)
+					     : offsetof(Elf32_Chdr, ch_size));
+		return is_wide ? reader_u64(&reader) : reader_u32(&reader);
+	}
+	/* The older form: "ZLIB", then a big-endian size. */
+	reader_u32(&reader);
+	reader.swapped = !HOST_IS_BIG_ENDIAN;
+	return text_starts(name, ".z") ? reader_u64(&reader) : 0;
+}
+
+bool elf_sections_fit(int fd, const char *word)
+{
+	AUTO_ELF *elf = elf_file_open(fd);
+	struct stat status = { 0 };
+	GElf_Shdr header;
+
+	fstat(fd, &status);
+
+	/* A sparse file's size costs its maker nothing. Some file systems count no blocks. */
+	uint64_t on_disk =
+		MIN((uint64_t)status.st_blocks * 512 ?: (uint64_t)status.st_size, MAX_DWARF_BYTES);
+	uint64_t left = MIN(FREE_DWARF_BYTES + on_disk * MAX_EXPANSION, MAX_DWARF_BYTES);
+
+	for (Elf_Scn *section = NULL; elf_next_section(elf, &section, &header);) {
+		const char *name = elf_section_name(elf, &header);
+
+		if (header.sh_type == SHT_NOBITS || !strstr(name, word))
+			continue;
+
+		uint64_t unpacked = unpacked_size(fd, elf, &header, name);
+		uint64_t size = MAX(header.sh_size, unpacked);
+
+		if (size > left)
+			return false;
+		left -= size;
+	}
+	return true;
+}
 #else
+bool elf_sections_fit(int fd, const char *word)
+{
+	return true;
+}
+
 uint64_t elf_symbol_address(int fd, const char *name)
 {
 	return 0;

@@ -20,6 +20,11 @@ struct elf_facts elf_read_facts(int fd, struct strings *strings);
 void elf_read_sections(int fd, struct strings *strings, struct layout *layout);
 /* The value of a symbol in .symtab, or 0. */
 uint64_t elf_symbol_address(int fd, const char *name);
+/*
+ * Whether the sections with `word` in their names are within the limit. libdw reads them whole, and
+ * unpacks them to whatever size their headers claim.
+ */
+bool elf_sections_fit(int fd, const char *word);
 /* The ELF file inside .gnu_debugdata, unpacked into memory; or -1. */
 int elf_open_mini_debug(int fd);
 

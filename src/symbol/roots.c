@@ -160,7 +160,7 @@ static int find_in_root(int root, const char *path)
 int roots_open(const struct roots *roots, root_id root, const char *path)
 {
 	if (root == OWN_ROOT)
-		return file_open_regular(AT_FDCWD, path);
+		return file_open_stored(AT_FDCWD, path);
 
 	size_t slot = root % MAX_ROOTS;
 	int folder = root == SYMFS_ROOT		     ? roots->symfs
@@ -171,5 +171,5 @@ int roots_open(const struct roots *roots, root_id root, const char *path)
 
 	AUTO_CLOSE int found = folder < 0 ? -1 : find_in_root(folder, path);
 
-	return found < 0 ? -1 : file_reopen_regular(found);
+	return found < 0 ? -1 : file_reopen_stored(found);
 }

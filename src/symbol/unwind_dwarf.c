@@ -1,6 +1,7 @@
 #include "symbol/unwind_dwarf.h"
 
 #include "base/text.h"
+#include "symbol/elf_file.h"
 
 #if HAVE_ELF
 
@@ -42,14 +43,14 @@ struct dwarf_frames *unwind_dwarf_open(int fd, enum dwarf_frames_section section
 	struct dwarf_frames *frames = NEW(struct dwarf_frames);
 	GElf_Ehdr header;
 
-	elf_version(EV_CURRENT);
 	frames->machine = machine;
-	/* Not mapped: a file that is cut short later would raise SIGBUS. */
-	frames->elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
+	frames->elf = elf_file_open(fd);
 	if (gelf_getehdr(frames->elf, &header) && header.e_machine == machine->elf_machine) {
 		if (section == SECTION_EH_FRAME) {
-			frames->cfi = dwarf_getcfi_elf(frames->elf);
-		} else if (has_debug_frame(frames->elf)) {
+			frames->cfi = elf_sections_fit(fd, ".eh_frame")
+					      ? dwarf_getcfi_elf(frames->elf)
+					      : NULL;
+		} else if (has_debug_frame(frames->elf) && elf_sections_fit(fd, "debug")) {
 			frames->dwarf = dwarf_begin_elf(frames->elf, DWARF_C_READ, NULL);
 			frames->cfi = dwarf_getcfi(frames->dwarf);
 		}

@@ -46,12 +46,12 @@ def events(*arguments, **options):
     return b"".join(varint(len(column)) + column for column in columns(*arguments, **options))
 
 
-def zstd_frame(content=b"", zeros=0, claimed=None):
-    """`content` as it is, then that many zeros, which take 4 bytes for each 128 KiB."""
+def zstd_frame(content=b"", zeros=0, fill=b"\0", claimed=None):
+    """`content` as it is, then that many zeros or `fill`, which take 4 bytes for each 128 KiB."""
     step = 128 * 1024
     blocks = [(0, len(content[at:at + step]), content[at:at + step])
               for at in range(0, len(content) or 1, step)]
-    blocks += [(1, min(step, zeros - at), b"\0") for at in range(0, zeros, step)]
+    blocks += [(1, min(step, zeros - at), fill) for at in range(0, zeros, step)]
     size = len(content) + zeros if claimed is None else claimed
     return b"\x28\xb5\x2f\xfd\xc0\x38" + struct.pack("<Q", size) + b"".join(
         struct.pack("<I", length << 3 | kind << 1 | (number == len(blocks)))[:3] + body
@@ -99,3 +99,16 @@ def perf_attr(config, sample_type, kind=1, registers=0):
 
 def padded(text):
     return text + bytes(8 - len(text) % 8)
+
+
+def one_fault_in(path, build_id=b"", layout_of=None):
+    """A recording of one fault at offset 0x200 of a file, whose names it leaves to the reader."""
+    definitions = records(
+        (STRING, 1, str(path).encode()), (DESCRIPTION, 0), (TASK, 1, 8, 8, 0, 0, 1),
+        (OBJECT, 1, 0, 1, build_id), (MAPPING, 1, 0, 0x1000, 0, 0, 1, 1, 1, 5), (SITE, 1, 0x200, 1))
+    if layout_of:
+        size, = struct.unpack_from("<Q", layout_of, 0x60)
+        definitions += records((SEGMENT, 0, 0, size, 0, size, 5), (LAYOUT, 1))
+    fault = events([(SHAPE, 0, 0x200, 1, 1, 0, 1, 1, 1, 1, 1)], [(0, 0, 100, 100)])
+    return recording((DEFINITIONS, 0, zstd_frame(definitions)), (EVENTS, 1, zstd_frame(fault)),
+                     (END, 0, zstd_frame(records((TOTALS, 0, 1000, 1)))))

@@ -161,7 +161,7 @@ def test_nothing_else_is_renamed(pgflt):
     pgflt.run("record", "-o", "folder", "true", status=125)
     recorder = pgflt.start("record", "-o", "fifo", "true")
     assert pgflt.trace("-i", "fifo").faults and recorder.wait(TIMEOUT) == 0
-    assert "link to the input" in pgflt.run("record", "-i", "target", "-o", "link",
+    assert "destroy the input" in pgflt.run("record", "-i", "target", "-o", "link",
                                             status=125).stderr
     assert pgflt.trace("-i", "target").faults
     assert (pgflt.folder / "link").is_symlink() and not list(pgflt.folder.glob("*.old"))
