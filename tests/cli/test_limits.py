@@ -94,7 +94,8 @@ def test_a_perf_section_that_a_sparse_file_does_hold(pgflt):
 @pytest.mark.parametrize("text, limit", [
     ("(" * 101 + "refault" + ")" * 101, "deeper than the limit"),
     ("!" * 50000 + "refault", "deeper than the limit"),
-    ("||".join(["refault"] * 5000), "terms than the limit")], ids=["brackets", "negations", "terms"])
+    ("||".join(["refault"] * 5000), "terms than the limit")],
+    ids=["brackets", "negations", "terms"])
 def test_filters(pgflt, text, limit):
     assert limit in read(pgflt, c.one_fault_in("/app"), "trace", "--filter", text)
 
