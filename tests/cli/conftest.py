@@ -8,7 +8,7 @@ import tempfile
 
 import pytest
 
-from harness import BINARY, WORKLOADS, Runner
+from harness import BINARY, NAMES_FROM_NM, WORKLOADS, Runner, has_feature
 
 
 def open_folder(parent, mode):
@@ -46,7 +46,14 @@ def workload(stage):
                         source, "-o", folder / source.stem, *flags], check=True)
         return folder / source.stem
 
-    return build
+    def build_at_fixed_addresses(name, *flags, **options):
+        if name.endswith(".py") or {"-shared", "-pie", "-static-pie"} & set(flags):
+            return build(name, *flags, **options)
+        program = build(name, "-no-pie", *flags, **options)
+        NAMES_FROM_NM.programs[program.name] = program
+        return program
+
+    return build if has_feature("elf") else build_at_fixed_addresses
 
 
 @pytest.fixture

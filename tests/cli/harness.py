@@ -46,12 +46,37 @@ def parse_lines(text):
     return [match.groupdict() for match in map(LINE.match, text.splitlines()) if match]
 
 
+class NamesFromNm:
+    """Without libelf pgflt names no function, so nm tells whose faults a test is counting."""
+
+    def __init__(self):
+        self.programs = {}
+
+    @staticmethod
+    @functools.cache
+    def functions(program):
+        lines = subprocess.check_output(["nm", "-S", "--defined-only", program], text=True)
+        return [(range(int(row[0], 16), int(row[0], 16) + int(row[1], 16)), row[3])
+                for row in map(str.split, lines.splitlines()) if len(row) == 4 and row[2] in "Tt"]
+
+    def add_to(self, faults):
+        for fault in faults:
+            if fault["function"] is None and fault["object"] in self.programs:
+                ip = int(fault["ip"], 16)
+                fault["function"] = next((name for span, name in self.functions(
+                    self.programs[fault["object"]]) if ip in span), None)
+
+
+NAMES_FROM_NM = NamesFromNm()
+
+
 class Trace:
     """What `trace --format jsonl` printed."""
 
     def __init__(self, text, result=None):
         self.events = [json.loads(line) for line in text.splitlines()]
         self.faults = self.of("fault")
+        NAMES_FROM_NM.add_to(self.faults)
         self.totals = self.events[-1]
         self.result = result
         assert self.totals["event"] == "totals"
