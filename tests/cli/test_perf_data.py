@@ -121,9 +121,10 @@ def test_a_file_without_faults_says_what_it_holds(pgflt):
 @pytest.mark.parametrize("form", [["-z"], ["--threads"], ["--threads", "-z"], ["--buildid-mmap"]],
                          ids=" ".join)
 def test_forms_keep_threads_in_order(pgflt, workload, form):
-    path = record(pgflt, *PAIRED, *form, "-m", 1024, workload("storm"), 8000, 4)
+    # perf 6.1 can leave the end out of a file whose last write compresses to over 64 KiB.
+    path = record(pgflt, *PAIRED, *form, "-m", 1024, workload("storm"), 4000, 4)
     trace = pgflt.trace("-i", path)
-    assert trace.count_by("type", function="storm_pages") == {"minor": 8000}
+    assert trace.count_by("type", function="storm_pages") == {"minor": 4000}
     assert None not in trace.count_by("duration_ns", function="storm_pages")
     assert doctor(pgflt, path)["complete"]
 
