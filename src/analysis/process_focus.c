@@ -7,10 +7,16 @@ static struct error *take_faults(struct sink *sink, struct fault *faults, size_t
 	for (const struct fault *fault = faults; fault < faults + count; fault++) {
 		if (catalog_task(&focus->trace->catalog, fault->task)->pid != focus->pid)
 			continue;
+		focus->faults += fault->weight;
 		grouping_add(focus->functions, fault);
 		grouping_add(focus->regions, fault);
 	}
 	return NULL;
+}
+
+bool process_focus_has_ended(const struct process_focus *focus)
+{
+	return focus->pid != NO_PID && !proc_exists(focus->pid);
 }
 
 static struct error *attach(struct process_focus *focus)
@@ -19,6 +25,8 @@ static struct error *attach(struct process_focus *focus)
 
 	if (focus->pid == NO_PID)
 		return error_new("these faults have no one process");
+	if (process_focus_has_ended(focus))
+		return error_new("it has ended, and only a running process can be opened");
 	focus->target.kind = TARGET_PROCESSES;
 	VECTOR_PUSH(&focus->target.ids, focus->pid);
 	focus->trace->info.invocation = catalog_add_string(&focus->trace->catalog, "pgflt top");

@@ -10,6 +10,7 @@ struct process_focus {
 	struct trace *trace;
 	struct grouping *functions;
 	struct grouping *regions;
+	uint64_t faults;
 	struct error *failure; /* Why there is nothing to show. */
 	struct target target;
 	struct live *live;
@@ -22,5 +23,6 @@ struct process_focus {
  */
 struct process_focus *process_focus_open(int32_t pid, struct trace *trace);
 void process_focus_close(struct process_focus *focus);
+bool process_focus_has_ended(const struct process_focus *focus);
 /* Call it on each tick. */
 void process_focus_step(struct process_focus *focus);

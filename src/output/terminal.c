@@ -101,7 +101,7 @@ int terminal_key(void)
 
 void terminal_put(unsigned row, const char *text, enum line_look look)
 {
-	static const attr_t attributes[] = { A_NORMAL, A_BOLD, A_REVERSE };
+	static const attr_t attributes[] = { A_NORMAL, A_BOLD, A_REVERSE, A_DIM };
 
 	/* What spills over is cleared when the next row is put. */
 	curses.wmove(window, (int)row, 0);

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-enum line_look { LOOK_PLAIN, LOOK_BOLD, LOOK_REVERSED };
+enum line_look { LOOK_PLAIN, LOOK_BOLD, LOOK_REVERSED, LOOK_DIM };
 
 /* Other keys are their characters. */
 enum terminal_key {

@@ -146,10 +146,13 @@ void top_table(struct buffer *out, const struct top *top, const struct process_r
 {
 	/* Wide enough for the usual figures, so that columns stay put from frame to frame. */
 	static const char *const titles[RATES] = { " faults/s", "major/s", "stall/s" };
-	static const char *const histories[RATES] = { "faults", "major", "stall" };
+	static const char *const histories[RATES] = { "fault history", "major history",
+						      "stall history" };
 	const enum rate_order drawn = top->order < RATES ? top->order : RATE_FAULTS;
 	const size_t length = style->width >= 120 ? RATE_HISTORY : style->width >= 80 ? 16 : 8;
-	AUTO_FREE char *history_title = string_format("%-*s", (int)length, histories[drawn]);
+	AUTO_FREE char *history_title =
+		string_format("%-*s", (int)length,
+			      length < strlen(histories[drawn]) ? "history" : histories[drawn]);
 	AUTO_TEXT_TABLE table = { 0 };
 	bool has_cgroups = false;
 

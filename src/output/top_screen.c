@@ -21,7 +21,8 @@ static const char help[] =
 	"  major/s      those that needed I/O, or had to be retried\n"
 	"  stall/s      time in faults each second, summed over threads\n"
 	"  all faults   since the row appeared\n"
-	"  The sparkline has a cell for each interval, and each row has its own scale.\n";
+	"  history      a cell for each interval; each row has its own scale\n"
+	"A dim row had no fault in the last interval, and may have ended.\n";
 
 static const char *const order_names[] = { "faults", "major faults", "stall", "pid", "command" };
 
@@ -93,6 +94,7 @@ static void open_focus(struct top_screen *screen)
 	move_cursor(screen, 0);
 	screen->focus = process_focus_open(screen->chosen.pid,
 					   screen->has_faults ? screen->top->trace : NULL);
+	screen->focus_text.size = 0;
 	screen->paused = false;
 }
 
@@ -159,27 +161,35 @@ static void take_key(struct top_screen *screen, int key)
 	rank(screen);
 }
 
+static void add_focus_status(struct buffer *out, const struct top_screen *screen)
+{
+	const struct process_focus *focus = screen->focus;
+
+	text_printable(out, screen->chosen.command);
+	if (focus->pid != NO_PID)
+		buffer_format(out, "/%d", focus->pid);
+	if (focus->failure)
+		return;
+	buffer_format(out, ": %s fault%s since Enter", show_count(focus->faults).text,
+		      plural(focus->faults));
+	if (focus->own_trace && focus->own_trace->totals.lost)
+		buffer_format(out, ", %s LOST", show_count(focus->trace->totals.lost).text);
+	if (process_focus_has_ended(focus))
+		buffer_text(out, "; it has ended");
+}
+
 static void add_status(struct buffer *out, const struct top_screen *screen)
 {
 	const struct trace *trace = screen->top->trace;
-	const struct process_focus *focus = screen->focus;
 
-	if (focus) {
-		text_printable(out, screen->chosen.command);
-		buffer_format(out, "/%d since it was opened", focus->pid);
-		if (focus->own_trace && focus->own_trace->totals.lost)
-			buffer_format(out, ", %s LOST", show_count(focus->trace->totals.lost).text);
-	} else if (screen->warning) {
+	if (screen->warning)
 		text_printable(out, screen->warning);
-	} else if (text_equal(trace_string(trace, trace->info.engine) ?: "", "proc")) {
+	else if (text_equal(trace_string(trace, trace->info.engine) ?: "", "proc"))
 		buffer_text(out,
 			    "Counts from /proc: run as root for stall times and brief processes");
-	}
 }
 
-/* Gives the line that the cursor is on, or 0. */
-static size_t add_list(struct buffer *out, struct top_screen *screen,
-		       const struct text_style *style)
+static void add_list(struct buffer *out, struct top_screen *screen, const struct text_style *style)
 {
 	const process_ranking *ranking = &screen->ranking;
 	size_t room = body_lines() - 1;
@@ -190,31 +200,32 @@ static size_t add_list(struct buffer *out, struct top_screen *screen,
 	top_table(out, screen->top, ranking->count ? ranking->items + first : NULL,
 		  MIN(room, ranking->count - first), style, true);
 	if (ranking->count)
-		return HEADING_LINES + 1 + screen->cursor - first;
+		return;
 	buffer_text(out, !screen->top->rates.interval_ns ? "Counting...\n"
 			 : screen->filter.size ? "Nothing that faulted matches the filter.\n"
 					       : "No faults.\n");
-	return 0;
 }
 
+/* Its status line and all below it. */
 static void add_focus(struct buffer *out, struct top_screen *screen, const struct text_style *style)
 {
 	const struct error *failure = screen->focus->failure;
+	struct buffer *text = &screen->focus_text;
 
-	if (failure) {
-		text_wrapped(out, "", failure->message, style->width);
-		buffer_text(out, "Esc goes back.\n");
-		return;
+	if (!screen->paused || !text->size) {
+		text->size = 0;
+		add_focus_status(text, screen);
+		buffer_char(text, '\n');
+		if (failure)
+			text_wrapped(text, "Not opened: ", failure->message, style->width);
+		else
+			top_focus_tables(text, screen->focus, screen->top->order, style,
+					 (unsigned)body_lines());
 	}
-	if (!screen->paused || !screen->focus_text.size) {
-		screen->focus_text.size = 0;
-		top_focus_tables(&screen->focus_text, screen->focus, screen->top->order, style,
-				 (unsigned)body_lines());
-	}
-	buffer_add(out, screen->focus_text.bytes, screen->focus_text.size);
+	buffer_add(out, text->bytes, text->size);
 }
 
-static void add_footer(struct buffer *out, struct top_screen *screen)
+static void add_footer(struct buffer *out, struct top_screen *screen, unsigned width)
 {
 	if (screen->paused)
 		buffer_text(out, "PAUSED  ");
@@ -225,10 +236,30 @@ static void add_footer(struct buffer *out, struct top_screen *screen)
 	}
 	if (screen->shows_help)
 		buffer_text(out, "Any key goes back");
-	else if (!screen->typing)
-		buffer_format(out, "by %s  |  %s  f m s sort  Space pause  h help  q quit",
-			      order_names[screen->top->order],
-			      screen->focus ? "Esc back" : "Enter open  / filter");
+	if (screen->shows_help || screen->typing)
+		return;
+
+	/* Help and quit must show however little room is left. */
+	AUTO_FREE char *keys = string_format("%s  f m s sort  Space pause  ",
+					     screen->focus ? "Esc back" : "Enter open  / filter");
+	static const char always[] = "h help  q quit";
+
+	buffer_format(out, "by %s  |  ", order_names[screen->top->order]);
+	if (text_width(buffer_string(out)) + strlen(keys) + strlen(always) <= width)
+		buffer_text(out, keys);
+	buffer_text(out, always);
+}
+
+static enum line_look look_of_list_line(const struct top_screen *screen, unsigned row)
+{
+	size_t index = screen->first_shown + row - (HEADING_LINES + 1);
+
+	if (screen->shows_help || screen->focus || row <= HEADING_LINES ||
+	    index >= screen->ranking.count)
+		return LOOK_PLAIN;
+	if (index == screen->cursor)
+		return LOOK_REVERSED;
+	return screen->ranking.items[index]->last[RATE_FAULTS] ? LOOK_PLAIN : LOOK_DIM;
 }
 
 static void draw(struct top_screen *screen, bool afresh)
@@ -236,7 +267,6 @@ static void draw(struct top_screen *screen, bool afresh)
 	struct text_style style = { .unicode = screen->unicode };
 	AUTO_BUFFER text = { 0 };
 	AUTO_BUFFER footer = { 0 };
-	size_t cursor_line = 0;
 	unsigned rows;
 
 	terminal_size(&rows, &style.width);
@@ -244,14 +274,16 @@ static void draw(struct top_screen *screen, bool afresh)
 	buffer_char(&text, '\n');
 	top_sum(&text, screen->top);
 	buffer_char(&text, '\n');
-	add_status(&text, screen);
-	buffer_char(&text, '\n');
-	if (screen->shows_help)
-		buffer_text(&text, help);
-	else if (screen->focus)
+	if (screen->focus && !screen->shows_help) {
 		add_focus(&text, screen, &style);
-	else
-		cursor_line = add_list(&text, screen, &style);
+	} else {
+		add_status(&text, screen);
+		buffer_char(&text, '\n');
+		if (screen->shows_help)
+			buffer_text(&text, help);
+		else
+			add_list(&text, screen, &style);
+	}
 
 	char *rest = buffer_string(&text);
 	bool follows_gap = false;
@@ -260,13 +292,10 @@ static void draw(struct top_screen *screen, bool afresh)
 		const char *line = strsep(&rest, "\n") ?: "";
 		bool is_heading = row == 0 || row == HEADING_LINES || follows_gap;
 
-		terminal_put(row, line,
-			     row && row == cursor_line ? LOOK_REVERSED
-			     : is_heading	       ? LOOK_BOLD
-						       : LOOK_PLAIN);
+		terminal_put(row, line, is_heading ? LOOK_BOLD : look_of_list_line(screen, row));
 		follows_gap = !*line;
 	}
-	add_footer(&footer, screen);
+	add_footer(&footer, screen, style.width);
 	terminal_put(rows - 1, buffer_string(&footer), LOOK_BOLD);
 	terminal_show(afresh);
 }
@@ -303,8 +332,9 @@ static void close_screen(struct top_screen *screen)
 	remarks->say = screen->outer.say;
 	remarks->context = screen->outer.context;
 	for (string_id id = MAX(screen->remarks_before, 1); id < remarks->said.texts.count; id++)
-		remarks->say(remarks->context, remarks->levels.items[id - 1],
-			     strings_get(&remarks->said, id));
+		if (remarks->levels.items[id - 1] != REMARK_PROGRESS)
+			remarks->say(remarks->context, remarks->levels.items[id - 1],
+				     strings_get(&remarks->said, id));
 }
 
 static struct error *tick(struct sink *sink, uint64_t now_ns)

@@ -1,0 +1,122 @@
+"""`top --batch`, on each engine and on /proc. test_top_screen.py has the screen."""
+import collections
+import json
+import re
+import signal
+
+import pytest
+
+from demand import Faulter
+from engines import ENGINES, on_engine
+from harness import TIMEOUT
+
+
+@pytest.fixture(params=ENGINES)
+def top(request, root):
+    return on_engine(root, request.param)
+
+
+def rows_of(text):
+    *rows, totals = map(json.loads, text.splitlines())
+    assert totals["event"] == "totals"
+    assert totals["faults"] == sum(row["faults"] for row in rows)
+    return rows
+
+
+def sum_by(rows, key, figure="faults"):
+    sums = collections.Counter()
+    for row in rows:
+        sums[row[key]] += row[figure]
+    return sums
+
+
+def stop(tracer):
+    tracer.send_signal(signal.SIGINT)
+    text, said = tracer.communicate(timeout=TIMEOUT)
+    assert tracer.returncode == 0, said
+    return text
+
+
+def test_each_process_has_its_own_exact_count(top, workload, cgroup):
+    big, small = (Faulter(top, workload, name, cgroup) for name in ("big", "small"))
+    outsider = Faulter(top, workload, "outsider")
+    tracer = top.attach("top", "--format", "jsonl", "-d", "50ms", "-G", cgroup)
+    for _ in range(5):
+        big.fault(700)
+        small.fault(30)
+        outsider.fault(10)
+    rows = rows_of(stop(tracer))
+    assert sum_by(rows, "pid") == {big.pid: 3500, small.pid: 150}
+    assert {(row["comm"], row["cgroup"], row["major"]) for row in rows} == {
+        ("big", f"/{cgroup.name}", 0), ("small", f"/{cgroup.name}", 0)}
+    assert all(row["stall_ns"] > row["faults"] for row in rows)
+
+
+def test_threads_add_up_and_major_faults_and_stalls_are_told(top, workload):
+    script = f"{workload('storm')} 8000 4 >&2; {workload('kinds')}; {workload('slow')} >took"
+    rows = rows_of(top.run("top", "--format", "jsonl", "-o", "-", "--", "sh", "-c", script).stdout)
+    assert 8000 <= sum_by(rows, "comm")["storm"] < 8200
+    assert len({row["pid"] for row in rows if row["comm"] == "storm"}) == 1
+    assert 64 <= sum_by(rows, "comm", "major")["kinds"] < 100
+    assert sum_by(rows, "comm", "stall_ns")["slow"] >= 20e6
+
+
+@pytest.mark.parametrize("order, first", [("faults", "storm"), ("major", "kinds"), ("pid", "sh"),
+                                          ("command", "kinds")])
+def test_text_is_ranked_and_says_what_it_left_out(pgflt, workload, order, first):
+    script = f"{workload('storm')} 8000 1 >&2; {workload('kinds')}; exit 3"
+    text = pgflt.run("top", "-d", "1h", "--order", order, "--top", 1, "-o", "-",
+                     "--", "sh", "-c", script, status=3).stdout
+    title, total, titles, row, rest = text.strip().splitlines()
+    assert re.match(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d  from (bpf|perf)", title)
+    assert re.fullmatch(r"[\d,]+ faults/s, [\d,.]+ major/s, stalled .+/s", total)
+    assert titles.split()[:5] == ["pid", "command", "faults/s", "major/s", "stall/s"]
+    assert row.split()[1] == first and re.fullmatch(r"and \d+ more", rest)
+
+
+def test_a_rate_is_the_count_over_the_interval(pgflt, workload):
+    pgflt.run("record", "--", workload("anon"), 5000)
+    (row,) = rows_of(pgflt.run("top", "-i", "pgflt.data", "-d", "1h", "--format", "jsonl").stdout)
+    cells = pgflt.run("top", "-i", "pgflt.data", "-d", "1h").stdout.splitlines()[3].split()
+    assert 5000 <= row["faults"] < 5200 and cells[1] == "anon"
+    assert int(cells[2].replace(",", "")) == pytest.approx(
+        row["faults"] * 1e9 / row["interval_ns"], abs=1)
+
+
+def test_a_number_of_frames_ends_it_and_the_target_runs_on(top, workload):
+    idle = Faulter(top, workload, "idle")
+    text = top.run("top", "--batch", "-d", "50ms", "-n", 3, "-p", idle.pid).stdout
+    assert text.count("0 faults/s, 0 major/s") == 3 and idle.process.poll() is None
+
+
+def test_a_filter_counts_only_what_passes(top, workload):
+    text = top.run("top", "--format", "jsonl", "-o", "-", "--filter", "region == '[anon]'",
+                   "--", workload("anon"), 900).stdout
+    *rows, totals = map(json.loads, text.splitlines())
+    assert 900 <= sum_by(rows, "comm")["anon"] == totals["matched"] < totals["faults"]
+
+
+def test_light_claims_no_stall(top, workload):
+    rows = rows_of(top.run("top", "--light", "--format", "jsonl", "-o", "-",
+                           "--", workload("anon"), 900).stdout)
+    assert sum_by(rows, "comm")["anon"] >= 900 and {row["stall_ns"] for row in rows} == {None}
+
+
+@pytest.mark.parametrize("by", ["-p", "-G"])
+def test_without_privilege_the_counts_come_from_proc(root, user, workload, cgroup, by):
+    others = Faulter(root, workload, "others", cgroup)
+    tracer = user.start("top", "--format", "jsonl", "-d", "50ms",
+                        by, others.pid if by == "-p" else cgroup)
+    assert "come from /proc" in tracer.stderr.readline()
+    others.fault(1234)
+    rows = rows_of(stop(tracer))
+    assert sum_by(rows, "comm") == {"others": 1234}
+    assert {row["stall_ns"] for row in rows} == {None}
+
+
+@pytest.mark.parametrize("words, said", [
+    (["-d", "1ms"], "between 50ms and a day"), (["--order", "size"], "faults"),
+    (["--format", "csv"], "jsonl"), (["-n", "0"], "-n")])
+def test_bad_usage(pgflt, words, said):
+    assert said in pgflt.run("top", *words, "--", "touch", "ran", status=125).stderr
+    assert not (pgflt.folder / "ran").exists()
