@@ -32,6 +32,7 @@ demo: all
 test:
 	@tools/need build test
 	@tools/need-npm
+	@tools/need-prometheus
 	@$(MAKE) --no-print-directory all
 	meson test -C $(BUILD) --print-errorlogs
 	@tools/can-trace $(BUILD)/pgflt test

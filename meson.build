@@ -102,6 +102,7 @@ core = declare_dependency(
 pgflt = executable('pgflt', 'src/cli/main.c', c_args: strict, dependencies: core, install: true)
 
 subdir('man')
+subdir('packaging')
 install_subdir('docs', install_dir: get_option('datadir') / 'doc/pgflt', strip_directory: true)
 
 cmocka = dependency('cmocka', required: get_option('tests'))
