@@ -9,8 +9,8 @@ import json
 import pathlib
 
 from harness import PROJECT, Bench, Word
+from perf_peer import PERF_FLAGS
 
-PERF_FLAGS = "record -q -e faults -c 1 -d -N -B --no-bpf-event".split()
 STARTS = 8
 
 

@@ -6,8 +6,8 @@ million faults are a second recording of `storm`. For 10 GiB, `sweep` reads ever
 mapping that large, which maps the zero page and so takes no memory of its own.
 """
 from harness import Bench, Word
+from perf_peer import PERF_FLAGS
 
-PERF_FLAGS = "record -q -e faults -c 1 -d -N -B --no-bpf-event".split()
 MEGABYTE = 1e6
 
 
