@@ -1,3 +1,9 @@
 Writes faults in another tool's format. Without *--format*, the format follows
 from the extension of the output's name. It reads pgflt.data unless it is given
 another input.
+
+*html* is one page that opens offline, with the findings, a map of faults by
+time and address, a flame graph and tables. *svg* and *folded* are flame graphs.
+*pprof* is for *go tool pprof*, and *trace-json* for Perfetto and speedscope.
+*jsonl* and *csv* have a row for each fault, and *ctf* is a folder for
+babeltrace2.

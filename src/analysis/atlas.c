@@ -55,16 +55,13 @@ static uint32_t place_of(struct atlas *atlas, const struct mapping *mapping,
 	return *id;
 }
 
-/* 0 if unmeasured. The others begin at 1, 1.5, 2, 3, 5 and 7 times each power of ten. */
+/* Buckets begin at 1, 1.5, 2, 3, 5 and 7 times each power of ten. */
 static uint32_t latency_bucket(uint64_t duration_ns)
 {
 	static const uint8_t tenths[] = { 15, 20, 30, 50, 70 };
-	enum { LAST_DECADE = 12 * 6 + 1 };
+	enum { LAST_DECADE = 12 * 6 };
 
-	if (duration_ns == UNMEASURED)
-		return 0;
-
-	uint32_t bucket = 1;
+	uint32_t bucket = 0;
 	uint64_t decade = 1;
 
 	for (; duration_ns >= decade * 10 && bucket < LAST_DECADE; decade *= 10)
@@ -110,13 +107,15 @@ static struct error *add_faults(struct sink *sink, struct fault *faults, size_t 
 		if (!(fault->evidence & EVIDENCE_NO_ADDRESS))
 			time_bins_add(&atlas->map, ns, band_of(atlas, fault->mapping), fault->kind,
 				      position_of(mapping, fault->address) >> page_shift, fault);
-		time_bins_add(&atlas->threads, ns, fault->task, latency_bucket(fault->duration_ns),
-			      0, fault);
+		time_bins_add(&atlas->threads, ns, fault->task, fault->kind, 0, fault);
 		time_bins_add(&atlas->stacks, ns, stack_totals_add(&atlas->stack_totals, fault), 0,
 			      0, fault);
 		time_bins_add(&atlas->memory, ns, place_of(atlas, mapping, fault), 0, 0, fault);
-		if (fault->duration_ns != UNMEASURED)
-			note_if_slow(atlas, fault);
+		if (fault->duration_ns == UNMEASURED)
+			continue;
+		time_bins_add(&atlas->latency, ns, latency_bucket(fault->duration_ns), fault->kind,
+			      0, fault);
+		note_if_slow(atlas, fault);
 	}
 	return NULL;
 }
@@ -131,6 +130,7 @@ struct atlas *atlas_create(struct trace *trace)
 	table_init(&atlas->places, sizeof(struct atlas_place), sizeof(struct atlas_place));
 	time_bins_init(&atlas->map, ATLAS_MAP_CELLS);
 	time_bins_init(&atlas->threads, ATLAS_OTHER_CELLS);
+	time_bins_init(&atlas->latency, ATLAS_OTHER_CELLS);
 	time_bins_init(&atlas->stacks, ATLAS_STACK_CELLS);
 	time_bins_init(&atlas->memory, ATLAS_OTHER_CELLS);
 	return atlas;
@@ -146,6 +146,7 @@ void atlas_destroy(struct atlas *atlas)
 	map_free(&atlas->band_ids);
 	time_bins_free(&atlas->map);
 	time_bins_free(&atlas->threads);
+	time_bins_free(&atlas->latency);
 	time_bins_free(&atlas->stacks);
 	time_bins_free(&atlas->memory);
 	free(atlas);

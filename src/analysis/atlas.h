@@ -27,7 +27,8 @@ struct atlas {
 	struct map band_ids; /* One more than each name's band. */
 	VECTOR(uint32_t) mapping_bands; /* The same, by mapping. */
 	struct time_bins map; /* By band, kind and page. */
-	struct time_bins threads; /* By task and latency bucket. */
+	struct time_bins threads; /* By task and kind. */
+	struct time_bins latency; /* By bucket and kind, of the faults that were timed. */
 	struct time_bins stacks; /* By stack total. */
 	struct time_bins memory; /* By place. */
 	struct fault slowest[ATLAS_SLOWEST]; /* A heap, with the fastest first. */

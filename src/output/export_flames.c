@@ -52,7 +52,7 @@ struct error *flames_write_difference(struct stream *stream, flame_writer *write
 			      paths[SIDE_OLD], paths[SIDE_NEW]);
 	struct flame_style style = {
 		title,
-		"Orange grew and blue shrank; the deeper, the more. Both graphs have one scale.",
+		"Orange grew and blue shrank; the darker, the more. Both graphs have one scale.",
 		by_stall, true
 	};
 	AUTO_FLAMES flames;

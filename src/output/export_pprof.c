@@ -128,6 +128,22 @@ static uint64_t mapping_of(struct profile *profile, object_id id)
 	return profile->mappings.count;
 }
 
+/* pprof takes the first mapping for the program, and that is the first file that was mapped. */
+static void put_main_mapping(struct profile *profile)
+{
+	const struct catalog *catalog = &profile->trace->catalog;
+	object_id first = 0;
+
+	for (site_id id = 1; id < catalog->sites.count; id++) {
+		object_id object = catalog_site(catalog, id)->object;
+
+		if (object && catalog_object(catalog, object)->type == OBJECT_FILE)
+			first = MIN(first ?: object, object);
+	}
+	if (first)
+		mapping_of(profile, first);
+}
+
 static void describe_site(struct profile *profile, struct buffer *location, site_id id)
 {
 	struct trace *trace = profile->trace;
@@ -246,9 +262,8 @@ static struct error *write_compressed(struct profile *profile)
 	return status == Z_STREAM_END ? NULL : error_new("cannot compress the profile");
 #else
 	remark(&profile->trace->remarks, REMARK_NOTE,
-	       "the profile isn't gzipped, which pprof itself accepts\nfor tools that don't, "
-	       "install "
-	       "zlib1g-dev and build again");
+	       "the profile isn't gzipped, which pprof itself accepts\n"
+	       "for tools that don't, install zlib1g-dev and build again");
 	buffer_add(to, profile->out.bytes, profile->out.size);
 	return NULL;
 #endif
@@ -260,6 +275,7 @@ static struct error *finish(struct sink *sink)
 	bool timed = profile->trace->totals.timed || !profile->totals.faults;
 
 	put_description(profile, timed);
+	put_main_mapping(profile);
 	for (uint32_t id = 1; id < profile->totals.table.count; id++)
 		put_sample(profile, stack_totals_at(&profile->totals, id), timed);
 	for (string_id id = 0; id < profile->strings.texts.count; id++) {

@@ -18,6 +18,7 @@ enum column {
 	COLUMN_STALL = 1 << 2,
 	COLUMN_SLOWEST = 1 << 3,
 	COLUMN_PLACE = 1 << 4, /* The row, and the names of its slowest fault. */
+	KIND_COLUMNS = COLUMN_PART | COLUMN_MAJOR | COLUMN_STALL,
 };
 
 struct writer {
@@ -334,7 +335,7 @@ void page_data_members(struct buffer *out, struct atlas *atlas)
 	const unsigned figures = COLUMN_MAJOR | COLUMN_STALL | COLUMN_SLOWEST;
 	const struct table_spec tables[] = {
 		{ "threads", &atlas->threads, atlas->trace->catalog.tasks.count, thread_group,
-		  MAX_THREADS, COLUMN_PART | COLUMN_MAJOR | COLUMN_STALL, true },
+		  MAX_THREADS, KIND_COLUMNS, true },
 		{ "memory", &atlas->memory, atlas->places.count, memory_group, MAX_TABLE_ROWS,
 		  figures },
 		{ "code", &atlas->stacks, atlas->stack_totals.table.count, code_group,
@@ -347,6 +348,9 @@ void page_data_members(struct buffer *out, struct atlas *atlas)
 		name_of_text(&writer, trace_string(atlas->trace, *band));
 	for (size_t i = 0; i < COUNT_OF(tables); i++)
 		add_table(&writer, &tables[i]);
+	open_series(out, "latency");
+	buffer_char(out, ']');
+	add_folded_cells(&writer, &atlas->latency, NULL, ATLAS_OTHER_CELLS, KIND_COLUMNS);
 	add_flames(&writer);
 	add_map(&writer);
 	json_key(out, "names");

@@ -11,6 +11,7 @@ import pytest
 
 from browser import WEB, browse
 from export_inputs import HOSTILE_SHOWN, hostile_program, record
+from harness import needs_feature
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -56,6 +57,7 @@ def test_jq_reads_jsonl_whose_rows_say_where_and_when(pgflt, workload):
     assert first and second and first != second
 
 
+@needs_feature("elf")
 def test_sqlite_reads_csv(pgflt, totals):
     pgflt.run("export", "-o", "out.csv")
     answer = pgflt.run_program(
@@ -66,6 +68,7 @@ def test_sqlite_reads_csv(pgflt, totals):
         str(totals["faults"]), str(totals["stall_ns"]), "300", socket.gethostname()]
 
 
+@needs_feature("elf")
 def test_folded_stacks_add_up_by_count_and_by_stall(pgflt, totals):
     stacks = folded(pgflt, "export")
     assert sum(stacks.values()) == totals["faults"]
@@ -79,6 +82,7 @@ def test_sampled_faults_count_for_their_weight(pgflt, workload):
     assert sum(folded(pgflt, "export").values()) == totals["faults"] > 900
 
 
+@needs_feature("elf")
 def test_the_svg_has_widths_in_proportion_and_zooms(pgflt, totals):
     pgflt.run("export", "-o", "out.svg")
     (graph,) = frames(pgflt.folder / "out.svg")
@@ -96,6 +100,7 @@ def test_the_svg_has_widths_in_proportion_and_zooms(pgflt, totals):
     """, pgflt.folder / "out.svg") == ["1180", 1]
 
 
+@needs_feature("elf")
 def test_go_reads_the_profile(pgflt, totals):
     pgflt.run("export", "-o", "out.pb.gz")
     raw = pprof(pgflt, "-raw", "out.pb.gz")
@@ -104,11 +109,13 @@ def test_go_reads_the_profile(pgflt, totals):
     assert [sum(int(sample[i]) for sample in samples) for i in (0, 1)] == [
         totals["faults"], totals["stall_ns"]]
     top = pprof(pgflt, "-top", "-tagfocus=kind=anon", r"-tagshow=kind|region", "out.pb.gz")
+    assert top.startswith("File: anon\n")
     assert re.search(r"^ +300 .* write_pages$", top, re.MULTILINE)
     assert re.search(r"^ +0 .* main$", top, re.MULTILINE)
     assert re.search(r"region: .*\n.*: \[anon\]", pprof(pgflt, "-tags", "out.pb.gz"))
 
 
+@needs_feature("elf")
 def test_speedscope_reads_a_slice_for_each_fault(pgflt, workload):
     totals = record(pgflt, workload("storm"), 2000, 2)
     pgflt.run("export", "-o", "out.json")
@@ -143,6 +150,7 @@ def test_what_was_not_timed_is_given_no_time(pgflt, workload):
     assert "stall/" not in pprof(pgflt, "-raw", "out.pprof")
 
 
+@needs_feature("elf")
 def test_names_stay_text_in_every_format(pgflt, workload):
     totals = record(pgflt, "-g", hostile_program(pgflt, workload), 50)
     function = "</script><img src=x onerror=alert(1)>" + HOSTILE_SHOWN
@@ -174,6 +182,7 @@ def test_no_faults_still_make_valid_files(pgflt, totals):
     assert "faults/count" in pprof(pgflt, "-raw", "out.pprof")
 
 
+@needs_feature("elf")
 def test_a_live_export_takes_stacks_and_keeps_the_commands_output_apart(pgflt, workload):
     result = pgflt.run("export", "--format", "folded", "-o", "-", "--",
                        "sh", "-c", f"echo hello; {workload('anon')} 20; exit 3", status=3)
@@ -190,6 +199,7 @@ def test_mistakes_are_explained_and_the_input_survives(pgflt, totals):
     assert (pgflt.folder / "pgflt.data").read_bytes() == before
 
 
+@needs_feature("elf")
 def test_diff_draws_what_grew_and_what_went(pgflt, workload):
     old = record(pgflt, "-g", workload("anon"), 100, name="old")
     new = record(pgflt, "-g", workload("anon"), 400, name="new")

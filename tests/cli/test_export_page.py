@@ -1,9 +1,12 @@
 """The HTML page, in a browser."""
+import itertools
 import json
+import math
 
+import perf_files
 from browser import browse
 from export_inputs import HOSTILE_SHOWN, hostile_program, record
-from harness import PYTHON
+from harness import PYTHON, needs_feature
 
 HELPERS = """
     const text = (page, selector) => page.locator(selector).innerText();
@@ -66,6 +69,7 @@ def test_the_page_answers_first_and_asks_for_nothing(pgflt, workload):
     assert (seen["overflows"], seen["requested"], seen["band"]) == ([False, False], 1, "[heap]")
 
 
+@needs_feature("elf")
 def test_dragging_narrows_every_part_and_the_keyboard_does_too(pgflt, workload):
     totals = record(pgflt, "-g", workload("patterns"), 3000)
     trace = pgflt.trace("-i", "pgflt.data")
@@ -96,6 +100,7 @@ def test_dragging_narrows_every_part_and_the_keyboard_does_too(pgflt, workload):
         await page.keyboard.press("-");
         seen.push(await look());
         await page.keyboard.press("ArrowDown");
+        await page.locator("#marker").waitFor();
         return [...seen, await text(page, "#tip")];
     """, export(pgflt), start, end)
 
@@ -114,6 +119,7 @@ def test_dragging_narrows_every_part_and_the_keyboard_does_too(pgflt, workload):
     assert "1 fault at" in tip
 
 
+@needs_feature("elf")
 def test_hovering_sorting_and_the_flame_graph(pgflt, workload):
     record(pgflt, "-g", workload("places"))
     seen = browse(HELPERS + """
@@ -159,6 +165,7 @@ def test_hovering_sorting_and_the_flame_graph(pgflt, workload):
     assert (seen["zoomed"], seen["caller"]) == ("100%", "main")
 
 
+@needs_feature("elf")
 def test_the_page_says_what_an_input_lacks_and_shows_names_as_text(pgflt, workload):
     record(pgflt, "--light", workload("anon"), 10)
     light = export(pgflt, name="light.html")
@@ -191,3 +198,80 @@ def test_a_binned_page_keeps_its_totals_and_its_slowest_faults(pgflt, workload):
     assert f"{totals['faults']:,} faults" in seen["selected"]
     assert sum(map(number, seen["bands"])) == totals["faults"]
     assert seen["slowest"] == seen["mapped"] == slowest["max_ns"]
+
+
+@perf_files.needs_perf
+def test_a_perf_data_that_says_little_is_given_no_figures(root, workload):
+    perf_files.record(root, "-e", "faults", "-c", 1, workload("anon"), 100)
+    said, code = browse(HELPERS + """
+        const page = await open(args[0]);
+        return [await text(page, "main"), await rows(page, "code")];
+    """, export(root, "-i", "perf.data"))
+    assert "This input has no addresses" in said
+    assert number(code[0][2]) >= 100 and {tuple(row[3:6]) for row in code} == {("?", "?", "?")}
+
+
+def test_on_a_phone_a_finger_drags_and_taps(pgflt, workload):
+    totals = record(pgflt, workload("patterns"), 3000)
+    seen = browse(HELPERS + """
+        const page = await open(args[0], { viewport: { width: 390, height: 800 }, hasTouch: true });
+        const band = page.locator("#bands button").last();
+        const heights = [(await band.boundingBox()).height];
+        await band.tap();
+        heights.push((await band.boundingBox()).height);
+        await page.locator("#map").scrollIntoViewIfNeeded();
+        const box = await page.locator("#map").boundingBox();
+        const finger = await page.context().newCDPSession(page);
+        const touch = (type, ...across) => finger.send("Input.dispatchTouchEvent", { type,
+          touchPoints: across.map((x) => ({ x: box.x + x * box.width, y: box.y + 200 })) });
+        await touch("touchStart", 0.3);
+        for (const x of [0.5, 0.7, 0.9]) await touch("touchMove", x);
+        await touch("touchEnd");
+        await page.locator("#selected", { hasText: " to " }).waitFor();
+        return { heights, selected: await text(page, "#selected") };
+    """, export(pgflt))
+    assert seen["heights"][1] > 10 * seen["heights"][0]
+    assert number(seen["selected"].split(": ")[1].split()[0]) < totals["faults"]
+
+
+def lab(rgb):
+    """An sRGB colour in CIELAB, where distance is about what the eye sees."""
+    linear = [c / 3294.6 if c < 11 else ((c / 255 + 0.055) / 1.055) ** 2.4 for c in rgb]
+    x, y, z = (t ** (1 / 3) if t > 0.008856 else 7.787 * t + 16 / 116 for t in (
+        sum(weight * c for weight, c in zip(row, linear)) / sum(row) for row in (
+            (0.4124, 0.3576, 0.1805), (0.2126, 0.7152, 0.0722), (0.0193, 0.1192, 0.9505))))
+    return 116 * y - 16, 500 * (x - y), 200 * (y - z)
+
+
+def test_colours_stay_apart_for_colour_blind_readers(pgflt, workload):
+    record(pgflt, workload("anon"), 10)
+    names = "anon zero file waited copied protection shared unfinished unknown card".split()
+    views = browse("""
+        const page = await open(args[0]);
+        const names = args.slice(1);
+        const tools = await page.context().newCDPSession(page);
+        const views = {};
+        await page.evaluate((all) => {
+          document.body.insertAdjacentHTML("afterbegin", all.map((name) => (
+            `<div style="height: 4px; background: var(--${name})"></div>`)).join(""));
+        }, names);
+        for (const type of ["none", "protanopia", "deuteranopia", "tritanopia"]) {
+          await tools.send("Emulation.setEmulatedVisionDeficiency", { type });
+          for (const theme of ["light", "dark"]) {
+            await page.evaluate((name) => { document.documentElement.dataset.theme = name; }, theme);
+            const shot = await page.screenshot({ clip: { x: 0, y: 0, width: 1, height: 100 } });
+            views[`${type} ${theme}`] = await page.evaluate(async ([png, all]) => {
+              const image = Object.assign(new Image(), { src: `data:image/png;base64,${png}` });
+              const pen = new OffscreenCanvas(1, 100).getContext("2d");
+              await image.decode();
+              pen.drawImage(image, 0, 0);
+              return all.map((_, i) => [...pen.getImageData(0, 4 * i + 2, 1, 1).data.slice(0, 3)]);
+            }, [shot.toString("base64"), names]);
+          }
+        }
+        return views;
+    """, export(pgflt), *names)
+    assert len({json.dumps(colours) for colours in views.values()}) == 8
+    for view, colours in views.items():
+        for (first, one), (second, other) in itertools.combinations(zip(names, colours), 2):
+            assert math.dist(lab(one), lab(other)) > 14, (view, first, second)

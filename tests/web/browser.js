@@ -11,7 +11,16 @@ const executablePath =
     .trim();
 const browser = await chromium.launch({
   executablePath,
-  args: ["--disable-quic"],
+  // Chromium looks up its maker's hosts even when it has been told to leave the network alone.
+  args: [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+  ],
   timeout: 170000,
 });
 const problems = [];

@@ -1,19 +1,21 @@
 // The whole trace in a strip, each thread over time, and the latency histogram.
 import { bucketStart, hasDurations, series, sumBy, sumOf } from "./data.js";
+import { describeKinds, inKindOrder, kindPatch } from "./kinds.js";
 import {
   AXIS_HEIGHT,
   beginPlot,
   colour,
-  countColumns,
   drawAxis,
   drawColumns,
   drawLane,
   laneLabel,
+  sortIntoColumns,
 } from "./plot.js";
 import { inRange, range, traceEnd } from "./range.js";
 import {
   addTip,
   byId,
+  canvasById,
   element,
   hideTip,
   sayAbsent,
@@ -25,98 +27,127 @@ import {
 } from "./text.js";
 
 const MAX_THREAD_LANES = 12;
+const LEAST_THREAD_HEIGHT = 21;
 
 export function drawOverview() {
-  const plot = beginPlot(byId("overview"), 34, { from: 0, to: traceEnd });
+  const plot = beginPlot(canvasById("overview"), 34, { from: 0, to: traceEnd });
   if (!plot.width) return;
-  const columns = countColumns(plot, series.threads.cells, series.threads.binLength);
+  const columns = sortIntoColumns(plot, series.threads.cells, series.threads.binLength);
   const [left, right] = [plot.x(range.from), plot.x(range.to)];
   drawLane(plot, 0, plot.height, 0);
-  plot.pen.fillStyle = colour("unknown");
   drawColumns(plot, columns, plot.height, (plot.height - 4) / columns.most);
   if (right - left >= plot.width) return;
-  plot.pen.fillStyle = colour("accent");
-  plot.pen.globalAlpha = 0.35;
-  plot.pen.fillRect(left, 0, Math.max(2, right - left), plot.height);
+  plot.pen.fillStyle = colour("card");
+  plot.pen.globalAlpha = 0.7;
+  plot.pen.fillRect(0, 0, left, plot.height);
+  plot.pen.fillRect(right, 0, plot.width - right, plot.height);
+  plot.pen.globalAlpha = 1;
+  plot.pen.strokeStyle = colour("text");
+  plot.pen.strokeRect(left + 0.5, 0.5, Math.max(1, right - left - 1), plot.height - 1);
 }
 
+/** @type {(cells: KindCell[]) => { name: string, cells: KindCell[] }[]} */
 function threadLanes(cells) {
   const busiest = sumBy(cells, "id")
     .filter(({ id }) => id)
     .slice(0, MAX_THREAD_LANES);
-  const lanes = new Map([...busiest.map(({ id }) => [id, []]), [0, []]]);
-  for (const cell of cells) (lanes.get(cell.id) ?? lanes.get(0)).push(cell);
+  /** @type {Map<number, KindCell[]>} */
+  const lanes = new Map([...busiest, { id: 0 }].map(({ id }) => [id, []]));
+  for (const cell of cells) (lanes.get(cell.id) ?? lanes.get(0))?.push(cell);
   return [...lanes]
     .filter(([, own]) => own.length)
     .map(([id, own]) => ({ name: series.threads.keys[id], cells: own }));
 }
 
 export function drawThreads() {
-  const canvas = byId("threads");
-  const lanes = threadLanes(inRange(series.threads.cells));
-  const height = Math.round(Math.max(26, Math.min(70, 200 / lanes.length)));
-  const plot = beginPlot(canvas, lanes.length * height + AXIS_HEIGHT, range);
-  if (!plot.width) return;
-  const columns = lanes.map(({ cells }) => countColumns(plot, cells, series.threads.binLength));
-  const scale = (height - 4) / Math.max(...columns.map(({ most }) => most));
-  for (const index of lanes.keys()) drawLane(plot, index * height, height, index);
+  const canvas = canvasById("threads");
+  const threads = threadLanes(inRange(series.threads.cells));
+  const whole = { ...range, width: canvas.clientWidth };
+  if (!whole.width) return;
+  const counted = threads.map((thread) => ({
+    ...thread,
+    columns: sortIntoColumns(whole, thread.cells, series.threads.binLength),
+  }));
+  // All lanes have one scale, and each is as high as it needs.
+  const tallest = Math.max(30, Math.min(80, 400 / threads.length));
+  const scale = tallest / Math.max(...counted.map(({ columns }) => columns.most));
+  let bottom = 0;
+  const lanes = counted.map((lane) => {
+    const height = Math.round(Math.max(LEAST_THREAD_HEIGHT, lane.columns.most * scale + 4));
+    bottom += height;
+    return { ...lane, height, bottom };
+  });
+  const plot = beginPlot(canvas, bottom + AXIS_HEIGHT, range);
+  for (const [index, lane] of lanes.entries())
+    drawLane(plot, lane.bottom - lane.height, lane.height, index);
   drawAxis(plot);
-  plot.pen.fillStyle = colour("accent");
-  for (const index of lanes.keys()) drawColumns(plot, columns[index], (index + 1) * height, scale);
+  for (const lane of lanes) drawColumns(plot, lane.columns, lane.bottom, scale);
   byId("thread-labels").replaceChildren(
-    ...lanes.map(({ name, cells }) => laneLabel("div", name, sumOf(cells, "faults"), height)),
+    ...lanes.map(({ name, cells, height }) =>
+      laneLabel("div", name, sumOf(cells, "faults"), height),
+    ),
   );
   canvas.onpointerleave = hideTip;
   canvas.onpointermove = (event) => {
-    const index = Math.floor(event.offsetY / height);
-    if (!lanes[index]) return hideTip();
-    const { counts, length } = columns[index];
-    const column = Math.floor(((event.offsetX / plot.width) * (plot.to - plot.from)) / length);
-    const when = `in ${showTime(length)} from ${showMoment(plot.from + column * length, length)}`;
-    showTip(
-      [lanes[index].name, `${showFaults(counts[column] ?? 0)} ${when}`],
-      event.clientX,
-      event.clientY,
-    );
+    const lane = lanes.find((one) => event.offsetY < one.bottom);
+    if (!lane) return hideTip();
+    const { length } = lane.columns;
+    const index = Math.floor(((event.offsetX / plot.width) * (plot.to - plot.from)) / length);
+    const cells = lane.columns.cells[index] ?? [];
+    const when = `in ${showTime(length)} from ${showMoment(plot.from + index * length, length)}`;
+    const lines = [
+      lane.name,
+      `${showFaults(sumOf(cells, "faults"))} ${when}`,
+      describeKinds(cells),
+    ];
+    showTip(lines, event.clientX, event.clientY);
   };
 }
 
-function barPart(figure, className, bucket, buckets) {
-  const part = element("div", className);
-  const most = Math.max(1, ...buckets.map((one) => one[figure]));
-  part.style.height = bucket[figure] ? `max(2px, ${(100 * bucket[figure]) / most}%)` : "0";
+/** @type {(figure: Weight, cells: KindCell[], buckets: Sum[]) => HTMLElement} */
+function barPart(figure, cells, buckets) {
+  const most = Math.max(1, ...buckets.map((bucket) => bucket[figure]));
+  const patches = inKindOrder(sumBy(cells, "kind")).map((kind) => {
+    const patch = kindPatch("", kind.id);
+    patch.style.flexGrow = `${kind[figure]}`;
+    return patch;
+  });
+  const part = element("div", figure, ...patches);
+  part.style.height = cells.length ? `max(2px, ${(100 * sumOf(cells, figure)) / most}%)` : "0";
   return part;
 }
 
-function latencyBar(bucket, buckets, labelled) {
-  const tick = element("span", "tick", labelled ? showTime(bucketStart(bucket.id), 2) : "");
+/** @type {(bucket: number, cells: KindCell[], buckets: Sum[], labelled: boolean) => HTMLElement} */
+function latencyBar(bucket, cells, buckets, labelled) {
+  const tick = element(
+    "span",
+    labelled ? "tick labelled" : "tick",
+    labelled ? showTime(bucketStart(bucket), 2) : "",
+  );
   const bar = element(
     "div",
     "bar",
-    barPart("faults", "count", bucket, buckets),
+    barPart("faults", cells, buckets),
     tick,
-    barPart("stall", "stall", bucket, buckets),
+    barPart("stall", cells, buckets),
   );
+  const [faults, stall] = [sumOf(cells, "faults"), sumOf(cells, "stall")];
   const lines = [
-    `${showTime(bucketStart(bucket.id))} to ${showTime(bucketStart(bucket.id + 1))}`,
-    `${showFaults(bucket.faults)} (${showShare(bucket.faults, sumOf(buckets, "faults"))})`,
-    `stalled for ${showTime(bucket.stall)} (${showShare(bucket.stall, sumOf(buckets, "stall"))})`,
+    `${showTime(bucketStart(bucket))} to ${showTime(bucketStart(bucket + 1))}`,
+    `${showFaults(faults)} (${showShare(faults, sumOf(buckets, "faults"))})`,
+    `stalled for ${showTime(stall)} (${showShare(stall, sumOf(buckets, "stall"))})`,
+    describeKinds(cells),
   ];
   bar.setAttribute("role", "img");
   bar.setAttribute("aria-label", lines.join(", "));
-  if (bucket.faults) bar.tabIndex = 0;
+  if (faults) bar.tabIndex = 0;
   addTip(bar, () => lines);
   return bar;
 }
 
-function latencyKey(name, text) {
-  const swatch = element("span", "swatch");
-  swatch.style.background = `var(--${name})`;
-  return element("p", "quiet help", swatch, text);
-}
-
 export function drawLatency() {
-  const buckets = sumBy(inRange(series.threads.cells), "bucket").filter(({ id }) => id);
+  const cells = inRange(series.latency.cells);
+  const buckets = sumBy(cells, "id");
   const absent = hasDurations
     ? "No fault in this range was timed."
     : "This input has no durations.";
@@ -125,17 +156,18 @@ export function drawLatency() {
   if (!buckets.length) return;
   const first = Math.min(...buckets.map(({ id }) => id));
   const count = Math.max(12, Math.max(...buckets.map(({ id }) => id)) - first + 1);
-  const every = [3, 6, 12].find((bars) => (bars / count) * byId("latency").clientWidth > 50);
+  const every = [3, 6].find((bars) => (bars / count) * byId("latency").clientWidth > 50) ?? 12;
   const bars = Array.from({ length: count }, (_, index) =>
     latencyBar(
-      buckets.find(({ id }) => id === first + index) ?? { id: first + index, faults: 0, stall: 0 },
+      first + index,
+      cells.filter(({ id }) => id === first + index),
       buckets,
-      (first + index) % every === 1 && index + every / 2 < count,
+      (first + index) % every === 0 && index + every / 2 < count,
     ),
   );
   byId("latency").append(
-    latencyKey("anon", "how many faults took this long"),
+    element("p", "quiet help", "↑ how many faults took this long"),
     element("div", "bars", ...bars),
-    latencyKey("copied", "how much of the stall time they make up"),
+    element("p", "quiet help", "↓ how much of the stall time they make up"),
   );
 }

@@ -1,14 +1,20 @@
 // Unpacks what page_data.c wrote.
 import { byId } from "./text.js";
 
+/** @type {PageData} */
 export const data = JSON.parse(byId("data").textContent);
 
+/** @type {(index: number) => string | null} */
 const nameOf = (index) => data.names[index];
+/** @type {(oneMore: number) => number | null} */
 const unlessZero = (oneMore) => (oneMore ? oneMore - 1 : null);
+/** @type {(number: number) => number} */
 const stepOf = (number) => (number % 2 ? -(number + 1) / 2 : number / 2);
+/** @type {(comm: number, number: number) => string} */
 const threadName = (comm, number) => `${nameOf(comm) ?? "?"}/${unlessZero(number) ?? "?"}`;
 
 // `make` takes as many numbers as it has parameters.
+/** @type {<Item>(numbers: number[], make: (...numbers: number[]) => Item) => Item[]} */
 function unflatten(numbers, make) {
   const items = [];
   for (let at = 0; at < numbers.length; at += make.length) {
@@ -17,6 +23,14 @@ function unflatten(numbers, make) {
   return items;
 }
 
+/**
+ * @template Key
+ * @template {Cell} Item
+ * @param {PackedSeries} series
+ * @param {Key[]} keys
+ * @param {(...numbers: number[]) => Item} makeCell
+ * @returns {Series<Key, Item>}
+ */
 function readSeries(series, keys, makeCell) {
   const binLength = 2 ** series.shift;
   const cells = unflatten(series.cells, makeCell);
@@ -28,7 +42,9 @@ function readSeries(series, keys, makeCell) {
   return { binLength, keys, cells };
 }
 
+/** @type {(series: PackedSeries, others: string) => Series<NamePair, Cell>} */
 function readTable(series, others) {
+  /** @type {NamePair[]} */
   const keys = unflatten(series.keys, (first, second) => [nameOf(first), nameOf(second)]);
   return readSeries(
     series,
@@ -44,9 +60,10 @@ function readTable(series, others) {
   );
 }
 
+/** @type {() => Series<{ name: string, rowBytes: number }, MapCell>} */
 function readMap() {
   const bands = unflatten(data.map.keys, (name, shift) => ({
-    name: nameOf(name),
+    name: nameOf(name) ?? "?",
     rowBytes: data.page_size * 2 ** shift,
   }));
   const rows = bands.map(() => 0);
@@ -67,24 +84,34 @@ function readMap() {
   });
 }
 
+/** @type {<Key>(series: PackedSeries, keys: Key[]) => Series<Key, KindCell>} */
+function readKinds(series, keys) {
+  return readSeries(series, keys, (time, id, faults, kind, major, stall) => ({
+    time,
+    id,
+    faults,
+    kind,
+    major,
+    stall,
+  }));
+}
+
 export const FRAME_TYPES = { user: 0, kernel: 1, command: 2 };
 
 export const series = {
   map: readMap(),
   code: readTable(data.code, "(all other code)"),
   memory: readTable(data.memory, "(all other memory)"),
-  threads: readSeries(
-    data.threads,
-    ["other threads", ...unflatten(data.threads.keys, threadName)],
-    (time, id, faults, bucket, major, stall) => ({ time, id, faults, bucket, major, stall }),
-  ),
+  threads: readKinds(data.threads, ["other threads", ...unflatten(data.threads.keys, threadName)]),
+  // Its ids are buckets.
+  latency: readKinds(data.latency, []),
   flames: readSeries(
     data.flames,
     [
       { parent: null, name: "all", type: FRAME_TYPES.command },
       ...unflatten(data.flames.keys, (parent, name, type) => ({
         parent,
-        name: nameOf(name),
+        name: nameOf(name) ?? "?",
         type,
       })),
     ],
@@ -108,25 +135,30 @@ export const slowestFaults = unflatten(
 
 export const hasDurations = slowestFaults.length > 0;
 export const hasTimes = data.span_ns !== null;
+export const hasTypes = !data.totals.unknown || data.totals.unknown < data.totals.faults;
 
-// Where a latency bucket begins. Bucket 0 holds the faults that weren't timed.
+// Where a latency bucket begins.
+/** @type {(bucket: number) => number} */
 export function bucketStart(bucket) {
-  return [1, 1.5, 2, 3, 5, 7][(bucket - 1) % 6] * 10 ** Math.floor((bucket - 1) / 6);
+  return [1, 1.5, 2, 3, 5, 7][bucket % 6] * 10 ** Math.floor(bucket / 6);
 }
 
-// Sums cells into one row for each value of `key`.
+// Sums cells into one row for each value of `key`, with the most faults first.
+/** @type {<Key extends string>(cells: (Cell & Record<Key, number>)[], key: Key) => Sum[]} */
 export function sumBy(cells, key) {
+  /** @type {Map<number, Sum>} */
   const rows = new Map();
   for (const cell of cells) {
     const id = cell[key];
-    if (!rows.has(id)) rows.set(id, { id, faults: 0, major: 0, stall: 0, slowest: null });
-    const row = rows.get(id);
+    const row = rows.get(id) ?? { id, faults: 0, major: 0, stall: 0, slowest: null };
+    rows.set(id, row);
     row.faults += cell.faults;
     row.major += cell.major ?? 0;
     row.stall += cell.stall ?? 0;
-    if ((cell.slowest ?? -1) > (row.slowest ?? -1)) row.slowest = cell.slowest;
+    if ((cell.slowest ?? -1) > (row.slowest ?? -1)) row.slowest = cell.slowest ?? null;
   }
   return [...rows.values()].sort((a, b) => b.faults - a.faults);
 }
 
-export const sumOf = (rows, figure) => rows.reduce((sum, row) => sum + row[figure], 0);
+/** @type {<Key extends string>(rows: { [key in Key]?: number }[], figure: Key) => number} */
+export const sumOf = (rows, figure) => rows.reduce((sum, row) => sum + (row[figure] ?? 0), 0);

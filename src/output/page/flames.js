@@ -4,32 +4,63 @@ import { inRange } from "./range.js";
 import { addTip, byId, element, sayAbsent, showFaults, showShare, showTime } from "./text.js";
 
 const FRAME_HEIGHT = 18;
+const CHARACTER_PIXELS = 6.7;
 const NARROWEST_FRAME = 1.5;
-
-const flameNodes = series.flames.keys;
-const flameView = { figure: "faults", zoomed: flameNodes[0] };
+const NARROWEST_TO_SHOW_AT_ONCE = 8;
 
 // A node comes after its parent.
+/** @type {() => Flame[]} */
 function linkFlames() {
-  for (const node of flameNodes) {
-    node.parent = node.parent === null ? null : flameNodes[node.parent];
-    node.depth = node.parent ? node.parent.depth + 1 : 0;
-    node.children = [];
-    node.parent?.children.push(node);
+  /** @type {Flame[]} */
+  const nodes = [];
+  for (const { name, type, parent: index } of series.flames.keys) {
+    const parent = index === null ? null : nodes[index];
+    const depth = parent ? parent.depth + 1 : 0;
+    const node = {
+      name,
+      type,
+      parent,
+      depth,
+      children: [],
+      faults: 0,
+      stall: 0,
+      left: 0,
+      button: null,
+    };
+    nodes.push(node);
+    parent?.children.push(node);
   }
-  for (const node of flameNodes) node.children.sort((a, b) => (a.name < b.name ? -1 : 1));
+  for (const node of nodes) node.children.sort((a, b) => (a.name < b.name ? -1 : 1));
+  return nodes;
+}
+
+const flameNodes = linkFlames();
+/** @type {{ figure: Weight, zoomed: Flame }} */
+const flameView = { figure: "faults", zoomed: flameNodes[0] };
+
+/** @type {(node: Flame | null, more: Flame | Cell) => void} */
+function addWeight(node, { faults, stall }) {
+  if (!node) return;
+  node.faults += faults;
+  node.stall += stall ?? 0;
 }
 
 function sumFlames() {
   for (const node of flameNodes) Object.assign(node, { faults: 0, stall: 0, button: null });
-  const add = (node, { faults, stall }) => {
-    node.faults += faults;
-    node.stall += stall;
-  };
-  for (const cell of inRange(series.flames.cells)) add(flameNodes[cell.id], cell);
-  for (const node of flameNodes.slice(1).reverse()) add(node.parent, node);
+  for (const cell of inRange(series.flames.cells)) addWeight(flameNodes[cell.id], cell);
+  for (const node of [...flameNodes].reverse()) addWeight(node.parent, node);
 }
 
+// Namespaces go first, or every narrow C++ frame would read "v8::inte…".
+/** @type {(name: string, pixels: number) => string} */
+function fitName(name, pixels) {
+  const room = pixels / CHARACTER_PIXELS - 1;
+  let rest = name;
+  while (rest.length > room && /^\w+::/.test(rest)) rest = rest.slice(rest.indexOf("::") + 2);
+  return room < 3.5 ? "" : rest;
+}
+
+/** @type {(node: Flame) => string} */
 function frameColour({ name, type }) {
   let shade = 0;
   for (let at = 0; at < name.length; at++) shade = (shade * 31 + name.charCodeAt(at)) % 1009;
@@ -38,6 +69,7 @@ function frameColour({ name, type }) {
   return type === FRAME_TYPES.kernel ? `hsl(204 70% ${70 + shade / 2}%)` : "#c9ced6";
 }
 
+/** @type {(node: Flame) => TipLine[]} */
 function describeFrame(node) {
   const [root] = flameNodes;
   return [
@@ -47,17 +79,21 @@ function describeFrame(node) {
   ];
 }
 
+/** @type {(node: Flame) => void} */
 function zoomFlames(node) {
   flameView.zoomed = node;
   drawFlames();
   node.button?.focus();
 }
 
+/** @type {(node: Flame, event: KeyboardEvent) => void} */
 function moveInFlames(node, event) {
+  /** @type {(nodes: Flame[]) => Flame[]} */
   const shown = (nodes) => nodes.filter(({ button }) => button);
   const level = shown(flameNodes)
     .filter(({ depth }) => depth === node.depth)
     .sort((a, b) => a.left - b.left);
+  /** @type {Record<string, Flame | null | undefined>} */
   const next = {
     ArrowUp: node.parent,
     ArrowDown: shown(node.children).sort((a, b) => b[flameView.figure] - a[flameView.figure])[0],
@@ -67,11 +103,12 @@ function moveInFlames(node, event) {
   if (event.key === "Escape") zoomFlames(flameNodes[0]);
   if (!(event.key in next)) return;
   event.preventDefault();
-  next[event.key]?.button.focus();
+  next[event.key]?.button?.focus();
 }
 
+/** @type {(node: Flame, left: number, width: number, pixels: number) => HTMLElement} */
 function frameButton(node, left, width, pixels) {
-  const button = element("button", "frame name", width * pixels > 22 ? node.name : "");
+  const button = element("button", "frame name", fitName(node.name, width * pixels));
   Object.assign(button.style, {
     left: `${100 * left}%`,
     width: `${100 * width}%`,
@@ -87,16 +124,19 @@ function frameButton(node, left, width, pixels) {
 }
 
 function searchFlames() {
-  const wanted = byId("search").value.toLowerCase();
+  const wanted = /** @type {HTMLInputElement} */ (byId("search")).value.toLowerCase();
+  /** @type {Set<Flame | null>} */
+  const covered = new Set();
   let matched = 0;
   for (const node of flameNodes) {
     const matches = Boolean(wanted && node.parent) && node.name.toLowerCase().includes(wanted);
-    if (matches && !node.parent.covered) matched += node[flameView.figure];
-    node.covered = matches || Boolean(node.parent?.covered);
+    if (matches && !covered.has(node.parent)) matched += node[flameView.figure];
+    if (matches || covered.has(node.parent)) covered.add(node);
     node.button?.classList.toggle("match", matches);
   }
   byId("flames").classList.toggle("searching", Boolean(wanted));
-  byId("matched").value = wanted && `${showShare(matched, flameNodes[0][flameView.figure])} match`;
+  byId("matched").textContent =
+    wanted && `${showShare(matched, flameNodes[0][flameView.figure])} match`;
 }
 
 export function drawFlames() {
@@ -107,8 +147,9 @@ export function drawFlames() {
   sumFlames();
   if (!flameView.zoomed[figure]) flameView.zoomed = flameNodes[0];
   const whole = flameView.zoomed[figure];
+  /** @type {[Flame, number][]} */
   const waiting = whole ? [[flameView.zoomed, 0]] : [];
-  let depth = 0;
+  let [depth, wideDepth] = [0, 0];
   for (let node = flameView.zoomed.parent; node; node = node.parent) {
     buttons.append(frameButton(node, 0, 1, pixels));
   }
@@ -116,16 +157,20 @@ export function drawFlames() {
     let next = left;
     buttons.append(frameButton(node, left, node[figure] / whole, pixels));
     depth = node.depth;
+    if ((node[figure] / whole) * pixels >= NARROWEST_TO_SHOW_AT_ONCE) wideDepth = depth;
     for (const child of node.children) {
       if ((child[figure] / whole) * pixels >= NARROWEST_FRAME) waiting.push([child, next]);
       next += child[figure] / whole;
     }
   }
   graph.style.height = `${(depth + 1) * FRAME_HEIGHT}px`;
+  // A sliver can go far deeper than all the rest. Half a row shows that there is more to scroll to.
+  byId("flames-window").style.maxHeight = `min(80vh, ${(wideDepth + 2.5) * FRAME_HEIGHT}px)`;
   graph.replaceChildren(buttons);
   searchFlames();
 }
 
+/** @type {() => string | null} */
 function describeMissingStacks() {
   if (data.without_stack === data.totals.matched) {
     return (
@@ -141,16 +186,15 @@ function describeMissingStacks() {
 }
 
 export function setUpFlames() {
+  /** @type {Record<string, Weight>} */
   const figures = { "by-count": "faults", "by-stall": "stall" };
-  linkFlames();
   sayAbsent("flames-absent", describeMissingStacks());
   byId("search").oninput = searchFlames;
-  byId("by-stall").disabled = !hasDurations;
+  byId("by-stall").toggleAttribute("disabled", !hasDurations);
   for (const [id, figure] of Object.entries(figures)) {
     byId(id).onclick = () => {
       flameView.figure = figure;
-      for (const other of Object.keys(figures))
-        byId(other).setAttribute("aria-pressed", other === id);
+      for (const other of Object.keys(figures)) byId(other).ariaPressed = `${other === id}`;
       drawFlames();
     };
   }

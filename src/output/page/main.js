@@ -7,6 +7,7 @@ import { drawSummary } from "./summary.js";
 import { drawTables } from "./tables.js";
 import { byId, showCount, showFaults, showMoment, showTime } from "./text.js";
 
+/** @type {() => string} */
 function describeRange() {
   const cells = inRange(series.threads.cells);
   const [from, to] = [range.from, range.to].map((ns) => showMoment(ns, range.to - range.from));
@@ -30,6 +31,7 @@ function drawExplorer() {
   drawTables();
 }
 
+/** @type {(isDark: boolean) => void} */
 function setTheme(isDark) {
   document.documentElement.dataset.theme = isDark ? "dark" : "light";
   byId("theme").textContent = isDark ? "Light" : "Dark";

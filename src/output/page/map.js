@@ -1,11 +1,14 @@
 // The fault map: time across, memory down.
 import { bucketStart, data, hasTimes, series, sumBy, sumOf } from "./data.js";
+import { kindColour, kindMeaning, kindPatch } from "./kinds.js";
 import { layOutMap } from "./map_layout.js";
 import { AXIS_HEIGHT, beginPlot, colour, drawAxis, drawLane, laneLabel } from "./plot.js";
 import { inRange, range } from "./range.js";
 import {
   byId,
+  canvasById,
   element,
+  focusOn,
   hideTip,
   sayAbsent,
   showCount,
@@ -16,34 +19,18 @@ import {
   showTip,
 } from "./text.js";
 
-// A kind that isn't here, as from a later release, is grey.
-const KINDS = {
-  anon: ["anon", "a new anonymous page"],
-  zero: ["zero", "a read that mapped the shared zero page"],
-  shmem: ["shared", "shared memory"],
-  file: ["file", "a file page that was in the page cache"],
-  "file-io": ["waited", "a file page that was waited for"],
-  dirty: ["protection", "the first write to a clean shared file page"],
-  "cow-copy": ["copied", "a write that copied a private page"],
-  "cow-reuse": ["protection", "a write to a protected private page, with no copy"],
-  cow: ["copied", "a write to a protected private page"],
-  numa: ["protection", "a NUMA balancing hint"],
-  protection: ["protection", "a fault on a page that was present"],
-  swap: ["waited", "memory that came from swap"],
-  userfault: ["waited", "memory that came from a userfaultfd handler"],
-  "anon-wait": ["waited", "anonymous memory that was waited for"],
-  unfinished: ["unfinished", "ended by a signal or a kernel fix-up"],
-};
 const MAX_RINGS = 25;
 const HOVER_PIXELS = 14;
 
+/** @typedef {"enlarged" | "onlyKind"} MapSetting */
+
+/** @type {{ cells: MapCell[], stepped: number } & Record<MapSetting, number | null>} */
 const mapView = { cells: [], enlarged: null, onlyKind: null, stepped: -1 };
 
-const kindStyle = (kind) => KINDS[data.kinds[kind]] ?? ["unknown", "the input says too little"];
-
 // Slow is twenty times the whole trace's median, and at least 100 µs.
+/** @type {() => number} */
 function findSlowLimit() {
-  const buckets = sumBy(series.threads.cells, "bucket").filter(({ id }) => id);
+  const buckets = sumBy(series.latency.cells, "id");
   let below = sumOf(buckets, "faults") / 2;
   for (const { id, faults } of buckets.sort((a, b) => a.id - b.id)) {
     below -= faults;
@@ -54,34 +41,33 @@ function findSlowLimit() {
 
 const slowLimit = findSlowLimit();
 
-function redrawKeepingFocus(containerId, key) {
-  drawMap();
-  byId(containerId).querySelector(`[data-key="${key}"]`)?.focus();
-}
+/** @type {(cell: MapCell) => number} */
+const slowness = (cell) => (cell.slowest ?? 0) / slowLimit;
 
+/** @type {(button: HTMLElement, setting: MapSetting, key: number, containerId: string) => HTMLElement} */
 function toggleButton(button, setting, key, containerId) {
-  button.dataset.key = key;
-  button.setAttribute("aria-pressed", mapView[setting] === key);
+  button.dataset.key = `${key}`;
+  button.ariaPressed = `${mapView[setting] === key}`;
   button.onclick = () => {
     mapView[setting] = mapView[setting] === key ? null : key;
-    redrawKeepingFocus(containerId, key);
+    drawMap();
+    focusOn(containerId, `[data-key="${key}"]`);
   };
   return button;
 }
 
+/** @type {(kinds: Sum[], rings: MapCell[]) => void} */
 function drawLegend(kinds, rings) {
   byId("legend").replaceChildren(
     ...kinds.map(({ id, faults }) => {
-      const swatch = element("span", "swatch");
       const button = element(
         "button",
         "kind",
-        swatch,
+        kindPatch("swatch", id),
         `${data.kinds[id]} `,
         element("span", "quiet", showCount(faults)),
       );
-      swatch.style.background = `var(--${kindStyle(id)[0]})`;
-      button.title = `${kindStyle(id)[1]}; click to show only these`;
+      button.title = `${kindMeaning(id)}; click to show only these`;
       return toggleButton(button, "onlyKind", id, "legend");
     }),
   );
@@ -91,11 +77,12 @@ function drawLegend(kinds, rings) {
       "span",
       "quiet",
       element("span", "swatch ring"),
-      `slowest: ${showTime(rings.at(-1).slowest)} or more`,
+      `slowest: ${showTime(rings[rings.length - 1].slowest)} or more`,
     ),
   );
 }
 
+/** @type {(plot: Plot, lanes: Lane[], kinds: Sum[]) => void} */
 function drawCells(plot, lanes, kinds) {
   const { pen } = plot;
   const binWidth = plot.x(plot.from + series.map.binLength);
@@ -103,7 +90,7 @@ function drawCells(plot, lanes, kinds) {
   const width = Math.max(dot, Math.min(binWidth, 40));
   // The rarest kinds go last, so that they stay in sight.
   for (const { id } of kinds) {
-    pen.fillStyle = colour(kindStyle(id)[0]);
+    pen.fillStyle = colour(kindColour(id));
     for (const lane of lanes) {
       const cells = lane.cells.filter((cell) => cell.kind === id);
       const most = Math.log(cells.reduce((top, cell) => Math.max(top, cell.faults), 1));
@@ -122,12 +109,13 @@ function drawCells(plot, lanes, kinds) {
   pen.globalAlpha = 1;
 }
 
+/** @type {(plot: Plot, rings: MapCell[]) => void} */
 function drawRings({ pen }, rings) {
   pen.strokeStyle = colour("slow");
   pen.lineWidth = 1.25;
   for (const cell of rings) {
     pen.beginPath();
-    pen.arc(cell.x, cell.y, 4 + 1.6 * Math.min(3, Math.log10(cell.slowest / slowLimit)), 0, 7);
+    pen.arc(cell.x, cell.y, 4 + 1.6 * Math.min(3, Math.log10(slowness(cell))), 0, 7);
     pen.stroke();
   }
 }
@@ -139,11 +127,12 @@ export function drawMap() {
   if (!kinds.some(({ id }) => id === mapView.onlyKind)) mapView.onlyKind = null;
   mapView.cells = all.filter(({ kind }) => (mapView.onlyKind ?? kind) === kind);
   mapView.stepped = -1;
+  leaveMap();
   const rings = mapView.cells
-    .filter(({ slowest }) => slowest >= slowLimit)
-    .sort((a, b) => b.slowest - a.slowest)
+    .filter((cell) => slowness(cell) >= 1)
+    .sort((a, b) => slowness(b) - slowness(a))
     .slice(0, MAX_RINGS);
-  const plot = beginPlot(byId("map"), (sumOf(lanes, "height") || 100) + AXIS_HEIGHT, range);
+  const plot = beginPlot(canvasById("map"), (sumOf(lanes, "height") || 100) + AXIS_HEIGHT, range);
   for (const [index, lane] of lanes.entries()) drawLane(plot, lane.top, lane.height, index);
   drawAxis(plot);
   drawCells(plot, lanes, kinds);
@@ -161,43 +150,61 @@ export function drawMap() {
   );
 }
 
+/** @type {(cell: MapCell) => TipLine[]} */
 function describeCell(cell) {
   const band = series.map.keys[cell.id];
-  const address = `0x${(cell.row * band.rowBytes).toString(16)}`;
+  // Only a region in brackets has no file to count from.
+  const from = band.name.startsWith("[") ? "" : "offset ";
+  const address = `${from}0x${(cell.row * band.rowBytes).toString(16)}`;
   const many = cell.faults > 1;
   const took =
     cell.slowest === null ? "" : `, ${many ? "the slowest " : ""}${showTime(cell.slowest)}`;
   return [
     cell.variable ? `${cell.code} → ${cell.variable}` : cell.code,
     `${band.name}: ${band.rowBytes > data.page_size ? showSize(band.rowBytes) : "the page"} at ${address}`,
-    `${data.kinds[cell.kind]}: ${kindStyle(cell.kind)[1]}`,
+    `${data.kinds[cell.kind]}: ${kindMeaning(cell.kind)}`,
     `${showFaults(cell.faults)} at ${showMoment(cell.time, range.to - range.from)}${took}`,
     many && `The names are those of the ${cell.slowest === null ? "first" : "slowest"}.`,
   ];
 }
 
+/** @type {(cell: MapCell) => void} */
+function pointAt(cell) {
+  const box = byId("map").getBoundingClientRect();
+  Object.assign(byId("marker").style, { left: `${cell.x}px`, top: `${cell.y}px` });
+  byId("marker").hidden = false;
+  showTip(describeCell(cell), box.left + cell.x, box.top + cell.y);
+}
+
+function leaveMap() {
+  byId("marker").hidden = true;
+  hideTip();
+}
+
+/** @type {(event: MouseEvent) => void} */
 function hoverOverMap(event) {
+  /** @type {MapCell | null} */
   let nearest = null;
   let least = HOVER_PIXELS ** 2;
   const { offsetX, offsetY } = event;
   for (const cell of mapView.cells) {
     // A slow fault draws the pointer from further off, or it couldn't be reached in a crowd.
-    const pull = cell.slowest >= slowLimit ? 16 : 0;
+    const pull = slowness(cell) >= 1 ? 16 : 0;
     const distance = (cell.x - offsetX) ** 2 + (cell.y - offsetY) ** 2 - pull;
     if (distance < least) [nearest, least] = [cell, distance];
   }
-  if (nearest) showTip(describeCell(nearest), event.clientX, event.clientY);
-  else hideTip();
+  if (nearest) pointAt(nearest);
+  else leaveMap();
 }
 
+/** @type {(event: KeyboardEvent) => void} */
 function stepThroughMap(event) {
-  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  const stride = Math.ceil(mapView.cells.length / 50);
+  const step = { ArrowDown: 1, ArrowUp: -1, PageDown: stride, PageUp: -stride }[event.key];
   if (!step || !mapView.cells.length) return;
   event.preventDefault();
   mapView.stepped = Math.max(0, Math.min(mapView.cells.length - 1, mapView.stepped + step));
-  const cell = mapView.cells[mapView.stepped];
-  const box = byId("map").getBoundingClientRect();
-  showTip(describeCell(cell), box.left + cell.x, box.top + cell.y);
+  pointAt(mapView.cells[mapView.stepped]);
 }
 
 export function setUpMap() {
@@ -211,6 +218,9 @@ export function setUpMap() {
     byId("map-binning").textContent = `A mark gathers ${showTime(series.map.binLength)}.`;
   }
   map.onpointermove = map.onclick = hoverOverMap;
-  map.onpointerleave = map.onblur = hideTip;
+  // A finger leaves as soon as it has tapped.
+  map.onpointerleave = (event) => event.pointerType === "touch" || leaveMap();
+  map.onblur = leaveMap;
+  window.addEventListener("scroll", () => mapView.stepped < 0 && leaveMap());
   map.onkeydown = stepThroughMap;
 }

@@ -5,31 +5,49 @@ const MIN_LANES = 5;
 const MAX_LANES = 12;
 const LEAST_SHARE = 0.005;
 const LANES_HEIGHT = 440;
+const ENLARGED_HEIGHT = 420;
 const LEAST_HEIGHT = 21;
 const LANE_PADDING = 4;
 
 // Pages keep their distances, but a gulf between mappings shrinks, or it would be all there is.
-function placeRows(lane, cells) {
-  const rowsOf = new Map(lane.bands.map((band) => [band.id, new Map()]));
-  for (const cell of cells) rowsOf.get(cell.id).set(cell.row, 0);
-  lane.rows = 0;
-  for (const places of rowsOf.values()) {
-    const rows = Float64Array.from(places.keys()).sort();
-    const gaps = rows.map((row, index) => (index ? row - rows[index - 1] : 0));
-    const widest = Math.max(8 * gaps.slice().sort()[gaps.length >> 1], rows.length / 20, 16);
-    const isGulf = (gap) => gap > widest * 4 || gap > 2 ** 16;
-    rows.forEach((row, index) => {
-      lane.rows += isGulf(gaps[index]) ? Math.min(16 + rows.length / 20, widest) : gaps[index];
-      places.set(row, lane.rows);
-    });
-    lane.rows += 1;
+// Sets each cell's `y` in rows, from `first` on, and gives the row after the band's last.
+/** @type {(cells: MapCell[], first: number) => number} */
+function placeRows(cells, first) {
+  const rows = Float64Array.from(new Set(cells.map(({ row }) => row))).sort();
+  const gaps = rows.map((row, index) => (index ? row - rows[index - 1] : 0));
+  const widest = Math.max(8 * gaps.slice().sort()[gaps.length >> 1], rows.length / 20, 16);
+  /** @type {Map<number, number>} */
+  const places = new Map();
+  let place = first;
+  for (const [index, gap] of gaps.entries()) {
+    const isGulf = gap > widest * 4 || gap > 2 ** 16;
+    place += isGulf ? Math.min(16 + rows.length / 20, widest) : gap;
+    places.set(rows[index], place);
   }
-  return (cell) => rowsOf.get(cell.id).get(cell.row);
+  for (const cell of cells) cell.y = places.get(cell.row) ?? first;
+  return place + 1;
 }
 
+/** @type {(id: number, name: string, bands: Sum[], all: MapCell[]) => Lane} */
+function makeLane(id, name, bands, all) {
+  const ids = new Set(bands.map((band) => band.id));
+  const cells = all.filter((cell) => ids.has(cell.id));
+  return {
+    id,
+    name,
+    bands,
+    faults: sumOf(bands, "faults"),
+    cells,
+    top: 0,
+    height: 0,
+    rowHeight: 0,
+  };
+}
+
+/** @type {(cells: MapCell[], enlarged: number | null) => Lane[]} */
 function chooseLanes(cells, enlarged) {
   const bands = sumBy(cells, "id");
-  const slowest = bands.reduce((a, b) => (b.slowest > a.slowest ? b : a), bands[0]);
+  const slowest = bands.reduce((a, b) => ((b.slowest ?? 0) > (a.slowest ?? 0) ? b : a), bands[0]);
   const least = sumOf(bands, "faults") * LEAST_SHARE;
   const count = Math.max(
     MIN_LANES,
@@ -40,34 +58,34 @@ function chooseLanes(cells, enlarged) {
       rank < count || bands.length === count + 1 || band === slowest || band.id === enlarged,
   );
   const others = bands.filter((band) => !alone.includes(band));
-  const lanes = alone.map((band) => ({
-    id: band.id,
-    name: series.map.keys[band.id].name,
-    bands: [band],
-  }));
-  if (others.length) lanes.push({ id: -1, name: `${others.length} more`, bands: others });
-  for (const lane of lanes) Object.assign(lane, { faults: sumOf(lane.bands, "faults"), cells: [] });
+  const lanes = alone.map((band) =>
+    makeLane(band.id, series.map.keys[band.id].name, [band], cells),
+  );
+  if (others.length) lanes.push(makeLane(-1, `${others.length} more`, others, cells));
   return lanes;
 }
 
 // Gives the lanes, top first, and sets each cell's `y`.
+/** @type {(cells: MapCell[], enlarged: number | null) => Lane[]} */
 export function layOutMap(cells, enlarged) {
   const lanes = chooseLanes(cells, enlarged);
-  const laneOf = new Map(lanes.flatMap((lane) => lane.bands.map((band) => [band.id, lane])));
   const isEnlarged = lanes.some((lane) => lane.id === enlarged);
-  for (const cell of cells) laneOf.get(cell.id).cells.push(cell);
-  for (const lane of lanes)
-    lane.weight = isEnlarged ? Number(lane.id === enlarged) : lane.faults ** 0.8;
-  const spare =
-    (isEnlarged ? 420 : LANES_HEIGHT - lanes.length * LEAST_HEIGHT) / sumOf(lanes, "weight");
+  const weights = lanes.map((lane) =>
+    isEnlarged ? Number(lane.id === enlarged) : lane.faults ** 0.8,
+  );
+  const spare = isEnlarged ? ENLARGED_HEIGHT : LANES_HEIGHT - lanes.length * LEAST_HEIGHT;
+  const allWeight = weights.reduce((sum, weight) => sum + weight, 0);
   let top = 0;
-  for (const lane of lanes) {
-    const placeOf = placeRows(lane, lane.cells);
+  for (const [index, lane] of lanes.entries()) {
+    /** @type {Map<number, MapCell[]>} */
+    const cellsOf = new Map(lane.bands.map((band) => [band.id, []]));
+    let rows = 0;
+    for (const cell of lane.cells) cellsOf.get(cell.id)?.push(cell);
+    for (const own of cellsOf.values()) rows = placeRows(own, rows);
     lane.top = top;
-    lane.height = Math.round(LEAST_HEIGHT + lane.weight * spare);
-    lane.rowHeight = (lane.height - 2 * LANE_PADDING) / lane.rows;
-    for (const cell of lane.cells)
-      cell.y = top + LANE_PADDING + (placeOf(cell) + 0.5) * lane.rowHeight;
+    lane.height = Math.round(LEAST_HEIGHT + (spare * weights[index]) / allWeight);
+    lane.rowHeight = (lane.height - 2 * LANE_PADDING) / rows;
+    for (const cell of lane.cells) cell.y = top + LANE_PADDING + (cell.y + 0.5) * lane.rowHeight;
     top += lane.height;
   }
   return lanes;

@@ -4,8 +4,8 @@ assets = {
   'page_markup': ['page.html'],
   'page_style': ['page.css'],
   # Each module after those that it imports.
-  'page_script': ['text.js', 'data.js', 'range.js', 'plot.js', 'map_layout.js', 'map.js',
-                  'charts.js', 'flames.js', 'tables.js', 'summary.js', 'main.js'],
+  'page_script': ['text.js', 'data.js', 'kinds.js', 'range.js', 'plot.js', 'map_layout.js',
+                  'map.js', 'charts.js', 'flames.js', 'tables.js', 'summary.js', 'main.js'],
   'svg_style': ['svg.css'],
   'svg_script': ['svg.js'],
 }

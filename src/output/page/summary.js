@@ -1,6 +1,6 @@
 // The answer, first: totals, what they leave out, and the findings.
-import { data, hasTimes } from "./data.js";
-import { byId, element, showCount, showFaults, showTime } from "./text.js";
+import { data, hasTimes, hasTypes } from "./data.js";
+import { byId, capitalise, element, showCount, showFaults, showTime } from "./text.js";
 
 function drawOrigin() {
   const began =
@@ -23,13 +23,13 @@ function drawOrigin() {
 
 function drawTotals() {
   const { totals } = data;
-  const typesKnown = !totals.unknown || totals.unknown < totals.faults;
+  /** @type {([string, string] | false | 0)[]} */
   const tiles = [
     ["Faults", showCount(totals.faults)],
     totals.matched !== totals.faults && ["Passed the filter", showCount(totals.matched)],
     ["Stall time", showTime(totals.stall_ns)],
-    ["Minor", showCount(typesKnown ? totals.minor : null)],
-    ["Major", showCount(typesKnown ? totals.major : null)],
+    ["Minor", showCount(hasTypes ? totals.minor : null)],
+    ["Major", showCount(hasTypes ? totals.major : null)],
     totals.unfinished && ["Unfinished", showCount(totals.unfinished)],
     totals.unknown && ["Of unknown type", showCount(totals.unknown)],
     ["Untraced", showCount(totals.untraced)],
@@ -37,7 +37,7 @@ function drawTotals() {
   ];
   byId("totals").append(
     ...tiles
-      .filter(Boolean)
+      .filter((tile) => Array.isArray(tile))
       .map(([name, value]) =>
         element("div", "card", element("dt", "", name), element("dd", "", value)),
       ),
@@ -45,19 +45,22 @@ function drawTotals() {
 }
 
 function drawCoverage() {
-  const sentence = (remark) =>
-    `${remark[0].toUpperCase()}${remark.slice(1).replaceAll("\n", "; ")}.`;
-  const remarks = data.remarks.filter((remark) => remark && !remark.startsWith("tracing "));
+  const remarks = data.remarks.flatMap((remark) =>
+    remark && !remark.startsWith("tracing ")
+      ? [`${capitalise(remark).replaceAll("\n", "; ")}.`]
+      : [],
+  );
   const notes = [
     data.selection && `The recording holds only the faults where ${data.selection}.`,
     data.totals.matched !== data.totals.faults &&
       "Below are only the faults that passed the filter.",
     data.coverage,
-    ...remarks.map(sentence),
+    ...remarks,
   ];
-  byId("coverage").append(...notes.filter(Boolean).map((note) => element("p", "quiet", note)));
+  byId("coverage").append(...notes.flatMap((note) => (note ? [element("p", "quiet", note)] : [])));
 }
 
+/** @type {(finding: Finding) => HTMLElement} */
 function findingCard(finding) {
   const stall = finding.stall_ns === null ? "" : `, ${showTime(finding.stall_ns)}`;
   return element(
@@ -66,7 +69,7 @@ function findingCard(finding) {
     element(
       "div",
       "heading",
-      element("h3", "", finding.title),
+      element("h2", "", finding.title),
       element("span", "quiet", `${showFaults(finding.faults)}${stall}`),
     ),
     element("p", "", [finding.evidence, finding.advice].filter(Boolean).join(" ")),

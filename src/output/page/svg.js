@@ -4,6 +4,12 @@ const FULL_WIDTH = 1180;
 const CHARACTER_WIDTH = 7.3;
 const SLACK = 0.01;
 
+/**
+ * @typedef {{ group: Element, box: Element, label: Element, name: string }} Parts
+ * @typedef {Parts & Record<"x" | "y" | "width", number>} Frame
+ */
+
+/** @type {(group: Element) => Frame} */
 function readFrame(group) {
   const [title, box, label] = group.children;
   const [x, y, width] = ["x", "y", "width"].map((name) => Number(box.getAttribute(name)));
@@ -11,6 +17,7 @@ function readFrame(group) {
   return { group, box, label, name, x, y, width };
 }
 
+/** @type {(inner: Frame, outer: Frame) => boolean} */
 function isWithin(inner, outer) {
   return (
     inner.y <= outer.y &&
@@ -19,6 +26,7 @@ function isWithin(inner, outer) {
   );
 }
 
+/** @type {(frames: Frame[], target: Frame) => void} */
 function zoomTo(frames, target) {
   const scale = (target === frames[0] ? target.width : FULL_WIDTH) / target.width;
   for (const frame of frames) {
@@ -27,23 +35,23 @@ function zoomTo(frames, target) {
     const width = isCaller ? FULL_WIDTH : frame.width * scale;
     const fits = width > 4 * CHARACTER_WIDTH ? Math.floor((width - 6) / CHARACTER_WIDTH) : 0;
     const cut = fits ? `${frame.name.slice(0, fits - 1)}…` : "";
-    frame.group.style.display = isCaller || isWithin(frame, target) ? "" : "none";
-    frame.box.setAttribute("x", x);
-    frame.box.setAttribute("width", width);
-    frame.label.setAttribute("x", x + 3);
+    frame.group.classList.toggle("outside", !isCaller && !isWithin(frame, target));
+    frame.box.setAttribute("x", `${x}`);
+    frame.box.setAttribute("width", `${width}`);
+    frame.label.setAttribute("x", `${x + 3}`);
     frame.label.textContent = frame.name.length > fits ? cut : frame.name;
   }
 }
 
 const allFrames = [...document.querySelectorAll(".graph")].flatMap((graph) => {
   const frames = [...graph.children].map(readFrame);
-  for (const frame of frames) frame.group.onclick = () => zoomTo(frames, frame);
+  for (const frame of frames) frame.group.addEventListener("click", () => zoomTo(frames, frame));
   return frames;
 });
 
-const search = document.createElementNS(document.documentElement.namespaceURI, "text");
+const search = document.createElementNS("http://www.w3.org/2000/svg", "text");
 const place = { class: "search", x: MARGIN + FULL_WIDTH, y: 56, "text-anchor": "end" };
-for (const [name, value] of Object.entries(place)) search.setAttribute(name, value);
+for (const [name, value] of Object.entries(place)) search.setAttribute(name, `${value}`);
 search.textContent = "Search…";
 search.onclick = () => {
   const wanted = (window.prompt("Show the frames whose names hold:") ?? "").toLowerCase();

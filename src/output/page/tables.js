@@ -1,60 +1,84 @@
 // The sortable tables.
-import { hasDurations, series, slowestFaults, sumBy } from "./data.js";
+import { hasDurations, hasTypes, series, slowestFaults, sumBy, sumOf } from "./data.js";
 import { inRange } from "./range.js";
-import { byId, element, showCount, showTime } from "./text.js";
+import { byId, element, focusOn, showCount, showShare, showTime } from "./text.js";
 
 const FIRST_ROWS = 12;
 
-const nameColumn = (key, title, className = "") => ({
+/** @type {(key: string, title: string, className?: string, missing?: string) => Column} */
+const nameColumn = (key, title, className = "", missing = "–") => ({
   key,
   title,
   className: `name ${className}`,
-  show: (name) => name ?? "–",
+  isFigure: false,
+  show: (name) => (name === null ? element("span", "quiet", missing) : `${name}`),
 });
+/**
+ * @param {string} key
+ * @param {string} title
+ * @param {(value: number | null) => string | Node} show
+ * @returns {Column}
+ */
 const figureColumn = (key, title, show, className = "") => ({
   key,
   title,
   className: `figure ${className}`,
-  show,
+  show: (value) => show(/** @type {number | null} */ (value)),
   isFigure: true,
 });
 
+/** @type {(share: number | null) => string | Node} */
+function shareBar(share) {
+  if (share === null) return "?";
+  const bar = element("div", "meter", showShare(share, 1));
+  bar.style.backgroundSize = `${100 * share}%`;
+  return bar;
+}
+
+const MAIN_FIGURE = hasDurations ? "stall" : "faults";
 const FIGURE_COLUMNS = [
   figureColumn("faults", "Faults", showCount),
   figureColumn("major", "Major", showCount, "optional"),
   figureColumn("stall", "Stall", showTime),
   figureColumn("slowest", "Slowest", showTime, "optional"),
+  figureColumn("share", `Share of ${MAIN_FIGURE}`, shareBar, "share optional"),
 ];
 
+/** @type {(series: Series<NamePair, Cell>) => Row[]} */
 function summedRows({ cells, keys }) {
-  return sumBy(inRange(cells), "id").map((row) => ({
+  const sums = sumBy(inRange(cells), "id");
+  const whole = sumOf(sums, MAIN_FIGURE) || 1;
+  return sums.map((row) => ({
     ...row,
     first: keys[row.id][0],
     second: keys[row.id][1],
+    major: hasTypes ? row.major : null,
     stall: row.slowest === null ? null : row.stall,
+    share: hasDurations && row.slowest === null ? null : row[MAIN_FIGURE] / whole,
   }));
 }
 
+/** @type {Table[]} */
 const TABLES = [
   {
     id: "code",
     columns: [
-      nameColumn("first", "Function", "wide"),
+      nameColumn("first", "Function", "wide", "(no name)"),
       nameColumn("second", "Object"),
       ...FIGURE_COLUMNS,
     ],
     rows: () => summedRows(series.code),
-    order: hasDurations ? "stall" : "faults",
+    order: MAIN_FIGURE,
   },
   {
     id: "memory",
     columns: [
-      nameColumn("first", "Region", "wide"),
-      nameColumn("second", "Variable or section"),
+      nameColumn("first", "Region", "wide", "(not known)"),
+      nameColumn("second", "Variable/section"),
       ...FIGURE_COLUMNS,
     ],
     rows: () => summedRows(series.memory),
-    order: hasDurations ? "stall" : "faults",
+    order: MAIN_FIGURE,
   },
   {
     id: "slowest",
@@ -74,8 +98,9 @@ const TABLES = [
     order: "duration",
     empty: `None of the trace's ${showCount(slowestFaults.length)} slowest is in this range.`,
   },
-].map((table) => ({ ...table, descending: true, limit: FIRST_ROWS }));
+].map((table) => ({ empty: "No faults.", ...table, descending: true, limit: FIRST_ROWS }));
 
+/** @type {(table: Table, column: Column) => HTMLElement} */
 function headerCell(table, column) {
   const button = element("button", "sort", column.title);
   const cell = element("th", column.className.replace("name", ""), button);
@@ -83,41 +108,43 @@ function headerCell(table, column) {
     cell.setAttribute("aria-sort", table.descending ? "descending" : "ascending");
   }
   button.onclick = () => {
-    table.descending = table.order === column.key ? !table.descending : Boolean(column.isFigure);
+    table.descending = table.order === column.key ? !table.descending : column.isFigure;
     table.order = column.key;
     drawTable(table);
-    byId(table.id).querySelector("[aria-sort] button").focus();
+    focusOn(table.id, "[aria-sort] button");
   };
   return cell;
 }
 
+/** @type {(table: Table, row: Row) => HTMLElement} */
 function bodyRow(table, row) {
   return element(
     "tr",
     "",
     ...table.columns.map(({ key, className, show, isFigure }) => {
       const cell = element("td", className, show(row[key]));
-      cell.title = (isFigure ? row.detail : row[key]) ?? "";
+      cell.title = `${(isFigure ? row.detail : row[key]) ?? ""}`;
       return cell;
     }),
   );
 }
 
+// What is unknown goes last either way.
+/** @type {(a: Value, b: Value, descending: boolean) => number} */
+function compareValues(a, b, descending) {
+  if (a === null || b === null) return Number(a === null) - Number(b === null);
+  return (Number(a > b) - Number(a < b)) * (descending ? -1 : 1);
+}
+
+/** @type {(table: Table) => void} */
 function drawTable(table) {
   const { order, descending } = table;
-  // What is unknown goes last either way.
-  const rows = table
-    .rows()
-    .sort(
-      (a, b) =>
-        (a[order] === null) - (b[order] === null) ||
-        ((a[order] > b[order]) - (a[order] < b[order])) * (descending ? -1 : 1),
-    );
+  const rows = table.rows().sort((a, b) => compareValues(a[order], b[order], descending));
   const more = element("button", "more", `Show more of ${showCount(rows.length)}`);
   more.onclick = () => {
     table.limit *= 4;
     drawTable(table);
-    byId(table.id).querySelector(".more")?.focus();
+    focusOn(table.id, ".more");
   };
   byId(table.id).replaceChildren(
     element(
@@ -132,7 +159,7 @@ function drawTable(table) {
     ),
   );
   if (rows.length > table.limit) byId(table.id).append(more);
-  if (!rows.length) byId(table.id).append(element("p", "absent", table.empty ?? "No faults."));
+  if (!rows.length) byId(table.id).append(element("p", "absent", table.empty));
 }
 
 export function drawTables() {

@@ -1,28 +1,51 @@
 // Numbers as people read them, and elements whose contents are only ever text.
 
-export const byId = (id) => document.getElementById(id);
+/** @type {(id: string) => HTMLElement} */
+export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
+/** @type {(id: string) => HTMLCanvasElement} */
+export const canvasById = (id) => /** @type {HTMLCanvasElement} */ (byId(id));
+
+/** @type {(id: string, selector: string) => void} */
+export function focusOn(id, selector) {
+  /** @type {HTMLElement | null} */ (byId(id).querySelector(selector))?.focus();
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {string} className
+ * @param {(Node | string | null)[]} children
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
 export function element(tag, className, ...children) {
   const made = document.createElement(tag);
   if (className) made.className = className;
-  if (tag === "button") made.type = "button";
+  if (tag === "button") made.setAttribute("type", "button");
   made.append(...children.filter((child) => child !== null));
   return made;
 }
 
+/** @type {(text: string) => string} */
+export const capitalise = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** @type {(count: number | null) => string} */
 export function showCount(count) {
   return count === null ? "?" : count.toLocaleString("en-US");
 }
 
+/** @type {(count: number) => string} */
 export function showFaults(count) {
   return `${showCount(count)} fault${count === 1 ? "" : "s"}`;
 }
 
+/** @type {(value: number, units: [number, string][], digits: number) => string} */
 function inUnits(value, units, digits) {
-  const [size, unit] = units.find(([least]) => value >= least) ?? units.at(-1);
+  const [size, unit] = units.find(([least]) => value >= least) ?? units[units.length - 1];
   return `${Number((value / size).toPrecision(digits))} ${unit}`;
 }
 
+/** @type {(ns: number | null, digits?: number) => string} */
 export function showTime(ns, digits = 3) {
   return ns === null
     ? "?"
@@ -39,11 +62,13 @@ export function showTime(ns, digits = 3) {
 }
 
 // A moment, with enough digits to tell it from one that is `apart` away.
+/** @type {(ns: number, apart: number) => string} */
 export function showMoment(ns, apart) {
   if (!ns) return "0";
   return showTime(ns, Math.min(15, 3 + Math.max(0, Math.floor(Math.log10(ns / apart)))));
 }
 
+/** @type {(bytes: number) => string} */
 export function showSize(bytes) {
   return inUnits(
     bytes,
@@ -56,14 +81,16 @@ export function showSize(bytes) {
   );
 }
 
+/** @type {(part: number, whole: number) => string} */
 export function showShare(part, whole) {
   const percent = whole ? (100 * part) / whole : 0;
   return percent && percent < 0.1 ? "under 0.1%" : `${percent.toFixed(1)}%`;
 }
 
+/** @type {(lines: TipLine[], x: number, y: number) => void} */
 export function showTip(lines, x, y) {
   const tip = byId("tip");
-  tip.replaceChildren(...lines.filter(Boolean).map((line) => element("div", "", line)));
+  tip.replaceChildren(...lines.flatMap((line) => (line ? [element("div", "", line)] : [])));
   tip.hidden = false;
   tip.style.left = "0";
   const left = Math.min(x + 14, document.documentElement.clientWidth - tip.offsetWidth - 4);
@@ -77,6 +104,7 @@ export function hideTip() {
 }
 
 // Shows `describe()` while the element is pointed at or has the focus.
+/** @type {(target: HTMLElement, describe: () => TipLine[]) => void} */
 export function addTip(target, describe) {
   target.onpointermove = (event) => showTip(describe(), event.clientX, event.clientY);
   target.onfocus = () => {
@@ -86,6 +114,7 @@ export function addTip(target, describe) {
   target.onpointerleave = target.onblur = hideTip;
 }
 
+/** @type {(id: string, text: string | null) => void} */
 export function sayAbsent(id, text) {
   byId(id).hidden = !text;
   byId(id).textContent = text ?? "";
