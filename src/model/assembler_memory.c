@@ -5,6 +5,7 @@
  */
 #include "model/assembler_state.h"
 #include "model/changes.h"
+#include "model/loaded.h"
 
 static void on_map(struct assembler *assembler, struct thread *thread, const struct event *event)
 {
@@ -98,6 +99,7 @@ static void on_remap(struct assembler *assembler, struct thread *thread, const s
 
 	tell_release(assembler, thread, event, &call, &left);
 	change_remap(thread->process, remap, &call, event->time_ns);
+	loaded_find_copied_code(assembler->trace, thread->process, remap->new_start);
 }
 
 void assembler_on_memory(struct assembler *assembler, struct thread *thread,

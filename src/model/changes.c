@@ -157,6 +157,8 @@ static void put_any(struct placer *placer, struct process *process, struct mappi
 		put_file(placer, process, mapping, event, time_ns);
 	else
 		put(&process->space, mapping, time_ns);
+	if (mapping->flags & MAPPING_EXEC && !mapping->object)
+		loaded_find_copied_code(placer->trace, process, mapping->start);
 	process->program.labels_memory |= region_path_is_label(event->path);
 }
 

@@ -110,6 +110,31 @@ bool loaded_find_bss(struct trace *trace, struct address_space *space, const str
 	return false;
 }
 
+void loaded_find_copied_code(struct trace *trace, struct process *process, uint64_t address)
+{
+	const uint64_t page_size = trace_page_size(trace);
+	struct area *area = address_space_find(&process->space, address);
+	struct mapping *copy = area ? &area->mapping : NULL;
+	struct mapping below;
+
+	if (!copy || copy->type != REGION_ANON || !(copy->flags & MAPPING_EXEC) ||
+	    !find_loaded_below(trace, &process->space, copy->start, &below))
+		return;
+	/* After an unseen dlclose, a JIT can be given the place of a library's code. */
+	if (!(trace->info.flags & TRACE_EXACT_MAPPINGS) &&
+	    below.object != process->program.executable)
+		return;
+	VECTOR_EACH(segment, &names_segments(trace->names, below.object)->segments) {
+		uint64_t start = below.bias + segment->address;
+
+		if (segment->flags & MAPPING_EXEC && copy->start >= (start & ~(page_size - 1)) &&
+		    copy->end <= page_above(start + segment->file_size, page_size)) {
+			copy->object = below.object;
+			copy->file_offset = copy->start - start + segment->file_offset;
+		}
+	}
+}
+
 static bool forget_place(struct area *area, object_id object)
 {
 	if (!area || (area->mapping.object != object && !region_is_anonymous(&area->mapping)))

@@ -45,6 +45,9 @@ static struct area *place_anonymous(struct placer *placer, struct address_space 
 
 	struct mapping mapping = area->mapping;
 
+	/* A copy of an object's code names that code, but as memory it is anonymous. */
+	mapping.object = 0;
+	mapping.file_offset = 0;
 	if (area->history.growths > FEW_GROWTHS)
 		mapping.end = with_room_to_grow(&mapping);
 	area->placed = catalog_add_mapping(&placer->trace->catalog, &mapping);
@@ -102,10 +105,19 @@ static object_id jit_of(struct placer *placer, struct process *process,
 	return process->jit;
 }
 
+static site_id add_site(struct placer *placer, const struct site *site)
+{
+	struct catalog *catalog = &placer->trace->catalog;
+	site_id *recent = &placer->recent_sites[site->offset % PLACER_RECENT_SITES];
+
+	if (!*recent || memcmp(catalog_site(catalog, *recent), site, sizeof(*site)) != 0)
+		*recent = catalog_add_site(catalog, site);
+	return *recent;
+}
+
 site_id placer_code(struct placer *placer, struct process *process, uint64_t ip,
 		    enum fault_mode mode, bool is_return)
 {
-	struct catalog *catalog = &placer->trace->catalog;
 	struct site site = { .offset = ip, .is_return = is_return };
 	const struct area *area =
 		mode == MODE_KERNEL ? NULL : address_space_find(&process->space, ip - is_return);
@@ -114,16 +126,12 @@ site_id placer_code(struct placer *placer, struct process *process, uint64_t ip,
 		site.object = placer->kernel;
 	} else if (area && holds_generated_code(placer, &area->mapping)) {
 		site.object = jit_of(placer, process, &area->mapping);
+		return names_settle_generated(placer->trace->names, add_site(placer, &site));
 	} else if (area && area->mapping.object) {
 		site.object = area->mapping.object;
 		site.offset = mapping_file_offset(&area->mapping, ip);
 	}
-
-	site_id *recent = &placer->recent_sites[site.offset % PLACER_RECENT_SITES];
-
-	if (!*recent || memcmp(catalog_site(catalog, *recent), &site, sizeof(site)) != 0)
-		*recent = catalog_add_site(catalog, &site);
-	return *recent;
+	return add_site(placer, &site);
 }
 
 stack_id placer_stack(struct placer *placer, struct process *process, const struct callchain *chain)

@@ -1,5 +1,7 @@
 #include "symbol/demangle.h"
 
+#include "base/text.h"
+
 #if HAVE_DEMANGLE
 #include <setjmp.h>
 #include <stdbool.h>
@@ -54,3 +56,18 @@ string_id demangle(struct strings *strings, const char *symbol)
 	return strings_add(strings, symbol);
 }
 #endif
+
+string_id demangle_with_part(struct strings *strings, const char *symbol)
+{
+	string_id name = demangle(strings, symbol);
+	const char *plain = strings_get(strings, name);
+	bool has_piece = strstr(symbol, ".cold") || strstr(symbol, ".part.");
+
+	/* Rust's older names write "::" as two dots. */
+	if (!has_piece || text_equal(plain, symbol) || strstr(symbol, ".."))
+		return name;
+
+	AUTO_FREE char *whole = string_format("%s%s", plain, strchr(symbol, '.'));
+
+	return strings_add(strings, whole);
+}

@@ -282,7 +282,9 @@ static string_id choose_name(struct elf_symbols *symbols, const struct covering 
 			best_rank = alias->rank;
 		}
 	}
-	return *best ? demangle(strings, best) : 0;
+	if (!*best)
+		return 0;
+	return symbols->as_perf ? demangle(strings, best) : demangle_with_part(strings, best);
 }
 
 struct symbol elf_symbols_find(struct elf_symbols *symbols, enum symbol_class class,

@@ -10,10 +10,16 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#define JIT_RECHECK_NS NS_PER_MS
+/* Marks the variant of a JIT's object that holds its reused addresses, which have no names. */
+#define JIT_REUSED (UINT32_C(1) << 31)
+
 struct named_site {
 	struct code_name name;
 	struct source_lines source;
 	uint64_t faults;
+	uint64_t checked_ns; /* These two are for generated code. */
+	site_id successor;
 	bool was_asked;
 	bool is_final; /* A JIT may yet write a name that it hasn't so far. */
 	bool has_source;
@@ -24,6 +30,7 @@ struct names {
 	struct kernel kernel;
 	VECTOR(struct binary *) binaries; /* By object. */
 	VECTOR(struct jit_map *) jit_maps; /* By object. */
+	VECTOR(uint64_t) jit_read_ns; /* The same. */
 	VECTOR(struct named_site) sites;
 	uint64_t mapped_ns; /* Of the mapping last settled, since 1970. */
 	int symfs_errno;
@@ -51,6 +58,7 @@ void names_destroy(struct names *names)
 		free((void *)site->source.lines);
 	VECTOR_FREE(&names->binaries);
 	VECTOR_FREE(&names->jit_maps);
+	VECTOR_FREE(&names->jit_read_ns);
 	VECTOR_FREE(&names->sites);
 	kernel_free(&names->kernel);
 	debuginfod_destroy(names->finder.server);
@@ -276,6 +284,44 @@ struct code_name names_code(struct names *names, site_id id)
 	named->is_final = named->name.function || !names->finder.options.live ||
 			  catalog_object(names->finder.catalog, site->object)->type != OBJECT_JIT;
 	return named->name;
+}
+
+static site_id add_reused_site(struct names *names, site_id id)
+{
+	struct catalog *catalog = names->finder.catalog;
+	struct site site = *catalog_site(catalog, id);
+	struct object reused = *catalog_object(catalog, site.object);
+
+	reused.variant |= JIT_REUSED;
+	site.object = catalog_add_object(catalog, &reused);
+	id = catalog_add_site(catalog, &site);
+	names_learn_code(names, id,
+			 &(struct code_name){ .address = site.offset, .object = reused.name });
+	return id;
+}
+
+site_id names_settle_generated(struct names *names, site_id id)
+{
+	struct named_site *named = VECTOR_AT(&names->sites, id);
+
+	if (!names->finder.options.live || !named->name.function || named->successor)
+		return named->successor ?: id;
+
+	const struct site *site = catalog_site(names->finder.catalog, id);
+	uint64_t *read_ns = VECTOR_AT(&names->jit_read_ns, site->object);
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	bool is_due = now_ns - *read_ns >= JIT_RECHECK_NS;
+
+	*read_ns = is_due ? now_ns : *read_ns;
+	if (named->checked_ns == *read_ns)
+		return id;
+	named->checked_ns = *read_ns;
+	if (find_code_name(names, site, is_due).function == named->name.function)
+		return id;
+
+	site_id successor = add_reused_site(names, id);
+
+	return names->sites.items[id].successor = successor;
 }
 
 struct data_name names_data(struct names *names, mapping_id id, uint64_t address)

@@ -70,6 +70,11 @@ void names_describe_input(struct names *names, const struct saved_input *input);
  */
 object_id names_settle_object(struct names *names, object_id object, uint64_t time_ns);
 /*
+ * Call this each time that generated code runs. It gives `site`, or a new one at the same address
+ * where that has been named, and the JIT has since put another function there.
+ */
+site_id names_settle_generated(struct names *names, site_id site);
+/*
  * Copies what names need of a file, so that finding them won't bring it into the page cache. Stacks
  * and source lines need it `whole`.
  */

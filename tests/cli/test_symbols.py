@@ -40,13 +40,24 @@ def test_any_layout(pgflt, workload, flags):
     assert named(pgflt.trace("--", workload("anon", *flags.split()))) == 64
 
 
+@pytest.mark.parametrize("call", ["mmap", "mremap"])
+def test_code_that_was_copied_into_anonymous_memory(anyone, workload, call):
+    trace = anyone.trace("-g", "--", workload("copied_code"), call)
+    faults = trace.where(object="copied_code", function="copied_function", region="[anon]")
+    assert [fault["stack"][1]["function"] for fault in faults] == ["main"] * 64
+
+
 @pytest.mark.parametrize("symbol, name", [
     ("_ZN5store5TableIiE4growEPcm", "store::Table<int>::grow"),
     ("_ZN5store5table4grow17h0123456789abcdefE", "store::table::grow"),
     ("_RNvNtCs1234_5store5table4grow", "store::table::grow"),
+    ("_ZN5store4growEv.cold", "store::grow.cold"),
+    ("_ZN5store4growEv.isra.0.part.1", "store::grow.isra.0.part.1"),
+    ("_ZN11store..cold4grow17h0123456789abcdefE", "store::cold::grow"),
     ("_Zmalformed", "_Zmalformed")])
 def test_demangling(pgflt, workload, symbol, name):
-    assert named(pgflt.trace("--", workload("anon", f"-DNAME={symbol}")), name) == 64
+    tool("objcopy", f"--redefine-sym=write_pages={symbol}", workload("anon"), pgflt.folder / "anon")
+    assert named(pgflt.trace("--", "./anon"), name) == 64
 
 
 @pytest.mark.parametrize("place", [".", ".debug"])

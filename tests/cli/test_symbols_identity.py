@@ -1,9 +1,11 @@
 """The names are those of the file that ran, or there are none and pgflt says why."""
 import contextlib
+import json
 import os
 import pathlib
 import resource
 import shutil
+import time
 
 import pytest
 
@@ -247,6 +249,23 @@ def test_jit_maps(pgflt, workload, contents, expected, remark):
 
         name, said = generated_name(pgflt, target, write)
     assert name == expected and remark in said
+
+
+def test_a_reused_jit_address_loses_the_name_that_it_had(pgflt, workload):
+    target = pgflt.start_program(workload("generated"), "again")
+    place = target.stdout.readline().strip()
+    assert target.stdout.readline() == "ready\n"
+    tracer = pgflt.attach("trace", "--format", "jsonl", "-p", target.pid,
+                          "--filter", 'object == "[jit]"')
+    seen = []
+    with jit_map(target.pid) as path:
+        for name in "first", "second":
+            with path.open("a") as file:
+                file.write(f"{place} {name}\n")
+            time.sleep(0.01)  # A map is trusted for a millisecond after it was read.
+            release(target)
+            seen.append({json.loads(tracer.stdout.readline())["function"] for _ in range(64)})
+    assert seen == [{"first"}, {None}]
 
 
 @pytest.mark.parametrize("flaw, remark", [("stale", "older than the process"),

@@ -1,6 +1,7 @@
 /*
  * Prints the address and size of code that it copied to anonymous memory, as a JIT's map has them.
- * Once released, that code takes 64 faults. It ends when it is released again.
+ * Once released, that code takes 64 faults, and again for each argument after another release.
+ * It ends when it is released once more.
  */
 #include "pages.h"
 
@@ -8,7 +9,7 @@ enum { CODE_SIZE = 256 };
 
 WRITER(original)
 
-int main(void)
+int main(int argc, char **argv)
 {
 	char *code = map_pages(1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
 
@@ -17,8 +18,10 @@ int main(void)
 	MUST(mprotect(code, PAGE, PROT_READ | PROT_EXEC) == 0);
 	printf("%lx %x\n", (unsigned long)code, CODE_SIZE);
 	fflush(stdout);
-	await_tracer();
-	((__typeof__(original) *)code)(fresh_pages(64), 64, PAGE);
+	for (int round = 0; round < argc; round++) {
+		await_tracer();
+		((__typeof__(original) *)code)(fresh_pages(64), 64, PAGE);
+	}
 	await_tracer();
 	return 0;
 }
