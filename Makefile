@@ -95,6 +95,7 @@ check-style:
 	tools/check-includes
 	@tools/need-npm
 	$(BIOME) check --error-on-warnings
+	tests/web/node_modules/.bin/tsc -p src/output/page
 
 check-warnings:
 	@tools/need lint
