@@ -258,7 +258,7 @@ def test_colours_stay_apart_for_colour_blind_readers(pgflt, workload):
         for (const type of ["none", "protanopia", "deuteranopia", "tritanopia"]) {
           await tools.send("Emulation.setEmulatedVisionDeficiency", { type });
           for (const theme of ["light", "dark"]) {
-            await page.evaluate((name) => { document.documentElement.dataset.theme = name; }, theme);
+            await page.evaluate((to) => { document.documentElement.dataset.theme = to; }, theme);
             const shot = await page.screenshot({ clip: { x: 0, y: 0, width: 1, height: 100 } });
             views[`${type} ${theme}`] = await page.evaluate(async ([png, all]) => {
               const image = Object.assign(new Image(), { src: `data:image/png;base64,${png}` });
