@@ -6,17 +6,13 @@ pairs the same events into counts and histograms by cgroup and command, confined
 The build is gcc -O2 on some of pgflt's own sources, timed inside the tracer, so without its start
 and exit: the median of 7 interleaved rounds.
 """
-import os
-import signal
-import statistics
 import subprocess
 import sys
-import time
 from typing import Callable
 
-from harness import PROJECT, Bench, Skipped, Word
+from harness import PROJECT, Bench, Word
+from turns import Tracer, added_to_a_fault
 
-ROUNDS = 200
 BPFTRACE_SCRIPT = """
 software:page-faults:1 { @began[tid] = nsecs; }
 software:minor-faults:1, software:major-faults:1 /@began[tid]/ {
@@ -32,8 +28,6 @@ began = time.perf_counter()
 subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", "-I" + sys.argv[1], "-c", *sys.argv[2:]], check=True)
 print(time.perf_counter() - began)
 """
-
-Tracer = Callable[[str], list[Word]]
 
 
 def tracers_of(bench: Bench) -> dict[str, Tracer]:
@@ -58,45 +52,8 @@ def tracers_of(bench: Bench) -> dict[str, Tracer]:
     return tracers
 
 
-def await_events(tracer: subprocess.Popen, name: str) -> None:
-    """The tracers share no sign of being ready, but each then sleeps with perf events open."""
-    steady, before = 0, -1
-    while steady < 10:
-        if tracer.poll() is not None:
-            raise Skipped(f"{name} failed: {tracer.communicate()[1].strip()}")
-        time.sleep(0.05)
-        count = subprocess.getoutput(f"ls -l /proc/{tracer.pid}/fd").count("perf_event")
-        steady, before = steady + 1 if count and count == before else 0, count
-
-
-def added_to_a_fault(bench: Bench) -> tuple[float, dict[str, float]]:
-    tracers = tracers_of(bench)
-    program = subprocess.Popen([bench.workload("turns"), str(len(tracers) + 1), str(ROUNDS)],
-                               stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-    assert program.stdout
-    tids = program.stdout.readline().split()
-    program.stdout.readline()
-    others = os.sched_getaffinity(0) - os.sched_getaffinity(program.pid) or os.sched_getaffinity(0)
-    started = [subprocess.Popen(list(map(str, tracer(tid))), cwd=bench.folder, text=True,
-                                stdout=subprocess.DEVNULL, stderr=subprocess.PIPE,
-                                preexec_fn=lambda: os.sched_setaffinity(0, others))
-               for tracer, tid in zip(tracers.values(), tids[1:])]
-    try:
-        for name, process in zip(tracers, started):
-            await_events(process, name)
-        rounds = [list(map(int, line.split())) for line in program.communicate("\n")[0].splitlines()]
-    finally:
-        program.kill()
-        for process in started:
-            process.send_signal(signal.SIGINT)
-            process.communicate()
-    return (statistics.median(times[0] for times in rounds),
-            {name: statistics.median(times[i] - times[0] for times in rounds)
-             for i, name in enumerate(tracers, 1)})
-
-
 def report_faults(bench: Bench) -> None:
-    untraced, added = added_to_a_fault(bench)
+    untraced, added = added_to_a_fault(bench, tracers_of(bench))
     peer = added.pop("perf record")
     aims = {"record --engine bpf": 0.8, "top": 0.65, "metrics": 0.65}
     for name, ours in added.items():

@@ -1,17 +1,18 @@
 """
 Sizes are of whole files: `storm` makes a million faults on one thread, and the real build compiles
 twenty of pgflt's own source files. Start-up is the median wall time of `record -- true` over 5
-interleaved rounds of 8 runs, beside `perf record -e faults -c 1 -d -N -B --no-bpf-event`. For the
-time added to a fault, `storm` prints its own CPU time for each: the median under a recorder less
-the median untraced, over 15 interleaved rounds of 100,000 faults.
+interleaved rounds of 4 runs, beside `perf record -e faults -c 1 -d -N -B --no-bpf-event`. For the
+time added to a fault, the threads of one process take turns at 1,000 faults for 200 rounds, one
+untraced and the others each under a recorder: it is the median of a thread's CPU time for a fault
+less the untraced thread's in the same round.
 """
 import json
-import pathlib
 
 from harness import PROJECT, Bench, Word
 from perf_peer import PERF_FLAGS
+from turns import added_to_a_fault
 
-STARTS = 8
+STARTS = 4
 
 
 def measure_size(bench: Bench, perf: str, what: str, command: list[Word], aim: float = 0) -> None:
@@ -39,18 +40,16 @@ def measure_start(bench: Bench, perf: str, as_user: bool) -> None:
                  detail=f"{ours * 1e3:.1f} ms and {theirs * 1e3:.0f} ms")
 
 
-def measure_overhead(bench: Bench, perf: str, storm: pathlib.Path) -> None:
-    def per_fault(*recorder: Word) -> float:
-        return float(bench.measure(*recorder, storm, 100000, 1).output)
-
-    untraced, light, theirs = bench.interleave(15, [
-        per_fault,
-        lambda: per_fault(bench.pgflt, "record", "--light", "-o", "light.pgflt", "--"),
-        lambda: per_fault(perf, *PERF_FLAGS, "-o", "light.perf", "--")])
-    bench.report("Time that `record --light` adds to a fault, over `perf record`'s",
-                 (light - untraced) / (theirs - untraced), at_most=1,
-                 detail=f"{light - untraced:,.0f} ns and {theirs - untraced:,.0f} ns, "
-                        f"on {untraced:,.0f} ns untraced")
+def measure_overhead(bench: Bench, perf: str) -> None:
+    untraced, added = added_to_a_fault(bench, {
+        "perf": lambda tid: [perf, *PERF_FLAGS, "-o", "turns.perf", "-t", tid],
+        "light": lambda tid: [bench.pgflt, "record", "--light", "-o", "light.pgflt", "-t", tid],
+        "full": lambda tid: [bench.pgflt, "record", "-o", "full.pgflt", "-t", tid]})
+    for name, what, aim in ("light", "record --light", 1), ("full", "record", None):
+        bench.report(f"Time that `{what}` adds to a fault, over `perf record`'s",
+                     added[name] / added["perf"], at_most=aim,
+                     detail=f"{added[name]:,.0f} ns and {added['perf']:,.0f} ns, "
+                            f"on {untraced:,.0f} ns untraced")
 
 
 def run(bench: Bench) -> None:
@@ -63,4 +62,4 @@ def run(bench: Bench) -> None:
                  ["cc", "-O2", "-c", "-D_GNU_SOURCE", "-I", PROJECT / "src", *sources[:20]])
     measure_start(bench, perf, as_user=True)
     measure_start(bench, perf, as_user=False)
-    measure_overhead(bench, perf, storm)
+    measure_overhead(bench, perf)
