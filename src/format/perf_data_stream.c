@@ -4,7 +4,7 @@
 
 #include <errno.h>
 
-enum { READ_SIZE = 128 * 1024 };
+enum { READ_SIZE = 128 * 1024, ZSTD_BLOCK_HEADER_BYTES = 3 };
 
 static size_t window_left(const struct stream_window *window)
 {
@@ -80,9 +80,10 @@ static void begin_unpacking(struct perf_data_stream *stream, const struct perf_r
 static void unpack_more(struct perf_data_stream *stream)
 {
 	ZSTD_outBuffer out = { window_room(&stream->unpacked), READ_SIZE, 0 };
+	size_t wanted = ZSTD_decompressStream(stream->unpacker, &out, &stream->packed);
 
-	stream->is_untidy |=
-		ZSTD_isError(ZSTD_decompressStream(stream->unpacker, &out, &stream->packed)) != 0;
+	stream->is_untidy |= ZSTD_isError(wanted) != 0;
+	stream->is_within_block = wanted > ZSTD_BLOCK_HEADER_BYTES;
 	stream->unpacked.buffer.size += out.pos;
 	stream->unpacked_bytes += out.pos;
 	stream->may_unpack_more = stream->packed.pos < stream->packed.size || out.pos == out.size;
@@ -146,7 +147,8 @@ struct error *perf_data_stream_next(struct perf_data_stream *stream, struct perf
 		item->offset = stream->good_until = stream->offset - window_left(&stream->plain);
 		if (!window_take(stream, &stream->plain, item)) {
 			if (ended) {
-				stream->is_untidy = window_left(&stream->plain) ||
+				stream->is_untidy = stream->is_within_block ||
+						    window_left(&stream->plain) ||
 						    window_left(&stream->unpacked);
 				break;
 			}

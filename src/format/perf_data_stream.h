@@ -31,6 +31,7 @@ struct perf_data_stream {
 	ZSTD_inBuffer packed;
 	uint64_t unpacked_bytes;
 	bool may_unpack_more;
+	bool is_within_block; /* perf can exit with half of its last block unwritten. */
 };
 
 /* Valid until the stream is next used. */

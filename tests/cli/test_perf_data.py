@@ -153,6 +153,16 @@ def test_the_second_kind_of_compressed_record(pgflt, workload):
     assert_anon(pgflt.trace("-i", file.write(path)))
 
 
+def test_a_last_compressed_block_that_perf_left_half_written(pgflt, workload):
+    path = record(pgflt, *FAULTS, "-z", workload("anon"), 64)
+    file = PerfFile.read(path)
+    block_of_1000_bytes = (1000 << 3 | 2 << 1).to_bytes(3, "little")
+    file.records.append((COMPRESSED, 0, block_of_1000_bytes + bytes(500)))
+    trace = pgflt.trace("-i", file.write(path))
+    assert_anon(trace)
+    assert "cut short" in trace.result.stderr and not doctor(pgflt, path)["complete"]
+
+
 @pytest.mark.parametrize("long", ["Q", "I"], ids=["64-bit", "32-bit"])
 def test_big_endian_files(pgflt, workload, long):
     path = record(pgflt, *FAULTS, "-g", workload("anon"), 64)
