@@ -25,7 +25,8 @@ static void append(const char *text, size_t size, void *context)
 
 	if (size > sizeof(out->text) - out->size)
 		longjmp(out->too_long, 1);
-	memcpy(out->text + out->size, text, size);
+	if (size) /* Rust's demangler gives NULL for an empty name. */
+		memcpy(out->text + out->size, text, size);
 	out->size += size;
 }
 

@@ -63,7 +63,8 @@ def fuzz(build: pathlib.Path, name: str, seconds: int, scratch: pathlib.Path) ->
     else:
         chance = random.Random(name)
         fill(scratch / "mutants", [mutant(chance.choice(valid), chance) for _ in range(MUTANTS)])
-        log = passes("-runs=0", scratch / "mutants", *folders)
+        # Leaks are still reported at the end.
+        log = passes("-runs=0", "-detect_leaks=0", scratch / "mutants", *folders)
     if log:
         runs = re.findall(r"number_of_executed_units: (\d+)", log)[-1]
         edges = re.findall(r"cov: (\d+)", log)[-1]
