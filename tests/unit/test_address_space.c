@@ -54,6 +54,10 @@ static void change(struct model *models, uint64_t now_ns, uint64_t *seed)
 				model->pages[i].announced_ns = 0;
 	} else if (choice == 2) {
 		address_space_cut(&model->space, first * PAGE);
+
+		const struct area *upper = address_space_find(&model->space, first * PAGE);
+
+		assert_true(!upper || upper->mapping.start == first * PAGE);
 	} else if (choice == 3 && model != other) {
 		address_space_clear(&model->space);
 		address_space_copy(&model->space, &other->space);
@@ -63,11 +67,13 @@ static void change(struct model *models, uint64_t now_ns, uint64_t *seed)
 	}
 }
 
-static void check_page(struct model *model, size_t index)
+/* `within` is an offset in the page: a wrong comparison shows only at the first or last. */
+static void check_page(struct model *model, size_t index, uint64_t within)
 {
 	const struct page *page = &model->pages[index];
-	const struct area *area = address_space_find(&model->space, index * PAGE + 7);
+	const struct area *area = address_space_find(&model->space, index * PAGE + within);
 	const struct area *above = address_space_at_or_above(&model->space, index * PAGE);
+	const struct area *below = address_space_below(&model->space, index * PAGE + within);
 	size_t next = index;
 
 	while (next < PAGES && !model->pages[next].announced_ns)
@@ -79,10 +85,8 @@ static void check_page(struct model *model, size_t index)
 		if (page->object)
 			assert_int_equal(mapping_file_offset(&area->mapping, index * PAGE),
 					 page->file_offset);
-		return;
+		index = (size_t)(area->mapping.start / PAGE);
 	}
-
-	const struct area *below = address_space_below(&model->space, index * PAGE);
 
 	while (index && !model->pages[index - 1].announced_ns)
 		index--;
@@ -99,7 +103,8 @@ static void spaces_agree_with_an_array_of_pages(void **state)
 			change(models, now_ns, &seed);
 			for (int look = 0; look < 24; look++)
 				check_page(&models[look % SPACES],
-					   (size_t)random_below(&seed, PAGES));
+					   (size_t)random_below(&seed, PAGES),
+					   random_below(&seed, 2) * (PAGE - 1));
 		}
 		for (size_t i = 0; i < SPACES; i++)
 			address_space_clear(&models[i].space);
