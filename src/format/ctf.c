@@ -8,7 +8,7 @@ static bool recognises(const struct input *input)
 {
 	path_list folders = { 0 };
 
-	ctf_find_traces(input, &folders);
+	ctf_find_traces(input, NULL, &folders);
 
 	bool found = folders.count;
 
@@ -132,7 +132,7 @@ static struct error *open_ctf(struct input *input, struct trace *trace, struct s
 
 	ctf->source = (struct source){ run, destroy };
 	ctf->trace = ctf->own.learner.trace = trace;
-	ctf_find_traces(input, &folders);
+	ctf_find_traces(input, &trace->remarks, &folders);
 
 	struct error *error = folders.count
 				      ? ctf_reader_open(&folders, &trace->remarks, &ctf->reader)

@@ -77,7 +77,8 @@ void ctf_find_streams(const char *folder, path_list *names)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static void search(const char *folder, unsigned depth, size_t *searched, path_list *folders)
+static void search(const char *folder, unsigned depth, size_t *searched, struct remarks *remarks,
+		   path_list *folders)
 {
 	path_list names = { 0 };
 
@@ -85,24 +86,30 @@ static void search(const char *folder, unsigned depth, size_t *searched, path_li
 		VECTOR_PUSH(folders, string_copy(folder));
 		return;
 	}
-	if (depth == MAX_DEPTH || ++*searched > MAX_FOLDERS)
+	if (depth == MAX_DEPTH || ++*searched > MAX_FOLDERS) {
+		if (remarks)
+			remark(remarks, REMARK_WARNING,
+			       "traces may be missing: the search stops at the limit of %s "
+			       "folders, or %d deep",
+			       show_count(MAX_FOLDERS).text, MAX_DEPTH);
 		return;
+	}
 	list(folder, S_IFDIR, &names);
 	VECTOR_EACH(name, &names) {
 		AUTO_FREE char *path =
 			string_format("%s%s%s", folder, text_ends(folder, "/") ? "" : "/", *name);
 
-		search(path, depth + 1, searched, folders);
+		search(path, depth + 1, searched, remarks, folders);
 	}
 	path_list_free(&names);
 }
 
-void ctf_find_traces(const struct input *input, path_list *folders)
+void ctf_find_traces(const struct input *input, struct remarks *remarks, path_list *folders)
 {
 	size_t searched = 0;
 
 	if (input->is_folder)
-		search(input->path, 0, &searched, folders);
+		search(input->path, 0, &searched, remarks, folders);
 
 	AUTO_FREE char *path = folders->count ? NULL : realpath(input->path, NULL);
 

@@ -27,6 +27,14 @@ static void join_parts(const struct ctf_description *description, struct buffer 
 	VECTOR_FREE(&parts);
 }
 
+static struct error *check_room(const struct ctf_own *own, size_t stored_bytes)
+{
+	if (own->notices.count == MAX_NOTICES)
+		return error_new("this export has more notices than the limit of %s",
+				 show_count(MAX_NOTICES).text);
+	return learner_check_room(&own->learner, "this export", stored_bytes);
+}
+
 bool ctf_own_open(struct ctf_own *own, const struct ctf_description *description)
 {
 	struct trace *trace = own->learner.trace;
@@ -46,11 +54,20 @@ bool ctf_own_open(struct ctf_own *own, const struct ctf_description *description
 	}
 	for (struct reader in = reader_over(records.bytes, records.size);
 	     record_decode(history, &in, &record);) {
+		struct error *error = check_room(own, text.size);
+
+		if (error) {
+			remark(&trace->remarks, REMARK_WARNING, "%s, and the rest are left out",
+			       error->message);
+			error_free(error);
+			trace->info.flags |= TRACE_INCOMPLETE;
+			break;
+		}
 		if (record.tag == RECORD_TOTALS) {
 			own->running = record.running;
 		} else if (record.tag < RECORD_NOTICE) {
 			learner_learn(&own->learner, &record);
-		} else if (own->notices.count < MAX_NOTICES) {
+		} else {
 			learner_resolve(&own->learner, &record);
 			if (record.notice.type != NOTICE_MAP || trace->needs.mappings)
 				VECTOR_PUSH(&own->notices, record.notice);

@@ -4,6 +4,8 @@
 #include "event/perf_record.h"
 
 enum { MAX_PARTS = 1 << 17, MIN_PAGE_SIZE = 4096 };
+/* A definition is kept, and may take far more room in memory than it did compressed. */
+enum { FREE_DEFINITIONS = 1000000, DEFINITIONS_PER_BYTE = 4 };
 
 static uint32_t translate(struct learner *learner, uint32_t tag, uint64_t id)
 {
@@ -235,8 +237,19 @@ static bool learn(struct learner *learner, struct record *record)
 	}
 }
 
+struct error *learner_check_room(const struct learner *learner, const char *name,
+				 uint64_t stored_bytes)
+{
+	if (learner->learned < FREE_DEFINITIONS + stored_bytes * DEFINITIONS_PER_BYTE)
+		return NULL;
+	return error_new(
+		"%s has more definitions than the limit of %s plus %d for each of its bytes", name,
+		show_count(FREE_DEFINITIONS).text, DEFINITIONS_PER_BYTE);
+}
+
 void learner_learn(struct learner *learner, struct record *record)
 {
+	learner->learned++;
 	learner_resolve(learner, record);
 	learner->rejected += !learn(learner, record);
 }

@@ -3,7 +3,7 @@
 #include "format/recording_columns.h"
 #include "format/recording_learner.h"
 
-enum { BATCH_FAULTS = 256, FREE_DEFINITIONS = 1000000, DEFINITIONS_PER_BYTE = 4 };
+enum { BATCH_FAULTS = 256 };
 
 struct replay {
 	struct source source;
@@ -16,7 +16,6 @@ struct replay {
 	struct record_history history;
 	struct learner learner;
 	struct running_totals running;
-	uint64_t definitions;
 	uint64_t delivered;
 	uint64_t latest_ns;
 	uint64_t noticed_lost; /* By the losses that have been delivered. */
@@ -31,13 +30,7 @@ static struct error *read_definitions(struct replay *replay)
 	struct record record;
 
 	while (record_decode(&replay->history, &replay->content, &record)) {
-		/* Each is kept, and may take far more room here than in the file. */
-		if (++replay->definitions >
-		    FREE_DEFINITIONS + input->position * DEFINITIONS_PER_BYTE)
-			return error_new("%s has more definitions than the limit of %s plus %d for "
-					 "each of its bytes",
-					 input->path, show_count(FREE_DEFINITIONS).text,
-					 DEFINITIONS_PER_BYTE);
+		TRY(learner_check_room(&replay->learner, input->path, input->position));
 		if (record.tag == RECORD_TOTALS)
 			replay->running = record.running;
 		else

@@ -1,4 +1,5 @@
 """Inputs past the limits of docs/limits.md are refused by name, under a cap on memory."""
+import re
 import struct
 import zlib
 
@@ -133,3 +134,32 @@ def test_debug_sections_that_claim_gigabytes(pgflt, form):
     said = read(pgflt, c.one_fault_in("/app", layout_of=file), "trace", "--format", "jsonl",
                 "--source", "--symfs", ".", status=0)
     assert "debug sections are over the limit" in said
+
+
+@needs_feature("ctf")
+def test_a_ctf_export_of_endless_definitions(pgflt):
+    read(pgflt, c.one_fault_in("/app"), "export", "--format", "ctf", "-o", "ctf", status=0)
+    metadata = pgflt.folder / "ctf/metadata"
+    frame = c.zstd_frame(zeros=12 * MIB)
+    metadata.write_text(re.sub(r'(?<=catalog_0 = ")\w+', frame.hex(), metadata.read_text()))
+    assert "more definitions than the limit" in pgflt.run("trace", "-i", "ctf", env=CAP).stderr
+
+
+@needs_feature("ctf")
+def test_a_search_for_ctf_traces_that_stops_says_so(pgflt):
+    (pgflt.folder / "top").joinpath(*"abcdefghijklm").mkdir(parents=True)
+    read(pgflt, c.one_fault_in("/app"), "export", "--format", "ctf", "-o", "top/ctf", status=0)
+    assert "12 deep" in pgflt.run("trace", "-i", "top").stderr
+
+
+def test_a_jit_map_is_read_only_so_far(pgflt):
+    definitions = c.records((c.STRING, 1, b"jit"), (c.OBJECT, 1, 3, 1, 0, 0, 0, 0, 8),
+                            (c.SITE, 1, 0x200, 1))
+    fault = c.events([(c.SHAPE, 0, 0x200, 1, 0, 0, 0, 1, 1, 1, 1)], [(0, 0, 100, 100)])
+    file = c.recording((c.DEFINITIONS, 0, c.zstd_frame(definitions)),
+                       (c.EVENTS, 1, c.zstd_frame(fault)))
+    (pgflt.folder / "tmp").mkdir()
+    with open(pgflt.folder / "tmp/perf-7.map", "w") as names:
+        names.write("200 10 early\n")
+        names.truncate(2**40)
+    assert "limit of 512" in read(pgflt, file, "trace", "--symfs", ".", status=0)

@@ -10,7 +10,7 @@ foreach source : run_command(list_files, 'tests/fuzz', 'fuzz_*.c', check: true).
   if get_option('fuzzers')
     executable(name, link_whole: [target, fuzz_support], dependencies: core,
                link_args: '-fsanitize=fuzzer', build_by_default: false)
-  elif fs.is_dir(cases)
+  elif cmocka.found() and fs.is_dir(cases)
     test(name, executable(name, 'replay.c', link_with: [target, fuzz_support], dependencies: core,
                           build_by_default: false), args: cases, timeout: 300,
          env: {'LSAN_OPTIONS': 'suppressions=' + meson.current_source_dir() / 'leaks.supp'})
