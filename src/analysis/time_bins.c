@@ -1,23 +1,31 @@
 #include "analysis/time_bins.h"
 
-enum { FIRST_SHIFT = 10, LAST_SHIFT = 63, FEW_BINS = 128, BINS_PER_ROW = 2 };
+enum { FIRST_SHIFT = 10, LAST_SHIFT = 63, FEW_BINS = 128, BINS_PER_ROW = 2, FIRST_SLOTS = 64 };
+
+static void clear_slots(struct time_bins *bins, size_t count)
+{
+	free(bins->slots);
+	bins->slots = memory_zeroed(count, sizeof(*bins->slots));
+	bins->slot_mask = count - 1;
+}
 
 void time_bins_init(struct time_bins *bins, uint32_t limit)
 {
 	*bins = (struct time_bins){ .shift = FIRST_SHIFT, .limit = limit };
-	table_init(&bins->cells, sizeof(struct cell), offsetof(struct cell, faults));
+	clear_slots(bins, FIRST_SLOTS);
 }
 
 void time_bins_free(struct time_bins *bins)
 {
-	table_free(&bins->cells);
+	VECTOR_FREE(&bins->cells);
+	free(bins->slots);
 	VECTOR_FREE(&bins->row_shifts);
 }
 
 static inline void merge(struct cell *cell, const struct cell *more)
 {
 	/* Adding one puts UNMEASURED below any duration. */
-	if (!cell->faults || more->duration_ns + 1 > cell->duration_ns + 1) {
+	if (more->duration_ns + 1 > cell->duration_ns + 1) {
 		cell->duration_ns = more->duration_ns;
 		cell->address = more->address;
 		cell->site = more->site;
@@ -28,9 +36,45 @@ static inline void merge(struct cell *cell, const struct cell *more)
 	cell->stall_ns += more->stall_ns;
 }
 
-static struct cell *find_cell(struct time_bins *bins, const struct cell *key)
+static inline bool same_key(const struct cell *a, const struct cell *b)
 {
-	return table_at(&bins->cells, table_intern(&bins->cells, key));
+	return a->row == b->row && a->id == b->id && a->part == b->part && a->bin == b->bin;
+}
+
+static inline uint32_t *slot_of(const struct time_bins *bins, const struct cell *key)
+{
+	uint64_t name = (uint64_t)key->id << 32 | key->part;
+
+	for (size_t at = (size_t)hash_word(hash_word(name + key->bin * UINT16_MAX) + key->row);;
+	     at++) {
+		uint32_t *slot = &bins->slots[at & bins->slot_mask];
+
+		if (*slot <= bins->open || same_key(&bins->cells.items[*slot - 1], key))
+			return slot;
+	}
+}
+
+static struct cell *add_cell(struct time_bins *bins, const struct cell *cell)
+{
+	if (cell->bin > bins->latest_bin) {
+		bins->latest_bin = cell->bin;
+		bins->open = bins->cells.count;
+	}
+	if ((bins->cells.count - bins->open) * 2 > bins->slot_mask) {
+		clear_slots(bins, (bins->slot_mask + 1) * 2);
+		for (size_t i = bins->open; i < bins->cells.count; i++)
+			*slot_of(bins, &bins->cells.items[i]) = (uint32_t)i + 1;
+	}
+
+	uint32_t *slot = slot_of(bins, cell);
+
+	if (*slot > bins->open) {
+		merge(&bins->cells.items[*slot - 1], cell);
+	} else {
+		VECTOR_PUSH(&bins->cells, *cell);
+		*slot = (uint32_t)bins->cells.count;
+	}
+	return &bins->cells.items[*slot - 1];
 }
 
 /* Which ids have so many rows, beside the bins, that merging rows loses less than merging bins. */
@@ -41,8 +85,7 @@ static bool choose_tall_ids(const struct time_bins *bins, uint8_t *steps)
 	struct map seen = { 0 };
 	bool any = false;
 
-	for (uint32_t i = 1; i < bins->cells.count && bins->row_shifts.count; i++) {
-		const struct cell *cell = time_bins_at(bins, i);
+	VECTOR_EACH(cell, &bins->cells) {
 		size_t before = seen.count;
 
 		if (cell->id >= bins->row_shifts.count || steps[cell->id])
@@ -62,19 +105,21 @@ static bool coarsen(struct time_bins *bins, uint64_t fewest_bins)
 {
 	AUTO_FREE uint8_t *steps = memory_zeroed(bins->row_shifts.count + 1, 1);
 	unsigned time_step = !choose_tall_ids(bins, steps);
-	struct table old = bins->cells;
+	size_t count = bins->cells.count;
 
 	if (time_step && (bins->last_ns >> bins->shift < fewest_bins || bins->shift == LAST_SHIFT))
 		return false;
-	table_init(&bins->cells, old.record_size, old.key_size);
-	for (uint32_t i = 1; i < old.count; i++) {
-		struct cell cell = *(const struct cell *)table_at(&old, i);
+	/* In place: no cell is written beyond the one that was just read. */
+	bins->cells.count = bins->open = 0;
+	bins->latest_bin = 0;
+	clear_slots(bins, FIRST_SLOTS);
+	for (size_t i = 0; i < count; i++) {
+		struct cell cell = bins->cells.items[i];
 
 		cell.bin >>= time_step;
 		cell.row >>= steps[MIN(cell.id, bins->row_shifts.count)];
-		merge(find_cell(bins, &cell), &cell);
+		add_cell(bins, &cell);
 	}
-	table_free(&old);
 	for (size_t id = 0; id < bins->row_shifts.count; id++)
 		bins->row_shifts.items[id] += steps[id];
 	bins->shift += time_step;
@@ -96,12 +141,11 @@ void time_bins_add(struct time_bins *bins, uint64_t elapsed_ns, uint32_t id, uin
 			    .address = fault->address,
 			    .site = fault->site,
 			    .mapping = fault->mapping };
-	struct cell *cell = bins->recent;
 
-	if (!cell || cell->bin != one.bin || cell->row != one.row || cell->id != id ||
-	    cell->part != part)
-		cell = bins->recent = find_cell(bins, &one);
-	merge(cell, &one);
+	if (bins->recent && same_key(bins->recent, &one))
+		merge(bins->recent, &one);
+	else
+		bins->recent = add_cell(bins, &one);
 	bins->last_ns = MAX(bins->last_ns, elapsed_ns);
 	if (bins->cells.count <= bins->limit)
 		return;
@@ -118,11 +162,11 @@ void time_bins_fold(struct time_bins *to, const struct time_bins *from, const ui
 	to->last_ns = from->last_ns;
 	VECTOR_EACH(shift, &from->row_shifts)
 		VECTOR_PUSH(&to->row_shifts, *shift);
-	for (uint32_t i = 1; i < from->cells.count; i++) {
-		struct cell cell = *time_bins_at(from, i);
+	VECTOR_EACH(old, &from->cells) {
+		struct cell cell = *old;
 
 		cell.id = new_ids ? new_ids[cell.id] : cell.id;
-		merge(find_cell(to, &cell), &cell);
+		add_cell(to, &cell);
 	}
 	while (to->cells.count > limit && coarsen(to, 1))
 		continue;

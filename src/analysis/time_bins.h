@@ -23,7 +23,14 @@ struct cell {
 };
 
 struct time_bins {
-	struct table cells;
+	/* Nearly in order of time. A fault that comes late may give its key a second cell. */
+	VECTOR(struct cell) cells;
+	/* Only the cells since the latest bin began are hashed, so that the search stays in cache.
+	 */
+	uint32_t *slots; /* One more than a cell's place. One before `open` counts as empty. */
+	size_t slot_mask;
+	size_t open;
+	uint64_t latest_bin;
 	unsigned shift; /* A bin lasts 2^shift ns. */
 	uint32_t limit;
 	uint64_t last_ns;
@@ -43,11 +50,6 @@ void time_bins_add(struct time_bins *bins, uint64_t elapsed_ns, uint32_t id, uin
  */
 void time_bins_fold(struct time_bins *to, const struct time_bins *from, const uint32_t *new_ids,
 		    uint32_t limit);
-
-static inline const struct cell *time_bins_at(const struct time_bins *bins, uint32_t index)
-{
-	return table_at(&bins->cells, index);
-}
 
 static inline unsigned time_bins_row_shift(const struct time_bins *bins, uint32_t id)
 {

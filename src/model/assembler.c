@@ -51,8 +51,9 @@ static bool needs_recheck(const struct assembler *assembler, const struct thread
 static void emit_fault(struct assembler *assembler, struct thread *thread, ticket place,
 		       const struct fault *fault)
 {
-	if (!needs_recheck(assembler, thread, fault) ||
-	    !rechecker_hold(&assembler->rechecker, thread, place, fault))
+	if (needs_recheck(assembler, thread, fault))
+		rechecker_take(&assembler->rechecker, thread, place, fault);
+	else
 		sequencer_fault(assembler->sequencer, place, fault);
 }
 
@@ -314,7 +315,9 @@ struct error *assembler_finish(struct assembler *assembler)
 	}
 	/* The input won't reach the readings that are left, so nothing explains their differences.
 	 */
-	return assembler_advance(assembler, UINT64_MAX);
+	TRY(assembler_advance(assembler, UINT64_MAX));
+	rechecker_explain(&assembler->rechecker);
+	return NULL;
 }
 
 void assembler_each_open(struct assembler *assembler, uint64_t before_ns,

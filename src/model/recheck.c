@@ -4,7 +4,7 @@
 #include "model/changes.h"
 #include "model/regions.h"
 
-enum { MAX_HELD_FAULTS = 50000 };
+enum { MAX_HELD_FAULTS = 50000, FEWEST_TO_EXPLAIN = 32 };
 
 enum verdict {
 	VERDICT_AGREES,
@@ -146,18 +146,24 @@ static void apply(struct placer *placer, struct recheck *recheck)
 	}
 }
 
+static void pass_on(struct rechecker *rechecker, ticket place, const struct fault *fault)
+{
+	rechecker->nameless += fault->mapping ? 0 : fault->weight;
+	sequencer_fault(rechecker->sequencer, place, fault);
+}
+
 static void let_go(struct rechecker *rechecker, struct recheck *recheck)
 {
 	VECTOR_EACH(doubt, &recheck->doubts)
-		sequencer_fault(rechecker->sequencer, doubt->place, &doubt->fault);
+		pass_on(rechecker, doubt->place, &doubt->fault);
 	rechecker->held -= recheck->doubts.count;
 	if (recheck->process->recheck == recheck)
 		recheck->process->recheck = NULL;
 	recheck->process = NULL;
 }
 
-bool rechecker_hold(struct rechecker *rechecker, struct thread *thread, ticket place,
-		    const struct fault *fault)
+static bool hold(struct rechecker *rechecker, struct thread *thread, ticket place,
+		 const struct fault *fault)
 {
 	const struct catalog *catalog = &rechecker->placer->trace->catalog;
 
@@ -189,13 +195,20 @@ bool rechecker_hold(struct rechecker *rechecker, struct thread *thread, ticket p
 	if (rechecker->held == MAX_HELD_FAULTS) {
 		if (doubt.verdict == VERDICT_CONTRADICTS)
 			doubt.fault.mapping = 0;
-		sequencer_fault(rechecker->sequencer, place, &doubt.fault);
+		pass_on(rechecker, place, &doubt.fault);
 		return true;
 	}
 	doubt.place = place ?: sequencer_reserve(rechecker->sequencer, fault->time_ns);
 	VECTOR_PUSH(&recheck->doubts, doubt);
 	rechecker->held++;
 	return true;
+}
+
+void rechecker_take(struct rechecker *rechecker, struct thread *thread, ticket place,
+		    const struct fault *fault)
+{
+	if (!hold(rechecker, thread, place, fault))
+		pass_on(rechecker, place, fault);
 }
 
 void rechecker_advance(struct rechecker *rechecker, uint64_t now_ns)
@@ -218,4 +231,15 @@ void rechecker_drop(struct rechecker *rechecker, struct process *process)
 		if (recheck->process == process)
 			let_go(rechecker, recheck);
 	process->rechecked_ns = 0;
+}
+
+void rechecker_explain(const struct rechecker *rechecker)
+{
+	struct trace *trace = rechecker->placer->trace;
+
+	if (rechecker->nameless >= FEWEST_TO_EXPLAIN && !(trace->info.flags & TRACE_EXACT_MAPPINGS))
+		remark(&trace->remarks, REMARK_NOTE,
+		       "the memory of %s faults has no name: it changed unseen, as by mremap\n"
+		       "pgflt follows such changes as root, without --light",
+		       show_count(rechecker->nameless).text);
 }

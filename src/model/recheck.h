@@ -14,12 +14,15 @@ struct rechecker {
 	struct recheck *first; /* Oldest first. */
 	struct recheck *last;
 	size_t held;
+	uint64_t nameless; /* Faults that it has passed on with no mapping. */
 };
 
-/* Whether it has taken the fault, which it will give to the sequencer itself. */
-bool rechecker_hold(struct rechecker *rechecker, struct thread *thread, ticket place,
+/* Gives the fault to the sequencer, now or once a reading has settled it. */
+void rechecker_take(struct rechecker *rechecker, struct thread *thread, ticket place,
 		    const struct fault *fault);
 /* Applies the readings that were made before `now_ns`. */
 void rechecker_advance(struct rechecker *rechecker, uint64_t now_ns);
 /* The process's address space is about to go, so a reading may be of the one that follows. */
 void rechecker_drop(struct rechecker *rechecker, struct process *process);
+/* Says why, if many faults were left with no mapping. */
+void rechecker_explain(const struct rechecker *rechecker);

@@ -116,9 +116,7 @@ static void add_cells(struct writer *writer, const struct time_bins *bins, unsig
 
 	json_number(out, "shift", bins->shift);
 	open_array(out, "cells");
-	for (uint32_t i = 1; i < bins->cells.count; i++) {
-		const struct cell *cell = time_bins_at(bins, i);
-
+	VECTOR_EACH(cell, &bins->cells) {
 		add_step(out, cell->bin, &bin);
 		add_number(out, cell->id);
 		add_number(out, cell->faults);
@@ -194,8 +192,7 @@ static void add_table(struct writer *writer, const struct table_spec *spec)
 	group_list groups = { 0 };
 
 	table_init(&table, sizeof(struct group), offsetof(struct group, id));
-	for (uint32_t i = 1; i < spec->bins->cells.count; i++) {
-		const struct cell *cell = time_bins_at(spec->bins, i);
+	VECTOR_EACH(cell, &spec->bins->cells) {
 		struct group key = spec->group_of(writer, cell->id);
 		struct group *group = table_at(&table, ids[cell->id] = table_intern(&table, &key));
 

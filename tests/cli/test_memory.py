@@ -191,6 +191,16 @@ def test_proc_shows_an_mremap_that_was_not_followed(runner_for, workload, who, f
     assert regions_of(trace, "second") == regions_of(trace, "third") == {"[anon]": PAGES}
 
 
+def test_memory_that_was_left_nameless_is_explained(anyone, workload):
+    # pgflt is stopped meanwhile, so /proc has nothing to show by the time that it looks.
+    trace = anyone.trace("--", "sh", "-c",
+                         f"kill -STOP $PPID; {workload('places')}; kill -CONT $PPID")
+    nameless = trace.where(region=None, type="minor")
+    assert (len(nameless) >= 50) != anyone.is_root
+    remark = f"the memory of {len(nameless)} faults has no name"
+    assert (remark in trace.result.stderr) != anyone.is_root
+
+
 def test_named_anonymous_memory(anyone, workload):
     if anyone.run_program(workload("regions"), "labelled", input="\n", status=None).returncode:
         pytest.skip("the kernel lacks CONFIG_ANON_VMA_NAME")

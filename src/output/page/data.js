@@ -78,8 +78,9 @@ function readMap() {
       row: rows[id],
       code: nameOf(code),
       variable: nameOf(variable),
-      x: 0,
-      y: 0,
+      // Not 0, or the engine would rebuild every cell when it is first given a fraction.
+      x: NaN,
+      y: NaN,
     };
   });
 }
