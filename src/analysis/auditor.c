@@ -147,6 +147,13 @@ static void settle_bounds(struct auditor *auditor)
 		bound_by_totals(auditor, hidden);
 	if (!auditor->reads_counters)
 		threads->suspects.count = 0;
+	/* No thread had more than all together, and a lone one had them all. */
+	VECTOR_EACH(suspect, &threads->suspects) {
+		suspect->faults.high = MIN(suspect->faults.high, hidden[COUNT_ALL].high);
+		suspect->faults.low = MIN(suspect->faults.low, suspect->faults.high);
+		if (threads->judged == 1 && threads->suspects.count == 1)
+			suspect->faults = hidden[COUNT_ALL];
+	}
 	if (hidden[COUNT_ALL].high == UNMEASURED)
 		spending->unbounded = why_unbounded(auditor);
 

@@ -70,6 +70,8 @@ void text_value(struct buffer *out, struct trace *trace, const struct field *fie
 		text_printable(out, field_text(trace, field, value));
 	else if (field->type == VALUE_STACK)
 		text_stack(out, trace, (stack_id)value);
+	else if (field->type == VALUE_TIME && value % NS_PER_MS == 0)
+		buffer_format(out, "%" PRIu64 " ms", value / NS_PER_MS);
 	else if (field->type == VALUE_TIME) /* In full, so that distinct rows look distinct. */
 		buffer_format(out, "%" PRIu64 ".%06" PRIu64 " ms", value / NS_PER_MS,
 			      value % NS_PER_MS);

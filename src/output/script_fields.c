@@ -171,7 +171,9 @@ static struct error *add_event(const struct script_style *style, const struct tr
 	if (choice->added & SCRIPT_SYMOFF && !(fields & SCRIPT_SYM))
 		return error_remedy(error_new("symoff is an offset from sym, which isn't shown"),
 				    "add sym to the fields");
-	if (fields & SCRIPT_TOD && !trace->samples.epoch_offset_ns && !trace->info.wall_clock_ns)
+	/* pgflt's own captures learn it as they begin, which is later than this. */
+	if (fields & SCRIPT_TOD && !trace->samples.epoch_offset_ns && !trace->info.wall_clock_ns &&
+	    !(trace->info.engine && trace->info.id))
 		return error_remedy(error_new("cannot show 'tod': this input has no time of day"),
 				    "record it with: perf record -k monotonic");
 

@@ -1,5 +1,7 @@
 """`script` beside the real `perf script`, byte for byte."""
+import datetime
 import re
+import time
 
 import pytest
 
@@ -144,6 +146,15 @@ def test_own_recordings_have_stacks_and_mappings(pgflt, workload):
                           r".*\n\t +[0-9a-f]+ main\+", text, re.MULTILINE)) == 5
     assert re.search(rf"PERF_RECORD_MMAP2 \d+/\d+: \[0x.*\]: r-xp {program}\n", text)
     assert "doesn't hold" in pgflt.run("script", "-F", "+phys_addr", status=125).stderr
+
+
+def test_own_captures_have_the_time_of_day(pgflt):
+    began = time.time()
+    pgflt.run("record", "true")
+    for words in [], ["-o", "-", "--", "true"]:
+        line = pgflt.run("script", "-F", "tod", *words, env={"TZ": "UTC"}).stdout.splitlines()[0]
+        shown = datetime.datetime.fromisoformat(line.strip() + "+00:00").timestamp()
+        assert began - 1 < shown < time.time() + 1
 
 
 def test_live_targets(anyone, workload):
