@@ -4,13 +4,16 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 MESON_OPTIONS ?=
 BIOME = tests/web/node_modules/.bin/biome
+TESTS ?= tests/cli
+PYTEST = PGFLT=$(abspath $(BUILD))/pgflt $(PYTHON) -m pytest $(PYTEST_OPTIONS)
 C_FILES = $(shell find src tests bench -name '*.[ch]')
 # Programs that tests build for themselves, without the project's flags.
 STANDALONE = tests/workloads/% tests/vm/% bench/%
 TIDY_FILES ?= $(shell tools/list-files src '*.c'; tools/list-files tests '*.c')
 
 .PHONY: all configure demo test bench lint format check-style check-warnings check-tidy \
-	fuzz test-sanitized test-vm test-fleet static install deb clean
+	fuzz test-sanitized test-threads test-minimal test-docs test-install test-vm test-fleet static \
+	install deb clean
 
 all: configure
 	@ninja -C $(BUILD)
@@ -36,13 +39,26 @@ test:
 	@$(MAKE) --no-print-directory all
 	meson test -C $(BUILD) --print-errorlogs
 	@tools/can-trace $(BUILD)/pgflt test
-	PGFLT=$(abspath $(BUILD))/pgflt $(PYTHON) -m pytest tests/cli $(PYTEST_OPTIONS)
+	$(PYTEST) $(TESTS)
+
+test-minimal:
+	@tools/need build test
+	$(MAKE) BUILD=$(BUILD)/minimal MESON_OPTIONS='--werror --auto-features=disabled -Dtests=enabled' test
+
+test-docs:
+	@tools/need build test
+	@$(MAKE) --no-print-directory all
+	$(PYTEST) -c tests/docs/pytest.ini tests/docs
+
+test-install:
+	@tools/need build test deb install
+	$(PYTEST) tests/install
 
 test-vm:
 	@tools/need build test cross vm
 	@$(MAKE) --no-print-directory all
-	PGFLT=$(abspath $(BUILD))/pgflt PGFLT_BUILD=$(BUILD) $(PYTHON) -m pytest -c tests/vm/pytest.ini \
-		$(or $(ONLY:%=tests/vm/test_%.py),tests/vm) $(GUEST:%=--guest=%) $(PYTEST_OPTIONS)
+	PGFLT_BUILD=$(BUILD) $(PYTEST) -c tests/vm/pytest.ini \
+		$(or $(ONLY:%=tests/vm/test_%.py),tests/vm) $(GUEST:%=--guest=%)
 
 FLEET_PREFIX ?= $(BUILD)/fleet
 test-fleet:
@@ -52,8 +68,7 @@ test-fleet:
 		{ echo "make test-fleet needs micromamba, to install DuckDB and Spark" >&2; exit 1; }
 	test -x $(FLEET_PREFIX)/bin/duckdb || micromamba create -q -y -p $(abspath $(FLEET_PREFIX)) \
 		--override-channels -c conda-forge 'duckdb-cli>=1.2' 'pyspark>=4' 'openjdk>=17,<22'
-	PGFLT=$(abspath $(BUILD))/pgflt PGFLT_FLEET_PREFIX=$(FLEET_PREFIX) $(PYTHON) -m pytest \
-		-c tests/fleet/pytest.ini tests/fleet $(PYTEST_OPTIONS)
+	PGFLT_FLEET_PREFIX=$(FLEET_PREFIX) $(PYTEST) -c tests/fleet/pytest.ini tests/fleet
 
 # One file for a board. ARCH picks a file in cross/, and CROSS names one for another toolchain.
 ARCH ?= arm64
@@ -111,7 +126,14 @@ check-tidy:
 		xargs -r sh -c 'clang-tidy --quiet "$$@" -- -Wall -Wextra -pthread' tidy
 
 test-sanitized:
-	$(MAKE) BUILD=$(BUILD)/sanitized MESON_OPTIONS=-Db_sanitize=address,undefined test
+	$(MAKE) BUILD=$(BUILD)/sanitized test \
+		MESON_OPTIONS='-Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all'
+
+# The tests in which pgflt runs more than one thread.
+THREADED = trace targets mishaps stress stacks record check path metrics
+test-threads:
+	$(MAKE) BUILD=$(BUILD)/threads MESON_OPTIONS=-Db_sanitize=thread test \
+		TESTS='$(THREADED:%=tests/cli/test_%.py)'
 
 install: all
 	meson configure $(BUILD) --prefix=$(PREFIX)
