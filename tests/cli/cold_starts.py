@@ -10,6 +10,9 @@ from harness import NOBODY, PAGE
 
 # The pages that tests/workloads/touches.c reads, of its file and of its table.
 TOUCHED = list(range(0, 96, 3))
+WAYS_TO_MAP = ["private", "shared", "mprotect", "mremap", "mremap-shared", "thread", "fork",
+               "vfork", "thread-exec"]
+DISTURBANCES = ["signals", "stops", "waits", "endings"]
 
 
 def pages_touched(trace, function="touch_file", page=PAGE, **fields):

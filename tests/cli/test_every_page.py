@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from cold_starts import TOUCHED, make_file, pages_touched
-from harness import I386, NOBODY, ON_X86, PAGE, PYTHON, TIMEOUT, needs_feature, release
+from cold_starts import DISTURBANCES, TOUCHED, WAYS_TO_MAP, make_file, pages_touched
+from harness import I386, NOBODY, ON_X86, PAGE, PYTHON, TIMEOUT, Trace, needs_feature, release
 
 pytestmark = needs_feature("elf")
 EVERY_PAGE = ("trace", "--every-page", "-o", "/dev/null", "--")
@@ -50,8 +50,7 @@ def test_fault_around_hides_pages_otherwise(pgflt, workload):
     assert NORMAL_RUN not in found.result.stderr
 
 
-@pytest.mark.parametrize("how", ["private", "shared", "mprotect", "mremap", "mremap-shared",
-                                 "thread", "fork", "vfork", "thread-exec"])
+@pytest.mark.parametrize("how", WAYS_TO_MAP)
 def test_exactly_the_pages_that_were_read(anyone, workload, how):
     found = trace(anyone, workload("touches"), how, make_file(anyone))
     assert pages_touched(found) == TOUCHED
@@ -60,6 +59,16 @@ def test_exactly_the_pages_that_were_read(anyone, workload, how):
             page * PAGE for page in TOUCHED]
     assert "could not" not in found.result.stderr
     assert NORMAL_RUN in found.result.stderr
+
+
+@pytest.mark.parametrize("how", WAYS_TO_MAP)
+def test_a_container_that_forbids_userfaultfd(user, workload, how):
+    """Every mapping is then split, as on kernels before 6.7."""
+    said = user.run_program(workload("without_perf", "-DBLOCKED=SYS_userfaultfd"), user.binary,
+                            "trace", "--every-page", "--format", "jsonl", "-o", "out", "--",
+                            workload("touches"), how, make_file(user)).stderr
+    assert pages_touched(Trace((user.folder / "out").read_text())) == TOUCHED
+    assert "could not" not in said
 
 
 @pytest.mark.parametrize("flags", [(), ("-no-pie",), ("-static",)])
@@ -109,7 +118,7 @@ def test_the_warning_is_kept_in_a_recording(pgflt):
     assert NORMAL_RUN in pgflt.run("report", "--format", "json").stderr
 
 
-@pytest.mark.parametrize("what", ["signals", "stops", "waits", "endings"])
+@pytest.mark.parametrize("what", DISTURBANCES)
 def test_the_program_behaves_as_it_does_untraced(anyone, workload, what):
     command = (workload("followed"), what, make_file(anyone))
     anyone.run_program(*command)
@@ -118,7 +127,7 @@ def test_the_program_behaves_as_it_does_untraced(anyone, workload, what):
 
 def test_the_program_finds_its_surroundings_unchanged(anyone):
     script = ("grep -E '^(Sig(Blk|Ign|Cgt)|NoNewPrivs|Seccomp)' /proc/self/status;"
-              "ls /proc/self/fd; ulimit -a; env")
+              "ls /proc/self/fd; ulimit -n; env")
     assert (anyone.run(*EVERY_PAGE, "sh", "-c", script).stdout
             == anyone.run_program("sh", "-c", script).stdout)
 

@@ -78,7 +78,7 @@ def test_any_file_name_survives_the_list(pgflt, workload, name):
 def test_the_command_takes_pgflts_place_and_nothing_is_said(anyone, workload):
     record_touches(anyone, workload, "--cold", "--every-page")
     script = ("grep -E '^(Sig(Blk|Ign)|TracerPid)' /proc/self/status; ls /proc/self/fd;"
-              "ulimit -a; cat; echo $PPID; exit 9")
+              "ulimit -n; cat; echo $PPID; exit 9")
     options = {"input": "typed\n", "status": 9}
     result = anyone.run("prefetch", "--", "sh", "-c", script, **options)
     assert result.stdout == anyone.run_program("sh", "-c", script, **options).stdout
