@@ -1,6 +1,6 @@
-"""Frame pointers on ARM, against the chains that tests/workloads/stacks.c is built to have."""
+"""Call stacks on ARM, against the chains that tests/workloads/stacks.c is built to have."""
 import pytest
-from stack_chains import NO_FRAME_POINTERS, chains_through, functions
+from stack_chains import NO_FRAME_POINTERS, chains_through, check_dwarf_chains, functions
 
 
 def trace_stacks(guest, method, *flags):
@@ -8,7 +8,12 @@ def trace_stacks(guest, method, *flags):
                      workloads=[guest.workload("stacks", *flags)]).trace("out")
 
 
-@pytest.mark.guests("arm64-6.12-16k")
+@pytest.mark.guests("arm64-6.1", "arm64-6.12-16k")
+def test_dwarf_on_arm64_follows_code_without_frame_pointers(guest):
+    check_dwarf_chains(trace_stacks(guest, "dwarf", *NO_FRAME_POINTERS))
+
+
+@pytest.mark.guests("arm64-6.1", "arm64-6.12-16k")
 def test_frame_pointers_on_arm64_run_through_the_kernel(guest):
     trace = trace_stacks(guest, "fp")
     assert chains_through(trace, "via_calls") == {("leaf", "middle", "via_calls", "main"): 4}

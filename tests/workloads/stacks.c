@@ -126,6 +126,8 @@ KEEP_NAME void grow_stack(size_t bytes)
 {
 	volatile char room[512];
 
+	/* Else clang keeps only the two bytes that are used. */
+	__asm__ volatile("" : : "r"(room));
 	room[0] = 1;
 	if (bytes > sizeof(room))
 		grow_stack(bytes - sizeof(room));
