@@ -9,7 +9,7 @@ import time
 import pytest
 
 from ctf_traces import babeltrace
-from harness import NOBODY, PAGE, TIMEOUT, release
+from harness import NOBODY, PAGE, TIMEOUT, needs_feature, release
 
 
 def export(runner, *words, name="ctf", **options):
@@ -21,6 +21,7 @@ def in_any_order(faults):
     return sorted(json.dumps(fault) for fault in faults)
 
 
+@needs_feature("elf")
 def test_babeltrace_shows_each_fault_with_lttngs_fields(anyone, workload):
     began_ns = time.time_ns()
     events, warnings = babeltrace(export(anyone, "--", workload("anon"), 300))
@@ -37,6 +38,7 @@ def test_babeltrace_shows_each_fault_with_lttngs_fields(anyone, workload):
     assert warnings == ""
 
 
+@needs_feature("elf")
 def test_error_codes_are_x86s(root, workload):
     if os.uname().machine != "x86_64":
         pytest.skip("only x86 tells reads from writes")
@@ -56,6 +58,7 @@ def test_it_is_a_kernel_trace_to_viewers(pgflt):
 
 
 @pytest.mark.parametrize("options", [["-g"], ["--light"], ["-c", 7]])
+@needs_feature("ctf")
 def test_an_export_reads_back_with_nothing_lost(anyone, workload, options):
     anyone.run("record", *options, "--", "sh", "-c",
                f"{workload('kinds')}; {workload('places')}; {workload('storm')} 4000 2")
@@ -66,6 +69,8 @@ def test_an_export_reads_back_with_nothing_lost(anyone, workload, options):
     assert read_back.totals == recorded.totals
 
 
+@needs_feature("ctf")
+@needs_feature("elf")
 def test_names_with_any_bytes_stay_text(pgflt, workload):
     name = os.fsdecode(b'a"\x1b\xff\\b')
     os.link(workload("anon"), pgflt.folder / name)
@@ -76,6 +81,7 @@ def test_names_with_any_bytes_stay_text(pgflt, workload):
         'a"\x1b\\xff\\b': 64}
 
 
+@needs_feature("ctf")
 def test_losses_become_discarded_events(pgflt, workload):
     target = pgflt.start_waiting(workload("anon"), 20000, "wait")
     recorder = pgflt.attach("record", "-m", 1, "-p", target.pid)
@@ -94,12 +100,15 @@ def test_losses_become_discarded_events(pgflt, workload):
     assert pgflt.trace("-i", folder).totals == totals
 
 
+@needs_feature("ctf")
 def test_a_trace_with_no_faults_is_valid(pgflt):
     folder = export(pgflt, "--filter", "pid == 0", "--", "true")
     assert babeltrace(folder) == ([], "")
     assert pgflt.trace("-i", folder).faults == []
 
 
+@needs_feature("ctf")
+@needs_feature("elf")
 def test_a_copy_that_babeltrace_trimmed_keeps_its_names(pgflt, workload):
     folder = export(pgflt, "--", workload("anon"), 300)
     own = [event for event in babeltrace(folder)[0] if event["function"] == "write_pages"]
@@ -111,6 +120,7 @@ def test_a_copy_that_babeltrace_trimmed_keeps_its_names(pgflt, workload):
     assert trace.totals["kernel_count"] is None
 
 
+@needs_feature("ctf")
 def test_an_export_without_its_catalog_still_has_its_faults(pgflt, workload):
     folder = export(pgflt, "--", workload("anon"))
     whole = pgflt.trace("-i", folder)
@@ -122,6 +132,8 @@ def test_an_export_without_its_catalog_still_has_its_faults(pgflt, workload):
         assert bare.count_by(field) == whole.count_by(field)
 
 
+@needs_feature("ctf")
+@needs_feature("elf")
 def test_only_an_earlier_export_is_replaced(pgflt, workload):
     export(pgflt, "--", workload("anon"), 500)
     folder = export(pgflt, "--", workload("anon"), 20)
@@ -145,6 +157,8 @@ def test_another_users_link_is_not_followed(root, name):
     assert not list((root.folder / "victim").iterdir())
 
 
+@needs_feature("ctf")
+@needs_feature("elf")
 def test_it_merges_with_a_real_lttng_session_in_order(root, workload):
     # In namespaces of its own, the session can reach no other daemon, and ends with the script.
     root.run_program("unshare", "--mount", "--net", "--pid", "--mount-proc", "--kill-child",

@@ -6,6 +6,9 @@ import shutil
 import pytest
 
 from ctf_traces import Generated, babeltrace
+from harness import needs_feature
+
+pytestmark = needs_feature("ctf")
 
 MS = 1_000_000
 HANDLER, PINNER = -0x1000000, -0x2000000  # Two callers of handle_mm_fault.

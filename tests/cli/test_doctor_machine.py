@@ -1,13 +1,10 @@
 """doctor with no input, against what pgflt and the kernel then do; and the x86 tracepoints."""
 import json
-import os
 import resource
 
 import pytest
 
-from harness import NOBODY
-
-x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs x86-64")
+from harness import NOBODY, ON_X86, needs_feature
 
 
 def checks(runner, *wrapper, **options):
@@ -22,6 +19,7 @@ def unshare(root, *flags):
     return ("unshare", *flags)
 
 
+@needs_feature("elf")
 def test_its_answers_are_what_the_commands_then_do(anyone, workload):
     said = checks(anyone)
     for name, words in (("fault-events", []), ("syscalls", ["--syscalls"]),
@@ -79,7 +77,7 @@ def test_it_leaves_no_mount_behind(root):
         assert mounts.read().count(" tracefs ") == before
 
 
-@x86_only
+@ON_X86
 def test_the_x86_tracepoints_count_what_the_software_events_do(root, workload):
     # perf mounts tracefs and leaves it so, hence the namespace.
     trace = root.trace("--", *unshare(root, "--mount"), "perf", "stat", "-x,", "-o", "counts", "-e",
