@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "capture/checkup.h"
 #include "capture/coresight_sinks.h"
+#include "capture/ftrace_session.h"
 #include "capture/machine.h"
 #include "capture/perf_open.h"
 #include "capture/tracefs.h"
@@ -98,9 +99,7 @@ static struct error *try_function_graph(void)
 	if (error)
 		return error_remedy(error, geteuid() ? "sudo pgflt COMMAND"
 						     : "mount tracefs on /sys/kernel/tracing");
-	if (!strstr(buffer_string(&tracers), "function_graph"))
-		return error_remedy(error_new("this kernel has no function_graph tracer"),
-				    "use a kernel built with CONFIG_FUNCTION_GRAPH_TRACER");
+	TRY(ftrace_check_graph(root));
 
 	AUTO_CLOSE int filter = openat(root, "set_graph_function", O_WRONLY | O_APPEND | O_CLOEXEC);
 

@@ -1,5 +1,6 @@
 #include "capture/ftrace_session.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "capture/tracefs.h"
@@ -283,12 +284,25 @@ static struct error *start(struct ftrace_session *session, const struct ftrace_o
 	return with_errnum(error_context(error, "the kernel refuses function_graph"), ENOTSUP);
 }
 
+struct error *ftrace_check_graph(int root)
+{
+	int64_t enabled;
+
+	if (!has_graph_tracer(root, "."))
+		return error_remedy(error_new("this kernel has no function_graph tracer"),
+				    "use a kernel built with CONFIG_FUNCTION_GRAPH_TRACER");
+	/* The tracer would still start, and record nothing. */
+	if (file_read_number("/proc/sys/kernel/ftrace_enabled", &enabled) && !enabled)
+		return error_remedy(error_new("ftrace's function tracers are switched off"),
+				    "sudo sysctl kernel.ftrace_enabled=1");
+	return NULL;
+}
+
 struct error *ftrace_session_open(struct ftrace_session *session, int root,
 				  const struct ftrace_options *options)
 {
 	*session = (struct ftrace_session){ .root = root, .folder = -1, .lock = -1 };
-	if (!has_graph_tracer(root, "."))
-		return with_errnum(error_new("this kernel has no function_graph tracer"), ENOTSUP);
+	TRY(with_errnum(ftrace_check_graph(root), ENOTSUP));
 
 	struct error *error = start(session, options);
 

@@ -28,6 +28,8 @@ struct ftrace_session {
 /* The functions at which a fault's graph begins, joined by commas. */
 extern const char ftrace_graph_roots[];
 
+/* Fails, with the fix, if the kernel lacks function_graph or has it switched off. */
+MUST_CHECK struct error *ftrace_check_graph(int root);
 /*
  * Leaves the tracer set, with tracing_on off. Fails with ENOTSUP where the kernel lacks or refuses
  * it, and with EBUSY where it is in use. A failure leaves nothing to close.

@@ -4,6 +4,7 @@
 #include "capture/tracefs.h"
 #include "capture/tracepoints.h"
 #include "model/stage.h"
+#include "symbol/kernel_query.h"
 
 #include <errno.h>
 
@@ -51,8 +52,23 @@ static void destroy(struct source *source)
 	free(paths);
 }
 
+/* Both methods know a fault's first function by its name. */
+static struct error *check_kernel_names(const struct names_options *names)
+{
+	if (names->kallsyms || names->vmlinux)
+		return NULL;
+
+	CLEANUP(kallsyms_free) struct kallsyms start = { 0 };
+	struct kernel_query *query = kernel_query_create();
+	struct error *error =
+		query ? NULL : kallsyms_read(&start, "/proc/kallsyms", "_stext", true);
+
+	kernel_query_destroy(query);
+	return error_context(error, "path needs the names of the kernel's functions");
+}
+
 static struct error *add_method(struct live *live, struct path_store *store,
-				enum path_method method)
+				enum path_method method, const struct names_options *names)
 {
 	struct trace *trace = live_events(live)->trace;
 	struct tracepoints *tracepoints = live_tracepoints(live);
@@ -64,6 +80,7 @@ static struct error *add_method(struct live *live, struct path_store *store,
 	if (error)
 		return tracepoints_refusal(tracepoints, error, "seeing inside the kernel");
 	ftrace_recover(root, &trace->remarks);
+	TRY(check_kernel_names(names));
 	if (method != PATH_TRACEPOINTS) {
 		error = path_graph_add(live, store);
 		if (!error)
@@ -78,7 +95,7 @@ static struct error *add_method(struct live *live, struct path_store *store,
 }
 
 struct error *path_source_wrap(struct source **source, struct live *live, struct trace *trace,
-			       enum path_method method)
+			       enum path_method method, const struct names_options *names)
 {
 	struct path_source *paths = NEW(struct path_source);
 
@@ -88,5 +105,5 @@ struct error *path_source_wrap(struct source **source, struct live *live, struct
 		return NULL;
 	paths->store = path_store_create(trace);
 	trace->paths.are_given = true;
-	return add_method(live, paths->store, method);
+	return add_method(live, paths->store, method, names);
 }

@@ -61,7 +61,8 @@ static struct error *run(void *context, int *exit_status)
 	options->needs.paths = true;
 	options->needs.refaults |= style->format == PATH_JSON && !style->summary;
 	TRY(pipeline_open(&pipeline, options));
-	TRY(path_source_wrap(&pipeline.source, pipeline.live, pipeline.trace, settings->method));
+	TRY(path_source_wrap(&pipeline.source, pipeline.live, pipeline.trace, settings->method,
+			     &options->names));
 	TRY(pipeline_open_output(&pipeline, style->format != PATH_TEXT));
 	style->line = (struct line_style){ .colour = pipeline.output->colour,
 					   .full_paths = options->full_paths };
@@ -77,7 +78,8 @@ const struct command path_command = {
 	.examples = "  pgflt path -t 4127 --max-events 1\n"
 		    "  pgflt path -p 4121 --filter 'duration > 1ms' --depth 6\n"
 		    "  pgflt path --summary -- ./server --warm-up\n"
-		    "  pgflt path -t 4127 --for 10s --format folded -o faults.folded\n",
+		    "  pgflt path -t 4127 --for 10s --format folded -o faults.folded\n"
+		    "  pgflt path -i perf.data --vmlinux vmlinux\n",
 	.option_groups = OPTIONS_ALL,
 	.flags = flags,
 	.settings_size = sizeof(struct settings),

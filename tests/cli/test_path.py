@@ -5,7 +5,7 @@ import re
 import pytest
 
 from call_trees import check_times, faults_in, functions, walk
-from harness import TIMEOUT, parse_lines, release
+from harness import TIMEOUT, needs_feature, parse_lines, release
 
 PATH = ("path", "--method", "tracepoints")
 ALLOCATES = "kmem:mm_page_alloc"
@@ -16,6 +16,7 @@ def path_json(runner, *words, before=()):
     return json.loads((runner.folder / "out").read_text())
 
 
+@needs_feature("elf")
 def test_one_threads_faults_each_have_their_own_path(root, workload):
     target = root.start_program(workload("paths"))
     tid = int(target.stdout.readline())
@@ -37,6 +38,7 @@ def test_one_threads_faults_each_have_their_own_path(root, workload):
             check_times(fault)
 
 
+@needs_feature("elf")
 def test_a_wait_is_on_the_branch_that_slept(root, workload):
     output = path_json(root, "--filter", "function == wait_for_page", workload("slow"))
     (fault,) = faults_in(output, "wait_for_page")
@@ -44,6 +46,7 @@ def test_a_wait_is_on_the_branch_that_slept(root, workload):
     assert sum(call["duration_ns"] for call in waits) >= fault["blocked_ns"] > 0
 
 
+@needs_feature("elf")
 def test_text_has_the_method_the_line_and_the_tree(root, workload):
     text = root.run(*PATH, "-o", "-", "--filter", "function == write_pages", "--max-events", "2",
                     "--depth", "2", workload("anon"), "50").stdout
@@ -54,6 +57,7 @@ def test_text_has_the_method_the_line_and_the_tree(root, workload):
     assert indents.count("") == 2 and set(indents) == {"", "  "}
 
 
+@needs_feature("elf")
 def test_a_summary_has_a_tree_for_each_kind(root, workload):
     output = path_json(root, "--summary", "--filter", "function == new_anon || function == "
                        "write_shmem", workload("kinds"))
@@ -65,6 +69,7 @@ def test_a_summary_has_a_tree_for_each_kind(root, workload):
         assert times == sorted(times, reverse=True) and sum(times) <= call["duration_ns"]
 
 
+@needs_feature("elf")
 def test_a_summary_in_text_marks_the_slowest_branch(root, workload):
     text = root.run(*PATH, "-s", "-o", "-", "--filter", "function == wait_for_page",
                     workload("slow")).stdout
@@ -72,6 +77,7 @@ def test_a_summary_in_text_marks_the_slowest_branch(root, workload):
     assert re.search(r"% +[\d.]+ m?s +1 \* +handle_userfault$", text, re.M)
 
 
+@needs_feature("elf")
 def test_folded_stacks(root, workload):
     root.run(*PATH, "--format", "folded", "-o", "out", "--filter", "function == write_pages",
              workload("anon"), "50")
@@ -81,12 +87,24 @@ def test_folded_stacks(root, workload):
 
 
 @pytest.mark.parametrize("inside", ["target", "pgflt"])
+@needs_feature("elf")
 def test_pid_namespaces(root, workload, inside):
     enter = ("unshare", "--pid", "--fork", "--mount-proc")
     output = path_json(root, *(enter if inside == "target" else ()), workload("anon"), "20",
                        before=enter if inside == "pgflt" else ())
     assert [ALLOCATES in functions(fault) for fault in faults_in(output, "write_pages")] == [
         True] * 20
+
+
+def test_a_kernel_without_function_graph_gets_tracepoints_unasked(root):
+    checks = json.loads(root.run("doctor", "--format", "json").stdout)["checks"]
+    if any(check["id"] == "function-graph" and check["available"] for check in checks):
+        pytest.skip("this kernel has function_graph, which only the guests may switch on")
+    result = root.run("path", "--max-events", "1", "-o", "-", "true")
+    assert result.stdout.startswith("Method: tracepoints")
+    assert "so tracepoints are used" in result.stderr
+    assert "--method tracepoints" in root.run("path", "--method", "function_graph", "true",
+                                              status=125).stderr
 
 
 def test_without_root_it_says_what_is_needed(user):

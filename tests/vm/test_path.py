@@ -1,9 +1,11 @@
 """`path` by function_graph: in an instance on Linux 6.12, and at the top level on 6.1."""
 import json
+import re
 
 import pytest
 
 from call_trees import check_times, faults_in, functions, walk
+from harness import parse_lines
 
 TOP_LEVEL_AND_INSTANCE = pytest.mark.guests("arm64-6.1", "arm64-6.12-16k")
 HELPERS = """
@@ -95,6 +97,88 @@ def test_settings_are_put_back_on_exit_on_a_signal_and_after_a_kill(guest):
     assert ("current_tracer:nop" in result.text("during")) == ("6.12" in guest.name)
     assert "put back" in result.text("recovery")
     assert "* do_mem_abort" in result.text("summary")
+
+
+@pytest.mark.guests("arm64-6.1")
+def test_settings_are_put_back_however_it_is_stopped(guest):
+    result = run(guest, """
+        mount_tracefs
+        settings >before
+        start_target paths
+        for signal in INT HUP; do
+            start_path -t $target -o out
+            kill -$signal $tracer; wait $tracer
+            settings >after_$signal
+            rm remarks
+        done
+        pgflt path -o - anon 20 | true
+        settings >after_PIPE
+        status_of said pgflt path -o /dev/full anon 5
+        settings >after_failing
+    """)
+    for name in ("INT", "HUP", "PIPE", "failing"):
+        assert result.text(f"after_{name}") == result.text("before"), name
+
+
+@pytest.mark.guests("arm64-6.1")
+@pytest.mark.parametrize("target", ["-p $process", "-G /mine"])
+def test_any_target_has_each_threads_own_paths(guest, target):
+    result = run(guest, f"""
+        set_online 1 1
+        mkdir -p /sys/fs/cgroup/mine
+        start_target sh -c 'echo $$ >/sys/fs/cgroup/mine/cgroup.procs; exec paths'
+        process=$!
+        start_path {target} --filter 'function ~ "*_page"' --format json -o out
+        go
+        wait $process
+        kill -INT $tracer || true
+        wait $tracer
+    """)
+    output = json.loads(result.text("out"))
+    check_worker(output)
+    check_paths(output, "sibling_page", {"shmem_fault"}, {"do_anonymous_page"})
+
+
+@pytest.mark.guests("armhf-6.1")
+def test_text_and_folded_stacks_of_chosen_faults(guest):
+    result = run(guest, """
+        chosen() { pgflt path --filter 'function == write_pages' "$@" anon 5; }
+        chosen --max-events 2 --depth 3 -o text
+        chosen --format folded -o folded
+    """)
+    text = result.text("text")
+    assert text.startswith("Method: function_graph") and len(parse_lines(text)) == 2
+    calls = re.findall(r"^ +[\d.]+ [mun]?s  ( *)(\S+)$", text, re.M)
+    assert calls.count(("", "do_DataAbort")) == 2
+    assert {indent for indent, _ in calls} == {"", "  ", "    "}
+    assert re.search(r"^\w+;do_DataAbort;.*;handle_mm_fault;\S+ [1-9]\d*$", result.text("folded"),
+                     re.M)
+
+
+@pytest.mark.guests("arm64-6.1")
+def test_function_tracers_that_are_switched_off_are_not_used(guest):
+    result = run(guest, """
+        trap "sysctl -qw kernel.ftrace_enabled=1" EXIT
+        sysctl -qw kernel.ftrace_enabled=0
+        pgflt path --format json -o out anon 5
+        status_of said pgflt path --method function_graph anon 5
+        pgflt doctor >doctor
+    """)
+    assert json.loads(result.text("out"))["engine"] == "tracepoints"
+    assert result.stdout == "125\n"
+    for name in ("said", "doctor"):
+        assert "sudo sysctl kernel.ftrace_enabled=1" in result.text(name)
+
+
+@pytest.mark.guests("armhf-6.1")
+def test_hidden_kernel_symbols_are_refused_with_the_reason(guest):
+    result = run(guest, """
+        trap "sysctl -qw kernel.kptr_restrict=0" EXIT
+        sysctl -qw kernel.kptr_restrict=2
+        status_of said pgflt path touch ran
+    """)
+    assert result.stdout == "125\n" and "kptr_restrict" in result.text("said")
+    assert not (result.folder / "ran").exists()
 
 
 @TOP_LEVEL_AND_INSTANCE
