@@ -130,9 +130,10 @@ struct error *destination_find(const char *path, struct destination *destination
 {
 	/* The working folder may be one that this user can't search. */
 	int start = open(*path == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
+	int errnum = errno;
 
-	*destination = (struct destination){ .path = path, .folder = start };
-	return start < 0 ? failure(path, errno)
+	*destination = (struct destination){ path, start, string_copy("") };
+	return start < 0 ? failure(path, errnum)
 			 : move_to(&(struct walk){ path }, destination, path);
 }
 

@@ -62,13 +62,14 @@ static struct error *run_command(const struct command *command, char **words,
 static struct error *find_command(const char *name, const struct command **found)
 {
 	struct suggestion suggestion = { .typed = name };
+	const struct command *const *command = commands;
 
-	for (const struct command *const *command = commands; *command; command++) {
+	do {
 		*found = *command;
 		if (text_equal((*command)->name, name))
 			return NULL;
 		suggestion_consider(&suggestion, (*command)->name);
-	}
+	} while (*++command);
 
 	struct error *error = error_new("there is no command '%s'", name);
 

@@ -142,6 +142,8 @@ static bool take_metadata_packet(struct reader *packets, struct buffer *text)
 
 	struct reader content = reader_slice(packets, content_bits / 8 - HEAD_BYTES);
 
+	if (!content.next)
+		return false;
 	buffer_add(text, content.next, content.left);
 	reader_skip(packets, MIN((packet_bits - content_bits) / 8, packets->left));
 	return !packets->failed;
