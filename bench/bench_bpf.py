@@ -49,6 +49,8 @@ def tracers_of(bench: Bench) -> dict[str, Tracer]:
         shim = bench.workload("one_thread", "-shared", "-fPIC", "-ldl")
         tracers["bpftrace"] = lambda tid: ["env", f"LD_PRELOAD={shim}", f"ONLY_THREAD={tid}",
                                            "bpftrace", "-e", BPFTRACE_SCRIPT]
+    else:
+        print("| bpftrace | skipped | | needs one that is linked with libbcc |")
     return tracers
 
 

@@ -9,8 +9,8 @@ import subprocess
 
 import pytest
 
-from engines import SQL, DuckDB, Failed, Spark
 from harness import PROJECT, WORKLOADS
+from sql_engines import SQL, DuckDB, Failed, Spark
 
 PGFLT = os.environ.get("PGFLT", PROJECT / "build/pgflt")
 # Taken for numbers, these two would be one.

@@ -1,0 +1,197 @@
+"""The workloads' known answers on both engines, in the guests that have BTF; top and metrics on a
+whole machine; and the service under systemd."""
+import json
+import platform
+import re
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+
+import test_call_stacks
+import test_faults
+import test_targets
+from harness import BINARY, PROJECT
+from stack_chains import NO_FRAME_POINTERS, chains_through
+from test_kinds import check_never_wrong
+
+WITH_BTF = pytest.mark.guests("arm64-6.1", "arm64-6.12-16k", "amd64-6.1")
+
+
+class OnBpf:
+    """A guest whose scripts trace with --engine bpf."""
+
+    def __init__(self, guest):
+        self._guest = guest
+
+    def __getattr__(self, name):
+        return getattr(self._guest, name)
+
+    def run(self, script, **options):
+        assert "pgflt trace" in script
+        return self._guest.run(script.replace("pgflt trace", "pgflt trace --engine bpf"), **options)
+
+
+@WITH_BTF
+@pytest.mark.parametrize("test", [
+    test_faults.test_each_page_faults_once_and_has_a_duration,
+    test_faults.test_every_type_of_fault_is_counted,
+    test_faults.test_a_blocked_fault_lasts_as_long_as_the_program_waited,
+    test_targets.test_the_whole_machine_has_old_and_new_processes,
+    test_targets.test_chosen_cpus_have_only_their_own_faults,
+    test_call_stacks.test_frame_pointers_on_arm64_run_through_the_kernel,
+], ids=lambda test: test.__name__)
+def test_as_on_perf(guest, test):
+    test(OnBpf(guest))
+
+
+@WITH_BTF
+def test_kinds_are_never_wrong(guest):
+    trace = guest.run("pgflt trace --engine bpf --format jsonl -o out -- kinds",
+                      workloads=["kinds"]).trace("out")
+    check_never_wrong(trace)
+    # Since Linux 6.3 the programs can tell that the page was present.
+    assert trace.count_by("kind", function="child_copies") == {
+        "cow" if "6.12" in guest.name else "unknown": 64}
+
+
+@pytest.mark.guests("amd64-6.1")
+def test_a_page_is_not_called_new_because_its_first_fault_was_left_out(guest):
+    def trace(flags):
+        return guest.run(f"pgflt trace --engine bpf --format jsonl -o out {flags} -- kinds",
+                         workloads=["kinds"]).trace("out")
+
+    # About half of the reads fall short of this, and the writes, which copy, take longer.
+    reads = sorted(fault["duration_ns"] for fault in trace("").where(function="read_untouched"))
+    assert "anon" not in trace(f"--duration {reads[32] / 1e6:f}").count_by(
+        "kind", function="write_after_read")
+
+
+@WITH_BTF
+def test_faults_that_pass_a_threshold_have_dwarf_stacks(guest):
+    trace = guest.run("pgflt trace --engine bpf --format jsonl -o out --call-graph dwarf "
+                      "--duration 0.000001 -- stacks",
+                      workloads=[guest.workload("stacks", *NO_FRAME_POINTERS)]).trace("out")
+    assert chains_through(trace, "via_calls") == {("leaf", "middle", "via_calls", "main"): 4}
+
+
+def count_of(text, command):
+    return int(re.search(rf'^pgflt_faults_total.*command="{command}",type="minor"}} (\d+)',
+                         text, re.M)[1])
+
+
+def test_top_and_metrics_watch_the_machine_with_the_best_engine(guest):
+    result = guest.run("""
+        mkfifo go
+        on_demand 0<>go >ready &
+        echo 0 >go
+        await_text done ready
+        pgflt metrics --textfile out.prom 2>metrics.said & metrics=$!
+        pgflt top --format jsonl -o top 2>top.said & top=$!
+        await_text tracing metrics.said
+        await_text tracing top.said
+        : >ready
+        echo 777 >go
+        await_text done ready
+        kill $metrics $top
+        wait $metrics $top
+        status_of refusal pgflt trace --engine bpf -- true
+    """, workloads=["on_demand"])
+    has_btf = guest.arch != "armhf"
+    assert count_of(result.text("out.prom"), "on_demand") == 777
+    assert f'engine="{"bpf" if has_btf else "perf"}"' in result.text("out.prom")
+    assert ("using perf's rings" in result.text("top.said")) != has_btf
+    rows = map(json.loads, result.text("top").splitlines())
+    assert sum(row["faults"] for row in rows if row.get("comm") == "on_demand") == 777
+    assert result.stdout == ("0\n" if has_btf else "125\n")
+    assert has_btf or "64-bit ARM alone" in result.text("refusal")
+
+
+@pytest.mark.guests("arm64-6.1")
+def test_top_shows_an_ordinary_user_the_machine_from_proc(guest):
+    result = guest.run("""
+        mkfifo go
+        on_demand 0<>go >ready &
+        echo 0 >go
+        await_text done ready
+        as_user pgflt top --format jsonl -o top 2>said &
+        await_text 'come from /proc' said
+        echo 777 >go
+        until grep -qs '"faults":' top && [ $(grep -c done ready) = 2 ]; do sleep 0.1; done
+        killall pgflt
+        await_text totals top
+    """, workloads=["on_demand"])
+    rows = map(json.loads, result.text("top").splitlines())
+    assert sum(row["faults"] for row in rows if row.get("comm") == "on_demand") == 777
+
+
+@pytest.fixture(scope="module")
+def systemd_root(tmp_path_factory):
+    """A tar file of this machine's systemd and pgflt, with their libraries and the unit."""
+    systemd = shutil.which("systemd", path="/usr/lib/systemd")
+    if platform.machine() != "x86_64" or not systemd:
+        pytest.skip("needs an x86-64 machine with systemd, to copy into the guest")
+    folder = tmp_path_factory.mktemp("systemd")
+    unit = folder / "pgflt-metrics.service"
+    unit.write_text((PROJECT / "packaging/pgflt-metrics.service.in").read_text()
+                    .replace("@BINDIR@", "/usr/bin"))
+    # Later versions start services through a second program.
+    executor = shutil.which("systemd-executor", path="/usr/lib/systemd")
+    programs = [systemd, "/usr/lib/x86_64-linux-gnu/libbpf.so.1", *filter(None, [executor])]
+    listed = subprocess.check_output(["ldd", BINARY, *programs], text=True)
+    with tarfile.open(folder / "root.tar", "w", dereference=True) as archive:
+        for path in {*programs, *re.findall(r"(/\S+) \(0x", listed)}:
+            archive.add(path)
+        archive.add(BINARY, "usr/bin/pgflt")
+        archive.add(unit, f"etc/systemd/system/{unit.name}")
+    return folder / "root.tar"
+
+
+BOOT_SYSTEMD = """
+    echo {paranoid} >/proc/sys/kernel/perf_event_paranoid
+    mkdir /tmp/{name}
+    mount -t tmpfs -o mode=755 none /tmp/{name}
+    tar -x -f root.tar -C /tmp/{name}
+    rm root.tar
+    job=$PWD
+    cd /tmp/{name}
+    units=etc/systemd/system
+    mkdir -p proc sys dev run tmp var/tmp var/lib/prometheus/node-exporter $units/service.d
+    echo [Unit] | tee $units/sysinit.target $units/basic.target >$units/shutdown.target
+    printf '[Service]\\nStandardOutput=append:/log\\n{change}\\n' >$units/service.d/test.conf
+    mount -o rbind /sys sys
+    mount -o rbind /dev dev
+    mkdir /sys/fs/cgroup/{name}
+    unshare -p -f -m sh -ec 'echo $$ >/sys/fs/cgroup/{name}/cgroup.procs; mount --move . /
+        container=other exec /bin/chroot . /usr/lib/systemd/systemd --unit=pgflt-metrics.service \\
+            --log-target=console' &
+    await_text pgflt: log
+    cp log $job
+    grep -q tracing log || exit 0
+    anon 4321
+    cp /proc/$(pidof pgflt)/status $job
+    killall pgflt
+    await_text '^pgflt_running 0' var/lib/prometheus/node-exporter/pgflt.prom
+    cp var/lib/prometheus/node-exporter/pgflt.prom $job
+"""
+WITHOUT_ADMIN = "CapabilityBoundingSet=~CAP_SYS_ADMIN"
+
+
+@pytest.mark.guests("amd64-6.1")
+@pytest.mark.parametrize("paranoid, change", [(3, ""), (2, WITHOUT_ADMIN)])
+def test_the_unit_works_under_systemd(guest, systemd_root, paranoid, change):
+    script = BOOT_SYSTEMD.format(paranoid=paranoid, change=change, name=f"works{paranoid}")
+    result = guest.run(script, workloads=["anon"], files=[systemd_root])
+    assert "tracing" in result.text("log")
+    text = result.text("pgflt.prom")
+    assert 4321 <= count_of(text, "anon") < 4500 and 'engine="bpf",modes="all"' in text
+    status = dict(re.findall(r"(\w+):\s+(\S+)", result.text("status")))
+    assert (status["Seccomp"], status["NoNewPrivs"]) == ("2", "1")
+    assert bin(int(status["CapEff"], 16)).count("1") == (3 if change else 4)
+
+
+@pytest.mark.guests("amd64-6.1")
+def test_debians_default_is_why_the_unit_keeps_cap_sys_admin(guest, systemd_root):
+    script = BOOT_SYSTEMD.format(paranoid=3, change=WITHOUT_ADMIN, name="refused")
+    assert "perf_event_paranoid is 3" in guest.run(script, files=[systemd_root]).text("log")
