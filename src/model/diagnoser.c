@@ -200,7 +200,8 @@ static struct error *take_notice(struct sink *sink, const struct notice *notice)
 	else if (notice->type == NOTICE_EXEC)
 		history_of(diagnoser, notice->task)->from_exec =
 			trace->info.flags & TRACE_FROM_EXEC &&
-			!(trace->info.flags & TRACE_SAMPLED) && !trace->info.selection;
+			!(trace->info.flags & TRACE_SAMPLED) && !trace->info.selection &&
+			!trace->is_prefiltered;
 	return sink_notice(diagnoser->stage.next, notice);
 }
 
