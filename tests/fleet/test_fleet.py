@@ -97,14 +97,16 @@ def test_each_recording_is_loaded_whole_and_once(fleet, asked):
 def test_parquet_is_partitioned_by_release_and_day(asked):
     engine, answers = asked
     for release, _, _, first_ns, day, _ in answers["recordings"]:
-        assert day == subprocess.check_output(["date", "-uI", f"-d@{first_ns[:-9]}"], text=True)[:10]
+        date = subprocess.check_output(["date", "-uI", f"-d@{first_ns[:-9]}"], text=True)
+        assert day == date.strip()
         assert list(engine.folder.glob(f"parquet/release={release}/day={day}/*.parquet"))
 
 
 def test_the_columns_are_the_exports_and_the_manuals(fleet, asked):
     keys = set(fleet[1][0].first) - {"event"}
     reader = DuckDB(asked[0].folder)
-    answers = reader.ask(reader.file("open.sql"), names="SELECT column_name FROM (DESCRIBE faults);")
+    answers = reader.ask(reader.file("open.sql"),
+                         names="SELECT column_name FROM (DESCRIBE faults);")
     assert {name for name, in answers["names"]} == keys | {"release", "day"}
     schema = (PROJECT / "docs/fleet.md").read_text().split("## The schema")[1]
     assert keys <= set(re.findall(r"`(\w+)`", schema))
@@ -123,7 +125,8 @@ def test_which_functions_stall_most_and_on_which_hosts(fleet, asked):
         assert {row[3]: (number(row[4]), number(row[6])) for row in rows if tuple(row[:2]) == key
                 } == {host: (total(own, key, "faults"), total(own, key, "stall_ns"))
                       for host, own in hosts.items()}
-    assert [row[4:6] for row in rows if row[1] == "steady" and row[3] == "web2"] == [["6000", "3000"]]
+    assert [row[4:6] for row in rows if row[1] == "steady" and row[3] == "web2"] == [
+        ["6000", "3000"]]
 
 
 def test_what_changed_with_this_release(fleet, asked):
@@ -137,7 +140,8 @@ def test_what_changed_with_this_release(fleet, asked):
             timed = [one for one in own if one.first["duration_ns"] is not None]
             key = tuple(row[:2])
             assert number(faults) == pytest.approx(total(own, key, "faults") / len(own), abs=0.06)
-            assert number(stall_ns) == pytest.approx(total(timed, key, "stall_ns") / len(timed), abs=1)
+            assert number(stall_ns) == pytest.approx(total(timed, key, "stall_ns") / len(timed),
+                                                     abs=1)
 
 
 def test_spark_had_two_workers_on_loopback_and_duckdb_reads_its_parquet(asked):
