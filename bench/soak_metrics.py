@@ -23,6 +23,7 @@ ENGINES = ("bpf", "perf")
 PROCESSES_EACH_SECOND = 20
 PROCESSES_EACH_CGROUP = 100
 ALLOWED_GROWTH_KIB = 512
+HASH_MAP = "1"
 
 
 @dataclasses.dataclass
@@ -43,8 +44,9 @@ def footprint(pid: int) -> Footprint:
         except FileNotFoundError:
             continue
     maps = {one["map_id"]: one for one in descriptors if "map_id" in one}
-    entries = sum(len(json.loads(subprocess.check_output(["bpftool", "-j", "map", "dump", "id", i])))
-                  for i, one in maps.items() if one["map_type"] == "1")
+    dumps = [subprocess.check_output(["bpftool", "-j", "map", "dump", "id", number])
+             for number, one in maps.items() if one["map_type"] == HASH_MAP]
+    entries = sum(len(json.loads(dump)) for dump in dumps)
     return Footprint(int(heap), len(descriptors),
                      sum(int(one["memlock"]) for one in maps.values()) // 1024, entries)
 
@@ -52,7 +54,8 @@ def footprint(pid: int) -> Footprint:
 def own_cgroup() -> pathlib.Path:
     mounts = [line.split() for line in pathlib.Path("/proc/mounts").read_text().splitlines()]
     mount = next(mount[1] for mount in mounts if mount[2] == "cgroup2")
-    return pathlib.Path(mount + pathlib.Path("/proc/self/cgroup").read_text().split("0::")[1].strip())
+    path = pathlib.Path("/proc/self/cgroup").read_text().split("0::")[1].strip()
+    return pathlib.Path(mount + path)
 
 
 def enter(cgroup: pathlib.Path) -> None:
@@ -102,7 +105,7 @@ def soak(bench: Bench, cgroup: pathlib.Path, seconds: float) -> bool:
         text = (bench.folder / f"{engine}.prom").read_text()
         crashes = sum(map(int, re.findall(r'type="unfinished"} (\d+)', text)))
         lost = int(re.findall(r"^pgflt_lost_faults_total (\d+)", text, re.MULTILINE)[0])
-        print(f"{engine}: {before}\n{' ' * len(engine)}  {after}; {crashes} crashes seen, {lost} lost")
+        print(f"{engine}: {crashes} crashes seen, {lost} lost\n  early {before}\n  late  {after}")
         flat &= (after.heap_kib - before.heap_kib <= ALLOWED_GROWTH_KIB
                  and after.bpf_map_kib == before.bpf_map_kib and crashes == started // 10)
     return flat
