@@ -7,8 +7,9 @@ import subprocess
 
 import pytest
 
-from harness import I386, ON_X86, PAGE, TIMEOUT, Trace, parse_lines, release
+from harness import I386, ON_X86, PAGE, TIMEOUT, Trace, needs_feature, parse_lines, release
 
+pytestmark = needs_feature("elf")
 PAGES = 8
 LAYOUTS = [(f"-fuse-ld={linker}", *pie) for linker in ("bfd", "gold", "lld")
            for pie in (("-fPIE", "-pie"), ("-fno-PIE", "-no-pie"))] + [

@@ -7,9 +7,10 @@ import signal
 
 import pytest
 
-from harness import PYTHON, TIMEOUT, Trace, release
+from harness import PYTHON, TIMEOUT, Trace, needs_feature, release
 from stack_chains import DWARF, NO_FRAME_POINTERS, chains_through, check_dwarf_chains, functions
 
+pytestmark = needs_feature("elf")
 x86_64_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 
 

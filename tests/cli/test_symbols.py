@@ -12,9 +12,10 @@ import time
 
 import pytest
 
-from harness import PYTHON, TIMEOUT, WORKLOADS
+from harness import PYTHON, TIMEOUT, WORKLOADS, needs_feature
 from symbol_inputs import build_id, faults_in, symbols, tool
 
+pytestmark = needs_feature("elf")
 x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 
 
@@ -55,6 +56,7 @@ def test_code_that_was_copied_into_anonymous_memory(anyone, workload, call):
     ("_ZN5store4growEv.isra.0.part.1", "store::grow.isra.0.part.1"),
     ("_ZN11store..cold4grow17h0123456789abcdefE", "store::cold::grow"),
     ("_Zmalformed", "_Zmalformed")])
+@needs_feature("demangle")
 def test_demangling(pgflt, workload, symbol, name):
     tool("objcopy", f"--redefine-sym=write_pages={symbol}", workload("anon"), pgflt.folder / "anon")
     assert named(pgflt.trace("--", "./anon"), name) == 64
@@ -82,6 +84,7 @@ def test_fifo_in_place_of_a_debug_file(pgflt, workload):
     assert len(pgflt.trace("--", program).where(object="anon", region="[anon]")) == 64
 
 
+@needs_feature("lzma")
 def test_mini_debug_info(pgflt, workload):
     program, debug = split_debug(workload("anon"), pgflt.folder)
     tool("strip", "--strip-debug", debug)
@@ -90,6 +93,7 @@ def test_mini_debug_info(pgflt, workload):
     assert named(pgflt.trace("--", program)) == 64
 
 
+@needs_feature("debuginfod")
 def test_debuginfod(root, workload):
     """The server can't be told which address to listen on, so it gets a network with loopback."""
     served = root.folder / "served"
@@ -224,6 +228,7 @@ def test_vdso_of_a_32_bit_program(root, workload):
 
 @pytest.mark.parametrize("command", [(PYTHON, "-c", "import json"), ("node", "-e", "0"),
                                      ("clang", "--version")], ids=lambda words: words[0])
+@needs_feature("demangle")
 def test_agrees_with_llvm_symbolizer(pgflt, command):
     """The loader says where it put each object, so the addresses owe nothing to pgflt."""
     program = pathlib.Path(shutil.which(command[0])).resolve()
@@ -252,8 +257,10 @@ def count_agreement(path, ours):
     listed = symbols(path, "-D") + symbols(debug if debug.exists() else path)
     plain = tool("c++filt", "-p", input="\n".join(name for name, _, _ in listed)).splitlines()
     aliases = {}
-    for (_, address, _), name in zip(listed, plain):
-        aliases.setdefault(address, set()).add(name)
+    for (mangled, address, _), name in zip(listed, plain):
+        # c++filt drops the suffix of a piece that the compiler split off.
+        piece = re.match(r"_Z\w+((\.\w+)*\.(cold|part\.).*)", mangled)
+        aliases.setdefault(address, set()).add(name + piece[1] if piece else name)
     agreed = 0
     for (address, fault), answer in zip(ours.items(), theirs):
         start = int(answer["StartAddress"] or "0", 16)

@@ -9,9 +9,10 @@ import time
 
 import pytest
 
-from harness import TIMEOUT, Trace, release
+from harness import TIMEOUT, Trace, needs_feature, release
 from symbol_inputs import build_id, tool
 
+pytestmark = needs_feature("elf")
 # pgflt is stopped meanwhile, so it sees the mappings only after the processes have gone.
 UNSEEN = "kill -STOP $PPID; {}; kill -CONT $PPID"
 # Long enough for the coarse clock that stamps files to move on.
