@@ -153,12 +153,16 @@ static void survey_areas(struct churn *churn)
 	}
 }
 
-/* Without root, nothing shows realloc moving a chunk, and its header doesn't fault again. */
-static bool is_moved_by_realloc(const struct churn *churn, const struct area *area)
+/* For when the caller of mremap wasn't seen: a chunk that realloc moves has no header fault. */
+static bool is_moved_by_realloc(const struct churn *churn, const struct area *area,
+				uint32_t release)
 {
-	return !(churn->detector.trace->info.flags & TRACE_EXACT_MAPPINGS) &&
-	       map_get(&churn->with_unannounced_memory, area->image) &&
-	       map_get(&churn->with_mapped_chunks, area->image);
+	const struct trace *trace = churn->detector.trace;
+	bool moves = trace->info.flags & TRACE_EXACT_MAPPINGS
+			     ? release && trace_releaser(trace, release)->cause == RELEASE_MREMAP
+			     : map_get(&churn->with_unannounced_memory, area->image);
+
+	return moves && map_get(&churn->with_mapped_chunks, area->image);
 }
 
 /* CPython's allocator is the first to write to each page of its arenas. */
@@ -187,7 +191,7 @@ static uint32_t culprit_of(struct churn *churn, const struct blame *blame)
 	/* glibc, where it is linked in, may lack the names by which it would be known. */
 	if (origin.is_known && (origin.allocator || !area->has_headers))
 		return origin.allocator;
-	if (area->has_headers || is_moved_by_realloc(churn, area))
+	if (area->has_headers || is_moved_by_realloc(churn, area, blame->variety))
 		return ALLOCATOR_GLIBC;
 	/* jemalloc and tcmalloc keep their mappings, and mimalloc keeps most. */
 	if (map_get(&churn->times_mapped,

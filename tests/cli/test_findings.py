@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from harness import PAGE, PYTHON
+from harness import PAGE, PYTHON, has_feature, needs_feature
 from reports import evict, findings, kernel_count, make_data, report
 
 HUGE_PAGES = pathlib.Path("/sys/kernel/mm/transparent_hugepage/enabled")
@@ -47,7 +47,8 @@ def test_glibc_churn_in_python(anyone, workload):
     finding = found.pop("allocator-churn")
     assert not found
     assert "[heap]" in finding["evidence"]
-    assert ("by brk in libc" in finding["evidence"]) == anyone.is_root
+    assert ("by brk" in finding["evidence"]) == anyone.is_root
+    assert ("by brk in libc" in finding["evidence"]) == (anyone.is_root and has_feature("elf"))
     assert_falls(finding, kernel_count(anyone, *command),
                  kernel_count(anyone, *command, env=finding["env"]))
 
@@ -110,6 +111,7 @@ def test_churn_is_found_without_durations_and_in_perf_data(root, workload):
 
 @pytest.mark.parametrize("mode, call", [("unmap_in_rounds", "munmap"),
                                         ("advise_in_rounds", "madvise")])
+@needs_feature("elf")
 def test_a_programs_own_churn_is_not_blamed_on_malloc(anyone, workload, mode, call):
     found = findings(anyone, "--", workload("habits"), mode)
     assert list(found) == ["own-churn"]
@@ -118,6 +120,7 @@ def test_a_programs_own_churn_is_not_blamed_on_malloc(anyone, workload, mode, ca
     check_code_fix(anyone, workload, found["own-churn"], mode)
 
 
+@needs_feature("elf")
 def test_malloc_trim_is_the_programs_doing(root, workload):
     found = findings(root, "--", workload("habits"), "malloc_trimmed")
     assert list(found) == ["own-churn"]
@@ -173,7 +176,7 @@ def test_needless_copies(anyone, workload, mode, expected):
     found = findings(anyone, "--", workload("habits"), mode)
     assert list(found) == [expected]
     assert 2000 <= found[expected]["faults"] < 2050
-    assert "habits@write_later" in found[expected]["evidence"]
+    assert ("habits@write_later" if has_feature("elf") else "habits") in found[expected]["evidence"]
     check_code_fix(anyone, workload, found[expected], mode)
 
 
@@ -213,6 +216,7 @@ def test_a_cold_file(anyone, workload):
     assert not findings(anyone, *command)
 
 
+@needs_feature("elf")
 def test_a_cold_programs_sections_are_named(pgflt, workload):
     program = pathlib.Path(shutil.copy(workload("habits"), pgflt.folder))
     source = pgflt.folder / "table.c"

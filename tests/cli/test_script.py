@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import release
+from harness import needs_feature, release
 from perf_files import FAULTS, PAIRED, TRACEPOINTS, needs_perf, record
 
 EVERYTHING = ("--sample-cpu", "-W", "--data-page-size", "--code-page-size", "--user-regs", "-I",
@@ -32,6 +32,7 @@ def assert_same(runner, path, *words, having=""):
 
 
 @needs_perf
+@needs_feature("elf")
 def test_the_default_layout(anyone, bare):
     path = record(anyone, *FAULTS, bare)
     for words in ([], ["--ns"], ["--show-mmap-events"], ["--reltime"], ["--deltatime"]):
@@ -39,6 +40,7 @@ def test_the_default_layout(anyone, bare):
 
 
 @needs_perf
+@needs_feature("elf")
 def test_every_field(root, bare):
     path = record(root, *PAIRED, *EVERYTHING, "--phys-data", bare)
     for fields in ("comm", "pid", "tid", "pid,tid", "cpu", "time", "period", "event", "misc", "tod",
@@ -51,6 +53,7 @@ def test_every_field(root, bare):
 
 
 @needs_perf
+@needs_feature("elf")
 def test_a_program_with_libraries(pgflt, workload):
     """perf leaves out the name of one kind of PLT entry."""
     ours, theirs = both(pgflt, record(pgflt, *FAULTS, workload("storm"), 2000, 2))
@@ -59,6 +62,7 @@ def test_a_program_with_libraries(pgflt, workload):
 
 
 @needs_perf
+@needs_feature("elf")
 def test_call_chains(pgflt, bare):
     path = record(pgflt, *FAULTS, "-g", bare)
     for words in ([], ["-F", "ip"], ["-F", "comm,tid"], ["-F", "+pid", "--show-mmap-events"],
@@ -67,6 +71,7 @@ def test_call_chains(pgflt, bare):
 
 
 @needs_perf
+@needs_feature("elf")
 def test_unwound_stacks_show_inlined_calls(pgflt, bare):
     path = record(pgflt, "-e", "faults:u", "-c", 1, "--call-graph", "dwarf", bare)
     for words, names in (([], "touch touch_all outer _start"),
@@ -82,12 +87,14 @@ def test_unwound_stacks_show_inlined_calls(pgflt, bare):
                                      ["-e", "minor-faults", "-c", 2, "-d", "--buildid-mmap"],
                                      [*FAULTS, "-z"], [*FAULTS, "--threads"]],
                          ids=["no addresses", "frequency", "build ids", "compressed", "folder"])
+@needs_feature("elf")
 def test_other_recordings(pgflt, bare, options):
     assert_same(pgflt, record(pgflt, *options, bare), "--show-mmap-events")
 
 
 @needs_perf
 @pytest.mark.parametrize("stacks", [[], ["-g"]], ids=["plain", "stacks"])
+@needs_feature("elf")
 def test_tracepoints(root, bare, stacks):
     path = record(root, "-e", TRACEPOINTS, *stacks, bare)
     assert_same(root, path)
@@ -95,6 +102,7 @@ def test_tracepoints(root, bare, stacks):
 
 
 @needs_perf
+@needs_feature("elf")
 def test_other_events_are_left_out_with_a_remark(root, bare):
     path = record(root, "-e", "faults,context-switches", "-c", 1, "sh", "-c", f"sleep 0.01; {bare}")
     assert_same(root, path, "--comms", "bare", having=" faults: ")
@@ -103,6 +111,7 @@ def test_other_events_are_left_out_with_a_remark(root, bare):
 
 
 @needs_perf
+@needs_feature("elf")
 def test_filters(pgflt, bare, workload):
     path = record(pgflt, *PAIRED, "sh", "-c", f"{bare}; {workload('storm')} 2000 2")
     threads = pgflt.run_program("perf", "script", "-i", path, "-F", "pid,tid").stdout
@@ -126,6 +135,7 @@ def test_fields_that_cannot_be_shown(pgflt, bare):
 @needs_perf
 @pytest.mark.parametrize("options", [FAULTS, ("-e", "minor-faults", "-c", 1, "-d", "--sample-cpu")],
                          ids=["faults", "minor-faults"])
+@needs_feature("elf")
 def test_swapping_perf_for_pgflt_changes_only_ids_and_times(anyone, bare, options):
     def steady(text):
         return [re.sub(r" +\d+ +(\[)?(\d+\] +)?\d+\.\d{6}:", r" TID \1 TIME:", line)
@@ -138,6 +148,7 @@ def test_swapping_perf_for_pgflt_changes_only_ids_and_times(anyone, bare, option
     assert ours == steady(theirs.stdout) and len(ours) == 8
 
 
+@needs_feature("elf")
 def test_own_recordings_have_stacks_and_mappings(pgflt, workload):
     program = workload("anon")
     pgflt.run("record", "-g", program, 5)
@@ -157,6 +168,7 @@ def test_own_captures_have_the_time_of_day(pgflt):
         assert began - 1 < shown < time.time() + 1
 
 
+@needs_feature("elf")
 def test_live_targets(anyone, workload):
     launched = anyone.run("script", "-o", "-", "--", workload("anon"), 7).stdout
     assert len(LINE.findall(launched)) == 7
