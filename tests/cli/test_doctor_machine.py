@@ -1,6 +1,5 @@
 """doctor with no input, against what pgflt and the kernel then do; and the x86 tracepoints."""
 import json
-import resource
 
 import pytest
 
@@ -54,8 +53,9 @@ def test_a_containers_filter_is_named_and_the_rest_is_not_guessed(pgflt, workloa
     assert said["durations"]["available"] is None
 
 
-def test_a_small_allowance_of_locked_memory_is_found(user):
-    said = checks(user, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0)))
+def test_a_small_allowance_of_locked_memory_is_found(root, user):
+    # A user's tracers share one allowance, so this user is one that nothing else runs as.
+    said = checks(root, "prlimit", "--memlock=0", "setpriv", f"--reuid={NOBODY - 100}")
     assert said["locked-memory"]["available"] is False
     assert "perf_event_mlock_kb" in said["locked-memory"]["fix"]
 
