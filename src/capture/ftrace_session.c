@@ -191,7 +191,7 @@ static int lock_tracefs(int root)
 
 void ftrace_recover(int root, struct remarks *remarks)
 {
-	AUTO_CLOSE int lock = lock_tracefs(root);
+	__attribute__((unused)) AUTO_CLOSE int lock = lock_tracefs(root);
 
 	if (for_any_instance(root, recover_one))
 		remark(remarks, REMARK_NOTE,
@@ -257,7 +257,7 @@ static struct error *configure(const struct ftrace_session *session,
 static struct error *start(struct ftrace_session *session, const struct ftrace_options *options)
 {
 	const int root = session->root;
-	AUTO_CLOSE int lock = lock_tracefs(root);
+	__attribute__((unused)) AUTO_CLOSE int lock = lock_tracefs(root);
 	const char *shared = changed_setting(root, shared_settings);
 	const char *top = sign_of_top_level_use(root);
 	bool roots_are_free = setting_has(root, "set_graph_function", "####");
@@ -315,7 +315,7 @@ struct error *ftrace_session_close(struct ftrace_session *session)
 		return NULL;
 
 	const int root = session->root;
-	AUTO_CLOSE int lock = lock_tracefs(root);
+	__attribute__((unused)) AUTO_CLOSE int lock = lock_tracefs(root);
 	AUTO_FREE char *instance = session->instance;
 	struct error *error = NULL;
 

@@ -51,13 +51,13 @@ def check_worker(output):
 
 def test_each_kind_of_fault_shows_its_own_functions(guest):
     result = run(guest, """
+        echo 1 >/sys/block/zram0/reset
         echo 16M >/sys/block/zram0/disksize
         mkswap /dev/zram0 && swapon /dev/zram0
         start_target paths swap
         start_path -t $target --format json -o out
         go
         wait $tracer
-        swapoff /dev/zram0; echo 1 >/sys/block/zram0/reset
         grep -c tracefs /proc/mounts || true
     """, modules=["zsmalloc", "lzo-rle", "lz4", "zram"])
     output = json.loads(result.text("out"))
