@@ -76,6 +76,23 @@ void ctf_find_streams(const char *folder, path_list *names)
 	list(folder, S_IFREG, names);
 }
 
+struct error *ctf_check_indexes(const char *folder)
+{
+	CLEANUP(path_list_free) path_list names = { 0 };
+	struct stat status;
+
+	ctf_find_streams(folder, &names);
+	VECTOR_EACH(name, &names) {
+		AUTO_FREE char *path = string_format("%s/index/%s.idx", folder, *name);
+
+		if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+			return error_remedy(
+				error_new("cannot read %s: it is not a regular file", path),
+				"remove it: a trace can be read without its index");
+	}
+	return NULL;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static void search(const char *folder, unsigned depth, size_t *searched, struct remarks *remarks,
 		   path_list *folders)

@@ -15,6 +15,8 @@ void path_list_free(path_list *paths);
 void ctf_find_traces(const struct input *input, struct remarks *remarks, path_list *folders);
 /* The names of the streams in one trace. */
 void ctf_find_streams(const char *folder, path_list *names);
+/* Fails if a stream's index is a FIFO or a device, on which libbabeltrace2 would wait. */
+MUST_CHECK struct error *ctf_check_indexes(const char *folder);
 /* Appends a trace's metadata as text. libbabeltrace2 loops forever on some damage that this finds.
  */
 MUST_CHECK struct error *ctf_read_metadata(const char *folder, struct buffer *text);

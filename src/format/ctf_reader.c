@@ -233,6 +233,9 @@ struct error *ctf_reader_rewind(struct ctf_reader *reader)
 
 static struct error *start_or_salvage(struct ctf_reader *reader)
 {
+	VECTOR_EACH(folder, &reader->folders)
+		TRY(ctf_check_indexes(*folder));
+
 	struct error *error = ctf_needs_salvage(reader->description.metadata, &reader->folders)
 				      ? error_new("cannot read the CTF trace in %s: it is damaged",
 						  reader->folders.items[0])

@@ -139,6 +139,16 @@ def test_a_trap_in_a_prefetch_list(pgflt, trap):
     assert "not a regular file" in pgflt.run("prefetch", "-i", "list").stderr
 
 
+@needs_feature("ctf")
+def test_a_fifo_in_place_of_a_ctf_index(pgflt):
+    (pgflt.folder / "in").write_bytes(crafted.one_fault_in("/nowhere"))
+    pgflt.run(*CTF.split(), "ctf")
+    (pgflt.folder / "ctf/index").mkdir()
+    for stream in (pgflt.folder / "ctf").glob("faults*"):
+        os.mkfifo(pgflt.folder / f"ctf/index/{stream.name}.idx")
+    assert "not a regular file" in refusal(pgflt, "trace -i", "ctf")
+
+
 @needs_feature("elf")
 def test_a_trap_where_a_running_programs_files_were(anyone, workload, trap):
     program = anyone.folder / "program"
