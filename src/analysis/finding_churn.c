@@ -15,8 +15,7 @@ struct churn {
 	struct page_set repeated;
 	struct table areas;
 	struct map times_mapped; /* In processes that have replaced malloc. */
-	/* Sets of images. Only mremap makes memory that no record announces. */
-	struct map with_unannounced_memory;
+	struct map with_moves; /* These two are sets of images. */
 	struct map with_mapped_chunks;
 };
 
@@ -69,6 +68,15 @@ static bool could_be_header(const struct trace *trace, const struct mapping *map
 	       (malloc_header_address(address) && malloc_arena_mapping(mapping));
 }
 
+/* Only mremap makes memory that no record announces. */
+static bool shows_a_move(const struct trace *trace, const struct fault *fault)
+{
+	if (fault->release)
+		return trace_releaser(trace, fault->release)->cause == RELEASE_MREMAP;
+	return !fault->mapping && fault->refault == REFAULT_YES &&
+	       !(trace->info.flags & TRACE_EXACT_MAPPINGS);
+}
+
 static void watch(struct detector *detector, const struct fault *faults, size_t count)
 {
 	struct churn *churn = churn_of(detector);
@@ -82,8 +90,8 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 
 		const struct mapping *mapping = catalog_mapping(&trace->catalog, fault->mapping);
 
-		if (!fault->mapping && fault->refault == REFAULT_YES)
-			map_set(&churn->with_unannounced_memory,
+		if (shows_a_move(trace, fault))
+			map_set(&churn->with_moves,
 				catalog_task(&trace->catalog, fault->task)->image, 1);
 		if (mapping->type != REGION_ANON && mapping->type != REGION_HEAP)
 			continue;
@@ -154,15 +162,10 @@ static void survey_areas(struct churn *churn)
 }
 
 /* For when the caller of mremap wasn't seen: a chunk that realloc moves has no header fault. */
-static bool is_moved_by_realloc(const struct churn *churn, const struct area *area,
-				uint32_t release)
+static bool is_moved_by_realloc(const struct churn *churn, const struct area *area)
 {
-	const struct trace *trace = churn->detector.trace;
-	bool moves = trace->info.flags & TRACE_EXACT_MAPPINGS
-			     ? release && trace_releaser(trace, release)->cause == RELEASE_MREMAP
-			     : map_get(&churn->with_unannounced_memory, area->image);
-
-	return moves && map_get(&churn->with_mapped_chunks, area->image);
+	return map_get(&churn->with_moves, area->image) &&
+	       map_get(&churn->with_mapped_chunks, area->image);
 }
 
 /* CPython's allocator is the first to write to each page of its arenas. */
@@ -191,7 +194,7 @@ static uint32_t culprit_of(struct churn *churn, const struct blame *blame)
 	/* glibc, where it is linked in, may lack the names by which it would be known. */
 	if (origin.is_known && (origin.allocator || !area->has_headers))
 		return origin.allocator;
-	if (area->has_headers || is_moved_by_realloc(churn, area, blame->variety))
+	if (area->has_headers || is_moved_by_realloc(churn, area))
 		return ALLOCATOR_GLIBC;
 	/* jemalloc and tcmalloc keep their mappings, and mimalloc keeps most. */
 	if (map_get(&churn->times_mapped,
@@ -319,7 +322,7 @@ static void destroy(struct detector *detector)
 	page_set_free(&churn->repeated);
 	table_free(&churn->areas);
 	map_free(&churn->times_mapped);
-	map_free(&churn->with_unannounced_memory);
+	map_free(&churn->with_moves);
 	map_free(&churn->with_mapped_chunks);
 	free(churn);
 }

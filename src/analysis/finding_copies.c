@@ -26,17 +26,16 @@ static void watch_write(struct copies *copies, const struct fault *fault, const 
 	bool in_file = catalog_mapping(&trace->catalog, fault->mapping)->type == REGION_FILE;
 	bool has_parent = image->parent &&
 			  !findings_image(copies->detector.findings, image->parent - 1)->ended;
+	bool forked_before_trace = !image->children && !image->seen_start && !in_file;
 	enum variety variety;
 
 	if (fault->evidence & EVIDENCE_HAD_NO_FRAME ||
 	    page_set_has(&copies->maybe_zero, task, image->forks, fault_page(trace, fault)))
 		variety = AFTER_READ;
-	else if (has_parent || (copied && image->parent))
+	else if (has_parent || (copied && (image->parent || forked_before_trace)))
 		variety = IN_CHILD;
 	else if (image->children)
 		variety = IN_PARENT;
-	else if (copied && !image->seen_start && !in_file) /* Forked before the trace began. */
-		variety = IN_CHILD;
 	else
 		return;
 

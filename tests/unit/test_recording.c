@@ -59,7 +59,7 @@ static bool read_back(const void *bytes, size_t size, struct transcript *transcr
 	AUTO_CLOSE int fd = memfd_create("recording", 0);
 	AUTO_FREE char *path = string_format("/proc/self/fd/%d", fd);
 	struct source *source = NULL;
-	struct input *input;
+	struct input *input = NULL;
 
 	transcript_init(transcript);
 	assert_succeeds(file_write_all(fd, path, bytes, size) ?: input_open(path, &input));
@@ -153,8 +153,12 @@ static bool lacks_one_run(const struct buffer *whole, const struct buffer *part)
 	size_t same = common_start(whole, part);
 	size_t rest = part->size - same;
 
-	return part->size <= whole->size &&
-	       (!rest || !memcmp(part->bytes + same, whole->bytes + whole->size - rest, rest));
+	if (part->size > whole->size)
+		return false;
+	for (size_t i = 1; i <= rest; i++)
+		if (part->bytes[part->size - i] != whole->bytes[whole->size - i])
+			return false;
+	return true;
 }
 
 static void damage_at_any_byte_costs_one_chunk_at_most(void **state)
