@@ -149,7 +149,7 @@ void time_bins_add(struct time_bins *bins, uint64_t elapsed_ns, uint32_t id, uin
 	bins->last_ns = MAX(bins->last_ns, elapsed_ns);
 	if (bins->cells.count <= bins->limit)
 		return;
-	while (bins->cells.count > bins->limit / 4 * 3)
+	while (bins->cells.count > (size_t)bins->limit / 4 * 3)
 		if (!coarsen(bins, FEW_BINS))
 			bins->limit *= 2;
 }

@@ -109,8 +109,15 @@ static void advise(struct finder *finder, const struct listing *listing)
 {
 	AUTO_FREE char *objects = join(finder, listing, false);
 	AUTO_BUFFER advice = { 0 };
+	bool has_elf_object = false;
 
-	if (HAVE_ELF)
+	/* The kernel and JITs have lists of names, which any build can read. */
+	for (size_t i = 0; i < MIN(listing->count, MAX_LISTED); i++) {
+		unsigned type = listing->items[i]->binary->object->type;
+
+		has_elf_object |= type != OBJECT_KERNEL && type != OBJECT_JIT;
+	}
+	if (HAVE_ELF || !has_elf_object)
 		advise_on_files(finder, listing, &advice);
 	else
 		buffer_text(&advice,

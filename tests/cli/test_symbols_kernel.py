@@ -6,6 +6,7 @@ import struct
 
 import pytest
 
+from harness import needs_feature
 from symbol_inputs import (KERNEL, KSYMBOL, build_id, faults_at, kernel_mapping, mapping, record,
                            tool)
 
@@ -103,6 +104,7 @@ def test_modules_and_programs_that_the_input_lists(pgflt):
         ("snd_pcm", None), ("bpf", "bpf_prog_x"), ("kernel", None)]
 
 
+@needs_feature("elf")
 def test_vmlinux(pgflt):
     image = pgflt.folder / "vmlinux"
     (pgflt.folder / "fault.c").write_text("void _stext(void) {}\nvoid handle_fault(void) {}\n")

@@ -18,7 +18,7 @@ int main(int argc, char **argv)
 	MUST(mprotect(code, PAGE, PROT_READ | PROT_EXEC) == 0);
 	printf("%lx %x\n", (unsigned long)code, CODE_SIZE);
 	fflush(stdout);
-	for (int round = 0; round < argc; round++) {
+	for (char **word = argv; word < argv + argc; word++) {
 		await_tracer();
 		((__typeof__(original) *)code)(fresh_pages(64), 64, PAGE);
 	}
