@@ -13,7 +13,7 @@ enum prefetch_flag { FLAG_INPUT, FLAG_OUTPUT };
 static const struct flag flags[] = {
 	{ FLAG_INPUT, "-i --input", "FILE", "a saved trace (pgflt.data), or a list from -o" },
 	{ FLAG_OUTPUT, "-o --output", "LIST",
-	  "write the ranges as text; they are read too only before a command" },
+	  "write the ranges as text; read them only if a command follows" },
 	{ 0 },
 };
 

@@ -26,7 +26,7 @@ static void *keep_mapping(void *unused)
 {
 	while (!is_done)
 		map_once();
-	return NULL;
+	return unused;
 }
 
 static void start_workers(void)
@@ -45,6 +45,8 @@ static int status_of(pid_t child, int options)
 
 static void count_signal(int number, siginfo_t *info, void *context)
 {
+	(void)number;
+	(void)context;
 	if (info->si_code != SI_QUEUE || info->si_value.sival_int != handled++)
 		_exit(1);
 }

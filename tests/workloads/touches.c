@@ -41,6 +41,7 @@ static char *map_private(size_t pages)
 
 static void *map_and_touch(void *unused)
 {
+	(void)unused;
 	return touch(map_private(PAGES));
 }
 
@@ -62,8 +63,8 @@ static char *wander(char *pages, int is_writable)
 		  0) != MAP_FAILED);
 	MUST(mremap(pages, 21 * PAGE, 22 * PAGE, 0) == MAP_FAILED && errno == ENOMEM);
 	pages = remap(pages, 21, 40, MREMAP_MAYMOVE, NULL);
-	pages = remap(pages, 40, 2 * PAGES, MREMAP_MAYMOVE, NULL);
-	pages = remap(pages, 2 * PAGES, PAGES, MREMAP_MAYMOVE | MREMAP_FIXED, fresh_pages(PAGES));
+	pages = remap(pages, 40, 2UL * PAGES, MREMAP_MAYMOVE, NULL);
+	pages = remap(pages, 2UL * PAGES, PAGES, MREMAP_MAYMOVE | MREMAP_FIXED, fresh_pages(PAGES));
 	MUST(!is_writable || (pages[PAGE] == 'w' && pages[2 * PAGE] == 'w'));
 	return pages;
 }
