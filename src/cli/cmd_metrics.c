@@ -71,6 +71,7 @@ static struct error *run(void *context, int *exit_status)
 	if (!options->is_live)
 		metrics.tallies.due_ns = UINT64_MAX;
 	TRY(pipeline_open(&pipeline, options));
+	TRY(input_check_spared(pipeline.input, settings->textfile));
 	metrics.trace = pipeline.trace;
 	if (options->is_live && options->selection.filter)
 		remark(&pipeline.trace->remarks, REMARK_NOTE,

@@ -6,7 +6,6 @@
 #include "output/prefetcher.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 
 enum prefetch_flag { FLAG_INPUT, FLAG_OUTPUT };
 
@@ -25,18 +24,6 @@ static struct error *apply(void *settings, int id, const char *value)
 	return NULL;
 }
 
-static struct error *refuse_to_overwrite(const struct input *input, const char *output)
-{
-	struct stat read, written;
-
-	if (!output || fstat(input->fd, &read) != 0 || stat(output, &written) != 0 ||
-	    read.st_dev != written.st_dev || read.st_ino != written.st_ino)
-		return NULL;
-	return error_remedy(
-		error_new("the list would replace %s, the trace that it is made from", output),
-		"give -o another name");
-}
-
 static struct error *read_list(struct pipeline *pipeline, struct prefetch_list *list)
 {
 	TRY(input_open(pipeline->options->input, &pipeline->input));
@@ -45,7 +32,6 @@ static struct error *read_list(struct pipeline *pipeline, struct prefetch_list *
 
 	if (!input->is_folder && input->head_size && !formats_recognise(input))
 		return prefetch_list_read(pipeline->input, list);
-	TRY(refuse_to_overwrite(input, pipeline->options->output));
 	/* Remarks on the traced run have no bearing on the list, and would come at every start. */
 	pipeline->sink_explains_totals = pipeline->quiet = true;
 	TRY(pipeline_read_input(pipeline));

@@ -65,6 +65,7 @@ static struct error *cap_memory(void)
 
 struct error *pipeline_read_input(struct pipeline *pipeline)
 {
+	TRY(input_check_spared(pipeline->input, pipeline->options->output));
 	TRY(cap_memory());
 	TRY(formats_open(pipeline->input, pipeline->trace, &pipeline->source));
 	describe_input(pipeline);
@@ -94,7 +95,6 @@ struct error *pipeline_open_output(struct pipeline *pipeline, bool for_programs)
 {
 	const struct options *options = pipeline->options;
 
-	TRY(input_check_spared(pipeline->input, options->output));
 	if (options->output)
 		return stream_create(options->output, 0666, &pipeline->output);
 

@@ -35,11 +35,6 @@ struct error *input_read(struct input *input, void *bytes, size_t size, size_t *
 	return NULL;
 }
 
-void input_seek(struct input *input, uint64_t position)
-{
-	input->position = MIN(position, input->size);
-}
-
 static struct error *inspect(struct input *input)
 {
 	struct stat status;
@@ -103,7 +98,7 @@ struct error *input_check_spared(const struct input *input, const char *path)
 	    from.st_ino != to.st_ino)
 		return NULL;
 	return error_remedy(error_new("writing %s would destroy the input", path),
-			    "give -o another name");
+			    "give the output another name");
 }
 
 struct error *input_check_unpacked(const char *path, uint64_t packed, uint64_t unpacked)

@@ -24,8 +24,6 @@ MUST_CHECK struct error *input_open(const char *path, struct input **input);
 void input_close(struct input *input);
 /* Reads on from `position`. Fewer than `size` bytes means the end. */
 MUST_CHECK struct error *input_read(struct input *input, void *bytes, size_t size, size_t *got);
-/* For a seekable input. */
-void input_seek(struct input *input, uint64_t position);
 /* Fails if writing to `path` would overwrite the input. Either may be NULL. */
 MUST_CHECK struct error *input_check_spared(const struct input *input, const char *path);
 /* Fails if `packed` bytes of the file at `path` have unpacked to more than any real trace does. */

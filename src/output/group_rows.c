@@ -61,8 +61,9 @@ static void text_stack(struct buffer *out, struct trace *trace, stack_id stack)
 	}
 }
 
-void text_value(struct buffer *out, struct trace *trace, const struct field *field, bool known,
-		uint64_t value)
+/* A value for people, with "?" for what is unknown. It is printable. */
+static void text_value(struct buffer *out, struct trace *trace, const struct field *field,
+		       bool known, uint64_t value)
 {
 	if (!known)
 		buffer_char(out, '?');

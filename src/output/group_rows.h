@@ -13,9 +13,6 @@ void json_row_figures(struct buffer *out, const uint64_t figures[FIGURES]);
 void csv_row_header(struct buffer *out, const struct grouping *grouping);
 void csv_row(struct buffer *out, const struct grouping *grouping, const struct group_row *row);
 
-/* A value for people, with "?" for what is unknown. It is printable. */
-void text_value(struct buffer *out, struct trace *trace, const struct field *field, bool known,
-		uint64_t value);
 /* One column for each field, and a row's cells for them. */
 void table_field_columns(struct text_table *table, const struct group_by *by);
 void table_field_cells(struct text_table *table, const struct grouping *grouping,

@@ -96,11 +96,15 @@ def test_harmless_links_are_followed(root, vault):
         assert "Too many levels" in refusal(root, FILE_WRITERS[0], path)
 
 
-@pytest.mark.parametrize("writer", ["trace", "report", "script", "export --format csv"])
+@pytest.mark.parametrize("writer", [
+    "trace -i in -o", "report -i in -o", "script -i in -o", "export --format csv -i in -o",
+    "record -i in -o", "prefetch -i in -o", "diff in other -o", "diff other in -o",
+    "check --baseline in -i other -o", "metrics -i in --textfile"])
 def test_an_output_never_replaces_its_input(pgflt, writer):
     contents = crafted.one_fault_in("/nowhere")
     (pgflt.folder / "in").write_bytes(contents)
-    assert "destroy the input" in refusal(pgflt, f"{writer} -i in -o", "./in")
+    (pgflt.folder / "other").write_bytes(contents)
+    assert "destroy the input" in refusal(pgflt, writer, "./in")
     assert (pgflt.folder / "in").read_bytes() == contents
 
 
