@@ -45,6 +45,7 @@ def test_a_real_time_thread(anyone, realtime, mode, status, hidden):
     assert verdict["faults"]["at_most"] == hidden
 
 
+@needs_feature("elf")
 def test_a_breach_prints_the_faults_with_their_stacks(anyone, realtime):
     said = anyone.run("check", "--max", "faults=0", *RT, "--", *realtime, "fork", status=1).stderr
     lines = said[said.index("50 faults stalled for"):].splitlines()
@@ -111,6 +112,7 @@ def test_the_whole_run_is_counted_exactly(anyone, workload):
     assert check(anyone, "--max", "faults=1999", *words, status=1)["faults"]["traced"] < 1999
 
 
+@needs_feature("elf")
 def test_major_and_stall(pgflt, workload):
     verdict = check(pgflt, "--max", "major=63", "--", workload("kinds"), status=1)
     assert verdict["offenders"][0]["example"]["function"] == "read_cold_file"
@@ -150,6 +152,7 @@ def test_lost_events_are_unsure(pgflt, workload):
     assert verdict["totals"]["lost"] and "lost" in verdict["reasons"][0]
 
 
+@needs_feature("elf")
 def test_a_filter_judges_only_traced_faults_and_says_so(pgflt, workload):
     words = ["--filter", "function == touch_pages", "--", workload("stages"), "touch=30",
              "populate=500"]
@@ -247,6 +250,7 @@ def test_perfs_file_has_no_count_of_hidden_faults(pgflt, workload):
     check(pgflt, *saved, "--max", "major=0", "--filter", "weight > 0", status=2)
 
 
+@needs_feature("elf")
 def test_a_baseline_sets_the_limits(pgflt, workload):
     anon = workload("anon")
     pgflt.run("record", "-o", "base", "--", anon, 5000)

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from harness import needs_feature
+
 CHANGES = [("shrinking", 900, 100), ("growing", 100, 500), ("removed", 90, 0), ("added", 0, 70)]
 
 
@@ -23,6 +25,7 @@ def counts(row):
     return row["old"]["faults"], row["new"]["faults"]
 
 
+@needs_feature("elf")
 def test_the_largest_change_comes_first_and_names_survive_a_rebuild(two):
     rows = rows_of(two, "pgflt.data.old", "pgflt.data", "--by", "function")
     assert [(row["function"], *counts(row)) for row in rows[:4]] == CHANGES
@@ -32,17 +35,20 @@ def test_the_largest_change_comes_first_and_names_survive_a_rebuild(two):
     assert rows[3]["new"]["pages"] == 70 and rows[3]["new"]["stall_ns"] > 0
 
 
+@needs_feature("elf")
 def test_stacks_match_by_their_functions(two):
     rows = rows_of(two, "--by", "stack", "--filter", "function == steady")
     assert [counts(row) for row in rows] == [(3000, 3000)]
     assert rows[0]["stack"][0]["function"] == "steady"
 
 
+@needs_feature("elf")
 def test_threads_stacks_match_whatever_their_ids(two):
     rows = rows_of(two, "--by", "region", "--filter", "function == deep_in_a_thread")
     assert [(row["region"], *counts(row)) for row in rows] == [("[stack:*]", 60, 60)]
 
 
+@needs_feature("elf")
 def test_ips_match_wherever_the_program_was_loaded(pgflt, workload):
     for pages in 100, 300:
         pgflt.run("record", "--", workload("anon"), pages)
@@ -51,6 +57,7 @@ def test_ips_match_wherever_the_program_was_loaded(pgflt, workload):
     assert "differs from run to run" in pgflt.run("diff", "--by", "pid").stderr
 
 
+@needs_feature("elf")
 def test_text_and_csv(two):
     lines = two.run("diff", "--top", 2).stdout.splitlines()
     assert lines[-3].split()[:3] == ["900", "100", "-800"] and lines[-3].endswith("shrinking")
@@ -67,6 +74,7 @@ def test_order_names_the_figure(two):
     assert changes == sorted(changes, reverse=True) and changes[0] > 0
 
 
+@needs_feature("elf")
 def test_what_one_side_did_not_measure_is_null(pgflt, workload):
     pgflt.run("record", "--light", "--", workload("release"), 100, 900)
     pgflt.run("record", "--", workload("release", "-DNEW"), 500, 100)

@@ -1,7 +1,10 @@
 """--filter, on the kinds workload, whose faults are known by function."""
 import pytest
 
+from harness import needs_feature
 
+
+@needs_feature("elf")
 @pytest.mark.parametrize("expression, count", [
     ("function == new_anon", 64),
     ('function ~ "read_*_file"', 65),
@@ -22,6 +25,7 @@ def test_matches(pgflt, workload, expression, count):
     assert trace.totals["faults"] > 500
 
 
+@needs_feature("elf")
 def test_several_filters_must_all_hold(pgflt, workload):
     trace = pgflt.trace("--filter", "function == new_anon || function == read_cold_file",
                         "--filter", "type == minor", "--", workload("kinds"))

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import PAGE, PYTHON
+from harness import PAGE, PYTHON, needs_feature
 
 # By function: faults, kind, the kind for an ordinary user, access.
 KINDS = {
@@ -76,6 +76,7 @@ def test_a_wait_for_a_handler_is_not_swap_or_new_memory(anyone, workload):
     assert fault["blocked_ns"] > 0
 
 
+@needs_feature("elf")
 def test_a_handler_is_recognised_while_its_process_lives(anyone, workload):
     if len(setting("/proc/swaps").splitlines()) > 1:
         pytest.skip("swapping elsewhere on the machine would make the kind vaguer")
@@ -85,6 +86,7 @@ def test_a_handler_is_recognised_while_its_process_lives(anyone, workload):
     tracer.communicate("\n")
 
 
+@needs_feature("elf")
 def test_refaults_and_what_gave_the_pages_up(anyone, workload):
     anyone.run("record", "--", workload("storm"), 6000, 2)
     faults = anyone.trace("-i", "pgflt.data").where(function="storm_pages")

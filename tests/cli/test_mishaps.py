@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from harness import PYTHON, TIMEOUT, Trace, release
+from harness import PYTHON, TIMEOUT, Trace, needs_feature, release
 
 OWN_FAILURE = 125
 
@@ -127,6 +127,7 @@ def test_a_loss_is_counted_on_an_old_kernel(pgflt, workload):
     assert trace.totals["lost"] > 10000 and trace.of("lost") and "lost" in said
 
 
+@needs_feature("elf")
 def test_a_stalled_reader_costs_counted_losses(pgflt, workload):
     faults = 400000 + 80000 * os.cpu_count()
     tracer = pgflt.start("trace", "--", workload("storm"), faults, 1)

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from harness import TIMEOUT, release
+from harness import TIMEOUT, needs_feature, release
 from perf_files import (COMPRESSED, COMPRESSED2, FAULTS, FINISHED_ROUND, LOST, PAIRED, SAMPLE,
                         TRACEPOINTS, PerfFile, big_endian, needs_perf, record)
 
@@ -269,6 +269,7 @@ def test_lost_records_are_not_passed_over(pgflt, workload):
     assert trace.totals["lost"] is None and "1,234 records" in trace.result.stderr
 
 
+@needs_feature("elf")
 def test_binaries_are_found_by_build_id(pgflt, workload):
     program = shutil.copy(workload("anon"), pgflt.folder / "anon")
     path = record(pgflt, *FAULTS, program, 64)

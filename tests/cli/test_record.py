@@ -12,7 +12,7 @@ import zlib
 
 import pytest
 
-from harness import TIMEOUT, release
+from harness import TIMEOUT, needs_feature, release
 
 EVENTS = 2
 
@@ -32,6 +32,7 @@ def saved(runner, *words):
     return runner.trace("-i", "pgflt.data", *words)
 
 
+@needs_feature("elf")
 def test_a_recording_keeps_counts_names_and_totals_without_the_binary(anyone, workload):
     program = shutil.copy(workload("places"), anyone.folder)
     said = anyone.run("record", "-g", "--", program).stderr
@@ -100,6 +101,7 @@ def test_sampling_is_scaled_and_said(pgflt, workload):
     assert "one fault in 10" in trace.result.stderr
 
 
+@needs_feature("elf")
 def test_totals_count_what_a_filter_left_out(pgflt, workload):
     pgflt.run("record", "--filter", "function == storm_pages && !refault", "--",
               workload("storm"), 40000, 1)

@@ -15,7 +15,7 @@ import time
 
 import pytest
 
-from harness import PAGE, PYTHON
+from harness import PAGE, PYTHON, needs_feature
 from reports import report, rows_by
 
 ASCII = {"LC_ALL": "C"}
@@ -29,6 +29,7 @@ def recorded(pgflt, workload):
     return pgflt
 
 
+@needs_feature("elf")
 def test_a_row_has_its_fields_and_figures(anyone, workload):
     result = report(anyone, "--by", "function,object", "--", workload("storm"), 6000, 2)
     assert result["schema"] == 1
@@ -41,6 +42,7 @@ def test_a_row_has_its_fields_and_figures(anyone, workload):
         assert sum(row[figure] or 0 for row in result["rows"]) == result["totals"][figure]
 
 
+@needs_feature("elf")
 def test_rows_agree_with_single_faults_for_every_field(recorded):
     faults = recorded.trace("-i", "pgflt.data").faults
     for field in set(faults[0]) - {"event", "stack", "source"}:
@@ -53,6 +55,7 @@ def test_rows_agree_with_single_faults_for_every_field(recorded):
         64, 64, 0, 64, sum(times), times[31], times[math.ceil(64 * 0.99) - 1], times[-1]]
 
 
+@needs_feature("elf")
 @pytest.mark.parametrize("order", ["faults", "major", "pages", "stall", "p99_ns", "max"])
 def test_order_and_top(recorded, order):
     figure = order if order in FIGURES else order + "_ns"
@@ -68,6 +71,7 @@ def test_top_of_many_rows(pgflt, workload):
             == report(pgflt, "--by", "address")["rows"][:7])
 
 
+@needs_feature("elf")
 def test_a_filter_changes_rows_and_not_totals(recorded):
     result = report(recorded, "--by", "kind", "--filter", "function == write_forbidden")
     assert [(row["kind"], row["faults"], row["stall_ns"]) for row in result["rows"]] == [
@@ -107,6 +111,7 @@ def test_a_commands_status_passes_through(pgflt):
     assert "faults" in pgflt.run("report", "--", "sh", "-c", "exit 3", status=3).stderr
 
 
+@needs_feature("elf")
 def test_what_was_not_measured_is_not_zero(pgflt, workload):
     storm = ["--", workload("storm"), 3000, 1]
     light = rows_by(pgflt, "function", "--light", *storm)["storm_pages"]
@@ -118,6 +123,7 @@ def test_what_was_not_measured_is_not_zero(pgflt, workload):
     assert "no durations" in screen and "Latency" not in screen and " ns" not in screen
 
 
+@needs_feature("elf")
 def test_perf_data_that_has_only_beginnings(root, workload):
     if not shutil.which("perf"):
         pytest.skip("needs perf")
@@ -138,6 +144,7 @@ def test_csv_matches_json_and_holds_no_formula(pgflt, workload):
         for row in report(pgflt, *by)["rows"]]
 
 
+@needs_feature("elf")
 def test_the_default_screen(anyone, workload):
     screen = anyone.run("report", "--top", 20, "--", workload("kinds"), env=ASCII).stderr
     assert re.search(r"faults \(.* minor, \d+ major, 10 unfinished\) in ", screen)
@@ -238,6 +245,7 @@ def two_callers(pgflt):
     return ["report", "--filter", "function == touch", "--order", "faults"]
 
 
+@needs_feature("elf")
 def test_call_trees(pgflt, two_callers):
     def tree(*words):
         return re.findall(r"^ +([\d.]+)%  ([ |`-]*)calls@([a-z]+)$",

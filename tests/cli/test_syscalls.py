@@ -4,13 +4,14 @@ import re
 
 import pytest
 
-from harness import I386, ON_X86, PAGE
+from harness import I386, ON_X86, PAGE, needs_feature
 
 
 def names(trace):
     return collections.Counter(call["name"] for call in trace.of("syscall"))
 
 
+@needs_feature("elf")
 @pytest.mark.parametrize("flags", [(), pytest.param(I386, marks=ON_X86)], ids=" ".join)
 def test_lines_come_in_order_between_the_faults(root, workload, flags):
     address = root.run("trace", "--syscalls", "-o", "out", workload("calls", *flags)).stdout.strip()

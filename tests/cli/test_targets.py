@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import PYTHON, TIMEOUT, Trace, release
+from harness import PYTHON, TIMEOUT, Trace, needs_feature, release
 
 SERVER = """
 import http.server
@@ -124,6 +124,7 @@ def test_stopping_early_ends_a_command_but_not_an_attached_process(pgflt, worklo
     assert program.poll() is None
 
 
+@needs_feature("elf")
 def test_max_events(pgflt, workload):
     trace = pgflt.trace("--max-events", 25, "--filter", "function == storm_pages",
                         "--", workload("storm"), 1000000000, 1)

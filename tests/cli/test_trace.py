@@ -9,7 +9,7 @@ import shutil
 
 import pytest
 
-from harness import LINE, PAGE, PYTHON, parse_lines, release
+from harness import LINE, PAGE, PYTHON, needs_feature, parse_lines, release
 
 FIELDS = """time_ns duration_ns blocked_ns pid tid comm cpu cgroup type kind mode access ip object
     function function_offset source stack address region file file_offset section variable
@@ -110,6 +110,7 @@ def test_no_counter_covers_a_child_that_nobody_waits_for(pgflt, workload, script
     assert totals["kernel_count"] is None and totals["untraced"] is None
 
 
+@needs_feature("elf")
 def test_the_line(anyone, workload):
     result = anyone.run("trace", "--", workload("anon"), 3)
     assert result.stdout == ""
@@ -131,6 +132,7 @@ def test_kernel_code_is_named(root, workload):
     assert {re.fullmatch(r"kernel@(.+)\+0x[0-9a-f]+", code)[1] for code in in_kernel} <= known
 
 
+@needs_feature("elf")
 def test_a_crash_ends_with_the_address_that_killed_it(anyone, workload):
     result = anyone.run("trace", "-q", "--", workload("crash"), status=128 + 11)
     last = LINE.match(result.stderr.splitlines()[-1])
@@ -147,12 +149,14 @@ def test_a_caught_fault_shows_while_its_thread_sleeps(pgflt, workload):
     assert program.poll() is None
 
 
+@needs_feature("elf")
 def test_a_fault_shows_though_nothing_follows_it(pgflt, workload):
     tracer = pgflt.start("trace", "--", "sh", "-c", f"{workload('anon')} 1; read line")
     assert any("write_pages" in line for line in tracer.stderr)
     assert tracer.poll() is None
 
 
+@needs_feature("elf")
 def test_flags_that_shape_the_line(pgflt, workload):
     program = workload("anon")
 
@@ -195,6 +199,7 @@ def test_light_counts_every_fault_and_claims_no_duration(anyone, workload):
     assert trace.totals["stall_ns"] is None
 
 
+@needs_feature("elf")
 def test_csv_has_the_same_fields(pgflt, workload):
     text = pgflt.run("trace", "--format", "csv", "-o", "-", "--", workload("anon"), 7).stdout
     rows = [row for row in csv.DictReader(io.StringIO(text)) if row["function"] == "write_pages"]
