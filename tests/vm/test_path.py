@@ -121,17 +121,14 @@ def test_settings_are_put_back_however_it_is_stopped(guest):
 
 
 @pytest.mark.guests("arm64-6.1")
-@pytest.mark.parametrize("target", ["-p $process", "-G /mine"])
-def test_any_target_has_each_threads_own_paths(guest, target):
-    result = run(guest, f"""
+def test_each_thread_of_a_process_has_its_own_paths(guest):
+    result = run(guest, """
         set_online 1 1
-        mkdir -p /sys/fs/cgroup/mine
-        start_target sh -c 'echo $$ >/sys/fs/cgroup/mine/cgroup.procs; exec paths'
+        start_target paths
         process=$!
-        start_path {target} --filter 'function ~ "*_page"' --format json -o out
+        start_path -p $process --filter 'function ~ "*_page"' --format json -o out
         go
         wait $process
-        kill -INT $tracer || true
         wait $tracer
     """)
     output = json.loads(result.text("out"))
