@@ -31,6 +31,8 @@ def examples_in(text):
         elif line.startswith("    $ "):
             while line.endswith("\\"):
                 line += "\n" + next(lines)[1]
+            if current:
+                current.status = 0
             current = Example(number, line.removeprefix("    $ "), "", status, not_run)
             found.append(current)
         elif line.startswith("    ") and current:

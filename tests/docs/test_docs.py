@@ -51,6 +51,16 @@ def provide_workloads(reader, command):
                                "-o", source.stem)
 
 
+def run_in_shell(reader, command):
+    # Not to a pipe, which perf would send its recording to.
+    with tempfile.TemporaryFile("a+", errors="replace") as output:
+        result = reader.run_program(
+            "bash", "-c", command, status=None, stdout=output, stderr=output,
+            env={"PATH": f"{reader.folder}/bin:/usr/bin:/bin:/usr/sbin:/sbin"})
+        output.seek(0)
+        return result.returncode, output.read()
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if examples_in(page.read_text())],
                          ids=lambda page: page.name)
 def test_examples_run_and_print_what_is_shown(page, reader):
@@ -66,15 +76,13 @@ def test_examples_run_and_print_what_is_shown(page, reader):
         where = f"{page.name}:{example.line}: {example.command}\n"
         assert not OTHERS_PROCESSES.search(example.command), where
         provide_workloads(reader, example.command)
-        result = reader.run_program(
-            "bash", "-c", exports + example.command, status=None, stderr=subprocess.STDOUT,
-            errors="replace", env={"PATH": f"{reader.folder}/bin:/usr/bin:/bin:/usr/sbin:/sbin"})
-        assert result.returncode == example.status, where + result.stdout[-2000:]
+        status, output = run_in_shell(reader, exports + example.command)
+        assert status == example.status, where + output[-2000:]
         if example.command.startswith("export "):
             exports += example.command + "\n"
         # Figures and names differ from run to run, so most of the words must do.
         shown = words_in(example.shown)
-        assert len(shown & words_in(result.stdout)) >= len(shown) // 2, where + result.stdout
+        assert len(shown & words_in(output)) >= len(shown) // 2, where + output[-4000:]
 
 
 def test_options_in_the_docs_and_in_help_exist():
