@@ -266,6 +266,11 @@ struct error *path_tracepoints_add(struct live *live, struct path_store *store)
 	chains->cost_ns = measure_cost(trials, count, (size_t)trace_page_size(trace));
 	while (count)
 		close(trials[--count]);
+#ifdef __arm__
+	remark(&trace->remarks, REMARK_WARNING,
+	       "on 32-bit ARM, tracepoints may show no calls for most faults\n"
+	       "function_graph shows them all; see: pgflt doctor");
+#endif
 	trace->paths.tracepoint_cost_ns = chains->cost_ns;
 	trace->info.engine = catalog_add_string(&trace->catalog, "tracepoints");
 	return NULL;

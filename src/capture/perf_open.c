@@ -137,6 +137,11 @@ struct error *perf_refusal(int errnum, const struct attach_point *point, const s
 					       show_count(files.rlim_cur).text),
 				     "either: raise the hard limit (ulimit -Hn, as root)\nor:     "
 				     "trace fewer threads with -t, or their cgroup with -G");
+	} else if (errnum == ENOENT && point && point->is_cgroup) {
+		error = error_remedy(
+			error_new("the kernel has no perf_event state for that cgroup"),
+			"if it still exists, enable any controller, as root: "
+			"echo +pids >/sys/fs/cgroup/cgroup.subtree_control");
 	} else {
 		error = error_remedy(error_errno(errnum, "cannot open a perf event"),
 				     "see what this machine offers: pgflt doctor");

@@ -25,7 +25,13 @@ HELPERS = """
         target=$(head -n 1 said)
     }
     go() { echo >&3; }
-    start_path() { pgflt path "$@" 2>remarks & tracer=$!; await_text tracing remarks; }
+    start_path() {
+        pgflt path "$@" 2>remarks & tracer=$!
+        until grep -qs tracing remarks; do
+            kill -0 $tracer || { cat remarks >&2; exit 1; }
+            sleep 0.1
+        done
+    }
 """
 
 
@@ -121,14 +127,19 @@ def test_settings_are_put_back_however_it_is_stopped(guest):
 
 
 @pytest.mark.guests("arm64-6.1")
-def test_each_thread_of_a_process_has_its_own_paths(guest):
-    result = run(guest, """
+@pytest.mark.parametrize("target", ["-p $process", "-G /mine"])
+def test_each_thread_of_a_target_has_its_own_paths(guest, target):
+    result = run(guest, f"""
         set_online 1 1
-        start_target paths
+        # The kernel gives cgroups their perf_event state only once some controller is enabled.
+        echo +pids >/sys/fs/cgroup/cgroup.subtree_control
+        mkdir -p /sys/fs/cgroup/mine
+        start_target sh -c 'echo $$ >/sys/fs/cgroup/mine/cgroup.procs; exec paths'
         process=$!
-        start_path -p $process --filter 'function ~ "*_page"' --format json -o out
+        start_path {target} --filter 'function ~ "*_page"' --format json -o out
         go
         wait $process
+        kill -INT $tracer || true
         wait $tracer
     """)
     output = json.loads(result.text("out"))
@@ -208,6 +219,8 @@ def test_pid_namespaces(guest):
         check_paths(output, "sibling_page", {"shmem_fault"}, {"do_anonymous_page"})
 
 
+# With Debian's armhf kernel, most tracepoints' call chains don't reach the fault's entry.
+@pytest.mark.guests("arm64-6.1", "arm64-6.12-16k", "amd64-6.1")
 def test_tracepoints_give_part_of_the_path(guest):
     result = run(guest, "pgflt path --method tracepoints --format json -o out anon 8")
     faults = faults_in(json.loads(result.text("out")), "write_pages")
