@@ -129,11 +129,11 @@ test-sanitized:
 	$(MAKE) BUILD=$(BUILD)/sanitized test \
 		MESON_OPTIONS='-Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all'
 
-# The tests in which pgflt runs more than one thread.
+# The tests in which pgflt runs more than one thread, less two that see the sanitizer's own start.
 THREADED = trace targets mishaps stress stacks record check path metrics
 test-threads:
 	$(MAKE) BUILD=$(BUILD)/threads MESON_OPTIONS=-Db_sanitize=thread test \
-		TESTS='$(THREADED:%=tests/cli/test_%.py)'
+		TESTS='$(THREADED:%=tests/cli/test_%.py) -k "not getrusage and not inherits_nothing"'
 
 install: all
 	meson configure $(BUILD) --prefix=$(PREFIX)

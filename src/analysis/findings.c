@@ -47,7 +47,7 @@ static void note_heap_maker(struct findings *findings, const struct fault *fault
 
 bool findings_is_malloc(const struct findings *findings, site_id id, bool if_unsure)
 {
-	enum { MALLOC_CODE_BYTES = 48 << 10 };
+	const uint64_t malloc_code_bytes = 48 * KIB;
 	struct trace *trace = findings->trace;
 	const struct site *site = catalog_site(&trace->catalog, id);
 	const char *function = trace_string(trace, names_code(trace->names, id).function);
@@ -58,7 +58,7 @@ bool findings_is_malloc(const struct findings *findings, site_id id, bool if_uns
 	if (function)
 		return strstr(function, "alloc") || strstr(function, "_heap");
 	/* Most systems lack the names of malloc's inner functions, but those lie together. */
-	return known ? site->offset - known + MALLOC_CODE_BYTES < 2 * MALLOC_CODE_BYTES : if_unsure;
+	return known ? site->offset - known + malloc_code_bytes < 2 * malloc_code_bytes : if_unsure;
 }
 
 static struct error *watch(struct sink *sink, struct fault *faults, size_t count)

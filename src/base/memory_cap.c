@@ -8,8 +8,9 @@
 
 #define MEASURE_EVERY (8 * MIB)
 
-static uint64_t cap;
-static bool was_reached;
+/* A baseline is read while the draining thread allocates. */
+static _Atomic uint64_t cap;
+static _Atomic bool was_reached;
 
 void memory_cap_set(uint64_t bytes)
 {
@@ -38,11 +39,12 @@ static uint64_t bytes_in_use(void)
 bool memory_cap_allows(size_t wanted)
 {
 	static _Thread_local uint64_t unmeasured;
+	uint64_t limit = cap;
 
-	if (!cap || (wanted < MEASURE_EVERY && (unmeasured += wanted) < MEASURE_EVERY))
+	if (!limit || (wanted < MEASURE_EVERY && (unmeasured += wanted) < MEASURE_EVERY))
 		return true;
 	unmeasured = 0;
-	if (wanted <= cap && bytes_in_use() <= cap - wanted)
+	if (wanted <= limit && bytes_in_use() <= limit - wanted)
 		return true;
 	was_reached = true;
 	return false;

@@ -77,7 +77,7 @@ void lttng_begin_fault(struct lttng *lttng, struct lttng_thread *thread, const s
 
 static bool is_near(uint64_t a, uint64_t b)
 {
-	return a - b + SAME_FUNCTION < 2 * SAME_FUNCTION;
+	return a - b + SAME_FUNCTION < UINT64_C(2) * SAME_FUNCTION;
 }
 
 void lttng_handler_entered(struct lttng_thread *thread, uint64_t time_ns)

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness import TIMEOUT, Trace, release
+from harness import TIMEOUT, Trace, needs_feature, release
 
 
 def by_function(runner, tracer_words, target=None):
@@ -27,6 +27,7 @@ def by_function(runner, tracer_words, target=None):
     return {row["function"]: row["faults"] for row in report["rows"]}
 
 
+@needs_feature("elf")
 def test_a_thousand_threads(pgflt, workload):
     if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 9000 * os.cpu_count():
         pytest.skip("the hard limit on open files is too low for this many CPUs")
@@ -35,10 +36,12 @@ def test_a_thousand_threads(pgflt, workload):
     assert (counts["early_thread"], counts["late_thread"]) == (50000, 1000)
 
 
+@needs_feature("elf")
 def test_ten_thousand_short_processes(pgflt, workload):
     assert by_function(pgflt, [workload("stress"), "processes", 10000])["short_life"] == 30000
 
 
+@needs_feature("elf")
 def test_sixty_thousand_mappings(pgflt, workload):
     assert by_function(pgflt, [workload("stress"), "mappings", 60000])["own_mapping"] == 60000
 

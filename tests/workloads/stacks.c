@@ -194,7 +194,8 @@ int main(int argc, char **argv)
 			via_trickle();
 		return 0;
 	}
-	next_pages();
+	/* The loader's burst can overflow a small ring, and stacks are then thinned for a while. */
+	usleep(400000);
 	via_calls();
 	via_memset();
 	via_qsort();
