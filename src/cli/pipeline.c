@@ -79,7 +79,6 @@ struct error *pipeline_open(struct pipeline *pipeline, const struct options *opt
 	struct trace *trace = pipeline->trace;
 
 	if (options->is_live) {
-		memory_cap_set(0); /* Reading a baseline may have set one. */
 		trace->info.invocation = catalog_add_string(&trace->catalog, options->invocation);
 		TRY(live_open(&options->target, &options->capture, trace, &pipeline->live));
 		pipeline->source = live_source(pipeline->live);
@@ -134,6 +133,8 @@ struct error *pipeline_run(struct pipeline *pipeline, struct sink *sink)
 	const struct options *options = pipeline->options;
 	struct selection selection = options->selection;
 
+	if (options->is_live)
+		memory_cap_set(0); /* Reading a baseline may have set one. */
 	/* A live source keeps to these times itself. */
 	if (!pipeline->live && (options->target.delay_ns || options->target.duration_ns)) {
 		selection.from_ns = options->target.delay_ns;

@@ -22,7 +22,7 @@ struct writer {
 	struct buffer content;
 	struct totals given; /* Of the faults that came here. */
 	struct totals left_out; /* Of those that were counted and didn't, as last known. */
-	struct trace_info saved_info;
+	uint8_t saved_info[sizeof(struct trace_info)];
 	uint64_t saved_count; /* Of all the faults that had been counted by the last save. */
 	size_t saved_remarks;
 	uint64_t now_ns;
@@ -39,11 +39,12 @@ static void describe(struct writer *writer)
 {
 	const struct trace *trace = writer->trace;
 	const struct remarks *remarks = &trace->remarks;
+	/* As bytes, so that no member is missed. A change in padding only repeats the record. */
+	const uint8_t *info = (const uint8_t *)&trace->info;
 
-	if (!writer->chunks.sequence ||
-	    memcmp(&writer->saved_info, &trace->info, sizeof(trace->info)))
+	if (!writer->chunks.sequence || memcmp(writer->saved_info, info, sizeof(trace->info)) != 0)
 		definer_add(&writer->definer, &(struct record){ RECORD_INFO, .info = trace->info });
-	memcpy(&writer->saved_info, &trace->info, sizeof(trace->info));
+	memcpy(writer->saved_info, info, sizeof(trace->info));
 	for (; writer->saved_remarks < remarks->levels.count; writer->saved_remarks++) {
 		const char *text =
 			strings_get(&remarks->said, (string_id)writer->saved_remarks + 1);
