@@ -27,7 +27,8 @@ struct error *export_find(const char *name, const char *path, const struct expor
 {
 	AUTO_BUFFER names = { 0 };
 
-	if (!name && (!path || text_equal(path, "-")))
+	path = path ?: "-";
+	if (!name && text_equal(path, "-"))
 		name = jsonl_export.name;
 	for (size_t i = 0; i < COUNT_OF(formats); i++) {
 		*format = formats[i];
