@@ -123,7 +123,7 @@ check-tidy:
 	@echo $(filter-out $(STANDALONE),$(TIDY_FILES)) | \
 		xargs -r -P "$$(nproc)" -n 4 clang-tidy --quiet -p $(BUILD)/clang
 	@echo $(filter $(STANDALONE),$(TIDY_FILES)) | \
-		xargs -r sh -c 'clang-tidy --quiet "$$@" -- -Wall -Wextra -pthread' tidy
+		xargs -r sh -c 'clang-tidy --quiet "$$@" -- -Wall -Wextra -Wno-unused-parameter -pthread' tidy
 
 test-sanitized:
 	$(MAKE) BUILD=$(BUILD)/sanitized test \

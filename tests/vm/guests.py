@@ -148,11 +148,7 @@ class Guest:
                 "-drive", "if=none,id=disk,file=disk,format=raw,cache=unsafe",
                 "-device", f"virtio-blk-{bus},drive=disk",
             ], cwd=self._folder, stdin=subprocess.PIPE, stdout=log, stderr=log, bufsize=0)
-        try:
-            self._await("boot", lambda: b"ready for jobs" in self._console.read_bytes())
-        except AssertionError as failure:
-            self._failure = str(failure)
-            raise
+        self._await("boot", lambda: b"ready for jobs" in self._console.read_bytes())
 
     def _execute(self, job):
         self._qemu.stdin.write(f"{job.name}\n".encode())
@@ -167,5 +163,7 @@ class Guest:
                 said = "".join(log.read_text(errors="replace")[-4000:]
                                for log in (self._console, *logs) if log.exists())
                 why = "it stopped" if ended else f"it hung for {TIMEOUT} s"
-                raise AssertionError(f"{self.name} didn't {what}: {why}\n{said}")
+                # It is not booted again, so that a second try can't hide this.
+                self._failure = f"{self.name} didn't {what}: {why}\n{said}"
+                raise AssertionError(self._failure)
             time.sleep(0.05)

@@ -231,7 +231,7 @@ static void huge(void)
 /* Each function touches one page that is gone, but for the last, whose unmapping failed. */
 static void released(void)
 {
-	char *pages = fresh_pages(4 * PAGES);
+	char *pages = fresh_pages(4UL * PAGES);
 	char *segment = attach_segment();
 	char *heap = sbrk((intptr_t)(PAGES * PAGE));
 
@@ -250,10 +250,10 @@ static void moved(void)
 {
 	size_t size = PAGES * PAGE;
 	char *was_file =
-		map_pages(2 * PAGES, PROT_READ, MAP_PRIVATE, open("/proc/self/exe", O_RDONLY));
+		map_pages(2UL * PAGES, PROT_READ, MAP_PRIVATE, open("/proc/self/exe", O_RDONLY));
 	char *grown = mremap(fresh_pages(PAGES), size, 512 * size, MREMAP_MAYMOVE);
 
-	MUST(mremap(fresh_pages(2 * PAGES), 2 * size, 2 * size, MREMAP_MAYMOVE | MREMAP_FIXED,
+	MUST(mremap(fresh_pages(2UL * PAGES), 2 * size, 2 * size, MREMAP_MAYMOVE | MREMAP_FIXED,
 		    was_file) == was_file);
 	first(was_file, PAGES, PAGE);
 	second(grown + 100 * size, PAGES, PAGE);
@@ -321,7 +321,7 @@ static void generated(void)
 static void labelled(void)
 {
 	enum { SET_VMA = 0x53564d41 };
-	char *pages = fresh_pages(2 * PAGES);
+	char *pages = fresh_pages(2UL * PAGES);
 
 	if (prctl(SET_VMA, 0, pages, PAGES * PAGE, "arena") != 0)
 		exit(77);

@@ -117,7 +117,7 @@ KEEP_NAME void via_null(void)
 	void (*volatile nowhere)(void) = NULL;
 
 	if (!sigsetjmp(escape, 1))
-		nowhere();
+		nowhere(); /* NOLINT(clang-analyzer-core.CallAndMessage): the crash is the point. */
 	STAY();
 }
 
@@ -137,7 +137,7 @@ KEEP_NAME void grow_stack(size_t bytes)
 KEEP_NAME void *via_thread(void *unused)
 {
 	middle(next_pages(), PAGES);
-	grow_stack(20 * 1024);
+	grow_stack(20UL * 1024);
 	STAY();
 	return NULL;
 }

@@ -28,8 +28,11 @@ static void *help(void *pages)
 static void take_step(char *step)
 {
 	char *name = strsep(&step, "=");
-	size_t number = step ? strtoul(step, NULL, 10) : 0;
 	pthread_t helper;
+
+	step = step ?: "";
+
+	size_t number = strtoul(step, NULL, 10);
 
 	if (strcmp(name, "name") == 0)
 		pthread_setname_np(pthread_self(), step);
