@@ -17,6 +17,9 @@ HEADER = struct.Struct("<8s8Q32s")
 
 def record(runner, *words, name="perf.data", **options):
     """`perf record WORDS`, which gives the file. A tracepoint needs tracefs, so that is mounted."""
+    # Newer kernels refuse an ordinary user who doesn't say this, and perf 6.1 doesn't.
+    if not runner.is_root and {"-g", "--call-graph"} & set(words):
+        words = ("--user-callchains", *words)
     command = ["perf", "record", "-q", "--no-bpf-event", "-o", name, *words]
     if any("exceptions:" in str(word) for word in words):
         mount = "mount -t tracefs none /sys/kernel/tracing; " \

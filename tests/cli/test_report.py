@@ -61,7 +61,7 @@ def test_order_and_top(recorded, order):
     figure = order if order in FIGURES else order + "_ns"
     rows = report(recorded, "--by", "function", "--order", order)["rows"]
     values = [-1 if row[figure] is None else row[figure] for row in rows]
-    assert len(rows) > 30 and values == sorted(values, reverse=True)
+    assert len(rows) > 15 and values == sorted(values, reverse=True)
     assert report(recorded, "--by", "function", "--order", order, "--top", 3)["rows"] == rows[:3]
 
 

@@ -23,7 +23,8 @@ def by_function(runner, tracer_words, target=None):
     totals = report["totals"]
     assert totals["lost"] == totals["unfinished"] == 0
     assert totals["kernel_count"] == totals["minor"] + totals["major"] + totals["untraced"]
-    assert totals["untraced"] < totals["kernel_count"] / 20
+    # An ordinary user doesn't see the faults that the kernel takes in each fork.
+    assert totals["untraced"] < totals["kernel_count"] / (20 if runner.is_root else 4)
     return {row["function"]: row["faults"] for row in report["rows"]}
 
 

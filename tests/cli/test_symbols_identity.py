@@ -209,6 +209,8 @@ def jit_map(pid):
 def test_node(pgflt):
     script = """
         function fillFreshPages(bytes) { for (let i = 0; i < bytes.length; i += 4096) bytes[i] = 1 }
+        const untilCompiled = new Uint8Array(1 << 20)
+        for (let i = 0; i < 2000; i++) fillFreshPages(untilCompiled)
         for (let i = 0; i < 20; i++) fillFreshPages(new Uint8Array(1 << 20))
         console.log(process.pid)"""
     trace = pgflt.trace("--", shutil.which("node"), "--perf-basic-prof",
