@@ -114,6 +114,14 @@ def cgroup(root):
     folder.rmdir()
 
 
+@pytest.fixture
+def library_leaks(stage, monkeypatch):
+    """Under ASan, overlooks what OpenCSD never frees, and babeltrace2 doesn't after an error."""
+    path = stage / "leaks.supp"
+    path.write_text("leak:libopencsd\nleak:libglib\nleak:<unknown module>\n")
+    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={path}:print_suppressions=0")
+
+
 @pytest.fixture(scope="session")
 def corpus():
     if not os.environ.get("PGFLT_CORPUS"):

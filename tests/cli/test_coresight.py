@@ -12,7 +12,7 @@ from etm_traces import (DATA_ABORT, INSTRUCTION_ABORT, IRQ, KERNEL_BASE, PROGRAM
 from harness import needs_feature
 from perf_files import needs_perf
 
-pytestmark = needs_feature("opencsd")
+pytestmark = [needs_feature("opencsd"), pytest.mark.usefixtures("library_leaks")]
 needs_elf = needs_feature("elf")
 both_protocols = pytest.mark.parametrize("ete", [False, True], ids=["etm4", "ete"])
 

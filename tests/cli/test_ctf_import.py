@@ -71,6 +71,7 @@ def test_two_sessions_are_not_mixed(pgflt, corpus):
 
 
 @pytest.mark.parametrize("damage", ["cut", "header", "size", "events"])
+@pytest.mark.usefixtures("library_leaks")
 def test_a_damaged_stream_gives_what_is_left_and_a_warning(pgflt, corpus, damage):
     shutil.copytree(corpus / "lttng/ctx", pgflt.folder / "run", copy_function=shutil.copyfile)
     stream = pgflt.folder / "run/kernel/channel0_1"
@@ -92,6 +93,7 @@ def test_a_damaged_stream_gives_what_is_left_and_a_warning(pgflt, corpus, damage
 
 @pytest.mark.parametrize("change", [("struct {", "struct {{"),
                                     ("freq = 1000000000", "freq = 0")])
+@pytest.mark.usefixtures("library_leaks")
 def test_damaged_metadata_is_a_clear_error(pgflt, change):
     trace = Generated()
     fault(trace, 1, 0x1000)
