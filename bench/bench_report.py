@@ -17,7 +17,7 @@ def run(bench: Bench) -> None:
     storm = bench.workload("storm")
     bench.measure(perf, *PERF_FLAGS, "-o", "storm.perf", "--", storm, 1000000, 1)
     bench.measure(bench.pgflt, "record", "-o", "1M.pgflt", "--", storm, 1000000, 1)
-    bench.measure(bench.pgflt, "record", "-o", "10M.pgflt", "--", storm, 10000000, 2)
+    bench.measure(bench.pgflt, "record", "-o", "10M.pgflt", "--", storm, 10000000, 1)
     bench.measure(bench.pgflt, "record", "-o", "10G.pgflt", "--", bench.workload("sweep"), 10240)
 
     by_function: list[Word] = [bench.pgflt, "report", "--by", "function", "-i"]

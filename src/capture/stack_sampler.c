@@ -110,12 +110,16 @@ static bool find_stack(struct stack_sampler *sampler, const struct perf_sample *
 
 	while (stack_queue_peek(sampler->queue, cpu_index, &record)) {
 		bool is_whole = perf_decode_sample(&sampler->rungs[0]->layout, &record, stack);
+		bool matches = is_whole && stack->time_ns >= fault->time_ns &&
+			       stack->tid == fault->tid && stack->ip == fault->ip &&
+			       stack->address == fault->address;
 
-		if (is_whole && stack->time_ns > fault->time_ns && stack->time_ns >= before_ns)
+		/* A later fault's must stay, even where the next record's time isn't known yet. */
+		if (is_whole && stack->time_ns > fault->time_ns &&
+		    (!matches || stack->time_ns >= before_ns))
 			return false;
 		stack_queue_pop(sampler->queue, cpu_index);
-		if (is_whole && stack->time_ns >= fault->time_ns && stack->tid == fault->tid &&
-		    stack->ip == fault->ip && stack->address == fault->address)
+		if (matches)
 			return true;
 	}
 	return false;
