@@ -1,14 +1,27 @@
 """
-Each tool reports on its own recording of `storm`, a million faults, and times are the median wall
-time over 5 interleaved rounds. perf's is `perf report --stdio` (with `--sort sym` beside `--by
-function`) on a file from `perf record -e faults -c 1 -d`. Memory is the peak resident set. Ten
-million faults are a second recording of `storm`. For 10 GiB, `sweep` reads every page of one
-mapping that large, which maps the zero page and so takes no memory of its own.
+Each tool reports on its own recording of `storm`, a million faults on one thread unless it says
+four, and times are the median wall time over 5 interleaved rounds. perf's is `perf report --stdio`
+(with `--sort sym` beside `--by function`) on a file from `perf record -e faults -c 1 -d`. Memory
+is the peak resident set. Ten million faults are a second recording of `storm`. For 10 GiB, `sweep`
+reads every page of one mapping that large, which maps the zero page and so takes no memory of its
+own.
 """
 from harness import Bench, Word
 from perf_peer import PERF_FLAGS
 
 MEGABYTE = 1e6
+
+
+def compare_on_threads(bench: Bench, perf: str, storm: Word) -> None:
+    bench.measure(perf, *PERF_FLAGS, "-o", "threads.perf", "--", storm, 1000000, 4)
+    bench.measure(bench.pgflt, "record", "-o", "threads.pgflt", "--", storm, 1000000, 4)
+    commands: list[list[Word]] = [
+        [bench.pgflt, "report", "--by", "function", "-i", "threads.pgflt"],
+        [perf, "report", "--stdio", "--sort", "sym", "-i", "threads.perf"]]
+    ours, theirs = bench.interleave(
+        5, [lambda words=words: bench.measure(*words).seconds for words in commands])
+    bench.report("Speed of `report --by function` where four threads take turns, over perf's",
+                 theirs / ours, at_least=5, detail=f"{ours * 1e3:.0f} ms and {theirs * 1e3:.0f} ms")
 
 
 def run(bench: Bench) -> None:
@@ -35,6 +48,7 @@ def run(bench: Bench) -> None:
                  detail=f"{screen * 1e3:.0f} ms and {perf_screen * 1e3:.0f} ms")
     bench.report("Time to report ten million faults, over one million's", tenfold / rows,
                  at_most=10, detail=f"{tenfold * 1e3:.0f} ms")
+    compare_on_threads(bench, perf, storm)
     perf_megabytes = bench.measure(*theirs).peak_bytes / MEGABYTE
     for what, name, aim, detail in (
             ("a million faults", "1M.pgflt", 32, f"perf takes {perf_megabytes:.0f} MB"),

@@ -23,7 +23,7 @@ struct diagnoser {
 	struct trace *trace;
 	struct page_set pages;
 	struct map histories; /* By pid. */
-	task_id recent_task;
+	int32_t recent_pid;
 	struct history *recent;
 };
 
@@ -45,10 +45,12 @@ static void forget(struct diagnoser *diagnoser, int32_t pid)
 
 static struct history *history_of(struct diagnoser *diagnoser, task_id id)
 {
-	if (diagnoser->recent && diagnoser->recent_task == id)
+	const struct task *task = catalog_task(&diagnoser->trace->catalog, id);
+
+	if (diagnoser->recent && diagnoser->recent_pid == task->pid &&
+	    diagnoser->recent->image == task->image)
 		return diagnoser->recent;
 
-	const struct task *task = catalog_task(&diagnoser->trace->catalog, id);
 	struct history *history = map_get_pointer(&diagnoser->histories, (uint32_t)task->pid);
 
 	if (!history || history->image != task->image) {
@@ -57,7 +59,7 @@ static struct history *history_of(struct diagnoser *diagnoser, task_id id)
 		history->image = task->image;
 		map_set_pointer(&diagnoser->histories, (uint32_t)task->pid, history);
 	}
-	diagnoser->recent_task = id;
+	diagnoser->recent_pid = task->pid;
 	return diagnoser->recent = history;
 }
 

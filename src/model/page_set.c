@@ -36,16 +36,24 @@ static struct page_space *space_of(struct page_set *set, const struct task *task
 	return space;
 }
 
+static void turn_to(struct page_set *set, struct page_space *space)
+{
+	set->recent_space = space;
+	memset(set->recent, 0, sizeof(set->recent));
+}
+
 struct page_run *page_set_run(struct page_set *set, const struct task *task, uint32_t owner,
 			      uint64_t number)
 {
-	if (!set->recent || set->recent_image != task->image)
-		set->recent_space = space_of(set, task);
+	if (!set->recent_space || set->recent_image != task->image)
+		turn_to(set, space_of(set, task));
 
 	struct page_space *space = set->recent_space;
 
-	if (space->count >= space->capacity / 4 * 3)
+	if (space->count >= space->capacity / 4 * 3) {
 		grow(space);
+		turn_to(set, space);
+	}
 
 	struct page_run *run = slot_for(space, owner, number);
 
@@ -53,7 +61,7 @@ struct page_run *page_set_run(struct page_set *set, const struct task *task, uin
 	run->number = number;
 	run->owner = owner;
 	set->recent_image = task->image;
-	set->recent = run;
+	set->recent[(uint32_t)task->tid % RECENT_RUNS] = run;
 	return run;
 }
 
@@ -88,7 +96,7 @@ void page_set_notice(struct page_set *set, const struct catalog *catalog,
 	free_space(map_get_pointer(&set->spaces, ended - 1));
 	map_remove(&set->spaces, ended - 1);
 	map_remove(&set->images, (uint32_t)task->pid);
-	set->recent = NULL;
+	turn_to(set, NULL);
 }
 
 void page_set_free(struct page_set *set)

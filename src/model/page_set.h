@@ -6,7 +6,7 @@
 
 #include "model/trace.h"
 
-enum { PAGES_PER_RUN = 64 };
+enum { PAGES_PER_RUN = 64, RECENT_RUNS = 8 };
 
 /* 64 neighbouring pages. A slot with no page is free. */
 struct page_run {
@@ -25,9 +25,9 @@ struct page_space {
 struct page_set {
 	struct map spaces; /* By image. */
 	struct map images; /* By pid: its current image, plus one. */
-	struct page_run *recent;
 	uint32_t recent_image;
-	struct page_space *recent_space;
+	struct page_space *recent_space; /* That image's, or NULL. */
+	struct page_run *recent[RECENT_RUNS]; /* In that space, by thread, as threads take turns. */
 };
 
 void page_set_free(struct page_set *set);
@@ -44,7 +44,7 @@ struct page_run *page_set_run(struct page_set *set, const struct task *task, uin
 static inline bool page_set_add(struct page_set *set, const struct task *task, uint32_t owner,
 				uint64_t page)
 {
-	struct page_run *run = set->recent;
+	struct page_run *run = set->recent[(uint32_t)task->tid % RECENT_RUNS];
 	uint64_t bit = UINT64_C(1) << page % PAGES_PER_RUN;
 
 	if (!run || run->number != page / PAGES_PER_RUN || run->owner != owner ||
