@@ -4,6 +4,8 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 MESON_OPTIONS ?=
 BIOME = tests/web/node_modules/.bin/biome
+# Named, because Biome would otherwise walk into the build folder and object to what it finds.
+WEB_FOLDERS = src/output/page tests/web
 TESTS ?= tests/cli
 PYTEST = PGFLT=$(abspath $(BUILD))/pgflt $(PYTHON) -m pytest $(PYTEST_OPTIONS)
 C_FILES = $(shell find src tests bench -name '*.[ch]')
@@ -101,7 +103,7 @@ lint: check-style check-warnings check-tidy test-sanitized
 
 format:
 	@clang-format -i $(C_FILES)
-	@test ! -x $(BIOME) || $(BIOME) format --write >/dev/null
+	@test ! -x $(BIOME) || $(BIOME) format --write $(WEB_FOLDERS) >/dev/null
 
 check-style:
 	@tools/need lint
@@ -109,7 +111,7 @@ check-style:
 	$(PYTHON) -m flake8
 	tools/check-includes
 	@tools/need-npm
-	$(BIOME) check --error-on-warnings
+	$(BIOME) check --error-on-warnings $(WEB_FOLDERS)
 	tests/web/node_modules/.bin/tsc -p src/output/page
 
 check-warnings:
