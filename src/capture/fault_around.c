@@ -46,6 +46,15 @@ static uint64_t seccomp_filters(int32_t tid)
 	return count;
 }
 
+/* A thread that was killed while stopped is out of reach too, but will touch nothing more. */
+static void note_unreachable(const struct treatment *treatment)
+{
+	unsigned long message;
+
+	if (syscall(SYS_ptrace, PTRACE_GETEVENTMSG, treatment->tid, 0, &message) == 0)
+		treatment->outcome->obstacles |= OBSTACLE_UNREACHABLE;
+}
+
 static bool begin_calls(const struct treatment *treatment, struct remote *remote)
 {
 	*remote = (struct remote){ treatment->tid, treatment->space->instruction,
@@ -219,7 +228,7 @@ void fault_around_after_exec(const struct treatment *treatment)
 			space->instruction =
 				remote_find_instruction(space->pid, map.start, map.end);
 	if (!space->instruction) {
-		treatment->outcome->obstacles |= OBSTACLE_UNREACHABLE;
+		note_unreachable(treatment);
 		return;
 	}
 	space->is_ready = true;
@@ -257,7 +266,7 @@ static bool maps_file(const struct treatment *treatment, int fd, uint64_t flags)
 	if (stat(link, &status) != 0 || statfs(link, &system) != 0) {
 		/* As after PR_SET_DUMPABLE. */
 		if (errno == EACCES)
-			treatment->outcome->obstacles |= OBSTACLE_UNREACHABLE;
+			note_unreachable(treatment);
 		return false;
 	}
 	return S_ISREG(status.st_mode) && (uint32_t)system.f_type != HUGETLBFS_MAGIC &&
