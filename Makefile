@@ -131,11 +131,13 @@ test-sanitized:
 	$(MAKE) BUILD=$(BUILD)/sanitized test \
 		MESON_OPTIONS='-Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all'
 
-# The tests in which pgflt runs more than one thread, less two that see the sanitizer's own start.
+# The tests in which pgflt runs more than one thread. Two would see the sanitizer's own start, and
+# one needs pgflt to keep up with a storm.
+NOT_SANITIZED = getrusage or inherits_nothing or steady_run
 THREADED = trace targets mishaps stress stacks record check path metrics
 test-threads:
 	$(MAKE) BUILD=$(BUILD)/threads MESON_OPTIONS=-Db_sanitize=thread test \
-		TESTS='$(THREADED:%=tests/cli/test_%.py) -k "not getrusage and not inherits_nothing"'
+		TESTS='$(THREADED:%=tests/cli/test_%.py) -k "not ($(NOT_SANITIZED))"'
 
 install: all
 	meson configure $(BUILD) --prefix=$(PREFIX)

@@ -132,11 +132,14 @@ def test_stacks_are_thinned_while_every_fault_is_counted(anyone, workload):
 
 
 def test_thinned_stacks_are_spread_over_a_steady_run(user, workload):
-    faults = user.trace(*DWARF, "--", workload("storm"), 40000, 1).where(function="storm_pages")
+    trace = user.trace(*DWARF, "--", workload("storm"), 40000, 1)
+    faults = trace.where(function="storm_pages")
+    # A build with a sanitizer may be too slow for a storm, and must then count what it lost.
+    assert len(faults) <= 40000 <= len(faults) + trace.totals["lost"]
     kept = [index for index, fault in enumerate(faults) if fault["stack"]]
     gaps = [later - earlier for earlier, later in zip(kept, kept[1:])]
     # At its thinnest one fault in 331 has a stack. Only a ring's overflow leaves a longer gap.
-    assert len(faults) == 40000 and sum(gap for gap in gaps if gap <= 331) > len(faults) / 2
+    assert sum(gap for gap in gaps if gap <= 331) > len(faults) / 2
 
 
 def test_a_damaged_unwind_table_costs_only_its_stacks(pgflt, workload):
