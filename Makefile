@@ -5,13 +5,14 @@ PYTHON ?= /usr/bin/python3
 MESON_OPTIONS ?=
 BIOME = tests/web/node_modules/.bin/biome
 # Named, because Biome would otherwise walk into the build folder and object to what it finds.
-WEB_FOLDERS = src/output/page tests/web
+WEB_FOLDERS = src/cmd/export/html/page src/render/flame tests/web
 TESTS ?= tests/cli
 PYTEST = PGFLT=$(abspath $(BUILD))/pgflt $(PYTHON) -m pytest $(PYTEST_OPTIONS)
 C_FILES = $(shell find src tests bench -name '*.[ch]')
 # Programs that tests build for themselves, without the project's flags.
 STANDALONE = tests/workloads/% tests/vm/% bench/%
-TIDY_FILES ?= $(shell tools/list-files src '*.c'; tools/list-files tests '*.c')
+TIDY_FILES ?= $(shell tools/list-files src '*.c' | grep -v '\.bpf\.c$$'; \
+	tools/list-files tests '*.c' | grep -v node_modules)
 
 .PHONY: all configure demo test bench lint format check-style check-warnings check-tidy \
 	fuzz test-sanitized test-threads test-minimal test-docs test-install test-vm test-fleet static \
@@ -20,11 +21,11 @@ TIDY_FILES ?= $(shell tools/list-files src '*.c'; tools/list-files tests '*.c')
 all: configure
 	@ninja -C $(BUILD)
 
-# Meson lists the sources when it configures, so a new or removed file must make it do so again.
+# Meson lists the tests when it configures, so a new or removed file must make it do so again.
 configure:
 	@tools/need build
 	@test -f $(BUILD)/build.ninja || meson setup $(BUILD) --prefix=$(PREFIX) $(MESON_OPTIONS)
-	@{ tools/list-files src '*.c'; tools/list-files tests/unit '*.c'; ls -R tests/fuzz/cases; \
+	@{ tools/list-files tests/unit '*.c'; ls -R tests/fuzz/cases; \
 		tools/list-files tests/fuzz '*.c'; pkg-config --exists cmocka; echo $$?; } >$(BUILD)/files.new
 	@test ! -f $(BUILD)/files || cmp -s $(BUILD)/files.new $(BUILD)/files || \
 		meson setup --reconfigure $(BUILD) >/dev/null
@@ -112,7 +113,7 @@ check-style:
 	tools/check-includes
 	@tools/need-npm
 	$(BIOME) check --error-on-warnings $(WEB_FOLDERS)
-	tests/web/node_modules/.bin/tsc -p src/output/page
+	tests/web/node_modules/.bin/tsc -p src/cmd/export/html/page
 
 check-warnings:
 	@tools/need lint

@@ -76,26 +76,18 @@ elif '-elf' in features and get_option('static')
 endif
 strict = ['-Wconversion', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla']
 
-# Every C file in a folder of src/ is built. `make` notices new ones.
-list_files = find_program('tools/list-files')
-sources = run_command(list_files, 'src', '*.c', check: true).stdout().split()
-core_sources = []
-foreach source : sources
-  if source != 'src/cli/main.c'
-    core_sources += source
-  endif
-endforeach
+# Each folder adds its own files to these two.
+sources = []
 generated = [custom_target('header_names.h', output: 'header_names.h', capture: true,
   command: [find_program('tools/header-names'), cc.cmd_array(), get_option('c_args')])]
 
-subdir('src/output/page')
-if libbpf.found()
-  subdir('src/capture/bpf')
-endif
+embed_page = find_program('tools/embed-page')
+embed_bytes = find_program('tools/embed')
+subdir('src')
 
-includes = include_directories('.', 'src', 'src/capture/bpf')
+includes = include_directories('.', 'src', 'src/live/bpf/programs')
 core = declare_dependency(
-  link_with: static_library('pgflt', core_sources, generated, c_args: strict,
+  link_with: static_library('pgflt', sources, generated, c_args: strict,
                             include_directories: includes, dependencies: libraries),
   include_directories: includes,
   dependencies: libraries)
@@ -105,6 +97,7 @@ subdir('man')
 subdir('packaging')
 install_subdir('docs', install_dir: get_option('datadir') / 'doc/pgflt', strip_directory: true)
 
+list_files = find_program('tools/list-files')
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()
   unit_tests = []

@@ -56,7 +56,7 @@ def run(bench: Bench) -> None:
     bench.need_root()
     perf = bench.need_program("perf")
     storm = bench.workload("storm")
-    sources = sorted(PROJECT.glob("src/base/*.c")) + sorted(PROJECT.glob("src/model/*.c"))
+    sources = sorted(PROJECT.glob("src/base/*.c")) + sorted(PROJECT.glob("src/assemble/*.c"))
     measure_size(bench, perf, "on the storm", [storm, 1000000, 1], aim=6)
     measure_size(bench, perf, "in a real build",
                  ["cc", "-O2", "-c", "-D_GNU_SOURCE", "-I", PROJECT / "src", *sources[:20]])

@@ -1,7 +1,7 @@
 #include "cli/help.h"
 
 #include "base/text.h"
-#include "output/values.h"
+#include "render/values.h"
 
 void help_overview(struct buffer *out)
 {

@@ -1,8 +1,8 @@
 #include "cli/options.h"
 
 #include "base/reader.h"
-#include "capture/cpus.h"
-#include "event/perf_record.h"
+#include "linux/cpus.h"
+#include "linux/perf_record.h"
 
 enum { MIN_STACK_BYTES = 8, MAX_STACK_BYTES = 1 << 16, MAX_RING_PAGES = 1 << 18 };
 

@@ -1,9 +1,9 @@
 /* The options that mean the same in every command. */
 #pragma once
 
-#include "analysis/selector.h"
-#include "capture/target.h"
 #include "cli/flags.h"
+#include "live/session/target.h"
+#include "pipeline/selector.h"
 
 enum option_group {
 	OPTIONS_TARGET = 1 << 0,

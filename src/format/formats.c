@@ -1,9 +1,9 @@
 #include "format/formats.h"
 
-#include "format/coresight.h"
-#include "format/ctf.h"
-#include "format/perf_data.h"
-#include "format/recording.h"
+#include "format/coresight/coresight.h"
+#include "format/ctf/ctf.h"
+#include "format/perf_data/perf_data.h"
+#include "format/recording/recording.h"
 
 /* The first that recognises an input reads it. */
 static const struct input_format *const formats[] = {

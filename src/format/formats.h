@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/input.h"
-#include "model/trace.h"
+#include "trace/trace.h"
 
 struct input_format {
 	bool (*recognises)(const struct input *input);

@@ -1,7 +1,7 @@
 #include "symbol/binary.h"
 
 #include "base/text.h"
-#include "symbol/elf_plt.h"
+#include "symbol/elf/plt.h"
 
 #include <fcntl.h>
 

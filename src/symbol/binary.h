@@ -1,9 +1,9 @@
 /* One ELF object: its file, its debug files, and their tables, each read when first needed. */
 #pragma once
 
-#include "symbol/dwarf_lines.h"
-#include "symbol/elf_symbols.h"
-#include "symbol/finder.h"
+#include "symbol/elf/dwarf_lines.h"
+#include "symbol/elf/symbols.h"
+#include "symbol/find/finder.h"
 
 /* In the order in which they are asked. Exported names come before a debug file's inner aliases. */
 enum symbol_source {

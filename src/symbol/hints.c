@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "symbol/debuginfod.h"
-#include "symbol/packages.h"
+#include "symbol/find/debuginfod.h"
+#include "symbol/find/packages.h"
 
 /* An object matters from this many unnamed faults, if they are one in so many of all. */
 enum { FEWEST_FAULTS = 32, SMALLEST_SHARE = 20, MAX_LISTED = 3 };

@@ -1,7 +1,7 @@
 /* The names that a JIT compiler writes to /tmp/perf-PID.map, read again as the file grows. */
 #pragma once
 
-#include "symbol/finder.h"
+#include "symbol/find/finder.h"
 
 struct jit_map;
 

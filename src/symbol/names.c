@@ -1,11 +1,11 @@
 #include "symbol/names.h"
 
-#include "symbol/debuginfod.h"
-#include "symbol/file_copy.h"
-#include "symbol/file_identity.h"
+#include "symbol/elf/file_copy.h"
+#include "symbol/find/debuginfod.h"
+#include "symbol/find/file_identity.h"
 #include "symbol/hints.h"
 #include "symbol/jit_map.h"
-#include "symbol/kernel.h"
+#include "symbol/kernel/names.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,9 +3,9 @@
 
 #include "base/buffer.h"
 #include "base/remarks.h"
-#include "event/fault.h"
-#include "symbol/layout.h"
+#include "symbol/elf/layout.h"
 #include "symbol/symbol_table.h"
+#include "trace/fault.h"
 
 struct names_options {
 	bool live; /* The processes and the kernel are this machine's, now. */

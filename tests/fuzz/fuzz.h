@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/reader.h"
-#include "model/trace.h"
+#include "trace/trace.h"
 
 /* Whether pgflt accepted the input. It runs in an empty folder, which is emptied again after. */
 bool fuzz_input(struct reader input);

@@ -1,5 +1,5 @@
 /* A CTF stream. The copy that is salvaged from it must need no salvage itself. */
-#include "format/ctf_salvage.h"
+#include "format/ctf/salvage.h"
 #include "fuzz.h"
 
 bool fuzz_input(struct reader input)

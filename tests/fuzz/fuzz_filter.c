@@ -1,6 +1,6 @@
 /* The text of a filter. One that parses is put to a fault, and so is its negation. */
-#include "analysis/filter.h"
 #include "fuzz.h"
+#include "query/filter.h"
 
 static struct fault make_fault(struct catalog *catalog)
 {

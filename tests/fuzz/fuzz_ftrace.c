@@ -1,7 +1,7 @@
 /* A tracepoint's format file, then pages of ftrace's buffer, whose records are read by it. */
 #include "base/file.h"
-#include "capture/ftrace_pages.h"
 #include "fuzz.h"
+#include "live/kernel_path/ftrace_pages.h"
 
 #include <fcntl.h>
 

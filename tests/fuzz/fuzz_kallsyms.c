@@ -1,6 +1,6 @@
 /* A copy of /proc/kallsyms. The address on each of its lines is looked up. */
 #include "fuzz.h"
-#include "symbol/kallsyms.h"
+#include "symbol/kernel/kallsyms.h"
 
 bool fuzz_input(struct reader input)
 {

@@ -1,5 +1,5 @@
 /* A prefetch list. One that parses must print as a list that parses to the same. */
-#include "format/prefetch_list.h"
+#include "cmd/prefetch/list.h"
 #include "fuzz.h"
 
 static bool reprint(const char *name, struct reader text, struct buffer *printed)

@@ -1,7 +1,7 @@
 /* A process's /proc/PID/maps. Its lines go on to the model, with a fault at each end of each. */
-#include "capture/procfs.h"
+#include "assemble/assembler.h"
 #include "fuzz.h"
-#include "model/assembler.h"
+#include "linux/procfs.h"
 
 static void push_fault(struct assembler *assembler, uint64_t address)
 {

@@ -3,7 +3,7 @@
  * unless it has the magic it is given as plain chunks, which are packed here: each a type, a 16-bit
  * count of faults, and the content. The columns of a chunk of events have NEXT_COLUMN between them.
  */
-#include "format/recording_chunks.h"
+#include "format/recording/chunks.h"
 #include "fuzz.h"
 
 #define NEXT_COLUMN "\n|\n"

@@ -3,7 +3,7 @@
  * tables, which is mapped at 0. The stack is walked.
  */
 #include "fuzz.h"
-#include "symbol/unwind_walk.h"
+#include "symbol/unwind/walk.h"
 
 enum { MAX_FRAMES = 64, CODE_SIZE = 1 << 16 };
 

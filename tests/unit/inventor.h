@@ -1,7 +1,7 @@
 /* Seeded faults, notices and definitions, with every member over its whole range. */
 #pragma once
 
-#include "model/trace.h"
+#include "trace/trace.h"
 #include "unit.h"
 
 struct inventor {

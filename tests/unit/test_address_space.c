@@ -1,5 +1,5 @@
 /* Random changes to address spaces that are forked from each other, against an array of pages. */
-#include "model/address_space.h"
+#include "assemble/address_space.h"
 #include "unit.h"
 
 enum { PAGE = 4096, PAGES = 96, SPACES = 4, STEPS = 400, SEEDS = 150 };

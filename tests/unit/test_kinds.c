@@ -1,6 +1,6 @@
 /* Evidence that only machines with several NUMA nodes give, and the map of released ranges. */
-#include "model/kinds.h"
-#include "model/releases.h"
+#include "classify/kinds.h"
+#include "classify/releases.h"
 
 #include <setjmp.h>
 

@@ -2,8 +2,8 @@
  * Threads fault, sleep and migrate at random, and their records are cut into runs for each CPU,
  * some of which are lost. What comes out of the orderer and the assembler must be true.
  */
-#include "model/assembler.h"
-#include "model/order.h"
+#include "assemble/assembler.h"
+#include "assemble/merge.h"
 #include "unit.h"
 
 enum { THREADS = 5, CPUS = 3, FAULTS = 600, PAGE = 4096, FIRST_TID = 100, SEEDS = 200 };

@@ -1,5 +1,5 @@
 /* Orders of events that a real program gives only now and then, and sizes that it takes long to. */
-#include "model/assembler.h"
+#include "assemble/assembler.h"
 #include "unit.h"
 
 #define BASE UINT64_C(0x7f0000000000)

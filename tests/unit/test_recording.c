@@ -1,7 +1,7 @@
 /* Seeded properties of the recording: a round trip, a cut at any byte, damage at any byte. */
-#include "format/recording.h"
-#include "format/recording_chunks.h"
-#include "format/recording_records.h"
+#include "format/recording/chunks.h"
+#include "format/recording/recording.h"
+#include "format/recording/records.h"
 #include "inventor.h"
 #include "transcript.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "model/trace.h"
+#include "trace/trace.h"
 
 struct transcript {
 	struct sink sink;

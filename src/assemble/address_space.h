@@ -1,0 +1,64 @@
+/* One process's mappings, which never overlap. All zeros is empty. */
+#pragma once
+
+#include "trace/catalog.h"
+
+/* What the kernel forgets when it merges neighbours. The lowest of them speaks for the area. */
+struct area_history {
+	uint64_t announced_ns; /* When the kernel last spoke of any of it. */
+	uint64_t born_ns;
+	uint64_t first_end; /* Where the lowest ended. */
+	uint32_t growths; /* How often it was extended upwards. */
+	bool began_within; /* Another like it, which it would have merged with had that been there.
+			    */
+	bool was_stack; /* Of a thread that has ended, so a new one may take it over. */
+};
+
+struct area {
+	struct mapping mapping;
+	mapping_id placed; /* Its entry in the catalog, once a fault has needed one. */
+	uint32_t priority;
+	struct area *lower;
+	struct area *higher;
+	struct area_history history;
+};
+
+struct address_space {
+	struct area_tree *tree;
+	struct area *recent[2]; /* A fault looks up its code and its data in turn. */
+};
+
+void address_space_clear(struct address_space *space);
+/* `copy` must be empty. It costs nothing until either changes. */
+void address_space_copy(struct address_space *copy, const struct address_space *space);
+/* Replaces whatever was in that range. NULL for an empty one. */
+struct area *address_space_map(struct address_space *space, const struct mapping *mapping);
+void address_space_unmap(struct address_space *space, uint64_t start, uint64_t end);
+/* Spares the areas that were announced after `time_ns`. */
+void address_space_unmap_older(struct address_space *space, uint64_t start, uint64_t end,
+			       uint64_t time_ns);
+/* Parts the area that straddles `address`, which keeps the lower part. No area is freed. */
+void address_space_cut(struct address_space *space, uint64_t address);
+
+/* An area is valid until the space next changes. */
+struct area *address_space_find(struct address_space *space, uint64_t address);
+/* The area that holds `address`, else the first above it. */
+struct area *address_space_at_or_above(const struct address_space *space, uint64_t address);
+/* The last area that ends at or below `address`. */
+struct area *address_space_below(const struct address_space *space, uint64_t address);
+
+struct range {
+	uint64_t start;
+	uint64_t end;
+};
+
+static inline bool range_holds(struct range range, uint64_t address)
+{
+	return address >= range.start && address < range.end;
+}
+
+/* `page_size` is a power of two. */
+static inline uint64_t page_above(uint64_t address, uint64_t page_size)
+{
+	return (address + page_size - 1) & ~(page_size - 1);
+}

@@ -1,0 +1,334 @@
+#include "assemble/assembler_state.h"
+#include "assemble/thread_stacks.h"
+
+struct assembler *assembler_create(struct trace *trace, struct sink *next,
+				   const struct assembler_options *options)
+{
+	struct assembler *assembler = NEW(struct assembler);
+
+	assembler->trace = trace;
+	assembler->options = *options;
+	assembler->sequencer = sequencer_create(next);
+	assembler->tasks.catalog = &trace->catalog;
+	assembler->until_ns = UINT64_MAX;
+	placer_init(&assembler->placer, trace, options->probe);
+	assembler->rechecker = (struct rechecker){ &assembler->placer, assembler->sequencer };
+	return assembler;
+}
+
+void assembler_destroy(struct assembler *assembler)
+{
+	if (!assembler)
+		return;
+	rechecker_advance(&assembler->rechecker, UINT64_MAX);
+	sequencer_destroy(assembler->sequencer);
+	unwinder_destroy(assembler->placer.unwinder);
+	tasks_free(&assembler->tasks);
+	free(assembler);
+}
+
+void assembler_set_window(struct assembler *assembler, uint64_t from_ns, uint64_t until_ns)
+{
+	assembler->from_ns = from_ns;
+	assembler->until_ns = until_ns;
+}
+
+static bool in_gap(const struct assembler *assembler, const struct event *event)
+{
+	return event->time_ns < assembler->gap_until_ns;
+}
+
+static bool needs_recheck(const struct assembler *assembler, const struct thread *thread,
+			  const struct fault *fault)
+{
+	bool is_exact = assembler->trace->info.flags & TRACE_EXACT_MAPPINGS &&
+			!thread->process->program.labels_memory;
+
+	return assembler->options.probe && !is_exact && fault->type != FAULT_UNFINISHED &&
+	       !(fault->evidence & EVIDENCE_NO_ADDRESS);
+}
+
+static void emit_fault(struct assembler *assembler, struct thread *thread, ticket place,
+		       const struct fault *fault)
+{
+	if (needs_recheck(assembler, thread, fault))
+		rechecker_take(&assembler->rechecker, thread, place, fault);
+	else
+		sequencer_fault(assembler->sequencer, place, fault);
+}
+
+static void emit_pair(struct assembler *assembler, struct thread *thread)
+{
+	emit_fault(assembler, thread, thread->pair.place, &thread->pair.fault);
+	thread->pair.place = NO_TICKET;
+}
+
+void assembler_leave_fault(struct assembler *assembler, struct thread *thread,
+			   const struct event *event)
+{
+	if (!thread->pair.place)
+		return;
+	if (in_gap(assembler, event)) {
+		cancel(assembler, &thread->pair.place);
+		return;
+	}
+	pair_abandon(&thread->pair,
+		     assembler->options.misses_completions ? FAULT_UNKNOWN : FAULT_UNFINISHED);
+	emit_pair(assembler, thread);
+}
+
+static void note_cgroup(struct assembler *assembler, struct thread *thread, uint64_t cgroup_id)
+{
+	struct system_probe *probe = assembler->options.probe;
+	const struct map *cgroups = assembler->options.cgroups;
+
+	if ((!probe && !cgroups) || !cgroup_id || cgroup_id == thread->cgroup_id)
+		return;
+	thread->cgroup_id = cgroup_id;
+	thread->task.cgroup =
+		probe ? probe->cgroup_path(probe, cgroup_id, thread->task.pid, thread->task.tid)
+		      : (string_id)map_get(cgroups, cgroup_id);
+	thread->id = 0;
+}
+
+static void place_fault(struct assembler *assembler, struct thread *thread,
+			const struct event *event, struct fault *fault)
+{
+	struct placer *placer = &assembler->placer;
+
+	fault_from_event(event, fault);
+	note_cgroup(assembler, thread, event->fault.cgroup_id);
+	fault->task = tasks_id(&assembler->tasks, thread);
+	if (fault->mode == MODE_USER)
+		thread->process->program.is_loading = false;
+	if (thread->stack.is_open)
+		thread_stack_look(placer, thread, &event->fault);
+	if (!(fault->evidence & EVIDENCE_NO_IP))
+		fault->site = placer_code(placer, thread->process, fault->ip, fault->mode, false);
+	if (!(fault->evidence & EVIDENCE_NO_ADDRESS))
+		fault->mapping = placer_data(placer, thread->process, fault->address);
+	if (event->fault.callchain.depth || event->fault.callchain.sample)
+		fault->stack = placer_stack(placer, thread->process, &event->fault.callchain);
+	if (thread->cause.access && thread->cause.address == fault->address) {
+		fault->access = thread->cause.access;
+		fault->evidence |= thread->cause.evidence;
+	}
+	thread->cause.access = ACCESS_UNKNOWN;
+}
+
+static void on_whole_fault(struct assembler *assembler, struct thread *thread,
+			   const struct event *event)
+{
+	struct fault fault;
+
+	if (!in_window(assembler, event))
+		return;
+	place_fault(assembler, thread, event, &fault);
+	emit_fault(assembler, thread, NO_TICKET, &fault);
+}
+
+static void on_entry(struct assembler *assembler, struct thread *thread, const struct event *event)
+{
+	/* Past the window's end, completions may have been switched off before entries. */
+	if (event->time_ns > assembler->until_ns)
+		return;
+	assembler_leave_fault(assembler, thread, event);
+	if (!in_window(assembler, event))
+		return;
+	place_fault(assembler, thread, event, &thread->pair.fault);
+	pair_begin(&thread->pair, event, assembler->options.sees_sleep);
+	thread->pair.place = sequencer_reserve(assembler->sequencer, event->time_ns);
+}
+
+static void on_completion(struct assembler *assembler, struct thread *thread,
+			  const struct event *event)
+{
+	struct pair *pair = &thread->pair;
+
+	if (!in_window(assembler, event) ||
+	    !pair_matches(pair, event, trace_page_size(assembler->trace))) {
+		cancel(assembler, &pair->place);
+		on_whole_fault(assembler, thread, event);
+		return;
+	}
+	pair_complete(pair, event);
+	if (event->fault.callchain.sample || (event->fault.callchain.depth && !pair->fault.stack))
+		pair->fault.stack =
+			placer_stack(&assembler->placer, thread->process, &event->fault.callchain);
+	/* A stack grows during the fault that needs it. */
+	if (!pair->fault.mapping && !(pair->fault.evidence & EVIDENCE_NO_ADDRESS))
+		pair->fault.mapping =
+			placer_data(&assembler->placer, thread->process, pair->fault.address);
+	emit_pair(assembler, thread);
+}
+
+static void on_switch(struct assembler *assembler, const struct event *event)
+{
+	struct thread *thread = tasks_find(&assembler->tasks, event->tid);
+
+	/* It may resume on the CPU whose records are being lost. */
+	if (thread && in_gap(assembler, event))
+		cancel(assembler, &thread->pair.place);
+	else if (thread)
+		pair_switch(&thread->pair, event);
+}
+
+static void on_syscall_entry(struct assembler *assembler, struct thread *thread,
+			     const struct event *event)
+{
+	assembler_leave_fault(assembler, thread, event);
+	emit_syscall(assembler, &thread->syscall);
+	if (!in_window(assembler, event))
+		return;
+	thread->syscall.notice = notice_of(assembler, NOTICE_SYSCALL, thread, event);
+	thread->syscall.notice.syscall = event->syscall;
+	thread->syscall.notice.syscall.duration_ns = UNMEASURED;
+	thread->syscall.place = sequencer_reserve(assembler->sequencer, event->time_ns);
+}
+
+static void on_syscall_exit(struct assembler *assembler, struct thread *thread,
+			    const struct event *event)
+{
+	struct notice *notice = &thread->syscall.notice;
+
+	assembler_leave_fault(assembler, thread, event);
+	/* sigreturn returns with no number. */
+	if ((notice->syscall.name == event->syscall.name || !event->syscall.name) &&
+	    event->time_ns >= notice->time_ns) {
+		notice->syscall.result = event->syscall.result;
+		notice->syscall.duration_ns = event->time_ns - notice->time_ns;
+	}
+	emit_syscall(assembler, &thread->syscall);
+}
+
+static void on_loss(struct assembler *assembler, const struct event *event)
+{
+	struct notice notice = notice_of(assembler, NOTICE_LOSS, NULL, event);
+
+	MAP_EACH(entry, &assembler->tasks.threads) {
+		struct thread *thread = entry->pointer;
+
+		cancel(assembler, &thread->pair.place);
+		emit_syscall(assembler, &thread->syscall);
+	}
+	assembler->gap_until_ns = MAX(assembler->gap_until_ns, event->loss.until_ns);
+	notice.loss = event->loss;
+	if (event->loss.faults || event->loss.records)
+		announce(assembler, &notice);
+}
+
+static struct error *on_thread_event(struct assembler *assembler, const struct event *event)
+{
+	struct thread *thread = assembler_thread(assembler, event->pid, event->tid, event);
+	bool describes =
+		event->type == EVENT_MAP || event->type == EVENT_COMM || event->type == EVENT_EXEC;
+
+	if (!thread->process->described && !describes && assembler->options.probe) {
+		TRY(assembler_adopt(assembler, event->pid));
+		thread = assembler_thread(assembler, event->pid, event->tid, event);
+	}
+	switch (event->type) {
+	case EVENT_FAULT_ENTRY:
+		on_entry(assembler, thread, event);
+		break;
+	case EVENT_FAULT_DONE:
+		on_completion(assembler, thread, event);
+		break;
+	case EVENT_FAULT:
+		on_whole_fault(assembler, thread, event);
+		break;
+	case EVENT_FAULT_CAUSE:
+		thread->cause.address = event->fault.address;
+		thread->cause.evidence =
+			event->fault.evidence & (EVIDENCE_PRESENT | EVIDENCE_ABSENT);
+		thread->cause.access = event->fault.access;
+		break;
+	case EVENT_COMM:
+	case EVENT_EXEC:
+		assembler_on_comm(assembler, thread, event);
+		break;
+	case EVENT_SYSCALL_ENTRY:
+		on_syscall_entry(assembler, thread, event);
+		break;
+	case EVENT_SYSCALL_EXIT:
+		on_syscall_exit(assembler, thread, event);
+		break;
+	default:
+		assembler_on_memory(assembler, thread, event);
+	}
+	return NULL;
+}
+
+struct error *assembler_push(struct assembler *assembler, const struct event *event)
+{
+	struct thread *thread;
+
+	if (assembler->rechecker.first)
+		rechecker_advance(&assembler->rechecker, event->time_ns);
+	switch (event->type) {
+	case EVENT_NONE:
+		return NULL;
+	case EVENT_SWITCH_OUT:
+	case EVENT_SWITCH_IN:
+		on_switch(assembler, event);
+		break;
+	case EVENT_FORK:
+		TRY(assembler_on_fork(assembler, event));
+		break;
+	case EVENT_EXIT:
+		assembler_on_exit(assembler, event);
+		break;
+	case EVENT_FAULT_LEFT:
+		thread = tasks_find(&assembler->tasks, event->tid);
+		if (thread && thread->pair.fault.time_ns == event->fault_began_ns)
+			assembler_leave_fault(assembler, thread, event);
+		break;
+	case EVENT_LOSS:
+		on_loss(assembler, event);
+		break;
+	case EVENT_MAPPINGS_LOST:
+		assembler_on_mappings_lost(assembler);
+		break;
+	default:
+		TRY(on_thread_event(assembler, event));
+	}
+	return sequencer_release(assembler->sequencer, event->time_ns);
+}
+
+struct error *assembler_advance(struct assembler *assembler, uint64_t now_ns)
+{
+	rechecker_advance(&assembler->rechecker, now_ns);
+	return sequencer_flush(assembler->sequencer, now_ns);
+}
+
+struct error *assembler_finish(struct assembler *assembler)
+{
+	MAP_EACH(entry, &assembler->tasks.threads) {
+		struct thread *thread = entry->pointer;
+
+		emit_syscall(assembler, &thread->syscall);
+		cancel(assembler, &thread->release.place);
+		if (thread->pair.place) {
+			pair_abandon(&thread->pair, FAULT_UNKNOWN);
+			emit_pair(assembler, thread);
+		}
+	}
+	/* The input won't reach the readings that are left, so nothing explains their differences.
+	 */
+	TRY(assembler_advance(assembler, UINT64_MAX));
+	rechecker_explain(&assembler->rechecker);
+	return NULL;
+}
+
+void assembler_each_open(struct assembler *assembler, uint64_t before_ns,
+			 void (*visit)(void *context, const struct task *task,
+				       const struct fault *fault),
+			 void *context)
+{
+	MAP_EACH(entry, &assembler->tasks.threads) {
+		const struct thread *thread = entry->pointer;
+
+		if (thread->pair.place && thread->pair.fault.time_ns < before_ns)
+			visit(context, &thread->task, &thread->pair.fault);
+	}
+}

@@ -1,0 +1,145 @@
+/*
+ * Changes to address spaces. A call such as munmap takes effect at some point between its entry and
+ * its return, and another thread can map the same range before it returns. So the change is made at
+ * the return, to what was there at the entry, and its notice takes the entry's place.
+ */
+#include "assemble/assembler_state.h"
+#include "assemble/loaded_objects.h"
+#include "assemble/mapping_changes.h"
+
+static void on_map(struct assembler *assembler, struct thread *thread, const struct event *event)
+{
+	struct mapping mapping =
+		change_map(&assembler->placer, thread, &event->map, event->time_ns);
+
+	if (assembler->trace->needs.mappings) {
+		struct notice notice = notice_of(assembler, NOTICE_MAP, thread, event);
+
+		notice.mapping = catalog_add_mapping(&assembler->trace->catalog, &mapping);
+		announce(assembler, &notice);
+	}
+}
+
+static struct open_release begin_call(struct thread *thread, uint64_t address, uint64_t time_ns)
+{
+	const struct area *area = address_space_find(&thread->process->space, address);
+
+	return (struct open_release){ .began_ns = time_ns,
+				      .source = area ? area->mapping : (struct mapping){ 0 } };
+}
+
+/* Some inputs give a call as one event. */
+static struct open_release end_call(struct thread *thread, uint64_t address, uint64_t time_ns)
+{
+	struct open_release call =
+		thread->release.place ? thread->release : begin_call(thread, address, time_ns);
+
+	thread->release.place = NO_TICKET;
+	return call;
+}
+
+static void tell_release(struct assembler *assembler, struct thread *thread,
+			 const struct event *event, struct open_release *call,
+			 const struct release_event *release)
+{
+	if (release->start >= release->end || !in_window(assembler, event)) {
+		cancel(assembler, &call->place);
+		return;
+	}
+
+	struct notice notice = notice_of(assembler, NOTICE_RELEASE, thread, event);
+
+	notice.time_ns = MAX(call->began_ns, assembler->from_ns);
+	notice.release = (struct release){ .start = release->start,
+					   .end = release->end,
+					   .cause = release->cause };
+	if (release->ip)
+		notice.release.site = placer_code(&assembler->placer, thread->process, release->ip,
+						  MODE_USER, false);
+	notice.release.stack =
+		placer_stack(&assembler->placer, thread->process, &release->callchain);
+	sequencer_notice(assembler->sequencer, call->place, &notice);
+}
+
+static void on_release(struct assembler *assembler, struct thread *thread,
+		       const struct event *event)
+{
+	struct release_event release = event->release;
+	struct open_release call = end_call(thread, release.start, event->time_ns);
+
+	if (event->type == EVENT_BREAK) {
+		struct range beyond =
+			change_break(thread->process,
+				     page_above(release.start, trace_page_size(assembler->trace)));
+
+		release.start = beyond.start;
+		release.end = beyond.end;
+		release.cause = RELEASE_BRK;
+	} else if (release.end == END_OF_SEGMENT) {
+		release.end = change_segment_end(thread->process, release.start);
+	}
+	tell_release(assembler, thread, event, &call, &release);
+	if (release.cause != RELEASE_MADVISE)
+		address_space_unmap_older(&thread->process->space, release.start, release.end,
+					  call.began_ns);
+}
+
+static void on_remap(struct assembler *assembler, struct thread *thread, const struct event *event)
+{
+	const struct remap_event *remap = &event->remap;
+	struct open_release call = end_call(thread, remap->old_start, event->time_ns);
+	struct release_event left = {
+		.start = remap->old_start +
+			 (remap->new_start == remap->old_start ? remap->new_size : 0),
+		.end = remap->old_start + remap->old_size,
+		.ip = remap->ip,
+		.callchain = remap->callchain,
+		.cause = RELEASE_MREMAP,
+	};
+
+	tell_release(assembler, thread, event, &call, &left);
+	change_remap(thread->process, remap, &call, event->time_ns);
+	loaded_find_copied_code(assembler->trace, thread->process, remap->new_start);
+}
+
+void assembler_on_memory(struct assembler *assembler, struct thread *thread,
+			 const struct event *event)
+{
+	switch (event->type) {
+	case EVENT_MAP:
+		on_map(assembler, thread, event);
+		break;
+	case EVENT_RELEASE_ENTRY:
+		cancel(assembler, &thread->release.place);
+		thread->release = begin_call(thread, event->release.start, event->time_ns);
+		thread->release.place = sequencer_reserve(assembler->sequencer, event->time_ns);
+		break;
+	case EVENT_RELEASE:
+	case EVENT_BREAK:
+		on_release(assembler, thread, event);
+		break;
+	case EVENT_REMAP:
+		on_remap(assembler, thread, event);
+		break;
+	case EVENT_MEMORY_NAMED:
+		thread->process->program.labels_memory = true;
+		break;
+	default:
+		break;
+	}
+}
+
+void assembler_on_mappings_lost(struct assembler *assembler)
+{
+	MAP_EACH(entry, &assembler->tasks.threads)
+		cancel(assembler, &((struct thread *)entry->pointer)->release.place);
+	MAP_EACH(entry, &assembler->tasks.processes) {
+		struct process *process = entry->pointer;
+
+		rechecker_drop(&assembler->rechecker, process);
+		address_space_clear(&process->space);
+		/* An exec may be among what was lost. */
+		process->program = (struct program){ 0 };
+		process->described = false;
+	}
+}

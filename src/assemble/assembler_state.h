@@ -1,0 +1,68 @@
+/* What the assembler's own files share. */
+#pragma once
+
+#include "assemble/assembler.h"
+#include "assemble/maps_check.h"
+
+struct assembler {
+	struct trace *trace;
+	struct assembler_options options;
+	struct sequencer *sequencer;
+	struct tasks tasks;
+	struct placer placer;
+	struct rechecker rechecker;
+	uint64_t from_ns;
+	uint64_t until_ns;
+	uint64_t gap_until_ns; /* Records up to this time may be missing. */
+};
+
+static inline bool in_window(const struct assembler *assembler, const struct event *event)
+{
+	return event->time_ns >= assembler->from_ns && event->time_ns <= assembler->until_ns;
+}
+
+static inline struct notice notice_of(struct assembler *assembler, enum notice_type type,
+				      struct thread *thread, const struct event *event)
+{
+	return (struct notice){ .type = type,
+				.cpu = event->cpu,
+				.time_ns = event->time_ns,
+				.detail = event->detail,
+				.task = thread ? tasks_id(&assembler->tasks, thread) : 0 };
+}
+
+static inline void announce(struct assembler *assembler, const struct notice *notice)
+{
+	sequencer_notice(assembler->sequencer, NO_TICKET, notice);
+}
+
+static inline void cancel(struct assembler *assembler, ticket *place)
+{
+	if (*place)
+		sequencer_cancel(assembler->sequencer, *place);
+	*place = NO_TICKET;
+}
+
+static inline void emit_syscall(struct assembler *assembler, struct open_syscall *syscall)
+{
+	if (syscall->place)
+		sequencer_notice(assembler->sequencer, syscall->place, &syscall->notice);
+	syscall->place = NO_TICKET;
+}
+
+/* The thread has moved on. Unless a loss may have taken the completion, there never was one. */
+void assembler_leave_fault(struct assembler *assembler, struct thread *thread,
+			   const struct event *event);
+
+/* assembler_tasks.c */
+struct thread *assembler_thread(struct assembler *assembler, int32_t pid, int32_t tid,
+				const struct event *event);
+MUST_CHECK struct error *assembler_on_fork(struct assembler *assembler, const struct event *event);
+void assembler_on_comm(struct assembler *assembler, struct thread *thread,
+		       const struct event *event);
+void assembler_on_exit(struct assembler *assembler, const struct event *event);
+
+/* assembler_memory.c */
+void assembler_on_memory(struct assembler *assembler, struct thread *thread,
+			 const struct event *event);
+void assembler_on_mappings_lost(struct assembler *assembler);

@@ -1,0 +1,17 @@
+sources += files(
+  'address_space.c',
+  'assembler.c',
+  'assembler_memory.c',
+  'assembler_tasks.c',
+  'loaded_objects.c',
+  'mapping_changes.c',
+  'maps_check.c',
+  'merge.c',
+  'pairer.c',
+  'regions.c',
+  'reorder_buffer.c',
+  'resolver.c',
+  'tasks.c',
+  'thread_stacks.c',
+  'unwinder.c',
+)

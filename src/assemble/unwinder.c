@@ -1,0 +1,96 @@
+#include "assemble/unwinder.h"
+
+#include "base/text.h"
+#include "linux/perf_record.h"
+#include "symbol/unwind/walk.h"
+
+struct unwinder {
+	struct trace *trace;
+	struct unwind_cache cache;
+	const struct unwind_machine *machines[2]; /* For 64-bit threads, then for 32-bit ones. */
+	bool is_live;
+	struct callchain chain;
+	uint64_t ips[MAX_STACK_DEPTH];
+	bool interrupted[MAX_STACK_DEPTH];
+};
+
+struct unwinder *unwinder_create(struct trace *trace)
+{
+	struct unwinder *unwinder = NEW(struct unwinder);
+	const char *arch = trace_string(trace, trace->info.arch);
+
+	unwinder->trace = trace;
+	unwinder->cache = (struct unwind_cache){ trace->names, &trace->catalog };
+	unwinder->machines[false] = unwind_machine_for(arch, false);
+	unwinder->machines[true] = unwind_machine_for(arch, true);
+	unwinder->is_live = text_equal(trace_string(trace, trace->info.format) ?: "", "live");
+	return unwinder;
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+	if (unwinder)
+		unwind_cache_free(&unwinder->cache);
+	free(unwinder);
+}
+
+static bool find_code(void *space, uint64_t address, struct code_place *place)
+{
+	const struct area *area = address_space_find(space, address);
+
+	if (!area || !(area->mapping.flags & MAPPING_EXEC))
+		return false;
+	*place = (struct code_place){ area->mapping.object,
+				      mapping_file_offset(&area->mapping, address) };
+	return true;
+}
+
+static void cut_outside_code(struct callchain *chain, struct address_space *space)
+{
+	struct code_place place;
+
+	for (uint32_t i = chain->kernel_depth + 1; i < chain->depth; i++)
+		if (!find_code(space, chain->ips[i] - 1, &place))
+			chain->depth = i;
+}
+
+const struct callchain *unwinder_run(struct unwinder *unwinder, struct address_space *space,
+				     const struct callchain *sampled)
+{
+	const struct stack_sample *sample = sampled->sample;
+	const struct unwind_machine *machine =
+		sample ? unwinder->machines[sample->is_32_bit] : NULL;
+	struct callchain *chain = &unwinder->chain;
+	struct unwind_request request;
+
+	*chain = *sampled;
+	if (!machine || !unwind_state_init(&request.state, machine, sample)) {
+		if (unwinder->is_live)
+			cut_outside_code(chain, space);
+		return chain;
+	}
+
+	uint32_t limit = MIN(unwinder->trace->needs.max_stack ?: UINT32_MAX, MAX_STACK_DEPTH);
+	uint32_t kernel = MIN(sampled->kernel_depth, limit);
+
+	for (uint32_t i = 0; i < kernel; i++) {
+		unwinder->ips[i] = sampled->ips[i];
+		unwinder->interrupted[i] = i == 0;
+	}
+	request.chain_length = sampled->depth - sampled->kernel_depth;
+	request.chain = request.chain_length ? sampled->ips + sampled->kernel_depth : NULL;
+	request.in_kernel = kernel > 0;
+	request.expects_frame_pointers =
+		unwinder->is_live && unwinder->trace->needs.stacks == STACKS_FRAME_POINTERS;
+	request.find_code = find_code;
+	request.context = space;
+
+	size_t user = unwind_walk(&unwinder->cache, &request, unwinder->ips + kernel,
+				  unwinder->interrupted + kernel, limit - kernel);
+
+	*chain = (struct callchain){ .ips = unwinder->ips,
+				     .interrupted = unwinder->interrupted,
+				     .kernel_depth = kernel,
+				     .depth = kernel + (uint32_t)user };
+	return chain;
+}

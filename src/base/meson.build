@@ -1,0 +1,18 @@
+sources += files(
+  'buffer.c',
+  'destination.c',
+  'error.c',
+  'file.c',
+  'library.c',
+  'map.c',
+  'memory.c',
+  'memory_cap.c',
+  'quantiles.c',
+  'remarks.c',
+  'stream.c',
+  'string_pool.c',
+  'subprocess.c',
+  'table.c',
+  'text.c',
+  'units.c',
+)

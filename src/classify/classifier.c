@@ -1,0 +1,233 @@
+#include "classify/classifier.h"
+
+#include "classify/kinds.h"
+#include "classify/releases.h"
+#include "trace/fault_runs.h"
+#include "trace/page_set.h"
+#include "trace/stage.h"
+
+/* The sets in `pages`. Swap reads ahead by at most 32 pages, and its set counts in such windows. */
+enum { FAULTED, SWAPPED_WINDOWS, SWAP_WINDOW_PAGES = 32 };
+
+/* What is known of a process since its last fork or exec. */
+struct history {
+	uint32_t image;
+	bool from_exec; /* Every fault since its exec was seen, */
+	bool has_forked; /* and none of its pages was shared by a fork. */
+	bool has_swapped;
+	struct releases releases;
+};
+
+struct diagnoser {
+	struct stage stage;
+	struct trace *trace;
+	struct page_set pages;
+	struct map histories; /* By pid. */
+	int32_t recent_pid;
+	struct history *recent;
+};
+
+static struct diagnoser *diagnoser_of(struct sink *sink)
+{
+	return CONTAINER_OF(sink, struct diagnoser, stage.sink);
+}
+
+static void forget(struct diagnoser *diagnoser, int32_t pid)
+{
+	struct history *history = map_get_pointer(&diagnoser->histories, (uint32_t)pid);
+
+	if (history)
+		releases_free(&history->releases);
+	free(history);
+	map_remove(&diagnoser->histories, (uint32_t)pid);
+	diagnoser->recent = NULL;
+}
+
+static struct history *history_of(struct diagnoser *diagnoser, task_id id)
+{
+	const struct task *task = catalog_task(&diagnoser->trace->catalog, id);
+
+	if (diagnoser->recent && diagnoser->recent_pid == task->pid &&
+	    diagnoser->recent->image == task->image)
+		return diagnoser->recent;
+
+	struct history *history = map_get_pointer(&diagnoser->histories, (uint32_t)task->pid);
+
+	if (!history || history->image != task->image) {
+		forget(diagnoser, task->pid);
+		history = NEW(struct history);
+		history->image = task->image;
+		map_set_pointer(&diagnoser->histories, (uint32_t)task->pid, history);
+	}
+	diagnoser->recent_pid = task->pid;
+	return diagnoser->recent = history;
+}
+
+static bool is_near_swap(const struct diagnoser *diagnoser, const struct task *task, uint64_t page)
+{
+	uint64_t window = page / SWAP_WINDOW_PAGES;
+
+	return page_set_has(&diagnoser->pages, task, SWAPPED_WINDOWS, window) ||
+	       page_set_has(&diagnoser->pages, task, SWAPPED_WINDOWS, window - 1) ||
+	       page_set_has(&diagnoser->pages, task, SWAPPED_WINDOWS, window + 1);
+}
+
+static enum refault refault_of(const struct trace *trace, const struct fault *fault, bool is_first)
+{
+	if (fault->evidence & EVIDENCE_PRESENT)
+		return REFAULT_NO;
+	if (is_first)
+		return trace->info.flags & TRACE_SAMPLED || trace->is_prefiltered ? REFAULT_UNKNOWN
+										  : REFAULT_NO;
+	/* Without the evidence, a fault has a kind only if its page must have been absent. */
+	return fault->evidence & EVIDENCE_ABSENT || fault->type == FAULT_MAJOR ||
+			       (fault->kind != KIND_UNKNOWN && fault->kind != KIND_UNFINISHED)
+		       ? REFAULT_YES
+		       : REFAULT_UNKNOWN;
+}
+
+static void conclude(struct diagnoser *diagnoser, struct history *history, struct fault *fault,
+		     bool is_first, uint32_t release)
+{
+	const struct trace *trace = diagnoser->trace;
+	const struct task *task = catalog_task(&trace->catalog, fault->task);
+	uint64_t page = fault_page(trace, fault);
+	struct page_past past = { .untouched =
+					  is_first && history->from_exec && !history->has_forked };
+
+	/* madvise may have sent the page to swap, where the other calls drop it. */
+	if (history->has_swapped && fault->type == FAULT_MINOR &&
+	    (!release || trace_releaser(trace, release)->cause == RELEASE_MADVISE) &&
+	    !(is_first && history->from_exec) && !(fault->evidence & EVIDENCE_NO_FRAME)) {
+		past.near_swap = is_near_swap(diagnoser, task, page);
+		past.kept = !is_first && !release && trace->info.flags & TRACE_EXACT_MAPPINGS;
+	}
+	kinds_classify(trace, &past, fault);
+	if (fault->type == FAULT_MAJOR && fault->kind == KIND_SWAP) {
+		page_set_add(&diagnoser->pages, task, SWAPPED_WINDOWS, page / SWAP_WINDOW_PAGES);
+		history->has_swapped = true;
+	}
+	if (!trace->needs.refaults)
+		return;
+	fault->refault = (uint8_t)refault_of(trace, fault, is_first);
+	/* A page that was waited for may have been evicted since that release. */
+	if (fault->refault == REFAULT_YES && fault->type == FAULT_MINOR)
+		fault->release = release;
+}
+
+static void diagnose_run(struct diagnoser *diagnoser, struct fault *faults, size_t count)
+{
+	const struct trace *trace = diagnoser->trace;
+	const struct task *task = catalog_task(&trace->catalog, faults->task);
+
+	if (faults->evidence & EVIDENCE_NO_ADDRESS || task->pid == NO_PID) {
+		for (size_t i = 0; i < count; i++)
+			kinds_classify(trace, &(struct page_past){ 0 }, &faults[i]);
+		return;
+	}
+
+	struct history *history = history_of(diagnoser, faults->task);
+	struct page_scale scale = page_scale_of(trace, faults);
+	const struct fault *model = NULL; /* An earlier one with the same past. */
+	bool model_was_first = false;
+	uint32_t model_release = 0;
+
+	for (struct fault *fault = faults; fault < faults + count; fault++) {
+		bool is_first = page_set_add(&diagnoser->pages, task, FAULTED,
+					     page_at(scale, fault->address));
+		uint32_t release = is_first ? 0 : releases_find(&history->releases, fault->address);
+
+		if (model && is_first == model_was_first && release == model_release &&
+		    kinds_agree(model, fault)) {
+			fault->access = model->access;
+			fault->kind = model->kind;
+			fault->refault = model->refault;
+			fault->release = model->release;
+			continue;
+		}
+		conclude(diagnoser, history, fault, is_first, release);
+		model = history->has_swapped ? NULL : fault;
+		model_was_first = is_first;
+		model_release = release;
+	}
+}
+
+static struct error *diagnose(struct sink *sink, struct fault *faults, size_t count)
+{
+	struct diagnoser *diagnoser = diagnoser_of(sink);
+
+	for (size_t i = 0, length; i < count; i += length) {
+		length = fault_run_length(faults + i, count - i);
+		diagnose_run(diagnoser, faults + i, length);
+	}
+	return sink_faults(diagnoser->stage.next, faults, count);
+}
+
+static void note_release(struct diagnoser *diagnoser, const struct notice *notice)
+{
+	struct trace *trace = diagnoser->trace;
+	const struct release *release = &notice->release;
+	struct releaser releaser = { release->cause, release->site, release->stack };
+
+	releases_add(&history_of(diagnoser, notice->task)->releases, release->start, release->end,
+		     table_intern(&trace->releasers, &releaser));
+}
+
+static void note_loss(struct diagnoser *diagnoser)
+{
+	MAP_EACH(entry, &diagnoser->histories) {
+		struct history *history = entry->pointer;
+
+		history->from_exec = false;
+		releases_free(&history->releases);
+	}
+}
+
+static struct error *take_notice(struct sink *sink, const struct notice *notice)
+{
+	struct diagnoser *diagnoser = diagnoser_of(sink);
+	const struct trace *trace = diagnoser->trace;
+	const struct task *task = catalog_task(&trace->catalog, notice->task);
+
+	page_set_notice(&diagnoser->pages, &trace->catalog, notice);
+	if (notice->type == NOTICE_RELEASE)
+		note_release(diagnoser, notice);
+	else if (notice->type == NOTICE_LOSS)
+		note_loss(diagnoser);
+	else if (notice->type == NOTICE_EXIT && notice->image_ends)
+		forget(diagnoser, task->pid);
+	else if (notice->type == NOTICE_FORK &&
+		 catalog_task(&trace->catalog, notice->parent)->image != task->image)
+		history_of(diagnoser, notice->parent)->has_forked = true;
+	else if (notice->type == NOTICE_EXEC)
+		history_of(diagnoser, notice->task)->from_exec =
+			trace->info.flags & TRACE_FROM_EXEC &&
+			!(trace->info.flags & TRACE_SAMPLED) && !trace->info.selection &&
+			!trace->is_prefiltered;
+	return sink_notice(diagnoser->stage.next, notice);
+}
+
+static void destroy(struct sink *sink)
+{
+	struct diagnoser *diagnoser = diagnoser_of(sink);
+
+	MAP_EACH(entry, &diagnoser->histories) {
+		releases_free(&((struct history *)entry->pointer)->releases);
+		free(entry->pointer);
+	}
+	map_free(&diagnoser->histories);
+	page_set_free(&diagnoser->pages);
+	free(diagnoser);
+}
+
+struct sink *diagnoser_create(struct trace *trace, struct sink *next)
+{
+	struct diagnoser *diagnoser = NEW(struct diagnoser);
+
+	stage_init(&diagnoser->stage, next);
+	diagnoser->stage.sink.faults = diagnose;
+	diagnoser->stage.sink.notice = take_notice;
+	diagnoser->stage.sink.destroy = destroy;
+	diagnoser->trace = trace;
+	return &diagnoser->stage.sink;
+}

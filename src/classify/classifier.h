@@ -1,0 +1,6 @@
+/* The first stage after any source: concludes what each fault's evidence shows. */
+#pragma once
+
+#include "trace/trace.h"
+
+struct sink *diagnoser_create(struct trace *trace, struct sink *next);

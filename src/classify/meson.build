@@ -1,0 +1,1 @@
+sources += files('classifier.c', 'kinds.c', 'releases.c')

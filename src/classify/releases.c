@@ -1,0 +1,97 @@
+#include "classify/releases.h"
+
+#include "base/text.h"
+
+/* Past this many, a new range only erases the older ones that it covers. */
+enum { MAX_RELEASED_RANGES = 1 << 15 };
+
+static size_t first_ending_after(const struct releases *releases, uint64_t address)
+{
+	size_t low = 0, high = releases->ranges.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (releases->ranges.items[middle].end > address)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
+void releases_add(struct releases *releases, uint64_t start, uint64_t end, uint32_t release)
+{
+	const struct released_range *old = releases->ranges.items;
+	size_t total = releases->ranges.count;
+	size_t first = first_ending_after(releases, start), last = first;
+	struct released_range parts[3];
+	size_t count = 0;
+
+	if (start >= end)
+		return;
+	releases->recent.end = 0;
+	while (last < total && old[last].start < end)
+		last++;
+	if (first < last && old[first].start < start && total < MAX_RELEASED_RANGES)
+		parts[count++] =
+			(struct released_range){ old[first].start, start, old[first].release };
+	if (first < last || total < MAX_RELEASED_RANGES)
+		parts[count++] = (struct released_range){ start, end, release };
+	if (first < last && old[last - 1].end > end && total < MAX_RELEASED_RANGES)
+		parts[count++] =
+			(struct released_range){ end, old[last - 1].end, old[last - 1].release };
+
+	VECTOR_RESERVE(&releases->ranges, total + COUNT_OF(parts));
+
+	struct released_range *ranges = releases->ranges.items;
+
+	if (first + count != last)
+		memmove(&ranges[first + count], &ranges[last], (total - last) * sizeof(*ranges));
+	memcpy(&ranges[first], parts, count * sizeof(*ranges));
+	releases->ranges.count = first + count + total - last;
+}
+
+uint32_t releases_search(struct releases *releases, uint64_t address)
+{
+	size_t index = first_ending_after(releases, address);
+
+	if (index == releases->ranges.count || releases->ranges.items[index].start > address)
+		return 0;
+	releases->recent = releases->ranges.items[index];
+	return releases->recent.release;
+}
+
+void releases_free(struct releases *releases)
+{
+	free(releases->ranges.items);
+	*releases = (struct releases){ 0 };
+}
+
+/* tcmalloc and sanitizers put their own in front of libc's. */
+static bool is_wrapper(const char *function)
+{
+	static const char *const wrappers[] = { "sbrk",	  "munmap",	      "madvise",
+						"mremap", "default_morecore", "glibc_morecore" };
+
+	for (size_t i = 0; i < COUNT_OF(wrappers); i++)
+		if (text_equal(function + strspn(function, "_"), wrappers[i]))
+			return true;
+	return false;
+}
+
+stack_id releaser_callers(struct trace *trace, uint32_t release)
+{
+	stack_id stack = trace_releaser(trace, release)->stack;
+
+	while (stack) {
+		const struct frame *frame = catalog_frame(&trace->catalog, stack);
+		const char *function =
+			trace_string(trace, names_code(trace->names, frame->site).function) ?: "";
+
+		if (catalog_site(&trace->catalog, frame->site)->is_return && !is_wrapper(function))
+			break;
+		stack = frame->caller;
+	}
+	return stack;
+}

@@ -1,0 +1,9 @@
+sources += files(
+  'command.c',
+  'count_options.c',
+  'flags.c',
+  'help.c',
+  'messages.c',
+  'options.c',
+  'progress.c',
+)

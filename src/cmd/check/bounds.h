@@ -1,0 +1,16 @@
+/* The sink that works out what a run spent: at least, at most, and what casts doubt on either. */
+#pragma once
+
+#include "cmd/check/budget.h"
+#include "pipeline/selector.h"
+
+struct audit {
+	struct scope scope;
+	const struct target *target;
+	bool is_live;
+	struct filter *filter; /* That the faults have passed, or might have; or NULL. */
+};
+
+/* Fills in `spending`, which is complete once the sink has been finished. */
+struct sink *auditor_create(struct trace *trace, const struct audit *audit,
+			    struct spending *spending);

@@ -1,0 +1,54 @@
+/* Limits on faults, and the verdict that follows from what is certain about a run. */
+#pragma once
+
+#include "cmd/check/counter_poller.h"
+
+enum budget_item { BUDGET_FAULTS, BUDGET_MAJOR, BUDGET_STALL, BUDGET_ITEMS };
+
+/* As --max spells them. */
+extern const char *const budget_item_names[BUDGET_ITEMS];
+
+/* All zeros has no limits. */
+struct budget {
+	bool is_limited[BUDGET_ITEMS];
+	uint64_t limits[BUDGET_ITEMS];
+};
+
+/* Of two limits on one item, the stricter stays. */
+void budget_limit(struct budget *budget, enum budget_item item, uint64_t limit);
+/* Adds those in a list such as "faults=100,stall=2ms". */
+MUST_CHECK struct error *budget_parse(struct budget *budget, const char *list);
+/* A time that must have a unit, unless it is 0: a gate shouldn't rest on a guess at one. */
+MUST_CHECK struct error *budget_parse_time(const char *text, uint64_t *ns);
+
+/* Judged faults that share their code, their stack, and whether they were major. */
+struct offender {
+	struct fault slowest;
+	uint64_t spent[BUDGET_ITEMS];
+};
+
+/* What a run spent. All zeros is empty. */
+struct spending {
+	uint64_t traced[BUDGET_ITEMS];
+	struct interval bounds[BUDGET_ITEMS]; /* With what wasn't traced, or wasn't timed. */
+	struct ledger_summary threads;
+	VECTOR(struct offender) offenders;
+	bool traced_only; /* A filter chose the faults, and can't be put to hidden ones. */
+	uint64_t undecided[BUDGET_ITEMS]; /* By faults that might have passed the filter, */
+	const char *undecided_field; /* had this been known. */
+	VECTOR(char *) doubts; /* Why the run can't pass: a line, then perhaps lines of remedy. */
+	bool is_void; /* Nor can it fail, since it isn't the run that was meant. */
+	const char *unbounded; /* Why `bounds` has no upper ends, if it hasn't. */
+};
+
+#define AUTO_SPENDING CLEANUP(spending_free) struct spending
+
+void spending_free(struct spending *spending);
+PRINTF_LIKE(2, 3) void spending_doubt(struct spending *spending, const char *format, ...);
+
+/* These are the exit statuses. */
+enum verdict { VERDICT_WITHIN, VERDICT_OVER, VERDICT_UNSURE };
+
+enum verdict budget_judge_item(const struct budget *budget, const struct spending *spending,
+			       enum budget_item item);
+enum verdict budget_judge(const struct budget *budget, const struct spending *spending);

@@ -1,0 +1,188 @@
+#include "cli/command.h"
+#include "base/text.h"
+#include "cmd/check/bounds.h"
+#include "cmd/check/verdict.h"
+#include "pipeline/pipeline.h"
+
+#include <errno.h>
+
+enum format { FORMAT_TEXT, FORMAT_JSON };
+
+enum { DEFAULT_TOLERANCE_PERCENT = 10, MAX_TOLERANCE_PERCENT = 100000 };
+
+struct settings {
+	struct options options;
+	struct budget budget;
+	struct scope scope;
+	const char *baseline;
+	double tolerance_percent;
+	bool has_tolerance;
+};
+
+enum check_flag { FLAG_MAX, FLAG_THREAD, FLAG_AFTER, FLAG_BASELINE, FLAG_TOLERANCE };
+
+static const struct flag flags[] = {
+	{ FLAG_MAX, "--max", "LIMITS", "any of faults=N,major=N,stall=TIME" },
+	{ FLAG_THREAD, "--thread", "GLOB", "judge only threads with such a name" },
+	{ FLAG_AFTER, "--after", "TIME",
+	  "judge from this long after the start, or after the naming" },
+	{ FLAG_BASELINE, "--baseline", "FILE",
+	  "allow the faults and major faults of this recording" },
+	{ FLAG_TOLERANCE, "--tolerance", "PERCENT", "and this many more (10%)" },
+	{ 0 },
+};
+
+static struct error *parse_tolerance(const char *text, double *percent)
+{
+	size_t length = strspn(text, "0123456789.");
+	char *end;
+
+	*percent = strtod(text, &end);
+	/* A bare 0.1 could mean a tenth, or a tenth of one percent. */
+	if (!length || end != text + length || *percent > MAX_TOLERANCE_PERCENT ||
+	    !(text_equal(end, "%") || (!*end && *percent == 0)))
+		return error_new("'%s' is not a percentage, such as 10%%", text);
+	return NULL;
+}
+
+static struct error *apply(void *context, int id, const char *value)
+{
+	struct settings *settings = context;
+
+	switch ((enum check_flag)id) {
+	case FLAG_MAX:
+		return budget_parse(&settings->budget, value);
+	case FLAG_THREAD:
+		if (settings->scope.thread)
+			return error_remedy(error_new("only one pattern can be given"),
+					    "use one that matches all the names, such as 'rt-*'");
+		settings->scope.thread = value;
+		break;
+	case FLAG_AFTER:
+		return budget_parse_time(value, &settings->scope.after_ns);
+	case FLAG_BASELINE:
+		settings->baseline = value;
+		break;
+	case FLAG_TOLERANCE:
+		settings->has_tolerance = true;
+		return parse_tolerance(value, &settings->tolerance_percent);
+	}
+	return NULL;
+}
+
+static struct error *audit(struct pipeline *pipeline, const struct scope *scope,
+			   struct spending *spending)
+{
+	const struct options *options = pipeline->options;
+	struct audit audit = { *scope, &options->target, options->is_live,
+			       options->selection.filter };
+
+	pipeline->sink_explains_totals = true;
+	return pipeline_run(pipeline, auditor_create(pipeline->trace, &audit, spending));
+}
+
+/* Limits come from what the baseline is known to have spent, so that they are never too lax. */
+static struct error *limit_by_baseline(struct settings *settings, struct spending *spending,
+				       char **sentence)
+{
+	double percent =
+		settings->has_tolerance ? settings->tolerance_percent : DEFAULT_TOLERANCE_PERCENT;
+	struct options options = settings->options;
+	AUTO_PIPELINE pipeline = { 0 };
+	AUTO_SPENDING base = { 0 };
+
+	options.input = settings->baseline;
+	options.is_live = false;
+	options.quiet = true;
+	/* A live run is cut to these times, and the baseline is taken to have been as well. */
+	if (settings->options.is_live)
+		options.target = (struct target){ 0 };
+	TRY(pipeline_open(&pipeline, &options));
+	TRY(audit(&pipeline, &settings->scope, &base));
+
+	uint64_t faults = base.bounds[BUDGET_FAULTS].low, major = base.bounds[BUDGET_MAJOR].low;
+
+	budget_limit(&settings->budget, BUDGET_FAULTS,
+		     faults + (uint64_t)MIN((double)faults * percent / 100, 1e18));
+	budget_limit(&settings->budget, BUDGET_MAJOR,
+		     major + (uint64_t)MIN((double)major * percent / 100, 1e18));
+	VECTOR_EACH(doubt, &base.doubts)
+		spending_doubt(spending, "in the baseline, %s", *doubt);
+	spending->is_void = base.doubts.count;
+	*sentence =
+		string_format("The baseline %s had %s fault%s, %s major, and %g%% more is allowed.",
+			      settings->baseline, show_count(faults).text, plural(faults),
+			      show_count(major).text, percent);
+	return NULL;
+}
+
+static struct error *check_usage(struct settings *settings)
+{
+	const bool *is_limited = settings->budget.is_limited;
+
+	if (settings->has_tolerance && !settings->baseline)
+		return error_new("--tolerance needs --baseline");
+	if (!settings->baseline && !memchr(is_limited, true, BUDGET_ITEMS))
+		return error_remedy(error_new("there is no budget to check"),
+				    "give --max faults=N,major=N,stall=TIME, or --baseline FILE");
+	return options_settle_input(&settings->options, NULL);
+}
+
+static struct error *run(void *context, int *exit_status)
+{
+	struct settings *settings = context;
+	struct options *options = &settings->options;
+	AUTO_PIPELINE pipeline = { 0 };
+	AUTO_SPENDING spending = { 0 };
+	AUTO_FREE char *baseline = NULL;
+	int format;
+
+	TRY(check_usage(settings));
+	TRY(options_format(options, "text|json", &format));
+	options->selection.passes_doubtful = true;
+	if (!options->capture.light)
+		options->needs.stacks = options->needs.stacks ?: STACKS_FRAME_POINTERS;
+	/* First, so that the command is forked before anything is changed that it would inherit. */
+	TRY(pipeline_open(&pipeline, options));
+	if (settings->baseline)
+		TRY(limit_by_baseline(settings, &spending, &baseline));
+	TRY(pipeline_open_output(&pipeline, format == FORMAT_JSON));
+
+	/* The verdict is written after the run, which would close the stream. */
+	struct stream *out = pipeline.output;
+
+	pipeline.output = NULL;
+
+	struct error *error = audit(&pipeline, &settings->scope, &spending);
+	struct ruling ruling = { pipeline.trace, &settings->scope, &settings->budget,
+				 &spending,	 baseline,	   options->full_paths };
+
+	if (!error) {
+		(format == FORMAT_JSON ? verdict_json : verdict_text)(out, &ruling);
+		*exit_status = (int)budget_judge(&settings->budget, &spending);
+	} else if (error->exit_status) {
+		error->exit_status = VERDICT_UNSURE;
+	}
+
+	struct error *unwritten = stream_close(out);
+
+	/* A reader that has gone away must not turn the verdict into success. */
+	if (unwritten && unwritten->errnum == EPIPE)
+		unwritten->exit_status = *exit_status;
+	return error_first(error, unwritten);
+}
+
+const struct command check_command = {
+	.name = "check",
+	.summary = "Fail unless a program stays within a budget of faults",
+	.usage = "--max LIMITS | --baseline FILE [OPTIONS] [--format text|json] [-- COMMAND...]\n"
+		 "status: 0 within budget, 1 over it, 2 when it cannot be sure",
+	.examples = "  pgflt check --max faults=0 --thread rt-loop --after 50ms -- ./controller\n"
+		    "  pgflt check --max major=0,stall=20ms -p 4121 --for 1m\n"
+		    "  pgflt check --baseline v1.data --tolerance 5% -- ./server --self-test\n",
+	.option_groups = OPTIONS_ALL,
+	.flags = flags,
+	.settings_size = sizeof(struct settings),
+	.apply = apply,
+	.run = run,
+};

@@ -1,0 +1,45 @@
+/* Follows which threads are judged when, and bounds their hidden faults by the kernel's counters.
+ */
+#pragma once
+
+#include "cmd/check/thread_bounds.h"
+#include "live/session/target.h"
+#include "trace/trace.h"
+
+/* What is judged. */
+struct scope {
+	const char *thread; /* A glob for threads' names, or NULL for all. */
+	uint64_t after_ns; /* Since a thread took such a name, or else since the trace began. */
+};
+
+struct ledger;
+
+/* `target` is NULL for a saved input. Counters are read only if `reads_counters`. */
+struct ledger *ledger_create(struct trace *trace, const struct scope *scope,
+			     const struct target *target, bool reads_counters);
+void ledger_destroy(struct ledger *ledger);
+
+void ledger_notice(struct ledger *ledger, const struct notice *notice);
+/* Whether the fault is judged. */
+bool ledger_fault(struct ledger *ledger, const struct fault *fault);
+void ledger_tick(struct ledger *ledger, uint64_t now_ns);
+
+struct hidden_faults {
+	task_id task;
+	struct interval faults;
+};
+
+struct ledger_summary {
+	uint64_t matched; /* Threads that were ever in scope, */
+	uint64_t judged; /* those of them that stayed until they were judged, */
+	uint64_t silent; /* and those of the latter with no traced fault at all. */
+	uint64_t judged_ns; /* Summed over them. */
+	struct interval hidden[COUNT_KINDS];
+	uint64_t untimed_ns; /* The most that traced faults with no duration can have taken. */
+	uint64_t suspect_ns; /* The same for those and the hidden ones together. */
+	VECTOR(struct hidden_faults) suspects; /* The caller frees this. */
+	task_id escaped; /* A thread that ran on untraced, or 0. */
+};
+
+/* Once, when the input has ended. */
+struct ledger_summary ledger_close(struct ledger *ledger);

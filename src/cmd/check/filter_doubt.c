@@ -1,0 +1,205 @@
+#include "cmd/check/filter_doubt.h"
+
+#include "base/text.h"
+#include "findings/detector.h"
+
+#define BIT(number) (UINT32_C(1) << (number))
+
+/* Three-valued: `passes` holds only where `unknown` is NULL. */
+struct outcome {
+	bool passes;
+	const struct field *unknown;
+};
+
+struct inquiry {
+	struct filter *filter;
+	struct trace *trace;
+	const struct fault *fault;
+};
+
+/* The other words that may be true of it: the more exact ones, or those that a user would get. */
+static uint32_t other_kinds(const struct fault *fault)
+{
+	switch (fault->kind) {
+	case KIND_UNKNOWN:
+		return (BIT(KINDS) - 1) &
+		       ~(fault->type == FAULT_UNKNOWN ? 0 : BIT(KIND_UNFINISHED));
+	case KIND_PROTECTION:
+		return BIT(KIND_DIRTY) | BIT(KIND_NUMA) | BIT(KIND_COW) | BIT(KIND_COW_COPY) |
+		       BIT(KIND_COW_REUSE);
+	case KIND_COW:
+		return BIT(KIND_COW_COPY) | BIT(KIND_COW_REUSE);
+	case KIND_COW_COPY:
+	case KIND_COW_REUSE:
+		return BIT(KIND_COW);
+	case KIND_ANON_WAIT:
+		return BIT(KIND_SWAP) | BIT(KIND_USERFAULT) |
+		       (fault->type == FAULT_MAJOR ? 0 : BIT(KIND_ANON));
+	case KIND_SWAP:
+	case KIND_USERFAULT:
+		return BIT(KIND_ANON_WAIT);
+	case KIND_ANON:
+		return fault->access == ACCESS_WRITE || fault->evidence & EVIDENCE_OWN_FRAME
+			       ? 0
+			       : BIT(KIND_ZERO);
+	case KIND_FILE:
+		return fault->blocked_ns == UNMEASURED ? BIT(KIND_FILE_IO) : 0;
+	default:
+		return 0;
+	}
+}
+
+static bool tests_object(const struct filter *filter)
+{
+	VECTOR_EACH(node, &filter->nodes)
+		if (node->field == &fields[FIELD_OBJECT])
+			return true;
+	return false;
+}
+
+/* glibc is stripped nearly everywhere, and would otherwise put every run in doubt. */
+static bool name_may_matter(const struct inquiry *inquiry, site_id site)
+{
+	struct trace *trace = inquiry->trace;
+	const char *object = trace_string(trace, names_code(trace->names, site).object) ?: "";
+
+	return tests_object(inquiry->filter) ||
+	       !(allocator_of_code(trace, site) == ALLOCATOR_GLIBC || text_starts(object, "ld-"));
+}
+
+static bool has_nameless_frame(const struct inquiry *inquiry)
+{
+	struct trace *trace = inquiry->trace;
+
+	for (stack_id id = inquiry->fault->stack; id;) {
+		const struct frame *frame = catalog_frame(&trace->catalog, id);
+		struct code_name name = names_code(trace->names, frame->site);
+
+		/* A frame in no object is what a walk by frame pointers makes of other data. */
+		if (name.object && !name.function && name_may_matter(inquiry, frame->site))
+			return true;
+		id = frame->caller;
+	}
+	return false;
+}
+
+/* Whether a null stands for a value that wasn't learnt, and not for one that doesn't exist. */
+static bool null_hides_a_value(const struct inquiry *inquiry, enum field_id field)
+{
+	const struct fault *fault = inquiry->fault;
+
+	switch (field) {
+	case FIELD_FUNCTION:
+	case FIELD_FUNCTION_OFFSET:
+	case FIELD_SOURCE:
+		return name_may_matter(inquiry, fault->site);
+	case FIELD_REGION:
+	case FIELD_FILE:
+	case FIELD_FILE_OFFSET:
+	case FIELD_SECTION:
+	case FIELD_VARIABLE:
+	case FIELD_VARIABLE_OFFSET:
+		return !fault->mapping && fault->type != FAULT_UNFINISHED;
+	case FIELD_PAGE_SIZE:
+		return fault->type != FAULT_UNFINISHED;
+	case FIELD_RELEASED_BY:
+	case FIELD_RELEASED_IN:
+		return fault->refault != REFAULT_NO &&
+		       (fault->release || fault->refault == REFAULT_UNKNOWN ||
+			!(inquiry->trace->info.flags & TRACE_EXACT_MAPPINGS));
+	default:
+		return true;
+	}
+}
+
+static struct outcome compare(const struct inquiry *inquiry, struct filter_node *node)
+{
+	const struct fault *fault = inquiry->fault;
+	enum field_id field = (enum field_id)(node->field - fields);
+	struct outcome unsure = { false, node->field };
+	uint64_t value;
+
+	if (!node->field->get(inquiry->trace, fault, &value))
+		return node->op != FILTER_IS_NULL && null_hides_a_value(inquiry, field)
+			       ? unsure
+			       : (struct outcome){ node->op == FILTER_IS_NULL };
+
+	bool passes = filter_node_passes(node, inquiry->trace, value);
+	uint32_t others = field == FIELD_KIND ? other_kinds(fault)
+			  : field == FIELD_TYPE && fault->type == FAULT_UNKNOWN
+				  ? BIT(FAULT_TYPES) - 1
+				  : 0;
+
+	for (; others; others &= others - 1)
+		if (filter_node_passes(node, inquiry->trace, (uint64_t)__builtin_ctz(others)) !=
+		    passes)
+			return unsure;
+	if (field == FIELD_STACK && !passes && node->text && has_nameless_frame(inquiry))
+		return unsure;
+	return (struct outcome){ passes };
+}
+
+static struct outcome evaluate(const struct inquiry *inquiry, size_t index)
+{
+	struct filter_node *node = &inquiry->filter->nodes.items[index];
+
+	if (node->field)
+		return compare(inquiry, node);
+
+	struct outcome left = evaluate(inquiry, node->left);
+	bool decisive = node->op == FILTER_OR;
+
+	if (node->op == FILTER_NOT)
+		return (struct outcome){ !left.passes, left.unknown };
+	if (!left.unknown && left.passes == decisive)
+		return left;
+
+	struct outcome right = evaluate(inquiry, node->right);
+
+	return !left.unknown || (!right.unknown && right.passes == decisive) ? right : left;
+}
+
+static struct outcome outcome_of(struct filter *filter, struct trace *trace,
+				 const struct fault *fault)
+{
+	return evaluate(&(struct inquiry){ filter, trace, fault }, filter->nodes.count - 1);
+}
+
+const struct field *filter_doubt(struct filter *filter, struct trace *trace,
+				 const struct fault *fault)
+{
+	return outcome_of(filter, trace, fault).unknown;
+}
+
+/* Whether a fault of which only this is known might pass. */
+static bool might_pass(struct filter *filter, struct trace *trace, enum fault_type type,
+		       enum fault_mode mode)
+{
+	struct fault fault = { .duration_ns = UNMEASURED,
+			       .blocked_ns = UNMEASURED,
+			       .weight = 1,
+			       .cpu = -1,
+			       .evidence = EVIDENCE_NO_IP | EVIDENCE_NO_ADDRESS,
+			       .type = (uint8_t)type,
+			       .mode = (uint8_t)mode,
+			       .kind = type == FAULT_UNFINISHED ? KIND_UNFINISHED : KIND_UNKNOWN };
+	struct outcome outcome = outcome_of(filter, trace, &fault);
+
+	return outcome.unknown || outcome.passes;
+}
+
+const char *filter_blind_spot(struct filter *filter, struct trace *trace)
+{
+	uint32_t flags = trace->info.flags;
+
+	if (flags & TRACE_USER_ONLY && might_pass(filter, trace, FAULT_UNKNOWN, MODE_KERNEL) &&
+	    !might_pass(filter, trace, FAULT_UNKNOWN, MODE_USER))
+		return "faults in kernel mode";
+	/* Without durations, either only completions were seen or no fault has a type. */
+	if (!(flags & TRACE_DURATIONS) &&
+	    might_pass(filter, trace, FAULT_UNFINISHED, MODE_UNKNOWN) &&
+	    !might_pass(filter, trace, FAULT_MINOR, MODE_UNKNOWN) &&
+	    !might_pass(filter, trace, FAULT_MAJOR, MODE_UNKNOWN))
+		return "unfinished faults";
+	return NULL;
+}

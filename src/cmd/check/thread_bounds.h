@@ -1,0 +1,76 @@
+/*
+ * One thread's traced faults, set against readings of its counter. The difference is its hidden
+ * faults: those that raised no event. It never falls, so each reading bounds it for all the time
+ * before from above, and for all the time after from below.
+ */
+#pragma once
+
+#include "cmd/check/exited_counts.h"
+
+/* A stretch of a thread's life that is judged. */
+struct span {
+	uint64_t from_ns;
+	uint64_t until_ns; /* UINT64_MAX while it lasts. */
+	task_id task;
+	struct counts low_at_start; /* Bounds on the thread's hidden faults so far. */
+	struct counts high_at_start; /* A high one is UNMEASURED until there is a reading. */
+	struct counts low_at_end;
+	struct counts high_at_end;
+	uint64_t suspect_ns; /* How much of it hidden faults may have filled, */
+	uint64_t suspect_until_ns; /* up to here. */
+	uint64_t stall_ns; /* Of its traced faults, */
+	bool has_untimed; /* unless some of them had no duration. */
+};
+
+struct waiting_reading {
+	struct counter_reading reading;
+	bool is_exiting;
+	bool gave_high; /* The next two are set along with this. */
+	uint64_t traced_before;
+	uint64_t last_fault_ns;
+};
+
+/* All zeros is a thread that was there from the start. */
+struct account {
+	uint64_t born_ns;
+	uint64_t exit_ns;
+	VECTOR(struct span) spans;
+	/* Faults come later than readings do, so a reading waits for those that preceded it. */
+	VECTOR(struct waiting_reading) waiting;
+	struct counts traced;
+	struct counts hidden; /* At least. */
+	uint64_t last_fault_ns;
+	uint64_t quiet_ns; /* Any further hidden fault began after this. */
+	bool is_confused; /* Its counter and its events aren't of one and the same thread. */
+	bool has_escaped; /* It lived on after its events ended. */
+	struct legacy legacy;
+};
+
+/* UNMEASURED as `high` means that there is no bound. */
+struct interval {
+	uint64_t low;
+	uint64_t high;
+};
+
+static inline uint64_t bound_add(uint64_t a, uint64_t b)
+{
+	return a > UNMEASURED - b ? UNMEASURED : a + b;
+}
+
+void account_free(struct account *account);
+void account_open_span(struct account *account, task_id task, uint64_t from_ns);
+/* Ends the span that is open, if there is one. */
+void account_close_span(struct account *account, uint64_t time_ns);
+/* The span that holds that moment, or NULL. */
+struct span *account_span_at(struct account *account, uint64_t time_ns);
+
+void account_add_reading(struct account *account, const struct thread_counters *counters);
+void account_add_fault(struct account *account, const struct fault *fault);
+/* Every fault that ended before `time_ns` has been added. */
+void account_advance(struct account *account, uint64_t time_ns);
+/* The trace ended at `end_ns`, and there is nothing more to add. */
+void account_finish(struct account *account, uint64_t end_ns);
+
+/* Once the estates are settled: the span's hidden faults. Completes its `suspect_ns` too. */
+void account_hidden_in(struct account *account, struct span *span,
+		       struct interval hidden[COUNT_KINDS]);

@@ -1,0 +1,323 @@
+#include "cmd/check/verdict.h"
+
+#include "base/text.h"
+#include "render/labels.h"
+#include "render/lines.h"
+#include "render/text_table.h"
+#include "render/values.h"
+
+enum { SHOWN_OFFENDERS = 10, SHOWN_SUSPECTS = 5 };
+
+static const char *const verdict_names[] = { "within", "over", "unsure" };
+
+static struct shown show_amount(enum budget_item item, uint64_t amount)
+{
+	return item == BUDGET_STALL ? show_time(amount) : show_count(amount);
+}
+
+static void add_range(struct buffer *out, enum budget_item item, struct interval range)
+{
+	buffer_text(out, show_amount(item, range.low).text);
+	if (range.high == UNMEASURED)
+		buffer_text(out, " or more");
+	else if (range.high != range.low)
+		buffer_format(out, " to %s", show_amount(item, range.high).text);
+}
+
+static bool any_item_is(const struct ruling *ruling, enum verdict verdict, enum budget_item *item)
+{
+	for (*item = 0; *item < BUDGET_ITEMS; ++*item)
+		if (budget_judge_item(ruling->budget, ruling->spending, *item) == verdict)
+			return true;
+	return false;
+}
+
+static int compare_offenders(const void *left, const void *right, void *context)
+{
+	const struct offender *a = left, *b = right;
+	enum budget_item item = *(const enum budget_item *)context;
+
+	return COMPARE(b->spent[item], a->spent[item])
+		       ?: COMPARE(a->slowest.time_ns, b->slowest.time_ns);
+}
+
+/* Puts first those that spent the most of the first item that is over, and counts them. */
+static size_t rank_offenders(const struct ruling *ruling)
+{
+	struct spending *spending = ruling->spending;
+	enum budget_item item;
+	size_t count = 0;
+
+	if (!spending->offenders.count || !any_item_is(ruling, VERDICT_OVER, &item))
+		return 0;
+	qsort_r(spending->offenders.items, spending->offenders.count, sizeof(struct offender),
+		compare_offenders, &item);
+	VECTOR_EACH(offender, &spending->offenders)
+		count += offender->spent[item] > 0;
+	return count;
+}
+
+static int compare_suspects(const void *left, const void *right)
+{
+	const struct hidden_faults *a = left, *b = right;
+
+	return COMPARE(b->faults.low, a->faults.low)
+		       ?: COMPARE(b->faults.high, a->faults.high) ?: COMPARE(a->task, b->task);
+}
+
+/* Why a limit lies between the bounds. The caller frees it. NULL if none does. */
+static char *explain_gap(const struct ruling *ruling)
+{
+	static const char last_resort[] =
+		"to judge only the faults that were traced, add: --filter 'weight > 0'";
+	const struct spending *spending = ruling->spending;
+	const struct interval *hidden = &spending->threads.hidden[COUNT_ALL];
+	bool is_live = text_equal(trace_string(ruling->trace, ruling->trace->info.format), "live");
+	enum budget_item item;
+
+	if (!any_item_is(ruling, VERDICT_UNSURE, &item))
+		return NULL;
+	if (spending->unbounded)
+		return string_format("faults that raise no event can't be ruled out: %s\n%s",
+				     spending->unbounded, last_resort);
+	if (spending->undecided[item])
+		return string_format(
+			"%s more fault%s may pass the filter: it tests %s, which they lack, or "
+			"have "
+			"only vaguely\n"
+			"narrow it with another field, such as object, or trace with more evidence",
+			show_count(spending->undecided[BUDGET_FAULTS]).text,
+			plural(spending->undecided[BUDGET_FAULTS]), spending->undecided_field);
+	if (item == BUDGET_STALL && (spending->threads.untimed_ns || !hidden->high))
+		return string_copy("some faults have no duration, and may have taken that long\n"
+				   "--light, unfinished faults and most perf.data files give none");
+	if (item == BUDGET_STALL)
+		return string_format(
+			"faults that raised no event weren't timed, and may have taken "
+			"that long\n%s",
+			last_resort);
+	if (!hidden->high)
+		return string_copy("the input doesn't say which of its faults were major");
+	return string_format(
+		"up to %s fault%s raised no event, and may fall within what is judged\n%s\n%s",
+		show_count(hidden->high).text, plural(hidden->high),
+		is_live ? "counters are read about every 20 ms: keep such faults further from "
+			  "--after, and from other threads' exits"
+			: "a recording counts them only as a whole: run the program under check "
+			  "itself",
+		last_resort);
+}
+
+static void add_limits(struct stream *stream, const struct ruling *ruling)
+{
+	struct text_style style = text_style_of(stream);
+	AUTO_TEXT_TABLE table = { 0 };
+
+	style.width = 0;
+	text_table_column(&table, "figure", COLUMN_NOTE, 0);
+	text_table_column(&table, "spent", COLUMN_NUMBER, 0);
+	text_table_column(&table, "limit", COLUMN_NUMBER, 0);
+	text_table_column(&table, "verdict", COLUMN_NOTE, 0);
+	for (enum budget_item item = 0; item < BUDGET_ITEMS; item++) {
+		enum verdict verdict = budget_judge_item(ruling->budget, ruling->spending, item);
+		AUTO_BUFFER spent = { 0 };
+
+		if (!ruling->budget->is_limited[item])
+			continue;
+		if (verdict == VERDICT_WITHIN && ruling->spending->doubts.count)
+			verdict = VERDICT_UNSURE;
+		add_range(&spent, item, ruling->spending->bounds[item]);
+		text_table_cell(&table, budget_item_names[item]);
+		text_table_cell(&table, buffer_string(&spent));
+		text_table_cell(&table, show_amount(item, ruling->budget->limits[item]).text);
+		text_table_cell(&table, verdict_names[verdict]);
+	}
+	text_table_print(&table, &stream->buffer, &style);
+}
+
+static void add_scope(struct buffer *out, const struct ruling *ruling)
+{
+	const struct scope *scope = ruling->scope;
+	uint64_t judged = ruling->spending->threads.judged;
+
+	buffer_format(out, "Judged %s thread%s", show_count(judged).text, plural(judged));
+	if (scope->thread) {
+		buffer_text(out, " named '");
+		text_printable(out, scope->thread);
+		buffer_char(out, '\'');
+	}
+	if (scope->after_ns)
+		buffer_format(out, ", from %s after %s", show_time(scope->after_ns).text,
+			      scope->thread ? "taking the name" : "the start");
+	buffer_format(out, ", for %s in all.\n",
+		      show_time(ruling->spending->threads.judged_ns).text);
+	if (ruling->spending->traced_only)
+		buffer_format(out,
+			      "With --filter only traced faults are judged, and not those that "
+			      "raise no event%s.\n",
+			      ruling->trace->info.flags & TRACE_USER_ONLY ? " or are in kernel mode"
+									  : "");
+	if (ruling->baseline) {
+		text_printable(out, ruling->baseline);
+		buffer_char(out, '\n');
+	}
+}
+
+static void add_reason(struct buffer *out, const char *reason)
+{
+	AUTO_FREE char *copy = string_copy(reason);
+
+	buffer_text(out, "- ");
+	for (char *rest = copy; rest;) {
+		text_printable(out, strsep(&rest, "\n"));
+		buffer_text(out, rest ? "\n  " : "\n");
+	}
+}
+
+static void add_hidden(struct buffer *out, const struct ruling *ruling)
+{
+	struct ledger_summary *threads = &ruling->spending->threads;
+
+	if (!threads->hidden[COUNT_ALL].low && !threads->suspects.count)
+		return;
+	buffer_text(out, "\nFaults that the kernel counted and that raised no event: ");
+	add_range(out, BUDGET_FAULTS, threads->hidden[COUNT_ALL]);
+	buffer_char(out, '\n');
+	VECTOR_SORT(&threads->suspects, compare_suspects);
+	for (size_t i = 0; i < MIN(threads->suspects.count, SHOWN_SUSPECTS); i++) {
+		buffer_text(out, "  ");
+		add_range(out, BUDGET_FAULTS, threads->suspects.items[i].faults);
+		buffer_text(out, " in ");
+		label_task(out, ruling->trace, threads->suspects.items[i].task, true);
+		buffer_char(out, '\n');
+	}
+	buffer_text(
+		out,
+		"They have no stacks. mmap, brk and malloc cause them under mlockall(MCL_FUTURE),\n"
+		"as do MAP_POPULATE, mlock, MADV_POPULATE, O_DIRECT and exec.\n");
+	if (ruling->trace->info.flags & TRACE_USER_ONLY)
+		buffer_text(out, "So do read() and the like, whose faults root would see.\n");
+}
+
+static void add_offenders(struct stream *stream, const struct ruling *ruling)
+{
+	struct line_style style = { .colour = stream->colour, .full_paths = ruling->full_paths };
+	struct buffer *out = &stream->buffer;
+	size_t count = rank_offenders(ruling);
+
+	for (size_t i = 0; i < MIN(count, SHOWN_OFFENDERS); i++) {
+		const struct offender *offender = &ruling->spending->offenders.items[i];
+		uint64_t faults = offender->spent[BUDGET_FAULTS];
+
+		buffer_format(out, "\n%s fault%s", show_count(faults).text, plural(faults));
+		if (offender->spent[BUDGET_STALL])
+			buffer_format(out, " stalled for %s",
+				      show_time(offender->spent[BUDGET_STALL]).text);
+		buffer_text(out, faults == 1 ? " here:\n" : " here, such as:\n");
+		line_of_fault(out, ruling->trace, &offender->slowest, &style);
+	}
+	if (count > SHOWN_OFFENDERS)
+		buffer_format(
+			out, "\nFaults came from %s more place%s; pgflt report -g shows all.\n",
+			show_count(count - SHOWN_OFFENDERS).text, plural(count - SHOWN_OFFENDERS));
+}
+
+void verdict_text(struct stream *stream, const struct ruling *ruling)
+{
+	static const char *const headlines[] = { "Within budget.", "Over budget.",
+						 "Cannot be sure." };
+	enum verdict verdict = budget_judge(ruling->budget, ruling->spending);
+	AUTO_FREE char *gap = verdict == VERDICT_UNSURE ? explain_gap(ruling) : NULL;
+	struct text_style style = text_style_of(stream);
+	struct buffer *out = &stream->buffer;
+
+	text_bold(out, headlines[verdict], &style);
+	buffer_char(out, ' ');
+	add_scope(out, ruling);
+	VECTOR_EACH(doubt, &ruling->spending->doubts)
+		add_reason(out, *doubt);
+	if (gap)
+		add_reason(out, gap);
+	buffer_char(out, '\n');
+	add_limits(stream, ruling);
+	if (verdict == VERDICT_WITHIN)
+		return;
+	add_offenders(stream, ruling);
+	add_hidden(out, ruling);
+}
+
+static void json_range(struct buffer *out, struct interval range)
+{
+	json_number(out, "at_least", range.low);
+	json_number(out, "at_most", range.high);
+}
+
+static void json_reasons(struct buffer *out, const struct ruling *ruling)
+{
+	AUTO_FREE char *gap = explain_gap(ruling);
+	const char *separator = "";
+
+	json_key(out, "reasons");
+	buffer_char(out, '[');
+	VECTOR_EACH(doubt, &ruling->spending->doubts) {
+		buffer_text(out, separator);
+		text_json(out, *doubt);
+		separator = ",";
+	}
+	if (gap) {
+		buffer_text(out, separator);
+		text_json(out, gap);
+	}
+	buffer_char(out, ']');
+}
+
+static void json_offenders(struct buffer *out, const struct ruling *ruling)
+{
+	size_t count = rank_offenders(ruling);
+
+	json_key(out, "offenders");
+	buffer_char(out, '[');
+	for (size_t i = 0; i < count; i++) {
+		const struct offender *offender = &ruling->spending->offenders.items[i];
+
+		buffer_text(out, i ? ",\n{" : "\n{");
+		json_number(out, "faults", offender->spent[BUDGET_FAULTS]);
+		json_number(out, "major", offender->spent[BUDGET_MAJOR]);
+		json_number(out, "stall_ns", offender->spent[BUDGET_STALL] ?: UNMEASURED);
+		json_key(out, "example");
+		buffer_char(out, '{');
+		json_fault_members(out, ruling->trace, &offender->slowest);
+		buffer_text(out, "}}");
+	}
+	buffer_char(out, ']');
+}
+
+void verdict_json(struct stream *stream, const struct ruling *ruling)
+{
+	static const char *const keys[BUDGET_ITEMS] = { "faults", "major", "stall_ns" };
+	const struct spending *spending = ruling->spending;
+	const struct budget *budget = ruling->budget;
+	struct buffer *out = &stream->buffer;
+
+	buffer_text(out, "{\"schema\":1");
+	json_text(out, "verdict", verdict_names[budget_judge(budget, spending)]);
+	json_reasons(out, ruling);
+	json_number(out, "threads", spending->threads.judged);
+	json_key(out, "traced_only");
+	buffer_text(out, spending->traced_only ? "true" : "false");
+	for (enum budget_item item = 0; item < BUDGET_ITEMS; item++) {
+		json_key(out, keys[item]);
+		buffer_char(out, '{');
+		json_number(out, "limit",
+			    budget->is_limited[item] ? budget->limits[item] : UNMEASURED);
+		json_number(out, "traced", spending->traced[item]);
+		json_range(out, spending->bounds[item]);
+		buffer_char(out, '}');
+	}
+	json_key(out, "totals");
+	buffer_char(out, '{');
+	json_totals_members(out, &ruling->trace->totals);
+	buffer_char(out, '}');
+	json_offenders(out, ruling);
+	buffer_text(out, "}\n");
+}

@@ -1,0 +1,39 @@
+/* Joins two traces' rows by name, so that address randomisation and a rebuild don't part them. */
+#pragma once
+
+#include "query/grouping.h"
+
+enum side { SIDE_OLD, SIDE_NEW, SIDES };
+
+/*
+ * A sink that feeds `grouping` with faults stripped of what differs from run to run: stacks through
+ * the same functions become one, as do all threads' [stack:TID], and `ip` becomes the address
+ * within its object.
+ */
+struct sink *difference_sink_create(struct grouping *grouping);
+
+struct difference_row {
+	const struct group_row *rows[SIDES]; /* NULL for a side that lacks it. */
+	uint64_t figures[SIDES][FIGURES]; /* There, zero for what would have been measured. */
+};
+
+/* The side whose row spells the fields. */
+static inline enum side difference_row_side(const struct difference_row *row)
+{
+	return row->rows[SIDE_NEW] ? SIDE_NEW : SIDE_OLD;
+}
+
+struct difference {
+	struct grouping *groupings[SIDES]; /* Not owned. Both are by the same fields. */
+	enum figure order;
+	VECTOR(struct difference_row) rows; /* The largest change of `order` first. */
+	size_t all; /* How many rows there were before `top`. */
+	uint64_t faults[SIDES]; /* These two are of all rows. */
+	uint64_t stall_ns[SIDES];
+};
+
+#define AUTO_DIFFERENCE CLEANUP(difference_free) struct difference
+
+/* Fills in the rest from `groupings` and `order`. A `top` of 0 keeps every row. */
+void difference_join(struct difference *difference, size_t top);
+void difference_free(struct difference *difference);

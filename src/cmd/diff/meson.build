@@ -1,0 +1,1 @@
+sources += files('command.c', 'difference.c', 'output.c')

@@ -1,0 +1,154 @@
+#include "cmd/diff/output.h"
+
+#include "base/text.h"
+#include "render/group_rows.h"
+#include "render/values.h"
+
+static const char *const side_names[SIDES] = { "old", "new" };
+
+static void add_change(struct buffer *out, enum figure figure, uint64_t old, uint64_t new)
+{
+	if (old == UNMEASURED || new == UNMEASURED)
+		buffer_char(out, '?');
+	else if (old == new)
+		buffer_char(out, '0');
+	else
+		buffer_format(out, "%c%s", new > old ? '+' : '-',
+			      show_figure(figure, MAX(old, new) - MIN(old, new)).text);
+}
+
+static void add_summary(struct buffer *out, const char *what, enum figure figure,
+			const uint64_t values[SIDES])
+{
+	uint64_t old = values[SIDE_OLD], new = values[SIDE_NEW];
+
+	buffer_format(out, "%-7s%s -> %s (", what, show_figure(figure, old).text,
+		      show_figure(figure, new).text);
+	add_change(out, figure, old, new);
+	if (old && old != new &&old != UNMEASURED &&new != UNMEASURED)
+		buffer_format(out, ", %+.1f%%", 100 * ((double)new - (double)old) / (double)old);
+	buffer_text(out, ")\n");
+}
+
+/* The ranking figure stays when room is short. The other gives way. */
+static void add_columns(struct text_table *table, enum figure figure, unsigned expendable)
+{
+	for (size_t side = 0; side < SIDES; side++) {
+		AUTO_FREE char *title =
+			string_format("%s %s", side_names[side], show_figure_name(figure).text);
+
+		text_table_column(table, title, COLUMN_NUMBER, 2 * expendable);
+	}
+	text_table_column(table, "change", COLUMN_NUMBER, 2 * expendable);
+}
+
+static void add_cells(struct text_table *table, const struct difference_row *row,
+		      enum figure figure)
+{
+	AUTO_BUFFER change = { 0 };
+
+	for (size_t side = 0; side < SIDES; side++)
+		text_table_cell(table, show_figure(figure, row->figures[side][figure]).text);
+	add_change(&change, figure, row->figures[SIDE_OLD][figure], row->figures[SIDE_NEW][figure]);
+	text_table_cell(table, buffer_string(&change));
+}
+
+struct error *difference_text(struct stream *stream, const struct difference *difference,
+			      const char *const names[SIDES])
+{
+	enum figure other = difference->order == FIGURE_FAULTS ? FIGURE_STALL : FIGURE_FAULTS;
+	bool is_timed = difference->stall_ns[SIDE_OLD] != UNMEASURED ||
+			difference->stall_ns[SIDE_NEW] != UNMEASURED;
+	bool has_other = is_timed || other != FIGURE_STALL;
+	size_t hidden = difference->all - difference->rows.count;
+	struct text_style style = text_style_of(stream);
+	struct buffer *out = &stream->buffer;
+	AUTO_TEXT_TABLE table = { 0 };
+
+	for (size_t side = 0; side < SIDES; side++) {
+		buffer_format(out, "%-7s", side_names[side]);
+		text_printable(out, names[side]);
+		buffer_char(out, '\n');
+	}
+	add_summary(out, "faults", FIGURE_FAULTS, difference->faults);
+	if (is_timed)
+		add_summary(out, "stall", FIGURE_STALL, difference->stall_ns);
+	if (!difference->all)
+		return NULL;
+	add_columns(&table, difference->order, 0);
+	if (has_other)
+		add_columns(&table, other, 1);
+	table_field_columns(&table, grouping_by(difference->groupings[SIDE_NEW]));
+	VECTOR_EACH(row, &difference->rows) {
+		enum side side = difference_row_side(row);
+
+		add_cells(&table, row, difference->order);
+		if (has_other)
+			add_cells(&table, row, other);
+		table_field_cells(&table, difference->groupings[side], row->rows[side]);
+	}
+	buffer_char(out, '\n');
+	text_table_print(&table, out, &style);
+	if (hidden)
+		buffer_format(out, "and %s more row%s; --top 0 shows all\n",
+			      show_count(hidden).text, plural(hidden));
+	return NULL;
+}
+
+struct error *difference_json(struct stream *stream, const struct difference *difference)
+{
+	struct buffer *out = &stream->buffer;
+
+	buffer_text(out, "{\"schema\":1,\"totals\":{");
+	for (size_t side = 0; side < SIDES; side++) {
+		json_key(out, side_names[side]);
+		buffer_char(out, '{');
+		json_totals_members(out, &grouping_trace(difference->groupings[side])->totals);
+		buffer_char(out, '}');
+	}
+	buffer_text(out, "},\"rows\":[");
+	VECTOR_EACH(row, &difference->rows) {
+		enum side spelled = difference_row_side(row);
+
+		TRY(stream_drain(stream));
+		buffer_text(out, row == difference->rows.items ? "\n{" : ",\n{");
+		json_row_fields(out, difference->groupings[spelled], row->rows[spelled]);
+		for (size_t side = 0; side < SIDES; side++) {
+			json_key(out, side_names[side]);
+			buffer_char(out, '{');
+			json_row_figures(out, row->figures[side]);
+			buffer_char(out, '}');
+		}
+		buffer_char(out, '}');
+	}
+	buffer_text(out, "]}\n");
+	return NULL;
+}
+
+struct error *difference_csv(struct stream *stream, const struct difference *difference)
+{
+	const struct group_by *by = grouping_by(difference->groupings[SIDE_NEW]);
+	const size_t cells = (size_t)SIDES * FIGURES;
+	struct buffer *out = &stream->buffer;
+
+	for (size_t i = 0; i < by->count; i++)
+		buffer_format(out, "%s,", by->fields[i]->name);
+	for (size_t i = 0; i < cells; i++)
+		buffer_format(out, "%s_%s%c", side_names[i % SIDES], figure_names[i / SIDES],
+			      i + 1 < cells ? ',' : '\n');
+	VECTOR_EACH(row, &difference->rows) {
+		enum side side = difference_row_side(row);
+
+		for (size_t i = 0; i < by->count; i++) {
+			csv_value(out, grouping_trace(difference->groupings[side]), by->fields[i],
+				  group_row_knows(row->rows[side], i), row->rows[side]->values[i]);
+			buffer_char(out, ',');
+		}
+		for (size_t i = 0; i < cells; i++) {
+			csv_number(out, row->figures[i % SIDES][i / SIDES]);
+			buffer_char(out, i + 1 < cells ? ',' : '\n');
+		}
+		TRY(stream_drain(stream));
+	}
+	return NULL;
+}

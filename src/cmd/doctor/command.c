@@ -1,0 +1,61 @@
+#include "cli/command.h"
+#include "cmd/doctor/input_summary.h"
+#include "cmd/doctor/output.h"
+#include "pipeline/pipeline.h"
+
+enum format { FORMAT_TEXT, FORMAT_JSON };
+
+static const struct flag flags[] = { { 0 } };
+
+static struct error *examine_input(struct options *options, enum format format)
+{
+	AUTO_PIPELINE pipeline = { 0 };
+
+	options->needs.inventory = true;
+	TRY(pipeline_open(&pipeline, options));
+	TRY(pipeline_open_output(&pipeline, format == FORMAT_JSON));
+	return pipeline_run(&pipeline, input_summary_create(pipeline.trace, pipeline.output,
+							    format == FORMAT_JSON));
+}
+
+static struct error *examine_machine(const struct options *options, enum format format)
+{
+	struct checkup checkup = { 0 };
+	struct stream *output;
+
+	TRY(stream_create(options->output ?: "-", 0666, &output));
+	checkup_run(&checkup);
+	if (format == FORMAT_JSON)
+		checkup_write_json(&output->buffer, &checkup);
+	else
+		checkup_write_text(output, &checkup);
+	checkup_free(&checkup);
+	return stream_close(output);
+}
+
+static struct error *run(void *settings, int *exit_status)
+{
+	struct options *options = settings;
+	int format;
+
+	TRY(options_format(options, "text|json", &format));
+	if (options->operands[0])
+		return error_remedy(error_new("doctor takes no operands"),
+				    "to examine a file: pgflt doctor -i %s", options->operands[0]);
+	if (options->input)
+		return examine_input(options, (enum format)format);
+	return examine_machine(options, (enum format)format);
+}
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.summary = "Say what can be traced on this machine, or what is in a file",
+	.usage = "[-i FILE] [--format text|json]",
+	.examples = "  pgflt doctor\n"
+		    "  pgflt doctor -i perf.data\n",
+	.option_groups = OPTIONS_INPUT | OPTIONS_OUTPUT,
+	.operands_are_files = true,
+	.flags = flags,
+	.settings_size = sizeof(struct options),
+	.run = run,
+};

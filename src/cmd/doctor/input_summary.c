@@ -1,0 +1,210 @@
+#include "cmd/doctor/input_summary.h"
+
+#include "base/text.h"
+#include "render/coverage.h"
+#include "render/values.h"
+
+struct input_summary {
+	struct sink sink;
+	struct trace *trace;
+	struct stream *output;
+	bool json;
+	uint64_t rows; /* Faults as they were kept, whatever their weights. */
+	bool has_addresses;
+	bool has_stacks;
+};
+
+static struct error *count_faults(struct sink *sink, struct fault *faults, size_t count)
+{
+	struct input_summary *summary = CONTAINER_OF(sink, struct input_summary, sink);
+
+	summary->rows += count;
+	for (size_t i = 0; i < count; i++) {
+		summary->has_addresses |= !(faults[i].evidence & EVIDENCE_NO_ADDRESS);
+		summary->has_stacks |= faults[i].stack != 0;
+	}
+	return NULL;
+}
+
+static uint64_t all_samples(const struct trace *trace)
+{
+	uint64_t samples = 0;
+
+	VECTOR_EACH(event, &trace->samples.events)
+		samples += event->samples;
+	return samples;
+}
+
+static uint64_t span_ns(const struct trace_info *info)
+{
+	return info->flags & TRACE_NO_TIMES || !info->end_ns || info->end_ns < info->start_ns
+		       ? UNMEASURED
+		       : info->end_ns - info->start_ns;
+}
+
+/* Empty where the input doesn't say. */
+static struct shown show_start(const struct trace_info *info)
+{
+	time_t seconds = (time_t)(info->wall_clock_ns / NS_PER_S);
+	struct shown shown = { "" };
+	struct tm parts;
+
+	if (seconds && gmtime_r(&seconds, &parts))
+		strftime(shown.text, sizeof(shown.text), "%Y-%m-%dT%H:%M:%SZ", &parts);
+	return shown;
+}
+
+static void json_flag(struct buffer *out, const char *name, bool value)
+{
+	json_key(out, name);
+	buffer_text(out, value ? "true" : "false");
+}
+
+static void write_json_events(struct buffer *out, const struct trace *trace)
+{
+	json_key(out, "events");
+	buffer_char(out, '[');
+	VECTOR_EACH(event, &trace->samples.events) {
+		buffer_text(out, event == trace->samples.events.items ? "" : ",");
+		text_json(out, trace_string(trace, event->name));
+	}
+	buffer_char(out, ']');
+	json_key(out, "event_samples");
+	buffer_char(out, '[');
+	VECTOR_EACH(event, &trace->samples.events) {
+		buffer_text(out, event == trace->samples.events.items ? "" : ",");
+		buffer_decimal(out, event->samples);
+	}
+	buffer_char(out, ']');
+}
+
+static void write_json(const struct input_summary *summary)
+{
+	const struct trace *trace = summary->trace;
+	const struct trace_info *info = &trace->info;
+	struct buffer *out = &summary->output->buffer;
+	struct shown start = show_start(info);
+
+	buffer_char(out, '{');
+	json_text(out, "format", trace_string(trace, info->format));
+	json_text(out, "arch", trace_string(trace, info->arch));
+	json_flag(out, "complete", !(info->flags & TRACE_INCOMPLETE));
+	json_number(out, "samples", all_samples(trace));
+	json_number(out, "faults", totals_faults(&trace->totals));
+	write_json_events(out, trace);
+	json_text(out, "host", trace_string(trace, info->host));
+	json_text(out, "kernel", trace_string(trace, info->kernel));
+	json_text(out, "command", trace_string(trace, info->command));
+	json_text(out, "invocation", trace_string(trace, info->invocation));
+	json_text(out, "engine", trace_string(trace, info->engine));
+	json_text(out, "started", start.text[0] ? start.text : NULL);
+	json_number(out, "span_ns", span_ns(info));
+	json_number(out, "page_size", info->page_size ?: UNMEASURED);
+	json_number(out, "lost", trace->totals.lost);
+	json_flag(out, "addresses", summary->has_addresses);
+	json_flag(out, "durations", trace->totals.timed);
+	json_flag(out, "stacks", summary->has_stacks);
+	json_flag(out, "sampled", info->flags & TRACE_SAMPLED);
+	json_flag(out, "user_only", info->flags & TRACE_USER_ONLY);
+	json_flag(out, "privileged", info->flags & TRACE_PRIVILEGED);
+	buffer_text(out, "}\n");
+}
+
+static void write_row(struct buffer *out, const char *label, const char *value)
+{
+	if (!value || !*value)
+		return;
+	buffer_format(out, "%-12s ", label);
+	text_printable(out, value);
+	buffer_char(out, '\n');
+}
+
+static void write_abilities(const struct input_summary *summary)
+{
+	const struct trace *trace = summary->trace;
+	const struct {
+		const char *name;
+		bool is_held;
+	} parts[] = {
+		{ "addresses", summary->has_addresses },
+		{ "durations", trace->totals.timed },
+		{ "call stacks", summary->has_stacks },
+		{ "kernel-mode faults", !(trace->info.flags & TRACE_USER_ONLY) },
+	};
+	AUTO_BUFFER held = { 0 };
+	AUTO_BUFFER lacked = { 0 };
+
+	for (size_t i = 0; i < COUNT_OF(parts); i++) {
+		struct buffer *list = parts[i].is_held ? &held : &lacked;
+
+		buffer_format(list, "%s%s", list->size ? ", " : "", parts[i].name);
+	}
+	write_row(&summary->output->buffer, "holds", buffer_string(&held));
+	write_row(&summary->output->buffer, "lacks", buffer_string(&lacked));
+}
+
+static void write_text(const struct input_summary *summary)
+{
+	const struct trace *trace = summary->trace;
+	const struct trace_info *info = &trace->info;
+	struct buffer *out = &summary->output->buffer;
+	AUTO_FREE char *headline = coverage_headline(trace);
+
+	write_row(out, "format", trace_string(trace, info->format));
+	write_row(out, "complete", info->flags & TRACE_INCOMPLETE ? "no" : "yes");
+	write_row(out, "host", trace_string(trace, info->host));
+	write_row(out, "kernel", trace_string(trace, info->kernel));
+	write_row(out, "arch", trace_string(trace, info->arch));
+	write_row(out, "command", trace_string(trace, info->command));
+	write_row(out, "recorded by", trace_string(trace, info->invocation));
+	write_row(out, "recorded as", info->flags & TRACE_PRIVILEGED ? "a privileged user" : NULL);
+	write_row(out, "engine", trace_string(trace, info->engine));
+	write_row(out, "started", show_start(info).text);
+	write_row(out, "lasted",
+		  span_ns(info) == UNMEASURED ? NULL : show_time(span_ns(info)).text);
+	write_row(out, "samples", show_count(all_samples(trace)).text);
+	VECTOR_EACH(event, &trace->samples.events) {
+		buffer_format(out, "%12s ", show_count(event->samples).text);
+		text_printable(out, trace_string(trace, event->name) ?: "?");
+		buffer_char(out, '\n');
+	}
+	write_row(out, "faults", summary->rows ? headline : "none");
+	if (summary->rows)
+		write_abilities(summary);
+}
+
+static struct error *finish(struct sink *sink)
+{
+	struct input_summary *summary = CONTAINER_OF(sink, struct input_summary, sink);
+	struct trace *trace = summary->trace;
+
+	/* An input that lists no events is one of faults alone. */
+	if (!trace->samples.events.count)
+		VECTOR_PUSH(&trace->samples.events,
+			    (struct recorded_event){
+				    .name = catalog_add_string(&trace->catalog, "faults"),
+				    .is_fault = true,
+				    .samples = summary->rows });
+	if (summary->json)
+		write_json(summary);
+	else
+		write_text(summary);
+	return NULL;
+}
+
+static void destroy(struct sink *sink)
+{
+	free(CONTAINER_OF(sink, struct input_summary, sink));
+}
+
+struct sink *input_summary_create(struct trace *trace, struct stream *output, bool json)
+{
+	struct input_summary *summary = NEW(struct input_summary);
+
+	summary->sink =
+		(struct sink){ .faults = count_faults, .finish = finish, .destroy = destroy };
+	summary->trace = trace;
+	summary->output = output;
+	summary->json = json;
+	return &summary->sink;
+}

@@ -1,0 +1,9 @@
+sources += files(
+  'capture_checks.c',
+  'checks.c',
+  'command.c',
+  'input_summary.c',
+  'output.c',
+  'self_test.c',
+  'system_checks.c',
+)

@@ -1,0 +1,152 @@
+#include "cmd/doctor/self_test.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#define PATIENCE_NS (60 * NS_PER_S)
+
+enum { PAGES = TRIAL_USER_FAULTS + TRIAL_KERNEL_FAULTS };
+
+struct watcher {
+	struct sink sink;
+	struct trace *trace;
+	struct trial trial;
+	char *pages;
+	size_t page_size;
+	int gate; /* Closing it lets the child go. */
+};
+
+__attribute__((noreturn, noinline, no_sanitize("address"))) static void
+be_the_child(int gate, volatile char *pages, size_t page_size)
+{
+	int zeros = open("/dev/zero", O_RDONLY | O_CLOEXEC);
+	char byte;
+
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	while (read(gate, &byte, 1) < 0 && errno == EINTR)
+		continue;
+	for (size_t i = 0; i < TRIAL_USER_FAULTS; i++)
+		pages[i * page_size] = 1;
+	for (size_t i = TRIAL_USER_FAULTS; i < PAGES; i++)
+		if (read(zeros, (char *)pages + i * page_size, 1) != 1)
+			break;
+	munmap((char *)pages, PAGES * page_size);
+	_exit(0);
+}
+
+static void count(struct watcher *watcher, const struct fault *fault)
+{
+	const struct catalog *catalog = &watcher->trace->catalog;
+	struct trial *trial = &watcher->trial;
+
+	if (fault->mode == MODE_KERNEL) {
+		trial->kernel_faults++;
+		return;
+	}
+	trial->user_faults++;
+	trial->timed += fault->duration_ns != UNMEASURED;
+	trial->sized += fault->page_shift != 0;
+	trial->with_frame += (fault->evidence & EVIDENCE_OWN_FRAME) != 0;
+	trial->with_cgroup += catalog_task(catalog, fault->task)->cgroup != 0;
+	trial->with_access += fault->access == ACCESS_WRITE;
+	trial->with_callers += catalog_frame(catalog, fault->stack)->caller != 0;
+}
+
+static struct error *on_faults(struct sink *sink, struct fault *faults, size_t number)
+{
+	struct watcher *watcher = CONTAINER_OF(sink, struct watcher, sink);
+
+	for (const struct fault *fault = faults; fault < faults + number; fault++)
+		if (fault->address - (uintptr_t)watcher->pages < PAGES * watcher->page_size &&
+		    fault->type == FAULT_MINOR)
+			count(watcher, fault);
+	return NULL;
+}
+
+static struct error *on_notice(struct sink *sink, const struct notice *notice)
+{
+	struct watcher *watcher = CONTAINER_OF(sink, struct watcher, sink);
+
+	watcher->trial.syscalls += notice->type == NOTICE_SYSCALL;
+	watcher->trial.releases += notice->type == NOTICE_RELEASE &&
+				   notice->release.start == (uintptr_t)watcher->pages;
+	return NULL;
+}
+
+static struct error *on_tick(struct sink *sink, uint64_t now_ns)
+{
+	struct watcher *watcher = CONTAINER_OF(sink, struct watcher, sink);
+
+	cleanup_close(&(int){ take_fd(&watcher->gate) });
+	return NULL;
+}
+
+static struct error *watch(struct watcher *watcher, int32_t child, enum engine engine)
+{
+	struct target target = { .kind = TARGET_PROCESSES,
+				 .ids = { &child, 1, 1 },
+				 .duration_ns = PATIENCE_NS };
+	struct capture_options options = { .engine = engine, .period = 1 };
+	const struct remarks *remarks = &watcher->trace->remarks;
+	struct live *live;
+
+	TRY(live_open(&target, &options, watcher->trace, &live));
+	watcher->trial.ring_bytes = rings_size(live_events(live)->rings, RING_FAULTS);
+	VECTOR_EACH(text, &remarks->said.texts)
+		watcher->trial.rings_shrank |= *text && strstr(*text, "locked-memory");
+
+	struct source *source = live_source(live);
+	struct error *error = source->run(source, &watcher->sink);
+
+	source_destroy(source);
+	return error;
+}
+
+static struct error *fork_and_watch(struct watcher *watcher, enum engine engine)
+{
+	int gate[2];
+
+	if (watcher->pages == MAP_FAILED || pipe2(gate, O_CLOEXEC) != 0)
+		return error_errno(errno, "cannot prepare a process to trace");
+	madvise(watcher->pages, PAGES * watcher->page_size, MADV_NOHUGEPAGE);
+
+	pid_t child = fork();
+
+	if (child == 0) {
+		close(gate[1]);
+		be_the_child(gate[0], watcher->pages, watcher->page_size);
+	}
+	watcher->gate = gate[1];
+
+	struct error *error = child < 0 ? error_errno(errno, "cannot start a process to trace")
+					: watch(watcher, child, engine);
+
+	close(gate[0]);
+	cleanup_close(&watcher->gate);
+	if (child > 0)
+		waitpid(child, NULL, 0);
+	return error;
+}
+
+struct trial trial_run(const struct needs *needs, enum engine engine)
+{
+	size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
+	struct watcher watcher = {
+		.sink = { .faults = on_faults, .notice = on_notice, .tick = on_tick },
+		.trace = trace_create(needs, &(struct names_options){ .live = true }),
+		.pages = mmap(NULL, PAGES * page_size, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+		.page_size = page_size,
+	};
+
+	watcher.trace->info.invocation =
+		catalog_add_string(&watcher.trace->catalog, "pgflt doctor");
+	watcher.trial.error = fork_and_watch(&watcher, engine);
+	munmap(watcher.pages, PAGES * page_size);
+	trace_destroy(watcher.trace);
+	return watcher.trial;
+}

@@ -1,0 +1,183 @@
+/* The checks of pgflt's surroundings, and of the kernel's other tracers. */
+#include "base/file.h"
+#include "base/text.h"
+#include "cmd/doctor/checks.h"
+#include "linux/coresight_sinks.h"
+#include "linux/machine.h"
+#include "linux/tracefs.h"
+#include "live/kernel_path/ftrace_session.h"
+#include "live/session/perf_open.h"
+#include "symbol/kernel/kallsyms.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+/* The kernel gives its first namespaces these inode numbers. */
+#define FIRST_PID_NAMESPACE 0xeffffffcU
+#define FIRST_USER_NAMESPACE 0xeffffffdU
+
+static bool is_in_own_namespace(const char *path, uint32_t first)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && status.st_ino != first;
+}
+
+static void check_namespaces(struct checkup *checkup)
+{
+	struct error *error = NULL;
+
+	if (is_in_own_namespace("/proc/self/ns/pid", FIRST_PID_NAMESPACE))
+		error = error_remedy(
+			error_new("this is a pid namespace, as in a container"),
+			"run pgflt on the host, or start the container with --pid host");
+	checkup_add(checkup, "pid-namespace",
+		    "the pids, names and mappings of every process outside it", error,
+		    "the machine's own, so every process is in view");
+	error = NULL;
+	if (is_in_own_namespace("/proc/self/ns/user", FIRST_USER_NAMESPACE))
+		error = error_remedy(
+			error_new("this is a user namespace, whose root is an ordinary "
+				  "user to the kernel's tracers"),
+			"run pgflt on the host, or start the container with --userns host");
+	checkup_add(checkup, "user-namespace", "all that needs root, even with sudo", error,
+		    "the machine's own, so root is root");
+	checkup_add(checkup, "time-namespace", "all live tracing", machine_check_clock(),
+		    "the clock is the kernel's own");
+}
+
+static void check_seccomp(struct checkup *checkup)
+{
+	uint64_t mode = 0;
+	uint32_t features;
+	int errnum = perf_probe(&features);
+
+	proc_status_number(getpid(), "Seccomp", &mode);
+	checkup_add(checkup, "seccomp", "all live tracing",
+		    mode && errnum && errnum != EACCES
+			    ? error_remedy(error_new("a filter, as in a container, blocks "
+						     "perf_event_open"),
+					   "start the container with --cap-add PERFMON")
+			    : NULL,
+		    mode ? "there is a filter, and it lets perf_event_open through" : "no filter");
+}
+
+static void check_kernel_symbols(struct checkup *checkup)
+{
+	struct kallsyms symbols = { 0 };
+	struct error *error = kallsyms_read(&symbols, "/proc/kallsyms", "_stext", true);
+	int64_t restriction = 0;
+
+	file_read_number("/proc/sys/kernel/kptr_restrict", &restriction);
+	if (error) {
+		bool is_missing = error->errnum == ENOENT;
+
+		free(error->remedy);
+		error->remedy = NULL;
+		error = error_remedy(
+			error, is_missing ? "use a kernel built with CONFIG_KALLSYMS"
+			       : restriction > 1
+				       ? "sudo sysctl kernel.kptr_restrict=1, and run as root"
+			       : geteuid() != 0 ? "sudo pgflt COMMAND"
+						: "start the container with --cap-add SYSLOG");
+	}
+	checkup_add(checkup, "kernel-symbols", "the names of kernel functions", error,
+		    "read addresses from /proc/kallsyms");
+	kallsyms_free(&symbols);
+}
+
+/* It is opened as `path` opens it, and not switched on, which would slow the whole machine. */
+static struct error *try_function_graph(void)
+{
+	AUTO_CLOSE int root = tracefs_open();
+	AUTO_BUFFER tracers = { 0 };
+	struct error *error = root < 0 ? error_errno(errno, "cannot reach tracefs")
+				       : tracefs_read(root, "available_tracers", &tracers);
+
+	if (error)
+		return error_remedy(error, geteuid() ? "sudo pgflt COMMAND"
+						     : "mount tracefs on /sys/kernel/tracing");
+	TRY(ftrace_check_graph(root));
+
+	AUTO_CLOSE int filter = openat(root, "set_graph_function", O_WRONLY | O_APPEND | O_CLOEXEC);
+
+	return filter >= 0
+		       ? NULL
+		       : error_remedy(error_errno(errno, "cannot open ftrace's function filter"),
+				      "run as root, on a kernel that isn't locked down");
+}
+
+static struct error *try_coresight(uint32_t type, const char *sinks)
+{
+	struct perf_event_attr attr = { .type = type, .size = sizeof(attr), .disabled = 1 };
+	AUTO_CLOSE int fd = perf_open(&attr, 0, -1, false);
+
+	if (fd >= 0)
+		return NULL;
+	return error_remedy(
+		error_errno(errno, "cannot trace the kernel with cs_etm (sinks: %s)", sinks),
+		geteuid() ? "run perf as root" : "see why in: sudo dmesg | grep -i coresight");
+}
+
+static void check_coresight(struct checkup *checkup)
+{
+	static const char loses[] = "hardware traces of the kernel's path, made with perf";
+	int64_t type;
+
+	if (!file_read_number(CORESIGHT_PMU "/type", &type)) {
+		checkup_add(checkup, "coresight", loses,
+			    error_remedy(error_new("this machine has no CoreSight trace units"),
+					 "on an ARM board that has them: sudo modprobe -a "
+					 "coresight-etm4x coresight-tmc coresight-funnel "
+					 "coresight-replicator"),
+			    "none");
+		return;
+	}
+
+	AUTO_FREE char *sinks = coresight_list_sinks();
+
+	/* The event opens without a sink, and fails only when perf maps its buffer. */
+	checkup_add(checkup, "coresight", loses,
+		    *sinks ? try_coresight((uint32_t)type, sinks)
+			   : error_remedy(error_new("cs_etm lists no sink for the trace to go to"),
+					  "sudo modprobe -a coresight-tmc coresight-trbe\n"
+					  "before Linux 5.1, look in /sys/bus/coresight/devices"),
+		    "opened a cs_etm event that includes the kernel; sinks: %s", sinks);
+	if (*sinks)
+		checkup->checks.items[checkup->checks.count - 1].command =
+			coresight_capture_command_among(sinks);
+}
+
+static void check_build(struct checkup *checkup)
+{
+	AUTO_BUFFER missing = { 0 };
+	AUTO_FREE char *features = string_copy(PGFLT_FEATURES);
+
+	for (char *rest = features; rest;) {
+		const char *feature = strsep(&rest, " ");
+
+		if (feature[0] == '-')
+			buffer_format(&missing, "%s%s", missing.size ? ", " : "", feature + 1);
+	}
+	checkup_add(checkup, "libraries", "what those libraries add, such as function names",
+		    missing.size ? error_remedy(error_new("this build lacks %s",
+							  buffer_string(&missing)),
+						"on Debian, plain make installs and uses them; or "
+						"record here, and read there with --symfs")
+				 : NULL,
+		    "this build has every optional one");
+}
+
+void checkup_system(struct checkup *checkup)
+{
+	check_kernel_symbols(checkup);
+	checkup_add(checkup, "function-graph",
+		    "exact trees from `path`, which rebuilds partial ones from tracepoints",
+		    try_function_graph(), "the tracer is there, and its filter opens");
+	check_coresight(checkup);
+	check_seccomp(checkup);
+	check_namespaces(checkup);
+	check_build(checkup);
+}

@@ -1,0 +1,97 @@
+#include "cli/command.h"
+#include "base/text.h"
+#include "cli/progress.h"
+#include "cmd/export/formats.h"
+
+struct settings {
+	struct options options;
+	bool has_weight;
+	bool by_stall;
+	bool lttng_names;
+};
+
+enum export_flag { FLAG_WEIGHT, FLAG_LTTNG_NAMES };
+
+static const struct flag flags[] = {
+	{ FLAG_WEIGHT, "--weight --order", "faults|stall",
+	  "what a flame graph's widths stand for (faults)" },
+	{ FLAG_LTTNG_NAMES, "--lttng-names", NULL, "call CTF events x86_exceptions_page_fault_*" },
+	{ 0 },
+};
+
+static struct error *apply(void *context, int id, const char *value)
+{
+	struct settings *settings = context;
+	int index;
+
+	if (id == FLAG_LTTNG_NAMES) {
+		settings->lttng_names = true;
+		return NULL;
+	}
+	TRY(flags_choose(value, "faults|stall|stall_ns", &index));
+	settings->has_weight = true;
+	settings->by_stall = index > 0;
+	return NULL;
+}
+
+static struct error *open_output(struct pipeline *pipeline, const struct export_format *format)
+{
+	if (format->makes_folder)
+		return NULL;
+	TRY(pipeline_open_output(pipeline, true));
+	if (format->is_binary && pipeline->output->is_terminal)
+		return error_remedy(error_new("%s is binary, and this is a terminal", format->name),
+				    "name a file with -o");
+	return NULL;
+}
+
+static struct error *run(void *context, int *exit_status)
+{
+	struct settings *settings = context;
+	struct options *options = &settings->options;
+	bool to_stdout = options->output && text_equal(options->output, "-");
+	const struct export_format *format;
+	AUTO_PIPELINE pipeline = { 0 };
+	struct sink *sink;
+
+	TRY(options_settle_input(options, "pgflt.data"));
+	TRY(export_find(options->format, options->output, &format));
+	if (settings->has_weight && !format->has_weights)
+		return error_new("--weight means nothing to the %s format", format->name);
+	if (settings->lttng_names && format != &ctf_export)
+		return error_new("--lttng-names means nothing to the %s format", format->name);
+	if (format->makes_folder && (!options->output || to_stdout))
+		return error_remedy(error_new("%s is written as a folder", format->name),
+				    "name one with -o");
+	if (format->add_needs)
+		format->add_needs(&options->needs);
+	options->target.command_output_to_stderr = to_stdout;
+	TRY(pipeline_open(&pipeline, options));
+	TRY(open_output(&pipeline, format));
+
+	struct export_request request = {
+		pipeline.trace, pipeline.output,    options->output,
+		options->input, settings->by_stall, settings->lttng_names
+	};
+
+	TRY(format->create(&request, &sink));
+	TRY(pipeline_run(&pipeline, options->output ? progress_before(&pipeline, sink) : sink));
+	*exit_status = pipeline.trace->exit_status;
+	return NULL;
+}
+
+const struct command export_command = {
+	.name = "export",
+	.summary = "Write faults as a web page, a flame graph, or for other tools",
+	.usage = "[OPTIONS] [--format html|svg|folded|pprof|trace-json|jsonl|csv|ctf] [-- "
+		 "COMMAND...]",
+	.examples = "  pgflt export -o faults.html -- node server.js\n"
+		    "  pgflt export -o flames.svg --weight stall\n"
+		    "  pgflt export -i perf.data -o faults.pb.gz && go tool pprof faults.pb.gz\n"
+		    "  pgflt export --filter 'type == major' | jq .function\n",
+	.option_groups = OPTIONS_ALL,
+	.flags = flags,
+	.settings_size = sizeof(struct settings),
+	.apply = apply,
+	.run = run,
+};

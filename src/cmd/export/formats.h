@@ -1,0 +1,33 @@
+/* The formats that `export` writes. Each is a `struct export_format`, and a line in export.def. */
+#pragma once
+
+#include "base/stream.h"
+#include "trace/trace.h"
+
+struct export_request {
+	struct trace *trace;
+	struct stream *stream; /* NULL for a format that makes a folder. */
+	const char *path; /* As -o gave it, or NULL. */
+	const char *input; /* The path of a saved input; NULL for a live one. */
+	bool by_stall; /* Weigh stacks by stall time, not by count. */
+	bool lttng_names; /* Call CTF events what LTTng calls them on x86. */
+};
+
+struct export_format {
+	const char *name;
+	const char *extensions; /* Joined by spaces: ".html .htm". May be NULL. */
+	bool is_binary;
+	bool makes_folder; /* At `path`, which is then never NULL or "-". */
+	bool has_weights; /* It heeds `by_stall`. */
+	void (*add_needs)(struct needs *needs); /* Before the source is opened. May be NULL. */
+	struct error *(*create)(const struct export_request *request, struct sink **sink);
+};
+
+#define EXPORT(name) extern const struct export_format name##_export;
+#include "cmd/export/formats.def"
+#undef EXPORT
+
+/* By `name` unless that is NULL, else by the extension of `path`; JSON lines if neither is given.
+ */
+MUST_CHECK struct error *export_find(const char *name, const char *path,
+				     const struct export_format **format);

@@ -1,0 +1,135 @@
+/* One web page that needs nothing else. Its sources are in page/. */
+#include "base/reader.h"
+#include "base/text.h"
+#include "cmd/export/formats.h"
+#include "cmd/export/html/data.h"
+#include "findings/findings.h"
+#include "render/coverage.h"
+#include "render/finding_text.h"
+#include "render/values.h"
+
+/* The build embeds these: see tools/embed-page. */
+extern const char page_markup[], page_style[], page_script[];
+
+enum { MAX_REMARKS = 20 };
+
+struct page {
+	struct sink sink;
+	struct trace *trace;
+	struct stream *stream;
+	struct atlas *atlas;
+	struct findings *findings;
+};
+
+static void add_info(struct buffer *out, const struct page *page)
+{
+	const struct trace *trace = page->trace;
+	const struct trace_info *info = &trace->info;
+
+	json_text(out, "command", trace_string(trace, info->command));
+	json_text(out, "host", trace_string(trace, info->host));
+	json_text(out, "kernel", trace_string(trace, info->kernel));
+	json_text(out, "arch", trace_string(trace, info->arch));
+	json_text(out, "selection", trace_string(trace, info->selection));
+	json_text(out, "version", PGFLT_VERSION);
+	json_number(out, "began_ms",
+		    info->wall_clock_ns ? info->wall_clock_ns / NS_PER_MS : UNMEASURED);
+	json_number(out, "span_ns",
+		    info->flags & TRACE_NO_TIMES ? UNMEASURED
+						 : MAX(trace_elapsed_ns(trace, info->end_ns),
+						       page->atlas->threads.last_ns));
+	json_number(out, "page_size", trace_page_size(trace));
+	json_number(out, "without_stack", page->atlas->stack_totals.without_stack);
+}
+
+static void add_texts(struct buffer *out, const char *name, const char *const *texts, size_t count)
+{
+	json_key(out, name);
+	buffer_char(out, '[');
+	for (size_t i = 0; i < count; i++) {
+		buffer_repeat(out, ',', i > 0);
+		text_json(out, texts[i]);
+	}
+	buffer_char(out, ']');
+}
+
+static void add_data(struct buffer *out, const struct page *page)
+{
+	struct finding_list findings = findings_conclude(page->findings);
+	AUTO_FREE char *coverage = coverage_in_prose(page->trace);
+	const struct strings *remarks = &page->trace->remarks.said;
+
+	buffer_char(out, '{');
+	add_info(out, page);
+	buffer_text(out, ",\"totals\":{");
+	json_totals_members(out, &page->trace->totals);
+	buffer_char(out, '}');
+	json_text(out, "coverage", coverage);
+	json_text(out, "unchecked", findings.unchecked);
+	json_key(out, "findings");
+	findings_json(out, &findings);
+	add_texts(out, "kinds", fault_kind_names, KINDS);
+	page_data_members(out, page->atlas);
+	names_finish(page->trace->names);
+	add_texts(out, "remarks", (const char *const *)remarks->texts.items,
+		  MIN(remarks->texts.count, MAX_REMARKS));
+	buffer_char(out, '}');
+}
+
+static struct error *finish(struct sink *sink)
+{
+	struct page *page = CONTAINER_OF(sink, struct page, sink);
+	struct buffer *out = &page->stream->buffer;
+	AUTO_BUFFER data = { 0 };
+
+	add_data(&data, page);
+	buffer_text(out, page_markup);
+	buffer_format(out, "<style>\n%s</style>\n<script id=\"data\" type=\"application/json\">",
+		      page_style);
+	/* With no '<' in it, no name can end the script or open a comment. */
+	for (struct reader rest = reader_over(data.bytes, data.size); rest.left;) {
+		size_t before = rest.left;
+		struct reader plain = reader_until(&rest, '<');
+
+		buffer_add(out, plain.next, plain.left);
+		buffer_text(out, before > plain.left ? "\\u003c" : "");
+	}
+	buffer_format(out, "</script>\n<script type=\"module\">\n%s</script>\n", page_script);
+	return NULL;
+}
+
+static void destroy(struct sink *sink)
+{
+	struct page *page = CONTAINER_OF(sink, struct page, sink);
+
+	atlas_destroy(page->atlas);
+	findings_destroy(page->findings);
+	free(page);
+}
+
+static struct error *create(const struct export_request *request, struct sink **sink)
+{
+	struct page *page = NEW(struct page);
+
+	*page = (struct page){ { .finish = finish, .destroy = destroy },
+			       request->trace,
+			       request->stream,
+			       atlas_create(request->trace),
+			       findings_create(request->trace, request->input) };
+	*sink = sink_both(sink_both(&page->atlas->sink, findings_sink(page->findings)),
+			  &page->sink);
+	return NULL;
+}
+
+static void add_needs(struct needs *needs)
+{
+	findings_add_needs(needs);
+	stack_totals_add_needs(needs);
+}
+
+const struct export_format html_export = {
+	.name = "html",
+	.extensions = ".html .htm",
+	.add_needs = add_needs,
+	.create = create,
+};

@@ -1,0 +1,2 @@
+sources += files('data.c', 'html.c', 'model.c', 'time_bins.c')
+subdir('page')

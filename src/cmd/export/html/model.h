@@ -1,0 +1,41 @@
+/* What the HTML page is drawn from: several sums over time, and the slowest faults whole. */
+#pragma once
+
+#include "cmd/export/html/time_bins.h"
+#include "query/stack_totals.h"
+
+enum {
+	ATLAS_SLOWEST = 500,
+	ATLAS_MAX_BANDS = 2000, /* The last holds all later regions. */
+	ATLAS_MAP_CELLS = 90000,
+	ATLAS_STACK_CELLS = 70000,
+	ATLAS_OTHER_CELLS = 30000,
+};
+
+struct atlas_place {
+	string_id region;
+	string_id variable;
+};
+
+struct atlas {
+	struct sink sink; /* Feeds it. Destroying it does nothing. */
+	struct trace *trace;
+	struct stack_totals stack_totals;
+	struct table places; /* struct atlas_place */
+	VECTOR(uint32_t) plain_places; /* By mapping, where it holds no variables. */
+	VECTOR(string_id) bands; /* Their names. */
+	struct map band_ids; /* One more than each name's band. */
+	VECTOR(uint32_t) mapping_bands; /* The same, by mapping. */
+	struct time_bins map; /* By band, kind and page. */
+	struct time_bins threads; /* By task and kind. */
+	struct time_bins latency; /* By bucket and kind, of the faults that were timed. */
+	struct time_bins stacks; /* By stack total. */
+	struct time_bins memory; /* By place. */
+	struct fault slowest[ATLAS_SLOWEST]; /* A heap, with the fastest first. */
+	size_t slowest_count;
+};
+
+struct atlas *atlas_create(struct trace *trace);
+void atlas_destroy(struct atlas *atlas);
+/* The variable there, else the section, else 0. */
+string_id atlas_variable(const struct atlas *atlas, mapping_id mapping, uint64_t address);

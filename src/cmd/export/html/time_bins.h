@@ -1,0 +1,57 @@
+/*
+ * Faults summed by time and by a key, in bounded memory. Bins start a microsecond long, and double
+ * whenever there are too many cells. Each cell remembers its slowest fault.
+ */
+#pragma once
+
+#include "trace/fault.h"
+
+struct cell {
+	uint64_t bin;
+	uint64_t row; /* These three mean what the caller likes. */
+	uint32_t id;
+	uint32_t part;
+
+	uint64_t faults;
+	uint64_t major;
+	uint64_t stall_ns;
+	/* Of its slowest fault, or its first. */
+	uint64_t duration_ns;
+	uint64_t address;
+	site_id site;
+	mapping_id mapping;
+};
+
+struct time_bins {
+	/* Nearly in order of time. A fault that comes late may give its key a second cell. */
+	VECTOR(struct cell) cells;
+	/* Only the cells since the latest bin began are hashed, so that the search stays in cache.
+	 */
+	uint32_t *slots; /* One more than a cell's place. One before `open` counts as empty. */
+	size_t slot_mask;
+	size_t open;
+	uint64_t latest_bin;
+	unsigned shift; /* A bin lasts 2^shift ns. */
+	uint32_t limit;
+	uint64_t last_ns;
+	struct cell *recent;
+	/* Rows are merged too, for each id by itself: they are the caller's, shifted by this. */
+	VECTOR(uint8_t) row_shifts;
+};
+
+/* The limit is passed only where keys are so many that time would be left with few bins. */
+void time_bins_init(struct time_bins *bins, uint32_t limit);
+void time_bins_free(struct time_bins *bins);
+void time_bins_add(struct time_bins *bins, uint64_t elapsed_ns, uint32_t id, uint32_t part,
+		   uint64_t row, const struct fault *fault);
+/*
+ * Makes `to`, with each id replaced by `new_ids[id]` unless that is NULL, and with at most `limit`
+ * cells, which must be enough for every key once.
+ */
+void time_bins_fold(struct time_bins *to, const struct time_bins *from, const uint32_t *new_ids,
+		    uint32_t limit);
+
+static inline unsigned time_bins_row_shift(const struct time_bins *bins, uint32_t id)
+{
+	return id < bins->row_shifts.count ? bins->row_shifts.items[id] : 0;
+}

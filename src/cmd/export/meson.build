@@ -1,0 +1,2 @@
+sources += files('command.c', 'flames.c', 'formats.c', 'pprof.c', 'rows.c', 'trace_json.c')
+subdir('html')

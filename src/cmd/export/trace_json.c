@@ -1,0 +1,170 @@
+/* Chrome's trace event format, which Perfetto and speedscope read. */
+#include "base/text.h"
+#include "cmd/export/formats.h"
+#include "query/stack_totals.h"
+#include "render/values.h"
+
+struct events {
+	struct sink sink;
+	struct trace *trace;
+	struct stream *stream;
+	VECTOR(bool) named; /* By task. */
+	struct buffer text;
+	bool any;
+};
+
+static const enum field_id arguments[] = { FIELD_TYPE,	 FIELD_KIND,	 FIELD_MODE,
+					   FIELD_ACCESS, FIELD_OBJECT,	 FIELD_ADDRESS,
+					   FIELD_REGION, FIELD_VARIABLE, FIELD_BLOCKED,
+					   FIELD_WEIGHT };
+
+static void add_microseconds(struct buffer *out, const char *name, uint64_t ns)
+{
+	json_number(out, name, ns / NS_PER_US);
+	buffer_char(out, '.');
+	buffer_padded(out, ns % NS_PER_US, 3, '0');
+}
+
+static void begin_event(struct events *events, const char *phase, const char *name,
+			const struct task *task)
+{
+	struct buffer *out = &events->stream->buffer;
+
+	buffer_text(out, events->any ? ",\n{" : "\n{");
+	events->any = true;
+	json_text(out, "ph", phase);
+	json_text(out, "name", name);
+	json_number(out, "pid", (uint64_t)MAX(task->pid, 0));
+	json_number(out, "tid", (uint64_t)MAX(task->tid, 0));
+}
+
+static void add_name(struct events *events, const char *what, const struct task *task)
+{
+	struct buffer *out = &events->stream->buffer;
+
+	begin_event(events, "M", what, task);
+	buffer_text(out, ",\"args\":{");
+	json_text(out, "name", trace_string(events->trace, task->comm));
+	buffer_text(out, "}}");
+}
+
+static void add_stack(struct events *events, stack_id stack)
+{
+	struct buffer *out = &events->stream->buffer;
+	const struct catalog *catalog = &events->trace->catalog;
+
+	json_key(out, "stack");
+	for (char before = '['; stack;
+	     stack = catalog_frame(catalog, stack)->caller, before = ',') {
+		events->text.size = 0;
+		frame_name(&events->text, events->trace, catalog_frame(catalog, stack)->site);
+		buffer_char(out, before);
+		text_json(out, buffer_string(&events->text));
+	}
+	buffer_char(out, ']');
+}
+
+static void add_fault(struct events *events, const struct fault *fault)
+{
+	struct trace *trace = events->trace;
+	struct buffer *out = &events->stream->buffer;
+	const struct task *task = catalog_task(&trace->catalog, fault->task);
+	bool *named = VECTOR_AT(&events->named, fault->task);
+	bool timed = fault->duration_ns != UNMEASURED;
+
+	if (!*named && task->comm) {
+		add_name(events, "thread_name", task);
+		if (task->pid == task->tid)
+			add_name(events, "process_name", task);
+	}
+	*named = true;
+	events->text.size = 0;
+	frame_name(&events->text, trace, fault->site);
+	/* Without a duration it is an instant, not a slice that took no time. */
+	begin_event(events, timed ? "X" : "i", buffer_string(&events->text), task);
+	json_text(out, "cat", fault_kind_names[fault->kind]);
+	add_microseconds(out, "ts", trace_elapsed_ns(trace, fault->time_ns));
+	if (timed)
+		add_microseconds(out, "dur", fault->duration_ns);
+	else
+		json_text(out, "s", "t");
+	buffer_text(out, ",\"args\":{");
+	for (size_t i = 0; i < COUNT_OF(arguments); i++) {
+		const struct field *field = &fields[arguments[i]];
+		uint64_t value;
+
+		if (field->get(trace, fault, &value)) {
+			json_key(out, field->name);
+			json_value(out, trace, field, true, value);
+		}
+	}
+	if (fault->stack)
+		add_stack(events, fault->stack);
+	buffer_text(out, "}}");
+}
+
+static struct error *add_faults(struct sink *sink, struct fault *faults, size_t count)
+{
+	struct events *events = CONTAINER_OF(sink, struct events, sink);
+
+	for (size_t i = 0; i < count; i++) {
+		add_fault(events, &faults[i]);
+		TRY(stream_drain(events->stream));
+	}
+	return NULL;
+}
+
+static struct error *add_loss(struct sink *sink, const struct notice *notice)
+{
+	struct events *events = CONTAINER_OF(sink, struct events, sink);
+	struct buffer *out = &events->stream->buffer;
+
+	if (notice->type != NOTICE_LOSS)
+		return NULL;
+	begin_event(events, "i", "records lost", &(struct task){ 0 });
+	add_microseconds(out, "ts", trace_elapsed_ns(events->trace, notice->time_ns));
+	buffer_text(out, ",\"s\":\"g\",\"args\":{");
+	json_number(out, "faults", notice->loss.faults);
+	buffer_text(out, "}}");
+	return stream_drain(events->stream);
+}
+
+static struct error *finish(struct sink *sink)
+{
+	struct events *events = CONTAINER_OF(sink, struct events, sink);
+	struct buffer *out = &events->stream->buffer;
+
+	buffer_text(out, "\n],\"otherData\":{");
+	json_totals_members(out, &events->trace->totals);
+	buffer_text(out, "}}\n");
+	return NULL;
+}
+
+static void destroy(struct sink *sink)
+{
+	struct events *events = CONTAINER_OF(sink, struct events, sink);
+
+	VECTOR_FREE(&events->named);
+	buffer_free(&events->text);
+	free(events);
+}
+
+static struct error *create(const struct export_request *request, struct sink **sink)
+{
+	struct events *events = NEW(struct events);
+
+	*events = (struct events){
+		{ .faults = add_faults, .notice = add_loss, .finish = finish, .destroy = destroy },
+		request->trace,
+		request->stream
+	};
+	buffer_text(&request->stream->buffer, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
+	*sink = &events->sink;
+	return NULL;
+}
+
+const struct export_format trace_json_export = {
+	.name = "trace-json",
+	.extensions = ".json",
+	.create = create,
+};

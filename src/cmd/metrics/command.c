@@ -1,0 +1,98 @@
+#include "cli/command.h"
+#include "cli/count_options.h"
+#include "cmd/metrics/metrics.h"
+#include "pipeline/pipeline.h"
+#include "pipeline/process_counter.h"
+
+#define DEFAULT_INTERVAL_NS (10 * NS_PER_S)
+#define DEFAULT_IDLE_NS (600 * NS_PER_S)
+
+enum { DEFAULT_LABEL_SETS = 200, MAX_LABEL_SETS = 100000 };
+
+struct settings {
+	struct options options;
+	const char *textfile;
+	uint64_t interval_ns;
+	uint64_t idle_ns;
+	uint64_t label_sets;
+};
+
+enum metrics_flag { FLAG_TEXTFILE, FLAG_INTERVAL, FLAG_LABEL_SETS, FLAG_EXPIRE };
+
+static const struct flag flags[] = {
+	{ FLAG_TEXTFILE, "--textfile -o --output", "FILE",
+	  "the file to rewrite; - prints once, at the end" },
+	{ FLAG_INTERVAL, "--interval", "TIME", "rewrite it this often (10s)" },
+	{ FLAG_LABEL_SETS, "--max-label-sets", "N",
+	  "pairs of cgroup and command; the rest are \"other\" (200)" },
+	{ FLAG_EXPIRE, "--expire", "TIME",
+	  "drop a pair that has had no fault for this long (600s)" },
+	{ 0 },
+};
+
+static struct error *apply(void *context, int id, const char *value)
+{
+	struct settings *settings = context;
+
+	switch ((enum metrics_flag)id) {
+	case FLAG_TEXTFILE:
+		settings->textfile = value;
+		break;
+	case FLAG_INTERVAL:
+		return tally_input_interval(value, &settings->interval_ns);
+	case FLAG_LABEL_SETS:
+		return parse_count(value, 1, MAX_LABEL_SETS, &settings->label_sets);
+	case FLAG_EXPIRE:
+		TRY(parse_time(value, NS_PER_S, &settings->idle_ns));
+		return settings->idle_ns ? NULL : error_new("the time must be more than zero");
+	}
+	return NULL;
+}
+
+static struct error *run(void *context, int *exit_status)
+{
+	struct settings *settings = context;
+	struct options *options = &settings->options;
+	CLEANUP(metrics_free)
+	struct metrics metrics = {
+		.tallies.interval_ns = settings->interval_ns ?: DEFAULT_INTERVAL_NS,
+		.sets.limit = (size_t)settings->label_sets ?: DEFAULT_LABEL_SETS,
+		.path = settings->textfile,
+		.idle_ns = settings->idle_ns ?: DEFAULT_IDLE_NS,
+	};
+	AUTO_PIPELINE pipeline = { 0 };
+
+	if (!settings->textfile || !*settings->textfile)
+		return error_remedy(error_new("there is no file to write"),
+				    "give one that node-exporter reads, such as: --textfile "
+				    "/var/lib/prometheus/node-exporter/pgflt.prom");
+	TRY(tally_input_settle(options, &metrics.tallies));
+	TRY(metrics_init(&metrics));
+	if (!options->is_live)
+		metrics.tallies.due_ns = UINT64_MAX;
+	TRY(pipeline_open(&pipeline, options));
+	TRY(input_check_spared(pipeline.input, settings->textfile));
+	metrics.trace = pipeline.trace;
+	if (options->is_live && options->selection.filter)
+		remark(&pipeline.trace->remarks, REMARK_NOTE,
+		       "with --filter each fault is placed, so memory grows as processes come and "
+		       "go\nto leave it running, choose with -G, -p or -u instead");
+	TRY(pipeline_run(&pipeline,
+			 tallier_create(pipeline.trace, false, &metrics.tallies, &metrics.sink)));
+	*exit_status = pipeline.trace->exit_status;
+	return NULL;
+}
+
+const struct command metrics_command = {
+	.name = "metrics",
+	.summary = "Keep counts and stall times in a file for Prometheus",
+	.usage = "--textfile FILE [OPTIONS] [-- COMMAND...]",
+	.examples = "  pgflt metrics --textfile /var/lib/prometheus/node-exporter/pgflt.prom\n"
+		    "  pgflt metrics --textfile db.prom -G system.slice/postgresql.service\n"
+		    "  pgflt metrics --textfile - -i pgflt.data\n",
+	.option_groups = OPTIONS_ALL & ~OPTIONS_OUTPUT,
+	.flags = flags,
+	.settings_size = sizeof(struct settings),
+	.apply = apply,
+	.run = run,
+};

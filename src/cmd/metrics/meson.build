@@ -1,0 +1,1 @@
+sources += files('command.c', 'label_sets.c', 'metrics.c')

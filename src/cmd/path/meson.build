@@ -1,0 +1,1 @@
+sources += files('command.c', 'sink.c', 'tree.c', 'views.c')

@@ -1,0 +1,112 @@
+#include "cli/command.h"
+#include "cmd/prefetch/plan.h"
+#include "cmd/prefetch/readahead.h"
+#include "format/formats.h"
+#include "live/session/launch.h"
+#include "pipeline/pipeline.h"
+
+#include <errno.h>
+
+enum prefetch_flag { FLAG_INPUT, FLAG_OUTPUT };
+
+static const struct flag flags[] = {
+	{ FLAG_INPUT, "-i --input", "FILE", "a saved trace (pgflt.data), or a list from -o" },
+	{ FLAG_OUTPUT, "-o --output", "LIST",
+	  "write the ranges as text; read them only if a command follows" },
+	{ 0 },
+};
+
+static struct error *apply(void *settings, int id, const char *value)
+{
+	struct options *options = settings;
+
+	*(id == FLAG_INPUT ? &options->input : &options->output) = value;
+	return NULL;
+}
+
+static struct error *read_list(struct pipeline *pipeline, struct prefetch_list *list)
+{
+	TRY(input_open(pipeline->options->input, &pipeline->input));
+
+	const struct input *input = pipeline->input;
+
+	if (!input->is_folder && input->head_size && !formats_recognise(input))
+		return prefetch_list_read(pipeline->input, list);
+	/* Remarks on the traced run have no bearing on the list, and would come at every start. */
+	pipeline->sink_explains_totals = pipeline->quiet = true;
+	TRY(pipeline_read_input(pipeline));
+	TRY(pipeline_run(pipeline, prefetch_plan_create(pipeline->trace, list)));
+	pipeline->quiet = pipeline->options->quiet;
+	if (list->files.count && !(pipeline->trace->info.flags & TRACE_EVERY_PAGE))
+		remark(&pipeline->trace->remarks, REMARK_NOTE,
+		       "this input lacks the pages that fault-around hid, so the ranges are wider\n"
+		       "for a closer fit: pgflt record --every-page -- COMMAND");
+	return NULL;
+}
+
+static struct error *write_list(const struct pipeline *pipeline, const struct prefetch_list *list)
+{
+	const struct trace *trace = pipeline->trace;
+	bool was_launched = trace->info.flags & TRACE_FROM_EXEC;
+	struct stream *stream;
+
+	TRY(stream_create(pipeline->options->output, 0666, &stream));
+	prefetch_list_print(list, was_launched ? trace_string(trace, trace->info.command) : NULL,
+			    &stream->buffer);
+	return stream_close(stream);
+}
+
+static void say_totals(struct remarks *remarks, const char *verb, const struct prefetch_list *list)
+{
+	size_t files = 0;
+
+	VECTOR_EACH(file, &list->files)
+		files += file->ranges.count > 0;
+	remark(remarks, REMARK_NOTE, "%s %s of %s file%s", verb,
+	       show_size(prefetch_list_bytes(list)).text, show_count(files).text, plural(files));
+}
+
+static struct error *prefetch(const struct options *options)
+{
+	CLEANUP(prefetch_list_free) struct prefetch_list list = { 0 };
+	AUTO_PIPELINE pipeline = { 0 };
+	bool has_command = options->operands[0];
+	bool reads = has_command || !options->output;
+
+	pipeline_init(&pipeline, options);
+	TRY(read_list(&pipeline, &list));
+	if (options->output)
+		TRY(write_list(&pipeline, &list));
+	if (reads)
+		prefetcher_run(&list, &pipeline.trace->remarks);
+	if (!has_command)
+		say_totals(&pipeline.trace->remarks, reads ? "prefetched" : "listed", &list);
+	return NULL;
+}
+
+static struct error *run(void *settings, int *exit_status)
+{
+	struct options *options = settings;
+
+	options->input = options->input ?: "pgflt.data";
+	TRY(prefetch(options));
+	if (!options->operands[0])
+		return NULL;
+	execvp(options->operands[0], options->operands);
+	return launch_failure(errno, options->operands[0]);
+}
+
+const struct command prefetch_command = {
+	.name = "prefetch",
+	.summary = "Read the file pages that a recorded start needed, then run a command",
+	.usage = "[OPTIONS] [-- COMMAND...]",
+	.examples = "  pgflt record --every-page -o start.pgflt -- ./server --check\n"
+		    "  pgflt prefetch -i start.pgflt -- ./server\n"
+		    "  pgflt prefetch -i start.pgflt -o server.prefetch\n"
+		    "  pgflt prefetch -i server.prefetch -- ./server\n",
+	.option_groups = OPTIONS_SELECTION,
+	.flags = flags,
+	.settings_size = sizeof(struct options),
+	.apply = apply,
+	.run = run,
+};

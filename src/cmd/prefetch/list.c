@@ -1,0 +1,264 @@
+#include "cmd/prefetch/list.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#define MAX_LIST_BYTES (64 * MIB)
+#define MAX_OFFSET (UINT64_C(1) << 60)
+#define BLANKS " \t\v\f"
+
+enum { READ_SIZE = 65536, MAX_QUOTED = 40 };
+
+static int compare_ranges(const void *left, const void *right)
+{
+	return COMPARE(((const struct byte_range *)left)->start,
+		       ((const struct byte_range *)right)->start);
+}
+
+void prefetch_file_merge(struct prefetch_file *file, uint64_t gap)
+{
+	size_t kept = 0;
+
+	VECTOR_SORT(&file->ranges, compare_ranges);
+	VECTOR_EACH(range, &file->ranges) {
+		struct byte_range *last = kept ? &file->ranges.items[kept - 1] : NULL;
+
+		range->end = MIN(range->end, MIN(file->size, MAX_OFFSET));
+		if (range->start >= range->end)
+			continue;
+		if (last && range->start <= last->end + gap)
+			last->end = MAX(last->end, range->end);
+		else
+			file->ranges.items[kept++] = *range;
+	}
+	file->ranges.count = kept;
+}
+
+uint64_t prefetch_list_bytes(const struct prefetch_list *list)
+{
+	uint64_t bytes = 0;
+
+	VECTOR_EACH(file, &list->files)
+		VECTOR_EACH(range, &file->ranges)
+			bytes += range->end - range->start;
+	return bytes;
+}
+
+void prefetch_list_free(struct prefetch_list *list)
+{
+	VECTOR_EACH(file, &list->files) {
+		free(file->path);
+		VECTOR_FREE(&file->ranges);
+	}
+	VECTOR_FREE(&list->files);
+}
+
+static void print_path(struct buffer *out, const char *path)
+{
+	while (*path) {
+		size_t length = utf8_length(path);
+		unsigned char byte = (unsigned char)*path;
+
+		if (!length || byte < ' ' || strchr("\\#\x7f", byte) || (byte == ' ' && !path[1]))
+			buffer_format(out, "\\x%02x", byte);
+		else
+			buffer_add(out, path, length);
+		path += length ?: 1;
+	}
+}
+
+void prefetch_list_print(const struct prefetch_list *list, const char *origin, struct buffer *out)
+{
+	buffer_text(out, "# The parts of files that a start needs. Read them ahead with:\n"
+			 "#   pgflt prefetch -i THIS_FILE -- ");
+	text_printable(out, origin ?: "COMMAND");
+	buffer_format(
+		out,
+		"\n# A range is an offset and a length. A file is skipped unless its size, and "
+		"its build id\n# or modification time, are as given. In all: %s.\n",
+		show_size(prefetch_list_bytes(list)).text);
+	VECTOR_EACH(file, &list->files) {
+		buffer_text(out, "\nfile ");
+		print_path(out, file->path);
+		buffer_char(out, '\n');
+		if (file->size != UNMEASURED)
+			buffer_format(out, "size %" PRIu64 "\n", file->size);
+		if (file->build_id.size)
+			buffer_format(out, "build-id %s\n", build_id_text(&file->build_id).text);
+		else if (file->modified_ns)
+			buffer_format(out, "modified %" PRIu64 ".%09" PRIu64 "\n",
+				      file->modified_ns / NS_PER_S, file->modified_ns % NS_PER_S);
+		VECTOR_EACH(range, &file->ranges)
+			buffer_format(out, "range %" PRIu64 " %" PRIu64 "\n", range->start,
+				      range->end - range->start);
+	}
+}
+
+static bool read_hex_byte(struct reader *text, uint8_t *byte)
+{
+	struct reader pair = reader_slice(text, 2);
+
+	*byte = (uint8_t)reader_digits(&pair, 16);
+	return !pair.failed && !pair.left;
+}
+
+static struct error *parse_file(const char *value, const char *list_path,
+				struct prefetch_list *list)
+{
+	struct reader text = reader_over(value, strlen(value));
+	AUTO_BUFFER path = { 0 };
+
+	if (*value == '"')
+		return error_new("a path takes no quotes, even if it has spaces");
+	if (*value != '/')
+		buffer_add(&path, list_path, (size_t)(text_basename(list_path) - list_path));
+	while (text.left) {
+		uint8_t byte = reader_u8(&text);
+
+		if (byte == '\\' &&
+		    !(reader_accept(&text, 'x') && read_hex_byte(&text, &byte) && byte))
+			return error_new("a backslash in a path must begin \\xNN; itself is \\x5c");
+		buffer_char(&path, (char)byte);
+	}
+	VECTOR_PUSH(&list->files, (struct prefetch_file){ string_copy(buffer_string(&path)),
+							  .size = UNMEASURED });
+	return NULL;
+}
+
+static struct error *parse_build_id(const char *value, struct build_id *id)
+{
+	struct reader text = reader_over(value, strlen(value));
+
+	for (*id = (struct build_id){ 0 }; text.left; id->size++)
+		if (id->size == MAX_BUILD_ID || !read_hex_byte(&text, &id->bytes[id->size]))
+			return error_new("a build id is up to %d pairs of hexadecimal digits",
+					 MAX_BUILD_ID);
+	return NULL;
+}
+
+static struct error *parse_modified(const char *value, uint64_t *ns)
+{
+	struct reader text = reader_over(value, strlen(value));
+	uint64_t seconds = reader_digits(&text, 10);
+	uint64_t unit = reader_accept(&text, '.') ? NS_PER_S / 10 : 0;
+
+	for (*ns = seconds * NS_PER_S; text.left && unit; unit /= 10) {
+		struct reader digit = reader_slice(&text, 1);
+
+		*ns += reader_digits(&digit, 10) * unit;
+		text.failed |= digit.failed;
+	}
+	return text.failed || text.left || seconds >= UINT64_MAX / NS_PER_S
+		       ? error_new("a time is in seconds since 1970, such as 1700000000.25")
+		       : NULL;
+}
+
+static struct error *parse_range(char *value, struct prefetch_file *file)
+{
+	char *rest;
+	const char *first = strtok_r(value, BLANKS, &rest);
+	const char *second = strtok_r(NULL, BLANKS, &rest);
+	uint64_t start, length;
+
+	if (!second || strtok_r(NULL, BLANKS, &rest))
+		return error_new("a range is an offset and a length, such as: range 4096 64K");
+	TRY(parse_size(first, &start));
+	TRY(parse_size(second, &length));
+	if (start > MAX_OFFSET || length > MAX_OFFSET)
+		return error_new("this range is beyond the end of any file");
+	VECTOR_PUSH(&file->ranges, (struct byte_range){ start, start + length });
+	return NULL;
+}
+
+/* Without its comment, and the blanks around it. */
+static char *trimmed(char *line)
+{
+	char *end;
+
+	/* Editors and web pages leave byte-order marks and no-break spaces behind. */
+	while (strspn(line, BLANKS) || text_starts(line, "\xef\xbb\xbf") ||
+	       text_starts(line, "\xc2\xa0"))
+		line += utf8_length(line) ?: 1;
+	for (end = line; *end && !(*end == '#' && (end == line || strchr(BLANKS, end[-1])));)
+		end++;
+	while (end > line && strchr(BLANKS, end[-1]))
+		end--;
+	*end = '\0';
+	return line;
+}
+
+static struct error *parse_line(char *line, const char *list_path, struct prefetch_list *list)
+{
+	struct prefetch_file *file =
+		list->files.count ? &list->files.items[list->files.count - 1] : NULL;
+	char *value = line + strcspn(line, BLANKS);
+
+	if (*value)
+		*value++ = '\0';
+	value += strspn(value, BLANKS);
+
+	bool is_file = strcasecmp(line, "file") == 0, is_range = strcasecmp(line, "range") == 0;
+	bool is_size = strcasecmp(line, "size") == 0, is_id = strcasecmp(line, "build-id") == 0;
+
+	if (!is_file && !is_range && !is_size && !is_id && strcasecmp(line, "modified") != 0)
+		return error_new("'%.*s' is none of file, size, build-id, modified and range",
+				 MAX_QUOTED, line);
+	if (!*value)
+		return error_new("'%s' needs a value after it", line);
+	if (is_file)
+		return parse_file(value, list_path, list);
+	if (!file)
+		return error_new("'%s' must come after a line that names a file", line);
+	return is_range	 ? parse_range(value, file)
+	       : is_size ? parse_size(value, &file->size)
+	       : is_id	 ? parse_build_id(value, &file->build_id)
+			 : parse_modified(value, &file->modified_ns);
+}
+
+static struct error *read_text(struct input *input, struct buffer *text)
+{
+	for (size_t got = READ_SIZE; got == READ_SIZE; text->size += got) {
+		if (text->size > MAX_LIST_BYTES)
+			return error_new("%s is no recording, and a prefetch list is at most %s",
+					 input->path, show_size(MAX_LIST_BYTES).text);
+		TRY(input_read(input, buffer_room(text, READ_SIZE), READ_SIZE, &got));
+	}
+	return NULL;
+}
+
+struct error *prefetch_list_read(struct input *input, struct prefetch_list *list)
+{
+	AUTO_BUFFER text = { 0 };
+
+	TRY(read_text(input, &text));
+
+	/* Paths become absolute, so that the list can be written to another folder. */
+	AUTO_FREE char *here = *input->path == '/' ? NULL : getcwd(NULL, 0);
+	AUTO_FREE char *list_path =
+		string_format("%s%s%s", here ?: "", here ? "/" : "", input->path);
+	char *line = buffer_string(&text);
+	const char *const end = line + text.size;
+
+	for (size_t number = 1; line < end; number++) {
+		char *after = line + strcspn(line, "\r\n");
+		size_t ending = text_starts(after, "\r\n") ? 2 : 1;
+
+		if (!*after && after < end)
+			return error_remedy(
+				error_new("%s, line %zu: this is not text, nor a recording",
+					  input->path, number),
+				"a prefetch list must be saved as UTF-8");
+		*after = '\0';
+		line = trimmed(line);
+		if (*line)
+			TRY(error_context(parse_line(line, list_path, list), "%s, line %zu",
+					  input->path, number));
+		line = after + ending;
+	}
+	VECTOR_EACH(file, &list->files)
+		prefetch_file_merge(file, 0);
+	return NULL;
+}

@@ -1,0 +1,1 @@
+sources += files('command.c', 'list.c', 'plan.c', 'readahead.c')

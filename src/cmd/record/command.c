@@ -1,0 +1,236 @@
+#include "cli/command.h"
+#include "base/text.h"
+#include "cmd/record/status_line.h"
+#include "format/recording/file.h"
+#include "format/recording/recording.h"
+#include "linux/coresight_sinks.h"
+#include "pipeline/pipeline.h"
+#include "render/coverage.h"
+
+enum { MAX_COMPRESSION_LEVEL = 22 };
+
+struct settings {
+	struct options options;
+	struct recording_options recording;
+	unsigned types; /* A bit for each fault type that -e named, FAULT_UNKNOWN meaning all, */
+	unsigned modes; /* and for each mode. */
+};
+
+enum record_flag {
+	FLAG_EVENT,
+	FLAG_IMPLIED,
+	FLAG_LEVEL,
+	FLAG_PER_THREAD,
+	FLAG_DURATION,
+	FLAG_SYSCALLS,
+	FLAG_FREQUENCY,
+	FLAG_OUTPUT,
+};
+
+static const struct flag flags[] = {
+	{ FLAG_OUTPUT, "-o --output", "FILE", "where to save (pgflt.data); - is standard output" },
+	{ FLAG_EVENT, "-e --event", "EVENT",
+	  "faults (the default), minor-faults or major-faults; :u and :k choose a mode" },
+	{ FLAG_DURATION, "--duration", "MS", "save only what took at least this long" },
+	{ FLAG_SYSCALLS, "--syscalls", NULL, "save syscalls too (root)" },
+	{ FLAG_PER_THREAD, "--per-thread", NULL, "as with perf, implies --no-inherit" },
+	{ FLAG_LEVEL, "--compression-level", "N", "zstd's level, from 1 (the default) to 22" },
+	{ FLAG_IMPLIED, "-d --data -z -T --timestamp -P --period --sample-cpu --data-page-size",
+	  NULL, "perf's, for what is always done" },
+	{ FLAG_IMPLIED, "-N --no-buildid-cache -B --no-buildid --no-bpf-event", NULL,
+	  "perf's, for what is never needed" },
+	{ FLAG_FREQUENCY, "-F --freq", "HZ", "perf's, and refused: use -c" },
+	{ 0 },
+};
+
+static struct error *add_event(struct settings *settings, char *event)
+{
+	static const enum fault_type types[] = { FAULT_UNKNOWN, FAULT_UNKNOWN, FAULT_MINOR,
+						 FAULT_MAJOR };
+	const char *name = strsep(&event, ":");
+	const char *modifiers = event ?: "";
+	unsigned modes = (strchr(modifiers, 'u') ? 1U << MODE_USER : 0) |
+			 (strchr(modifiers, 'k') ? 1U << MODE_KERNEL : 0);
+	int index;
+
+	TRY(flags_choose(name, "faults|page-faults|minor-faults|major-faults", &index));
+	/* perf's p asks for a precise ip, which these events always have. */
+	if (modifiers[strspn(modifiers, "ukpP")])
+		return error_new("'%s' has a modifier other than u, k and p", modifiers);
+	modes = modes ?: 1U << MODE_USER | 1U << MODE_KERNEL;
+	if (settings->modes && settings->modes != modes)
+		return error_remedy(error_new("the events ask for different modes"),
+				    "give them all the same one, or use --filter");
+	settings->types |= 1U << types[index];
+	settings->modes = modes;
+	return NULL;
+}
+
+static struct error *refuse_coresight(const char *event)
+{
+	AUTO_FREE char *command = coresight_capture_command(event);
+
+	return error_remedy(
+		error_new("pgflt decodes CoreSight trace, but leaves capturing it to perf"),
+		"capture with: %s\n"
+		"then:         sudo pgflt path -i perf.data\n"
+		"or, with no CoreSight at all: sudo pgflt path -t TID",
+		command);
+}
+
+static struct error *add_events(struct settings *settings, const char *list)
+{
+	AUTO_FREE char *copy = string_copy(list);
+
+	if (strstr(list, "cs_etm") || strstr(list, "cs-etm"))
+		return refuse_coresight(list);
+	for (char *rest = copy; rest;)
+		TRY(add_event(settings, strsep(&rest, ",")));
+	return NULL;
+}
+
+static struct error *apply(void *context, int id, const char *value)
+{
+	struct settings *settings = context;
+	struct options *options = &settings->options;
+	uint64_t level;
+
+	switch ((enum record_flag)id) {
+	case FLAG_EVENT:
+		return add_events(settings, value);
+	case FLAG_IMPLIED:
+		break;
+	case FLAG_LEVEL:
+		TRY(parse_count(value, 1, MAX_COMPRESSION_LEVEL, &level));
+		settings->recording.compression_level = (int)level;
+		break;
+	case FLAG_PER_THREAD:
+		options->target.no_inherit = true;
+		break;
+	case FLAG_DURATION:
+		return parse_time(value, NS_PER_MS, &options->needs.min_duration_ns);
+	case FLAG_SYSCALLS:
+		options->needs.syscalls = true;
+		break;
+	case FLAG_FREQUENCY:
+		return error_remedy(error_new("pgflt doesn't sample by frequency"),
+				    "leave it out to save every fault, or keep one in N with -c N");
+	case FLAG_OUTPUT:
+		options->output = value;
+		break;
+	}
+	return NULL;
+}
+
+static struct error *settle_events(struct settings *settings)
+{
+	struct options *options = &settings->options;
+
+	if (settings->types == 1U << FAULT_MINOR)
+		options->needs.only_type = FAULT_MINOR;
+	if (settings->types == 1U << FAULT_MAJOR)
+		options->needs.only_type = FAULT_MAJOR;
+	if (settings->modes == 1U << MODE_USER)
+		return options_add_filter(options, "mode == user");
+	if (settings->modes == 1U << MODE_KERNEL)
+		return options_add_filter(options, "mode == kernel");
+	return NULL;
+}
+
+static void add_condition(struct buffer *text, const char *before, const char *value)
+{
+	buffer_format(text, "%s%s%s", text->size ? "; " : "", before, value);
+}
+
+/* Whoever reads the recording must be able to tell that it isn't all there was. */
+static void note_selection(struct trace *trace, const struct options *options)
+{
+	const struct target *target = &options->target;
+	AUTO_BUFFER text = { 0 };
+
+	if (trace->info.selection)
+		add_condition(&text, "", trace_string(trace, trace->info.selection));
+	if (options->filter_text)
+		add_condition(&text, "", options->filter_text);
+	if (options->needs.only_type)
+		add_condition(&text, "type == ", fault_type_names[options->needs.only_type]);
+	if (options->needs.min_duration_ns)
+		add_condition(&text,
+			      "duration >= ", show_time(options->needs.min_duration_ns).text);
+	if (!options->is_live && target->delay_ns)
+		add_condition(&text, "time >= ", show_time(target->delay_ns).text);
+	if (!options->is_live && target->duration_ns)
+		add_condition(&text, "time < ",
+			      show_time(target->delay_ns + target->duration_ns).text);
+	if (text.size)
+		trace->info.selection = catalog_add_string(&trace->catalog, buffer_string(&text));
+}
+
+static void say_totals(struct trace *trace, const char *path,
+		       const struct recording_progress *progress)
+{
+	AUTO_FREE char *headline = coverage_headline(trace);
+	AUTO_FREE char *kept =
+		progress->faults == totals_faults(&trace->totals)
+			? string_copy("them")
+			: string_format("%s of them", show_count(progress->faults).text);
+
+	remark(&trace->remarks, REMARK_NOTE, "%s; saved %s to %s (%s)", headline, kept,
+	       text_equal(path, "-") ? "standard output" : path, show_size(progress->bytes).text);
+}
+
+static struct error *run(void *context, int *exit_status)
+{
+	struct settings *settings = context;
+	struct options *options = &settings->options;
+	const char *path = options->output ?: "pgflt.data";
+	struct recording_progress progress = { 0 };
+	struct recording_file file;
+	AUTO_PIPELINE pipeline = { 0 };
+	struct sink *sink;
+
+	TRY(settle_events(settings));
+	TRY(options_settle_input(options, NULL));
+	options->needs.mappings = true;
+	options->needs.release_callers = true;
+	options->needs.syscalls |= !options->is_live;
+	options->target.command_output_to_stderr =
+		text_equal(path, "-") || text_equal(path, "/dev/stdout");
+	TRY(pipeline_open(&pipeline, options));
+
+	struct trace *trace = pipeline.trace;
+
+	note_selection(trace, options);
+	TRY(recording_file_create(&file, path, pipeline.input, &pipeline.output));
+
+	struct error *error = recording_sink_create(trace, pipeline.output, &settings->recording,
+						    &progress, &sink);
+
+	if (!error && !options->quiet)
+		sink = sink_both(sink, counter_create(trace, &progress.bytes));
+	error = error ?: pipeline_run(&pipeline, sink);
+	if (error && (error->exit_status || !progress.bytes))
+		recording_file_undo(&file);
+	else if (error && progress.faults)
+		error = error_remedy(error, "the %s faults that were saved before that still open",
+				     show_count(progress.faults).text);
+	TRY(error);
+	say_totals(trace, path, &progress);
+	*exit_status = trace->exit_status;
+	return NULL;
+}
+
+const struct command record_command = {
+	.name = "record",
+	.summary = "Save page faults to a file, to look at later or elsewhere",
+	.usage = "[OPTIONS] [-- COMMAND...]",
+	.examples = "  pgflt record -g -- ./server --warm-up\n"
+		    "  pgflt record -p 4121 --for 30s -o server.data\n"
+		    "  pgflt record -e major-faults -a --for 10m\n"
+		    "  ssh db1 pgflt record -a --for 10s -o - | pgflt report -i -\n",
+	.option_groups = OPTIONS_ALL & ~OPTIONS_OUTPUT,
+	.flags = flags,
+	.settings_size = sizeof(struct settings),
+	.apply = apply,
+	.run = run,
+};

@@ -1,0 +1,1 @@
+sources += files('command.c', 'status_line.c')

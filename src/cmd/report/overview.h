@@ -1,0 +1,38 @@
+/* What a report says when it isn't asked anything: the usual groupings, latencies and a timeline.
+ */
+#pragma once
+
+#include "query/grouping.h"
+
+enum overview_view { VIEW_KINDS, VIEW_COMMANDS, VIEW_MEMORY, VIEW_CODE, VIEWS };
+
+enum { LATENCY_BUCKETS = 14, TIMELINE_SLOTS = 2048 };
+
+/* Each bucket but the last ends before this: 1 us, 3 us, 10 us and so on, up to 1 s. */
+extern const uint64_t latency_limits_ns[LATENCY_BUCKETS - 1];
+
+struct latency_bucket {
+	uint64_t faults;
+	uint64_t stall_ns;
+};
+
+/* Slots double in length as the trace goes on, so memory doesn't grow with it. */
+struct timeline {
+	uint64_t from_ns; /* Since the trace began. */
+	unsigned slot_shift; /* A slot lasts 2^slot_shift ns. */
+	uint64_t faults[TIMELINE_SLOTS];
+};
+
+struct overview {
+	struct sink sink; /* Destroying it does nothing. */
+	struct trace *trace;
+	struct grouping *views[VIEWS];
+	struct latency_bucket latencies[LATENCY_BUCKETS];
+	struct timeline timeline;
+};
+
+/* No fault before `from_ns` will come. */
+struct overview *overview_create(struct trace *trace, uint64_t from_ns);
+void overview_destroy(struct overview *overview);
+/* Lengthens the slots until they reach `elapsed_ns`, and gives the slot for it. */
+size_t timeline_slot(struct timeline *timeline, uint64_t elapsed_ns);

@@ -1,0 +1,160 @@
+#include "cmd/report/report.h"
+
+#include "render/finding_text.h"
+#include "render/group_rows.h"
+#include "render/values.h"
+
+static struct report *report_of(struct sink *sink)
+{
+	return CONTAINER_OF(sink, struct report, sink);
+}
+
+static bool is_overview(const struct report_options *options)
+{
+	return options->format == REPORT_TEXT && !options->by.count;
+}
+
+static bool has_findings(const struct report_options *options)
+{
+	return is_overview(options) || options->format == REPORT_JSON;
+}
+
+static void note_threads(struct report *report, const struct fault *faults, size_t count)
+{
+	for (size_t i = 0; i < count && !report->many_threads; i++) {
+		int32_t tid = catalog_task(&report->trace->catalog, faults[i].task)->tid;
+
+		report->first_tid = report->first_tid ?: tid;
+		report->many_threads = tid != report->first_tid;
+	}
+}
+
+static struct error *add_faults(struct sink *sink, struct fault *faults, size_t count)
+{
+	struct report *report = report_of(sink);
+
+	note_threads(report, faults, count);
+	if (report->tree)
+		for (size_t i = 0; i < count; i++)
+			call_tree_add(report->tree,
+				      report->rows ? grouping_add(report->rows, &faults[i]) : 0,
+				      &faults[i]);
+	else if (report->rows)
+		TRY(sink_faults(grouping_sink(report->rows), faults, count));
+	if (report->overview)
+		TRY(sink_faults(&report->overview->sink, faults, count));
+	return report->findings ? sink_faults(findings_sink(report->findings), faults, count)
+				: NULL;
+}
+
+static struct error *take_notice(struct sink *sink, const struct notice *notice)
+{
+	struct report *report = report_of(sink);
+
+	if (report->rows)
+		TRY(sink_notice(grouping_sink(report->rows), notice));
+	if (report->overview)
+		TRY(sink_notice(&report->overview->sink, notice));
+	return report->findings ? sink_notice(findings_sink(report->findings), notice) : NULL;
+}
+
+static struct error *print_json(struct report *report)
+{
+	struct buffer *out = &report->stream->buffer;
+	struct group_rows rows =
+		grouping_rank(report->rows, report->options.order, report->options.top);
+	struct finding_list findings = findings_conclude(report->findings);
+
+	buffer_text(out, "{\"schema\":1,\"totals\":{");
+	json_totals_members(out, &report->trace->totals);
+	buffer_text(out, "},\"rows\":[");
+	for (size_t i = 0; i < rows.count; i++) {
+		buffer_text(out, i ? ",\n{" : "\n{");
+		json_row_fields(out, report->rows, &rows.items[i]);
+		json_row_figures(out, rows.items[i].figures);
+		buffer_char(out, '}');
+		TRY(stream_drain(report->stream));
+	}
+	buffer_text(out, "],\n\"findings\":");
+	findings_json(out, &findings);
+	json_text(out, "unchecked", findings.unchecked);
+	buffer_text(out, "}\n");
+	return NULL;
+}
+
+static struct error *print_csv(struct report *report)
+{
+	struct group_rows rows =
+		grouping_rank(report->rows, report->options.order, report->options.top);
+
+	csv_row_header(&report->stream->buffer, report->rows);
+	for (size_t i = 0; i < rows.count; i++) {
+		csv_row(&report->stream->buffer, report->rows, &rows.items[i]);
+		TRY(stream_drain(report->stream));
+	}
+	return NULL;
+}
+
+static struct error *finish(struct sink *sink)
+{
+	struct report *report = report_of(sink);
+
+	if (report->options.format == REPORT_TEXT)
+		return report_print_text(report);
+	return report->options.format == REPORT_JSON ? print_json(report) : print_csv(report);
+}
+
+static void destroy(struct sink *sink)
+{
+	struct report *report = report_of(sink);
+
+	grouping_destroy(report->rows);
+	overview_destroy(report->overview);
+	call_tree_destroy(report->tree);
+	findings_destroy(report->findings);
+	free(report);
+}
+
+void report_add_needs(const struct report_options *options, struct needs *needs)
+{
+	group_by_add_needs(&options->by, needs);
+	if (options->trees)
+		field_add_needs(&fields[FIELD_STACK], needs);
+	if (has_findings(options))
+		findings_add_needs(needs);
+}
+
+/* In text, stacks are drawn as trees and not as a column. */
+static struct group_by columns_of(const struct report_options *options)
+{
+	struct group_by by = options->by;
+
+	by.count = 0;
+	for (size_t i = 0; i < options->by.count; i++)
+		if (options->format != REPORT_TEXT || options->by.fields[i]->type != VALUE_STACK)
+			by.fields[by.count++] = options->by.fields[i];
+	return by;
+}
+
+struct sink *report_create(struct trace *trace, struct stream *stream,
+			   const struct report_options *options)
+{
+	struct report *report = NEW(struct report);
+	struct group_by by = columns_of(options);
+
+	report->sink = (struct sink){
+		.faults = add_faults, .notice = take_notice, .finish = finish, .destroy = destroy
+	};
+	report->trace = trace;
+	report->stream = stream;
+	report->options = *options;
+	if (is_overview(options))
+		report->overview = overview_create(trace, options->from_ns);
+	else
+		report->rows = grouping_create(trace, &by);
+	if (options->trees)
+		report->tree = call_tree_create(trace, options->direction);
+	if (has_findings(options))
+		report->findings = findings_create(trace, options->input);
+	return &report->sink;
+}

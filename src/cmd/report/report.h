@@ -1,0 +1,43 @@
+/* The sink of `pgflt report`: sums every fault, and prints when the input ends. */
+#pragma once
+
+#include "base/stream.h"
+#include "cmd/report/overview.h"
+#include "findings/findings.h"
+#include "query/call_tree.h"
+#include "render/text_table.h"
+
+enum report_format { REPORT_TEXT, REPORT_JSON, REPORT_CSV };
+
+struct report_options {
+	enum report_format format;
+	struct group_by by; /* With no field, text is the overview. */
+	enum figure order; /* FIGURES for the fields' own order. */
+	size_t top; /* 0 for every row. */
+	bool trees;
+	enum tree_direction direction;
+	double min_percent; /* Of a tree's branches. */
+	uint64_t from_ns; /* The time range that the selector keeps to. */
+	uint64_t until_ns; /* Or 0. */
+	const char *input; /* A saved trace's path, or NULL. */
+};
+
+void report_add_needs(const struct report_options *options, struct needs *needs);
+struct sink *report_create(struct trace *trace, struct stream *stream,
+			   const struct report_options *options);
+
+/* For report_text.c. What the options don't call for is NULL. */
+struct report {
+	struct sink sink;
+	struct trace *trace;
+	struct stream *stream;
+	struct report_options options;
+	struct grouping *rows;
+	struct overview *overview;
+	struct call_tree *tree;
+	struct findings *findings;
+	int32_t first_tid;
+	bool many_threads;
+};
+
+MUST_CHECK struct error *report_print_text(struct report *report);

@@ -1,0 +1,279 @@
+#include "base/text.h"
+#include "classify/kinds.h"
+#include "cmd/report/call_tree_text.h"
+#include "cmd/report/charts.h"
+#include "cmd/report/report.h"
+#include "render/coverage.h"
+#include "render/finding_text.h"
+#include "render/group_rows.h"
+
+enum { PROSE_WIDTH = 80, WIDEST_PROSE = 100 };
+
+struct page {
+	struct report *report;
+	struct trace *trace;
+	struct buffer *out;
+	struct text_style style;
+	unsigned prose_width;
+	bool timed;
+};
+
+static void say(const struct page *page, char *text)
+{
+	if (text)
+		text_wrapped(page->out, "", text, page->prose_width);
+	free(text);
+}
+
+static void print_subject(const struct page *page)
+{
+	const char *command = trace_string(page->trace, page->trace->info.command);
+	AUTO_BUFFER whole = { 0 };
+	AUTO_BUFFER shortened = { 0 };
+
+	if (!command)
+		return;
+	text_printable(&whole, command);
+	text_shortened(&shortened, buffer_string(&whole), page->prose_width);
+	text_bold(page->out, buffer_string(&shortened), &page->style);
+	buffer_char(page->out, '\n');
+}
+
+static char *totals_sentences(const struct page *page)
+{
+	const struct trace *trace = page->trace;
+	uint64_t run_ns = trace->info.flags & TRACE_NO_TIMES
+				  ? 0
+				  : trace_elapsed_ns(trace, trace->info.end_ns);
+	AUTO_FREE char *counts = coverage_counts(trace);
+	struct buffer text = { 0 };
+
+	buffer_format(&text, "%s%s%s.", counts, run_ns ? " in " : "",
+		      run_ns ? show_time(run_ns).text : "");
+	if (!trace->totals.timed)
+		return buffer_string(&text);
+	buffer_format(&text, "\nThey stalled for %s%s", show_time(trace->totals.stall_ns).text,
+		      page->report->many_threads ? ", summed over threads" : "");
+	if (run_ns)
+		buffer_format(&text, ": %s of the run",
+			      show_share(trace->totals.stall_ns, run_ns).text);
+	buffer_char(&text, '.');
+	return buffer_string(&text);
+}
+
+static void print_totals(const struct page *page, const struct group_rows *rows)
+{
+	const struct totals *totals = &page->trace->totals;
+
+	print_subject(page);
+	say(page, totals_sentences(page));
+	say(page, coverage_in_prose(page->trace));
+	if (totals->matched == totals_faults(totals))
+		return;
+	if (!totals->matched)
+		say(page, string_copy("None of them was selected."));
+	else
+		say(page, string_format("Below are the %s that %s selected%s%s.",
+					show_count(totals->matched).text,
+					totals->matched == 1 ? "was" : "were",
+					page->timed ? ", which stalled for " : "",
+					page->timed ? show_time(rows->stall_ns).text : ""));
+}
+
+static void add_leading_columns(const struct page *page, struct text_table *table)
+{
+	if (page->timed)
+		text_table_column(table, "stall", COLUMN_NUMBER, 0);
+	text_table_column(table, "share", COLUMN_NUMBER, 1);
+	text_table_column(table, "faults", COLUMN_NUMBER, 0);
+}
+
+static void add_leading_cells(const struct page *page, struct text_table *table,
+			      const struct group_rows *rows, const struct group_row *row)
+{
+	uint64_t stall_ns = row->figures[FIGURE_STALL], faults = row->figures[FIGURE_FAULTS];
+
+	if (page->timed)
+		text_table_cell(table, show_time(stall_ns).text);
+	text_table_cell(table, page->timed ? show_share(stall_ns, rows->stall_ns).text
+					   : show_share(faults, rows->faults).text);
+	text_table_cell(table, show_count(faults).text);
+}
+
+static char *view_name(const struct page *page, enum overview_view view,
+		       const struct group_row *row)
+{
+	if (view == VIEW_KINDS)
+		return string_copy(fault_kind_names[row->values[0]]);
+
+	const char *first = trace_string(page->trace, (string_id)row->values[0]) ?: "(unknown)";
+
+	if (view != VIEW_CODE || !row->known)
+		return string_copy(first);
+	if (!group_row_knows(row, 1))
+		return string_format("%s (no symbol)", first);
+	return string_format("%s@%s", first, trace_string(page->trace, (string_id)row->values[1]));
+}
+
+static void fill_view(const struct page *page, enum overview_view view, struct text_table *table)
+{
+	static const char *const titles[VIEWS] = { "Kind", "Command", "Memory", "Code" };
+	const struct report_options *options = &page->report->options;
+	struct group_rows rows =
+		grouping_rank(page->report->overview->views[view], options->order, options->top);
+	AUTO_FREE char *title = rows.count < rows.all
+					? string_format("%s (%zu of %s)", titles[view], rows.count,
+							show_count(rows.all).text)
+					: string_copy(titles[view]);
+
+	if (view == VIEW_COMMANDS && rows.all < 2)
+		return;
+	add_leading_columns(page, table);
+	text_table_column(table, title, COLUMN_NAME, 0);
+	if (view == VIEW_KINDS)
+		text_table_column(table, "", COLUMN_NOTE, 2);
+	if (view == VIEW_MEMORY) {
+		text_table_column(table, "pages", COLUMN_NUMBER, 3);
+		text_table_column(table, "refaults", COLUMN_NUMBER, 2);
+	}
+	VECTOR_EACH(row, &rows) {
+		AUTO_FREE char *name = view_name(page, view, row);
+
+		add_leading_cells(page, table, &rows, row);
+		text_table_cell(table, name);
+		if (view == VIEW_KINDS)
+			text_table_cell(table, kind_meanings[row->values[0]]);
+		if (view == VIEW_MEMORY) {
+			text_table_cell(table, show_count(row->figures[FIGURE_PAGES]).text);
+			text_table_cell(table, show_count(row->figures[FIGURE_REFAULTS]).text);
+		}
+	}
+}
+
+static void print_views(const struct page *page)
+{
+	struct text_table tables[VIEWS] = { 0 };
+
+	for (enum overview_view view = 0; view < VIEWS; view++)
+		fill_view(page, view, &tables[view]);
+	/* The figures that lead every table are lined up. */
+	for (size_t i = 0; tables[VIEW_KINDS].columns.items[i].type == COLUMN_NUMBER; i++) {
+		size_t width = 0;
+
+		for (struct text_table *table = tables; table < tables + VIEWS; table++)
+			width = MAX(width,
+				    table->columns.count ? table->columns.items[i].width : 0);
+		for (struct text_table *table = tables; table < tables + VIEWS; table++)
+			if (table->columns.count)
+				table->columns.items[i].width = width;
+	}
+	for (struct text_table *table = tables; table < tables + VIEWS; table++) {
+		if (table->columns.count) {
+			buffer_char(page->out, '\n');
+			text_table_print(table, page->out, &page->style);
+		}
+		text_table_free(table);
+	}
+}
+
+static void print_tree(const struct page *page, uint32_t row, const char *title)
+{
+	const struct call_tree *tree = page->report->tree;
+	const struct call_node *root = tree ? call_tree_root(tree, row) : NULL;
+
+	if (!root)
+		return;
+	if (title) {
+		buffer_char(page->out, '\n');
+		text_bold(page->out, title, &page->style);
+		buffer_char(page->out, '\n');
+	}
+	call_tree_print(page->out, tree, root, page->report->options.min_percent, &page->style);
+}
+
+static const char *tree_title(const struct page *page)
+{
+	return page->report->options.direction == TREE_CALLERS ? "Calls, innermost first"
+							       : "Calls, outermost first";
+}
+
+static void print_overview(const struct page *page)
+{
+	const struct report_options *options = &page->report->options;
+	struct overview *overview = page->report->overview;
+	uint64_t run_ns = trace_elapsed_ns(page->trace, page->trace->info.end_ns);
+	struct finding_list findings = findings_conclude(page->report->findings);
+
+	print_views(page);
+	print_tree(page, 0, tree_title(page));
+	chart_latencies(page->out, overview, &page->style);
+	if (!(page->trace->info.flags & TRACE_NO_TIMES))
+		chart_timeline(page->out, &overview->timeline,
+			       options->until_ns ? MIN(options->until_ns, run_ns) : run_ns,
+			       &page->style);
+	buffer_char(page->out, '\n');
+	findings_print(page->out, &findings, page->prose_width, &page->style);
+}
+
+static struct error *print_rows(const struct page *page, const struct group_rows *rows)
+{
+	static const struct {
+		enum figure figure;
+		unsigned expendable;
+	} extras[] = { { FIGURE_MAJOR, 4 }, { FIGURE_REFAULTS, 2 }, { FIGURE_PAGES, 5 },
+		       { FIGURE_P50, 7 },   { FIGURE_P99, 3 },	    { FIGURE_MAX, 6 } };
+	struct report *report = page->report;
+	size_t extra_count = page->timed ? COUNT_OF(extras) : 3;
+	AUTO_TEXT_TABLE table = { 0 };
+
+	table_field_columns(&table, grouping_by(report->rows));
+	add_leading_columns(page, &table);
+	for (size_t i = 0; i < extra_count; i++)
+		text_table_column(&table, show_figure_name(extras[i].figure).text, COLUMN_NUMBER,
+				  extras[i].figure == report->options.order ? 0
+									    : extras[i].expendable);
+	VECTOR_EACH(row, rows) {
+		table_field_cells(&table, report->rows, row);
+		add_leading_cells(page, &table, rows, row);
+		for (size_t i = 0; i < extra_count; i++)
+			text_table_cell(
+				&table,
+				show_figure(extras[i].figure, row->figures[extras[i].figure]).text);
+	}
+	buffer_char(page->out, '\n');
+	text_table_fit(&table, page->style.width);
+	text_table_print_titles(&table, page->out, &page->style);
+	for (size_t i = 0; i < rows->count; i++) {
+		text_table_print_row(&table, page->out, i);
+		print_tree(page, rows->items[i].id, NULL);
+		TRY(stream_drain(report->stream));
+	}
+	if (rows->count < rows->all)
+		say(page, string_format("and %s more; --top 0 shows every row",
+					show_count(rows->all - rows->count).text));
+	return NULL;
+}
+
+struct error *report_print_text(struct report *report)
+{
+	const struct report_options *options = &report->options;
+	struct group_rows rows = grouping_rank(report->rows ?: report->overview->views[VIEW_KINDS],
+					       options->order, options->top);
+	struct page page = { report, report->trace, &report->stream->buffer,
+			     text_style_of(report->stream) };
+
+	page.prose_width = MIN(page.style.width ?: PROSE_WIDTH, WIDEST_PROSE);
+	page.timed = rows.stall_ns != UNMEASURED;
+	print_totals(&page, &rows);
+	if (!rows.count)
+		return NULL;
+	if (report->tree)
+		call_tree_build(report->tree, page.timed && options->order >= FIGURE_STALL);
+	if (report->overview)
+		print_overview(&page);
+	else if (grouping_by(report->rows)->count)
+		return print_rows(&page, &rows);
+	else
+		print_tree(&page, rows.items[0].id, tree_title(&page));
+	return NULL;
+}

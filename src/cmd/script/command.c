@@ -1,0 +1,184 @@
+#include "cli/command.h"
+#include "base/text.h"
+#include "cmd/script/script.h"
+#include "pipeline/pipeline.h"
+
+struct settings {
+	struct options options;
+	struct script_style style;
+	const char *comms;
+	const char *pids;
+	const char *tids;
+	const char *symbols;
+	const char *objects;
+};
+
+enum script_flag {
+	FLAG_FIELDS,
+	FLAG_NANOSECONDS,
+	FLAG_RELATIVE_TIME,
+	FLAG_DELTA_TIME,
+	FLAG_MAPPINGS,
+	FLAG_HIDE_STACKS,
+	FLAG_NO_INLINE,
+	FLAG_FULL_SOURCE_PATH,
+	FLAG_COMMS,
+	FLAG_PIDS,
+	FLAG_TIDS,
+	FLAG_SYMBOLS,
+	FLAG_OBJECTS,
+	FLAG_IMPLIED,
+};
+
+static const struct flag flags[] = {
+	{ FLAG_FIELDS, "-F --fields", "[+-]FIELDS", "the columns, such as comm,addr,sym or +addr" },
+	{ FLAG_NANOSECONDS, "--ns", NULL, "show times to the nanosecond" },
+	{ FLAG_RELATIVE_TIME, "--reltime", NULL, "show time since the first line" },
+	{ FLAG_DELTA_TIME, "--deltatime", NULL, "show time since the line before" },
+	{ FLAG_MAPPINGS, "--show-mmap-events", NULL, "show mappings between the faults" },
+	{ FLAG_HIDE_STACKS, "--hide-call-graph", NULL, "one line a fault, even if it has a stack" },
+	{ FLAG_NO_INLINE, "--no-inline", NULL, "leave inlined functions out of unwound stacks" },
+	{ FLAG_FULL_SOURCE_PATH, "--full-source-path", NULL, "don't shorten srcline's file names" },
+	{ FLAG_COMMS, "--comms", "NAMES", "show only threads with these names" },
+	{ FLAG_PIDS, "--pid", "PIDS", "show only these processes (-p attaches)" },
+	{ FLAG_TIDS, "--tid", "TIDS", "show only these threads (-t attaches)" },
+	{ FLAG_SYMBOLS, "-S --symbols", "NAMES", "show only faults in these functions" },
+	{ FLAG_OBJECTS, "--dsos", "NAMES", "show only faults in these objects' code" },
+	{ FLAG_IMPLIED, "-f --force --inline --demangle", NULL, "perf's, for what is always done" },
+	{ 0 },
+};
+
+static struct error *apply(void *context, int id, const char *value)
+{
+	struct settings *settings = context;
+	struct script_style *style = &settings->style;
+
+	switch ((enum script_flag)id) {
+	case FLAG_FIELDS:
+		return script_style_add_fields(style, value);
+	case FLAG_NANOSECONDS:
+		style->nanoseconds = true;
+		break;
+	case FLAG_RELATIVE_TIME:
+	case FLAG_DELTA_TIME:
+		style->clock = id == FLAG_RELATIVE_TIME ? CLOCK_SINCE_FIRST : CLOCK_SINCE_PREVIOUS;
+		break;
+	case FLAG_MAPPINGS:
+		style->shows_mappings = true;
+		break;
+	case FLAG_HIDE_STACKS:
+		style->hides_stacks = true;
+		break;
+	case FLAG_NO_INLINE:
+		style->hides_inlined = true;
+		break;
+	case FLAG_FULL_SOURCE_PATH:
+		style->full_source_paths = true;
+		break;
+	case FLAG_COMMS:
+		settings->comms = value;
+		break;
+	case FLAG_PIDS:
+		settings->pids = value;
+		break;
+	case FLAG_TIDS:
+		settings->tids = value;
+		break;
+	case FLAG_SYMBOLS:
+		settings->symbols = value;
+		break;
+	case FLAG_OBJECTS:
+		settings->objects = value;
+		break;
+	case FLAG_IMPLIED:
+		break;
+	}
+	return NULL;
+}
+
+static void add_quoted(struct buffer *text, const char *value)
+{
+	buffer_char(text, '"');
+	for (; *value; value++) {
+		if (*value == '"')
+			buffer_char(text, '\\');
+		buffer_char(text, *value);
+	}
+	buffer_char(text, '"');
+}
+
+/* Keeps the faults whose `field` is one of those in `list`. */
+static struct error *add_list_filter(struct options *options, const char *flag, const char *field,
+				     const char *list)
+{
+	if (!list)
+		return NULL;
+
+	AUTO_FREE char *copy = string_copy(list);
+	AUTO_BUFFER text = { 0 };
+
+	for (char *rest = copy; rest;) {
+		const char *value = strsep(&rest, ",");
+
+		if (text_equal(field, "object"))
+			value = text_equal(value, "[kernel.kallsyms]") ? "kernel"
+								       : text_basename(value);
+		buffer_format(&text, "%s%s == ", text.size ? " || " : "", field);
+		add_quoted(&text, value);
+	}
+	return error_context(options_add_filter(options, buffer_string(&text)), "%s", flag);
+}
+
+static struct error *settle_needs(struct settings *settings)
+{
+	struct options *options = &settings->options;
+	const struct script_style *style = &settings->style;
+	struct needs *needs = &options->needs;
+
+	options->names.as_perf = true;
+	needs->details = true;
+	/* A filter is about faults, and needs what a fault's samples say together. */
+	needs->verbatim = !options->selection.filter;
+	needs->no_memory = needs->verbatim && !(style->software.added & SCRIPT_ADDR);
+	/* A perf.data's mappings give the paths of kernel modules too. */
+	needs->mappings = style->shows_mappings || !options->is_live;
+	needs->source_lines |= (style->software.added | style->tracepoint.added) & SCRIPT_SRCLINE;
+	TRY(add_list_filter(options, "--comms", "comm", settings->comms));
+	TRY(add_list_filter(options, "--pid", "pid", settings->pids));
+	TRY(add_list_filter(options, "--tid", "tid", settings->tids));
+	TRY(add_list_filter(options, "--symbols", "function", settings->symbols));
+	return add_list_filter(options, "--dsos", "object", settings->objects);
+}
+
+static struct error *run(void *context, int *exit_status)
+{
+	struct settings *settings = context;
+	struct options *options = &settings->options;
+	AUTO_PIPELINE pipeline = { 0 };
+	struct sink *sink;
+	int format;
+
+	TRY(options_settle_input(options, "pgflt.data"));
+	TRY(options_format(options, "text", &format));
+	TRY(settle_needs(settings));
+	TRY(pipeline_open(&pipeline, options));
+	TRY(pipeline_open_output(&pipeline, true));
+	TRY(script_sink_create(pipeline.trace, pipeline.output, &settings->style, &sink));
+	TRY(pipeline_run(&pipeline, sink));
+	*exit_status = pipeline.trace->exit_status;
+	return NULL;
+}
+
+const struct command script_command = {
+	.name = "script",
+	.summary = "Dump faults as perf script does, for existing pipelines",
+	.usage = "[OPTIONS] [-i FILE | -- COMMAND...]",
+	.examples = "  pgflt script -F comm,tid,addr,ip,sym\n"
+		    "  pgflt script -i perf.data -F +addr --show-mmap-events\n"
+		    "  pgflt script -g -o - -- ./server | stackcollapse-perf.pl\n",
+	.option_groups = OPTIONS_ALL,
+	.flags = flags,
+	.settings_size = sizeof(struct settings),
+	.apply = apply,
+	.run = run,
+};

@@ -1,0 +1,1 @@
+sources += files('command.c', 'details.c', 'fields.c', 'names.c', 'script.c')

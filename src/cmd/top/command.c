@@ -1,0 +1,135 @@
+#include "cli/command.h"
+#include "base/text.h"
+#include "cli/count_options.h"
+#include "cmd/top/top.h"
+#include "live/proc_counts.h"
+#include "pipeline/pipeline.h"
+#include "pipeline/process_counter.h"
+#include "render/coverage.h"
+#include "render/terminal.h"
+
+enum { DEFAULT_TEXT_ROWS = 20 };
+enum format { FORMAT_TEXT, FORMAT_JSONL };
+
+struct settings {
+	struct options options;
+	bool batch;
+	int order;
+	uint64_t interval_ns;
+	uint64_t frames;
+	uint64_t rows;
+};
+
+enum top_flag { FLAG_BATCH, FLAG_INTERVAL, FLAG_FRAMES, FLAG_ORDER, FLAG_ROWS };
+
+static const char orders[] = "faults|major|stall|pid|command";
+
+static const struct flag flags[] = {
+	{ FLAG_BATCH, "-b --batch", NULL, "print each interval, for a log, and draw no screen" },
+	{ FLAG_INTERVAL, "-d --interval", "TIME", "the time between frames (1s)" },
+	{ FLAG_FRAMES, "-n --frames", "N", "stop after this many" },
+	{ FLAG_ORDER, "--order", "FIGURE", "faults (the default), major, stall, pid or command" },
+	{ FLAG_ROWS, "--top", "N", "print this many processes a frame (20; all in JSON)" },
+	{ 0 },
+};
+
+static struct error *apply(void *context, int id, const char *value)
+{
+	struct settings *settings = context;
+
+	switch ((enum top_flag)id) {
+	case FLAG_BATCH:
+		settings->batch = true;
+		break;
+	case FLAG_INTERVAL:
+		return tally_input_interval(value, &settings->interval_ns);
+	case FLAG_FRAMES:
+		return parse_count(value, 1, UINT64_MAX, &settings->frames);
+	case FLAG_ORDER:
+		return flags_choose(text_equal(value, "stall_ns") ? "stall" : value, orders,
+				    &settings->order);
+	case FLAG_ROWS:
+		return parse_count(value, 1, INT32_MAX, &settings->rows);
+	}
+	return NULL;
+}
+
+static bool wants_screen(const struct settings *settings, enum format format)
+{
+	const struct options *options = &settings->options;
+
+	return !settings->batch && format == FORMAT_TEXT && options->is_live && !options->output &&
+	       isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) &&
+	       !text_equal(getenv("TERM") ?: "dumb", "dumb");
+}
+
+static struct error *open_input(struct pipeline *pipeline, const struct options *options)
+{
+	if (!options->capture.tallies || options->capture.engine != ENGINE_DEFAULT ||
+	    !proc_source_is_needed(&options->target))
+		return pipeline_open(pipeline, options);
+	pipeline_init(pipeline, options);
+	TRY(proc_source_open(&options->target, options->capture.tallies, pipeline->trace,
+			     &pipeline->source));
+	pipeline_survive_failed_writes();
+	return NULL;
+}
+
+static struct error *run(void *context, int *exit_status)
+{
+	struct settings *settings = context;
+	struct options *options = &settings->options;
+	CLEANUP(top_free) struct top top;
+	AUTO_PIPELINE pipeline = { 0 };
+	struct sink *sink;
+	int format;
+
+	top_init(&top, settings->interval_ns ?: NS_PER_S);
+	top.order = (enum rate_order)settings->order;
+	top.frames_left = settings->frames ?: UINT64_MAX;
+	TRY(tally_input_settle(options, &top.tallies));
+	TRY(options_format(options, "text|jsonl", &format));
+
+	bool on_screen = wants_screen(settings, (enum format)format);
+	struct error *no_screen = on_screen ? terminal_check() : NULL;
+
+	if (no_screen)
+		return error_remedy(no_screen, "or use --batch");
+	/* Some kernels mix up the samples of two tracers, so Enter mustn't start a second. */
+	options->capture.faults_on_perf = on_screen;
+	TRY(open_input(&pipeline, options));
+	top.trace = pipeline.trace;
+	if (on_screen) {
+		sink = top_screen_create(&top, pipeline.live && !live_makes_tallies(pipeline.live),
+					 options->target.command);
+	} else {
+		TRY(pipeline_open_output(&pipeline, format == FORMAT_JSONL));
+		sink = top_batch_create(&top, pipeline.output, format == FORMAT_JSONL,
+					(size_t)settings->rows
+						?: format == FORMAT_TEXT ? DEFAULT_TEXT_ROWS
+									 : 0);
+	}
+	TRY(pipeline_run(&pipeline,
+			 tallier_create(pipeline.trace, !options->is_live, &top.tallies, sink)));
+	*exit_status = pipeline.trace->exit_status;
+	if (on_screen) {
+		AUTO_FREE char *headline = coverage_headline(pipeline.trace);
+
+		remark(&pipeline.trace->remarks, REMARK_NOTE, "%s", headline);
+	}
+	return NULL;
+}
+
+const struct command top_command = {
+	.name = "top",
+	.summary = "Show which processes are faulting now",
+	.usage = "[OPTIONS] [--batch] [--format text|jsonl] [-- COMMAND...]",
+	.examples = "  sudo pgflt top\n"
+		    "  sudo pgflt top -G system.slice --order stall\n"
+		    "  pgflt top --batch --interval 10s -p 4121 >>faults.log\n",
+	.option_groups = OPTIONS_ALL,
+	.flags = flags,
+	.settings_size = sizeof(struct settings),
+	.apply = apply,
+	.run = run,
+};

@@ -1,0 +1,28 @@
+/* One process's faults by function and by region, from the moment that someone asks. */
+#pragma once
+
+#include "live/session/session.h"
+#include "query/grouping.h"
+
+struct process_focus {
+	struct sink sink; /* Takes any process's faults, and keeps this one's. */
+	int32_t pid;
+	struct trace *trace;
+	struct grouping *functions;
+	struct grouping *regions;
+	uint64_t faults;
+	struct error *failure; /* Why there is nothing to show. */
+	struct target target;
+	struct live *live;
+	struct trace *own_trace;
+};
+
+/*
+ * With a `trace`, the caller feeds the sink that trace's faults. With NULL it attaches to the
+ * process itself, so that only that process pays for whole faults, and only while it is looked at.
+ */
+struct process_focus *process_focus_open(int32_t pid, struct trace *trace);
+void process_focus_close(struct process_focus *focus);
+bool process_focus_has_ended(const struct process_focus *focus);
+/* Call it on each tick. */
+void process_focus_step(struct process_focus *focus);

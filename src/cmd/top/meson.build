@@ -1,0 +1,1 @@
+sources += files('batch.c', 'command.c', 'focus.c', 'rates.c', 'screen.c', 'top.c')

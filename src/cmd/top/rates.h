@@ -1,0 +1,55 @@
+/* Each process's faults in the interval just past and in those before it: what top shows. */
+#pragma once
+
+#include "trace/process_counts.h"
+
+enum { RATE_HISTORY = 30 };
+
+/* The first three are rates too, each for a second. */
+enum rate_order { RATE_FAULTS, RATE_MAJOR, RATE_STALL, RATES, ORDER_PID = RATES, ORDER_COMMAND };
+
+/* A process that execs or is renamed goes on in a new row. */
+struct process_key {
+	int32_t pid;
+	char command[COMMAND_SIZE];
+};
+
+struct process_row {
+	struct process_key key;
+	char *cgroup; /* The latest, or NULL. */
+	uint64_t coming[RATES]; /* In the interval that is running. */
+	uint64_t last[RATES];
+	uint64_t all_faults; /* Of the intervals that have ended. */
+	float history[RATES][RATE_HISTORY]; /* Oldest first. */
+	uint32_t idle_intervals;
+};
+
+struct process_rates {
+	struct table rows;
+	uint64_t last[RATES]; /* Of every process. */
+	uint64_t interval_ns; /* The last one's length; 0 until one has ended. */
+};
+
+typedef VECTOR(const struct process_row *) process_ranking;
+
+void process_rates_init(struct process_rates *rates);
+void process_rates_free(struct process_rates *rates);
+void process_rates_add(struct process_rates *rates, const struct tally *tally);
+/* Ends the running interval, and forgets rows that have long been idle. */
+void process_rates_roll(struct process_rates *rates, uint64_t interval_ns);
+
+struct process_choice {
+	enum rate_order order;
+	const char *text; /* Part of a pid, a command or a cgroup, in either case; or NULL. */
+	bool with_idle; /* Those with no fault in the last interval. */
+};
+
+/* Replaces `ranking`, whose rows last until the next roll. */
+void process_rates_rank(const struct process_rates *rates, const struct process_choice *choice,
+			process_ranking *ranking);
+
+static inline double process_rates_each_second(const struct process_rates *rates, uint64_t count)
+{
+	return rates->interval_ns ? (double)count * (double)NS_PER_S / (double)rates->interval_ns
+				  : 0;
+}

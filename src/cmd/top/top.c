@@ -1,0 +1,233 @@
+#include "cmd/top/top.h"
+
+#include "base/text.h"
+
+#include <math.h>
+#include <stdio.h>
+
+static void add_tally(struct tally_sink *sink, const struct tally *tally)
+{
+	struct top *top = CONTAINER_OF(sink, struct top, tallies);
+
+	top->counted += tally_counts_faults(&tally->counts);
+	process_rates_add(&top->rates, tally);
+}
+
+void top_init(struct top *top, uint64_t interval_ns)
+{
+	*top = (struct top){
+		.tallies = { .add = add_tally, .by_process = true, .interval_ns = interval_ns },
+		.frames_left = UINT64_MAX
+	};
+	process_rates_init(&top->rates);
+}
+
+void top_free(struct top *top)
+{
+	process_rates_free(&top->rates);
+}
+
+bool top_is_due(struct top *top, uint64_t now_ns)
+{
+	struct tally_sink *tallies = &top->tallies;
+
+	if (!tallies->due_ns) {
+		top->interval_began_ns = top->trace->info.start_ns;
+		tallies->due_ns = top->interval_began_ns + tallies->interval_ns;
+		return false;
+	}
+	if (now_ns < tallies->due_ns)
+		return false;
+	if (__builtin_add_overflow(now_ns - (now_ns - tallies->due_ns) % tallies->interval_ns,
+				   tallies->interval_ns, &tallies->due_ns))
+		tallies->due_ns = UINT64_MAX;
+	return top->frames_left;
+}
+
+void top_roll(struct top *top, uint64_t now_ns)
+{
+	process_rates_roll(&top->rates, now_ns - MIN(now_ns, top->interval_began_ns));
+	top->interval_began_ns = now_ns;
+	if (!--top->frames_left)
+		top->trace->stop_requested = true;
+}
+
+static bool is_timed(const struct top *top)
+{
+	return top->trace->info.flags & TRACE_DURATIONS;
+}
+
+/* A few faults in a long interval mustn't read as none. */
+static struct shown show_rate(const struct top *top, enum rate_order rate, const uint64_t *counts)
+{
+	double value = process_rates_each_second(&top->rates, counts[rate]);
+	struct shown shown = { "?" };
+
+	if (!top->rates.interval_ns || (rate == RATE_STALL && !is_timed(top)))
+		return shown;
+	if (rate == RATE_STALL)
+		return show_time((uint64_t)MIN(value, 1e18));
+	if (!counts[rate] || value >= 1)
+		return show_count((uint64_t)(MIN(value, 1e18) + 0.5));
+	snprintf(shown.text, sizeof(shown.text), "%.1g", value);
+	return shown;
+}
+
+static void add_clock(struct buffer *out, const struct top *top)
+{
+	const struct trace_info *info = &top->trace->info;
+	uint64_t elapsed_ns = trace_elapsed_ns(top->trace, top->interval_began_ns);
+	time_t seconds = (time_t)((info->wall_clock_ns + elapsed_ns) / NS_PER_S);
+	struct tm parts;
+	char text[32];
+
+	if (info->wall_clock_ns && localtime_r(&seconds, &parts) &&
+	    strftime(text, sizeof(text), "%F %T", &parts))
+		buffer_text(out, text);
+	else
+		buffer_format(out, "at %s", show_time(elapsed_ns).text);
+}
+
+void top_title(struct buffer *out, const struct top *top)
+{
+	const struct trace *trace = top->trace;
+	const char *engine = trace_string(trace, trace->info.engine);
+
+	add_clock(out, top);
+	if (engine) {
+		buffer_text(out, "  from ");
+		text_printable(out, text_equal(engine, "proc") ? "/proc" : engine);
+	}
+	if (trace->info.flags & TRACE_USER_ONLY)
+		buffer_text(out, ", user mode only");
+	if (trace->info.flags & TRACE_SAMPLED)
+		buffer_text(out, ", estimated from samples");
+	buffer_text(out, "  ");
+	text_printable(out, trace_string(trace, trace->info.command) ?: "");
+}
+
+void top_sum(struct buffer *out, const struct top *top)
+{
+	const uint64_t *counts = top->rates.last;
+
+	buffer_format(out, "%s faults/s, %s major/s", show_rate(top, RATE_FAULTS, counts).text,
+		      show_rate(top, RATE_MAJOR, counts).text);
+	if (is_timed(top))
+		buffer_format(out, ", stalled %s/s", show_rate(top, RATE_STALL, counts).text);
+	if (top->trace->totals.lost)
+		buffer_format(out, ", %s LOST so far", show_count(top->trace->totals.lost).text);
+}
+
+/* Each row has its own scale. Only a rate of zero is blank. */
+static void add_sparkline(struct text_table *table, const float *history, size_t length,
+			  bool unicode)
+{
+	static const char *const blocks[] = { " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
+	static const char marks[] = " _.-~=+*#";
+	AUTO_BUFFER line = { 0 };
+	float peak = 0;
+
+	history += RATE_HISTORY - length;
+	for (size_t i = 0; i < length; i++)
+		peak = MAX(peak, history[i]);
+	for (size_t i = 0; i < length; i++) {
+		size_t level = history[i] > 0 ? (size_t)MAX(roundf(history[i] / peak * 8), 1) : 0;
+
+		if (unicode)
+			buffer_text(&line, blocks[level]);
+		else
+			buffer_char(&line, marks[level]);
+	}
+	text_table_cell(table, buffer_string(&line));
+}
+
+void top_table(struct buffer *out, const struct top *top, const struct process_row *const *rows,
+	       size_t count, const struct text_style *style, bool history)
+{
+	/* Wide enough for the usual figures, so that columns stay put from frame to frame. */
+	static const char *const titles[RATES] = { " faults/s", "major/s", "stall/s" };
+	static const char *const histories[RATES] = { "fault history", "major history",
+						      "stall history" };
+	const enum rate_order drawn = top->order < RATES ? top->order : RATE_FAULTS;
+	const size_t length = style->width >= 120 ? RATE_HISTORY : style->width >= 80 ? 16 : 8;
+	AUTO_FREE char *history_title =
+		string_format("%-*s", (int)length,
+			      length < strlen(histories[drawn]) ? "history" : histories[drawn]);
+	AUTO_TEXT_TABLE table = { 0 };
+	bool has_cgroups = false;
+
+	for (size_t i = 0; i < count; i++)
+		has_cgroups |= rows[i]->cgroup != NULL;
+	text_table_column(&table, "    pid", COLUMN_NUMBER, 0);
+	text_table_column(&table, "command        ", COLUMN_NAME, 0);
+	for (size_t rate = 0; rate < RATES; rate++)
+		text_table_column(&table, titles[rate], COLUMN_NUMBER, rate == drawn ? 0 : 1);
+	text_table_column(&table, "all faults", COLUMN_NUMBER, 3);
+	if (history)
+		text_table_column(&table, history_title, COLUMN_NOTE, 2);
+	if (has_cgroups)
+		text_table_column(&table, "cgroup", COLUMN_NAME, 4);
+	for (size_t i = 0; i < count; i++) {
+		const struct process_row *row = rows[i];
+		AUTO_FREE char *pid = string_format("%d", row->key.pid);
+
+		text_table_cell(&table, row->key.pid == NO_PID ? "?" : pid);
+		text_table_cell(&table, row->key.command[0] ? row->key.command : "?");
+		for (enum rate_order rate = 0; rate < RATES; rate++)
+			text_table_cell(&table, show_rate(top, rate, row->last).text);
+		text_table_cell(&table, show_count(row->all_faults).text);
+		if (history)
+			add_sparkline(&table, row->history[drawn], length, style->unicode);
+		if (has_cgroups)
+			text_table_cell(&table, row->cgroup ?: "?");
+	}
+	text_table_print(&table, out, style);
+}
+
+static void add_groups(struct buffer *out, struct grouping *grouping, enum figure order,
+		       const struct text_style *style, size_t most)
+{
+	static const enum figure figures[] = { FIGURE_FAULTS, FIGURE_MAJOR, FIGURE_STALL,
+					       FIGURE_P99, FIGURE_MAX };
+	static const char *const titles[] = { "   faults", "  major", "  stall", "    p99",
+					      "    max" };
+	const struct group_by *by = grouping_by(grouping);
+	struct group_rows rows = grouping_rank(grouping, order, most);
+	AUTO_TEXT_TABLE table = { 0 };
+
+	for (unsigned i = 0; i < COUNT_OF(figures); i++)
+		text_table_column(&table, titles[i], COLUMN_NUMBER, figures[i] == order ? 0 : i);
+	for (size_t i = 0; i < by->count; i++)
+		text_table_column(&table, by->fields[i]->name, COLUMN_NAME, 0);
+	for (const struct group_row *row = rows.items; row && row < rows.items + rows.count;
+	     row++) {
+		for (size_t i = 0; i < COUNT_OF(figures); i++) {
+			uint64_t value = row->figures[figures[i]];
+
+			text_table_cell(&table, figures[i] >= FIGURE_STALL
+							? show_time(value).text
+							: show_count(value).text);
+		}
+		for (size_t i = 0; i < by->count; i++)
+			text_table_cell(&table, group_row_knows(row, i)
+							? field_text(grouping_trace(grouping),
+								     by->fields[i], row->values[i])
+							: "?");
+	}
+	text_table_print(&table, out, style);
+}
+
+void top_focus_tables(struct buffer *out, struct process_focus *focus, enum rate_order order,
+		      const struct text_style *style, unsigned lines)
+{
+	enum { FIXED_LINES = 3 };
+	enum figure figure = order == RATE_MAJOR   ? FIGURE_MAJOR
+			     : order == RATE_STALL ? FIGURE_STALL
+						   : FIGURE_FAULTS;
+	size_t room = MAX(lines, FIXED_LINES + 2) - FIXED_LINES;
+	size_t regions = grouping_rank(focus->regions, figure, room / 2).count;
+
+	add_groups(out, focus->functions, figure, style, room - regions);
+	buffer_char(out, '\n');
+	add_groups(out, focus->regions, figure, style, room / 2);
+}

@@ -1,0 +1,43 @@
+/* Processes by their rates of faults: as frames for a log, or as a screen. */
+#pragma once
+
+#include "base/stream.h"
+#include "cmd/top/focus.h"
+#include "cmd/top/rates.h"
+#include "render/text_table.h"
+
+/* What both forms work from. */
+struct top {
+	struct tally_sink tallies;
+	struct process_rates rates;
+	struct trace *trace;
+	enum rate_order order;
+	uint64_t frames_left; /* Before the run stops. */
+	uint64_t interval_began_ns;
+	uint64_t counted; /* Faults, since the start. */
+};
+
+void top_init(struct top *top, uint64_t interval_ns);
+void top_free(struct top *top);
+/* Whether an interval has just run out. If so, call top_roll unless it is to be stretched. */
+bool top_is_due(struct top *top, uint64_t now_ns);
+void top_roll(struct top *top, uint64_t now_ns);
+
+/* One line each, with no newline: what is traced and how; and the sum of every process. */
+void top_title(struct buffer *out, const struct top *top);
+void top_sum(struct buffer *out, const struct top *top);
+/* A line of titles, and one for each of `rows`. With a `history`, there are sparklines. */
+void top_table(struct buffer *out, const struct top *top, const struct process_row *const *rows,
+	       size_t count, const struct text_style *style, bool history);
+/* At most `lines` lines. */
+void top_focus_tables(struct buffer *out, struct process_focus *focus, enum rate_order order,
+		      const struct text_style *style, unsigned lines);
+
+/* `most_rows` is 0 for all. */
+struct sink *top_batch_create(struct top *top, struct stream *output, bool as_json,
+			      size_t most_rows);
+/*
+ * `has_faults` is whether the sink will be given whole faults. `is_shared` is whether a launched
+ * command may write on the terminal too.
+ */
+struct sink *top_screen_create(struct top *top, bool has_faults, bool is_shared);

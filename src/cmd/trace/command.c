@@ -1,0 +1,152 @@
+#include "cli/command.h"
+#include "cmd/trace/thread_summary.h"
+#include "pipeline/pipeline.h"
+#include "render/coverage.h"
+#include "render/lines.h"
+#include "render/rows.h"
+
+#include <signal.h>
+
+enum format { FORMAT_TEXT, FORMAT_JSONL, FORMAT_CSV };
+
+struct settings {
+	struct options options;
+	struct line_style style;
+	bool summary;
+	bool summary_only;
+};
+
+enum trace_flag {
+	FLAG_FAULTS,
+	FLAG_SYSCALLS,
+	FLAG_NO_SYSCALLS,
+	FLAG_EVENTS,
+	FLAG_DURATION,
+	FLAG_SUMMARY,
+	FLAG_WITH_SUMMARY,
+	FLAG_TIME,
+	FLAG_COMM,
+	FLAG_NO_COMM
+};
+
+static const struct flag flags[] = {
+	{ FLAG_FAULTS, "-F --pf", "all|maj|min", "which faults to show (all)" },
+	{ FLAG_DURATION, "--duration", "MS", "show only what took at least this long" },
+	{ FLAG_SYSCALLS, "--syscalls", NULL, "show syscalls between the faults (root)" },
+	{ FLAG_NO_SYSCALLS, "--no-syscalls", NULL, "don't (the default)" },
+	{ FLAG_EVENTS, "-e --expr --event", "SYSCALLS",
+	  "show these syscalls, such as mmap,munmap" },
+	{ FLAG_SUMMARY, "-s --summary", NULL, "show only statistics for each thread" },
+	{ FLAG_WITH_SUMMARY, "-S --with-summary", NULL, "show the lines, then those statistics" },
+	{ FLAG_TIME, "-T --time", NULL, "show the clock's time, not time since the start" },
+	{ FLAG_COMM, "--comm", NULL, "show threads' names (the default)" },
+	{ FLAG_NO_COMM, "--no-comm", NULL, "show only their ids" },
+	{ 0 },
+};
+
+static struct error *apply(void *context, int id, const char *value)
+{
+	static const enum fault_type types[] = { FAULT_UNKNOWN, FAULT_MAJOR, FAULT_MINOR };
+	struct settings *settings = context;
+	struct needs *needs = &settings->options.needs;
+	int index;
+
+	switch ((enum trace_flag)id) {
+	case FLAG_FAULTS:
+		TRY(flags_choose(value, "all|maj|min", &index));
+		needs->only_type = types[index];
+		break;
+	case FLAG_DURATION:
+		return parse_time(value, NS_PER_MS, &needs->min_duration_ns);
+	case FLAG_SYSCALLS:
+	case FLAG_NO_SYSCALLS:
+		needs->syscalls = id == FLAG_SYSCALLS;
+		break;
+	case FLAG_EVENTS:
+		needs->syscalls = true;
+		needs->syscall_names = value;
+		break;
+	case FLAG_SUMMARY:
+	case FLAG_WITH_SUMMARY:
+		settings->summary = true;
+		settings->summary_only = id == FLAG_SUMMARY;
+		break;
+	case FLAG_TIME:
+		settings->style.absolute_time = true;
+		break;
+	case FLAG_COMM:
+	case FLAG_NO_COMM:
+		settings->style.no_comm = id == FLAG_NO_COMM;
+		break;
+	}
+	return NULL;
+}
+
+static struct sink *create_sink(struct settings *settings, enum format format, struct trace *trace,
+				struct stream *output)
+{
+	struct sink *summary =
+		settings->summary ? thread_summary_create(trace, output, format == FORMAT_JSONL)
+				  : NULL;
+	struct sink *rows;
+
+	settings->style.colour = output->colour;
+	settings->style.full_paths = settings->options.full_paths;
+	if (format == FORMAT_JSONL)
+		rows = jsonl_sink_create(trace, output, settings->summary_only);
+	else if (format == FORMAT_CSV)
+		rows = csv_sink_create(trace, output);
+	else if (settings->summary_only)
+		return summary;
+	else
+		rows = line_sink_create(trace, output, &settings->style);
+	return summary ? sink_both(summary, rows) : rows;
+}
+
+static struct error *run(void *context, int *exit_status)
+{
+	struct settings *settings = context;
+	struct options *options = &settings->options;
+	AUTO_PIPELINE pipeline = { 0 };
+	int format;
+
+	TRY(options_settle_input(options, NULL));
+	TRY(options_format(options, "text|jsonl|csv", &format));
+	if (format == FORMAT_CSV && (settings->summary || options->needs.syscalls))
+		return error_remedy(
+			error_new("CSV rows are faults, so they can't hold syscalls or a summary"),
+			"use --format jsonl, or: pgflt report --by tid --format csv");
+	options->needs.refaults |= format != FORMAT_TEXT;
+	options->needs.no_cgroup = format == FORMAT_TEXT && !options->selection.filter;
+	TRY(pipeline_open(&pipeline, options));
+	TRY(pipeline_open_output(&pipeline, format != FORMAT_TEXT));
+	TRY(pipeline_run(&pipeline, create_sink(settings, (enum format)format, pipeline.trace,
+						pipeline.output)));
+	*exit_status = pipeline.trace->exit_status;
+
+	bool attached_or_interrupted =
+		options->target.kind != TARGET_COMMAND || *exit_status == 128 + SIGINT;
+
+	if (attached_or_interrupted && !settings->summary) {
+		AUTO_FREE char *headline = coverage_headline(pipeline.trace);
+
+		remark(&pipeline.trace->remarks, REMARK_NOTE, "%s", headline);
+	}
+	return NULL;
+}
+
+const struct command trace_command = {
+	.name = "trace",
+	.summary = "Show each page fault as it happens",
+	.usage = "[OPTIONS] [--format text|jsonl|csv] [-- COMMAND...]",
+	.examples = "  pgflt trace -- python3 -c pass\n"
+		    "  pgflt trace -p 4121 --duration 1 -g\n"
+		    "  pgflt trace -s -- make\n"
+		    "  pgflt trace --filter 'region == [heap]' --format jsonl -o faults.jsonl -- "
+		    "./server\n",
+	.option_groups = OPTIONS_ALL,
+	.flags = flags,
+	.settings_size = sizeof(struct settings),
+	.apply = apply,
+	.run = run,
+};

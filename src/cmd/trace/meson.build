@@ -1,0 +1,1 @@
+sources += files('command.c', 'thread_stats.c', 'thread_summary.c')

@@ -1,0 +1,43 @@
+/* What in a trace is worth acting on, with the evidence and a fix. */
+#pragma once
+
+#include "trace/trace.h"
+
+enum { MAX_FINDING_VARIABLES = 3 };
+
+struct finding_variable {
+	const char *name; /* NULL past the last. */
+	char *value;
+};
+
+/* Its texts hold names from the trace, so they may hold any bytes. */
+struct finding {
+	const char *id; /* "allocator-churn" */
+	uint64_t faults; /* Those at stake, */
+	uint64_t stall_ns; /* and their time, or UNMEASURED. */
+	char *title; /* What is wrong, in a few words. */
+	char *evidence; /* Sentences, with numbers and names. */
+	char *advice; /* What to change, and what that costs. */
+	char *fix; /* To paste: a shell command, or lines of code. */
+	bool fix_is_command;
+	struct finding_variable env[MAX_FINDING_VARIABLES]; /* Where setting these is the fix. */
+};
+
+struct finding_list {
+	const struct finding *items; /* The most stall time first. */
+	size_t count;
+	/* What this input has too little evidence to look for, as a sentence; or NULL. */
+	const char *unchecked;
+};
+
+struct findings;
+
+/* Call this before the source is opened. */
+void findings_add_needs(struct needs *needs);
+/* `input` is the path of a saved trace, for fixes that read it again; NULL for a live one. */
+struct findings *findings_create(struct trace *trace, const char *input);
+void findings_destroy(struct findings *findings);
+/* Feeds them. Destroying the sink does nothing. */
+struct sink *findings_sink(struct findings *findings);
+/* Once, after the last fault. The list lasts as long as `findings`. */
+struct finding_list findings_conclude(struct findings *findings);

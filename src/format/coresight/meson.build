@@ -1,0 +1,10 @@
+sources += files(
+  'advice.c',
+  'decoder.c',
+  'devices.c',
+  'flow.c',
+  'image.c',
+  'ini.c',
+  'perf.c',
+  'snapshot.c',
+)

@@ -1,0 +1,213 @@
+#include "format/coresight/coresight.h"
+
+#include "format/coresight/advice.h"
+#include "format/coresight/devices.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+static const char head_name[] = "snapshot.ini";
+
+struct trace_buffer {
+	struct coresight_decoder *decoder;
+	VECTOR(int) fds;
+};
+
+struct snapshot {
+	struct source source;
+	struct input *input;
+	snapshot_units units;
+	VECTOR(struct trace_buffer) buffers;
+	struct coresight_image image;
+	struct coresight_flow flow;
+};
+
+static bool recognises(const struct input *input)
+{
+	return input->is_folder && faccessat(input->fd, head_name, F_OK, 0) == 0;
+}
+
+/* Cores have only names, and by custom "cpu_2" is CPU 2. */
+static int32_t cpu_of(const struct ini *metadata, const char *unit_name)
+{
+	VECTOR_EACH(entry, &metadata->entries) {
+		if (!ini_same(entry->section, "core_trace_sources") ||
+		    !ini_same(entry->value, unit_name))
+			continue;
+
+		const char *digits = entry->key + strcspn(entry->key, "0123456789");
+		size_t length = strspn(digits, "0123456789");
+
+		return length && length < 6 && !digits[length] ? (int32_t)strtol(digits, NULL, 10)
+							       : NO_CPU;
+	}
+	return NO_CPU;
+}
+
+static struct error *open_trace_files(struct snapshot *snapshot, const struct ini *metadata,
+				      const char *section, struct trace_buffer *buffer)
+{
+	const struct input *input = snapshot->input;
+	const struct ini_entry *files;
+
+	TRY(ini_require(metadata, section, "file", &files));
+
+	AUTO_FREE char *list = string_copy(files->value);
+
+	for (char *rest = list, *name; (name = ini_next_item(&rest));) {
+		int fd;
+
+		TRY(snapshot_open_file(input->fd, input->path, name, &fd));
+		if (fd < 0)
+			return error_errno(ENOENT, "%s:%u: cannot read %s", metadata->path,
+					   files->line, name);
+		VECTOR_PUSH(&buffer->fds, fd);
+	}
+	return NULL;
+}
+
+/* `units` has room for all of the snapshot's. */
+static struct error *add_buffer(struct snapshot *snapshot, const struct ini *metadata,
+				const char *section, bool is_only, struct trace_unit *units)
+{
+	const struct ini_entry *name, *format, *assigned;
+	size_t count = 0;
+
+	TRY(ini_require(metadata, section, "name", &name));
+	VECTOR_EACH(unit, &snapshot->units) {
+		TRY(ini_find(metadata, "source_buffers", unit->name, &assigned));
+		if (unit->has_buffer ||
+		    (assigned ? !ini_same(assigned->value, name->value) : !is_only))
+			continue;
+		unit->has_buffer = true;
+		unit->unit.cpu = cpu_of(metadata, unit->name);
+		units[count++] = unit->unit;
+	}
+	if (!count)
+		return NULL;
+	TRY(ini_require(metadata, section, "format", &format));
+
+	bool framed = ini_same(format->value, "coresight");
+
+	if (!framed && !ini_same(format->value, "source_data"))
+		return error_remedy(error_new("%s:%u: pgflt can't read buffers in the format '%s'",
+					      metadata->path, format->line, format->value),
+				    "it reads coresight and source_data");
+	if (!framed && count > 1)
+		return error_new(
+			"%s:%u: source_data is one unit's trace, but %zu units write to %s",
+			metadata->path, format->line, count, name->value);
+
+	struct trace_buffer *buffer = VECTOR_AT(&snapshot->buffers, snapshot->buffers.count);
+
+	TRY(open_trace_files(snapshot, metadata, section, buffer));
+	return error_context(coresight_decoder_create(units, count, framed, &snapshot->image,
+						      &snapshot->flow, &buffer->decoder),
+			     "%s", snapshot->input->path);
+}
+
+static struct error *read_buffers(struct snapshot *snapshot, const char *metadata_name)
+{
+	const struct input *input = snapshot->input;
+	const struct ini_entry *sections;
+	AUTO_INI metadata = { 0 };
+
+	TRY(ini_read(input->fd, input->path, metadata_name, &metadata));
+	TRY(ini_require(&metadata, "trace_buffers", "buffers", &sections));
+
+	AUTO_FREE struct trace_unit *units = memory_zeroed(snapshot->units.count, sizeof(*units));
+	AUTO_FREE char *list = string_copy(sections->value);
+
+	for (char *rest = list, *section; (section = ini_next_item(&rest));)
+		TRY(add_buffer(snapshot, &metadata, section, !strchr(sections->value, ','), units));
+	if (!snapshot->buffers.count)
+		return error_new("%s gives no trace unit a buffer in [source_buffers]",
+				 metadata.path);
+	VECTOR_EACH(unit, &snapshot->units)
+		if (!unit->has_buffer)
+			remark(&snapshot->flow.trace->remarks, REMARK_WARNING,
+			       "%s gives %s none of its buffers, so that unit's trace is left out",
+			       metadata.path, unit->name);
+	return NULL;
+}
+
+static struct error *run(struct source *source, struct sink *sink)
+{
+	struct snapshot *snapshot = CONTAINER_OF(source, struct snapshot, source);
+	struct coresight_flow *flow = &snapshot->flow;
+	const char *path = snapshot->input->path;
+	struct stat status;
+
+	flow->assembler = assembler_create(flow->trace, sink, &(struct assembler_options){ 0 });
+	VECTOR_EACH(buffer, &snapshot->buffers) {
+		VECTOR_EACH(fd, &buffer->fds) {
+			if (fstat(*fd, &status) != 0)
+				return error_errno(errno, "cannot read the trace in %s", path);
+			TRY(coresight_decoder_read(buffer->decoder, path, *fd, 0,
+						   (uint64_t)status.st_size));
+		}
+		TRY(coresight_decoder_break(buffer->decoder));
+		TRY(coresight_flow_abandon(flow));
+	}
+	TRY(assembler_finish(flow->assembler));
+	coresight_diagnose(flow->trace, path, &flow->counts, &(struct coresight_capture){ 0 });
+	return NULL;
+}
+
+static void destroy(struct source *source)
+{
+	struct snapshot *snapshot = CONTAINER_OF(source, struct snapshot, source);
+
+	VECTOR_EACH(buffer, &snapshot->buffers) {
+		coresight_decoder_destroy(buffer->decoder);
+		VECTOR_EACH(fd, &buffer->fds)
+			cleanup_close(fd);
+		VECTOR_FREE(&buffer->fds);
+	}
+	VECTOR_EACH(unit, &snapshot->units)
+		free(unit->name);
+	VECTOR_FREE(&snapshot->buffers);
+	VECTOR_FREE(&snapshot->units);
+	assembler_destroy(snapshot->flow.assembler);
+	coresight_flow_free(&snapshot->flow);
+	coresight_image_free(&snapshot->image);
+	free(snapshot);
+}
+
+static struct error *read_description(struct snapshot *snapshot)
+{
+	const struct input *input = snapshot->input;
+	const struct ini_entry *metadata;
+	AUTO_INI head = { 0 };
+
+	TRY(coresight_decoder_check());
+	TRY(ini_read(input->fd, input->path, head_name, &head));
+	TRY(ini_require(&head, "trace", "metadata", &metadata));
+	TRY(coresight_read_devices(input, &head, &snapshot->units, &snapshot->image));
+	return read_buffers(snapshot, metadata->value);
+}
+
+static struct error *open_snapshot(struct input *input, struct trace *trace, struct source **source)
+{
+	struct snapshot *snapshot = NEW(struct snapshot);
+
+	snapshot->source = (struct source){ .run = run, .destroy = destroy };
+	snapshot->input = input;
+	snapshot->image.trace = trace;
+	snapshot->flow = (struct coresight_flow){ .trace = trace, .tid = NO_PID };
+	trace->info.format = catalog_add_string(&trace->catalog, "coresight");
+	trace->info.arch = catalog_add_string(&trace->catalog, "aarch64");
+	coresight_describe(trace);
+
+	struct error *error = read_description(snapshot);
+
+	if (error)
+		destroy(&snapshot->source);
+	else
+		*source = &snapshot->source;
+	return error;
+}
+
+const struct input_format coresight_snapshot_format = { .recognises = recognises,
+							.open = open_snapshot };

@@ -1,0 +1,18 @@
+sources += files(
+  'catalog.c',
+  'ctf.c',
+  'exported.c',
+  'faults.c',
+  'fields.c',
+  'find.c',
+  'folder.c',
+  'graph.c',
+  'library.c',
+  'lttng.c',
+  'lttng_queue.c',
+  'lttng_syscalls.c',
+  'metadata.c',
+  'reader.c',
+  'salvage.c',
+  'writer.c',
+)

@@ -1,0 +1,5 @@
+sources += files('formats.c', 'input.c')
+subdir('coresight')
+subdir('ctf')
+subdir('perf_data')
+subdir('recording')

@@ -1,0 +1,11 @@
+sources += files(
+  'events.c',
+  'features.c',
+  'files.c',
+  'header.c',
+  'queue.c',
+  'roles.c',
+  'source.c',
+  'stream.c',
+  'tracepoints.c',
+)

@@ -1,0 +1,219 @@
+#include "format/perf_data/perf_data.h"
+
+#include "format/coresight/perf.h"
+#include "format/perf_data/events.h"
+#include "format/perf_data/files.h"
+#include "format/perf_data/queue.h"
+
+struct perf_data_source {
+	struct source source;
+	struct perf_data_header header;
+	struct perf_data_files files;
+	struct perf_data_roles roles;
+	struct perf_data_queue queue;
+	struct perf_data_events events;
+	struct coresight_perf
+		*coresight; /* Where the faults come from its trace, not from samples. */
+};
+
+static struct error *read_piped_tracepoints(struct perf_data_source *data)
+{
+	AUTO_BUFFER payload = { 0 };
+
+	TRY(perf_data_stream_payload(&data->files.stream, PERF_DATA_MAX_SECTION, &payload));
+	perf_data_read_tracepoints(&data->header, reader_over(payload.bytes, payload.size));
+	return NULL;
+}
+
+/* The pipe form describes itself in records, all of which come before its first sample. */
+static struct error *read_preamble(struct perf_data_source *data)
+{
+	struct perf_data_item item;
+
+	while (!perf_data_queue_is_full(&data->queue)) {
+		TRY(perf_data_files_next(&data->files, &item));
+		if (!item.bytes)
+			break;
+		if (data->coresight)
+			TRY(coresight_perf_note(data->coresight, &item));
+		if (item.record.type < RECORD_FIRST_OF_PERF)
+			TRY(perf_data_queue_add(&data->queue, &item));
+		else if (item.record.type == RECORD_TRACING_DATA)
+			TRY(read_piped_tracepoints(data));
+		else if (item.record.type == RECORD_AUXTRACE_INFO)
+			TRY(coresight_perf_create(&data->files, &item.record, &data->coresight));
+		else
+			TRY(perf_data_header_add(&data->header, &item.record));
+		if (item.record.type == PERF_RECORD_SAMPLE)
+			break;
+	}
+	return NULL;
+}
+
+static struct error *end_round(struct perf_data_source *data, struct sink *sink)
+{
+	struct trace *trace = data->header.trace;
+
+	TRY(perf_data_queue_end_round(&data->queue));
+	if (data->files.stream.is_seekable)
+		return NULL;
+	/* perf may be writing to this pipe as things happen. */
+	TRY(assembler_advance(data->events.assembler, trace->info.end_ns));
+	return sink_tick(sink, trace->info.end_ns);
+}
+
+static struct error *take_item(struct perf_data_source *data, const struct perf_data_item *item,
+			       struct sink *sink)
+{
+	if (data->coresight)
+		TRY(coresight_perf_note(data->coresight, item));
+	/* A round says nothing of a folder's other parts, nor of when a hardware trace will come.
+	 */
+	if (item->record.type == RECORD_FINISHED_ROUND && !data->header.has_parts &&
+	    !data->coresight)
+		return end_round(data, sink);
+	if (item->record.type == RECORD_BUILD_ID)
+		perf_data_read_build_id(&data->header, &item->record);
+	if (item->record.type >= RECORD_FIRST_OF_PERF)
+		return NULL;
+	while (perf_data_queue_is_full(&data->queue)) {
+		remark(&data->header.trace->remarks, REMARK_WARNING,
+		       "%s is too disordered to sort in full, so some faults may be misplaced",
+		       data->header.path);
+		TRY(perf_data_queue_release_oldest(&data->queue));
+	}
+	return perf_data_queue_add(&data->queue, item);
+}
+
+static struct error *push_with_trace(void *context, const struct perf_data_event *event,
+				     const struct perf_record *record)
+{
+	struct perf_data_source *data = CONTAINER_OF(context, struct perf_data_source, events);
+
+	TRY(perf_data_events_push(context, event, record));
+	return coresight_perf_push(data->coresight, event, record);
+}
+
+static struct error *run(struct source *source, struct sink *sink)
+{
+	struct perf_data_source *data = CONTAINER_OF(source, struct perf_data_source, source);
+	struct perf_data_item item;
+
+	perf_data_events_begin(&data->events, sink);
+	while (!data->header.trace->stop_requested) {
+		TRY(perf_data_files_next(&data->files, &item));
+		if (!item.bytes)
+			break;
+		TRY(take_item(data, &item, sink));
+	}
+	if (data->coresight) {
+		coresight_perf_begin(data->coresight, data->events.assembler);
+		data->queue.deliver = push_with_trace;
+	}
+	TRY(perf_data_queue_finish(&data->queue));
+	if (data->coresight)
+		TRY(coresight_perf_finish(data->coresight));
+	return perf_data_events_finish(&data->events);
+}
+
+static void destroy(struct source *source)
+{
+	struct perf_data_source *data = CONTAINER_OF(source, struct perf_data_source, source);
+
+	coresight_perf_destroy(data->coresight);
+	perf_data_events_free(&data->events);
+	perf_data_queue_free(&data->queue);
+	VECTOR_FREE(&data->roles.of_event);
+	perf_data_files_close(&data->files);
+	perf_data_header_free(&data->header);
+	free(data);
+}
+
+static void list_events(const struct perf_data_source *data)
+{
+	struct trace *trace = data->header.trace;
+
+	for (size_t i = 0; i < data->header.events.count; i++) {
+		const struct perf_data_event *event = &data->header.events.items[i];
+
+		VECTOR_PUSH(&trace->samples.events,
+			    (struct recorded_event){
+				    .name = event->name,
+				    .is_fault = data->roles.of_event.items[i].is_fault,
+				    .is_tracepoint = event->type == PERF_TYPE_TRACEPOINT,
+				    .sample_type = event->layout.sample_type,
+			    });
+	}
+	trace->samples.has_details = trace->needs.details && !data->roles.pairs && !data->coresight;
+}
+
+/* Samples have addresses and times; only the trace has the kernel's path. */
+static void choose_between_trace_and_samples(struct perf_data_source *data)
+{
+	if (data->roles.has_faults && !data->header.trace->needs.paths) {
+		coresight_perf_destroy(data->coresight);
+		data->coresight = NULL;
+	}
+	VECTOR_EACH(role, &data->roles.of_event)
+		role->is_fault &= !data->coresight;
+}
+
+/* perf record --kcore makes a folder, and copies this into it. */
+static void find_kallsyms(const struct input *input, struct names *names)
+{
+	AUTO_FREE char *path = string_format("%s/kcore_dir/kallsyms", input->path);
+
+	if (input->is_folder && access(path, F_OK) == 0)
+		names_learn_kallsyms(names, path);
+}
+
+static struct error *open_source(struct perf_data_source *data, struct input *input)
+{
+	struct trace *trace = data->header.trace;
+
+	trace->info.format = catalog_add_string(&trace->catalog, "perf.data");
+	TRY(perf_data_files_open(&data->files, input, &data->header));
+	TRY(read_preamble(data));
+	find_kallsyms(input, trace->names);
+	perf_data_header_name_events(&data->header);
+	perf_data_choose_roles(&data->header, &data->roles);
+	choose_between_trace_and_samples(data);
+	list_events(data);
+	if (data->coresight)
+		return coresight_perf_open(data->coresight);
+	if (data->roles.has_faults)
+		return NULL;
+
+	AUTO_FREE char *explanation = perf_data_explain_no_faults(&data->header);
+
+	if (!trace->needs.inventory)
+		return error_remedy(error_new("%s", explanation), "%s", perf_data_record_advice);
+	remark(&trace->remarks, REMARK_NOTE, "%s\n%s", explanation, perf_data_record_advice);
+	return NULL;
+}
+
+static struct error *open_perf_data(struct input *input, struct trace *trace,
+				    struct source **source)
+{
+	struct perf_data_source *data = NEW(struct perf_data_source);
+
+	data->source = (struct source){ .run = run, .destroy = destroy };
+	data->header = (struct perf_data_header){ .trace = trace, .path = input->path };
+	data->queue = (struct perf_data_queue){ .header = &data->header,
+						.deliver = perf_data_events_push,
+						.context = &data->events,
+						.spill_fd = -1 };
+	data->events.header = &data->header;
+	data->events.roles = &data->roles;
+
+	struct error *error = open_source(data, input);
+
+	if (error)
+		destroy(&data->source);
+	else
+		*source = &data->source;
+	return error;
+}
+
+const struct input_format perf_data_format = { .recognises = perf_data_files_recognise,
+					       .open = open_perf_data };

@@ -1,0 +1,28 @@
+/* Takes a recording's definitions into a trace, and turns the file's ids into the catalog's. */
+#pragma once
+
+#include "format/recording/records.h"
+
+/* Set `trace`, and leave the rest at zero. */
+struct learner {
+	struct trace *trace;
+	struct map ids[RECORD_FRAME + 1]; /* By tag, from the file's id. */
+	struct map images;
+	VECTOR(uint16_t) depths; /* By stack. */
+	struct map shortened; /* Stacks that are deeper than --max-stack. */
+	struct layout layout; /* These two gather the parts of a record that is yet to come. */
+	VECTOR(struct source_line) lines;
+	bool has_info;
+	uint64_t learned;
+	uint64_t undefined; /* How many ids had no definition, and so became 0. */
+	uint64_t rejected; /* How many records made no sense. */
+};
+
+void learner_free(struct learner *learner);
+/* Translates the ids in a shape or a notice. */
+void learner_resolve(struct learner *learner, struct record *record);
+/* Fails once it has learned more than `stored_bytes` of any real input hold. */
+MUST_CHECK struct error *learner_check_room(const struct learner *learner, const char *name,
+					    uint64_t stored_bytes);
+/* Takes in a record from a chunk of definitions. */
+void learner_learn(struct learner *learner, struct record *record);

@@ -1,0 +1,10 @@
+sources += files(
+  'chunks.c',
+  'columns.c',
+  'dictionary_read.c',
+  'dictionary_write.c',
+  'file.c',
+  'reader.c',
+  'records.c',
+  'writer.c',
+)

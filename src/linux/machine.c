@@ -1,0 +1,108 @@
+#include "linux/machine.h"
+
+#include "base/file.h"
+
+#include <inttypes.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+
+static string_id huge_page_setting(struct catalog *catalog)
+{
+	AUTO_BUFFER text = { 0 };
+
+	error_free(file_read("/sys/kernel/mm/transparent_hugepage/enabled", 4 * KIB, &text));
+
+	const char *chosen = strchr(buffer_string(&text), '[');
+
+	return chosen ? strings_add_bytes(&catalog->strings, chosen + 1, strcspn(chosen + 1, "]"))
+		      : 0;
+}
+
+static uint32_t numa_balancing_flag(void)
+{
+	int64_t mode = 0;
+
+	/* A kernel without the setting cannot balance. */
+	if (!file_read_number("/proc/sys/kernel/numa_balancing", &mode) &&
+	    access("/proc/sys/kernel", F_OK) != 0)
+		return 0;
+	return mode ? TRACE_NUMA_BALANCING : TRACE_NO_NUMA_BALANCING;
+}
+
+static string_id new_capture_id(struct catalog *catalog)
+{
+	uint64_t id;
+
+	/* Early in a boot there may be no randomness yet. */
+	if (getrandom(&id, sizeof(id), GRND_NONBLOCK) != sizeof(id))
+		id = hash_word(clock_ns(CLOCK_REALTIME) ^ (uint64_t)getpid() << 40);
+
+	AUTO_FREE char *text = string_format("%016" PRIx64, id);
+
+	return catalog_add_string(catalog, text);
+}
+
+void machine_describe(struct trace *trace)
+{
+	struct trace_info *info = &trace->info;
+	struct catalog *catalog = &trace->catalog;
+	struct utsname system;
+
+	if (uname(&system) == 0) {
+		info->host = catalog_add_string(catalog, system.nodename);
+		info->kernel = catalog_add_string(catalog, system.release);
+		info->arch = catalog_add_string(catalog, system.machine);
+	}
+	info->format = catalog_add_string(catalog, "live");
+	info->id = new_capture_id(catalog);
+	info->huge_pages = huge_page_setting(catalog);
+	info->page_size = (uint32_t)sysconf(_SC_PAGESIZE);
+	info->flags |= numa_balancing_flag();
+}
+
+struct error *machine_check_clock(void)
+{
+	static const char label[] = "monotonic";
+	AUTO_BUFFER text = { 0 };
+
+	error_free(file_read("/proc/self/timens_offsets", 4 * KIB, &text));
+
+	const char *line = strstr(buffer_string(&text), label);
+
+	if (!line || strcspn(line, "123456789") >= strcspn(line, "\n"))
+		return NULL;
+	return error_remedy(error_new("cannot trace from a time namespace: its clock isn't the one "
+				      "that the kernel stamps faults with"),
+			    "run pgflt outside it, with -p PID or -G CGROUP");
+}
+
+void machine_raise_limits(void)
+{
+	struct rlimit files, memory;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	if (getrlimit(RLIMIT_MEMLOCK, &memory) == 0)
+		setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ memory.rlim_max, memory.rlim_max });
+}
+
+/* Being preempted between two readings would shift a whole trace against other tools' traces. */
+uint64_t machine_clock_offset(void)
+{
+	enum { TRIES = 8 };
+	uint64_t least_ns = UINT64_MAX;
+	uint64_t offset_ns = 0;
+
+	for (int i = 0; i < TRIES; i++) {
+		uint64_t before_ns = clock_ns(CLOCK_MONOTONIC);
+		uint64_t wall_ns = clock_ns(CLOCK_REALTIME);
+		uint64_t taken_ns = clock_ns(CLOCK_MONOTONIC) - before_ns;
+
+		if (taken_ns < least_ns) {
+			least_ns = taken_ns;
+			offset_ns = wall_ns - before_ns - taken_ns / 2;
+		}
+	}
+	return offset_ns;
+}

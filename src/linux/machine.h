@@ -1,0 +1,12 @@
+#pragma once
+
+#include "trace/trace.h"
+
+/* Fills in what the trace's description takes from this machine. */
+void machine_describe(struct trace *trace);
+/* Raises the soft limits on open files and locked memory to the hard ones. */
+void machine_raise_limits(void);
+/* Fails where this process's monotonic clock is shifted from the kernel's. */
+MUST_CHECK struct error *machine_check_clock(void);
+/* What to add to CLOCK_MONOTONIC for the time since 1970. */
+uint64_t machine_clock_offset(void);

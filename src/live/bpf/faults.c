@@ -1,0 +1,388 @@
+/*
+ * Faults that were paired in the kernel. Each is delivered as an entry and a completion again, at
+ * their own times, so that mappings, switches and syscalls fall between them as they do with perf.
+ */
+#include "live/perf/faults.h"
+#include "live/bpf/rings.h"
+#include "live/engines.h"
+
+#define RING_BYTES (4 * MIB)
+#define RING_BYTES_WITH_STACKS (16 * MIB)
+#define ALL_RINGS_BYTES (128 * MIB)
+
+enum { DWARF_STACK_BYTES = 32 * 1024 };
+
+struct bpf_faults {
+	struct collector collector;
+	struct live *live;
+	struct bpf_probes probes;
+	struct bpf_rings rings;
+	struct map announced; /* The open faults whose entries have been delivered, by key_of. */
+	uint64_t watermark_ns;
+	uint32_t stack_bytes;
+	struct stack_sample sample;
+};
+
+struct chunk_run {
+	struct run run;
+	struct bpf_faults *faults;
+	struct bpf_chunk chunk;
+	struct fault_record *record; /* RECORD_ENTRY_GIVEN says which half is next. */
+};
+
+struct single_run {
+	struct run run;
+	struct live *live;
+	struct event event;
+};
+
+static uint64_t key_of(const struct fault_record *record)
+{
+	return record->begin_ns ^ (uint64_t)record->tid << 42;
+}
+
+static size_t registers_in_sample(const struct bpf_faults *faults)
+{
+	return (size_t)__builtin_popcountll(faults->probes.request.settings.register_mask);
+}
+
+static struct fault_record *after_chain(struct fault_record *record)
+{
+	return record + 1 + cells_for_words(record->depth);
+}
+
+static struct fault_record *after(const struct bpf_faults *faults, struct fault_record *record)
+{
+	struct fault_record *rest = after_chain(record);
+
+	if (!(record->flags & RECORD_HAS_SAMPLE))
+		return rest;
+	return rest + user_sample_cells(registers_in_sample(faults)) +
+	       ((const struct user_sample *)rest)->stack_cells;
+}
+
+/* Valid until the next call. */
+static struct callchain stack_of(struct bpf_faults *faults, struct fault_record *record)
+{
+	struct callchain chain = { (const void *)(record + 1), record->kernel_depth,
+				   record->depth };
+
+	if (!(record->flags & RECORD_HAS_SAMPLE))
+		return chain;
+
+	const struct user_sample *sample = (const void *)after_chain(record);
+	const size_t registers = registers_in_sample(faults);
+	struct reader bytes = reader_over(after_chain(record) + user_sample_cells(registers),
+					  (size_t)sample->stack_cells * CELL_BYTES);
+
+	reader_skip(&bytes, MIN(sample->skipped_bytes, bytes.left));
+	faults->sample = (struct stack_sample){
+		faults->probes.request.settings.register_mask,
+		reader_over(sample->registers, registers * sizeof(*sample->registers)),
+		reader_slice(&bytes, MIN(bytes.left, faults->stack_bytes)), sample->is_32_bit
+	};
+	chain.sample = &faults->sample;
+	return chain;
+}
+
+static struct event event_of(const struct fault_record *record, enum event_type type,
+			     uint32_t weight)
+{
+	bool in_kernel = record->flags & RECORD_KERNEL_MODE;
+
+	return (struct event){
+		.type = type,
+		.pid = (int32_t)record->pid,
+		.tid = (int32_t)record->tid,
+		.cpu = record->cpu,
+		.time_ns = record->begin_ns ?: record->end_ns,
+		.fault = { .ip = record->ip,
+			   .address = record->address,
+			   .stack_pointer = in_kernel ? 0 : record->stack_pointer,
+			   .cgroup_id = record->cgroup_id,
+			   .weight = weight,
+			   .evidence = record->flags & RECORD_WAS_PRESENT  ? EVIDENCE_PRESENT
+				       : record->flags & RECORD_WAS_ABSENT ? EVIDENCE_ABSENT
+									   : 0,
+			   .mode = in_kernel ? MODE_KERNEL : MODE_USER },
+	};
+}
+
+/* Only a thread with a number can be followed from an entry to its end. */
+static bool has_halves(const struct fault_record *record)
+{
+	return record->begin_ns && record->tid;
+}
+
+static struct event end_of(const struct fault_record *record, uint32_t weight)
+{
+	struct event event = event_of(record, EVENT_FAULT, weight);
+
+	event.fault.type = record->type;
+	if (record->begin_ns && record->type != RECORD_UNFINISHED) {
+		event.fault.duration_ns = record->end_ns - record->begin_ns;
+		event.fault.sampled |= SAMPLED_DURATION;
+	}
+	if (!has_halves(record))
+		return event;
+	event.time_ns = record->end_ns;
+	event.type = record->type == RECORD_UNFINISHED ? EVENT_FAULT_LEFT : EVENT_FAULT_DONE;
+	if (event.type == EVENT_FAULT_LEFT)
+		event.fault_began_ns = record->begin_ns;
+	return event;
+}
+
+static bool entry_is_next(const struct fault_record *record)
+{
+	return has_halves(record) && !(record->flags & RECORD_ENTRY_GIVEN);
+}
+
+static uint64_t next_time(const struct fault_record *record)
+{
+	return entry_is_next(record) ? record->begin_ns : record->end_ns;
+}
+
+static struct error *deliver_next(struct run *base)
+{
+	struct chunk_run *run = CONTAINER_OF(base, struct chunk_run, run);
+	struct fault_record *record = run->record;
+	uint32_t weight = run->faults->probes.request.settings.period;
+	struct event event = { .type = EVENT_NONE };
+
+	if (entry_is_next(record)) {
+		event = event_of(record, EVENT_FAULT_ENTRY, weight);
+		if (record->type == RECORD_ENTRY)
+			event.fault.callchain = stack_of(run->faults, record);
+		record->flags |= RECORD_ENTRY_GIVEN;
+	} else {
+		if (record->type != RECORD_ENTRY)
+			event = end_of(record, weight);
+		if (record->type == RECORD_MINOR || record->type == RECORD_MAJOR)
+			event.fault.callchain = stack_of(run->faults, record);
+		run->record = after(run->faults, record);
+	}
+	base->exhausted = run->record >= run->chunk.cells + run->chunk.count;
+	if (!base->exhausted)
+		base->time_ns = next_time(run->record);
+	return event.type ? live_deliver(run->faults->live, &event) : NULL;
+}
+
+static void destroy_chunk_run(struct run *base)
+{
+	struct chunk_run *run = CONTAINER_OF(base, struct chunk_run, run);
+
+	bpf_rings_free_chunk(&run->faults->rings, &run->chunk);
+	free(run);
+}
+
+static struct error *deliver_single(struct run *base)
+{
+	struct single_run *run = CONTAINER_OF(base, struct single_run, run);
+
+	base->exhausted = true;
+	return live_deliver(run->live, &run->event);
+}
+
+static void destroy_single(struct run *base)
+{
+	free(CONTAINER_OF(base, struct single_run, run));
+}
+
+static void add_single(struct bpf_faults *faults, struct orderer *orderer, struct event event)
+{
+	struct single_run *run = NEW(struct single_run);
+
+	*run = (struct single_run){
+		{ .time_ns = event.time_ns, .deliver = deliver_single, .destroy = destroy_single },
+		faults->live,
+		event
+	};
+	orderer_add(orderer, &run->run);
+}
+
+static void add_entry(struct bpf_faults *faults, struct orderer *orderer,
+		      const struct fault_record *record)
+{
+	add_single(faults, orderer,
+		   event_of(record, EVENT_FAULT_ENTRY, faults->probes.request.settings.period));
+}
+
+static struct event loss_of(int32_t cpu, uint64_t lost, uint64_t from_ns, uint64_t until_ns)
+{
+	return (struct event){ .type = EVENT_LOSS,
+			       .cpu = cpu,
+			       .time_ns = from_ns,
+			       .loss = { lost, lost ? UNMEASURED : 0, until_ns } };
+}
+
+static void add_chunk(struct bpf_faults *faults, struct orderer *orderer,
+		      const struct bpf_pass *pass, struct bpf_chunk *chunk, const struct map *open)
+{
+	uint64_t latest_ns = 0;
+
+	for (struct fault_record *record = chunk->cells;
+	     record && record < chunk->cells + chunk->count; record = after(faults, record)) {
+		if (map_get(open, key_of(record)) || map_get(&faults->announced, key_of(record)))
+			record->flags |= RECORD_ENTRY_GIVEN;
+		/* Others ran while it slept, so its entry would put this run out of order. */
+		if (entry_is_next(record) && record->begin_ns < latest_ns) {
+			add_entry(faults, orderer, record);
+			record->flags |= RECORD_ENTRY_GIVEN;
+		}
+		latest_ns = record->end_ns;
+	}
+	if (chunk->cells) {
+		struct chunk_run *run = NEW(struct chunk_run);
+
+		*run = (struct chunk_run){ { .time_ns = next_time(chunk->cells),
+					     .deliver = deliver_next,
+					     .destroy = destroy_chunk_run },
+					   faults,
+					   *chunk,
+					   chunk->cells };
+		orderer_add(orderer, &run->run);
+		chunk->cells = NULL;
+	}
+	if (!chunk->lost)
+		return;
+	add_single(
+		faults, orderer,
+		loss_of(chunk->cpu, chunk->lost, latest_ns ?: pass->watermark_ns, pass->taken_ns));
+	/* An entry from within the gap may have lost its completion too. */
+	add_single(faults, orderer, loss_of(chunk->cpu, 0, pass->taken_ns, pass->taken_ns));
+}
+
+static void add_pass(struct bpf_faults *faults, struct orderer *orderer, struct bpf_pass *pass)
+{
+	struct map open = { 0 };
+
+	faults->watermark_ns = pass->watermark_ns;
+	VECTOR_EACH(record, &pass->open) {
+		bool is_announced = map_get(&faults->announced, key_of(record));
+
+		if (!entry_is_next(record))
+			continue;
+		/* It may yet be filtered out, so wait for the next pass to see. */
+		if (!is_announced && record->flags & RECORD_CLOSING) {
+			faults->watermark_ns = MIN(faults->watermark_ns, record->begin_ns - 1);
+			continue;
+		}
+		if (!is_announced)
+			add_entry(faults, orderer, record);
+		map_set(&open, key_of(record), 1);
+	}
+	VECTOR_EACH(chunk, &pass->chunks)
+		add_chunk(faults, orderer, pass, chunk, &open);
+	map_free(&faults->announced);
+	faults->announced = open;
+}
+
+static struct error *collect(struct collector *collector, struct orderer *orderer,
+			     uint64_t *watermark_ns)
+{
+	struct bpf_faults *faults = CONTAINER_OF(collector, struct bpf_faults, collector);
+
+	for (struct bpf_pass *pass; (pass = bpf_rings_take(&faults->rings));) {
+		add_pass(faults, orderer, pass);
+		bpf_rings_free_pass(&faults->rings, pass);
+	}
+	*watermark_ns = MIN(*watermark_ns, faults->watermark_ns);
+	return NULL;
+}
+
+static void activate(struct collector *collector, bool on)
+{
+	bpf_probes_activate(&CONTAINER_OF(collector, struct bpf_faults, collector)->probes, on);
+}
+
+static struct error *finish(struct collector *collector)
+{
+	struct bpf_faults *faults = CONTAINER_OF(collector, struct bpf_faults, collector);
+	struct totals *totals = &faults->probes.events->trace->totals;
+	struct tally_counts filtered = bpf_probes_unlisted(&faults->probes);
+
+	totals_add_tally(totals, &filtered);
+	totals->lost += bpf_probes_unseen(&faults->probes, true);
+	return NULL;
+}
+
+static void destroy(struct collector *collector)
+{
+	struct bpf_faults *faults = CONTAINER_OF(collector, struct bpf_faults, collector);
+
+	bpf_rings_free(&faults->rings);
+	bpf_probes_close(&faults->probes);
+	map_free(&faults->announced);
+	free(faults);
+}
+
+static uint32_t ring_cells(const struct capture_options *options, size_t cpus, bool with_stacks)
+{
+	uint64_t wanted = (uint64_t)options->ring_pages * (uint64_t)sysconf(_SC_PAGESIZE);
+	uint64_t bytes = wanted ? 4 * KIB : with_stacks ? RING_BYTES_WITH_STACKS : RING_BYTES;
+
+	while (bytes < wanted)
+		bytes *= 2;
+	while (!wanted && bytes > 512 * KIB && bytes * cpus > ALL_RINGS_BYTES)
+		bytes /= 2;
+	return (uint32_t)(bytes / sizeof(struct fault_record));
+}
+
+/* They tell a fault that slept from one that was preempted. */
+static void add_switches(struct event_set *events)
+{
+	struct event_spec spec = { .attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY,
+						     events->features),
+				   .ring = RING_FAULTS };
+
+	spec.attr.context_switch = 1;
+	event_set_add(events, &spec);
+}
+
+struct error *bpf_faults_add(struct live *live, const struct capture_options *options)
+{
+	struct event_set *events = live_events(live);
+	const struct needs *needs = &events->trace->needs;
+	const bool dwarf = needs->stacks == STACKS_DWARF;
+	uint64_t register_mask;
+
+	if (dwarf && needs->only_type != FAULT_MAJOR && !needs->min_duration_ns)
+		return error_remedy(error_new("it copies stacks for DWARF only from slow faults"),
+				    "choose them with --duration MS or -F maj, or use -g");
+	TRY(fault_collector_registers(events, &register_mask));
+
+	struct bpf_faults *faults = NEW(struct bpf_faults);
+	/* At the entry alone: a second look, for the size of the new page, costs as much again. */
+	bool sizes_pages = events->features & PERF_HAS_PAGE_SIZE;
+
+	faults->stack_bytes = dwarf ? needs->stack_bytes ?: DWARF_STACK_BYTES : STACK_TOP_BYTES;
+	faults->probes.request = (struct bpf_request){
+		.purpose = BPF_FOR_FAULTS,
+		.settings = { .min_duration_ns = needs->min_duration_ns,
+			      .register_mask = register_mask,
+			      /* The first cell begins below the stack pointer. */
+			      .stack_cells = faults->stack_bytes / CELL_BYTES + 1,
+			      .ring_cells = ring_cells(options, events->cpus.count, needs->stacks),
+			      .max_stack = needs->stacks ? needs->max_stack : 0,
+			      .only_type = (uint8_t)needs->only_type },
+	};
+
+	struct error *error = bpf_probes_open(&faults->probes, live, options,
+					      sizes_pages ? SAMPLE_DATA_PAGE_SIZE : 0);
+
+	if (error) {
+		destroy(&faults->collector);
+		return error;
+	}
+	faults->collector = (struct collector){
+		.collect = collect, .activate = activate, .finish = finish, .destroy = destroy
+	};
+	faults->live = live;
+	live_add_collector(live, &faults->collector);
+	bpf_rings_init(&faults->rings, &faults->probes);
+	if (!options->light)
+		add_switches(events);
+	if (needs->only_type || needs->min_duration_ns)
+		events->trace->is_prefiltered = true;
+	return NULL;
+}

@@ -1,0 +1,250 @@
+#include "live/bpf/loader.h"
+
+#if HAVE_BPF
+
+#include "base/buffer.h"
+#include "base/library.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <malloc.h>
+#include <sys/mman.h>
+
+#define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
+
+/* clang-format off */
+#define FUNCTIONS(each)                                                                           \
+	each(libbpf_set_print) each(bpf_object__open_mem) each(bpf_object__load)                  \
+	each(bpf_object__close) each(bpf_object__find_map_by_name)                                \
+	each(bpf_object__find_program_by_name) each(bpf_program__fd) each(bpf_map__fd)            \
+	each(bpf_map__max_entries) each(bpf_map__set_max_entries)                                 \
+	each(bpf_map__set_initial_value) each(bpf_map__value_size) each(bpf_map_update_elem)      \
+	each(bpf_map_lookup_and_delete_batch)
+/* clang-format on */
+
+static struct {
+	FUNCTIONS(LIBRARY_POINTER)
+} libbpf;
+
+static const unsigned char faults_object[] __attribute__((aligned(8))) = {
+#include "faults_object.h"
+};
+
+/* Without the kernel function that came in Linux 6.2. */
+static const unsigned char older_faults_object[] __attribute__((aligned(8))) = {
+#include "older_faults_object.h"
+};
+
+static const unsigned char counts_object[] __attribute__((aligned(8))) = {
+#include "counts_object.h"
+};
+
+static struct error *load_library(void)
+{
+#if PGFLT_STATIC
+#define LINKED(name) libbpf.name = name;
+	FUNCTIONS(LINKED)
+	return NULL;
+#else
+	return library_load("libbpf.so.1", "libbpf1", FUNCTIONS(LIBRARY_NAME), &libbpf);
+#endif
+}
+
+/* libbpf's callback has no context. */
+static struct buffer *complaints;
+
+static PRINTF_LIKE(2, 0) int keep_complaint(enum libbpf_print_level level, const char *format,
+					    va_list arguments)
+{
+	if (level == LIBBPF_WARN && complaints) {
+		AUTO_FREE char *text = string_vformat(format, arguments);
+
+		buffer_text(complaints, text);
+	}
+	return 0;
+}
+
+/* A verifier's log is long, and its reason comes last. */
+static const char *last_lines(struct buffer *log)
+{
+	enum { SHOWN_LINES = 8 };
+	size_t start = log->size;
+
+	while (log->size && log->bytes[log->size - 1] == '\n')
+		start = --log->size;
+	for (unsigned lines = 0; start; start--)
+		if (log->bytes[start - 1] == '\n' && ++lines == SHOWN_LINES)
+			break;
+	return buffer_string(log) + start;
+}
+
+static struct error *refusal(int errnum, struct buffer *log)
+{
+	if (errnum == EPERM)
+		return error_remedy(
+			error_new("this user may not load BPF programs"),
+			geteuid() ? "run as root, or with CAP_BPF and CAP_PERFMON"
+				  : "in a container, add the capabilities BPF and PERFMON; "
+				    "otherwise look for a lockdown or policy denial in dmesg");
+
+	struct error *error =
+		error_remedy(error_errno(errnum, "the kernel refuses the BPF programs"),
+			     "they need Linux 5.12, or 5.15 for stacks, or 5.18 on ARM");
+
+	return log->size ? error_remedy(error, "%s", last_lines(log)) : error;
+}
+
+static struct bpf_map *map_named(const struct loaded_bpf *loaded, const char *name)
+{
+	return libbpf.bpf_object__find_map_by_name(loaded->object, name);
+}
+
+static int configure(const struct bpf_request *request, const struct loaded_bpf *loaded)
+{
+	int (*resize)(struct bpf_map *, __u32) = libbpf.bpf_map__set_max_entries;
+	int result =
+		libbpf.bpf_map__set_initial_value(map_named(loaded, ".rodata.settings"),
+						  &request->settings, sizeof(request->settings))
+			?: resize(map_named(loaded, "cpus"), request->cpus);
+
+	if (request->purpose == BPF_FOR_FAULTS)
+		return result
+			       ?: resize(map_named(loaded, "cells"),
+					 request->cpus * request->settings.ring_cells);
+	if (!result)
+		result = resize(map_named(loaded, "first_table"), request->tallies);
+	return result ?: resize(map_named(loaded, "second_table"), request->tallies);
+}
+
+static struct error *share(const struct loaded_bpf *loaded, const char *name,
+			   struct shared_area *area)
+{
+	const struct bpf_map *map = map_named(loaded, name);
+	size_t size = (size_t)libbpf.bpf_map__max_entries(map) * libbpf.bpf_map__value_size(map);
+	void *start =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, libbpf.bpf_map__fd(map), 0);
+
+	if (start == MAP_FAILED)
+		return error_errno(errno, "cannot map the BPF programs' memory");
+	*area = (struct shared_area){ start, size };
+	return NULL;
+}
+
+static struct error *load_object(const struct bpf_request *request, const void *bytes, size_t size,
+				 struct loaded_bpf *loaded)
+{
+	AUTO_BUFFER log = { 0 };
+
+	complaints = &log;
+	libbpf.libbpf_set_print(keep_complaint);
+	loaded->object = libbpf.bpf_object__open_mem(bytes, size, NULL);
+
+	int result = !loaded->object
+			     ? -errno
+			     : configure(request, loaded) ?: libbpf.bpf_object__load(loaded->object);
+
+	complaints = NULL;
+#ifdef M_TRIM_THRESHOLD
+	/* libbpf has read all of the kernel's types, and freed them. */
+	malloc_trim(0);
+#endif
+	return result ? refusal(-result, &log) : NULL;
+}
+
+static struct error *load_best_object(const struct bpf_request *request, struct loaded_bpf *loaded)
+{
+	if (request->purpose == BPF_FOR_TALLIES)
+		return load_object(request, counts_object, sizeof(counts_object), loaded);
+
+	struct error *error = load_object(request, faults_object, sizeof(faults_object), loaded);
+
+	if (!error)
+		return NULL;
+	error_free(error);
+	bpf_loader_unload(loaded);
+	return load_object(request, older_faults_object, sizeof(older_faults_object), loaded);
+}
+
+struct error *bpf_loader_load(const struct bpf_request *request, struct loaded_bpf *loaded)
+{
+	static const char *const names[PROGRAMS] = { "pgflt_minor", "pgflt_major", "pgflt_entry" };
+
+	if (access(KERNEL_TYPES, F_OK) != 0)
+		return error_remedy(error_new("this kernel has no BTF (" KERNEL_TYPES ")"),
+				    "use one built with CONFIG_DEBUG_INFO_BTF, and mount /sys");
+	TRY(load_library());
+	TRY(load_best_object(request, loaded));
+	for (size_t i = 0; i < PROGRAMS; i++)
+		loaded->programs[i] = libbpf.bpf_program__fd(
+			libbpf.bpf_object__find_program_by_name(loaded->object, names[i]));
+	TRY(share(loaded, "cpus", &loaded->cpus));
+	TRY(share(loaded, "open_faults", &loaded->open_faults));
+	return request->purpose == BPF_FOR_FAULTS ? share(loaded, "cells", &loaded->cells) : NULL;
+}
+
+void bpf_loader_unload(struct loaded_bpf *loaded)
+{
+	const struct shared_area areas[] = { loaded->cpus, loaded->open_faults, loaded->cells };
+
+	for (size_t i = 0; i < COUNT_OF(areas); i++)
+		if (areas[i].start)
+			munmap(areas[i].start, areas[i].size);
+	if (loaded->object)
+		libbpf.bpf_object__close(loaded->object);
+	*loaded = (struct loaded_bpf){ 0 };
+}
+
+struct error *bpf_loader_take_tallies(struct loaded_bpf *loaded, tally_taker *take, void *context)
+{
+	enum { BATCH = 256 };
+	const int tables[] = { libbpf.bpf_map__fd(map_named(loaded, "first_table")),
+			       libbpf.bpf_map__fd(map_named(loaded, "second_table")) };
+	const bool full = loaded->second_table_in_use;
+	struct tally_key keys[BATCH];
+	struct tally_value values[BATCH];
+	uint32_t position = 0;
+
+	/* The kernel returns once no program can still be using the table that it replaces. */
+	int result =
+		libbpf.bpf_map_update_elem(libbpf.bpf_map__fd(map_named(loaded, "table_in_use")),
+					   &(uint32_t){ 0 }, &tables[!full], BPF_ANY);
+
+	if (result)
+		return error_errno(-result, "cannot swap the BPF tables");
+	loaded->second_table_in_use = !full;
+	for (const uint32_t *from = NULL; !result; from = &position) {
+		uint32_t count = BATCH;
+
+		result = libbpf.bpf_map_lookup_and_delete_batch(
+			tables[full], (void *)from, &position, keys, values, &count, NULL);
+		if (result && result != -ENOENT)
+			return error_errno(-result, "cannot read a BPF table");
+		for (uint32_t i = 0; i < count; i++)
+			take(context, &keys[i], &values[i]);
+	}
+	return NULL;
+}
+
+#else
+
+struct error *bpf_loader_load(const struct bpf_request *request, struct loaded_bpf *loaded)
+{
+#if defined(__x86_64__) || defined(__AARCH64EL__)
+	return error_remedy(error_new("this build has no BPF programs"),
+			    "install clang and libbpf-dev, and build again");
+#else
+	return error_new("the BPF programs are for x86-64 and 64-bit ARM alone");
+#endif
+}
+
+void bpf_loader_unload(struct loaded_bpf *loaded)
+{
+}
+
+struct error *bpf_loader_take_tallies(struct loaded_bpf *loaded, tally_taker *take, void *context)
+{
+	return error_new("this build has no BPF programs");
+}
+
+#endif

@@ -1,0 +1,43 @@
+/* Loads the embedded BPF programs, or says why this build, kernel or user can't. */
+#pragma once
+
+#include "base/error.h"
+#include "live/bpf/programs/shared.h"
+
+#include <stdbool.h>
+
+enum bpf_purpose { BPF_FOR_FAULTS, BPF_FOR_TALLIES };
+enum { PROGRAM_MINOR, PROGRAM_MAJOR, PROGRAM_ENTRY, PROGRAMS };
+
+struct bpf_request {
+	enum bpf_purpose purpose;
+	struct program_settings settings;
+	uint32_t cpus; /* One more than the highest CPU's number. */
+	uint32_t tallies; /* How many each table holds. */
+};
+
+struct shared_area {
+	void *start;
+	size_t size;
+};
+
+struct loaded_bpf {
+	struct bpf_object *object;
+	int programs[PROGRAMS];
+	struct shared_area cpus; /* struct cpu_share */
+	struct shared_area open_faults; /* struct open_bucket */
+	struct shared_area cells; /* struct fault_record, for BPF_FOR_FAULTS */
+	bool second_table_in_use;
+};
+
+/* `loaded` starts as zeros. Unload it whatever this returns. */
+MUST_CHECK struct error *bpf_loader_load(const struct bpf_request *request,
+					 struct loaded_bpf *loaded);
+void bpf_loader_unload(struct loaded_bpf *loaded);
+
+typedef void tally_taker(void *context, const struct tally_key *key,
+			 const struct tally_value *value);
+
+/* Swaps the tables of tallies, and empties the one that was in use into `take`. */
+MUST_CHECK struct error *bpf_loader_take_tallies(struct loaded_bpf *loaded, tally_taker *take,
+						 void *context);

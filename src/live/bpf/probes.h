@@ -1,0 +1,46 @@
+/* The BPF programs on a live source's events, and what they share with pgflt whatever their job. */
+#pragma once
+
+#include "live/bpf/loader.h"
+#include "live/session/session.h"
+
+struct bpf_probes {
+	struct event_set *events;
+	struct bpf_request request;
+	struct loaded_bpf loaded;
+	uint64_t unseen_before; /* At the last reading. */
+	uint64_t unseen_counted;
+};
+
+/*
+ * Completes `probes->request`, whose purpose and own settings are filled in, then loads the
+ * programs and adds their events. `entry_samples` is the entry's sample_type. A failure adds none.
+ * Close the probes whatever this returns.
+ */
+MUST_CHECK struct error *bpf_probes_open(struct bpf_probes *probes, struct live *live,
+					 const struct capture_options *options,
+					 uint64_t entry_samples);
+void bpf_probes_close(struct bpf_probes *probes);
+void bpf_probes_activate(struct bpf_probes *probes, bool on);
+
+static inline struct cpu_share *bpf_probes_share(const struct bpf_probes *probes, int32_t cpu)
+{
+	return (struct cpu_share *)probes->loaded.cpus.start + cpu;
+}
+
+/*
+ * Faults since the last call for which the kernel ran no program, as it doesn't while that CPU is
+ * busy with other BPF work. `at_rest` is whether the events have been switched off.
+ */
+uint64_t bpf_probes_unseen(struct bpf_probes *probes, bool at_rest);
+/* The sum of every CPU's `unlisted`. */
+struct tally_counts bpf_probes_unlisted(const struct bpf_probes *probes);
+
+typedef void open_fault_visitor(void *context, const struct fault_record *fault);
+
+/* Shows a copy of each open fault that began by `until_ns`. */
+void bpf_probes_each_open(const struct bpf_probes *probes, uint64_t until_ns,
+			  open_fault_visitor *visit, void *context);
+/* Frees the slots of those whose threads have died, and shows them to `visit` unless it is NULL. */
+void bpf_probes_bury(const struct bpf_probes *probes, uint64_t until_ns, open_fault_visitor *visit,
+		     void *context);

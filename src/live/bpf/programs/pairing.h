@@ -1,0 +1,274 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * The programs, which join each fault's entry to its completion. The file that includes this says
+ * what becomes of the faults, by defining the four functions declared below.
+ */
+#pragma once
+
+#include "live/bpf/programs/kernel.h"
+#include "live/bpf/programs/shared.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+const volatile struct program_settings settings SEC(".rodata.settings");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, uint32_t);
+	__type(value, struct cpu_share);
+} cpus SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, OPEN_BUCKETS);
+	__type(key, uint32_t);
+	__type(value, struct open_bucket);
+} open_faults SEC(".maps");
+
+/* One run of a program. */
+struct moment {
+	struct bpf_perf_event_data *event;
+	enum record_type type; /* Which program it is. */
+	struct task_struct *task;
+	struct cpu_share *share;
+	uint32_t cpu;
+	uint32_t thread;
+};
+
+/* Adds what is known as a fault begins. */
+static __always_inline void describe(const struct moment *now, struct fault_record *fault);
+static __always_inline void opened(const struct moment *now, struct fault_record *fault);
+static __always_inline void completed(const struct moment *now, struct fault_record *fault);
+static __always_inline void abandoned(const struct moment *now, struct fault_record *fault);
+
+/* The task's number in pgflt's pid namespace, or 0 if it has none there. */
+static __always_inline uint32_t local_id(struct task_struct *task)
+{
+	struct pid *pid = task->thread_pid;
+	uint32_t deepest = BPF_CORE_READ(pid, level);
+	char *numbers = (char *)pid + bpf_core_field_offset(struct pid, numbers);
+
+	for (uint32_t level = 1; level <= MAX_PID_NS_LEVEL && level <= deepest; level++) {
+		struct upid *number = (void *)(numbers + level * bpf_core_type_size(struct upid));
+
+		if (BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace)
+			return BPF_CORE_READ(number, nr);
+	}
+	return 0;
+}
+
+/* In the hierarchy that perf events use, which is version 1's where that is mounted. */
+static __always_inline uint64_t cgroup_of(struct task_struct *task)
+{
+	if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, perf_event_cgrp_id))
+		return 0;
+
+	uint64_t offset = bpf_core_field_offset(struct css_set, subsys) +
+			  bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id) * 8;
+
+	return (*(struct cgroup_subsys_state **)((char *)task->cgroups + offset))->cgroup->kn->id;
+}
+
+/* That is five loads, each waiting for the last, and a thread's faults come in runs. */
+static __always_inline uint64_t cached_cgroup_of(const struct moment *now)
+{
+	struct cpu_share *share = now->share;
+	uint64_t cgroups = (uint64_t)now->task->cgroups;
+
+	if (share->thread != now->thread || share->cgroups != cgroups) {
+		share->thread = now->thread;
+		share->cgroups = cgroups;
+		share->cgroup_id = cgroup_of(now->task);
+	}
+	return share->cgroup_id;
+}
+
+/*
+ * A thread that starts during an attach may both inherit events and be given its own. The program
+ * then runs twice in a row, for different events.
+ */
+static __always_inline bool is_echo(const struct moment *now, struct sighting_mark *last)
+{
+	struct bpf_perf_event_data_kern *inside = (void *)now->event;
+	struct sighting_mark mark = { (uint64_t)BPF_CORE_READ(inside, event), now->event->addr,
+				      now->thread, now->task->nvcsw + now->task->nivcsw };
+
+	if (last->event != mark.event && last->address == mark.address &&
+	    last->thread == mark.thread && last->switches == mark.switches)
+		return true;
+	*last = mark;
+	return false;
+}
+
+/* The thread's bucket, or NULL if this run is to do nothing. */
+static __always_inline struct open_bucket *arrive(struct moment *now)
+{
+	uint32_t key = bpf_get_smp_processor_id();
+
+	now->cpu = key;
+	now->share = bpf_map_lookup_elem(&cpus, &key);
+	if (!now->share)
+		return NULL;
+	now->share->completions += now->type != RECORD_ENTRY;
+	now->task = bpf_get_current_task_btf();
+	now->thread = now->task->pid;
+	if (!now->share->active ||
+	    (now->share->may_echo && is_echo(now, &now->share->last[now->type])))
+		return NULL;
+	key = now->thread % OPEN_BUCKETS;
+	return bpf_map_lookup_elem(&open_faults, &key);
+}
+
+static __always_inline bool is_sampled(const struct moment *now)
+{
+	if (settings.period == 1)
+		return true;
+	if (++now->share->skipped < settings.period)
+		return false;
+	now->share->skipped = 0;
+	return true;
+}
+
+/* False for pgflt's own faults, since reporting them would cause more. */
+static __always_inline bool identify(const struct moment *now, struct fault_record *fault)
+{
+	struct task_struct *task = now->task;
+
+	fault->pid = settings.pid_namespace ? local_id(task->group_leader) : task->tgid;
+	fault->tid = settings.pid_namespace ? local_id(task) : now->thread;
+	fault->cpu = now->cpu;
+	fault->address = now->event->addr;
+	fault->cgroup_id = cached_cgroup_of(now);
+	describe(now, fault);
+	return fault->pid != settings.own_pid;
+}
+
+/* These two give BUCKET_SLOTS for none. Hiding the number keeps the verifier's paths few. */
+static __always_inline uint64_t find_slot(const struct open_bucket *bucket, uint32_t thread)
+{
+	uint64_t slot = 0;
+
+	while (slot < BUCKET_SLOTS && bucket->owners[slot] != thread)
+		slot++;
+	barrier_var(slot);
+	return slot;
+}
+
+static __always_inline uint64_t claim_slot(struct open_bucket *bucket, uint32_t thread)
+{
+	uint64_t slot = 0;
+
+	while (slot < BUCKET_SLOTS && __sync_val_compare_and_swap(&bucket->owners[slot], 0, thread))
+		slot++;
+	barrier_var(slot);
+	return slot;
+}
+
+static __always_inline void free_slot(struct open_bucket *bucket, uint64_t slot)
+{
+	PUBLISH(bucket->slots[slot].begin_ns, 0);
+	PUBLISH(bucket->owners[slot], 0);
+}
+
+/* The mark comes before the time, so pgflt never waits for a fault that is then found short. */
+static __always_inline void close_fault(struct fault_record *fault, enum record_type type)
+{
+	fault->flags |= RECORD_CLOSING;
+	fault->end_ns = bpf_ktime_get_ns();
+	fault->type = type;
+}
+
+static __always_inline void abandon(const struct moment *now, struct open_bucket *bucket,
+				    uint64_t slot)
+{
+	close_fault(&bucket->slots[slot], RECORD_UNFINISHED);
+	abandoned(now, &bucket->slots[slot]);
+	free_slot(bucket, slot);
+}
+
+/* Every program gives 0, so that perf writes no sample. */
+SEC("perf_event")
+int pgflt_entry(struct bpf_perf_event_data *event)
+{
+	struct moment now = { event, RECORD_ENTRY };
+	struct open_bucket *bucket = arrive(&now);
+
+	if (!bucket)
+		return 0;
+
+	uint64_t slot = find_slot(bucket, now.thread);
+
+	if (slot < BUCKET_SLOTS)
+		abandon(&now, bucket, slot);
+	if (!is_sampled(&now))
+		return 0;
+	slot = claim_slot(bucket, now.thread);
+	if (slot >= BUCKET_SLOTS)
+		return 0;
+
+	struct fault_record *fault = &bucket->slots[slot];
+
+	if (!identify(&now, fault)) {
+		free_slot(bucket, slot);
+		return 0;
+	}
+	PUBLISH(fault->begin_ns, bpf_ktime_get_ns());
+	opened(&now, fault);
+	return 0;
+}
+
+static __always_inline int complete(struct bpf_perf_event_data *event, enum record_type type)
+{
+	struct moment now = { event, type };
+	struct open_bucket *bucket = arrive(&now);
+
+	if (!bucket)
+		return 0;
+
+	uint64_t slot = settings.paired ? find_slot(bucket, now.thread) : BUCKET_SLOTS;
+
+	if (slot < BUCKET_SLOTS && bucket->slots[slot].address == event->addr) {
+		close_fault(&bucket->slots[slot], type);
+		completed(&now, &bucket->slots[slot]);
+		free_slot(bucket, slot);
+		return 0;
+	}
+
+	/* It began before tracing did, or found its bucket full, or entries aren't traced. */
+	struct fault_record alone = { 0 };
+
+	if ((settings.paired ? settings.period == 1 : is_sampled(&now)) && identify(&now, &alone)) {
+		close_fault(&alone, type);
+		completed(&now, &alone);
+	}
+	return 0;
+}
+
+SEC("perf_event")
+int pgflt_minor(struct bpf_perf_event_data *event)
+{
+	return complete(event, RECORD_MINOR);
+}
+
+SEC("perf_event")
+int pgflt_major(struct bpf_perf_event_data *event)
+{
+	return complete(event, RECORD_MAJOR);
+}
+
+static __always_inline void count_fault(struct tally_counts *counts,
+					const struct fault_record *fault)
+{
+	if (fault->type == RECORD_UNFINISHED) {
+		counts->unfinished += settings.period;
+		return;
+	}
+	if (fault->type == RECORD_MAJOR)
+		counts->major += settings.period;
+	else
+		counts->minor += settings.period;
+	if (fault->begin_ns)
+		tally_counts_time(counts, fault->end_ns - fault->begin_ns, settings.period);
+}

@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The memory that the BPF programs share with pgflt. */
+#pragma once
+
+#include "trace/fault_counts.h"
+
+enum {
+	CACHE_LINE = 64,
+	OPEN_BUCKETS = 1024,
+	BUCKET_SLOTS = 8,
+	KERNEL_FRAMES = 127,
+	USER_FRAMES = 1024,
+	CELL_BYTES = 64,
+	WORDS_PER_CELL = CELL_BYTES / sizeof(uint64_t),
+	PERF_REGISTERS = 33,
+	/* pgflt may have seen a fault this old in its slot, and then waits for its end. */
+	NOTICEABLE_NS = 500000,
+};
+
+/* Fixed before loading, so the verifier removes the code that isn't needed. */
+struct program_settings {
+	uint64_t min_duration_ns;
+	uint64_t register_mask; /* Those to give with a stack, by perf's numbers. */
+	uint32_t stack_cells; /* How much of the user stack to copy with them. */
+	uint32_t pid_namespace; /* The inode of pgflt's, or 0 for the machine's own. */
+	uint32_t own_pid;
+	uint32_t period;
+	uint32_t ring_cells; /* A power of two. */
+	uint32_t max_stack; /* 0 for no stacks. */
+	uint8_t only_type; /* enum record_type, or 0 for all. */
+	uint8_t paired;
+	uint8_t by_process;
+};
+
+/* The same numbers as enum fault_type. */
+enum record_type { RECORD_ENTRY, RECORD_MINOR, RECORD_MAJOR, RECORD_UNFINISHED };
+
+enum record_flags {
+	RECORD_KERNEL_MODE = 1 << 0,
+	RECORD_WAS_ABSENT = 1 << 1, /* Neither is set where the kernel doesn't say. */
+	RECORD_WAS_PRESENT = 1 << 2,
+	RECORD_ENTRY_GIVEN = 1 << 3, /* The entry was delivered on its own. */
+	RECORD_CLOSING = 1 << 4, /* In a slot: the completion is being dealt with. */
+	RECORD_HAS_SAMPLE = 1 << 5,
+};
+
+/*
+ * A fault, in a slot while it is open and then in a ring. The cells after it there hold `depth`
+ * addresses, and then, with RECORD_HAS_SAMPLE, a struct user_sample and the stack that it copied.
+ */
+struct fault_record {
+	uint64_t begin_ns; /* 0 in a free slot, and where the entry wasn't seen. */
+	uint64_t end_ns;
+	uint64_t address;
+	uint64_t cgroup_id;
+	union {
+		struct {
+			uint64_t ip;
+			uint64_t stack_pointer;
+		};
+		uint64_t command[2]; /* For tallies. */
+	};
+	uint32_t pid; /* Both are 0 outside pgflt's pid namespace. */
+	uint32_t tid;
+	uint16_t cpu;
+	uint16_t depth;
+	uint8_t kernel_depth;
+	uint8_t type;
+	uint8_t flags;
+};
+
+/* In a ring it ends with the cell that holds its last register. */
+struct user_sample {
+	uint32_t stack_cells;
+	uint16_t skipped_bytes; /* The copy begins this far below the stack pointer. */
+	uint16_t is_32_bit;
+	uint64_t registers[PERF_REGISTERS]; /* One for each bit of the mask. */
+	uint64_t padding[6];
+};
+
+static inline uint64_t cells_for_words(uint64_t words)
+{
+	return (words + WORDS_PER_CELL - 1) / WORDS_PER_CELL;
+}
+
+static inline uint64_t user_sample_cells(uint64_t registers)
+{
+	return cells_for_words(1 + registers);
+}
+
+/*
+ * Open faults, by thread. Task storage would vanish with a thread that dies in a fault; this table
+ * is mapped into pgflt, which looks through it for faults that last, and frees the slots of the
+ * dead.
+ */
+struct open_bucket {
+	uint32_t owners[BUCKET_SLOTS]; /* The machine's own thread ids, or 0. */
+	uint8_t padding[CACHE_LINE - BUCKET_SLOTS * sizeof(uint32_t)];
+	struct fault_record slots[BUCKET_SLOTS];
+};
+
+struct sighting_mark {
+	uint64_t event;
+	uint64_t address;
+	uint32_t thread;
+	uint32_t switches;
+};
+
+struct tally_key {
+	uint64_t cgroup_id;
+	uint64_t command[2];
+	uint32_t pid; /* 0 unless by_process. */
+	uint32_t cpu; /* So that adding needs no atomic operation. */
+};
+
+struct tally_value {
+	struct tally_counts counts;
+	uint64_t pid; /* One of those counted, which may show where the cgroup is. */
+};
+
+/* Faults come in runs from one process, and only the end of a run pays for a table. */
+struct running_tally {
+	struct tally_key key;
+	struct tally_value value;
+};
+
+/* Programs never nest on a CPU, so each member has one writer. Counts only grow. */
+struct cpu_share {
+	uint64_t tail; /* pgflt writes these four. */
+	uint8_t active;
+	uint8_t may_echo;
+	uint8_t turn; /* Which of `running` is in use. The other is pgflt's to empty. */
+	uint64_t head; /* In cells. */
+	uint64_t completions; /* Each run of a completion's program, whether active or not. */
+	uint64_t skipped; /* Since the last fault that was kept. */
+	uint64_t cgroup_id; /* That of the last thread, while it has these cgroups. */
+	uint64_t cgroups;
+	uint64_t thread;
+	struct running_tally running[2];
+	uint64_t lost; /* Faults that found the ring full. */
+	struct tally_counts unlisted; /* Faults that were filtered out, or found no tally. */
+	struct sighting_mark last[RECORD_UNFINISHED]; /* The latest of each program. */
+} __attribute__((aligned(CACHE_LINE)));

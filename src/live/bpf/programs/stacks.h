@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Writes a fault's stack into a CPU's ring, in the cells that shared.h describes. */
+#pragma once
+
+#include "live/bpf/programs/ring.h"
+
+struct scratch {
+	union {
+		uint64_t ips[KERNEL_FRAMES + USER_FRAMES + 1];
+		struct fault_record chain[(KERNEL_FRAMES + USER_FRAMES + 1) / WORDS_PER_CELL];
+	};
+	union {
+		struct user_sample sample;
+		struct fault_record sample_cells[sizeof(struct user_sample) / CELL_BYTES];
+	};
+	struct registers user;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, struct scratch);
+} scratches SEC(".maps");
+
+static __always_inline uint64_t take_frames(const struct moment *now, uint64_t *ips, uint64_t most,
+					    uint64_t flags)
+{
+	uint64_t wanted = settings.max_stack < most ? settings.max_stack : most;
+	long bytes = bpf_get_stack(now->event, ips, wanted * sizeof(*ips), flags);
+	uint64_t frames = (uint64_t)bytes / sizeof(*ips);
+
+	barrier_var(frames);
+	return frames <= most ? frames : 0;
+}
+
+static __always_inline void put_cells(const struct moment *now, uint64_t position,
+				      const struct fault_record *from, uint64_t count,
+				      uint64_t most)
+{
+	for (uint64_t i = 0; i < count && i < most; i++) {
+		struct fault_record *cell = cell_at(now, position + i);
+
+		if (!cell)
+			return;
+		*cell = from[i];
+	}
+}
+
+/* Stops at the first page that isn't there. Cells are aligned, so none straddles two pages. */
+static __always_inline uint64_t copy_user_stack(const struct moment *now, uint64_t position,
+						uint64_t from)
+{
+	uint64_t count = 0;
+
+	for (; count < settings.stack_cells; count++) {
+		struct fault_record *cell = cell_at(now, position + count);
+
+		if (!cell ||
+		    bpf_probe_read_user(cell, CELL_BYTES, (void *)(from + count * CELL_BYTES)))
+			break;
+	}
+	return count;
+}
+
+/* Frame pointers alone skip callers and invent them, so pgflt unwinds from this. Gives its cells.
+ */
+static __always_inline uint64_t add_user_sample(const struct moment *now, struct scratch *scratch,
+						uint64_t position)
+{
+	struct user_sample *sample = &scratch->sample;
+	const struct registers *user = &scratch->user;
+	uint64_t count = 0;
+
+	bpf_probe_read_kernel(&scratch->user, sizeof(*user), (void *)bpf_task_pt_regs(now->task));
+#pragma unroll
+	for (unsigned number = 0; number < PERF_REGISTERS; number++)
+		if (settings.register_mask >> number & 1)
+			sample->registers[count++] = perf_register(user, number);
+
+	uint64_t cells = user_sample_cells(count), top = stack_pointer_of(user);
+
+	sample->is_32_bit = IS_32_BIT(user);
+	sample->skipped_bytes = top % CELL_BYTES;
+	sample->stack_cells = copy_user_stack(now, position + cells, top - top % CELL_BYTES);
+	put_cells(now, position, scratch->sample_cells, cells, sizeof(*sample) / CELL_BYTES);
+	return cells + sample->stack_cells;
+}
+
+/* Writes the stack at `position`, and gives its cells; or -1 if they might not fit in `room`. */
+static __always_inline long add_stack(const struct moment *now, struct fault_record *record,
+				      uint64_t position, uint64_t room)
+{
+	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &(uint32_t){ 0 });
+
+	if (!scratch)
+		return 0;
+
+	uint64_t in_kernel = take_frames(now, scratch->ips, KERNEL_FRAMES, 0);
+	uint64_t in_user =
+		take_frames(now, scratch->ips + in_kernel, USER_FRAMES, BPF_F_USER_STACK);
+	uint64_t count = cells_for_words(in_kernel + in_user);
+
+	if (count + sizeof(struct user_sample) / CELL_BYTES + settings.stack_cells > room)
+		return -1;
+	record->kernel_depth = in_kernel;
+	record->depth = in_kernel + in_user;
+	put_cells(now, position, scratch->chain, count, sizeof(scratch->chain) / CELL_BYTES);
+	/* A kernel thread has no user frames, and no user registers. */
+	if (!settings.register_mask || !in_user)
+		return count;
+	record->flags |= RECORD_HAS_SAMPLE;
+	return count + add_user_sample(now, scratch, position + count);
+}

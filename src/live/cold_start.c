@@ -1,0 +1,187 @@
+#include "live/cold_start.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "linux/page_cache.h"
+#include "linux/procfs.h"
+#include "live/every_page/every_page.h"
+#include "live/program_files.h"
+#include "symbol/find/file_identity.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+enum { MAX_LISTED = 24 };
+
+struct start_collector {
+	struct collector collector;
+	struct trace *trace;
+	struct every_page *every_page;
+	struct map evictions; /* From file_key to 1 + enum eviction. */
+};
+
+struct listing {
+	struct buffer text;
+	size_t count;
+};
+
+static void list(struct listing *listing, const char *name)
+{
+	if (listing->count++ >= MAX_LISTED)
+		return;
+	buffer_text(&listing->text, listing->count > 1 ? ", " : "");
+	text_printable(&listing->text, name);
+}
+
+/* Frees the listing. */
+static void say(struct trace *trace, const char *before, struct listing *listing, const char *after)
+{
+	if (listing->count > MAX_LISTED)
+		buffer_format(&listing->text, " and %zu more", listing->count - MAX_LISTED);
+	if (listing->count)
+		remark(&trace->remarks, REMARK_NOTE, "%s: %s%s", before,
+		       buffer_string(&listing->text), after);
+	buffer_free(&listing->text);
+}
+
+/* The files that running processes have mapped, as far as this user may see, by inode. */
+static void find_mapped_files(struct map *identities)
+{
+	id_list pids = { 0 };
+	AUTO_BUFFER maps = { 0 };
+	AUTO_BUFFER path = { 0 };
+	struct map_event map;
+
+	proc_list_processes(&pids);
+	VECTOR_EACH(pid, &pids) {
+		maps.size = 0;
+		proc_read(*pid, NO_PID, "maps", &maps);
+		for (struct reader lines = reader_over(maps.bytes, maps.size); lines.left;)
+			if (proc_parse_mapping(&lines, &path, &map) && map.identity.inode &&
+			    !map_get(identities, map.identity.inode))
+				map_set_pointer(identities, map.identity.inode,
+						memory_copy(&map.identity, sizeof(map.identity)));
+	}
+	VECTOR_FREE(&pids);
+}
+
+/* What another process has mapped is left whole: its other pages are that one's cache too. */
+static enum eviction evict(struct trace *trace, int fd, const struct map *mapped)
+{
+	struct stat status;
+	const struct file_identity *identity =
+		fstat(fd, &status) == 0 ? map_get_pointer(mapped, status.st_ino) : NULL;
+
+	if (identity && file_has_identity(fd, identity))
+		return EVICTION_IN_USE;
+	/* Read-ahead that is still in flight couldn't be evicted. */
+	posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+	names_copy_file(trace->names, fd, trace->needs.stacks || trace->needs.source_lines);
+	return page_cache_evict(fd);
+}
+
+static void evict_files(struct start_collector *start, const program_files *paths)
+{
+	struct trace *trace = start->trace;
+	struct listing stayed[EVICTIONS] = { 0 }, unreadable = { 0 };
+	struct map mapped = { 0 };
+
+	find_mapped_files(&mapped);
+	VECTOR_EACH(path, paths) {
+		AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, *path);
+
+		if (fd < 0 && errno != ENOENT)
+			list(&unreadable, *path);
+		if (fd < 0 || map_get(&start->evictions, file_key(fd)))
+			continue;
+
+		enum eviction eviction = evict(trace, fd, &mapped);
+
+		map_set(&start->evictions, file_key(fd), 1 + eviction);
+		if (eviction == EVICTED)
+			trace->info.flags |= TRACE_COLD;
+		else
+			list(&stayed[eviction], text_basename(*path));
+	}
+	MAP_EACH(entry, &mapped)
+		free(entry->pointer);
+	map_free(&mapped);
+	say(trace, "these stayed in the page cache, because another process has them mapped",
+	    &stayed[EVICTION_IN_USE], "");
+	say(trace, "these can't be cold, because their file system is in memory",
+	    &stayed[EVICTION_NO_DISK], "");
+	say(trace, "these weren't evicted, because this user may not read them", &unreadable, "");
+}
+
+static struct error *make_cold(struct start_collector *start, const struct target *target)
+{
+	CLEANUP(program_files_free) program_files paths = { 0 };
+
+	program_files_add(&paths, target->command[0]);
+	VECTOR_EACH(path, &target->also_evicted)
+		TRY(program_files_add_tree(&paths, *path));
+	evict_files(start, &paths);
+	return NULL;
+}
+
+static void note_file(struct start_collector *start, object_id id, struct listing *warm)
+{
+	struct trace *trace = start->trace;
+	const struct object *object = catalog_object(&trace->catalog, id);
+	const char *path = trace_string(trace, object->path);
+	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path);
+	struct stat status;
+
+	if (fd < 0 || !file_has_identity(fd, &object->identity) || fstat(fd, &status) != 0)
+		return;
+
+	uint64_t eviction = map_get(&start->evictions, file_key(fd));
+	struct file_state state = { (uint64_t)status.st_size, timespec_ns(status.st_mtim), id };
+
+	state.reads_are_known = eviction == 1 + EVICTED && page_cache_list(fd, id, &trace->files);
+	VECTOR_PUSH(&trace->files.states, state);
+	if (start->evictions.count && !eviction && names_segments(trace->names, id))
+		list(warm, path);
+}
+
+static struct error *finish(struct collector *collector)
+{
+	struct start_collector *start = CONTAINER_OF(collector, struct start_collector, collector);
+	const struct catalog *catalog = &start->trace->catalog;
+	struct listing warm = { 0 };
+
+	for (object_id id = 1; id < catalog->objects.count; id++)
+		if (catalog_object(catalog, id)->type == OBJECT_FILE &&
+		    catalog_object(catalog, id)->path)
+			note_file(start, id, &warm);
+	say(start->trace, "these weren't evicted, because the command only chose them as it ran",
+	    &warm, "\nname them, or their folder, with --evict");
+	if (start->every_page)
+		every_page_conclude(start->every_page, start->trace);
+	return NULL;
+}
+
+static void destroy(struct collector *collector)
+{
+	struct start_collector *start = CONTAINER_OF(collector, struct start_collector, collector);
+
+	every_page_destroy(start->every_page);
+	map_free(&start->evictions);
+	free(start);
+}
+
+struct error *start_collector_add(struct live *live, const struct target *target, int32_t pid,
+				  struct trace *trace)
+{
+	struct start_collector *start = NEW(struct start_collector);
+
+	start->collector = (struct collector){ .finish = finish, .destroy = destroy };
+	start->trace = trace;
+	live_add_collector(live, &start->collector);
+	if (target->every_page) {
+		TRY(every_page_start(pid, &start->every_page));
+		trace->info.flags |= TRACE_EVERY_PAGE;
+	}
+	return target->cold ? make_cold(start, target) : NULL;
+}

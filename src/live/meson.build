@@ -1,0 +1,15 @@
+sources += files(
+  'cold_start.c',
+  'engines.c',
+  'overdue.c',
+  'proc_counts.c',
+  'proc_probe.c',
+  'program_files.c',
+  'wait_probe.c',
+)
+subdir('bpf')
+subdir('every_page')
+subdir('kernel_path')
+subdir('perf')
+subdir('session')
+subdir('tracepoints')

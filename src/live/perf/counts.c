@@ -1,0 +1,281 @@
+/*
+ * Faults from perf's rings, added up as they come. It pairs them itself, because the assembler
+ * would enter every thread and mapping in the catalog, which never forgets.
+ */
+#include "linux/cgroup_names.h"
+#include "live/engines.h"
+
+#include <stdio.h>
+
+#define SWEEP_INTERVAL_NS NS_PER_S
+
+struct known_thread {
+	int32_t pid;
+	char name[COMMAND_SIZE];
+	uint64_t cgroup_id;
+	uint64_t address;
+	uint64_t entry_ns; /* 0 outside a fault. */
+	uint64_t gone_ns; /* When it was found to have ended, or 0. */
+};
+
+struct perf_tallies {
+	struct collector collector;
+	struct live *live;
+	struct trace *trace;
+	struct tally_sink *sink;
+	struct map threads;
+	struct cgroup_names cgroups;
+	uint64_t from_ns;
+	uint64_t until_ns;
+	uint64_t gap_until_ns;
+	uint64_t released_ns; /* Every event up to this time has been taken. */
+	uint64_t next_sweep_ns;
+};
+
+static struct perf_tallies *tallies_of(struct collector *collector)
+{
+	return CONTAINER_OF(collector, struct perf_tallies, collector);
+}
+
+static void set_name(struct known_thread *thread, const char *name)
+{
+	snprintf(thread->name, sizeof(thread->name), "%.*s", COMMAND_SIZE - 1, name);
+}
+
+static struct known_thread *new_thread(struct perf_tallies *tallies, int32_t pid, int32_t tid)
+{
+	struct known_thread *thread = NEW(struct known_thread);
+
+	thread->pid = pid;
+	free(map_get_pointer(&tallies->threads, (uint32_t)tid));
+	map_set_pointer(&tallies->threads, (uint32_t)tid, thread);
+	return thread;
+}
+
+static struct known_thread *thread_of(struct perf_tallies *tallies, int32_t pid, int32_t tid)
+{
+	struct known_thread *thread = map_get_pointer(&tallies->threads, (uint32_t)tid);
+	struct proc_stat stat;
+
+	if (thread && thread->pid == pid)
+		return thread;
+	thread = new_thread(tallies, pid, tid);
+	if (proc_stat(pid, tid, &stat))
+		set_name(thread, stat.comm);
+	return thread;
+}
+
+static void count(struct perf_tallies *tallies, int32_t pid, uint64_t cgroup_id,
+		  enum fault_type type, uint64_t duration_ns)
+{
+	struct tally tally = {
+		.pid = pid,
+		.command = pid == NO_PID ? "" : thread_of(tallies, pid, pid)->name,
+		.cgroup = cgroup_names_get(&tallies->cgroups, cgroup_id, pid),
+		.counts = tally_counts_of(type, duration_ns, tallies->trace->info.period),
+	};
+
+	totals_add_tally(&tallies->trace->totals, &tally.counts);
+	tallies->sink->add(tallies->sink, &tally);
+}
+
+/* The thread has moved on. Unless a loss may have taken the completion, there never was one. */
+static void leave_fault(struct perf_tallies *tallies, struct known_thread *thread,
+			enum fault_type type)
+{
+	bool was_open = thread->entry_ns > tallies->gap_until_ns;
+
+	thread->entry_ns = 0;
+	if (was_open)
+		count(tallies, thread->pid, thread->cgroup_id, type, UNMEASURED);
+}
+
+static void on_entry(struct perf_tallies *tallies, const struct event *event)
+{
+	struct known_thread *thread = thread_of(tallies, event->pid, event->tid);
+
+	leave_fault(tallies, thread, FAULT_UNFINISHED);
+	thread->entry_ns = event->time_ns;
+	thread->address = event->fault.address;
+	thread->cgroup_id = event->fault.cgroup_id;
+}
+
+static void on_completion(struct perf_tallies *tallies, const struct event *event)
+{
+	struct known_thread *thread = map_get_pointer(&tallies->threads, (uint32_t)event->tid);
+	uint64_t duration_ns = UNMEASURED;
+
+	/* 32-bit ARM rounds the completion's address down, so match by page. */
+	if (thread && thread->entry_ns > tallies->gap_until_ns &&
+	    thread->entry_ns <= event->time_ns &&
+	    (thread->address ^ event->fault.address) < trace_page_size(tallies->trace))
+		duration_ns = event->time_ns - thread->entry_ns;
+	if (thread)
+		thread->entry_ns = 0;
+	count(tallies, event->pid, event->fault.cgroup_id, event->fault.type, duration_ns);
+}
+
+static void on_fork(struct perf_tallies *tallies, const struct event *event)
+{
+	if (event->parent.tid <= 0 || event->parent.tid == event->tid)
+		return;
+
+	const struct known_thread *parent =
+		thread_of(tallies, event->parent.pid, event->parent.tid);
+
+	set_name(new_thread(tallies, event->pid, event->tid), parent->name);
+}
+
+/* Names may have changed unseen. Those of the dead are the best that there is. */
+static void reread_names(struct perf_tallies *tallies)
+{
+	struct proc_stat stat;
+
+	MAP_EACH(entry, &tallies->threads) {
+		struct known_thread *thread = entry->pointer;
+
+		if (proc_stat(thread->pid, (int32_t)entry->key, &stat))
+			set_name(thread, stat.comm);
+	}
+}
+
+static void observe(struct collector *collector, const struct event *event)
+{
+	struct perf_tallies *tallies = tallies_of(collector);
+	struct known_thread *thread = map_get_pointer(&tallies->threads, (uint32_t)event->tid);
+	bool in_window = event->time_ns >= tallies->from_ns && event->time_ns <= tallies->until_ns;
+
+	if (event->type == EVENT_FAULT_ENTRY && in_window)
+		on_entry(tallies, event);
+	else if ((event->type == EVENT_FAULT_DONE || event->type == EVENT_FAULT) && in_window)
+		on_completion(tallies, event);
+	else if (event->type == EVENT_FORK)
+		on_fork(tallies, event);
+	else if (event->type == EVENT_COMM || event->type == EVENT_EXEC)
+		set_name(thread_of(tallies, event->pid, event->tid), event->comm);
+	else if (event->type == EVENT_EXIT && thread && in_window)
+		leave_fault(tallies, thread, FAULT_UNFINISHED);
+	else if (event->type == EVENT_LOSS)
+		tallies->gap_until_ns = MAX(tallies->gap_until_ns, event->loss.until_ns);
+	else if (event->type == EVENT_MAPPINGS_LOST)
+		reread_names(tallies);
+}
+
+/* A record of an exit won't do: it may be lost or out of view, and faults can follow it. */
+static void sweep(struct perf_tallies *tallies)
+{
+	id_list gone = { 0 };
+
+	MAP_EACH(entry, &tallies->threads) {
+		struct known_thread *thread = entry->pointer;
+
+		if (thread->gone_ns && thread->gone_ns < tallies->released_ns)
+			VECTOR_PUSH(&gone, (int32_t)entry->key);
+		else if (!thread->gone_ns && !proc_exists((int32_t)entry->key))
+			thread->gone_ns = clock_ns(CLOCK_MONOTONIC);
+	}
+	VECTOR_EACH(tid, &gone) {
+		free(map_get_pointer(&tallies->threads, (uint32_t)*tid));
+		map_remove(&tallies->threads, (uint32_t)*tid);
+	}
+	VECTOR_FREE(&gone);
+}
+
+static struct error *collect(struct collector *collector, struct orderer *orderer,
+			     uint64_t *watermark_ns)
+{
+	struct perf_tallies *tallies = tallies_of(collector);
+
+	if (tallies->released_ns >= tallies->next_sweep_ns) {
+		sweep(tallies);
+		tallies->next_sweep_ns = tallies->released_ns + SWEEP_INTERVAL_NS;
+	}
+	tallies->released_ns = *watermark_ns;
+	return NULL;
+}
+
+static void activate(struct collector *collector, bool on)
+{
+	struct perf_tallies *tallies = tallies_of(collector);
+
+	*(on ? &tallies->from_ns : &tallies->until_ns) = clock_ns(CLOCK_MONOTONIC);
+	/* One may fault and end before its faults are read. */
+	if (on)
+		VECTOR_EACH(pid, &live_events(tallies->live)->tracee->processes)
+			thread_of(tallies, *pid, *pid);
+}
+
+static struct error *finish(struct collector *collector)
+{
+	struct perf_tallies *tallies = tallies_of(collector);
+	VECTOR(struct known_thread) open = { 0 };
+
+	/* Copies, because counting may add a process to the map. */
+	MAP_EACH(entry, &tallies->threads)
+		if (((struct known_thread *)entry->pointer)->entry_ns)
+			VECTOR_PUSH(&open, *(struct known_thread *)entry->pointer);
+	VECTOR_EACH(thread, &open)
+		leave_fault(tallies, thread, FAULT_UNKNOWN);
+	VECTOR_FREE(&open);
+	return NULL;
+}
+
+static void destroy(struct collector *collector)
+{
+	struct perf_tallies *tallies = tallies_of(collector);
+
+	MAP_EACH(entry, &tallies->threads)
+		free(entry->pointer);
+	map_free(&tallies->threads);
+	cgroup_names_free(&tallies->cgroups);
+	free(tallies);
+}
+
+static struct error *on_sample(const struct event_spec *spec, const struct perf_record *record,
+			       const struct perf_sample *sample)
+{
+	struct event event;
+
+	perf_sample_to_fault(&spec->layout, record, sample, &event);
+	event.type = spec->is_completion ? EVENT_FAULT_DONE : EVENT_FAULT_ENTRY;
+	event.fault.type =
+		spec->attr.config == PERF_COUNT_SW_PAGE_FAULTS_MAJ ? FAULT_MAJOR : FAULT_MINOR;
+	event.fault.weight = (uint32_t)spec->attr.sample_period;
+	return live_deliver(spec->context, &event);
+}
+
+static void add_event(struct live *live, uint64_t config, uint32_t period)
+{
+	struct event_set *events = live_events(live);
+	struct event_spec spec = { .attr = perf_attr(PERF_TYPE_SOFTWARE, config, events->features),
+				   .ring = RING_FAULTS,
+				   .is_completion = config != PERF_COUNT_SW_PAGE_FAULTS,
+				   .on_sample = on_sample,
+				   .context = live };
+
+	spec.attr.sample_period = period;
+	spec.attr.sample_type |=
+		PERF_SAMPLE_ADDR | (events->features & PERF_HAS_CGROUP ? SAMPLE_CGROUP : 0);
+	event_set_add(events, &spec);
+}
+
+void perf_tallies_add(struct live *live, const struct capture_options *options)
+{
+	struct perf_tallies *tallies = NEW(struct perf_tallies);
+
+	*tallies = (struct perf_tallies){ .collector = { .collect = collect,
+							 .activate = activate,
+							 .observe = observe,
+							 .finish = finish,
+							 .destroy = destroy },
+					  .live = live,
+					  .trace = live_events(live)->trace,
+					  .sink = options->tallies,
+					  .from_ns = UINT64_MAX,
+					  .until_ns = UINT64_MAX };
+	live_add_collector(live, &tallies->collector);
+	add_event(live, PERF_COUNT_SW_PAGE_FAULTS_MIN, options->period);
+	add_event(live, PERF_COUNT_SW_PAGE_FAULTS_MAJ, options->period);
+	if (!options->light && options->period == 1)
+		add_event(live, PERF_COUNT_SW_PAGE_FAULTS, 1);
+}

@@ -1,0 +1,138 @@
+#include "live/perf/faults.h"
+
+#include "live/perf/stack_sampler.h"
+#include "symbol/unwind/machine.h"
+
+struct fault_collector {
+	struct collector collector;
+	struct live *live;
+	bool paired;
+	uint64_t register_mask; /* 0 unless stacks are unwound. */
+	struct stack_sampler *sampler; /* For DWARF stacks. */
+	struct stack_sample stack;
+	uint64_t chain[MAX_STACK_DEPTH];
+};
+
+static struct error *on_sample(const struct event_spec *spec, const struct perf_record *record,
+			       const struct perf_sample *sample)
+{
+	struct fault_collector *faults = spec->context;
+	struct event event;
+
+	perf_sample_to_fault(&spec->layout, record, sample, &event);
+	event.type = !spec->is_completion ? EVENT_FAULT_ENTRY
+		     : faults->paired	  ? EVENT_FAULT_DONE
+					  : EVENT_FAULT;
+	if (spec->is_completion)
+		event.fault.type = spec->attr.config == PERF_COUNT_SW_PAGE_FAULTS_MAJ ? FAULT_MAJOR
+										      : FAULT_MINOR;
+	event.fault.weight = (uint32_t)spec->attr.sample_period;
+	if (sample->registers.left)
+		event.fault.stack_pointer =
+			perf_sample_register(&spec->layout, sample, STACK_POINTER_REGISTER);
+	if (faults->sampler)
+		event.fault.callchain = stack_sampler_join(faults->sampler, spec, sample);
+	else if (sample->callchain.left)
+		event.fault.callchain =
+			perf_sample_stack(&spec->layout, sample, faults->chain, &faults->stack);
+	return live_deliver(faults->live, &event);
+}
+
+/* Who faulted and from where: needed once a fault, from whichever event comes first. */
+static void sample_origin(const struct fault_collector *faults, struct perf_event_attr *attr,
+			  bool light)
+{
+	const struct event_set *events = live_events(faults->live);
+	const struct needs *needs = &events->trace->needs;
+
+	if (!light && events->features & PERF_HAS_CGROUP)
+		attr->sample_type |= SAMPLE_CGROUP;
+	if (!light && events->features & PERF_HAS_REGISTERS) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER;
+		attr->sample_regs_user =
+			faults->register_mask ?: UINT64_C(1) << STACK_POINTER_REGISTER;
+	}
+	if (needs->stacks == STACKS_FRAME_POINTERS)
+		perf_attr_add_stack(attr, needs->max_stack, faults->register_mask, STACK_TOP_BYTES);
+}
+
+struct error *fault_collector_registers(const struct event_set *events, uint64_t *mask)
+{
+	const struct trace *trace = events->trace;
+	const char *arch = trace_string(trace, trace->info.arch);
+	const struct unwind_machine *machine = unwind_machine_for(arch, false);
+	bool dwarf = trace->needs.stacks == STACKS_DWARF;
+
+	*mask = 0;
+	if (trace->needs.stacks && machine && HAVE_ELF && events->features & PERF_HAS_REGISTERS)
+		*mask = unwind_register_mask(machine, !dwarf);
+	if (!dwarf || *mask)
+		return NULL;
+	if (!HAVE_ELF)
+		return error_remedy(error_new("this build can't unwind stacks by DWARF"),
+				    "either: install libdw-dev and build again\nor:     use -g");
+	return error_remedy(error_new("cannot unwind stacks by DWARF on this %s kernel", arch),
+			    "use -g, with code that keeps frame pointers");
+}
+
+static void add_event(struct fault_collector *faults, uint64_t config,
+		      const struct capture_options *options)
+{
+	struct event_set *events = live_events(faults->live);
+	struct event_spec spec = {
+		.attr = perf_attr(PERF_TYPE_SOFTWARE, config, events->features),
+		.ring = RING_FAULTS,
+		.is_completion = config != PERF_COUNT_SW_PAGE_FAULTS,
+		.wants_next = faults->sampler != NULL,
+		.on_sample = on_sample,
+		.context = faults,
+	};
+
+	spec.attr.sample_period = options->period;
+	spec.attr.sample_type |= PERF_SAMPLE_ADDR;
+	spec.attr.context_switch = !spec.is_completion;
+	if (!spec.is_completion || !faults->paired)
+		sample_origin(faults, &spec.attr, options->light);
+	if (!options->light && events->features & PERF_HAS_PAGE_SIZE)
+		spec.attr.sample_type |= SAMPLE_DATA_PAGE_SIZE |
+					 (faults->paired && events->features & PERF_HAS_PHYSICAL
+						  ? PERF_SAMPLE_PHYS_ADDR
+						  : 0);
+	event_set_add(events, &spec);
+}
+
+static void destroy(struct collector *collector)
+{
+	free(CONTAINER_OF(collector, struct fault_collector, collector));
+}
+
+struct error *fault_collector_add(struct live *live, const struct capture_options *options)
+{
+	struct trace *trace = live_events(live)->trace;
+	uint64_t register_mask;
+
+	TRY(fault_collector_registers(live_events(live), &register_mask));
+
+	struct fault_collector *faults = NEW(struct fault_collector);
+
+	faults->collector.destroy = destroy;
+	faults->live = live;
+	faults->register_mask = register_mask;
+	/* Events that are sampled independently can't be paired. */
+	faults->paired = !options->light && options->period == 1;
+	live_add_collector(live, &faults->collector);
+	if (trace->needs.stacks == STACKS_DWARF)
+		faults->sampler = stack_sampler_add(live, register_mask, faults->paired);
+	/* Completions first, so that no entry is seen whose completion could not be. */
+	add_event(faults, PERF_COUNT_SW_PAGE_FAULTS_MIN, options);
+	add_event(faults, PERF_COUNT_SW_PAGE_FAULTS_MAJ, options);
+	if (faults->paired)
+		add_event(faults, PERF_COUNT_SW_PAGE_FAULTS, options);
+
+	trace->info.engine = catalog_add_string(&trace->catalog, "perf");
+	trace->info.period = options->period;
+	trace->info.flags |= (faults->paired ? TRACE_DURATIONS : 0U) |
+			     (options->period > 1 ? TRACE_SAMPLED : 0U) |
+			     (trace->needs.stacks ? TRACE_STACKS : 0U);
+	return NULL;
+}

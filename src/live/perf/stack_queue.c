@@ -1,0 +1,194 @@
+#include "live/perf/stack_queue.h"
+
+#include <pthread.h>
+
+enum {
+	WORD = 8,
+	BLOCK_BYTES = 256 * 1024,
+	MAX_FULL_BLOCKS = 512,
+	/* Where a sample's words are, after its header. */
+	THREAD_OFFSET = 3 * WORD,
+	CALLCHAIN_OFFSET = 6 * WORD,
+};
+
+/* Blocks are used again, so that copying a stack doesn't itself fault. */
+struct block {
+	struct block *next;
+	size_t size;
+	uint8_t records[BLOCK_BYTES];
+};
+
+struct lane {
+	struct block *first; /* The reader's, */
+	size_t read;
+	size_t peeked;
+	struct block *last; /* and the drain's. */
+};
+
+struct stack_queue {
+	size_t cpus;
+	size_t register_bytes;
+	uint32_t own_pid;
+	struct lane *lanes;
+	pthread_mutex_t lock; /* For the rest. */
+	struct block *spare;
+	size_t full_blocks;
+};
+
+struct stack_queue *stack_queue_create(size_t cpus, uint64_t register_mask)
+{
+	struct stack_queue *queue = NEW(struct stack_queue);
+
+	queue->cpus = cpus;
+	queue->register_bytes = (size_t)__builtin_popcountll(register_mask) * WORD;
+	queue->own_pid = (uint32_t)getpid();
+	queue->lanes = memory_zeroed(cpus, sizeof(*queue->lanes));
+	pthread_mutex_init(&queue->lock, NULL);
+	for (struct lane *lane = queue->lanes; lane < queue->lanes + cpus; lane++)
+		lane->first = lane->last = NEW(struct block);
+	return queue;
+}
+
+static void free_blocks(struct block *block)
+{
+	for (struct block *next; block; block = next) {
+		next = block->next;
+		free(block);
+	}
+}
+
+void stack_queue_destroy(struct stack_queue *queue)
+{
+	for (size_t i = 0; i < queue->cpus; i++)
+		free_blocks(queue->lanes[i].first);
+	free_blocks(queue->spare);
+	pthread_mutex_destroy(&queue->lock);
+	free(queue->lanes);
+	free(queue);
+}
+
+unsigned stack_queue_percent_full(struct stack_queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+
+	size_t full_blocks = queue->full_blocks;
+
+	pthread_mutex_unlock(&queue->lock);
+	return (unsigned)(full_blocks * 100 / MAX_FULL_BLOCKS);
+}
+
+static bool make_room(struct stack_queue *queue, struct lane *lane, size_t size)
+{
+	if (size <= BLOCK_BYTES - lane->last->size)
+		return true;
+	pthread_mutex_lock(&queue->lock);
+
+	bool has_room = queue->full_blocks < MAX_FULL_BLOCKS;
+
+	if (has_room) {
+		struct block *block = queue->spare;
+
+		if (block)
+			queue->spare = block->next;
+		else
+			block = memory_resize(NULL, 1, sizeof(*block));
+		block->next = NULL;
+		block->size = 0;
+		queue->full_blocks++;
+		__atomic_store_n(&lane->last->next, block, __ATOMIC_RELEASE);
+		lane->last = block;
+	}
+	pthread_mutex_unlock(&queue->lock);
+	return has_room;
+}
+
+static uint64_t word_at(const struct ring_span *span, size_t offset)
+{
+	uint64_t word;
+
+	ring_span_copy(span, offset, &word, sizeof(word));
+	return word;
+}
+
+static void add_sample(struct stack_queue *queue, struct lane *lane, const struct ring_span *span,
+		       size_t at, struct perf_event_header header)
+{
+	uint32_t pid;
+
+	ring_span_copy(span, at + THREAD_OFFSET, &pid, sizeof(pid));
+
+	/* Any offset is safe to read, so the lengths are checked once, at the end. */
+	size_t abi = CALLCHAIN_OFFSET +
+		     WORD * (1 + (size_t)(uint16_t)word_at(span, at + CALLCHAIN_OFFSET));
+	size_t stack = abi + WORD + queue->register_bytes + WORD;
+	size_t reserved = (uint16_t)word_at(span, at + stack - WORD);
+	/* With no room reserved, as in the middle of an exec, this count is left out. */
+	uint64_t filled = reserved ? word_at(span, at + stack + reserved) : 0;
+
+	if (pid == queue->own_pid || !word_at(span, at + abi) || stack + reserved > header.size ||
+	    filled > reserved)
+		return;
+
+	uint64_t padded = (filled + WORD - 1) / WORD * WORD;
+
+	header.size = (uint16_t)(stack + padded + WORD);
+	if (header.size < stack || !make_room(queue, lane, header.size))
+		return;
+
+	uint8_t *record = lane->last->records + lane->last->size;
+
+	ring_span_copy(span, at, record, header.size);
+	memcpy(record, &header, sizeof(header));
+	memcpy(record + stack - WORD, &padded, WORD);
+	memcpy(record + stack + padded, &filled, WORD);
+	__atomic_store_n(&lane->last->size, lane->last->size + header.size, __ATOMIC_RELEASE);
+}
+
+size_t stack_queue_add(struct stack_queue *queue, size_t cpu_index, const struct ring_span *span)
+{
+	struct perf_event_header header;
+	size_t samples = 0;
+
+	for (size_t at = 0; at < span->size; at += header.size) {
+		ring_span_copy(span, at, &header, sizeof(header));
+		if (header.size < sizeof(header) || header.size > span->size - at)
+			break;
+		if (header.type == PERF_RECORD_SAMPLE) {
+			add_sample(queue, &queue->lanes[cpu_index], span, at, header);
+			samples++;
+		}
+	}
+	return samples;
+}
+
+bool stack_queue_peek(struct stack_queue *queue, size_t cpu_index, struct perf_record *record)
+{
+	struct lane *lane = &queue->lanes[cpu_index];
+
+	for (;;) {
+		struct block *block = lane->first;
+		/* In this order, because a block that has a successor has its final size. */
+		struct block *next = __atomic_load_n(&block->next, __ATOMIC_ACQUIRE);
+		size_t size = __atomic_load_n(&block->size, __ATOMIC_ACQUIRE);
+		struct reader records = reader_over(block->records + lane->read, size - lane->read);
+
+		if (perf_record_next(&records, record)) {
+			lane->peeked = size - records.left;
+			return true;
+		}
+		if (!next)
+			return false;
+		lane->first = next;
+		lane->read = 0;
+		pthread_mutex_lock(&queue->lock);
+		block->next = queue->spare;
+		queue->spare = block;
+		queue->full_blocks--;
+		pthread_mutex_unlock(&queue->lock);
+	}
+}
+
+void stack_queue_pop(struct stack_queue *queue, size_t cpu_index)
+{
+	queue->lanes[cpu_index].read = queue->lanes[cpu_index].peeked;
+}

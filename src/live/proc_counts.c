@@ -1,0 +1,239 @@
+#include "live/proc_counts.h"
+
+#include "linux/cgroups.h"
+#include "linux/cpus.h"
+#include "live/session/perf_open.h"
+#include "live/session/signals.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+
+enum { TICK_MS = 20 };
+
+struct reading {
+	uint64_t start_time;
+	uint64_t minor;
+	uint64_t major;
+};
+
+struct proc_source {
+	struct source source;
+	struct trace *trace;
+	struct tally_sink *tallies;
+	struct tracee tracee;
+	struct map readings; /* Of each process or thread that is watched, by its id. */
+	uint64_t newest_start_time; /* Of any process on the machine, at the last scan. */
+};
+
+struct permissions {
+	uint32_t features;
+	int32_t cpu;
+	size_t granted;
+	size_t refused;
+};
+
+static bool is_refusal(int errnum)
+{
+	return errnum == EACCES || errnum == EPERM || errnum == ENOSYS;
+}
+
+static struct error *try_point(void *context, const struct attach_point *point)
+{
+	struct permissions *permissions = context;
+	struct perf_event_attr attr =
+		perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, permissions->features);
+
+	attr.disabled = 1;
+
+	AUTO_CLOSE int fd = perf_open(&attr, point->pid, permissions->cpu, point->is_cgroup);
+
+	permissions->granted += fd >= 0;
+	permissions->refused += fd < 0 && is_refusal(errno);
+	return NULL;
+}
+
+bool proc_source_is_needed(const struct target *target)
+{
+	struct permissions permissions = { .cpu = MAX(sched_getcpu(), 0) };
+	struct target idle = *target;
+	struct tracee tracee;
+
+	if (target->cpus)
+		return false;
+	if (is_refusal(perf_probe(&permissions.features)))
+		return true;
+	if (target->kind == TARGET_COMMAND)
+		return false;
+
+	struct trace *trace = trace_create(&(struct needs){ 0 }, &(struct names_options){ 0 });
+
+	/* Whatever else is wrong with the target, the live source will say. */
+	idle.command = NULL;
+	error_free(tracee_open(&tracee, &idle, trace)
+			   ?: tracee_attach(&tracee, try_point, &permissions));
+	tracee_close(&tracee);
+	trace_destroy(trace);
+	return permissions.refused && !(target->kind == TARGET_USER && permissions.granted);
+}
+
+static void free_readings(struct map *readings)
+{
+	MAP_EACH(entry, readings)
+		free(entry->pointer);
+	map_free(readings);
+}
+
+struct scan {
+	struct proc_source *source;
+	struct map readings;
+	id_list in_cgroup;
+	bool is_first;
+};
+
+static void note(struct scan *scan, int32_t pid, int32_t id, const struct proc_stat *stat)
+{
+	static const struct reading none;
+	struct proc_source *source = scan->source;
+	const struct reading *before = map_get_pointer(&source->readings, (uint32_t)id);
+	struct reading now = { stat->start_time, stat->minor, stat->major };
+	struct tally tally = { pid, stat->comm, "" };
+
+	map_set_pointer(&scan->readings, (uint32_t)id, memory_copy(&now, sizeof(now)));
+	/* An older process that has only now come into the target brings faults from outside it. */
+	if (!before || before->start_time != now.start_time)
+		before =
+			scan->is_first || now.start_time < source->newest_start_time ? &now : &none;
+	tally.counts.minor = now.minor - MIN(now.minor, before->minor);
+	tally.counts.major = now.major - MIN(now.major, before->major);
+	totals_add_tally(&source->trace->totals, &tally.counts);
+	if (tally_counts_faults(&tally.counts))
+		source->tallies->add(source->tallies, &tally);
+}
+
+static bool is_watched(const struct scan *scan, int32_t pid, const struct proc_stat *stat)
+{
+	const struct proc_source *source = scan->source;
+	const struct tracee *tracee = &source->tracee;
+	const struct reading *known = map_get_pointer(&source->readings, (uint32_t)pid);
+	uint64_t uid;
+
+	switch (tracee->target->kind) {
+	case TARGET_MACHINE:
+		return true;
+	case TARGET_CGROUP:
+		return id_list_has(&scan->in_cgroup, pid);
+	case TARGET_USER:
+		return proc_status_number(pid, "Uid", &uid) && uid == tracee->uid;
+	case TARGET_THREADS:
+		return false;
+	default:
+		break;
+	}
+	if (scan->is_first)
+		return id_list_has(&tracee->processes, pid) ||
+		       (tracee->target->kind == TARGET_COMMAND && pid == tracee->launch.pid);
+	return (known && known->start_time == stat->start_time) ||
+	       (tracee_inherits(tracee) && stat->start_time >= source->newest_start_time &&
+		map_get(&scan->readings, (uint32_t)stat->parent));
+}
+
+static void scan_processes(struct proc_source *source, bool is_first)
+{
+	struct scan scan = { .source = source, .is_first = is_first };
+	uint64_t newest_start_time = 0;
+	struct proc_stat stat;
+	id_list pids = { 0 };
+
+	if (source->tracee.target->kind == TARGET_CGROUP)
+		cgroup_list_processes(source->tracee.cgroup_fd, &scan.in_cgroup);
+	proc_list_processes(&pids);
+	VECTOR_EACH(pid, &pids) {
+		if (!proc_stat(*pid, NO_PID, &stat))
+			continue;
+		newest_start_time = MAX(newest_start_time, stat.start_time);
+		if (*pid != getpid() && is_watched(&scan, *pid, &stat))
+			note(&scan, *pid, *pid, &stat);
+	}
+	if (source->tracee.target->kind == TARGET_THREADS)
+		VECTOR_EACH(task, &source->tracee.count.tasks)
+			if (proc_stat(task->pid, task->tid, &stat))
+				note(&scan, task->pid, task->tid, &stat);
+	free_readings(&source->readings);
+	source->readings = scan.readings;
+	source->newest_start_time = newest_start_time;
+	VECTOR_FREE(&scan.in_cgroup);
+	VECTOR_FREE(&pids);
+}
+
+static bool is_over(const struct proc_source *source, uint64_t now_ns)
+{
+	const struct trace *trace = source->trace;
+	uint64_t duration_ns = source->tracee.target->duration_ns;
+
+	return tracee_has_ended(&source->tracee) || signals_want_stop() || trace->stop_requested ||
+	       (duration_ns && trace_elapsed_ns(trace, now_ns) >= duration_ns);
+}
+
+static struct error *follow(struct proc_source *source, struct sink *sink)
+{
+	const struct target *target = source->tracee.target;
+	struct trace_info *info = &source->trace->info;
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+	info->start_ns = now_ns + target->delay_ns;
+	info->wall_clock_ns = clock_ns(CLOCK_REALTIME) + target->delay_ns;
+	if (!target->delay_ns)
+		scan_processes(source, true);
+	remark(&source->trace->remarks, REMARK_PROGRESS,
+	       "tracing %s is refused to this user, so the counts come from /proc\nrun as root "
+	       "for stall times, and for processes that live less than an interval",
+	       trace_string(source->trace, info->command));
+	if (source->tracee.launch.pid)
+		TRY(launch_release(&source->tracee.launch));
+	for (bool has_begun = !target->delay_ns; !is_over(source, now_ns);
+	     poll(NULL, 0, TICK_MS), now_ns = clock_ns(CLOCK_MONOTONIC)) {
+		if (now_ns < info->start_ns)
+			continue;
+		if (now_ns >= source->tallies->due_ns)
+			scan_processes(source, !has_begun);
+		has_begun = true;
+		TRY(sink_tick(sink, now_ns));
+	}
+	scan_processes(source, false);
+	info->end_ns = now_ns;
+	return NULL;
+}
+
+static struct error *run(struct source *base, struct sink *sink)
+{
+	struct proc_source *source = CONTAINER_OF(base, struct proc_source, source);
+
+	signals_watch(source->tracee.launch.pid, -1);
+
+	struct error *error = follow(source, sink);
+
+	signals_unwatch();
+	source->trace->exit_status = launch_finish(&source->tracee.launch);
+	return error;
+}
+
+static void destroy(struct source *base)
+{
+	struct proc_source *source = CONTAINER_OF(base, struct proc_source, source);
+
+	free_readings(&source->readings);
+	tracee_close(&source->tracee);
+	free(source);
+}
+
+struct error *proc_source_open(const struct target *target, struct tally_sink *tallies,
+			       struct trace *trace, struct source **opened)
+{
+	struct proc_source *source = NEW(struct proc_source);
+
+	*source = (struct proc_source){ { run, destroy }, trace, tallies };
+	*opened = &source->source;
+	trace->info.engine = catalog_add_string(&trace->catalog, "proc");
+	return tracee_open(&source->tracee, target, trace);
+}

@@ -1,0 +1,15 @@
+/* Answers the assembler's questions from /proc and /sys. */
+#pragma once
+
+#include "assemble/assembler.h"
+
+struct live_probe {
+	struct system_probe probe;
+	struct trace *trace;
+	struct map cgroups; /* From an id to one more than its path's string. */
+	struct map filesystems; /* By the minor number of a device of major 0. */
+	uint64_t readings_paid_ns; /* When the time spent on reading maps will have been earned. */
+};
+
+void live_probe_init(struct live_probe *probe, struct trace *trace);
+void live_probe_free(struct live_probe *probe);

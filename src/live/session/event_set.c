@@ -1,0 +1,167 @@
+#include "live/session/event_set.h"
+
+#include "linux/cpus.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+
+struct error *event_set_init(struct event_set *set, struct tracee *tracee, struct trace *trace)
+{
+	const struct target *target = tracee->target;
+
+	*set = (struct event_set){ .trace = trace,
+				   .tracee = tracee,
+				   .enabled = !target->delay_ns,
+				   .lock = PTHREAD_MUTEX_INITIALIZER };
+
+	int errnum = perf_probe(&set->features);
+
+	if (errnum)
+		return perf_refusal(errnum, NULL, trace);
+	if (trace->needs.no_cgroup)
+		set->features &= ~(uint32_t)PERF_HAS_CGROUP;
+	TRY(cpus_online(&set->cpus));
+	return target->cpus ? cpus_chosen(target->cpus, &set->traced_cpus)
+			    : cpus_online(&set->traced_cpus);
+}
+
+void event_set_free(struct event_set *set)
+{
+	VECTOR_EACH(event, &set->events)
+		close(event->fd);
+	VECTOR_EACH(spec, &set->specs)
+		free(*spec);
+	VECTOR_FREE(&set->events);
+	VECTOR_FREE(&set->specs);
+	VECTOR_FREE(&set->cpus);
+	VECTOR_FREE(&set->traced_cpus);
+	map_free(&set->by_id);
+}
+
+struct event_spec *event_set_add(struct event_set *set, const struct event_spec *spec)
+{
+	struct event_spec *copy = memory_copy(spec, sizeof(*spec));
+
+	copy->layout = perf_layout_of(&spec->attr);
+	VECTOR_PUSH(&set->specs, copy);
+	return copy;
+}
+
+static struct error *open_event(struct event_set *set, struct event_spec *spec,
+				const struct attach_point *point, size_t cpu_index)
+{
+	struct perf_event_attr attr = spec->attr;
+	bool on = spec->ring == RING_MAPPINGS || (set->enabled && !spec->resting);
+	bool waits_for_exec = set->tracee->target->kind == TARGET_COMMAND;
+	uint64_t id;
+
+	attr.inherit = point->pid >= 0 && !point->is_cgroup &&
+		       (spec->ring == RING_MAPPINGS || tracee_inherits(set->tracee));
+	attr.disabled = waits_for_exec || !on;
+	attr.enable_on_exec = waits_for_exec && on;
+
+	AUTO_CLOSE int fd =
+		perf_open(&attr, point->pid, set->cpus.items[cpu_index], point->is_cgroup);
+
+	if (fd < 0)
+		return perf_refusal(errno, point, set->trace);
+	if (spec->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, spec->filter) != 0)
+		return error_errno(errno, "the kernel refuses the tracepoint filter '%s'",
+				   spec->filter);
+	if (spec->bpf_program && ioctl(fd, PERF_EVENT_IOC_SET_BPF, spec->bpf_program) != 0)
+		return error_errno(errno, "cannot attach a BPF program to a perf event");
+	/* A thread may inherit an event before it has its program, and must write no sample then.
+	 */
+	if (ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0 ||
+	    (!spec->bpf_program && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT,
+					 rings_fd(set->rings, cpu_index, spec->ring)) != 0))
+		return error_errno(errno, "cannot connect a perf event to its ring");
+	map_set_pointer(&set->by_id, id, spec);
+	VECTOR_PUSH(&set->events, (struct open_event){ take_fd(&fd), (uint32_t)cpu_index, spec });
+	return NULL;
+}
+
+static struct error *attach(void *context, const struct attach_point *point)
+{
+	struct event_set *set = context;
+
+	VECTOR_EACH(spec, &set->specs) {
+		for (size_t i = 0; i < set->cpus.count; i++) {
+			bool traced = !point->is_bystander &&
+				      id_list_has(&set->traced_cpus, set->cpus.items[i]);
+
+			if (!traced && (*spec)->ring != RING_MAPPINGS)
+				continue;
+			pthread_mutex_lock(&set->lock);
+
+			struct error *error = open_event(set, *spec, point, i);
+
+			pthread_mutex_unlock(&set->lock);
+			TRY(error);
+		}
+	}
+	return NULL;
+}
+
+struct error *event_set_attach(struct event_set *set)
+{
+	return tracee_attach(set->tracee, attach, set);
+}
+
+void event_set_enable(struct event_set *set, bool on)
+{
+	pthread_mutex_lock(&set->lock);
+	set->enabled = on;
+	VECTOR_EACH(event, &set->events)
+		if (event->spec->ring != RING_MAPPINGS && !event->spec->resting)
+			ioctl(event->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	pthread_mutex_unlock(&set->lock);
+}
+
+void event_set_rest(struct event_set *set, struct event_spec *spec, bool resting)
+{
+	pthread_mutex_lock(&set->lock);
+	VECTOR_EACH(event, &set->events)
+		if (event->spec == spec && spec->resting != resting && set->enabled)
+			ioctl(event->fd, resting ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE,
+			      0);
+	spec->resting = resting;
+	pthread_mutex_unlock(&set->lock);
+}
+
+struct reading {
+	uint64_t count;
+	uint64_t lost;
+};
+
+static struct reading read_completions(const struct open_event *event)
+{
+	struct reading reading = { 0 };
+
+	if (!event->spec->is_completion || read(event->fd, &reading, sizeof(reading)) <= 0)
+		return (struct reading){ 0 };
+	return reading;
+}
+
+uint64_t event_set_lost(struct event_set *set, size_t cpu_index)
+{
+	uint64_t lost = 0;
+
+	if (!(set->features & PERF_HAS_LOST_COUNT))
+		return UNMEASURED;
+	pthread_mutex_lock(&set->lock);
+	VECTOR_EACH(event, &set->events)
+		if (event->cpu_index == cpu_index)
+			lost += read_completions(event).lost * event->spec->attr.sample_period;
+	pthread_mutex_unlock(&set->lock);
+	return lost;
+}
+
+uint64_t event_set_completed(struct event_set *set)
+{
+	uint64_t count = 0;
+
+	VECTOR_EACH(event, &set->events)
+		count += read_completions(event).count;
+	return count;
+}

@@ -1,0 +1,114 @@
+#include "live/session/launch.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+enum {
+	STATUS_CANNOT_RUN = 126,
+	STATUS_NOT_FOUND = 127,
+	STATUS_SIGNALLED = 128,
+	TERMINATE_WAIT_MS = 2000
+};
+
+static _Noreturn void run_child(int gate, const struct target *target)
+{
+	char go;
+
+	/* Yama lets only ancestors use ptrace, and what will follow this process is its sibling. */
+	if (target->every_page) {
+		prctl(PR_SET_PTRACER, getppid());
+		send(gate, "", 1, MSG_NOSIGNAL);
+	}
+	if (read(gate, &go, 1) == 1) {
+		if (target->command_output_to_stderr)
+			dup2(STDERR_FILENO, STDOUT_FILENO);
+		execvp(target->command[0], target->command);
+
+		int errnum = errno;
+
+		send(gate, &errnum, sizeof(errnum), MSG_NOSIGNAL);
+	}
+	_exit(STATUS_NOT_FOUND);
+}
+
+struct error *launch_prepare(struct launch *launch, const struct target *target)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+		return error_errno(errno, "cannot start %s", target->command[0]);
+
+	AUTO_CLOSE int ours = ends[0];
+	AUTO_CLOSE int theirs = ends[1];
+	pid_t pid = fork();
+
+	if (pid < 0)
+		return error_errno(errno, "cannot start %s", target->command[0]);
+	if (pid == 0) {
+		close(ours);
+		run_child(theirs, target);
+	}
+	*launch = (struct launch){ pid, take_fd(&ours), target->command[0] };
+	if (target->every_page && TEMP_FAILURE_RETRY(read(launch->gate, &(char){ 0 }, 1)) != 1)
+		return error_new("cannot start %s: its process ended at once", launch->name);
+	return NULL;
+}
+
+struct error *launch_failure(int errnum, const char *name)
+{
+	struct error *error = error_errno(errnum, "cannot run %s", name);
+
+	error->exit_status = errnum == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+	return error_remedy(
+		error,
+		errnum == ENOENT
+			? "check its spelling and PATH; a program in this folder needs ./ before it"
+			: "check that it is a program, and that this user may execute it");
+}
+
+struct error *launch_release(struct launch *launch)
+{
+	AUTO_CLOSE int gate = take_fd(&launch->gate);
+	int errnum = 0;
+
+	/* A successful exec closes the other end with nothing sent. */
+	if (send(gate, "", 1, MSG_NOSIGNAL) != 1 ||
+	    TEMP_FAILURE_RETRY(read(gate, &errnum, sizeof(errnum))) != sizeof(errnum))
+		return NULL;
+	return launch_failure(errnum, launch->name);
+}
+
+bool launch_has_ended(const struct launch *launch)
+{
+	siginfo_t child = { 0 };
+
+	return waitid(P_PID, (id_t)launch->pid, &child, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+	       child.si_pid;
+}
+
+int launch_finish(struct launch *launch)
+{
+	int status = 0;
+
+	if (!launch->pid)
+		return 0;
+
+	bool ended = launch_has_ended(launch);
+
+	if (!ended) {
+		kill(launch->pid, launch->gate >= 0 ? SIGKILL : SIGTERM);
+		/* A command may ignore the signal, and is then left to run. */
+		for (int waited = 0; waited < TERMINATE_WAIT_MS && !launch_has_ended(launch);
+		     waited++)
+			usleep(1000);
+	}
+	cleanup_close(&launch->gate);
+	waitpid(launch->pid, &status, WNOHANG);
+	launch->pid = 0;
+	if (!ended)
+		return 0;
+	return WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+}

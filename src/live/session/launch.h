@@ -1,0 +1,23 @@
+/* A command that is forked at once but held before its exec, so that events can be put on it first.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "live/session/target.h"
+
+struct launch {
+	int32_t pid; /* 0 when there is no child, or no longer. */
+	int gate;
+	const char *name;
+};
+
+/* Call this before changing any limit or signal, which the child would inherit. */
+MUST_CHECK struct error *launch_prepare(struct launch *launch, const struct target *target);
+/* Lets it run. A failed exec is an error with the shell's status, 126 or 127. */
+MUST_CHECK struct error *launch_release(struct launch *launch);
+NEW_ERROR struct error *launch_failure(int errnum, const char *name);
+/* The child stays a zombie, so its counters can still be read. */
+bool launch_has_ended(const struct launch *launch);
+/* Gives its status as a shell would. One never released doesn't run; one still running gets
+ * SIGTERM, and gives 0. */
+int launch_finish(struct launch *launch);

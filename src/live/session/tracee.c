@@ -1,0 +1,266 @@
+#include "live/session/tracee.h"
+
+#include "base/text.h"
+#include "linux/cgroups.h"
+#include "linux/cpus.h"
+
+#include <errno.h>
+#include <pwd.h>
+#include <signal.h>
+#include <stdio.h>
+
+/* A thread can start while its creator is being attached, so the listing is repeated. */
+enum { MAX_ATTACH_PASSES = 8 };
+
+static struct error *resolve_ids(struct tracee *tracee)
+{
+	bool threads = tracee->target->kind == TARGET_THREADS;
+	const char *noun = threads ? "thread" : "process";
+
+	VECTOR_EACH(id, &tracee->target->ids) {
+		uint64_t owner;
+
+		if (!proc_status_number(*id, "Tgid", &owner))
+			return error_remedy(error_new("there is no %s %d", noun, *id),
+					    "list them with: ps -e%s", threads ? "T" : "");
+
+		int32_t pid = (int32_t)owner;
+		bool is_new = !id_list_has(&tracee->processes, pid);
+
+		if (pid == getpid())
+			return error_new("%s %d is pgflt itself", noun, *id);
+		if (is_new)
+			VECTOR_PUSH(&tracee->processes, pid);
+		if (threads || is_new)
+			kernel_count_add(&tracee->count, pid, threads ? *id : NO_PID);
+	}
+	return NULL;
+}
+
+/* Not getpwnam, which a static binary can't use. A number works for users from elsewhere. */
+static bool find_uid(const char *name, uint64_t *uid)
+{
+	FILE *users = fopen("/etc/passwd", "re");
+	bool found = false;
+
+	for (const struct passwd *user; users && !found && (user = fgetpwent(users));) {
+		found = text_equal(user->pw_name, name);
+		*uid = user->pw_uid;
+	}
+	if (users)
+		fclose(users);
+	return found;
+}
+
+static struct error *resolve_user(struct tracee *tracee)
+{
+	const char *name = tracee->target->user;
+	struct error *error = find_uid(name, &tracee->uid)
+				      ? NULL
+				      : parse_count(name, 0, UINT32_MAX, &tracee->uid);
+
+	if (!error)
+		return NULL;
+	error_free(error);
+	return error_remedy(error_new("there is no user %s in /etc/passwd", name),
+			    "give the number that this prints: id -u %s", name);
+}
+
+static char *describe_target(const struct target *target)
+{
+	struct buffer text = { 0 };
+
+	if (target->kind == TARGET_COMMAND)
+		return text_command_line(target->command);
+	if (target->kind == TARGET_USER)
+		buffer_format(&text, "user %s", target->user);
+	else if (target->kind == TARGET_CGROUP)
+		buffer_format(&text, "cgroup %s", target->cgroup);
+	else if (target->kind == TARGET_MACHINE)
+		buffer_text(&text, "every process");
+	else if (target->kind == TARGET_THREADS)
+		buffer_format(&text, "thread%s", plural(target->ids.count));
+	else
+		buffer_text(&text, target->ids.count == 1 ? "process" : "processes");
+	VECTOR_EACH(id, &target->ids)
+		buffer_format(&text, "%c%d", id == target->ids.items ? ' ' : ',', *id);
+	if (target->cpus)
+		buffer_format(&text, " on CPU %s", target->cpus);
+	return buffer_string(&text);
+}
+
+struct error *tracee_open(struct tracee *tracee, const struct target *target, struct trace *trace)
+{
+	AUTO_FREE char *description = describe_target(target);
+
+	*tracee = (struct tracee){ .target = target, .cgroup_fd = -1 };
+	trace->info.command = catalog_add_string(&trace->catalog, description);
+	if (target->kind == TARGET_PROCESSES || target->kind == TARGET_THREADS)
+		TRY(resolve_ids(tracee));
+	else if (target->kind == TARGET_USER)
+		TRY(resolve_user(tracee));
+	else if (target->kind == TARGET_CGROUP)
+		TRY(cgroup_open(target->cgroup, &tracee->cgroup_fd));
+	if (target->command)
+		TRY(launch_prepare(&tracee->launch, target));
+	if (target->kind == TARGET_COMMAND) {
+		kernel_count_add(&tracee->count, tracee->launch.pid,
+				 target->no_inherit ? tracee->launch.pid : NO_PID);
+		trace->info.flags |= target->delay_ns ? 0U : TRACE_FROM_EXEC;
+	}
+	tracee->count.inexact =
+		target->cpus || (target->no_inherit && target->kind == TARGET_PROCESSES);
+	return NULL;
+}
+
+void tracee_close(struct tracee *tracee)
+{
+	launch_finish(&tracee->launch);
+	kernel_count_free(&tracee->count);
+	VECTOR_FREE(&tracee->processes);
+	map_free(&tracee->attached);
+	cleanup_close(&tracee->cgroup_fd);
+}
+
+static struct error *attach_thread(struct tracee *tracee, int32_t tid, attach_function *attach,
+				   void *context)
+{
+	const struct target *target = tracee->target;
+	struct attach_point point = { .pid = tid,
+				      .is_bystander = target->kind == TARGET_THREADS &&
+						      !id_list_has(&target->ids, tid) };
+
+	if (map_get(&tracee->attached, (uint32_t)tid))
+		return NULL;
+	map_set(&tracee->attached, (uint32_t)tid, 1);
+
+	struct error *error = attach(context, &point);
+
+	/* Some of a user's processes guard themselves against tracing, as an ssh agent does. */
+	if (error &&
+	    (error->errnum == ESRCH || (target->kind == TARGET_USER && error->errnum == EACCES))) {
+		error_free(error);
+		return NULL;
+	}
+	return error;
+}
+
+static struct error *attach_process(struct tracee *tracee, int32_t pid, attach_function *attach,
+				    void *context)
+{
+	struct error *error = NULL;
+	size_t before = SIZE_MAX;
+
+	for (int pass = 0; pass < MAX_ATTACH_PASSES && !error && before != tracee->attached.count;
+	     pass++) {
+		id_list tids = { 0 };
+
+		before = tracee->attached.count;
+		proc_list_threads(pid, &tids);
+		/* Newest first: it is the likeliest to start another. */
+		for (size_t i = tids.count; i-- && !error;)
+			error = attach_thread(tracee, tids.items[i], attach, context);
+		VECTOR_FREE(&tids);
+		tracee->found_late_threads |= pass && before != tracee->attached.count;
+	}
+	return error;
+}
+
+/* Otherwise a new process that is given a dead one's number would pass for attached. */
+static void forget_dead_threads(struct tracee *tracee)
+{
+	id_list dead = { 0 };
+
+	MAP_EACH(entry, &tracee->attached)
+		if (kill((pid_t)entry->key, 0) != 0 && errno == ESRCH)
+			VECTOR_PUSH(&dead, (int32_t)entry->key);
+	VECTOR_EACH(tid, &dead)
+		map_remove(&tracee->attached, (uint32_t)*tid);
+	VECTOR_FREE(&dead);
+}
+
+/* A process whose parent is traced has inherited the events. */
+static void find_new_user_processes(struct tracee *tracee, bool first)
+{
+	id_list all = { 0 };
+	struct proc_stat stat;
+	uint64_t uid;
+
+	tracee->processes.count = 0;
+	proc_list_processes(&all);
+	VECTOR_EACH(pid, &all) {
+		if (*pid == getpid() || *pid == tracee->launch.pid ||
+		    map_get(&tracee->attached, (uint32_t)*pid))
+			continue;
+		if (!proc_status_number(*pid, "Uid", &uid) || uid != tracee->uid ||
+		    !proc_stat(*pid, NO_PID, &stat))
+			continue;
+		if (!first && tracee_inherits(tracee) &&
+		    map_get(&tracee->attached, (uint32_t)stat.parent))
+			map_set(&tracee->attached, (uint32_t)*pid, 1);
+		else
+			VECTOR_PUSH(&tracee->processes, *pid);
+	}
+	VECTOR_FREE(&all);
+}
+
+struct error *tracee_attach(struct tracee *tracee, attach_function *attach, void *context)
+{
+	switch (tracee->target->kind) {
+	case TARGET_COMMAND:
+		return attach(context, &(struct attach_point){ .pid = tracee->launch.pid });
+	case TARGET_MACHINE:
+		TRY(attach(context, &(struct attach_point){ .pid = -1 }));
+		proc_list_processes(&tracee->processes);
+		return NULL;
+	case TARGET_CGROUP:
+		TRY(attach(context,
+			   &(struct attach_point){ .pid = tracee->cgroup_fd, .is_cgroup = true }));
+		cgroup_list_processes(tracee->cgroup_fd, &tracee->processes);
+		return NULL;
+	case TARGET_USER:
+		forget_dead_threads(tracee);
+		find_new_user_processes(tracee, !tracee->attached.count);
+		break;
+	default:
+		break;
+	}
+	VECTOR_EACH(pid, &tracee->processes)
+		TRY(attach_process(tracee, *pid, attach, context));
+	return NULL;
+}
+
+bool tracee_inherits(const struct tracee *tracee)
+{
+	return !tracee->target->no_inherit && tracee->target->kind != TARGET_THREADS;
+}
+
+bool tracee_may_echo(const struct tracee *tracee)
+{
+	return tracee->found_late_threads || tracee->target->kind == TARGET_USER;
+}
+
+static bool is_running(const struct counted_task *task)
+{
+	struct proc_stat now;
+
+	if (!proc_stat(task->pid, task->tid, &now) ||
+	    (task->at_start.start_time && now.start_time != task->at_start.start_time))
+		return false;
+	/* A process shows as a zombie once its first thread has ended, though others run on. */
+	return (now.state != 'Z' && now.state != 'X') || (task->tid == NO_PID && now.threads > 1);
+}
+
+bool tracee_has_ended(const struct tracee *tracee)
+{
+	enum target_kind kind = tracee->target->kind;
+
+	if (tracee->launch.pid && launch_has_ended(&tracee->launch))
+		return true;
+	if (kind != TARGET_PROCESSES && kind != TARGET_THREADS)
+		return false;
+	VECTOR_EACH(task, &tracee->count.tasks)
+		if (is_running(task))
+			return false;
+	return true;
+}

@@ -1,0 +1,41 @@
+/* A target made concrete: where events must be opened, and when it is over. Any engine can use one.
+ */
+#pragma once
+
+#include "live/session/kernel_count.h"
+#include "live/session/launch.h"
+#include "trace/trace.h"
+
+struct attach_point {
+	int pid; /* As perf_event_open takes it: a thread, -1 for all, or a cgroup's descriptor. */
+	bool is_cgroup;
+	bool is_bystander; /* A thread beside a traced one: only its changes to the address space
+			      matter. */
+};
+
+struct tracee {
+	const struct target *target;
+	struct launch launch;
+	struct kernel_count count;
+	id_list processes; /* That were running before, whose state must be read. */
+	struct map attached; /* Threads given out as attach points. */
+	uint64_t uid;
+	int cgroup_fd;
+	bool found_late_threads; /* They started during the attach. */
+};
+
+typedef struct error *attach_function(void *context, const struct attach_point *point);
+
+/* Checks the target and forks its command. Close the tracee whatever this returns. */
+MUST_CHECK struct error *tracee_open(struct tracee *tracee, const struct target *target,
+				     struct trace *trace);
+void tracee_close(struct tracee *tracee);
+
+/* Gives `attach` each point not given before. Its ESRCH errors are threads that have just ended. */
+MUST_CHECK struct error *tracee_attach(struct tracee *tracee, attach_function *attach,
+				       void *context);
+/* Whether events on a thread should pass to the threads and processes that it starts. */
+bool tracee_inherits(const struct tracee *tracee);
+/* Whether a thread may have both inherited events and been given its own. */
+bool tracee_may_echo(const struct tracee *tracee);
+bool tracee_has_ended(const struct tracee *tracee);

@@ -1,0 +1,47 @@
+#include "live/tracepoints/collectors.h"
+
+#include <errno.h>
+
+static void follow_memory(struct live *live, struct tracepoints *tracepoints)
+{
+	struct trace *trace = live_events(live)->trace;
+	struct error *error = tracepoint_memory_add(live, tracepoints);
+
+	if (!error)
+		trace->info.flags |= TRACE_EXACT_MAPPINGS;
+	else if (geteuid() == 0)
+		remark(&trace->remarks, REMARK_NOTE,
+		       "munmap and mremap aren't followed: %s\nmappings are checked against /proc "
+		       "instead; to follow them, mount tracefs on /sys/kernel/tracing",
+		       error->message);
+	error_free(error);
+}
+
+static void tell_access(struct live *live, struct tracepoints *tracepoints, bool light)
+{
+	struct trace *trace = live_events(live)->trace;
+	struct error *error = light ? NULL : tracepoint_access_add(live, tracepoints);
+
+	if (light || error)
+		remark(&trace->remarks, REMARK_NOTE,
+		       "reads are told from writes only where other evidence settles it: %s",
+		       light			 ? "--light uses no tracepoints"
+		       : error->errnum == ENOENT ? "only x86 has a tracepoint for that"
+		       : geteuid() != 0		 ? "the tracepoint for that needs root"
+						 : error->message);
+	error_free(error);
+}
+
+struct error *tracepoint_collectors_add(struct live *live, struct tracepoints *tracepoints,
+					const struct capture_options *options)
+{
+	const struct event_set *events = live_events(live);
+
+	if (events->trace->needs.syscalls)
+		TRY(tracepoint_syscalls_add(live, tracepoints));
+	if (events->features & PERF_HAS_KERNEL && !options->light)
+		follow_memory(live, tracepoints);
+	if (events->trace->needs.access)
+		tell_access(live, tracepoints, options->light);
+	return NULL;
+}

@@ -1,0 +1,247 @@
+#include "live/wait_probe.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "linux/memory_limit.h"
+#include "linux/procfs.h"
+#include "trace/stage.h"
+
+/* Reading smaps walks a process's page tables, so it is rationed. */
+enum { READING_PERCENT = 2, FIRST_LIMIT_CHECK = 16, MAJORS_PER_LIMIT_CHECK = 4096 };
+
+static const uint64_t FREE_READING_NS = 200 * NS_PER_MS;
+static const uint64_t REREAD_NS = 5 * NS_PER_S;
+
+struct range {
+	uint64_t start;
+	uint64_t end;
+};
+
+struct process_view {
+	uint64_t read_ns; /* When smaps was last tried, or 0. */
+	bool was_read;
+	bool made_userfaultfd;
+	VECTOR(struct range) registered;
+};
+
+struct wait_probe {
+	struct stage stage;
+	struct trace *trace;
+	struct map processes; /* By pid. */
+	uint64_t began_ns;
+	uint64_t reading_ns;
+	uint64_t swap_ins; /* The machine's, before tracing began; or UNMEASURED. */
+	uint64_t swap_checked_ns;
+	bool swap_was_read;
+	uint64_t majors;
+};
+
+static struct wait_probe *probe_of(struct sink *sink)
+{
+	return CONTAINER_OF(sink, struct wait_probe, stage.sink);
+}
+
+static bool accept_text(struct reader *line, const char *text)
+{
+	return line->left >= strlen(text) && memcmp(line->next, text, strlen(text)) == 0 &&
+	       reader_bytes(line, strlen(text));
+}
+
+static uint64_t count_swap_ins(void)
+{
+	AUTO_BUFFER text = { 0 };
+	uint64_t count = 0;
+
+	error_free(file_read("/proc/vmstat", MIB, &text));
+	for (struct reader lines = reader_over(text.bytes, text.size); lines.left;) {
+		struct reader line = reader_until(&lines, '\n');
+
+		if (accept_text(&line, "pswpin ") || accept_text(&line, "zswpin ") ||
+		    accept_text(&line, "swpin_zero "))
+			count += reader_digits(&line, 10);
+	}
+	return text.size ? count : UNMEASURED;
+}
+
+/* Whether anything on the machine may have come from swap, up to the end of this fault. */
+static bool may_be_swap(struct wait_probe *probe, const struct fault *fault)
+{
+	if (!probe->swap_was_read &&
+	    probe->swap_checked_ns <= fault->time_ns + fault_stall_ns(fault)) {
+		probe->swap_checked_ns = clock_ns(CLOCK_MONOTONIC);
+		probe->swap_was_read =
+			probe->swap_ins == UNMEASURED || count_swap_ins() != probe->swap_ins;
+	}
+	return probe->swap_was_read;
+}
+
+static struct process_view *view_of(struct wait_probe *probe, int32_t pid)
+{
+	struct process_view *view = map_get_pointer(&probe->processes, (uint32_t)pid);
+
+	if (!view) {
+		view = NEW(struct process_view);
+		map_set_pointer(&probe->processes, (uint32_t)pid, view);
+	}
+	return view;
+}
+
+static void free_view(struct process_view *view)
+{
+	if (view)
+		VECTOR_FREE(&view->registered);
+	free(view);
+}
+
+static void find_registered(const struct buffer *smaps, struct process_view *view)
+{
+	struct range range = { 0 };
+
+	view->registered.count = 0;
+	for (struct reader lines = reader_over(smaps->bytes, smaps->size); lines.left;) {
+		struct reader line = reader_until(&lines, '\n');
+		struct reader numbers = line;
+		uint64_t start = reader_digits(&numbers, 16);
+
+		if (reader_accept(&numbers, '-'))
+			range = (struct range){ start, reader_digits(&numbers, 16) };
+		else if (accept_text(&line, "VmFlags:") &&
+			 (memmem(line.next, line.left, " um", 3) ||
+			  memmem(line.next, line.left, " ui", 3)))
+			VECTOR_PUSH(&view->registered, range);
+	}
+}
+
+static void refresh(struct wait_probe *probe, const struct task *task, struct process_view *view)
+{
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	AUTO_BUFFER smaps = { 0 };
+
+	if ((view->read_ns && now_ns - view->read_ns < REREAD_NS) ||
+	    probe->reading_ns >
+		    FREE_READING_NS + (now_ns - probe->began_ns) / 100 * READING_PERCENT)
+		return;
+	if (proc_read(task->pid, NO_PID, "smaps", &smaps) && smaps.size) {
+		find_registered(&smaps, view);
+		view->was_read = true;
+	}
+	view->read_ns = clock_ns(CLOCK_MONOTONIC);
+	probe->reading_ns += view->read_ns - now_ns;
+}
+
+static bool is_registered(const struct process_view *view, uint64_t address)
+{
+	VECTOR_EACH(range, &view->registered)
+		if (range->start <= address && address < range->end)
+			return true;
+	return false;
+}
+
+static uint16_t evidence_of_wait(struct wait_probe *probe, const struct fault *fault)
+{
+	const uint32_t sees_calls = TRACE_EXACT_MAPPINGS | TRACE_FROM_EXEC;
+	const struct task *task = catalog_task(&probe->trace->catalog, fault->task);
+	struct process_view *view = view_of(probe, task->pid);
+	bool major = fault->type == FAULT_MAJOR;
+
+	/* Nothing else makes a fault on anonymous memory major. */
+	if (major && !may_be_swap(probe, fault))
+		return EVIDENCE_USERFAULT;
+	refresh(probe, task, view);
+	if (is_registered(view, fault->address))
+		return may_be_swap(probe, fault) ? 0 : EVIDENCE_USERFAULT;
+	if (view->made_userfaultfd || view->registered.count ||
+	    (!view->was_read && (probe->trace->info.flags & sees_calls) != sees_calls))
+		return 0;
+	if (major)
+		return EVIDENCE_SWAP;
+	/* A minor fault also sleeps for a page that swap is reading ahead. */
+	return may_be_swap(probe, fault) ? 0 : EVIDENCE_NO_HANDLER;
+}
+
+static void check_limit(struct wait_probe *probe, const struct fault *fault)
+{
+	struct trace *trace = probe->trace;
+	const struct task *task = catalog_task(&trace->catalog, fault->task);
+	uint64_t majors = ++probe->majors, bytes;
+
+	if (majors < FIRST_LIMIT_CHECK ||
+	    (majors & (majors - 1) && majors % MAJORS_PER_LIMIT_CHECK))
+		return;
+
+	AUTO_FREE char *file =
+		memory_limit_reached(task->pid, trace_string(trace, task->cgroup), &bytes);
+
+	if (file) {
+		trace->info.memory_limit_file = catalog_add_string(&trace->catalog, file);
+		trace->info.memory_limit = bytes;
+	}
+}
+
+static struct error *examine(struct sink *sink, struct fault *faults, size_t count)
+{
+	struct wait_probe *probe = probe_of(sink);
+	const struct catalog *catalog = &probe->trace->catalog;
+
+	for (struct fault *fault = faults; fault < faults + count; fault++) {
+		bool major = fault->type == FAULT_MAJOR;
+
+		if (!major && (!fault->blocked_ns || fault->blocked_ns == UNMEASURED))
+			continue;
+
+		enum region_type type = catalog_mapping(catalog, fault->mapping)->type;
+
+		if (major)
+			check_limit(probe, fault);
+		if (type != REGION_UNKNOWN && type != REGION_FILE && type != REGION_SPECIAL &&
+		    !(fault->evidence & EVIDENCE_PRESENT))
+			fault->evidence |= evidence_of_wait(probe, fault);
+	}
+	return sink_faults(probe->stage.next, faults, count);
+}
+
+static struct error *take_notice(struct sink *sink, const struct notice *notice)
+{
+	struct wait_probe *probe = probe_of(sink);
+	const struct catalog *catalog = &probe->trace->catalog;
+	int32_t pid = catalog_task(catalog, notice->task)->pid;
+
+	if (notice->type == NOTICE_EXIT && notice->image_ends) {
+		free_view(map_get_pointer(&probe->processes, (uint32_t)pid));
+		map_remove(&probe->processes, (uint32_t)pid);
+	} else if (notice->type == NOTICE_FORK) {
+		const struct process_view *parent = map_get_pointer(
+			&probe->processes, (uint32_t)catalog_task(catalog, notice->parent)->pid);
+
+		if (parent && parent->made_userfaultfd)
+			view_of(probe, pid)->made_userfaultfd = true;
+	}
+	return sink_notice(probe->stage.next, notice);
+}
+
+void wait_probe_saw_userfaultfd(struct sink *probe, int32_t pid)
+{
+	view_of(probe_of(probe), pid)->made_userfaultfd = true;
+}
+
+static void destroy(struct sink *sink)
+{
+	MAP_EACH(entry, &probe_of(sink)->processes)
+		free_view(entry->pointer);
+	map_free(&probe_of(sink)->processes);
+	free(probe_of(sink));
+}
+
+struct sink *wait_probe_create(struct trace *trace, struct sink *next)
+{
+	struct wait_probe *probe = NEW(struct wait_probe);
+
+	stage_init(&probe->stage, next);
+	probe->stage.sink.faults = examine;
+	probe->stage.sink.notice = take_notice;
+	probe->stage.sink.destroy = destroy;
+	probe->trace = trace;
+	probe->began_ns = clock_ns(CLOCK_MONOTONIC);
+	probe->swap_ins = count_swap_ins();
+	return &probe->stage.sink;
+}

@@ -1,6 +1,0 @@
-/* The first stage after any source: concludes what each fault's evidence shows. */
-#pragma once
-
-#include "model/trace.h"
-
-struct sink *diagnoser_create(struct trace *trace, struct sink *next);

@@ -1,7 +1,0 @@
-/* A line on the terminal that counts faults as they come, and is gone at the end. */
-#pragma once
-
-#include "model/trace.h"
-
-/* Shows nothing unless standard error is a terminal. `bytes` is how much has been saved. */
-struct sink *counter_create(struct trace *trace, const uint64_t *bytes);

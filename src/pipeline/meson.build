@@ -1,0 +1,1 @@
+sources += files('pipeline.c', 'process_counter.c', 'selector.c')

@@ -1,0 +1,106 @@
+#include "pipeline/selector.h"
+
+#include "cmd/check/filter_doubt.h"
+#include "linux/syscall_names.h"
+#include "trace/stage.h"
+
+struct selector {
+	struct stage stage;
+	struct trace *trace;
+	struct selection selection;
+	uint64_t events_left;
+};
+
+static bool in_time(const struct selector *selector, uint64_t time_ns, uint64_t duration_ns)
+{
+	uint64_t elapsed_ns = trace_elapsed_ns(selector->trace, time_ns);
+	uint64_t min_duration_ns = selector->trace->needs.min_duration_ns;
+
+	if (min_duration_ns && (duration_ns == UNMEASURED || duration_ns < min_duration_ns))
+		return false;
+	return elapsed_ns >= selector->selection.from_ns &&
+	       elapsed_ns < selector->selection.until_ns;
+}
+
+static bool is_wanted(struct selector *selector, const struct fault *fault)
+{
+	enum fault_type only_type = selector->trace->needs.only_type;
+
+	return (!only_type || fault->type == only_type) &&
+	       in_time(selector, fault->time_ns, fault->duration_ns);
+}
+
+static void spend_event(struct selector *selector)
+{
+	if (!--selector->events_left)
+		selector->trace->stop_requested = true;
+}
+
+static struct error *select_faults(struct sink *sink, struct fault *faults, size_t count)
+{
+	struct selector *selector = CONTAINER_OF(sink, struct selector, stage.sink);
+	struct totals *totals = &selector->trace->totals;
+	struct filter *filter = selector->selection.filter;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < count && selector->events_left; i++) {
+		const struct fault *fault = &faults[i];
+
+		totals_count(totals, fault);
+		if (!is_wanted(selector, fault))
+			continue;
+		if (filter && !filter_matches(filter, selector->trace, fault)) {
+			if (selector->selection.passes_doubtful &&
+			    filter_doubt(filter, selector->trace, fault))
+				faults[kept++] = *fault;
+			continue;
+		}
+		totals->matched += fault->weight;
+		if (kept != i)
+			faults[kept] = *fault;
+		kept++;
+		spend_event(selector);
+	}
+	names_count_faults(selector->trace->names, faults, kept);
+	return sink_faults(selector->stage.next, faults, kept);
+}
+
+static bool wants_syscall(const struct trace *trace, const struct syscall *syscall)
+{
+	const char *choice = trace->needs.syscall_names;
+
+	return trace->needs.syscalls &&
+	       (!choice || syscall_is_chosen(choice, trace_string(trace, syscall->name) ?: ""));
+}
+
+static struct error *select_notice(struct sink *sink, const struct notice *notice)
+{
+	struct selector *selector = CONTAINER_OF(sink, struct selector, stage.sink);
+
+	if (!selector->events_left)
+		return NULL;
+	if (notice->type == NOTICE_SYSCALL) {
+		if (!wants_syscall(selector->trace, &notice->syscall) ||
+		    !in_time(selector, notice->time_ns, notice->syscall.duration_ns))
+			return NULL;
+		spend_event(selector);
+	}
+	return sink_notice(selector->stage.next, notice);
+}
+
+struct sink *selector_create(struct trace *trace, const struct selection *selection,
+			     struct sink *next)
+{
+	struct selector *selector = NEW(struct selector);
+
+	stage_init(&selector->stage, next);
+	selector->stage.sink.faults = select_faults;
+	selector->stage.sink.notice = select_notice;
+	selector->trace = trace;
+	selector->selection = *selection;
+	selector->selection.until_ns = selection->until_ns ?: UINT64_MAX;
+	selector->events_left = selection->max_events ?: UINT64_MAX;
+	if (selection->filter)
+		filter_forget(selection->filter);
+	return &selector->stage.sink;
+}

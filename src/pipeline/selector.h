@@ -1,0 +1,16 @@
+/* The stage that counts every fault into the totals, and passes on those that were asked for. */
+#pragma once
+
+#include "query/filter.h"
+
+/* The trace's needs add `only_type` and `min_duration_ns`. All zeros passes everything. */
+struct selection {
+	struct filter *filter; /* Not owned. */
+	bool passes_doubtful; /* Faults that the filter can't decide go on too, unmatched. */
+	uint64_t from_ns; /* Since the trace began. */
+	uint64_t until_ns; /* 0 for no end. */
+	uint64_t max_events; /* Faults and syscalls; the run stops at the last of them. */
+};
+
+struct sink *selector_create(struct trace *trace, const struct selection *selection,
+			     struct sink *next);

@@ -1,0 +1,45 @@
+/* The language of --filter: type == major && duration > 1ms && comm ~ "db-*" */
+#pragma once
+
+#include "query/fields.h"
+
+enum { MAX_FILTER_DEPTH = 100, MAX_FILTER_TERMS = 4096 };
+
+enum filter_operator {
+	FILTER_OR,
+	FILTER_AND,
+	FILTER_NOT,
+	FILTER_EQUAL,
+	FILTER_LESS,
+	FILTER_GREATER,
+	FILTER_AT_MOST,
+	FILTER_AT_LEAST,
+	FILTER_GLOB,
+	FILTER_IS_NULL
+};
+
+struct filter_node {
+	enum filter_operator op;
+	size_t left; /* Indexes of the operands of OR, AND and NOT. */
+	size_t right;
+	const struct field *field;
+	uint64_t number;
+	char *text; /* Set where the comparison is of text. */
+	struct map verdicts; /* For text already compared, by value: 1 failed, 2 passed. */
+};
+
+/* The last node is the root. */
+struct filter {
+	VECTOR(struct filter_node) nodes;
+};
+
+/* An error gives the column, and shows the place in its remedy. */
+MUST_CHECK struct error *filter_parse(const char *text, struct filter **filter);
+void filter_destroy(struct filter *filter);
+void filter_add_needs(const struct filter *filter, struct needs *needs);
+/* A filter remembers ids, so it serves one trace at a time; this frees it for another. */
+void filter_forget(struct filter *filter);
+/* One comparison, of a value that is known. */
+bool filter_node_passes(struct filter_node *node, struct trace *trace, uint64_t value);
+/* An unknown value is equal to null alone, and neither less nor greater than anything. */
+bool filter_matches(struct filter *filter, struct trace *trace, const struct fault *fault);

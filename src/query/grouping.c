@@ -1,0 +1,324 @@
+#include "query/grouping.h"
+
+#include "trace/fault_runs.h"
+
+enum { REMEMBERED_ROWS = 1024 };
+
+_Static_assert(MAX_GROUP_FIELDS <= 64, "a row's known fields are the bits of one word");
+
+/* A record of `rows` is a key, then this. A key is the `known` bits, then each field's value. */
+struct sums {
+	uint64_t faults;
+	uint64_t untyped; /* Not known to be major or not. */
+	uint64_t major;
+	uint64_t refaults;
+	uint64_t unjudged; /* Not known to be refaults or not. */
+	uint64_t pages;
+	uint64_t stall_ns;
+	uint64_t longest_ns; /* Plus one; 0 while no fault was timed. */
+	struct quantiles durations;
+};
+
+/* All of a fault that a field may depend on, unless it is one that field_is_per_fault names. */
+struct likeness {
+	uint64_t task_and_site;
+	uint64_t mapping_and_stack;
+	uint64_t cpu_and_weight;
+	uint64_t small_members;
+};
+
+struct remembered {
+	struct likeness likeness;
+	struct sums *sums;
+	uint32_t id;
+};
+
+struct grouping {
+	struct sink sink;
+	struct trace *trace;
+	struct group_by by;
+	struct table rows;
+	struct page_set pages; /* Each row owns a set. */
+	struct remembered *remembered; /* NULL where faults that are alike may differ in row. */
+	enum figure order;
+	VECTOR(struct group_row) ranked;
+};
+
+static struct sums *sums_of(const struct grouping *grouping, uint32_t id)
+{
+	return (void *)((char *)table_at(&grouping->rows, id) + grouping->rows.key_size);
+}
+
+static uint32_t look_up(struct grouping *grouping, const struct fault *fault)
+{
+	const struct group_by *by = &grouping->by;
+	uint64_t key[1 + MAX_GROUP_FIELDS];
+
+	key[0] = 0;
+	for (size_t i = 0; i < by->count; i++) {
+		uint64_t value = 0;
+		bool known = by->fields[i]->get(grouping->trace, fault, &value);
+
+		if (by->interval_ns && by->fields[i] == &fields[FIELD_TIME])
+			value -= value % by->interval_ns;
+		key[0] |= (uint64_t)known << i;
+		key[1 + i] = known ? value : 0;
+	}
+	return table_intern(&grouping->rows, key);
+}
+
+static inline struct likeness likeness_of(const struct fault *fault)
+{
+	return (struct likeness){
+		fault->task | (uint64_t)fault->site << 32,
+		fault->mapping | (uint64_t)fault->stack << 32,
+		fault->weight | (uint64_t)(uint32_t)fault->cpu << 32,
+		fault->evidence | (uint64_t)fault->type << 16 | (uint64_t)fault->mode << 24 |
+			(uint64_t)fault->access << 32 | (uint64_t)fault->page_shift << 40 |
+			(uint64_t)fault->kind << 48 | (uint64_t)fault->refault << 56,
+	};
+}
+
+static inline struct sums *row_of(struct grouping *grouping, const struct fault *fault,
+				  uint32_t *id)
+{
+	if (!grouping->remembered) {
+		*id = look_up(grouping, fault);
+		return sums_of(grouping, *id);
+	}
+
+	struct likeness like = likeness_of(fault);
+	uint64_t mixed = like.task_and_site * 31 + like.mapping_and_stack * 257 +
+			 like.cpu_and_weight * 8191 + like.small_members;
+	struct remembered *slot =
+		&grouping->remembered[(mixed * 0x9e3779b97f4a7c15ULL >> 54) % REMEMBERED_ROWS];
+
+	if (!slot->id || (slot->likeness.task_and_site ^ like.task_and_site) |
+				 (slot->likeness.mapping_and_stack ^ like.mapping_and_stack) |
+				 (slot->likeness.cpu_and_weight ^ like.cpu_and_weight) |
+				 (slot->likeness.small_members ^ like.small_members)) {
+		slot->likeness = like;
+		slot->id = look_up(grouping, fault);
+		slot->sums = sums_of(grouping, slot->id);
+	}
+	*id = slot->id;
+	return slot->sums;
+}
+
+static void add_durations(struct sums *sums, const struct fault *faults, size_t count,
+			  bool percentiles)
+{
+	uint64_t total_ns = 0, longest_ns = sums->longest_ns;
+
+	for (size_t i = 0; i < count; i++) {
+		if (faults[i].duration_ns == UNMEASURED)
+			continue;
+		total_ns += faults[i].duration_ns;
+		longest_ns = MAX(longest_ns, faults[i].duration_ns + 1);
+		if (percentiles)
+			quantiles_add(&sums->durations, faults[i].duration_ns);
+	}
+	sums->stall_ns += total_ns * faults->weight;
+	sums->longest_ns = longest_ns;
+}
+
+static uint64_t count_new_pages(struct grouping *grouping, uint32_t id, const struct fault *faults,
+				size_t count)
+{
+	const struct task *task = catalog_task(&grouping->trace->catalog, faults->task);
+	struct page_scale scale = page_scale_of(grouping->trace, faults);
+	uint64_t pages = 0;
+
+	for (size_t i = 0; i < count; i++)
+		pages +=
+			page_set_add(&grouping->pages, task, id, page_at(scale, faults[i].address));
+	return pages;
+}
+
+static uint32_t add_run(struct grouping *grouping, const struct fault *faults, size_t count)
+{
+	uint64_t weight = (uint64_t)faults->weight * count;
+	uint32_t id;
+	struct sums *sums = row_of(grouping, faults, &id);
+
+	sums->faults += weight;
+	if (faults->type == FAULT_MAJOR)
+		sums->major += weight;
+	else if (faults->type == FAULT_UNKNOWN)
+		sums->untyped += weight;
+	if (faults->refault == REFAULT_YES)
+		sums->refaults += weight;
+	else if (faults->refault == REFAULT_UNKNOWN && faults->type != FAULT_UNFINISHED)
+		sums->unjudged += weight;
+	add_durations(sums, faults, count, !grouping->by.no_percentiles);
+	if (!grouping->by.no_pages && !(faults->evidence & EVIDENCE_NO_ADDRESS))
+		sums->pages += count_new_pages(grouping, id, faults, count);
+	return id;
+}
+
+uint32_t grouping_add(struct grouping *grouping, const struct fault *fault)
+{
+	return add_run(grouping, fault, 1);
+}
+
+void grouping_add_run(struct grouping *grouping, const struct fault *faults, size_t count)
+{
+	size_t step = grouping->remembered ? count : 1;
+
+	for (size_t i = 0; i < count; i += step)
+		add_run(grouping, faults + i, step);
+}
+
+static struct error *add_faults(struct sink *sink, struct fault *faults, size_t count)
+{
+	for (size_t i = 0, length; i < count; i += length) {
+		length = fault_run_length(faults + i, count - i);
+		grouping_add_run(CONTAINER_OF(sink, struct grouping, sink), faults + i, length);
+	}
+	return NULL;
+}
+
+static struct error *take_notice(struct sink *sink, const struct notice *notice)
+{
+	struct grouping *grouping = CONTAINER_OF(sink, struct grouping, sink);
+
+	page_set_notice(&grouping->pages, &grouping->trace->catalog, notice);
+	return NULL;
+}
+
+struct grouping *grouping_create(struct trace *trace, const struct group_by *by)
+{
+	struct grouping *grouping = NEW(struct grouping);
+	size_t key_size = (1 + by->count) * sizeof(uint64_t);
+	bool per_fault = false;
+
+	grouping->sink = (struct sink){ .faults = add_faults, .notice = take_notice };
+	grouping->trace = trace;
+	grouping->by = *by;
+	table_init(&grouping->rows, key_size + sizeof(struct sums), key_size);
+	for (size_t i = 0; i < by->count; i++)
+		per_fault |= field_is_per_fault(by->fields[i]);
+	if (!per_fault)
+		grouping->remembered = memory_zeroed(REMEMBERED_ROWS, sizeof(struct remembered));
+	return grouping;
+}
+
+void grouping_destroy(struct grouping *grouping)
+{
+	if (!grouping)
+		return;
+	for (uint32_t id = 1; id < grouping->rows.count; id++)
+		quantiles_free(&sums_of(grouping, id)->durations);
+	table_free(&grouping->rows);
+	page_set_free(&grouping->pages);
+	VECTOR_FREE(&grouping->ranked);
+	free(grouping->remembered);
+	free(grouping);
+}
+
+struct trace *grouping_trace(const struct grouping *grouping)
+{
+	return grouping->trace;
+}
+
+const struct group_by *grouping_by(const struct grouping *grouping)
+{
+	return &grouping->by;
+}
+
+struct sink *grouping_sink(struct grouping *grouping)
+{
+	return &grouping->sink;
+}
+
+static uint64_t only_if(bool measured, uint64_t figure)
+{
+	return measured ? figure : UNMEASURED;
+}
+
+static struct group_row settle_row(const struct grouping *grouping, uint32_t id)
+{
+	const uint64_t *key = table_at(&grouping->rows, id);
+	struct sums *sums = sums_of(grouping, id);
+	struct group_row row = { .id = id, .known = key[0], .values = key + 1 };
+	/* A sample's faults can be scaled up, but not the pages that they fell on. */
+	bool every_fault = !(grouping->trace->info.flags & TRACE_SAMPLED);
+
+	row.figures[FIGURE_FAULTS] = sums->faults;
+	row.figures[FIGURE_MAJOR] = only_if(sums->untyped * 2 <= sums->faults, sums->major);
+	/* Up to one fault in a hundred may lack the evidence, as on a device's mapping. */
+	row.figures[FIGURE_REFAULTS] =
+		only_if(every_fault && sums->unjudged <= sums->faults / 100, sums->refaults);
+	row.figures[FIGURE_PAGES] = only_if(every_fault && sums->pages, sums->pages);
+	row.figures[FIGURE_STALL] = only_if(sums->longest_ns, sums->stall_ns);
+	row.figures[FIGURE_P50] = quantiles_at(&sums->durations, 50);
+	row.figures[FIGURE_P99] = quantiles_at(&sums->durations, 99);
+	row.figures[FIGURE_MAX] = only_if(sums->longest_ns, sums->longest_ns - 1);
+	return row;
+}
+
+static int compare_values(const struct grouping *grouping, const struct group_row *a,
+			  const struct group_row *b)
+{
+	for (size_t i = 0; i < grouping->by.count; i++) {
+		const struct field *field = grouping->by.fields[i];
+
+		if (group_row_knows(a, i) != group_row_knows(b, i))
+			return group_row_knows(a, i) ? -1 : 1;
+		if (a->values[i] == b->values[i])
+			continue;
+		if (field->type != VALUE_TEXT && field->type != VALUE_WORD)
+			return COMPARE(a->values[i], b->values[i]);
+		return strcmp(field_text(grouping->trace, field, a->values[i]),
+			      field_text(grouping->trace, field, b->values[i]));
+	}
+	return 0;
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+	const struct grouping *grouping = context;
+	const struct group_row *a = left, *b = right;
+	enum figure order = grouping->order;
+
+	if (order == FIGURES)
+		return compare_values(grouping, a, b);
+	/* Adding one takes UNMEASURED round to 0, below every figure. */
+	return COMPARE(b->figures[order] + 1, a->figures[order] + 1)
+		       ?: COMPARE(b->figures[FIGURE_FAULTS], a->figures[FIGURE_FAULTS])
+				  ?: compare_values(grouping, a, b);
+}
+
+static void keep_best(struct grouping *grouping, size_t top)
+{
+	if (grouping->ranked.count)
+		qsort_r(grouping->ranked.items, grouping->ranked.count, sizeof(struct group_row),
+			compare_rows, grouping);
+	if (top && grouping->ranked.count > top)
+		grouping->ranked.count = top;
+}
+
+struct group_rows grouping_rank(struct grouping *grouping, enum figure order, size_t top)
+{
+	enum { SPARE_ROWS = 1024 };
+	struct group_rows rows = { .all = grouping->rows.count - 1, .stall_ns = UNMEASURED };
+
+	grouping->order = order;
+	grouping->ranked.count = 0;
+	for (uint32_t id = 1; id < grouping->rows.count; id++) {
+		struct group_row row = settle_row(grouping, id);
+		uint64_t stall_ns = row.figures[FIGURE_STALL];
+
+		rows.faults += row.figures[FIGURE_FAULTS];
+		if (stall_ns != UNMEASURED)
+			rows.stall_ns =
+				stall_ns + (rows.stall_ns == UNMEASURED ? 0 : rows.stall_ns);
+		VECTOR_PUSH(&grouping->ranked, row);
+		if (top && grouping->ranked.count > SPARE_ROWS && grouping->ranked.count / 2 > top)
+			keep_best(grouping, top);
+	}
+	keep_best(grouping, top);
+	rows.items = grouping->ranked.items;
+	rows.count = grouping->ranked.count;
+	return rows;
+}

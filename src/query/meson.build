@@ -1,0 +1,11 @@
+sources += files(
+  'call_tree.c',
+  'fields.c',
+  'file_use.c',
+  'filter.c',
+  'filter_parse.c',
+  'flames.c',
+  'group_by.c',
+  'grouping.c',
+  'stack_totals.c',
+)

@@ -1,0 +1,62 @@
+#include "query/stack_totals.h"
+
+#include "base/text.h"
+
+#define KEY_SIZE offsetof(struct stack_total, faults)
+
+static struct error *add_faults(struct sink *sink, struct fault *faults, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		stack_totals_add(CONTAINER_OF(sink, struct stack_totals, sink), &faults[i]);
+	return NULL;
+}
+
+void stack_totals_init(struct stack_totals *totals, struct trace *trace, bool labelled)
+{
+	*totals = (struct stack_totals){ { .faults = add_faults }, trace, labelled };
+	table_init(&totals->table, sizeof(struct stack_total), KEY_SIZE);
+}
+
+void stack_totals_free(struct stack_totals *totals)
+{
+	table_free(&totals->table);
+}
+
+uint32_t stack_totals_add(struct stack_totals *totals, const struct fault *fault)
+{
+	const struct catalog *catalog = &totals->trace->catalog;
+	struct stack_total key = { .comm = catalog_task(catalog, fault->task)->comm,
+				   .stack = fault->stack,
+				   .site = fault->site };
+
+	if (totals->labelled) {
+		key.region = catalog_mapping(catalog, fault->mapping)->region;
+		key.kind = fault->kind;
+	}
+	if (!totals->recent || memcmp(stack_totals_at(totals, totals->recent), &key, KEY_SIZE) != 0)
+		totals->recent = table_intern(&totals->table, &key);
+
+	struct stack_total *total = table_at(&totals->table, totals->recent);
+
+	total->faults += fault->weight;
+	total->stall_ns += fault_stall_ns(fault);
+	totals->faults += fault->weight;
+	totals->without_stack += fault->stack ? 0 : fault->weight;
+	return totals->recent;
+}
+
+void frame_name(struct buffer *out, struct trace *trace, site_id site)
+{
+	struct code_name name = names_code(trace->names, site);
+	const char *object = trace_string(trace, name.object) ?: "unknown";
+	bool needs_brackets = !name.function && object[0] != '[';
+
+	buffer_repeat(out, '[', needs_brackets);
+	text_printable(out, trace_string(trace, name.function) ?: object);
+	buffer_repeat(out, ']', needs_brackets);
+}
+
+void stack_totals_add_needs(struct needs *needs)
+{
+	needs->stacks = needs->stacks ?: STACKS_FRAME_POINTERS;
+}

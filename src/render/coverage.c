@@ -1,0 +1,157 @@
+#include "render/coverage.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+
+enum { NOTABLE_FAULTS = 50, NOTABLE_PERCENT = 5 };
+
+char *coverage_of_losses(const struct trace *trace)
+{
+	static const char remedy[] =
+		"write to a file with -o, or use larger rings (-m PAGES), --light or -c N";
+	uint64_t lost = trace->totals.lost;
+
+	/* LTTng and CoreSight have no -m. Their readers say what overflowed. */
+	bool has_rings =
+		!text_matches_any("lttng,coresight", trace_string(trace, trace->info.engine) ?: "");
+
+	if (lost == UNMEASURED)
+		return string_format(
+			"records were lost during the capture, and the input doesn't say how many "
+			"were faults%s",
+			has_rings ? "\ncapture again with larger rings (-m PAGES)" : "");
+	if (!lost)
+		return NULL;
+	return string_format("lost %s fault%s: they came faster than they could be read\n%s",
+			     show_count(lost).text, plural(lost), remedy);
+}
+
+static bool is_notable(const struct trace *trace)
+{
+	uint64_t untraced = totals_untraced(&trace->totals);
+
+	return untraced != UNMEASURED && untraced >= NOTABLE_FAULTS &&
+	       untraced >= trace->totals.kernel_count / 100 * NOTABLE_PERCENT;
+}
+
+char *coverage_of_untraced(const struct trace *trace)
+{
+	static const char eventless[] = "MAP_POPULATE, mlock, MADV_POPULATE, O_DIRECT and exec";
+	uint64_t untraced = totals_untraced(&trace->totals);
+	uint64_t all = trace->totals.kernel_count;
+	struct buffer text = { 0 };
+
+	if (!is_notable(trace))
+		return NULL;
+	buffer_format(&text, "%s of the kernel's %s faults (%.0f%%) went untraced\n",
+		      show_count(untraced).text, show_count(all).text,
+		      100.0 * (double)untraced / (double)all);
+	if (trace->info.flags & TRACE_USER_ONLY)
+		buffer_format(&text, "this user can't see faults taken inside system calls such as "
+				     "read(): run as root to see them\n");
+	if (trace->info.flags & TRACE_SAMPLED)
+		buffer_format(&text,
+			      "some are the remainder that -c left uncounted in each thread\n");
+	buffer_format(&text, "%s fault pages in with no event, so only their number is known",
+		      eventless);
+	return buffer_string(&text);
+}
+
+char *coverage_of_every_page(const struct trace *trace)
+{
+	return trace->info.flags & TRACE_EVERY_PAGE
+		       ? string_copy("fault-around was off (--every-page), so counts and times are "
+				     "not those of a normal run")
+		       : NULL;
+}
+
+char *coverage_of_sampling(const struct trace *trace)
+{
+	if (!(trace->info.flags & TRACE_SAMPLED))
+		return NULL;
+	if (trace->info.period > 1)
+		return string_format(
+			"one fault in %u was kept, so counts are estimates, scaled by weight",
+			trace->info.period);
+	return string_copy("faults were sampled, so counts are estimates, scaled by weight");
+}
+
+static void add_sentence(struct buffer *out, char *text)
+{
+	if (!text)
+		return;
+
+	char *remedy = strchr(text, '\n');
+
+	if (remedy)
+		*remedy++ = '\0';
+	buffer_format(out, "%s%c%s%s%s.", out->size ? "\n" : "", toupper((uint8_t)text[0]),
+		      text + 1, remedy ? "; " : "", remedy ?: "");
+	free(text);
+}
+
+static char *untraced_in_brief(const struct trace *trace)
+{
+	uint64_t untraced = totals_untraced(&trace->totals);
+	bool user_only = trace->info.flags & TRACE_USER_ONLY;
+
+	if (untraced == UNMEASURED)
+		return string_format(
+			"nothing counted what went untraced, such as MAP_POPULATE and mlock%s",
+			user_only ? ", and faults inside system calls" : "");
+	if (!untraced)
+		return NULL;
+	return string_format("%s more went untraced: %s%s", show_count(untraced).text,
+			     is_notable(trace)
+				     ? "MAP_POPULATE, mlock, O_DIRECT and exec raise no event"
+				     : "exec and the like raise no event",
+			     user_only ? ", and faults inside system calls need root" : "");
+}
+
+char *coverage_in_prose(const struct trace *trace)
+{
+	struct buffer text = { 0 };
+
+	add_sentence(&text, coverage_of_losses(trace));
+	add_sentence(&text, coverage_of_sampling(trace));
+	add_sentence(&text, coverage_of_every_page(trace));
+	add_sentence(&text, untraced_in_brief(trace));
+	if (trace->info.flags & TRACE_INCOMPLETE)
+		add_sentence(&text, string_copy("part of the input is missing or damaged"));
+	if (!trace->totals.timed && totals_faults(&trace->totals))
+		add_sentence(&text,
+			     string_copy("this input has no durations, so shares are of faults"));
+	return text.size ? buffer_string(&text) : NULL;
+}
+
+char *coverage_counts(const struct trace *trace)
+{
+	static const enum fault_type order[] = { FAULT_MINOR, FAULT_MAJOR, FAULT_UNFINISHED,
+						 FAULT_UNKNOWN };
+	const struct totals *totals = &trace->totals;
+	uint64_t faults = totals_faults(totals);
+	const char *separator = " (";
+	struct buffer text = { 0 };
+
+	buffer_format(&text, "%s fault%s", show_count(faults).text, plural(faults));
+	for (size_t i = 0; i < COUNT_OF(order); i++) {
+		if (!totals->by_type[order[i]])
+			continue;
+		buffer_format(&text, "%s%s %s", separator,
+			      show_count(totals->by_type[order[i]]).text,
+			      fault_type_names[order[i]]);
+		separator = ", ";
+	}
+	buffer_text(&text, faults ? ")" : "");
+	return buffer_string(&text);
+}
+
+char *coverage_headline(const struct trace *trace)
+{
+	AUTO_FREE char *counts = coverage_counts(trace);
+
+	return trace->totals.timed ? string_format("%s stalled for %s", counts,
+						   show_time(trace->totals.stall_ns).text)
+				   : string_copy(counts);
+}

@@ -1,0 +1,190 @@
+#include "base/text.h"
+#include "render/flame/flame_graph.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* The build embeds these: see tools/embed-page. */
+extern const char svg_style[], svg_script[];
+
+enum { WIDTH = 1200, MARGIN = 10, ROW = 17, HEADER = 62, CAPTION = 26 };
+
+#define INNER_WIDTH (WIDTH - 2.0 * MARGIN)
+#define CHARACTER_WIDTH 7.3
+#define NARROWEST 0.1
+
+struct drawing {
+	struct stream *stream;
+	const struct flames *flames;
+	const struct flame_style *style;
+	double scale; /* Pixels for one of weight. */
+};
+
+/* `text` must be printable already. Stops after `limit` characters. */
+static void add_xml(struct buffer *out, const char *text, size_t limit)
+{
+	for (size_t length; *text && limit; text += length, limit--) {
+		length = MAX(utf8_length(text), 1);
+		if (strchr("<>&\"", *text))
+			buffer_format(out, "&#%d;", *text);
+		else if (text_starts(text, "\xef\xbf\xbe") || text_starts(text, "\xef\xbf\xbf"))
+			buffer_text(out, "&#xfffd;"); /* XML has no way to hold these two. */
+		else
+			buffer_add(out, text, length);
+	}
+}
+
+static void add_line(struct buffer *out, const char *class, unsigned y, const char *text)
+{
+	AUTO_BUFFER printable = { 0 };
+
+	text_printable(&printable, text);
+	buffer_format(out, "<text class=\"%s\" x=\"%d\" y=\"%u\">", class, MARGIN, y);
+	add_xml(out, buffer_string(&printable), SIZE_MAX);
+	buffer_text(out, "</text>\n");
+}
+
+static uint64_t value_of(const struct drawing *drawing, const struct flame *node, enum side side)
+{
+	return flame_value(node->total[side], drawing->style->by_stall);
+}
+
+static void add_amount(struct buffer *out, const struct drawing *drawing, uint64_t value)
+{
+	if (drawing->style->by_stall)
+		buffer_text(out, show_time(value).text);
+	else
+		buffer_format(out, "%s fault%s", show_count(value).text, plural(value));
+}
+
+static void add_fill(struct buffer *out, const struct drawing *drawing, const struct flame *node)
+{
+	const char *name = strings_get(&drawing->flames->names, node->name);
+	unsigned shade = (unsigned)(hash_bytes(name, strlen(name)) % 16);
+	double before = (double)value_of(drawing, node, SIDE_OLD);
+	double after = (double)value_of(drawing, node, SIDE_NEW);
+
+	/* Orange against blue, which all kinds of colour blindness can tell apart. */
+	if (drawing->style->differential)
+		buffer_format(out, "hsl(%d,%d%%,%.0f%%)", after > before ? 24 : 208,
+			      after == before ? 0 : 85,
+			      91 - 29 * fabs(after - before) / MAX(before, after));
+	else if (node->type == FLAME_USER)
+		buffer_format(out, "hsl(%u,85%%,%u%%)", 24 + shade * 3 / 2, 66 + shade / 2);
+	else if (node->type == FLAME_KERNEL)
+		buffer_format(out, "hsl(204,70%%,%u%%)", 70 + shade / 2);
+	else
+		buffer_text(out, "#d5d9de");
+}
+
+static void draw_frame(const struct drawing *drawing, const struct flame *node, enum side side,
+		       double x, unsigned y)
+{
+	struct buffer *out = &drawing->stream->buffer;
+	const char *name = strings_get(&drawing->flames->names, node->name);
+	uint64_t value = value_of(drawing, node, side);
+	double width = (double)value * drawing->scale;
+	size_t fits = width > 4 * CHARACTER_WIDTH ? (size_t)((width - 6) / CHARACTER_WIDTH) : 0;
+
+	buffer_format(out, "<g class=\"frame\" data-value=\"%" PRIu64 "\"><title>", value);
+	add_xml(out, name, SIZE_MAX);
+	buffer_text(out, " (");
+	if (drawing->style->differential) {
+		add_amount(out, drawing, value_of(drawing, node, SIDE_OLD));
+		buffer_text(out, " before, ");
+		add_amount(out, drawing, value_of(drawing, node, SIDE_NEW));
+		buffer_text(out, " after");
+	} else {
+		add_amount(out, drawing, value);
+		buffer_format(out, ", %.2f%%", 100 * width / INNER_WIDTH);
+	}
+	buffer_format(out,
+		      ")</title><rect x=\"%.3f\" y=\"%u\" width=\"%.3f\" height=\"%d\" fill=\"", x,
+		      y, width, ROW - 1);
+	add_fill(out, drawing, node);
+	buffer_format(out, "\"/><text x=\"%.1f\" y=\"%u\">", x + 3, y + ROW - 5);
+	add_xml(out, name, fits && strlen(name) > fits ? fits - 1 : fits);
+	buffer_format(out, "%s</text></g>\n", fits && strlen(name) > fits ? "…" : "");
+}
+
+static bool is_visible(const struct drawing *drawing, const struct flame *node, enum side side)
+{
+	return (double)value_of(drawing, node, side) * drawing->scale >= NARROWEST;
+}
+
+static unsigned height_of(const struct drawing *drawing, enum side side)
+{
+	unsigned rows = 1;
+
+	for (uint32_t id = FLAME_ROOT; id < drawing->flames->nodes.count; id++)
+		if (is_visible(drawing, flames_at(drawing->flames, id), side))
+			rows = MAX(rows, flames_at(drawing->flames, id)->depth + 1);
+	return rows * ROW;
+}
+
+static struct error *draw_side(const struct drawing *drawing, enum side side, unsigned bottom)
+{
+	const struct flames *flames = drawing->flames;
+	AUTO_FREE double *lefts = memory_zeroed(flames->nodes.count, sizeof(*lefts));
+
+	buffer_text(&drawing->stream->buffer, "<g class=\"graph\">\n");
+	for (uint32_t id = FLAME_ROOT; id < flames->nodes.count; id++) {
+		const struct flame *node = flames_at(flames, id);
+		double left = lefts[id];
+
+		if (!is_visible(drawing, node, side))
+			continue;
+		draw_frame(drawing, node, side, MARGIN + left, bottom - (node->depth + 1) * ROW);
+		for (uint32_t child = node->first_child; child;
+		     child = flames_at(flames, child)->next_sibling) {
+			lefts[child] = left;
+			left += (double)value_of(drawing, flames_at(flames, child), side) *
+				drawing->scale;
+		}
+		TRY(stream_drain(drawing->stream));
+	}
+	buffer_text(&drawing->stream->buffer, "</g>\n");
+	return NULL;
+}
+
+static void add_caption(const struct drawing *drawing, enum side side, unsigned y)
+{
+	AUTO_BUFFER text = { 0 };
+
+	buffer_text(&text, side == SIDE_OLD ? "Before: " : "After: ");
+	add_amount(&text, drawing, value_of(drawing, flames_at(drawing->flames, FLAME_ROOT), side));
+	add_line(&drawing->stream->buffer, "caption", y, buffer_string(&text));
+}
+
+struct error *flames_write_svg(struct stream *stream, const struct flames *flames,
+			       const struct flame_style *style)
+{
+	struct buffer *out = &stream->buffer;
+	struct drawing drawing = { stream, flames, style };
+	const struct flame *root = flames_at(flames, FLAME_ROOT);
+	uint64_t most = MAX(value_of(&drawing, root, SIDE_OLD), value_of(&drawing, root, SIDE_NEW));
+	enum side first = style->differential ? SIDE_OLD : SIDE_NEW;
+	unsigned caption = style->differential ? CAPTION : 0;
+	unsigned height = HEADER + MARGIN, y = HEADER;
+
+	drawing.scale = INNER_WIDTH / (double)MAX(most, 1);
+	for (enum side side = first; side < SIDES; side++)
+		height += caption + height_of(&drawing, side);
+	buffer_format(out,
+		      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
+		      "viewBox=\"0 0 %d %u\">\n<style><![CDATA[\n%s]]></style>\n"
+		      "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
+		      WIDTH, height, WIDTH, height, svg_style);
+	add_line(out, "title", 24, style->title);
+	add_line(out, "note", 44, style->note ?: "");
+	/* What is gone has no width afterwards, so a difference needs both graphs. */
+	for (enum side side = first; side < SIDES; side++) {
+		if (caption)
+			add_caption(&drawing, side, y + caption - 8);
+		y += caption + height_of(&drawing, side);
+		TRY(draw_side(&drawing, side, y));
+	}
+	buffer_format(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", svg_script);
+	return NULL;
+}

@@ -1,0 +1,13 @@
+/* Code and memory as the trace line spells them: object@symbol+offset, object+offset, or an
+ * address. */
+#pragma once
+
+#include "trace/trace.h"
+
+/* Both append printable text. */
+void label_code(struct buffer *out, struct trace *trace, site_id site, uint64_t ip,
+		bool full_paths);
+void label_data(struct buffer *out, struct trace *trace, const struct fault *fault,
+		bool full_paths);
+/* "comm/tid", with "?" for what is unknown. */
+void label_task(struct buffer *out, const struct trace *trace, task_id task, bool with_comm);

@@ -1,0 +1,19 @@
+/* The trace line: TIME (DURATION ms): COMM/TID WORD [CODE] => DATA (MAPPING LEVEL) KIND */
+#pragma once
+
+#include "base/stream.h"
+#include "trace/trace.h"
+
+struct line_style {
+	bool colour;
+	bool full_paths;
+	bool absolute_time;
+	bool no_comm;
+};
+
+/* The line with its newline, then a line for each frame of its stack. */
+void line_of_fault(struct buffer *out, struct trace *trace, const struct fault *fault,
+		   const struct line_style *style);
+/* Prints faults, syscalls and losses. */
+struct sink *line_sink_create(struct trace *trace, struct stream *stream,
+			      const struct line_style *style);

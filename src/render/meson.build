@@ -1,0 +1,14 @@
+sources += files(
+  'coverage.c',
+  'finding_text.c',
+  'group_rows.c',
+  'labels.c',
+  'lines.c',
+  'rows.c',
+  'syscall_text.c',
+  'terminal.c',
+  'text_layout.c',
+  'text_table.c',
+  'values.c',
+)
+subdir('flame')

@@ -1,0 +1,1 @@
+sources += files('bpf_query.c', 'kallsyms.c', 'names.c')

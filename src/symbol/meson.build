@@ -1,0 +1,5 @@
+sources += files('binary.c', 'demangle.c', 'hints.c', 'jit_map.c', 'names.c', 'symbol_table.c')
+subdir('elf')
+subdir('find')
+subdir('kernel')
+subdir('unwind')

@@ -1,0 +1,178 @@
+#include "symbol/unwind/cache.h"
+
+#include "base/file.h"
+#include "symbol/unwind/dwarf.h"
+#include "symbol/unwind/exidx.h"
+
+#include <elf.h>
+
+/* In the order in which they are tried. */
+enum frames_source { OWN_EH_FRAME, OWN_DEBUG_FRAME, SEPARATE_DEBUG_FRAME, FRAMES_SOURCES };
+enum { IS_CALL = 1, IS_NO_CALL };
+
+struct unwind_object {
+	const struct unwind_machine *machine; /* That of the first thread to run it. */
+	struct dwarf_frames *frames[FRAMES_SOURCES];
+	bool opened[FRAMES_SOURCES];
+	bool has_file;
+	struct map rules; /* By offset. */
+	struct map calls;
+};
+
+static struct unwind_rule no_rule;
+
+void unwind_cache_free(struct unwind_cache *cache)
+{
+	VECTOR_EACH(object, &cache->objects) {
+		MAP_EACH(entry, &object->rules)
+			if (entry->pointer != &no_rule)
+				free(entry->pointer);
+		map_free(&object->rules);
+		map_free(&object->calls);
+		for (size_t i = 0; i < FRAMES_SOURCES; i++)
+			unwind_dwarf_close(object->frames[i]);
+	}
+	VECTOR_FREE(&cache->objects);
+}
+
+static struct unwind_object *
+object_at(struct unwind_cache *cache, const struct unwind_machine *machine, struct code_place place)
+{
+	if (!place.object || catalog_object(cache->catalog, place.object)->type == OBJECT_JIT)
+		return NULL;
+
+	struct unwind_object *object = VECTOR_AT(&cache->objects, place.object);
+
+	if (!object->machine) {
+		AUTO_CLOSE int fd = names_open_file(cache->names, place.object);
+
+		object->machine = machine;
+		object->has_file = fd >= 0;
+	}
+	return object->machine == machine ? object : NULL;
+}
+
+static struct dwarf_frames *frames_of(struct unwind_cache *cache, object_id id,
+				      enum frames_source source)
+{
+	struct unwind_object *object = &cache->objects.items[id];
+
+	if (!object->opened[source]) {
+		AUTO_CLOSE int fd = source == SEPARATE_DEBUG_FRAME
+					    ? names_open_debug_file(cache->names, id)
+					    : names_open_file(cache->names, id);
+
+		object->frames[source] = unwind_dwarf_open(
+			fd, source == OWN_EH_FRAME ? SECTION_EH_FRAME : SECTION_DEBUG_FRAME,
+			object->machine);
+		object->opened[source] = true;
+	}
+	return object->frames[source];
+}
+
+static bool read_code(struct unwind_cache *cache, object_id id, uint64_t offset,
+		      uint8_t code[CALL_BYTES])
+{
+	AUTO_CLOSE int fd = names_open_file(cache->names, id);
+
+	return fd >= 0 && file_read_at(fd, offset, code, CALL_BYTES);
+}
+
+/* arm64's signal trampoline has no table, so it is known by its code. */
+static bool arm64_signal_rule(struct unwind_cache *cache, const struct unwind_machine *machine,
+			      struct code_place place, struct unwind_rule *rule)
+{
+	/* mov x8, #__NR_rt_sigreturn; svc #0 */
+	static const uint8_t trampoline[] = { 0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4 };
+	/* Past the siginfo, the start of the ucontext, and the fault's address. */
+	enum { SAVED_REGISTERS = 128 + 176 + 8 };
+	uint8_t code[CALL_BYTES];
+
+	if (!read_code(cache, place.object, place.offset + 1, code) ||
+	    memcmp(code, trampoline, sizeof(code)) != 0)
+		return false;
+	*rule = (struct unwind_rule){ .cfa = { .how = UNWIND_FROM_REGISTER, .from = machine->sp },
+				      .return_register = machine->pc,
+				      .is_signal = true,
+				      .values = rule->values };
+	for (unsigned i = 0; i < machine->register_count; i++)
+		unwind_rule_save(rule, i, (int32_t)(SAVED_REGISTERS + i * machine->word_size));
+	return true;
+}
+
+static bool find_rule(struct unwind_cache *cache, const struct unwind_machine *machine,
+		      struct code_place place, struct unwind_rule *rule)
+{
+	const struct layout *layout = names_segments(cache->names, place.object);
+	uint64_t address;
+
+	if (!layout || !layout_code_address(layout, place.offset, &address))
+		return false;
+	if (machine->elf_machine == EM_AARCH64 && arm64_signal_rule(cache, machine, place, rule))
+		return true;
+	for (enum frames_source source = 0; source < FRAMES_SOURCES; source++)
+		if (unwind_dwarf_rule(frames_of(cache, place.object, source), address, rule))
+			return true;
+	if (machine->elf_machine != EM_ARM)
+		return false;
+
+	AUTO_CLOSE int fd = names_open_file(cache->names, place.object);
+
+	layout = names_layout(cache->names, place.object);
+	return fd >= 0 && layout &&
+	       unwind_exidx_rule(fd, layout, &cache->catalog->strings, address, rule);
+}
+
+/* One allocation, with its values after it. */
+static struct unwind_rule *copy_rule(const struct unwind_rule *rule)
+{
+	size_t size = rule->count * sizeof(*rule->values);
+	struct unwind_rule *copy = memory_zeroed(1, sizeof(*rule) + size);
+
+	*copy = *rule;
+	copy->values = memcpy(copy + 1, rule->values, size);
+	return copy;
+}
+
+const struct unwind_rule *unwind_cache_rule(struct unwind_cache *cache,
+					    const struct unwind_machine *machine,
+					    struct code_place place)
+{
+	struct unwind_object *object = object_at(cache, machine, place);
+
+	if (!object)
+		return NULL;
+
+	struct unwind_rule *cached = map_get_pointer(&object->rules, place.offset);
+
+	if (!cached) {
+		struct unwind_rule rule = UNWIND_RULE_WITH_ROOM;
+
+		cached = find_rule(cache, machine, place, &rule) ? copy_rule(&rule) : &no_rule;
+		map_set_pointer(&object->rules, place.offset, cached);
+	}
+	return cached == &no_rule ? NULL : cached;
+}
+
+bool unwind_cache_lacks_file(struct unwind_cache *cache, struct code_place place)
+{
+	return place.object < cache->objects.count && cache->objects.items[place.object].machine &&
+	       !cache->objects.items[place.object].has_file;
+}
+
+bool unwind_cache_may_be_call(struct unwind_cache *cache, const struct unwind_machine *machine,
+			      struct code_place place)
+{
+	struct unwind_object *object = object_at(cache, machine, place);
+	uint8_t code[CALL_BYTES];
+
+	if (!object)
+		return true;
+	if (!map_get(&object->calls, place.offset))
+		map_set(&object->calls, place.offset,
+			read_code(cache, place.object, place.offset + 1 - CALL_BYTES, code) &&
+					!unwind_ends_with_call(machine, code)
+				? IS_NO_CALL
+				: IS_CALL);
+	return map_get(&object->calls, place.offset) == IS_CALL;
+}

@@ -1,0 +1,31 @@
+/* What objects' files say about an address in their code. Each question reaches a file once. */
+#pragma once
+
+#include "symbol/names.h"
+#include "symbol/unwind/rule.h"
+
+struct unwind_object;
+
+/* Set the first two, and zero the rest. */
+struct unwind_cache {
+	struct names *names;
+	const struct catalog *catalog;
+	VECTOR(struct unwind_object) objects;
+};
+
+/* An instruction in an executable mapping. */
+struct code_place {
+	object_id object; /* 0 where no file holds it. */
+	uint64_t offset;
+};
+
+void unwind_cache_free(struct unwind_cache *cache);
+/* NULL where no table has one. */
+const struct unwind_rule *unwind_cache_rule(struct unwind_cache *cache,
+					    const struct unwind_machine *machine,
+					    struct code_place place);
+/* Whether a file holds this code, and might have had a rule for it, but can't be read. */
+bool unwind_cache_lacks_file(struct unwind_cache *cache, struct code_place place);
+/* False only if the file shows that no call has its last byte here. */
+bool unwind_cache_may_be_call(struct unwind_cache *cache, const struct unwind_machine *machine,
+			      struct code_place place);

@@ -1,0 +1,37 @@
+#include "trace/notice.h"
+
+const char *const fault_type_names[FAULT_TYPES] = {
+	[FAULT_UNKNOWN] = "unknown",
+	[FAULT_MINOR] = "minor",
+	[FAULT_MAJOR] = "major",
+	[FAULT_UNFINISHED] = "unfinished",
+};
+
+const char *const fault_mode_names[MODES] = {
+	[MODE_USER] = "user",
+	[MODE_KERNEL] = "kernel",
+};
+
+const char *const fault_access_names[ACCESSES] = {
+	[ACCESS_READ] = "read",
+	[ACCESS_WRITE] = "write",
+	[ACCESS_EXEC] = "exec",
+};
+
+const char *const fault_kind_names[KINDS] = {
+	[KIND_UNKNOWN] = "unknown",	[KIND_ANON] = "anon",
+	[KIND_ZERO] = "zero",		[KIND_SHMEM] = "shmem",
+	[KIND_FILE] = "file",		[KIND_FILE_IO] = "file-io",
+	[KIND_DIRTY] = "dirty",		[KIND_COW_COPY] = "cow-copy",
+	[KIND_COW_REUSE] = "cow-reuse", [KIND_COW] = "cow",
+	[KIND_NUMA] = "numa",		[KIND_PROTECTION] = "protection",
+	[KIND_SWAP] = "swap",		[KIND_USERFAULT] = "userfault",
+	[KIND_ANON_WAIT] = "anon-wait", [KIND_UNFINISHED] = "unfinished",
+};
+
+const char *const release_cause_names[RELEASE_CAUSES] = {
+	[RELEASE_MUNMAP] = "munmap",
+	[RELEASE_BRK] = "brk",
+	[RELEASE_MADVISE] = "madvise",
+	[RELEASE_MREMAP] = "mremap",
+};

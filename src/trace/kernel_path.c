@@ -1,0 +1,48 @@
+#include "trace/kernel_path.h"
+
+struct kernel_call *kernel_path_add(struct kernel_path *path, const struct kernel_call *call)
+{
+	size_t count = path->calls.count;
+	unsigned deepest = count ? path->calls.items[count - 1].depth + 1U : 0;
+
+	if (count == MAX_PATH_CALLS || call->depth >= MAX_PATH_DEPTH || call->depth > deepest) {
+		path->is_cut = true;
+		return NULL;
+	}
+	VECTOR_PUSH(&path->calls, *call);
+	return &path->calls.items[count];
+}
+
+static void free_path(struct kernel_path *path)
+{
+	if (path)
+		VECTOR_FREE(&path->calls);
+	free(path);
+}
+
+path_id kernel_paths_add(struct kernel_paths *paths, struct kernel_path *path)
+{
+	paths->latest = paths->latest % UINT32_MAX + 1;
+	kernel_paths_drop(paths, paths->latest);
+	map_set_pointer(&paths->by_id, paths->latest, memory_copy(path, sizeof(*path)));
+	*path = (struct kernel_path){ 0 };
+	return paths->latest;
+}
+
+const struct kernel_path *kernel_paths_find(const struct kernel_paths *paths, path_id id)
+{
+	return map_get_pointer(&paths->by_id, id);
+}
+
+void kernel_paths_drop(struct kernel_paths *paths, path_id id)
+{
+	free_path(map_get_pointer(&paths->by_id, id));
+	map_remove(&paths->by_id, id);
+}
+
+void kernel_paths_free(struct kernel_paths *paths)
+{
+	MAP_EACH(entry, &paths->by_id)
+		free_path(entry->pointer);
+	map_free(&paths->by_id);
+}

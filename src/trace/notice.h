@@ -1,0 +1,70 @@
+/* Whatever else a sink may want to know, delivered in order between the faults. Plain data. */
+#pragma once
+
+#include "trace/fault.h"
+
+/* Recordings hold these values. */
+enum notice_type {
+	NOTICE_LOSS,
+	NOTICE_SYSCALL,
+	NOTICE_MAP,
+	NOTICE_RELEASE,
+	NOTICE_FORK,
+	NOTICE_COMM,
+	NOTICE_EXEC,
+	NOTICE_EXIT,
+	NOTICE_TYPES,
+};
+
+/* What made a process give pages up. */
+enum release_cause { RELEASE_MUNMAP, RELEASE_BRK, RELEASE_MADVISE, RELEASE_MREMAP, RELEASE_CAUSES };
+
+extern const char *const release_cause_names[RELEASE_CAUSES];
+
+enum { SYSCALL_ARGUMENTS = 6 };
+
+struct loss {
+	uint64_t faults; /* Either may be UNMEASURED. */
+	uint64_t records;
+	uint64_t until_ns;
+};
+
+struct syscall {
+	uint64_t duration_ns; /* UNMEASURED if it wasn't seen to return, and then there is no
+				 result. */
+	uint64_t arguments[SYSCALL_ARGUMENTS];
+	int64_t result;
+	string_id name;
+	string_id parameters; /* The arguments' names, joined by commas, where they are known. */
+};
+
+static inline bool syscall_failed(const struct syscall *syscall)
+{
+	enum { HIGHEST_ERRNO = 4095 };
+
+	return syscall->result < 0 && syscall->result >= -HIGHEST_ERRNO;
+}
+
+struct release {
+	uint64_t start;
+	uint64_t end;
+	site_id site; /* The code that made the call. */
+	stack_id stack;
+	uint32_t cause; /* enum release_cause */
+};
+
+struct notice {
+	enum notice_type type;
+	int32_t cpu;
+	uint64_t time_ns;
+	task_id task; /* As it is afterwards. For a fork, the child. */
+	uint32_t detail; /* Its number in the trace's sample log, or 0. */
+	union {
+		struct loss loss;
+		struct syscall syscall;
+		mapping_id mapping; /* NOTICE_MAP: as the kernel announced it. */
+		struct release release;
+		task_id parent; /* NOTICE_FORK. A new thread shares its parent's image. */
+		bool image_ends; /* NOTICE_EXIT: it was the last thread. */
+	};
+};

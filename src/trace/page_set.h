@@ -1,0 +1,80 @@
+/*
+ * Which virtual pages of each address space have been seen. Memory follows the pages, at about a
+ * byte each where they are dense, and an address space's share is freed when it ends.
+ */
+#pragma once
+
+#include "trace/trace.h"
+
+enum { PAGES_PER_RUN = 64, RECENT_RUNS = 8 };
+
+/* 64 neighbouring pages. A slot with no page is free. */
+struct page_run {
+	uint64_t number;
+	uint64_t pages;
+	uint32_t owner;
+};
+
+struct page_space {
+	struct page_run *runs;
+	size_t capacity;
+	size_t count;
+};
+
+/* All zeros is empty. */
+struct page_set {
+	struct map spaces; /* By image. */
+	struct map images; /* By pid: its current image, plus one. */
+	uint32_t recent_image;
+	struct page_space *recent_space; /* That image's, or NULL. */
+	struct page_run *recent[RECENT_RUNS]; /* In that space, by thread, as threads take turns. */
+};
+
+void page_set_free(struct page_set *set);
+/* Forgets the address space that this notice ends, if it ends one. */
+void page_set_notice(struct page_set *set, const struct catalog *catalog,
+		     const struct notice *notice);
+bool page_set_has(const struct page_set *set, const struct task *task, uint32_t owner,
+		  uint64_t page);
+/* For page_set_add, which must then give the run a page. */
+struct page_run *page_set_run(struct page_set *set, const struct task *task, uint32_t owner,
+			      uint64_t number);
+
+/* Whether the page is new. Each `owner` has a set of its own. */
+static inline bool page_set_add(struct page_set *set, const struct task *task, uint32_t owner,
+				uint64_t page)
+{
+	struct page_run *run = set->recent[(uint32_t)task->tid % RECENT_RUNS];
+	uint64_t bit = UINT64_C(1) << page % PAGES_PER_RUN;
+
+	if (!run || run->number != page / PAGES_PER_RUN || run->owner != owner ||
+	    set->recent_image != task->image)
+		run = page_set_run(set, task, owner, page / PAGES_PER_RUN);
+
+	bool is_new = !(run->pages & bit);
+
+	run->pages |= bit;
+	return is_new;
+}
+
+/* Turns addresses into numbers of base pages. A huge page goes by its first. */
+struct page_scale {
+	uint64_t mask;
+	int shift;
+};
+
+static inline struct page_scale page_scale_of(const struct trace *trace, const struct fault *fault)
+{
+	return (struct page_scale){ UINT64_MAX << (fault->page_shift & 63U),
+				    __builtin_ctzll(trace_page_size(trace)) };
+}
+
+static inline uint64_t page_at(struct page_scale scale, uint64_t address)
+{
+	return (address & scale.mask) >> scale.shift;
+}
+
+static inline uint64_t fault_page(const struct trace *trace, const struct fault *fault)
+{
+	return page_at(page_scale_of(trace, fault), fault->address);
+}

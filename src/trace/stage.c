@@ -1,0 +1,37 @@
+#include "trace/stage.h"
+
+static struct sink *next_of(struct sink *sink)
+{
+	return CONTAINER_OF(sink, struct stage, sink)->next;
+}
+
+static struct error *pass_faults(struct sink *sink, struct fault *faults, size_t count)
+{
+	return sink_faults(next_of(sink), faults, count);
+}
+
+static struct error *pass_notice(struct sink *sink, const struct notice *notice)
+{
+	return sink_notice(next_of(sink), notice);
+}
+
+static struct error *pass_tick(struct sink *sink, uint64_t now_ns)
+{
+	return sink_tick(next_of(sink), now_ns);
+}
+
+static struct error *pass_finish(struct sink *sink)
+{
+	return sink_finish(next_of(sink));
+}
+
+static void free_stage(struct sink *sink)
+{
+	free(sink);
+}
+
+void stage_init(struct stage *stage, struct sink *next)
+{
+	*stage = (struct stage){ { pass_faults, pass_notice, pass_tick, pass_finish, free_stage },
+				 next };
+}

@@ -1,0 +1,64 @@
+#include "trace/trace.h"
+
+#include "trace/process_counts.h"
+
+struct trace *trace_create(const struct needs *needs, const struct names_options *names)
+{
+	struct trace *trace = NEW(struct trace);
+
+	catalog_init(&trace->catalog);
+	table_init(&trace->releasers, sizeof(struct releaser), sizeof(struct releaser));
+	trace->names = names_create(&trace->catalog, &trace->remarks, names);
+	trace->needs = *needs;
+	trace->info.period = 1;
+	trace->totals.kernel_count = trace->totals.kernel_major = UNMEASURED;
+	return trace;
+}
+
+void trace_destroy(struct trace *trace)
+{
+	if (!trace)
+		return;
+	names_destroy(trace->names);
+	kernel_paths_free(&trace->paths);
+	file_log_free(&trace->files);
+	remarks_free(&trace->remarks);
+	sample_log_free(&trace->samples);
+	table_free(&trace->releasers);
+	catalog_free(&trace->catalog);
+	free(trace);
+}
+
+void totals_add_tally(struct totals *totals, const struct tally_counts *counts)
+{
+	totals->by_type[FAULT_MINOR] += counts->minor;
+	totals->by_type[FAULT_MAJOR] += counts->major;
+	totals->by_type[FAULT_UNFINISHED] += counts->unfinished;
+	totals->by_type[FAULT_UNKNOWN] += counts->unknown;
+	totals->stall_ns += counts->stall_ns;
+	totals->timed += tally_counts_timed(counts);
+}
+
+uint64_t totals_faults(const struct totals *totals)
+{
+	uint64_t faults = 0;
+
+	for (size_t type = 0; type < FAULT_TYPES; type++)
+		faults += totals->by_type[type];
+	return faults;
+}
+
+uint64_t totals_untraced(const struct totals *totals)
+{
+	uint64_t known = totals->by_type[FAULT_MINOR] + totals->by_type[FAULT_MAJOR] + totals->lost;
+
+	if (totals->kernel_count == UNMEASURED || totals->lost == UNMEASURED ||
+	    known > totals->kernel_count)
+		return UNMEASURED;
+	return totals->kernel_count - known;
+}
+
+uint64_t totals_stall_ns(const struct totals *totals)
+{
+	return totals->timed || !totals_faults(totals) ? totals->stall_ns : UNMEASURED;
+}

@@ -1,0 +1,122 @@
+/* What every stage of one pipeline shares: the description of the input, its names and its totals.
+ */
+#pragma once
+
+#include "symbol/names.h"
+#include "trace/fault_counts.h"
+#include "trace/file_log.h"
+#include "trace/kernel_path.h"
+#include "trace/sample_log.h"
+#include "trace/source.h"
+
+/* Recordings hold these values. */
+enum trace_flags {
+	TRACE_DURATIONS = 1 << 0,
+	TRACE_STACKS = 1 << 1,
+	TRACE_USER_ONLY = 1 << 2, /* The kernel hid its own faults on user memory. */
+	TRACE_EXACT_MAPPINGS = 1 << 3, /* munmap, mremap and brk were followed. */
+	TRACE_FROM_EXEC = 1 << 4, /* Every process was followed from its start. */
+	TRACE_NUMA_BALANCING = 1 << 5, /* It was on, */
+	TRACE_NO_NUMA_BALANCING = 1 << 6, /* or it was off. */
+	TRACE_PRIVILEGED = 1 << 7,
+	TRACE_SAMPLED = 1 << 8, /* Weights are above 1, so counts are estimates. */
+	TRACE_INCOMPLETE = 1 << 9, /* The file was cut short or damaged. */
+	TRACE_NO_TIMES = 1 << 10, /* The input doesn't say when its faults happened. */
+	TRACE_SOME_THREADS = 1 << 11, /* Notices tell of threads whose faults weren't traced. */
+	TRACE_COLD = 1 << 12, /* The command's files were evicted first. */
+	TRACE_EVERY_PAGE = 1 << 13, /* Fault-around was off. */
+};
+
+/* The source fills in what it knows. Strings are ids in the catalog. */
+struct trace_info {
+	string_id format; /* "live", "pgflt", "perf.data", "ctf" or "coresight". */
+	string_id engine;
+	string_id id; /* Unique to one capture. */
+	string_id host;
+	string_id kernel;
+	string_id arch; /* As uname -m has it. */
+	string_id command; /* What was traced. */
+	string_id invocation; /* The tracer's own command line. */
+	string_id huge_pages; /* "always", "madvise" or "never". */
+	string_id selection; /* What chose a recording's faults, where it doesn't hold them all. */
+	string_id
+		memory_limit_file; /* A cgroup's, whose `memory_limit` a traced process ran into. */
+	uint32_t flags;
+	uint32_t page_size; /* 0 if the input doesn't say. */
+	uint32_t period; /* One fault in this many was kept; 0 if that varied. */
+	uint64_t memory_limit;
+	uint32_t command_status; /* In a recording: how the command that it launched ended. */
+	uint64_t start_ns; /* On the faults' clock. Set before the first delivery. */
+	uint64_t end_ns; /* Set when the source's run ends. */
+	uint64_t wall_clock_ns; /* start_ns as time since 1970, or 0. */
+};
+
+struct totals {
+	uint64_t by_type[FAULT_TYPES]; /* These three are counted before any filter. */
+	uint64_t stall_ns;
+	uint64_t timed; /* How many faults stall_ns covers. */
+	uint64_t matched;
+	uint64_t lost; /* The source sets these three. Any may be UNMEASURED. */
+	uint64_t kernel_count;
+	uint64_t kernel_major; /* The part of kernel_count that was major. */
+};
+
+/* A call that gave pages up, and where it was made. */
+struct releaser {
+	uint32_t cause; /* enum release_cause */
+	site_id site; /* The system call itself, as a rule in libc's wrapper. */
+	stack_id stack; /* Or 0. */
+};
+
+struct trace {
+	struct trace_info info;
+	struct totals totals;
+	struct catalog catalog;
+	struct table releasers;
+	struct remarks remarks;
+	struct kernel_paths paths;
+	struct sample_log samples;
+	struct file_log files;
+	struct names *names;
+	struct needs needs;
+	bool is_prefiltered; /* The source counts some faults without delivering them. */
+	bool stop_requested; /* Any stage may set this to end the run early, without an error. */
+	int exit_status; /* A launched command's, as a shell gives it. */
+};
+
+struct trace *trace_create(const struct needs *needs, const struct names_options *names);
+void trace_destroy(struct trace *trace);
+
+static inline const char *trace_string(const struct trace *trace, string_id id)
+{
+	return catalog_string(&trace->catalog, id);
+}
+
+static inline const struct releaser *trace_releaser(const struct trace *trace, uint32_t id)
+{
+	return table_at(&trace->releasers, id);
+}
+
+static inline uint64_t trace_elapsed_ns(const struct trace *trace, uint64_t time_ns)
+{
+	return time_ns > trace->info.start_ns ? time_ns - trace->info.start_ns : 0;
+}
+
+/* The base page size, or the smallest that Linux has where the input doesn't say. */
+static inline uint64_t trace_page_size(const struct trace *trace)
+{
+	return trace->info.page_size ? trace->info.page_size : 4096;
+}
+
+static inline void totals_count(struct totals *totals, const struct fault *fault)
+{
+	totals->by_type[fault->type] += fault->weight;
+	totals->stall_ns += fault_stall_ns(fault);
+	totals->timed += fault->duration_ns == UNMEASURED ? 0 : fault->weight;
+}
+
+void totals_add_tally(struct totals *totals, const struct tally_counts *counts);
+uint64_t totals_faults(const struct totals *totals);
+/* These two are UNMEASURED where they can't be known. */
+uint64_t totals_untraced(const struct totals *totals);
+uint64_t totals_stall_ns(const struct totals *totals);
