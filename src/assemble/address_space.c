@@ -90,7 +90,7 @@ void address_space_cut(struct address_space *space, uint64_t address)
 	}
 	area->mapping.end = address;
 	area->history.first_end = MIN(area->history.first_end, address);
-	area->placed = 0;
+	area->resolved = 0;
 	insert(space->tree, &upper)->history = history;
 }
 

@@ -16,7 +16,7 @@ struct area_history {
 
 struct area {
 	struct mapping mapping;
-	mapping_id placed; /* Its entry in the catalog, once a fault has needed one. */
+	mapping_id resolved; /* Its entry in the catalog, once a fault has needed one. */
 	uint32_t priority;
 	struct area *lower;
 	struct area *higher;

@@ -8,11 +8,11 @@ struct assembler *assembler_create(struct trace *trace, struct sink *next,
 
 	assembler->trace = trace;
 	assembler->options = *options;
-	assembler->sequencer = sequencer_create(next);
+	assembler->reorder = reorder_create(next);
 	assembler->tasks.catalog = &trace->catalog;
 	assembler->until_ns = UINT64_MAX;
-	placer_init(&assembler->placer, trace, options->probe);
-	assembler->rechecker = (struct rechecker){ &assembler->placer, assembler->sequencer };
+	resolver_init(&assembler->resolver, trace, options->probe);
+	assembler->maps_checker = (struct maps_checker){ &assembler->resolver, assembler->reorder };
 	return assembler;
 }
 
@@ -20,9 +20,9 @@ void assembler_destroy(struct assembler *assembler)
 {
 	if (!assembler)
 		return;
-	rechecker_advance(&assembler->rechecker, UINT64_MAX);
-	sequencer_destroy(assembler->sequencer);
-	unwinder_destroy(assembler->placer.unwinder);
+	maps_checker_advance(&assembler->maps_checker, UINT64_MAX);
+	reorder_destroy(assembler->reorder);
+	unwinder_destroy(assembler->resolver.unwinder);
 	tasks_free(&assembler->tasks);
 	free(assembler);
 }
@@ -38,8 +38,8 @@ static bool in_gap(const struct assembler *assembler, const struct event *event)
 	return event->time_ns < assembler->gap_until_ns;
 }
 
-static bool needs_recheck(const struct assembler *assembler, const struct thread *thread,
-			  const struct fault *fault)
+static bool needs_maps_check(const struct assembler *assembler, const struct thread *thread,
+			     const struct fault *fault)
 {
 	bool is_exact = assembler->trace->info.flags & TRACE_EXACT_MAPPINGS &&
 			!thread->process->program.labels_memory;
@@ -48,19 +48,19 @@ static bool needs_recheck(const struct assembler *assembler, const struct thread
 	       !(fault->evidence & EVIDENCE_NO_ADDRESS);
 }
 
-static void emit_fault(struct assembler *assembler, struct thread *thread, ticket place,
+static void emit_fault(struct assembler *assembler, struct thread *thread, reorder_slot place,
 		       const struct fault *fault)
 {
-	if (needs_recheck(assembler, thread, fault))
-		rechecker_take(&assembler->rechecker, thread, place, fault);
+	if (needs_maps_check(assembler, thread, fault))
+		maps_checker_take(&assembler->maps_checker, thread, place, fault);
 	else
-		sequencer_fault(assembler->sequencer, place, fault);
+		reorder_fault(assembler->reorder, place, fault);
 }
 
 static void emit_pair(struct assembler *assembler, struct thread *thread)
 {
 	emit_fault(assembler, thread, thread->pair.place, &thread->pair.fault);
-	thread->pair.place = NO_TICKET;
+	thread->pair.place = NO_SLOT;
 }
 
 void assembler_leave_fault(struct assembler *assembler, struct thread *thread,
@@ -91,10 +91,10 @@ static void note_cgroup(struct assembler *assembler, struct thread *thread, uint
 	thread->id = 0;
 }
 
-static void place_fault(struct assembler *assembler, struct thread *thread,
-			const struct event *event, struct fault *fault)
+static void resolve_fault(struct assembler *assembler, struct thread *thread,
+			  const struct event *event, struct fault *fault)
 {
-	struct placer *placer = &assembler->placer;
+	struct resolver *resolver = &assembler->resolver;
 
 	fault_from_event(event, fault);
 	note_cgroup(assembler, thread, event->fault.cgroup_id);
@@ -102,13 +102,14 @@ static void place_fault(struct assembler *assembler, struct thread *thread,
 	if (fault->mode == MODE_USER)
 		thread->process->program.is_loading = false;
 	if (thread->stack.is_open)
-		thread_stack_look(placer, thread, &event->fault);
+		thread_stack_look(resolver, thread, &event->fault);
 	if (!(fault->evidence & EVIDENCE_NO_IP))
-		fault->site = placer_code(placer, thread->process, fault->ip, fault->mode, false);
+		fault->site =
+			resolve_code(resolver, thread->process, fault->ip, fault->mode, false);
 	if (!(fault->evidence & EVIDENCE_NO_ADDRESS))
-		fault->mapping = placer_data(placer, thread->process, fault->address);
+		fault->mapping = resolve_data(resolver, thread->process, fault->address);
 	if (event->fault.callchain.depth || event->fault.callchain.sample)
-		fault->stack = placer_stack(placer, thread->process, &event->fault.callchain);
+		fault->stack = resolve_stack(resolver, thread->process, &event->fault.callchain);
 	if (thread->cause.access && thread->cause.address == fault->address) {
 		fault->access = thread->cause.access;
 		fault->evidence |= thread->cause.evidence;
@@ -123,8 +124,8 @@ static void on_whole_fault(struct assembler *assembler, struct thread *thread,
 
 	if (!in_window(assembler, event))
 		return;
-	place_fault(assembler, thread, event, &fault);
-	emit_fault(assembler, thread, NO_TICKET, &fault);
+	resolve_fault(assembler, thread, event, &fault);
+	emit_fault(assembler, thread, NO_SLOT, &fault);
 }
 
 static void on_entry(struct assembler *assembler, struct thread *thread, const struct event *event)
@@ -135,9 +136,9 @@ static void on_entry(struct assembler *assembler, struct thread *thread, const s
 	assembler_leave_fault(assembler, thread, event);
 	if (!in_window(assembler, event))
 		return;
-	place_fault(assembler, thread, event, &thread->pair.fault);
+	resolve_fault(assembler, thread, event, &thread->pair.fault);
 	pair_begin(&thread->pair, event, assembler->options.sees_sleep);
-	thread->pair.place = sequencer_reserve(assembler->sequencer, event->time_ns);
+	thread->pair.place = reorder_reserve(assembler->reorder, event->time_ns);
 }
 
 static void on_completion(struct assembler *assembler, struct thread *thread,
@@ -153,12 +154,12 @@ static void on_completion(struct assembler *assembler, struct thread *thread,
 	}
 	pair_complete(pair, event);
 	if (event->fault.callchain.sample || (event->fault.callchain.depth && !pair->fault.stack))
-		pair->fault.stack =
-			placer_stack(&assembler->placer, thread->process, &event->fault.callchain);
+		pair->fault.stack = resolve_stack(&assembler->resolver, thread->process,
+						  &event->fault.callchain);
 	/* A stack grows during the fault that needs it. */
 	if (!pair->fault.mapping && !(pair->fault.evidence & EVIDENCE_NO_ADDRESS))
 		pair->fault.mapping =
-			placer_data(&assembler->placer, thread->process, pair->fault.address);
+			resolve_data(&assembler->resolver, thread->process, pair->fault.address);
 	emit_pair(assembler, thread);
 }
 
@@ -183,7 +184,7 @@ static void on_syscall_entry(struct assembler *assembler, struct thread *thread,
 	thread->syscall.notice = notice_of(assembler, NOTICE_SYSCALL, thread, event);
 	thread->syscall.notice.syscall = event->syscall;
 	thread->syscall.notice.syscall.duration_ns = UNMEASURED;
-	thread->syscall.place = sequencer_reserve(assembler->sequencer, event->time_ns);
+	thread->syscall.place = reorder_reserve(assembler->reorder, event->time_ns);
 }
 
 static void on_syscall_exit(struct assembler *assembler, struct thread *thread,
@@ -263,8 +264,8 @@ struct error *assembler_push(struct assembler *assembler, const struct event *ev
 {
 	struct thread *thread;
 
-	if (assembler->rechecker.first)
-		rechecker_advance(&assembler->rechecker, event->time_ns);
+	if (assembler->maps_checker.first)
+		maps_checker_advance(&assembler->maps_checker, event->time_ns);
 	switch (event->type) {
 	case EVENT_NONE:
 		return NULL;
@@ -292,13 +293,13 @@ struct error *assembler_push(struct assembler *assembler, const struct event *ev
 	default:
 		TRY(on_thread_event(assembler, event));
 	}
-	return sequencer_release(assembler->sequencer, event->time_ns);
+	return reorder_release(assembler->reorder, event->time_ns);
 }
 
 struct error *assembler_advance(struct assembler *assembler, uint64_t now_ns)
 {
-	rechecker_advance(&assembler->rechecker, now_ns);
-	return sequencer_flush(assembler->sequencer, now_ns);
+	maps_checker_advance(&assembler->maps_checker, now_ns);
+	return reorder_flush(assembler->reorder, now_ns);
 }
 
 struct error *assembler_finish(struct assembler *assembler)
@@ -316,7 +317,7 @@ struct error *assembler_finish(struct assembler *assembler)
 	/* The input won't reach the readings that are left, so nothing explains their differences.
 	 */
 	TRY(assembler_advance(assembler, UINT64_MAX));
-	rechecker_explain(&assembler->rechecker);
+	maps_checker_explain(&assembler->maps_checker);
 	return NULL;
 }
 

@@ -10,7 +10,7 @@
 static void on_map(struct assembler *assembler, struct thread *thread, const struct event *event)
 {
 	struct mapping mapping =
-		change_map(&assembler->placer, thread, &event->map, event->time_ns);
+		change_map(&assembler->resolver, thread, &event->map, event->time_ns);
 
 	if (assembler->trace->needs.mappings) {
 		struct notice notice = notice_of(assembler, NOTICE_MAP, thread, event);
@@ -34,7 +34,7 @@ static struct open_release end_call(struct thread *thread, uint64_t address, uin
 	struct open_release call =
 		thread->release.place ? thread->release : begin_call(thread, address, time_ns);
 
-	thread->release.place = NO_TICKET;
+	thread->release.place = NO_SLOT;
 	return call;
 }
 
@@ -54,11 +54,11 @@ static void tell_release(struct assembler *assembler, struct thread *thread,
 					   .end = release->end,
 					   .cause = release->cause };
 	if (release->ip)
-		notice.release.site = placer_code(&assembler->placer, thread->process, release->ip,
-						  MODE_USER, false);
+		notice.release.site = resolve_code(&assembler->resolver, thread->process,
+						   release->ip, MODE_USER, false);
 	notice.release.stack =
-		placer_stack(&assembler->placer, thread->process, &release->callchain);
-	sequencer_notice(assembler->sequencer, call->place, &notice);
+		resolve_stack(&assembler->resolver, thread->process, &release->callchain);
+	reorder_notice(assembler->reorder, call->place, &notice);
 }
 
 static void on_release(struct assembler *assembler, struct thread *thread,
@@ -112,7 +112,7 @@ void assembler_on_memory(struct assembler *assembler, struct thread *thread,
 	case EVENT_RELEASE_ENTRY:
 		cancel(assembler, &thread->release.place);
 		thread->release = begin_call(thread, event->release.start, event->time_ns);
-		thread->release.place = sequencer_reserve(assembler->sequencer, event->time_ns);
+		thread->release.place = reorder_reserve(assembler->reorder, event->time_ns);
 		break;
 	case EVENT_RELEASE:
 	case EVENT_BREAK:
@@ -136,7 +136,7 @@ void assembler_on_mappings_lost(struct assembler *assembler)
 	MAP_EACH(entry, &assembler->tasks.processes) {
 		struct process *process = entry->pointer;
 
-		rechecker_drop(&assembler->rechecker, process);
+		maps_checker_drop(&assembler->maps_checker, process);
 		address_space_clear(&process->space);
 		/* An exec may be among what was lost. */
 		process->program = (struct program){ 0 };

@@ -7,10 +7,10 @@
 struct assembler {
 	struct trace *trace;
 	struct assembler_options options;
-	struct sequencer *sequencer;
+	struct reorder_buffer *reorder;
 	struct tasks tasks;
-	struct placer placer;
-	struct rechecker rechecker;
+	struct resolver resolver;
+	struct maps_checker maps_checker;
 	uint64_t from_ns;
 	uint64_t until_ns;
 	uint64_t gap_until_ns; /* Records up to this time may be missing. */
@@ -33,21 +33,21 @@ static inline struct notice notice_of(struct assembler *assembler, enum notice_t
 
 static inline void announce(struct assembler *assembler, const struct notice *notice)
 {
-	sequencer_notice(assembler->sequencer, NO_TICKET, notice);
+	reorder_notice(assembler->reorder, NO_SLOT, notice);
 }
 
-static inline void cancel(struct assembler *assembler, ticket *place)
+static inline void cancel(struct assembler *assembler, reorder_slot *place)
 {
 	if (*place)
-		sequencer_cancel(assembler->sequencer, *place);
-	*place = NO_TICKET;
+		reorder_cancel(assembler->reorder, *place);
+	*place = NO_SLOT;
 }
 
 static inline void emit_syscall(struct assembler *assembler, struct open_syscall *syscall)
 {
 	if (syscall->place)
-		sequencer_notice(assembler->sequencer, syscall->place, &syscall->notice);
-	syscall->place = NO_TICKET;
+		reorder_notice(assembler->reorder, syscall->place, &syscall->notice);
+	syscall->place = NO_SLOT;
 }
 
 /* The thread has moved on. Unless a loss may have taken the completion, there never was one. */

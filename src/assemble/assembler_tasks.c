@@ -29,7 +29,7 @@ static void forget(struct assembler *assembler, struct thread *thread, const str
 	if (!thread->has_ended)
 		announce_exit(assembler, thread, event);
 	if (!thread->next && !thread->previous)
-		rechecker_drop(&assembler->rechecker, thread->process);
+		maps_checker_drop(&assembler->maps_checker, thread->process);
 	tasks_remove(&assembler->tasks, thread);
 }
 
@@ -77,7 +77,7 @@ struct error *assembler_adopt(struct assembler *assembler, int32_t pid)
 							 trace_page_size(assembler->trace));
 	for (struct thread *thread = process->first_thread; thread; thread = thread->next) {
 		thread->last_mapped = (struct range){ 0 };
-		thread_stack_adopt(&assembler->placer, thread);
+		thread_stack_adopt(&assembler->resolver, thread);
 	}
 	return NULL;
 }
@@ -107,7 +107,7 @@ struct error *assembler_on_fork(struct assembler *assembler, const struct event 
 	struct thread *child = tasks_fork(&assembler->tasks, parent, event->pid, event->tid);
 	struct notice notice = notice_of(assembler, NOTICE_FORK, child, event);
 
-	thread_stack_inherit(&assembler->placer, child, parent, event->time_ns);
+	thread_stack_inherit(&assembler->resolver, child, parent, event->time_ns);
 	notice.parent = tasks_id(&assembler->tasks, parent);
 	announce(assembler, &notice);
 	return NULL;
@@ -120,7 +120,7 @@ static void begin_program(struct assembler *assembler, struct thread *thread,
 	struct process *process = thread->process;
 
 	assembler_leave_fault(assembler, thread, event);
-	rechecker_drop(&assembler->rechecker, process);
+	maps_checker_drop(&assembler->maps_checker, process);
 	process->threads += thread->has_ended;
 	thread->has_ended = false;
 	for (struct thread *other = process->first_thread, *next; other; other = next) {
@@ -129,7 +129,7 @@ static void begin_program(struct assembler *assembler, struct thread *thread,
 			continue;
 		if (other->syscall.place && !thread->syscall.place) {
 			thread->syscall = other->syscall;
-			other->syscall.place = NO_TICKET;
+			other->syscall.place = NO_SLOT;
 		}
 		forget(assembler, other, event);
 	}

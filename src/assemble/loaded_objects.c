@@ -139,7 +139,7 @@ static bool forget_place(struct area *area, object_id object)
 {
 	if (!area || (area->mapping.object != object && !region_is_anonymous(&area->mapping)))
 		return false;
-	area->placed = 0;
+	area->resolved = 0;
 	return true;
 }
 

@@ -77,7 +77,7 @@ static bool is_where_a_pie_would_be(const struct process *process, uint64_t addr
 }
 
 /* The kernel calls the first piece of heap "//anon", and without root brk isn't seen. */
-static bool starts_heap(struct placer *placer, const struct process *process, struct range part)
+static bool starts_heap(struct resolver *resolver, const struct process *process, struct range part)
 {
 	const struct area *above = address_space_at_or_above(&process->space, part.start);
 
@@ -88,25 +88,26 @@ static bool starts_heap(struct placer *placer, const struct process *process, st
 	    !is_where_a_pie_would_be(process, part.start))
 		return false;
 
-	uint64_t told = placer->probe ? placer->probe->heap_start(placer->probe, process->pid) : 0;
+	uint64_t told =
+		resolver->probe ? resolver->probe->heap_start(resolver->probe, process->pid) : 0;
 
 	/* An answer that is far off is about a program that the process has run since. */
 	return told + MAX_HEAP_GAP - part.start > 2 * MAX_HEAP_GAP || !told ||
-	       page_above(told, trace_page_size(placer->trace)) == part.start;
+	       page_above(told, trace_page_size(resolver->trace)) == part.start;
 }
 
-static void put_as(struct placer *placer, struct process *process, struct mapping mapping,
+static void put_as(struct resolver *resolver, struct process *process, struct mapping mapping,
 		   enum region_type type, uint64_t time_ns)
 {
 	if (mapping.type != type)
-		mapping.region = catalog_add_string(&placer->trace->catalog,
+		mapping.region = catalog_add_string(&resolver->trace->catalog,
 						    type == REGION_HEAP ? "[heap]" : "[anon]");
 	mapping.type = type;
 	put(&process->space, &mapping, time_ns);
 }
 
 /* Where addresses aren't random the heap adjoins the .bss, and the kernel gives both one name. */
-static void put_anonymous(struct placer *placer, struct process *process,
+static void put_anonymous(struct resolver *resolver, struct process *process,
 			  const struct mapping *mapping, uint64_t time_ns)
 {
 	struct program *program = &process->program;
@@ -121,25 +122,25 @@ static void put_anonymous(struct placer *placer, struct process *process,
 	}
 	if (!program->heap_start ||
 	    !range_holds((struct range){ mapping->start, mapping->end }, program->heap_start)) {
-		put_as(placer, process, *mapping,
+		put_as(resolver, process, *mapping,
 		       mapping->end <= program->heap_start ? REGION_ANON : mapping->type, time_ns);
 		return;
 	}
 	below.end = heap.start = program->heap_start;
-	put_as(placer, process, below, REGION_ANON, time_ns);
-	put_as(placer, process, heap, REGION_HEAP, time_ns);
+	put_as(resolver, process, below, REGION_ANON, time_ns);
+	put_as(resolver, process, heap, REGION_HEAP, time_ns);
 }
 
-static void put_file(struct placer *placer, struct process *process, struct mapping *mapping,
+static void put_file(struct resolver *resolver, struct process *process, struct mapping *mapping,
 		     const struct map_event *event, uint64_t time_ns)
 {
-	struct names *names = placer->trace->names;
+	struct names *names = resolver->trace->names;
 	/* A library of data alone is never mapped as code. */
 	bool may_be_library = !mapping->file_offset && !(mapping->flags & MAPPING_SHARED) &&
 			      strstr(text_basename(event->path), ".so");
 
-	if (mapping->type == REGION_FILE && placer->probe &&
-	    placer->probe->is_in_memory(placer->probe, process->pid, &event->identity))
+	if (mapping->type == REGION_FILE && resolver->probe &&
+	    resolver->probe->is_in_memory(resolver->probe, process->pid, &event->identity))
 		mapping->type = REGION_SHMEM;
 	put(&process->space, mapping, time_ns);
 	if (mapping->flags & MAPPING_EXEC || may_be_library)
@@ -148,34 +149,34 @@ static void put_file(struct placer *placer, struct process *process, struct mapp
 		loaded_reconsider(&process->space, mapping);
 }
 
-static void put_any(struct placer *placer, struct process *process, struct mapping *mapping,
+static void put_any(struct resolver *resolver, struct process *process, struct mapping *mapping,
 		    const struct map_event *event, uint64_t time_ns)
 {
 	if (region_is_anonymous(mapping))
-		put_anonymous(placer, process, mapping, time_ns);
+		put_anonymous(resolver, process, mapping, time_ns);
 	else if (mapping->object)
-		put_file(placer, process, mapping, event, time_ns);
+		put_file(resolver, process, mapping, event, time_ns);
 	else
 		put(&process->space, mapping, time_ns);
 	if (mapping->flags & MAPPING_EXEC && !mapping->object)
-		loaded_find_copied_code(placer->trace, process, mapping->start);
+		loaded_find_copied_code(resolver->trace, process, mapping->start);
 	process->program.labels_memory |= region_path_is_label(event->path);
 }
 
-struct mapping change_map(struct placer *placer, struct thread *thread,
+struct mapping change_map(struct resolver *resolver, struct thread *thread,
 			  const struct map_event *event, uint64_t time_ns)
 {
 	struct process *process = thread->process;
 	struct program *program = &process->program;
-	struct mapping mapping = region_from_event(&placer->trace->catalog, event);
+	struct mapping mapping = region_from_event(&resolver->trace->catalog, event);
 
-	mapping.object = names_settle_object(placer->trace->names, mapping.object, time_ns);
+	mapping.object = names_settle_object(resolver->trace->names, mapping.object, time_ns);
 	if (mapping.type == REGION_ANON && mapping.flags & (MAPPING_WRITE | MAPPING_VAGUE)) {
 		struct range part = new_part(&process->space, &mapping);
 
 		thread->last_mapped = part;
 		if (!program->heap_start && part.start < part.end &&
-		    starts_heap(placer, process, part)) {
+		    starts_heap(resolver, process, part)) {
 			program->heap_start = part.start;
 			program->heap_is_guessed = true;
 		}
@@ -184,12 +185,12 @@ struct mapping change_map(struct placer *placer, struct thread *thread,
 		program->executable = mapping.object;
 	/* The vDSO is the last thing that an exec maps. */
 	program->is_loading &= !text_equal(event->path, "[vdso]");
-	put_any(placer, process, &mapping, event, time_ns);
+	put_any(resolver, process, &mapping, event, time_ns);
 	return mapping;
 }
 
-void change_correct(struct placer *placer, struct process *process, const struct map_event *event,
-		    struct range part)
+void change_correct(struct resolver *resolver, struct process *process,
+		    const struct map_event *event, struct range part)
 {
 	struct map_event piece = *event;
 
@@ -197,10 +198,10 @@ void change_correct(struct placer *placer, struct process *process, const struct
 	piece.start = part.start;
 	piece.end = part.end;
 
-	struct mapping mapping = region_from_event(&placer->trace->catalog, &piece);
+	struct mapping mapping = region_from_event(&resolver->trace->catalog, &piece);
 
-	mapping.object = names_settle_object(placer->trace->names, mapping.object, 0);
-	put_any(placer, process, &mapping, &piece, 0);
+	mapping.object = names_settle_object(resolver->trace->names, mapping.object, 0);
+	put_any(resolver, process, &mapping, &piece, 0);
 }
 
 static struct mapping moved_to(struct mapping mapping, uint64_t from, struct range to)

@@ -4,11 +4,11 @@
 #include "assemble/resolver.h"
 
 /* The kernel's announcement, which covers whatever the new memory merged with. */
-struct mapping change_map(struct placer *placer, struct thread *thread,
+struct mapping change_map(struct resolver *resolver, struct thread *thread,
 			  const struct map_event *event, uint64_t time_ns);
 /* Part of a mapping that was read from the system, where the input had fallen behind. */
-void change_correct(struct placer *placer, struct process *process, const struct map_event *event,
-		    struct range part);
+void change_correct(struct resolver *resolver, struct process *process,
+		    const struct map_event *event, struct range part);
 /* `call` says what was there before the call: another thread may have reused the range since. */
 void change_remap(struct process *process, const struct remap_event *event,
 		  const struct open_release *call, uint64_t time_ns);

@@ -14,13 +14,13 @@ enum verdict {
 
 struct doubt {
 	struct fault fault;
-	ticket place;
+	reorder_slot place;
 	enum verdict verdict;
 };
 
-struct recheck {
+struct maps_check {
 	struct process *process; /* NULL once it is dropped. */
-	struct recheck *next;
+	struct maps_check *next;
 	struct maps_reading reading;
 	VECTOR(struct doubt) doubts;
 	mapping_id agreed; /* The latest mapping that passed, and where. */
@@ -70,32 +70,32 @@ static int compare_to_map(const void *address, const void *item)
 	return (*(const uint64_t *)address >= map->end) - (*(const uint64_t *)address < map->start);
 }
 
-static void free_recheck(struct recheck *recheck)
+static void free_check(struct maps_check *check)
 {
-	VECTOR_FREE(&recheck->reading.maps);
-	buffer_free(&recheck->reading.paths);
-	VECTOR_FREE(&recheck->doubts);
-	free(recheck);
+	VECTOR_FREE(&check->reading.maps);
+	buffer_free(&check->reading.paths);
+	VECTOR_FREE(&check->doubts);
+	free(check);
 }
 
-static void take_reading(struct rechecker *rechecker, struct thread *thread)
+static void take_reading(struct maps_checker *maps_checker, struct thread *thread)
 {
-	struct system_probe *probe = rechecker->placer->probe;
-	struct recheck *recheck = NEW(struct recheck);
-	bool read = probe->read_maps(probe, thread->task.pid, thread->task.tid, &recheck->reading);
+	struct system_probe *probe = maps_checker->resolver->probe;
+	struct maps_check *check = NEW(struct maps_check);
+	bool read = probe->read_maps(probe, thread->task.pid, thread->task.tid, &check->reading);
 
-	thread->process->rechecked_ns = recheck->reading.began_ns;
-	if (!read || !recheck->reading.maps.count) {
-		free_recheck(recheck);
+	thread->process->checked_ns = check->reading.began_ns;
+	if (!read || !check->reading.maps.count) {
+		free_check(check);
 		return;
 	}
-	recheck->process = thread->process;
-	thread->process->recheck = recheck;
-	*(rechecker->first ? &rechecker->last->next : &rechecker->first) = recheck;
-	rechecker->last = recheck;
+	check->process = thread->process;
+	thread->process->check = check;
+	*(maps_checker->first ? &maps_checker->last->next : &maps_checker->first) = check;
+	maps_checker->last = check;
 }
 
-static void correct_mapping(struct placer *placer, struct process *process,
+static void correct_mapping(struct resolver *resolver, struct process *process,
 			    const struct map_event *seen, uint64_t began_ns)
 {
 	for (struct range part = { seen->start }; part.start < seen->end; part.start = part.end) {
@@ -106,31 +106,31 @@ static void correct_mapping(struct placer *placer, struct process *process,
 			   : is_gap ? MIN(area->mapping.start, seen->end)
 				    : MIN(area->mapping.end, seen->end);
 		if (is_gap || (area->history.announced_ns < began_ns &&
-			       judge(&placer->trace->catalog, &area->mapping, seen)))
-			change_correct(placer, process, seen, part);
+			       judge(&resolver->trace->catalog, &area->mapping, seen)))
+			change_correct(resolver, process, seen, part);
 	}
 }
 
-static void apply(struct placer *placer, struct recheck *recheck)
+static void apply(struct resolver *resolver, struct maps_check *check)
 {
-	struct process *process = recheck->process;
+	struct process *process = check->process;
 	uint64_t next = 0;
 
-	VECTOR_EACH(doubt, &recheck->doubts) {
+	VECTOR_EACH(doubt, &check->doubts) {
 		const struct area *area = address_space_find(&process->space, doubt->fault.address);
 
 		if (area && area->history.announced_ns > doubt->fault.time_ns &&
 		    (doubt->verdict == VERDICT_CONTRADICTS || !doubt->fault.mapping))
 			doubt->verdict = VERDICT_AGREES;
 	}
-	VECTOR_EACH(seen, &recheck->reading.maps) {
+	VECTOR_EACH(seen, &check->reading.maps) {
 		address_space_unmap_older(&process->space, next, seen->start,
-					  recheck->reading.began_ns);
-		correct_mapping(placer, process, seen, recheck->reading.began_ns);
+					  check->reading.began_ns);
+		correct_mapping(resolver, process, seen, check->reading.began_ns);
 		next = seen->end;
 	}
-	VECTOR_EACH(doubt, &recheck->doubts) {
-		const struct catalog *catalog = &placer->trace->catalog;
+	VECTOR_EACH(doubt, &check->doubts) {
+		const struct catalog *catalog = &resolver->trace->catalog;
 		mapping_id *mapping = &doubt->fault.mapping;
 
 		/* Whether it faulted before or after an unseen change, nothing says. */
@@ -139,46 +139,47 @@ static void apply(struct placer *placer, struct recheck *recheck)
 		if (doubt->verdict != VERDICT_ADDS)
 			continue;
 
-		mapping_id now = placer_data(placer, process, doubt->fault.address);
+		mapping_id now = resolve_data(resolver, process, doubt->fault.address);
 
 		if (!*mapping || !catalog_mapping(catalog, now)->object)
 			*mapping = now ?: *mapping;
 	}
 }
 
-static void pass_on(struct rechecker *rechecker, ticket place, const struct fault *fault)
+static void pass_on(struct maps_checker *maps_checker, reorder_slot place,
+		    const struct fault *fault)
 {
-	rechecker->nameless += fault->mapping ? 0 : fault->weight;
-	sequencer_fault(rechecker->sequencer, place, fault);
+	maps_checker->nameless += fault->mapping ? 0 : fault->weight;
+	reorder_fault(maps_checker->reorder, place, fault);
 }
 
-static void let_go(struct rechecker *rechecker, struct recheck *recheck)
+static void let_go(struct maps_checker *maps_checker, struct maps_check *check)
 {
-	VECTOR_EACH(doubt, &recheck->doubts)
-		pass_on(rechecker, doubt->place, &doubt->fault);
-	rechecker->held -= recheck->doubts.count;
-	if (recheck->process->recheck == recheck)
-		recheck->process->recheck = NULL;
-	recheck->process = NULL;
+	VECTOR_EACH(doubt, &check->doubts)
+		pass_on(maps_checker, doubt->place, &doubt->fault);
+	maps_checker->held -= check->doubts.count;
+	if (check->process->check == check)
+		check->process->check = NULL;
+	check->process = NULL;
 }
 
-static bool hold(struct rechecker *rechecker, struct thread *thread, ticket place,
+static bool hold(struct maps_checker *maps_checker, struct thread *thread, reorder_slot place,
 		 const struct fault *fault)
 {
-	const struct catalog *catalog = &rechecker->placer->trace->catalog;
+	const struct catalog *catalog = &maps_checker->resolver->trace->catalog;
 
 	/* A reading that began before the fault may not show what it touched. */
-	if (fault->time_ns >= thread->process->rechecked_ns)
-		take_reading(rechecker, thread);
+	if (fault->time_ns >= thread->process->checked_ns)
+		take_reading(maps_checker, thread);
 
-	struct recheck *recheck = thread->process->recheck;
+	struct maps_check *check = thread->process->check;
 
-	if (!recheck || (fault->mapping == recheck->agreed &&
-			 range_holds(recheck->agreed_range, fault->address)))
+	if (!check ||
+	    (fault->mapping == check->agreed && range_holds(check->agreed_range, fault->address)))
 		return false;
 
 	const struct map_event *seen =
-		bsearch(&fault->address, recheck->reading.maps.items, recheck->reading.maps.count,
+		bsearch(&fault->address, check->reading.maps.items, check->reading.maps.count,
 			sizeof(*seen), compare_to_map);
 
 	if (!seen)
@@ -188,58 +189,59 @@ static bool hold(struct rechecker *rechecker, struct thread *thread, ticket plac
 			       judge(catalog, catalog_mapping(catalog, fault->mapping), seen) };
 
 	if (doubt.verdict == VERDICT_AGREES) {
-		recheck->agreed = fault->mapping;
-		recheck->agreed_range = (struct range){ seen->start, seen->end };
+		check->agreed = fault->mapping;
+		check->agreed_range = (struct range){ seen->start, seen->end };
 		return false;
 	}
-	if (rechecker->held == MAX_HELD_FAULTS) {
+	if (maps_checker->held == MAX_HELD_FAULTS) {
 		if (doubt.verdict == VERDICT_CONTRADICTS)
 			doubt.fault.mapping = 0;
-		pass_on(rechecker, place, &doubt.fault);
+		pass_on(maps_checker, place, &doubt.fault);
 		return true;
 	}
-	doubt.place = place ?: sequencer_reserve(rechecker->sequencer, fault->time_ns);
-	VECTOR_PUSH(&recheck->doubts, doubt);
-	rechecker->held++;
+	doubt.place = place ?: reorder_reserve(maps_checker->reorder, fault->time_ns);
+	VECTOR_PUSH(&check->doubts, doubt);
+	maps_checker->held++;
 	return true;
 }
 
-void rechecker_take(struct rechecker *rechecker, struct thread *thread, ticket place,
-		    const struct fault *fault)
+void maps_checker_take(struct maps_checker *maps_checker, struct thread *thread, reorder_slot place,
+		       const struct fault *fault)
 {
-	if (!hold(rechecker, thread, place, fault))
-		pass_on(rechecker, place, fault);
+	if (!hold(maps_checker, thread, place, fault))
+		pass_on(maps_checker, place, fault);
 }
 
-void rechecker_advance(struct rechecker *rechecker, uint64_t now_ns)
+void maps_checker_advance(struct maps_checker *maps_checker, uint64_t now_ns)
 {
-	while (rechecker->first && rechecker->first->reading.ended_ns <= now_ns) {
-		struct recheck *recheck = rechecker->first;
+	while (maps_checker->first && maps_checker->first->reading.ended_ns <= now_ns) {
+		struct maps_check *check = maps_checker->first;
 
-		rechecker->first = recheck->next;
-		if (recheck->process) {
-			apply(rechecker->placer, recheck);
-			let_go(rechecker, recheck);
+		maps_checker->first = check->next;
+		if (check->process) {
+			apply(maps_checker->resolver, check);
+			let_go(maps_checker, check);
 		}
-		free_recheck(recheck);
+		free_check(check);
 	}
 }
 
-void rechecker_drop(struct rechecker *rechecker, struct process *process)
+void maps_checker_drop(struct maps_checker *maps_checker, struct process *process)
 {
-	for (struct recheck *recheck = rechecker->first; process->recheck; recheck = recheck->next)
-		if (recheck->process == process)
-			let_go(rechecker, recheck);
-	process->rechecked_ns = 0;
+	for (struct maps_check *check = maps_checker->first; process->check; check = check->next)
+		if (check->process == process)
+			let_go(maps_checker, check);
+	process->checked_ns = 0;
 }
 
-void rechecker_explain(const struct rechecker *rechecker)
+void maps_checker_explain(const struct maps_checker *maps_checker)
 {
-	struct trace *trace = rechecker->placer->trace;
+	struct trace *trace = maps_checker->resolver->trace;
 
-	if (rechecker->nameless >= FEWEST_TO_EXPLAIN && !(trace->info.flags & TRACE_EXACT_MAPPINGS))
+	if (maps_checker->nameless >= FEWEST_TO_EXPLAIN &&
+	    !(trace->info.flags & TRACE_EXACT_MAPPINGS))
 		remark(&trace->remarks, REMARK_NOTE,
 		       "the memory of %s faults has no name: it changed unseen, as by mremap\n"
 		       "pgflt follows such changes as root, without --light",
-		       show_count(rechecker->nameless).text);
+		       show_count(maps_checker->nameless).text);
 }

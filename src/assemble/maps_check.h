@@ -7,22 +7,22 @@
 
 #include "assemble/resolver.h"
 
-/* Set `placer` and `sequencer`, and leave the rest at zero. */
-struct rechecker {
-	struct placer *placer;
-	struct sequencer *sequencer;
-	struct recheck *first; /* Oldest first. */
-	struct recheck *last;
+/* Set `resolver` and `reorder`, and leave the rest at zero. */
+struct maps_checker {
+	struct resolver *resolver;
+	struct reorder_buffer *reorder;
+	struct maps_check *first; /* Oldest first. */
+	struct maps_check *last;
 	size_t held;
 	uint64_t nameless; /* Faults that it has passed on with no mapping. */
 };
 
 /* Gives the fault to the sequencer, now or once a reading has settled it. */
-void rechecker_take(struct rechecker *rechecker, struct thread *thread, ticket place,
-		    const struct fault *fault);
+void maps_checker_take(struct maps_checker *maps_checker, struct thread *thread, reorder_slot place,
+		       const struct fault *fault);
 /* Applies the readings that were made before `now_ns`. */
-void rechecker_advance(struct rechecker *rechecker, uint64_t now_ns);
+void maps_checker_advance(struct maps_checker *maps_checker, uint64_t now_ns);
 /* The process's address space is about to go, so a reading may be of the one that follows. */
-void rechecker_drop(struct rechecker *rechecker, struct process *process);
+void maps_checker_drop(struct maps_checker *maps_checker, struct process *process);
 /* Says why, if many faults were left with no mapping. */
-void rechecker_explain(const struct rechecker *rechecker);
+void maps_checker_explain(const struct maps_checker *maps_checker);

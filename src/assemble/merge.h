@@ -18,13 +18,13 @@ struct run {
 };
 
 /* All zeros is empty. */
-struct orderer {
+struct merger {
 	VECTOR(struct run *) heap;
 	uint64_t arrivals;
 };
 
 /* Takes the run, which must hold a record, and destroys it when it is exhausted. */
-void orderer_add(struct orderer *orderer, struct run *run);
+void merger_add(struct merger *merger, struct run *run);
 /* Delivers every record up to `watermark_ns`, which no run added later should precede. */
-MUST_CHECK struct error *orderer_release(struct orderer *orderer, uint64_t watermark_ns);
-void orderer_free(struct orderer *orderer);
+MUST_CHECK struct error *merger_release(struct merger *merger, uint64_t watermark_ns);
+void merger_free(struct merger *merger);

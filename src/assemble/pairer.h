@@ -7,7 +7,7 @@
 /* All zeros is a thread outside any fault. */
 struct pair {
 	struct fault fault;
-	ticket place; /* NO_TICKET unless a fault is open. */
+	reorder_slot place; /* NO_SLOT unless a fault is open. */
 	uint64_t entry_physical;
 	uint64_t asleep_since_ns; /* 0 while the thread can run. */
 	bool was_present;

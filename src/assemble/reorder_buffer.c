@@ -15,124 +15,122 @@ struct slot {
 	};
 };
 
-struct sequencer {
+struct reorder_buffer {
 	struct sink *next;
 	struct slot *slots; /* A ring, indexed by ticket. */
 	size_t capacity;
-	ticket first;
-	ticket end;
+	reorder_slot first;
+	reorder_slot end;
 	size_t batched;
 	struct fault batch[BATCH_FAULTS];
 };
 
-static struct slot *slot_of(const struct sequencer *sequencer, ticket place)
+static struct slot *slot_of(const struct reorder_buffer *reorder, reorder_slot place)
 {
-	return &sequencer->slots[place & (sequencer->capacity - 1)];
+	return &reorder->slots[place & (reorder->capacity - 1)];
 }
 
-struct sequencer *sequencer_create(struct sink *next)
+struct reorder_buffer *reorder_create(struct sink *next)
 {
-	struct sequencer *sequencer = NEW(struct sequencer);
+	struct reorder_buffer *reorder = NEW(struct reorder_buffer);
 
-	sequencer->next = next;
-	sequencer->capacity = FIRST_SLOTS;
-	sequencer->slots = memory_zeroed(FIRST_SLOTS, sizeof(struct slot));
-	sequencer->first = sequencer->end = NO_TICKET + 1;
-	return sequencer;
+	reorder->next = next;
+	reorder->capacity = FIRST_SLOTS;
+	reorder->slots = memory_zeroed(FIRST_SLOTS, sizeof(struct slot));
+	reorder->first = reorder->end = NO_SLOT + 1;
+	return reorder;
 }
 
-void sequencer_destroy(struct sequencer *sequencer)
+void reorder_destroy(struct reorder_buffer *reorder)
 {
-	for (ticket place = sequencer->first; place < sequencer->end; place++)
-		if (slot_of(sequencer, place)->state == SLOT_NOTICE)
-			free(slot_of(sequencer, place)->notice);
-	free(sequencer->slots);
-	free(sequencer);
+	for (reorder_slot place = reorder->first; place < reorder->end; place++)
+		if (slot_of(reorder, place)->state == SLOT_NOTICE)
+			free(slot_of(reorder, place)->notice);
+	free(reorder->slots);
+	free(reorder);
 }
 
-static struct slot *append(struct sequencer *sequencer)
+static struct slot *append(struct reorder_buffer *reorder)
 {
-	if (sequencer->end - sequencer->first == sequencer->capacity) {
-		size_t capacity = sequencer->capacity;
+	if (reorder->end - reorder->first == reorder->capacity) {
+		size_t capacity = reorder->capacity;
 
 		/* With the ring twice over, each ticket finds its slot under the wider mask. */
-		sequencer->slots =
-			memory_resize(sequencer->slots, capacity * 2, sizeof(struct slot));
-		memcpy(sequencer->slots + capacity, sequencer->slots,
-		       capacity * sizeof(struct slot));
-		sequencer->capacity *= 2;
+		reorder->slots = memory_resize(reorder->slots, capacity * 2, sizeof(struct slot));
+		memcpy(reorder->slots + capacity, reorder->slots, capacity * sizeof(struct slot));
+		reorder->capacity *= 2;
 	}
-	return slot_of(sequencer, sequencer->end++);
+	return slot_of(reorder, reorder->end++);
 }
 
-static struct slot *claim(struct sequencer *sequencer, ticket place)
+static struct slot *claim(struct reorder_buffer *reorder, reorder_slot place)
 {
-	return place >= sequencer->first ? slot_of(sequencer, place) : append(sequencer);
+	return place >= reorder->first ? slot_of(reorder, place) : append(reorder);
 }
 
-ticket sequencer_reserve(struct sequencer *sequencer, uint64_t time_ns)
+reorder_slot reorder_reserve(struct reorder_buffer *reorder, uint64_t time_ns)
 {
-	struct slot *slot = append(sequencer);
+	struct slot *slot = append(reorder);
 
 	slot->state = SLOT_RESERVED;
 	slot->reserved_ns = time_ns;
-	return sequencer->end - 1;
+	return reorder->end - 1;
 }
 
-void sequencer_fault(struct sequencer *sequencer, ticket place, const struct fault *fault)
+void reorder_fault(struct reorder_buffer *reorder, reorder_slot place, const struct fault *fault)
 {
-	struct slot *slot = claim(sequencer, place);
+	struct slot *slot = claim(reorder, place);
 
 	slot->state = SLOT_FAULT;
 	slot->fault = *fault;
 }
 
-void sequencer_notice(struct sequencer *sequencer, ticket place, const struct notice *notice)
+void reorder_notice(struct reorder_buffer *reorder, reorder_slot place, const struct notice *notice)
 {
-	struct slot *slot = claim(sequencer, place);
+	struct slot *slot = claim(reorder, place);
 
 	slot->state = SLOT_NOTICE;
 	slot->notice = memory_copy(notice, sizeof(*notice));
 }
 
-void sequencer_cancel(struct sequencer *sequencer, ticket place)
+void reorder_cancel(struct reorder_buffer *reorder, reorder_slot place)
 {
-	claim(sequencer, place)->state = SLOT_CANCELLED;
+	claim(reorder, place)->state = SLOT_CANCELLED;
 }
 
-static struct error *hand_over_batch(struct sequencer *sequencer)
+static struct error *hand_over_batch(struct reorder_buffer *reorder)
 {
-	size_t count = sequencer->batched;
+	size_t count = reorder->batched;
 
-	sequencer->batched = 0;
-	return sink_faults(sequencer->next, sequencer->batch, count);
+	reorder->batched = 0;
+	return sink_faults(reorder->next, reorder->batch, count);
 }
 
-struct error *sequencer_release(struct sequencer *sequencer, uint64_t now_ns)
+struct error *reorder_release(struct reorder_buffer *reorder, uint64_t now_ns)
 {
-	while (sequencer->first < sequencer->end) {
-		struct slot *slot = slot_of(sequencer, sequencer->first);
+	while (reorder->first < reorder->end) {
+		struct slot *slot = slot_of(reorder, reorder->first);
 
 		if (slot->state == SLOT_RESERVED && now_ns < slot->reserved_ns + PATIENCE_NS &&
-		    sequencer->end - sequencer->first < MAX_HELD)
+		    reorder->end - reorder->first < MAX_HELD)
 			break;
-		sequencer->first++;
+		reorder->first++;
 		if (slot->state == SLOT_FAULT) {
-			sequencer->batch[sequencer->batched++] = slot->fault;
-			if (sequencer->batched == BATCH_FAULTS)
-				TRY(hand_over_batch(sequencer));
+			reorder->batch[reorder->batched++] = slot->fault;
+			if (reorder->batched == BATCH_FAULTS)
+				TRY(hand_over_batch(reorder));
 		} else if (slot->state == SLOT_NOTICE) {
 			AUTO_FREE struct notice *notice = slot->notice;
 
-			TRY(hand_over_batch(sequencer));
-			TRY(sink_notice(sequencer->next, notice));
+			TRY(hand_over_batch(reorder));
+			TRY(sink_notice(reorder->next, notice));
 		}
 	}
 	return NULL;
 }
 
-struct error *sequencer_flush(struct sequencer *sequencer, uint64_t now_ns)
+struct error *reorder_flush(struct reorder_buffer *reorder, uint64_t now_ns)
 {
-	TRY(sequencer_release(sequencer, now_ns));
-	return hand_over_batch(sequencer);
+	TRY(reorder_release(reorder, now_ns));
+	return hand_over_batch(reorder);
 }

@@ -7,22 +7,23 @@
 
 #include "trace/sink.h"
 
-struct sequencer;
+struct reorder_buffer;
 
-typedef uint64_t ticket;
+typedef uint64_t reorder_slot;
 
 /* For something that reserved no place. */
-#define NO_TICKET ((ticket)0)
+#define NO_SLOT ((reorder_slot)0)
 
-struct sequencer *sequencer_create(struct sink *next);
-void sequencer_destroy(struct sequencer *sequencer);
+struct reorder_buffer *reorder_create(struct sink *next);
+void reorder_destroy(struct reorder_buffer *reorder);
 
-ticket sequencer_reserve(struct sequencer *sequencer, uint64_t time_ns);
-void sequencer_fault(struct sequencer *sequencer, ticket place, const struct fault *fault);
-void sequencer_notice(struct sequencer *sequencer, ticket place, const struct notice *notice);
-void sequencer_cancel(struct sequencer *sequencer, ticket place);
+reorder_slot reorder_reserve(struct reorder_buffer *reorder, uint64_t time_ns);
+void reorder_fault(struct reorder_buffer *reorder, reorder_slot place, const struct fault *fault);
+void reorder_notice(struct reorder_buffer *reorder, reorder_slot place,
+		    const struct notice *notice);
+void reorder_cancel(struct reorder_buffer *reorder, reorder_slot place);
 
 /* Moves on what is ready at `now_ns`. Call it after every event. */
-MUST_CHECK struct error *sequencer_release(struct sequencer *sequencer, uint64_t now_ns);
+MUST_CHECK struct error *reorder_release(struct reorder_buffer *reorder, uint64_t now_ns);
 /* The same, and hands over a batch that isn't full. */
-MUST_CHECK struct error *sequencer_flush(struct sequencer *sequencer, uint64_t now_ns);
+MUST_CHECK struct error *reorder_flush(struct reorder_buffer *reorder, uint64_t now_ns);

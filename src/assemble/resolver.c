@@ -6,14 +6,14 @@
 /* After this many, an area is taken to be one that keeps growing. */
 enum { FEW_GROWTHS = 8 };
 
-void placer_init(struct placer *placer, struct trace *trace, struct system_probe *probe)
+void resolver_init(struct resolver *resolver, struct trace *trace, struct system_probe *probe)
 {
 	struct object kernel = { .type = OBJECT_KERNEL,
 				 .path = catalog_add_string(&trace->catalog, "kernel") };
 
-	*placer = (struct placer){ .trace = trace,
-				   .probe = probe,
-				   .kernel = catalog_add_object(&trace->catalog, &kernel) };
+	*resolver = (struct resolver){ .trace = trace,
+				       .probe = probe,
+				       .kernel = catalog_add_object(&trace->catalog, &kernel) };
 }
 
 /* Up to a quarter more, so that a heap costs the catalog a few entries for each doubling. */
@@ -26,19 +26,19 @@ static uint64_t with_room_to_grow(const struct mapping *mapping)
 }
 
 /* The kernel merges a .bss with its neighbours, so the area may have to be parted first. */
-static struct area *place_anonymous(struct placer *placer, struct address_space *space,
-				    struct area *area, uint64_t address)
+static struct area *resolve_anonymous(struct resolver *resolver, struct address_space *space,
+				      struct area *area, uint64_t address)
 {
 	struct mapping bss;
 
-	if (loaded_find_bss(placer->trace, space, area, &bss)) {
+	if (loaded_find_bss(resolver->trace, space, area, &bss)) {
 		address_space_cut(space, bss.start);
 		address_space_cut(space, bss.end);
 		area = address_space_find(space, address);
 		if (address >= bss.end)
-			return place_anonymous(placer, space, area, address);
+			return resolve_anonymous(resolver, space, area, address);
 		if (address >= bss.start) {
-			area->placed = catalog_add_mapping(&placer->trace->catalog, &bss);
+			area->resolved = catalog_add_mapping(&resolver->trace->catalog, &bss);
 			return area;
 		}
 	}
@@ -50,24 +50,24 @@ static struct area *place_anonymous(struct placer *placer, struct address_space 
 	mapping.file_offset = 0;
 	if (area->history.growths > FEW_GROWTHS)
 		mapping.end = with_room_to_grow(&mapping);
-	area->placed = catalog_add_mapping(&placer->trace->catalog, &mapping);
+	area->resolved = catalog_add_mapping(&resolver->trace->catalog, &mapping);
 	return area;
 }
 
-static mapping_id place(struct placer *placer, struct address_space *space, struct area *area,
-			uint64_t address)
+static mapping_id resolve_area(struct resolver *resolver, struct address_space *space,
+			       struct area *area, uint64_t address)
 {
 	struct mapping mapping = area->mapping;
 
 	if (region_is_anonymous(&mapping))
-		return place_anonymous(placer, space, area, address)->placed;
+		return resolve_anonymous(resolver, space, area, address)->resolved;
 	if (mapping_has_file(&mapping))
-		loaded_find_bias(placer->trace, space, &mapping);
-	area->placed = catalog_add_mapping(&placer->trace->catalog, &mapping);
-	return area->placed;
+		loaded_find_bias(resolver->trace, space, &mapping);
+	area->resolved = catalog_add_mapping(&resolver->trace->catalog, &mapping);
+	return area->resolved;
 }
 
-mapping_id placer_data(struct placer *placer, struct process *process, uint64_t address)
+mapping_id resolve_data(struct resolver *resolver, struct process *process, uint64_t address)
 {
 	struct area *area = address_space_find(&process->space, address);
 
@@ -75,23 +75,23 @@ mapping_id placer_data(struct placer *placer, struct process *process, uint64_t 
 		return 0;
 	if (process->stacks.tree && area->mapping.type == REGION_ANON)
 		area = address_space_find(&process->stacks, address) ?: area;
-	return area->placed ?: place(placer, &process->space, area, address);
+	return area->resolved ?: resolve_area(resolver, &process->space, area, address);
 }
 
 /* Runtimes that map their code twice, to keep writing and running apart, do so with a memfd. */
-static bool holds_generated_code(struct placer *placer, const struct mapping *mapping)
+static bool holds_generated_code(struct resolver *resolver, const struct mapping *mapping)
 {
 	if (!mapping->object)
 		return mapping->flags & MAPPING_EXEC && mapping->type != REGION_SPECIAL &&
 		       mapping->type != REGION_FILE;
 	return mapping->type == REGION_SHMEM && mapping->flags & MAPPING_SHARED &&
-	       !names_segments(placer->trace->names, mapping->object);
+	       !names_segments(resolver->trace->names, mapping->object);
 }
 
-static object_id jit_of(struct placer *placer, struct process *process,
+static object_id jit_of(struct resolver *resolver, struct process *process,
 			const struct mapping *mapping)
 {
-	struct catalog *catalog = &placer->trace->catalog;
+	struct catalog *catalog = &resolver->trace->catalog;
 
 	if (!process->jit) {
 		struct object jit = { .type = OBJECT_JIT,
@@ -100,49 +100,50 @@ static object_id jit_of(struct placer *placer, struct process *process,
 				      .variant = process->image };
 
 		process->jit = catalog_add_object(catalog, &jit);
-		names_object_mapped(placer->trace->names, process->jit, process->pid, mapping);
+		names_object_mapped(resolver->trace->names, process->jit, process->pid, mapping);
 	}
 	return process->jit;
 }
 
-static site_id add_site(struct placer *placer, const struct site *site)
+static site_id add_site(struct resolver *resolver, const struct site *site)
 {
-	struct catalog *catalog = &placer->trace->catalog;
-	site_id *recent = &placer->recent_sites[site->offset % PLACER_RECENT_SITES];
+	struct catalog *catalog = &resolver->trace->catalog;
+	site_id *recent = &resolver->recent_sites[site->offset % RESOLVER_RECENT_SITES];
 
 	if (!*recent || memcmp(catalog_site(catalog, *recent), site, sizeof(*site)) != 0)
 		*recent = catalog_add_site(catalog, site);
 	return *recent;
 }
 
-site_id placer_code(struct placer *placer, struct process *process, uint64_t ip,
-		    enum fault_mode mode, bool is_return)
+site_id resolve_code(struct resolver *resolver, struct process *process, uint64_t ip,
+		     enum fault_mode mode, bool is_return)
 {
 	struct site site = { .offset = ip, .is_return = is_return };
 	const struct area *area =
 		mode == MODE_KERNEL ? NULL : address_space_find(&process->space, ip - is_return);
 
 	if (mode == MODE_KERNEL) {
-		site.object = placer->kernel;
-	} else if (area && holds_generated_code(placer, &area->mapping)) {
-		site.object = jit_of(placer, process, &area->mapping);
-		return names_settle_generated(placer->trace->names, add_site(placer, &site));
+		site.object = resolver->kernel;
+	} else if (area && holds_generated_code(resolver, &area->mapping)) {
+		site.object = jit_of(resolver, process, &area->mapping);
+		return names_settle_generated(resolver->trace->names, add_site(resolver, &site));
 	} else if (area && area->mapping.object) {
 		site.object = area->mapping.object;
 		site.offset = mapping_file_offset(&area->mapping, ip);
 	}
-	return add_site(placer, &site);
+	return add_site(resolver, &site);
 }
 
-stack_id placer_stack(struct placer *placer, struct process *process, const struct callchain *chain)
+stack_id resolve_stack(struct resolver *resolver, struct process *process,
+		       const struct callchain *chain)
 {
-	uint32_t limit = placer->trace->needs.max_stack;
+	uint32_t limit = resolver->trace->needs.max_stack;
 	stack_id stack = 0;
 
 	if (!chain->depth && !chain->sample)
 		return 0;
-	placer->unwinder = placer->unwinder ?: unwinder_create(placer->trace);
-	chain = unwinder_run(placer->unwinder, &process->space, chain);
+	resolver->unwinder = resolver->unwinder ?: unwinder_create(resolver->trace);
+	chain = unwinder_run(resolver->unwinder, &process->space, chain);
 	for (uint32_t i = limit ? MIN(chain->depth, limit) : chain->depth; i--;) {
 		/* Each mode's first address is where it was interrupted; the rest are return
 		 * addresses. */
@@ -151,9 +152,9 @@ stack_id placer_stack(struct placer *placer, struct process *process, const stru
 		struct frame frame = { .ip = chain->ips[i], .caller = stack };
 
 		frame.site =
-			placer_code(placer, process, frame.ip,
-				    i < chain->kernel_depth ? MODE_KERNEL : MODE_USER, is_return);
-		stack = catalog_add_frame(&placer->trace->catalog, &frame);
+			resolve_code(resolver, process, frame.ip,
+				     i < chain->kernel_depth ? MODE_KERNEL : MODE_USER, is_return);
+		stack = catalog_add_frame(&resolver->trace->catalog, &frame);
 	}
 	return stack;
 }

@@ -6,21 +6,21 @@
 #include "assemble/unwinder.h"
 #include "trace/trace.h"
 
-enum { PLACER_RECENT_SITES = 256 };
+enum { RESOLVER_RECENT_SITES = 256 };
 
-struct placer {
+struct resolver {
 	struct trace *trace;
 	struct system_probe *probe; /* NULL for a file. */
 	object_id kernel;
 	struct unwinder *unwinder; /* Made for the first stack. */
-	site_id recent_sites[PLACER_RECENT_SITES];
+	site_id recent_sites[RESOLVER_RECENT_SITES];
 };
 
-void placer_init(struct placer *placer, struct trace *trace, struct system_probe *probe);
+void resolver_init(struct resolver *resolver, struct trace *trace, struct system_probe *probe);
 
 /* 0 where nothing is known to be mapped. */
-mapping_id placer_data(struct placer *placer, struct process *process, uint64_t address);
-site_id placer_code(struct placer *placer, struct process *process, uint64_t ip,
-		    enum fault_mode mode, bool is_return);
-stack_id placer_stack(struct placer *placer, struct process *process,
-		      const struct callchain *chain);
+mapping_id resolve_data(struct resolver *resolver, struct process *process, uint64_t address);
+site_id resolve_code(struct resolver *resolver, struct process *process, uint64_t ip,
+		     enum fault_mode mode, bool is_return);
+stack_id resolve_stack(struct resolver *resolver, struct process *process,
+		       const struct callchain *chain);

@@ -24,18 +24,18 @@ struct process {
 	struct address_space space;
 	struct address_space stacks; /* The parts of `space` that are threads' stacks. */
 	struct thread *first_thread;
-	struct recheck *recheck; /* The latest reading of /proc, until the input reaches it. */
-	uint64_t rechecked_ns;
+	struct maps_check *check; /* The latest reading of /proc, until the input reaches it. */
+	uint64_t checked_ns;
 };
 
 struct open_syscall {
 	struct notice notice;
-	ticket place; /* NO_TICKET outside a syscall. */
+	reorder_slot place; /* NO_SLOT outside a syscall. */
 };
 
 /* An munmap or the like that hasn't returned. */
 struct open_release {
-	ticket place; /* NO_TICKET outside one. */
+	reorder_slot place; /* NO_SLOT outside one. */
 	uint64_t began_ns;
 	struct mapping source; /* What was at its address then. */
 };

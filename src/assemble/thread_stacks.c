@@ -3,13 +3,13 @@
 /* glibc's arenas begin at a multiple of this, often just above the unused end of another. */
 #define ARENA_ALIGNMENT(address) ((address) > UINT32_MAX ? 64 * MIB : MIB)
 
-static void label(struct placer *placer, struct thread *thread, const struct area *area,
+static void label(struct resolver *resolver, struct thread *thread, const struct area *area,
 		  struct range stack)
 {
 	AUTO_FREE char *name = string_format("[stack:%d]", thread->task.tid);
 	struct mapping mapping = { .start = stack.start,
 				   .end = stack.end,
-				   .region = catalog_add_string(&placer->trace->catalog, name),
+				   .region = catalog_add_string(&resolver->trace->catalog, name),
 				   .type = REGION_THREAD_STACK,
 				   .flags = area->mapping.flags };
 
@@ -33,8 +33,8 @@ static bool has_guard(struct process *process, uint64_t start)
 	return below && !below->mapping.flags && start % ARENA_ALIGNMENT(start);
 }
 
-void thread_stack_inherit(struct placer *placer, struct thread *child, const struct thread *parent,
-			  uint64_t time_ns)
+void thread_stack_inherit(struct resolver *resolver, struct thread *child,
+			  const struct thread *parent, uint64_t time_ns)
 {
 	struct range stack = parent->stack.found;
 	const struct area *area = anonymous_area(child->process, stack.start);
@@ -44,28 +44,28 @@ void thread_stack_inherit(struct placer *placer, struct thread *child, const str
 						      .born_ns = time_ns,
 						      .is_open = true };
 	else if (stack.end && area) /* It runs on a copy of the stack that it was forked from. */
-		label(placer, child, area, stack);
+		label(resolver, child, area, stack);
 }
 
-void thread_stack_adopt(struct placer *placer, struct thread *thread)
+void thread_stack_adopt(struct resolver *resolver, struct thread *thread)
 {
 	if (thread->task.tid == thread->task.pid || thread->stack.found.end)
 		return;
 
-	uint64_t anchor = placer->probe->stack_anchor(placer->probe, thread->task.tid);
+	uint64_t anchor = resolver->probe->stack_anchor(resolver->probe, thread->task.tid);
 	const struct area *area = anchor ? anonymous_area(thread->process, anchor) : NULL;
 
 	if (area && has_guard(thread->process, area->mapping.start))
-		label(placer, thread, area,
+		label(resolver, thread, area,
 		      (struct range){ area->mapping.start,
-				      page_above(anchor + 1, trace_page_size(placer->trace)) });
+				      page_above(anchor + 1, trace_page_size(resolver->trace)) });
 	else if (!anchor)
 		thread->stack = (struct stack_search){ .born_ns = UINT64_MAX, .is_open = true };
 }
 
 /* The stack that `address` is evidence for, or an empty range. */
-static struct range recognise(struct placer *placer, struct thread *thread, const struct area *area,
-			      uint64_t address, bool is_stack_pointer)
+static struct range recognise(struct resolver *resolver, struct thread *thread,
+			      const struct area *area, uint64_t address, bool is_stack_pointer)
 {
 	const struct stack_search *search = &thread->stack;
 	struct process *process = thread->process;
@@ -87,11 +87,11 @@ static struct range recognise(struct placer *placer, struct thread *thread, cons
 		return (struct range){ 0 };
 	/* Memory from before the trace may have merged unseen with what lies above it. */
 	if (!area->history.born_ns)
-		lowest.end = page_above(address + 1, trace_page_size(placer->trace));
+		lowest.end = page_above(address + 1, trace_page_size(resolver->trace));
 	return lowest;
 }
 
-void thread_stack_look(struct placer *placer, struct thread *thread,
+void thread_stack_look(struct resolver *resolver, struct thread *thread,
 		       const struct fault_event *fault)
 {
 	struct process *process = thread->process;
@@ -100,13 +100,13 @@ void thread_stack_look(struct placer *placer, struct thread *thread,
 	struct range stack = { 0 };
 
 	if (area && !address_space_find(&process->stacks, address))
-		stack = recognise(placer, thread, area, address, fault->stack_pointer);
+		stack = recognise(resolver, thread, area, address, fault->stack_pointer);
 	thread->stack.has_looked = true;
 	if (!stack.end)
 		return;
 	process->idle_stacks -= area->history.was_stack && process->idle_stacks;
 	area->history.was_stack = false;
-	label(placer, thread, area, stack);
+	label(resolver, thread, area, stack);
 }
 
 void thread_stack_retire(struct thread *thread)

@@ -7,11 +7,11 @@
 #include "assemble/resolver.h"
 
 /* For a new thread or process. */
-void thread_stack_inherit(struct placer *placer, struct thread *child, const struct thread *parent,
-			  uint64_t time_ns);
+void thread_stack_inherit(struct resolver *resolver, struct thread *child,
+			  const struct thread *parent, uint64_t time_ns);
 /* For a thread that was running before. */
-void thread_stack_adopt(struct placer *placer, struct thread *thread);
+void thread_stack_adopt(struct resolver *resolver, struct thread *thread);
 /* Call it for each fault while `thread->stack.is_open`. */
-void thread_stack_look(struct placer *placer, struct thread *thread,
+void thread_stack_look(struct resolver *resolver, struct thread *thread,
 		       const struct fault_event *fault);
 void thread_stack_retire(struct thread *thread);

@@ -18,7 +18,7 @@ struct history {
 	struct releases releases;
 };
 
-struct diagnoser {
+struct classifier {
 	struct stage stage;
 	struct trace *trace;
 	struct page_set pages;
@@ -27,49 +27,50 @@ struct diagnoser {
 	struct history *recent;
 };
 
-static struct diagnoser *diagnoser_of(struct sink *sink)
+static struct classifier *classifier_of(struct sink *sink)
 {
-	return CONTAINER_OF(sink, struct diagnoser, stage.sink);
+	return CONTAINER_OF(sink, struct classifier, stage.sink);
 }
 
-static void forget(struct diagnoser *diagnoser, int32_t pid)
+static void forget(struct classifier *classifier, int32_t pid)
 {
-	struct history *history = map_get_pointer(&diagnoser->histories, (uint32_t)pid);
+	struct history *history = map_get_pointer(&classifier->histories, (uint32_t)pid);
 
 	if (history)
 		releases_free(&history->releases);
 	free(history);
-	map_remove(&diagnoser->histories, (uint32_t)pid);
-	diagnoser->recent = NULL;
+	map_remove(&classifier->histories, (uint32_t)pid);
+	classifier->recent = NULL;
 }
 
-static struct history *history_of(struct diagnoser *diagnoser, task_id id)
+static struct history *history_of(struct classifier *classifier, task_id id)
 {
-	const struct task *task = catalog_task(&diagnoser->trace->catalog, id);
+	const struct task *task = catalog_task(&classifier->trace->catalog, id);
 
-	if (diagnoser->recent && diagnoser->recent_pid == task->pid &&
-	    diagnoser->recent->image == task->image)
-		return diagnoser->recent;
+	if (classifier->recent && classifier->recent_pid == task->pid &&
+	    classifier->recent->image == task->image)
+		return classifier->recent;
 
-	struct history *history = map_get_pointer(&diagnoser->histories, (uint32_t)task->pid);
+	struct history *history = map_get_pointer(&classifier->histories, (uint32_t)task->pid);
 
 	if (!history || history->image != task->image) {
-		forget(diagnoser, task->pid);
+		forget(classifier, task->pid);
 		history = NEW(struct history);
 		history->image = task->image;
-		map_set_pointer(&diagnoser->histories, (uint32_t)task->pid, history);
+		map_set_pointer(&classifier->histories, (uint32_t)task->pid, history);
 	}
-	diagnoser->recent_pid = task->pid;
-	return diagnoser->recent = history;
+	classifier->recent_pid = task->pid;
+	return classifier->recent = history;
 }
 
-static bool is_near_swap(const struct diagnoser *diagnoser, const struct task *task, uint64_t page)
+static bool is_near_swap(const struct classifier *classifier, const struct task *task,
+			 uint64_t page)
 {
 	uint64_t window = page / SWAP_WINDOW_PAGES;
 
-	return page_set_has(&diagnoser->pages, task, SWAPPED_WINDOWS, window) ||
-	       page_set_has(&diagnoser->pages, task, SWAPPED_WINDOWS, window - 1) ||
-	       page_set_has(&diagnoser->pages, task, SWAPPED_WINDOWS, window + 1);
+	return page_set_has(&classifier->pages, task, SWAPPED_WINDOWS, window) ||
+	       page_set_has(&classifier->pages, task, SWAPPED_WINDOWS, window - 1) ||
+	       page_set_has(&classifier->pages, task, SWAPPED_WINDOWS, window + 1);
 }
 
 static enum refault refault_of(const struct trace *trace, const struct fault *fault, bool is_first)
@@ -86,10 +87,10 @@ static enum refault refault_of(const struct trace *trace, const struct fault *fa
 		       : REFAULT_UNKNOWN;
 }
 
-static void conclude(struct diagnoser *diagnoser, struct history *history, struct fault *fault,
+static void conclude(struct classifier *classifier, struct history *history, struct fault *fault,
 		     bool is_first, uint32_t release)
 {
-	const struct trace *trace = diagnoser->trace;
+	const struct trace *trace = classifier->trace;
 	const struct task *task = catalog_task(&trace->catalog, fault->task);
 	uint64_t page = fault_page(trace, fault);
 	struct page_past past = { .untouched =
@@ -99,12 +100,12 @@ static void conclude(struct diagnoser *diagnoser, struct history *history, struc
 	if (history->has_swapped && fault->type == FAULT_MINOR &&
 	    (!release || trace_releaser(trace, release)->cause == RELEASE_MADVISE) &&
 	    !(is_first && history->from_exec) && !(fault->evidence & EVIDENCE_NO_FRAME)) {
-		past.near_swap = is_near_swap(diagnoser, task, page);
+		past.near_swap = is_near_swap(classifier, task, page);
 		past.kept = !is_first && !release && trace->info.flags & TRACE_EXACT_MAPPINGS;
 	}
 	kinds_classify(trace, &past, fault);
 	if (fault->type == FAULT_MAJOR && fault->kind == KIND_SWAP) {
-		page_set_add(&diagnoser->pages, task, SWAPPED_WINDOWS, page / SWAP_WINDOW_PAGES);
+		page_set_add(&classifier->pages, task, SWAPPED_WINDOWS, page / SWAP_WINDOW_PAGES);
 		history->has_swapped = true;
 	}
 	if (!trace->needs.refaults)
@@ -115,9 +116,9 @@ static void conclude(struct diagnoser *diagnoser, struct history *history, struc
 		fault->release = release;
 }
 
-static void diagnose_run(struct diagnoser *diagnoser, struct fault *faults, size_t count)
+static void classify_run(struct classifier *classifier, struct fault *faults, size_t count)
 {
-	const struct trace *trace = diagnoser->trace;
+	const struct trace *trace = classifier->trace;
 	const struct task *task = catalog_task(&trace->catalog, faults->task);
 
 	if (faults->evidence & EVIDENCE_NO_ADDRESS || task->pid == NO_PID) {
@@ -126,14 +127,14 @@ static void diagnose_run(struct diagnoser *diagnoser, struct fault *faults, size
 		return;
 	}
 
-	struct history *history = history_of(diagnoser, faults->task);
+	struct history *history = history_of(classifier, faults->task);
 	struct page_scale scale = page_scale_of(trace, faults);
 	const struct fault *model = NULL; /* An earlier one with the same past. */
 	bool model_was_first = false;
 	uint32_t model_release = 0;
 
 	for (struct fault *fault = faults; fault < faults + count; fault++) {
-		bool is_first = page_set_add(&diagnoser->pages, task, FAULTED,
+		bool is_first = page_set_add(&classifier->pages, task, FAULTED,
 					     page_at(scale, fault->address));
 		uint32_t release = is_first ? 0 : releases_find(&history->releases, fault->address);
 
@@ -145,37 +146,37 @@ static void diagnose_run(struct diagnoser *diagnoser, struct fault *faults, size
 			fault->release = model->release;
 			continue;
 		}
-		conclude(diagnoser, history, fault, is_first, release);
+		conclude(classifier, history, fault, is_first, release);
 		model = history->has_swapped ? NULL : fault;
 		model_was_first = is_first;
 		model_release = release;
 	}
 }
 
-static struct error *diagnose(struct sink *sink, struct fault *faults, size_t count)
+static struct error *classify(struct sink *sink, struct fault *faults, size_t count)
 {
-	struct diagnoser *diagnoser = diagnoser_of(sink);
+	struct classifier *classifier = classifier_of(sink);
 
 	for (size_t i = 0, length; i < count; i += length) {
 		length = fault_run_length(faults + i, count - i);
-		diagnose_run(diagnoser, faults + i, length);
+		classify_run(classifier, faults + i, length);
 	}
-	return sink_faults(diagnoser->stage.next, faults, count);
+	return sink_faults(classifier->stage.next, faults, count);
 }
 
-static void note_release(struct diagnoser *diagnoser, const struct notice *notice)
+static void note_release(struct classifier *classifier, const struct notice *notice)
 {
-	struct trace *trace = diagnoser->trace;
+	struct trace *trace = classifier->trace;
 	const struct release *release = &notice->release;
 	struct releaser releaser = { release->cause, release->site, release->stack };
 
-	releases_add(&history_of(diagnoser, notice->task)->releases, release->start, release->end,
+	releases_add(&history_of(classifier, notice->task)->releases, release->start, release->end,
 		     table_intern(&trace->releasers, &releaser));
 }
 
-static void note_loss(struct diagnoser *diagnoser)
+static void note_loss(struct classifier *classifier)
 {
-	MAP_EACH(entry, &diagnoser->histories) {
+	MAP_EACH(entry, &classifier->histories) {
 		struct history *history = entry->pointer;
 
 		history->from_exec = false;
@@ -185,49 +186,49 @@ static void note_loss(struct diagnoser *diagnoser)
 
 static struct error *take_notice(struct sink *sink, const struct notice *notice)
 {
-	struct diagnoser *diagnoser = diagnoser_of(sink);
-	const struct trace *trace = diagnoser->trace;
+	struct classifier *classifier = classifier_of(sink);
+	const struct trace *trace = classifier->trace;
 	const struct task *task = catalog_task(&trace->catalog, notice->task);
 
-	page_set_notice(&diagnoser->pages, &trace->catalog, notice);
+	page_set_notice(&classifier->pages, &trace->catalog, notice);
 	if (notice->type == NOTICE_RELEASE)
-		note_release(diagnoser, notice);
+		note_release(classifier, notice);
 	else if (notice->type == NOTICE_LOSS)
-		note_loss(diagnoser);
+		note_loss(classifier);
 	else if (notice->type == NOTICE_EXIT && notice->image_ends)
-		forget(diagnoser, task->pid);
+		forget(classifier, task->pid);
 	else if (notice->type == NOTICE_FORK &&
 		 catalog_task(&trace->catalog, notice->parent)->image != task->image)
-		history_of(diagnoser, notice->parent)->has_forked = true;
+		history_of(classifier, notice->parent)->has_forked = true;
 	else if (notice->type == NOTICE_EXEC)
-		history_of(diagnoser, notice->task)->from_exec =
+		history_of(classifier, notice->task)->from_exec =
 			trace->info.flags & TRACE_FROM_EXEC &&
 			!(trace->info.flags & TRACE_SAMPLED) && !trace->info.selection &&
 			!trace->is_prefiltered;
-	return sink_notice(diagnoser->stage.next, notice);
+	return sink_notice(classifier->stage.next, notice);
 }
 
 static void destroy(struct sink *sink)
 {
-	struct diagnoser *diagnoser = diagnoser_of(sink);
+	struct classifier *classifier = classifier_of(sink);
 
-	MAP_EACH(entry, &diagnoser->histories) {
+	MAP_EACH(entry, &classifier->histories) {
 		releases_free(&((struct history *)entry->pointer)->releases);
 		free(entry->pointer);
 	}
-	map_free(&diagnoser->histories);
-	page_set_free(&diagnoser->pages);
-	free(diagnoser);
+	map_free(&classifier->histories);
+	page_set_free(&classifier->pages);
+	free(classifier);
 }
 
-struct sink *diagnoser_create(struct trace *trace, struct sink *next)
+struct sink *classifier_create(struct trace *trace, struct sink *next)
 {
-	struct diagnoser *diagnoser = NEW(struct diagnoser);
+	struct classifier *classifier = NEW(struct classifier);
 
-	stage_init(&diagnoser->stage, next);
-	diagnoser->stage.sink.faults = diagnose;
-	diagnoser->stage.sink.notice = take_notice;
-	diagnoser->stage.sink.destroy = destroy;
-	diagnoser->trace = trace;
-	return &diagnoser->stage.sink;
+	stage_init(&classifier->stage, next);
+	classifier->stage.sink.faults = classify;
+	classifier->stage.sink.notice = take_notice;
+	classifier->stage.sink.destroy = destroy;
+	classifier->trace = trace;
+	return &classifier->stage.sink;
 }

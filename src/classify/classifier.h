@@ -3,4 +3,4 @@
 
 #include "trace/trace.h"
 
-struct sink *diagnoser_create(struct trace *trace, struct sink *next);
+struct sink *classifier_create(struct trace *trace, struct sink *next);

@@ -5,6 +5,7 @@
 #include "cli/options.h"
 
 /* Settles the input, and asks a live source to add faults up itself unless each must be judged. */
-MUST_CHECK struct error *tally_input_settle(struct options *options, struct tally_sink *tallies);
+MUST_CHECK struct error *count_options_settle(struct options *options,
+					      struct counts_sink *counts_sink);
 /* Parses the time between two outputs. A bare number is in seconds. */
-MUST_CHECK struct error *tally_input_interval(const char *text, uint64_t *interval_ns);
+MUST_CHECK struct error *count_options_interval(const char *text, uint64_t *interval_ns);

@@ -11,7 +11,7 @@ static const uint64_t LEAST_ARENA_SPAN = MIB / 8;
 
 struct churn {
 	struct detector detector;
-	struct blames repeats; /* `variety` is the release; `marked` counts malloc's headers. */
+	struct fault_sums repeats; /* `variety` is the release; `marked` counts malloc's headers. */
 	struct page_set repeated;
 	struct table areas;
 	struct map times_mapped; /* In processes that have replaced malloc. */
@@ -33,7 +33,7 @@ struct area {
 };
 
 /* What one culprit did, to one process or to all. */
-struct tally {
+struct culprit_sum {
 	uint32_t image;
 	uint32_t culprit;
 	struct cost cost;
@@ -101,12 +101,12 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 			continue;
 		}
 
-		struct blame *blame = blames_add(&churn->repeats, fault, fault->release);
+		struct fault_sum *site_sum = fault_sums_add(&churn->repeats, fault, fault->release);
 
-		blame->pages +=
+		site_sum->pages +=
 			page_set_add(&churn->repeated, catalog_task(&trace->catalog, fault->task),
 				     0, fault_page(trace, fault));
-		blame->marked += could_be_header(trace, mapping, fault->address);
+		site_sum->marked += could_be_header(trace, mapping, fault->address);
 		if (fault->refault == REFAULT_UNKNOWN)
 			area_of(churn, fault->task, fault->mapping)->unjudged++;
 	}
@@ -139,23 +139,25 @@ static void survey_areas(struct churn *churn)
 {
 	struct trace *trace = churn->detector.trace;
 
-	BLAMES_EACH(blame, &churn->repeats)
-		area_of(churn, blame->task, blame->mapping)->faults += blame->cost.faults;
-	BLAMES_EACH(blame, &churn->repeats) {
-		const struct mapping *mapping = catalog_mapping(&trace->catalog, blame->mapping);
-		struct area *area = area_of(churn, blame->task, blame->mapping);
-		bool headers = blame->marked * 2 > blame->cost.faults &&
-			       findings_is_malloc(churn->detector.findings, blame->site,
+	FAULT_SUMS_EACH(site_sum, &churn->repeats)
+		area_of(churn, site_sum->task, site_sum->mapping)->faults += site_sum->cost.faults;
+	FAULT_SUMS_EACH(site_sum, &churn->repeats) {
+		const struct mapping *mapping = catalog_mapping(&trace->catalog, site_sum->mapping);
+		struct area *area = area_of(churn, site_sum->task, site_sum->mapping);
+		bool headers = site_sum->marked * 2 > site_sum->cost.faults &&
+			       findings_is_malloc(churn->detector.findings, site_sum->site,
 						  mapping->type == REGION_HEAP ||
-							  blame->cost.faults < area->faults / 4);
+							  site_sum->cost.faults < area->faults / 4);
 
-		area->lowest = area->highest ? MIN(area->lowest, blame->lowest) : blame->lowest;
+		area->lowest =
+			area->highest ? MIN(area->lowest, site_sum->lowest) : site_sum->lowest;
 		/* A chunk that has a mapping may reach its end, however little of it is touched. */
 		area->highest = MAX(area->highest, headers && mapping->type == REGION_ANON
 							   ? mapping->end
-							   : blame->highest);
+							   : site_sum->highest);
 		area->has_headers |= headers;
-		area->in_cpython += is_cpython_code(trace, blame->site) ? blame->cost.faults : 0;
+		area->in_cpython +=
+			is_cpython_code(trace, site_sum->site) ? site_sum->cost.faults : 0;
 		if (headers && mapping->type == REGION_ANON)
 			map_set(&churn->with_mapped_chunks, area->image, 1);
 	}
@@ -177,12 +179,12 @@ static bool is_cpython_arena(struct trace *trace, const struct area *area,
 	       (!origin->is_known || is_cpython_code(trace, origin->inner));
 }
 
-static uint32_t culprit_of(struct churn *churn, const struct blame *blame)
+static uint32_t culprit_of(struct churn *churn, const struct fault_sum *site_sum)
 {
 	struct trace *trace = churn->detector.trace;
-	const struct area *area = area_of(churn, blame->task, blame->mapping);
+	const struct area *area = area_of(churn, site_sum->task, site_sum->mapping);
 	const struct image *image = findings_image(churn->detector.findings, area->image);
-	struct release_origin origin = release_origin_of(trace, blame->variety);
+	struct release_origin origin = release_origin_of(trace, site_sum->variety);
 
 	/* Swap's read-ahead makes minor faults that look just like these. */
 	if (area->waits > area->faults / 50)
@@ -198,30 +200,31 @@ static uint32_t culprit_of(struct churn *churn, const struct blame *blame)
 		return ALLOCATOR_GLIBC;
 	/* jemalloc and tcmalloc keep their mappings, and mimalloc keeps most. */
 	if (map_get(&churn->times_mapped,
-		    mapping_key(&trace->catalog, blame->task, blame->mapping)) > LEAST_ROUNDS)
+		    mapping_key(&trace->catalog, site_sum->task, site_sum->mapping)) > LEAST_ROUNDS)
 		return image->replacement == ALLOCATOR_MIMALLOC ? UNSETTLED : OWN_CODE;
 	return image->replacement;
 }
 
-static struct tally *tally_of(struct table *tallies, struct churn *churn, const struct blame *blame)
+static struct culprit_sum *culprit_sum_of(struct table *culprit_sums, struct churn *churn,
+					  const struct fault_sum *site_sum)
 {
-	const uint32_t key[] = { area_of(churn, blame->task, blame->mapping)->image,
-				 culprit_of(churn, blame) };
+	const uint32_t key[] = { area_of(churn, site_sum->task, site_sum->mapping)->image,
+				 culprit_of(churn, site_sum) };
 
-	return table_at(tallies, table_intern(tallies, key));
+	return table_at(culprit_sums, table_intern(culprit_sums, key));
 }
 
-static bool is_churning(struct churn *churn, const struct tally *tally)
+static bool is_churning(struct churn *churn, const struct culprit_sum *culprit_sum)
 {
 	uint64_t rounds = LEAST_ROUNDS;
 
-	if (tally->unjudged) {
+	if (culprit_sum->unjudged) {
 		/* A repeat may be a write after a read, after a fork or after mprotect. */
-		if (tally->culprit == OWN_CODE || tally->culprit >= OWN_TRIM)
+		if (culprit_sum->culprit == OWN_CODE || culprit_sum->culprit >= OWN_TRIM)
 			return false;
-		rounds += 1 + findings_image(churn->detector.findings, tally->image)->forks;
+		rounds += 1 + findings_image(churn->detector.findings, culprit_sum->image)->forks;
 	}
-	return tally->cost.faults >= rounds * MAX(tally->pages, 1);
+	return culprit_sum->cost.faults >= rounds * MAX(culprit_sum->pages, 1);
 }
 
 static char *name_of_release(struct trace *trace, uint32_t release)
@@ -237,7 +240,8 @@ static char *name_of_release(struct trace *trace, uint32_t release)
 			     inner ? " in " : "", inner ?: "", outer ? " for " : "", outer ?: "");
 }
 
-static char *describe(struct churn *churn, struct table *tallies, const struct tally *sum)
+static char *describe(struct churn *churn, struct table *culprit_sums,
+		      const struct culprit_sum *sum)
 {
 	struct trace *trace = churn->detector.trace;
 	AUTO_SHARES regions = { 0 };
@@ -245,14 +249,17 @@ static char *describe(struct churn *churn, struct table *tallies, const struct t
 	AUTO_SHARES releases = { 0 };
 	struct buffer text = { 0 };
 
-	BLAMES_EACH(blame, &churn->repeats) {
-		const struct tally *tally = tally_of(tallies, churn, blame);
+	FAULT_SUMS_EACH(site_sum, &churn->repeats) {
+		const struct culprit_sum *culprit_sum =
+			culprit_sum_of(culprit_sums, churn, site_sum);
 
-		if (tally->culprit != sum->culprit || !is_churning(churn, tally))
+		if (culprit_sum->culprit != sum->culprit || !is_churning(churn, culprit_sum))
 			continue;
-		shares_add(&regions, name_of_region(trace, blame->mapping), blame->cost.faults);
-		shares_add(&code, name_of_code(trace, blame->site), blame->cost.faults);
-		shares_add(&releases, name_of_release(trace, blame->variety), blame->cost.faults);
+		shares_add(&regions, name_of_region(trace, site_sum->mapping),
+			   site_sum->cost.faults);
+		shares_add(&code, name_of_code(trace, site_sum->site), site_sum->cost.faults);
+		shares_add(&releases, name_of_release(trace, site_sum->variety),
+			   site_sum->cost.faults);
 	}
 	buffer_format(&text, "%s page%s", show_count(sum->pages).text, plural(sum->pages));
 	shares_describe(&regions, " of ", &text);
@@ -269,39 +276,40 @@ static void conclude(struct detector *detector)
 {
 	struct churn *churn = churn_of(detector);
 	uint64_t page_size = trace_page_size(detector->trace);
-	struct tally sums[UNSETTLED + 1] = { 0 };
-	struct table tallies;
+	struct culprit_sum sums[UNSETTLED + 1] = { 0 };
+	struct table culprit_sums;
 
 	survey_areas(churn);
-	table_init(&tallies, sizeof(struct tally), offsetof(struct tally, cost));
-	BLAMES_EACH(blame, &churn->repeats) {
-		const struct area *area = area_of(churn, blame->task, blame->mapping);
-		const struct task *task = catalog_task(&detector->trace->catalog, blame->task);
-		struct tally *tally = tally_of(&tallies, churn, blame);
+	table_init(&culprit_sums, sizeof(struct culprit_sum), offsetof(struct culprit_sum, cost));
+	FAULT_SUMS_EACH(site_sum, &churn->repeats) {
+		const struct area *area = area_of(churn, site_sum->task, site_sum->mapping);
+		const struct task *task = catalog_task(&detector->trace->catalog, site_sum->task);
+		struct culprit_sum *culprit_sum = culprit_sum_of(&culprit_sums, churn, site_sum);
 
-		tally->in_threads |= task->tid != task->pid;
-		cost_add(&tally->cost, blame->cost);
-		tally->pages += blame->pages;
-		tally->witnessed += release_origin_of(detector->trace, blame->variety).is_known
-					    ? blame->cost.faults
-					    : 0;
-		tally->unjudged += area->unjudged > area->faults / 100;
-		tally->span = MAX(tally->span, area->highest - area->lowest);
+		culprit_sum->in_threads |= task->tid != task->pid;
+		cost_add(&culprit_sum->cost, site_sum->cost);
+		culprit_sum->pages += site_sum->pages;
+		culprit_sum->witnessed +=
+			release_origin_of(detector->trace, site_sum->variety).is_known
+				? site_sum->cost.faults
+				: 0;
+		culprit_sum->unjudged += area->unjudged > area->faults / 100;
+		culprit_sum->span = MAX(culprit_sum->span, area->highest - area->lowest);
 	}
-	for (uint32_t id = 1; id < tallies.count; id++) {
-		const struct tally *tally = table_at(&tallies, id);
-		struct tally *sum = &sums[tally->culprit];
+	for (uint32_t id = 1; id < culprit_sums.count; id++) {
+		const struct culprit_sum *culprit_sum = table_at(&culprit_sums, id);
+		struct culprit_sum *sum = &sums[culprit_sum->culprit];
 
-		if (!is_churning(churn, tally))
+		if (!is_churning(churn, culprit_sum))
 			continue;
-		sum->culprit = tally->culprit;
-		cost_add(&sum->cost, tally->cost);
-		sum->pages += tally->pages;
-		sum->witnessed += tally->witnessed;
-		sum->in_threads |= tally->in_threads;
-		sum->span = MAX(sum->span, MAX(tally->span, tally->pages * page_size));
+		sum->culprit = culprit_sum->culprit;
+		cost_add(&sum->cost, culprit_sum->cost);
+		sum->pages += culprit_sum->pages;
+		sum->witnessed += culprit_sum->witnessed;
+		sum->in_threads |= culprit_sum->in_threads;
+		sum->span = MAX(sum->span, MAX(culprit_sum->span, culprit_sum->pages * page_size));
 	}
-	for (const struct tally *sum = sums; sum < sums + UNSETTLED; sum++) {
+	for (const struct culprit_sum *sum = sums; sum < sums + UNSETTLED; sum++) {
 		struct churn_case found = { sum->culprit, sum->cost, sum->span,
 					    sum->witnessed * 2 > sum->cost.faults,
 					    sum->in_threads };
@@ -309,16 +317,16 @@ static void conclude(struct detector *detector)
 		if (sum->cost.faults >= LEAST_FAULTS &&
 		    findings_is_notable(detector->findings, sum->cost))
 			churn_add_finding(detector->findings, &found)->evidence =
-				describe(churn, &tallies, sum);
+				describe(churn, &culprit_sums, sum);
 	}
-	table_free(&tallies);
+	table_free(&culprit_sums);
 }
 
 static void destroy(struct detector *detector)
 {
 	struct churn *churn = churn_of(detector);
 
-	blames_free(&churn->repeats);
+	fault_sums_free(&churn->repeats);
 	page_set_free(&churn->repeated);
 	table_free(&churn->areas);
 	map_free(&churn->times_mapped);
@@ -332,7 +340,7 @@ struct detector *churn_detector_create(void)
 	struct churn *churn = NEW(struct churn);
 
 	churn->detector = (struct detector){ watch, take_notice, conclude, destroy };
-	blames_init(&churn->repeats);
+	fault_sums_init(&churn->repeats);
 	table_init(&churn->areas, sizeof(struct area), offsetof(struct area, faults));
 	return &churn->detector;
 }

@@ -8,7 +8,7 @@ static const uint64_t LEAST_TWICE_FAULTED = 256;
 
 struct copies {
 	struct detector detector;
-	struct blames blames; /* `marked` counts writes to the second word of 16 bytes. */
+	struct fault_sums site_sums; /* `marked` counts writes to the second word of 16 bytes. */
 	struct page_set maybe_zero; /* Each fork begins a new set. */
 	bool uncertain; /* Some pages may have been reused, not copied. */
 };
@@ -39,11 +39,11 @@ static void watch_write(struct copies *copies, const struct fault *fault, const 
 	else
 		return;
 
-	struct blame *blame = blames_add(&copies->blames, fault, variety);
+	struct fault_sum *site_sum = fault_sums_add(&copies->site_sums, fault, variety);
 
-	blame->pages +=
+	site_sum->pages +=
 		(fault->page_shift ? UINT64_C(1) << fault->page_shift : 0) / trace_page_size(trace);
-	blame->marked += fault->address % 16 == 8;
+	site_sum->marked += fault->address % 16 == 8;
 	copies->uncertain |= !copied;
 }
 
@@ -73,7 +73,7 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 			page_set_add(&copies->maybe_zero, task, image->forks,
 				     fault_page(trace, fault));
 		if (fault->kind == KIND_ZERO)
-			blames_add(&copies->blames, fault, READ_ZERO);
+			fault_sums_add(&copies->site_sums, fault, READ_ZERO);
 	}
 }
 
@@ -91,19 +91,21 @@ static void conclude_twice_faulted(struct copies *copies)
 	struct buffer text = { 0 };
 	struct cost cost = { 0 };
 
-	BLAMES_EACH(blame, &copies->blames)
-		if (blame->variety == AFTER_READ)
-			cost_add(&cost, blame->cost);
+	FAULT_SUMS_EACH(site_sum, &copies->site_sums)
+		if (site_sum->variety == AFTER_READ)
+			cost_add(&cost, site_sum->cost);
 	if (cost.faults < LEAST_TWICE_FAULTED ||
 	    !findings_is_notable(copies->detector.findings, cost))
 		return;
-	BLAMES_EACH(blame, &copies->blames) {
-		if (blame->variety == READ_ZERO)
-			shares_add(&readers, name_of_code(trace, blame->site), blame->cost.faults);
-		if (blame->variety != AFTER_READ)
+	FAULT_SUMS_EACH(site_sum, &copies->site_sums) {
+		if (site_sum->variety == READ_ZERO)
+			shares_add(&readers, name_of_code(trace, site_sum->site),
+				   site_sum->cost.faults);
+		if (site_sum->variety != AFTER_READ)
 			continue;
-		shares_add(&regions, name_of_region(trace, blame->mapping), blame->cost.faults);
-		shares_add(&writers, name_of_code(trace, blame->site), blame->cost.faults);
+		shares_add(&regions, name_of_region(trace, site_sum->mapping),
+			   site_sum->cost.faults);
+		shares_add(&writers, name_of_code(trace, site_sum->site), site_sum->cost.faults);
 	}
 
 	struct finding *finding = findings_add(copies->detector.findings, "read-then-write", cost,
@@ -137,12 +139,12 @@ struct fork_sum {
  * CPython's collector writes the second word of the 16-byte header before an object, and a
  * reference count is an object's first. That tells them apart in a stripped interpreter too.
  */
-static void add_python(struct trace *trace, const struct blame *blame, struct fork_sum *sum)
+static void add_python(struct trace *trace, const struct fault_sum *site_sum, struct fork_sum *sum)
 {
-	if (!is_cpython_code(trace, blame->site))
+	if (!is_cpython_code(trace, site_sum->site))
 		return;
-	sum->in_python += blame->cost.faults;
-	sum->in_collector += blame->marked;
+	sum->in_python += site_sum->cost.faults;
+	sum->in_collector += site_sum->marked;
 }
 
 static void advise_fork(struct finding *finding, const struct fork_sum *sum)
@@ -179,9 +181,9 @@ static void advise_fork(struct finding *finding, const struct fork_sum *sum)
 	}
 }
 
-static bool is_after_fork(const struct blame *blame)
+static bool is_after_fork(const struct fault_sum *site_sum)
 {
-	return blame->variety == IN_CHILD || blame->variety == IN_PARENT;
+	return site_sum->variety == IN_CHILD || site_sum->variety == IN_PARENT;
 }
 
 /* Every fork copies a few pages, so only processes that copy many are summed. */
@@ -191,28 +193,29 @@ static void sum_forks(struct copies *copies, struct fork_sum *sum)
 	uint64_t page_size = trace_page_size(trace);
 	struct map pages = { 0 };
 
-	BLAMES_EACH(blame, &copies->blames) {
-		uint32_t image = catalog_task(&trace->catalog, blame->task)->image;
+	FAULT_SUMS_EACH(site_sum, &copies->site_sums) {
+		uint32_t image = catalog_task(&trace->catalog, site_sum->task)->image;
 
-		if (is_after_fork(blame))
+		if (is_after_fork(site_sum))
 			map_set(&pages, image,
-				map_get(&pages, image) + MAX(blame->pages, blame->cost.faults));
+				map_get(&pages, image) +
+					MAX(site_sum->pages, site_sum->cost.faults));
 	}
-	BLAMES_EACH(blame, &copies->blames) {
-		uint32_t image = catalog_task(&trace->catalog, blame->task)->image;
-		uint64_t bytes = MAX(blame->pages, blame->cost.faults) * page_size;
+	FAULT_SUMS_EACH(site_sum, &copies->site_sums) {
+		uint32_t image = catalog_task(&trace->catalog, site_sum->task)->image;
+		uint64_t bytes = MAX(site_sum->pages, site_sum->cost.faults) * page_size;
 		uint64_t forks = MAX(findings_image(copies->detector.findings, image)->forks, 1);
 
-		if (!is_after_fork(blame) ||
+		if (!is_after_fork(site_sum) ||
 		    map_get(&pages, image) * page_size / forks < LEAST_FORK_BYTES / MIN(forks, 2))
 			continue;
-		cost_add(&sum->cost, blame->cost);
+		cost_add(&sum->cost, site_sum->cost);
 		sum->bytes += bytes;
-		sum->in_parents += blame->variety == IN_PARENT ? blame->cost.faults : 0;
-		add_python(trace, blame, sum);
-		shares_add(&sum->processes, name_of_process(trace, blame->task), bytes);
-		shares_add(&sum->regions, name_of_region(trace, blame->mapping), bytes);
-		shares_add(&sum->code, name_of_code(trace, blame->site), bytes);
+		sum->in_parents += site_sum->variety == IN_PARENT ? site_sum->cost.faults : 0;
+		add_python(trace, site_sum, sum);
+		shares_add(&sum->processes, name_of_process(trace, site_sum->task), bytes);
+		shares_add(&sum->regions, name_of_region(trace, site_sum->mapping), bytes);
+		shares_add(&sum->code, name_of_code(trace, site_sum->site), bytes);
 	}
 	map_free(&pages);
 }
@@ -257,7 +260,7 @@ static void conclude(struct detector *detector)
 
 static void destroy(struct detector *detector)
 {
-	blames_free(&copies_of(detector)->blames);
+	fault_sums_free(&copies_of(detector)->site_sums);
 	page_set_free(&copies_of(detector)->maybe_zero);
 	free(copies_of(detector));
 }
@@ -267,6 +270,6 @@ struct detector *copy_detector_create(void)
 	struct copies *copies = NEW(struct copies);
 
 	copies->detector = (struct detector){ watch, take_notice, conclude, destroy };
-	blames_init(&copies->blames);
+	fault_sums_init(&copies->site_sums);
 	return &copies->detector;
 }

@@ -1,14 +1,14 @@
 #include "findings/fault_sums.h"
 
-void blames_init(struct blames *blames)
+void fault_sums_init(struct fault_sums *site_sums)
 {
-	table_init(&blames->table, sizeof(struct blame), offsetof(struct blame, id));
-	blames->recent = NULL;
+	table_init(&site_sums->table, sizeof(struct fault_sum), offsetof(struct fault_sum, id));
+	site_sums->recent = NULL;
 }
 
-void blames_free(struct blames *blames)
+void fault_sums_free(struct fault_sums *site_sums)
 {
-	table_free(&blames->table);
+	table_free(&site_sums->table);
 }
 
 void shares_free(struct shares *shares)

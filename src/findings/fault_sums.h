@@ -21,7 +21,7 @@ static inline void cost_add(struct cost *sum, struct cost more)
 }
 
 /* The faults of one thread, from one place in the code, on one mapping. */
-struct blame {
+struct fault_sum {
 	task_id task;
 	mapping_id mapping;
 	site_id site;
@@ -35,45 +35,46 @@ struct blame {
 	uint64_t marked;
 };
 
-struct blames {
+struct fault_sums {
 	struct table table;
-	struct blame *recent;
+	struct fault_sum *recent;
 };
 
-void blames_init(struct blames *blames);
-void blames_free(struct blames *blames);
+void fault_sums_init(struct fault_sums *site_sums);
+void fault_sums_free(struct fault_sums *site_sums);
 
-static inline struct blame *blames_add(struct blames *blames, const struct fault *fault,
-				       uint32_t variety)
+static inline struct fault_sum *fault_sums_add(struct fault_sums *site_sums,
+					       const struct fault *fault, uint32_t variety)
 {
-	struct blame *blame = blames->recent;
+	struct fault_sum *site_sum = site_sums->recent;
 
-	if (!blame || blame->task != fault->task || blame->mapping != fault->mapping ||
-	    blame->site != fault->site || blame->variety != variety) {
+	if (!site_sum || site_sum->task != fault->task || site_sum->mapping != fault->mapping ||
+	    site_sum->site != fault->site || site_sum->variety != variety) {
 		const uint32_t key[] = { fault->task, fault->mapping, fault->site, variety };
-		uint32_t id = table_intern(&blames->table, key);
+		uint32_t id = table_intern(&site_sums->table, key);
 
-		blame = blames->recent = table_at(&blames->table, id);
-		blame->id = id;
+		site_sum = site_sums->recent = table_at(&site_sums->table, id);
+		site_sum->id = id;
 	}
-	blame->lowest = blame->cost.faults ? MIN(blame->lowest, fault->address) : fault->address;
-	blame->highest = MAX(blame->highest, fault->address);
-	cost_add(&blame->cost, cost_of(fault));
-	return blame;
+	site_sum->lowest =
+		site_sum->cost.faults ? MIN(site_sum->lowest, fault->address) : fault->address;
+	site_sum->highest = MAX(site_sum->highest, fault->address);
+	cost_add(&site_sum->cost, cost_of(fault));
+	return site_sum;
 }
 
 /* NULL past the last. */
-static inline const struct blame *blames_next(const struct blames *blames,
-					      const struct blame *after)
+static inline const struct fault_sum *fault_sums_next(const struct fault_sums *site_sums,
+						      const struct fault_sum *after)
 {
 	uint32_t id = after ? after->id + 1 : 1;
 
-	return id < blames->table.count ? table_at(&blames->table, id) : NULL;
+	return id < site_sums->table.count ? table_at(&site_sums->table, id) : NULL;
 }
 
-#define BLAMES_EACH(item, blames)                                            \
-	for (const struct blame *(item) = blames_next(blames, NULL); (item); \
-	     (item) = blames_next(blames, item))
+#define FAULT_SUMS_EACH(item, site_sums)                                                \
+	for (const struct fault_sum *(item) = fault_sums_next(site_sums, NULL); (item); \
+	     (item) = fault_sums_next(site_sums, item))
 
 /* Amounts by name. All zeros is empty. */
 struct shares {

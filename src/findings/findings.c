@@ -12,7 +12,7 @@ struct findings {
 	struct map current_images; /* By pid, plus one. */
 	struct map heap_makers; /* By object: where its code first wrote to a heap. */
 	struct cost watched;
-	uint64_t placed; /* Faults whose mapping is known, */
+	uint64_t resolved; /* Faults whose mapping is known, */
 	uint64_t told; /* and those known to be on a present page or not. */
 	VECTOR(struct finding) found;
 };
@@ -69,7 +69,7 @@ static struct error *watch(struct sink *sink, struct fault *faults, size_t count
 		cost_add(&findings->watched, cost_of(fault));
 		if (fault->address % 4096 == 8 || fault->address % 4096 == 4)
 			note_heap_maker(findings, fault);
-		findings->placed += fault->mapping != 0;
+		findings->resolved += fault->mapping != 0;
 		findings->told += (fault->evidence & (EVIDENCE_ABSENT | EVIDENCE_PRESENT)) != 0;
 	}
 	for (size_t i = 0; i < DETECTORS; i++)
@@ -247,7 +247,7 @@ static const char *what_went_unchecked(const struct findings *findings)
 {
 	if (!findings->watched.faults)
 		return NULL;
-	if (!findings->placed)
+	if (!findings->resolved)
 		return "This input doesn't say what memory its faults were on, so nothing could be "
 		       "checked.";
 	if (findings->trace->info.flags & TRACE_SAMPLED)

@@ -21,7 +21,8 @@ struct huge_pages {
 	struct table blocks;
 	struct block *recent;
 	mapping_id recent_mapping;
-	struct blames headers; /* Where malloc may have begun a chunk with a mapping of its own. */
+	struct fault_sums
+		headers; /* Where malloc may have begun a chunk with a mapping of its own. */
 };
 
 static struct huge_pages *huge_pages_of(struct detector *detector)
@@ -64,7 +65,7 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 		/* malloc writes a header before anything else is touched. */
 		if (fault->mapping != huge->recent_mapping &&
 		    malloc_mapped_header_address(trace, fault->address))
-			blames_add(&huge->headers, fault, 0);
+			fault_sums_add(&huge->headers, fault, 0);
 		huge->recent_mapping = fault->mapping;
 	}
 }
@@ -97,7 +98,7 @@ static void sum_blocks(struct huge_pages *huge, struct huge_sum *sum)
 	struct trace *trace = huge->detector.trace;
 	struct map blocks = { 0 }, mallocs = { 0 };
 
-	BLAMES_EACH(header, &huge->headers)
+	FAULT_SUMS_EACH(header, &huge->headers)
 		if (findings_is_malloc(huge->detector.findings, header->site, false))
 			map_set(&mallocs, header->mapping, 1);
 	for (uint32_t id = 1; id < huge->blocks.count; id++) {
@@ -223,7 +224,7 @@ static void conclude(struct detector *detector)
 static void destroy(struct detector *detector)
 {
 	table_free(&huge_pages_of(detector)->blocks);
-	blames_free(&huge_pages_of(detector)->headers);
+	fault_sums_free(&huge_pages_of(detector)->headers);
 	free(huge_pages_of(detector));
 }
 
@@ -233,6 +234,6 @@ struct detector *huge_page_detector_create(void)
 
 	huge->detector = (struct detector){ watch, NULL, conclude, destroy };
 	table_init(&huge->blocks, sizeof(struct block), offsetof(struct block, cost));
-	blames_init(&huge->headers);
+	fault_sums_init(&huge->headers);
 	return &huge->detector;
 }

@@ -11,7 +11,7 @@ enum { LEAST_LATER_WAITS = 32 };
 
 struct waits {
 	struct detector detector;
-	struct blames blames; /* `marked` counts major faults, and `pages` distinct ones. */
+	struct fault_sums site_sums; /* `marked` counts major faults, and `pages` distinct ones. */
 	struct page_set anonymous; /* Owned by FIRST_WAIT and LATER_WAIT. */
 	struct page_set in_files[2]; /* Owned by objects: every process shares these pages. */
 };
@@ -51,10 +51,11 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 
 		string_id section =
 			names_data(detector->trace->names, fault->mapping, fault->address).section;
-		struct blame *blame = blames_add(&waits->blames, fault, section << 1 | again);
+		struct fault_sum *site_sum =
+			fault_sums_add(&waits->site_sums, fault, section << 1 | again);
 
-		blame->marked += fault->type == FAULT_MAJOR;
-		blame->pages += again && is_new(waits, fault, LATER_WAIT);
+		site_sum->marked += fault->type == FAULT_MAJOR;
+		site_sum->pages += again && is_new(waits, fault, LATER_WAIT);
 	}
 }
 
@@ -77,28 +78,28 @@ static void sum_waits(struct waits *waits, uint32_t wait, struct wait_sum *sum)
 	const struct trace *trace = waits->detector.trace;
 	struct map spans = { 0 };
 
-	BLAMES_EACH(blame, &waits->blames) {
-		if ((blame->variety & 1) != wait)
+	FAULT_SUMS_EACH(site_sum, &waits->site_sums) {
+		if ((site_sum->variety & 1) != wait)
 			continue;
 
-		const struct mapping *mapping = catalog_mapping(&trace->catalog, blame->mapping);
-		const char *section = trace_string(trace, blame->variety >> 1);
+		const struct mapping *mapping = catalog_mapping(&trace->catalog, site_sum->mapping);
+		const char *section = trace_string(trace, site_sum->variety >> 1);
 
-		cost_add(&sum->cost, blame->cost);
-		sum->major += blame->marked;
-		sum->pages += blame->pages;
-		sum->from_swap += mapping->type == REGION_FILE ? 0 : blame->cost.faults;
-		uint64_t span = blame->highest - blame->lowest,
-			 counted = map_get(&spans, blame->mapping);
+		cost_add(&sum->cost, site_sum->cost);
+		sum->major += site_sum->marked;
+		sum->pages += site_sum->pages;
+		sum->from_swap += mapping->type == REGION_FILE ? 0 : site_sum->cost.faults;
+		uint64_t span = site_sum->highest - site_sum->lowest,
+			 counted = map_get(&spans, site_sum->mapping);
 
 		if (span > counted) {
 			sum->span += span - counted;
-			map_set(&spans, blame->mapping, span);
+			map_set(&spans, site_sum->mapping, span);
 		}
 		shares_add(&sum->places,
 			   string_format("%s%s%s", trace_string(trace, mapping->region) ?: "?",
 					 section ? " " : "", section ?: ""),
-			   trace->totals.timed ? blame->cost.stall_ns : blame->cost.faults);
+			   trace->totals.timed ? site_sum->cost.stall_ns : site_sum->cost.faults);
 	}
 	map_free(&spans);
 }
@@ -236,7 +237,7 @@ static void destroy(struct detector *detector)
 {
 	struct waits *waits = waits_of(detector);
 
-	blames_free(&waits->blames);
+	fault_sums_free(&waits->site_sums);
 	page_set_free(&waits->anonymous);
 	page_set_free(&waits->in_files[FIRST_WAIT]);
 	page_set_free(&waits->in_files[LATER_WAIT]);
@@ -248,6 +249,6 @@ struct detector *wait_detector_create(void)
 	struct waits *waits = NEW(struct waits);
 
 	waits->detector = (struct detector){ watch, take_notice, conclude, destroy };
-	blames_init(&waits->blames);
+	fault_sums_init(&waits->site_sums);
 	return &waits->detector;
 }

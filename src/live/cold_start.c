@@ -14,7 +14,7 @@
 
 enum { MAX_LISTED = 24 };
 
-struct start_collector {
+struct cold_start {
 	struct collector collector;
 	struct trace *trace;
 	struct every_page *every_page;
@@ -81,7 +81,7 @@ static enum eviction evict(struct trace *trace, int fd, const struct map *mapped
 	return page_cache_evict(fd);
 }
 
-static void evict_files(struct start_collector *start, const program_files *paths)
+static void evict_files(struct cold_start *start, const program_files *paths)
 {
 	struct trace *trace = start->trace;
 	struct listing stayed[EVICTIONS] = { 0 }, unreadable = { 0 };
@@ -114,7 +114,7 @@ static void evict_files(struct start_collector *start, const program_files *path
 	say(trace, "these weren't evicted, because this user may not read them", &unreadable, "");
 }
 
-static struct error *make_cold(struct start_collector *start, const struct target *target)
+static struct error *make_cold(struct cold_start *start, const struct target *target)
 {
 	CLEANUP(program_files_free) program_files paths = { 0 };
 
@@ -125,7 +125,7 @@ static struct error *make_cold(struct start_collector *start, const struct targe
 	return NULL;
 }
 
-static void note_file(struct start_collector *start, object_id id, struct listing *warm)
+static void note_file(struct cold_start *start, object_id id, struct listing *warm)
 {
 	struct trace *trace = start->trace;
 	const struct object *object = catalog_object(&trace->catalog, id);
@@ -147,7 +147,7 @@ static void note_file(struct start_collector *start, object_id id, struct listin
 
 static struct error *finish(struct collector *collector)
 {
-	struct start_collector *start = CONTAINER_OF(collector, struct start_collector, collector);
+	struct cold_start *start = CONTAINER_OF(collector, struct cold_start, collector);
 	const struct catalog *catalog = &start->trace->catalog;
 	struct listing warm = { 0 };
 
@@ -164,21 +164,21 @@ static struct error *finish(struct collector *collector)
 
 static void destroy(struct collector *collector)
 {
-	struct start_collector *start = CONTAINER_OF(collector, struct start_collector, collector);
+	struct cold_start *start = CONTAINER_OF(collector, struct cold_start, collector);
 
 	every_page_destroy(start->every_page);
 	map_free(&start->evictions);
 	free(start);
 }
 
-struct error *start_collector_add(struct live *live, const struct target *target, int32_t pid,
-				  struct trace *trace)
+struct error *cold_start_add(struct session *session, const struct target *target, int32_t pid,
+			     struct trace *trace)
 {
-	struct start_collector *start = NEW(struct start_collector);
+	struct cold_start *start = NEW(struct cold_start);
 
 	start->collector = (struct collector){ .finish = finish, .destroy = destroy };
 	start->trace = trace;
-	live_add_collector(live, &start->collector);
+	session_add_collector(session, &start->collector);
 	if (target->every_page) {
 		TRY(every_page_start(pid, &start->every_page));
 		trace->info.flags |= TRACE_EVERY_PAGE;

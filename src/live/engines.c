@@ -20,25 +20,25 @@ static void describe(struct trace *trace, enum engine engine, const struct captu
 			     (trace->needs.stacks ? TRACE_STACKS : 0U);
 }
 
-struct error *engine_add_for_faults(struct live *live, const struct capture_options *options)
+struct error *engine_add_for_faults(struct session *session, const struct capture_options *options)
 {
 	if (options->engine != ENGINE_BPF)
-		return fault_collector_add(live, options);
+		return fault_collector_add(session, options);
 
-	struct error *error = bpf_faults_add(live, options);
+	struct error *error = bpf_faults_add(session, options);
 
 	if (error)
 		return without_bpf(error);
-	describe(live_events(live)->trace, ENGINE_BPF, options);
+	describe(session_events(session)->trace, ENGINE_BPF, options);
 	return NULL;
 }
 
-struct error *engine_add_for_tallies(struct live *live, const struct capture_options *options,
+struct error *engine_add_for_tallies(struct session *session, const struct capture_options *options,
 				     enum engine *chosen)
 {
-	struct trace *trace = live_events(live)->trace;
+	struct trace *trace = session_events(session)->trace;
 	struct error *error =
-		options->engine == ENGINE_PERF ? NULL : bpf_tallies_add(live, options);
+		options->engine == ENGINE_PERF ? NULL : bpf_counts_add(session, options);
 
 	if (error && options->engine == ENGINE_BPF)
 		return without_bpf(error);
@@ -52,7 +52,7 @@ struct error *engine_add_for_tallies(struct live *live, const struct capture_opt
 		return NULL;
 	}
 	if (*chosen == ENGINE_PERF)
-		perf_tallies_add(live, options);
+		perf_counts_add(session, options);
 	describe(trace, *chosen, options);
 	return NULL;
 }

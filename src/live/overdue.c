@@ -10,7 +10,7 @@ struct sighting {
 
 struct check {
 	struct assembler *assembler;
-	struct orderer *orderer;
+	struct merger *merger;
 };
 
 static struct error *deliver(struct run *run)
@@ -54,11 +54,11 @@ static void visit(void *context, const struct task *task, const struct fault *fa
 					  .tid = task->tid,
 					  .time_ns = now_ns,
 					  .fault_began_ns = fault->time_ns };
-	orderer_add(check->orderer, &sighting->run);
+	merger_add(check->merger, &sighting->run);
 }
 
-void overdue_check(struct assembler *assembler, struct orderer *orderer, uint64_t now_ns)
+void overdue_check(struct assembler *assembler, struct merger *merger, uint64_t now_ns)
 {
 	assembler_each_open(assembler, now_ns - MIN(now_ns, OVERDUE_NS), visit,
-			    &(struct check){ assembler, orderer });
+			    &(struct check){ assembler, merger });
 }

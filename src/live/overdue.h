@@ -8,4 +8,4 @@
 #define OVERDUE_NS (40 * NS_PER_MS)
 
 /* Adds an EVENT_FAULT_LEFT for each thread with an overdue fault that /proc shows to be past it. */
-void overdue_check(struct assembler *assembler, struct orderer *orderer, uint64_t now_ns);
+void overdue_check(struct assembler *assembler, struct merger *merger, uint64_t now_ns);

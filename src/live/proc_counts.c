@@ -17,10 +17,10 @@ struct reading {
 	uint64_t major;
 };
 
-struct proc_source {
+struct proc_counts {
 	struct source source;
 	struct trace *trace;
-	struct tally_sink *tallies;
+	struct counts_sink *counts_sink;
 	struct tracee tracee;
 	struct map readings; /* Of each process or thread that is watched, by its id. */
 	uint64_t newest_start_time; /* Of any process on the machine, at the last scan. */
@@ -53,7 +53,7 @@ static struct error *try_point(void *context, const struct attach_point *point)
 	return NULL;
 }
 
-bool proc_source_is_needed(const struct target *target)
+bool proc_counts_is_needed(const struct target *target)
 {
 	struct permissions permissions = { .cpu = MAX(sched_getcpu(), 0) };
 	struct target idle = *target;
@@ -85,7 +85,7 @@ static void free_readings(struct map *readings)
 }
 
 struct scan {
-	struct proc_source *source;
+	struct proc_counts *source;
 	struct map readings;
 	id_list in_cgroup;
 	bool is_first;
@@ -94,26 +94,26 @@ struct scan {
 static void note(struct scan *scan, int32_t pid, int32_t id, const struct proc_stat *stat)
 {
 	static const struct reading none;
-	struct proc_source *source = scan->source;
+	struct proc_counts *source = scan->source;
 	const struct reading *before = map_get_pointer(&source->readings, (uint32_t)id);
 	struct reading now = { stat->start_time, stat->minor, stat->major };
-	struct tally tally = { pid, stat->comm, "" };
+	struct process_counts process = { pid, stat->comm, "" };
 
 	map_set_pointer(&scan->readings, (uint32_t)id, memory_copy(&now, sizeof(now)));
 	/* An older process that has only now come into the target brings faults from outside it. */
 	if (!before || before->start_time != now.start_time)
 		before =
 			scan->is_first || now.start_time < source->newest_start_time ? &now : &none;
-	tally.counts.minor = now.minor - MIN(now.minor, before->minor);
-	tally.counts.major = now.major - MIN(now.major, before->major);
-	totals_add_tally(&source->trace->totals, &tally.counts);
-	if (tally_counts_faults(&tally.counts))
-		source->tallies->add(source->tallies, &tally);
+	process.counts.minor = now.minor - MIN(now.minor, before->minor);
+	process.counts.major = now.major - MIN(now.major, before->major);
+	totals_add_counts(&source->trace->totals, &process.counts);
+	if (fault_counts_total(&process.counts))
+		source->counts_sink->add(source->counts_sink, &process);
 }
 
 static bool is_watched(const struct scan *scan, int32_t pid, const struct proc_stat *stat)
 {
-	const struct proc_source *source = scan->source;
+	const struct proc_counts *source = scan->source;
 	const struct tracee *tracee = &source->tracee;
 	const struct reading *known = map_get_pointer(&source->readings, (uint32_t)pid);
 	uint64_t uid;
@@ -138,7 +138,7 @@ static bool is_watched(const struct scan *scan, int32_t pid, const struct proc_s
 		map_get(&scan->readings, (uint32_t)stat->parent));
 }
 
-static void scan_processes(struct proc_source *source, bool is_first)
+static void scan_processes(struct proc_counts *source, bool is_first)
 {
 	struct scan scan = { .source = source, .is_first = is_first };
 	uint64_t newest_start_time = 0;
@@ -166,7 +166,7 @@ static void scan_processes(struct proc_source *source, bool is_first)
 	VECTOR_FREE(&pids);
 }
 
-static bool is_over(const struct proc_source *source, uint64_t now_ns)
+static bool is_over(const struct proc_counts *source, uint64_t now_ns)
 {
 	const struct trace *trace = source->trace;
 	uint64_t duration_ns = source->tracee.target->duration_ns;
@@ -175,7 +175,7 @@ static bool is_over(const struct proc_source *source, uint64_t now_ns)
 	       (duration_ns && trace_elapsed_ns(trace, now_ns) >= duration_ns);
 }
 
-static struct error *follow(struct proc_source *source, struct sink *sink)
+static struct error *follow(struct proc_counts *source, struct sink *sink)
 {
 	const struct target *target = source->tracee.target;
 	struct trace_info *info = &source->trace->info;
@@ -195,7 +195,7 @@ static struct error *follow(struct proc_source *source, struct sink *sink)
 	     poll(NULL, 0, TICK_MS), now_ns = clock_ns(CLOCK_MONOTONIC)) {
 		if (now_ns < info->start_ns)
 			continue;
-		if (now_ns >= source->tallies->due_ns)
+		if (now_ns >= source->counts_sink->due_ns)
 			scan_processes(source, !has_begun);
 		has_begun = true;
 		TRY(sink_tick(sink, now_ns));
@@ -207,7 +207,7 @@ static struct error *follow(struct proc_source *source, struct sink *sink)
 
 static struct error *run(struct source *base, struct sink *sink)
 {
-	struct proc_source *source = CONTAINER_OF(base, struct proc_source, source);
+	struct proc_counts *source = CONTAINER_OF(base, struct proc_counts, source);
 
 	signals_watch(source->tracee.launch.pid, -1);
 
@@ -220,19 +220,19 @@ static struct error *run(struct source *base, struct sink *sink)
 
 static void destroy(struct source *base)
 {
-	struct proc_source *source = CONTAINER_OF(base, struct proc_source, source);
+	struct proc_counts *source = CONTAINER_OF(base, struct proc_counts, source);
 
 	free_readings(&source->readings);
 	tracee_close(&source->tracee);
 	free(source);
 }
 
-struct error *proc_source_open(const struct target *target, struct tally_sink *tallies,
+struct error *proc_counts_open(const struct target *target, struct counts_sink *counts_sink,
 			       struct trace *trace, struct source **opened)
 {
-	struct proc_source *source = NEW(struct proc_source);
+	struct proc_counts *source = NEW(struct proc_counts);
 
-	*source = (struct proc_source){ { run, destroy }, trace, tallies };
+	*source = (struct proc_counts){ { run, destroy }, trace, counts_sink };
 	*opened = &source->source;
 	trace->info.engine = catalog_add_string(&trace->catalog, "proc");
 	return tracee_open(&source->tracee, target, trace);

@@ -9,8 +9,9 @@
 #include "trace/trace.h"
 
 /* Whether the kernel refuses this user the target, and /proc can stand in. */
-bool proc_source_is_needed(const struct target *target);
+bool proc_counts_is_needed(const struct target *target);
 /* Forks the target's command, if it has one. The sink gets only ticks. Destroy the source whatever
  * this returns. */
-MUST_CHECK struct error *proc_source_open(const struct target *target, struct tally_sink *tallies,
-					  struct trace *trace, struct source **source);
+MUST_CHECK struct error *proc_counts_open(const struct target *target,
+					  struct counts_sink *counts_sink, struct trace *trace,
+					  struct source **source);

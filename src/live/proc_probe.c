@@ -56,7 +56,7 @@ static struct error *describe(struct system_probe *probe, int32_t pid, struct as
 static string_id cgroup_path(struct system_probe *probe, uint64_t cgroup_id, int32_t pid,
 			     int32_t tid)
 {
-	struct live_probe *live = CONTAINER_OF(probe, struct live_probe, probe);
+	struct proc_probe *live = CONTAINER_OF(probe, struct proc_probe, probe);
 
 	if (!map_get(&live->cgroups, cgroup_id)) {
 		AUTO_FREE char *path = cgroup_path_of(cgroup_id, pid, tid);
@@ -94,7 +94,7 @@ static bool accept_word(struct reader *line, const char *word)
 	return true;
 }
 
-static void read_mounts(struct live_probe *live, int32_t pid)
+static void read_mounts(struct proc_probe *live, int32_t pid)
 {
 	AUTO_BUFFER mounts = { 0 };
 
@@ -120,7 +120,7 @@ static void read_mounts(struct live_probe *live, int32_t pid)
 
 static bool is_in_memory(struct system_probe *probe, int32_t pid, const struct file_identity *file)
 {
-	struct live_probe *live = CONTAINER_OF(probe, struct live_probe, probe);
+	struct proc_probe *live = CONTAINER_OF(probe, struct proc_probe, probe);
 
 	if (file->device_major || !file->device_minor)
 		return false;
@@ -156,7 +156,7 @@ static void parse_maps(const struct buffer *text, struct maps_reading *reading)
 static bool read_maps(struct system_probe *probe, int32_t pid, int32_t tid,
 		      struct maps_reading *reading)
 {
-	struct live_probe *live = CONTAINER_OF(probe, struct live_probe, probe);
+	struct proc_probe *live = CONTAINER_OF(probe, struct proc_probe, probe);
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 	AUTO_BUFFER text = { 0 };
 
@@ -175,14 +175,14 @@ static bool read_maps(struct system_probe *probe, int32_t pid, int32_t tid,
 	return read;
 }
 
-void live_probe_init(struct live_probe *probe, struct trace *trace)
+void proc_probe_init(struct proc_probe *probe, struct trace *trace)
 {
-	*probe = (struct live_probe){ .probe = { describe, cgroup_path, heap_start, stack_anchor,
+	*probe = (struct proc_probe){ .probe = { describe, cgroup_path, heap_start, stack_anchor,
 						 is_in_memory, read_maps },
 				      .trace = trace };
 }
 
-void live_probe_free(struct live_probe *probe)
+void proc_probe_free(struct proc_probe *probe)
 {
 	map_free(&probe->cgroups);
 	map_free(&probe->filesystems);

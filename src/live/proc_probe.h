@@ -3,7 +3,7 @@
 
 #include "assemble/assembler.h"
 
-struct live_probe {
+struct proc_probe {
 	struct system_probe probe;
 	struct trace *trace;
 	struct map cgroups; /* From an id to one more than its path's string. */
@@ -11,5 +11,5 @@ struct live_probe {
 	uint64_t readings_paid_ns; /* When the time spent on reading maps will have been earned. */
 };
 
-void live_probe_init(struct live_probe *probe, struct trace *trace);
-void live_probe_free(struct live_probe *probe);
+void proc_probe_init(struct proc_probe *probe, struct trace *trace);
+void proc_probe_free(struct proc_probe *probe);

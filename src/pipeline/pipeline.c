@@ -144,11 +144,11 @@ struct error *pipeline_run(struct pipeline *pipeline, struct sink *sink)
 	}
 
 	struct sink *selector = selector_create(pipeline->trace, &selection, sink);
-	struct sink *diagnoser = diagnoser_create(pipeline->trace, selector);
+	struct sink *classifier = classifier_create(pipeline->trace, selector);
 	struct error *error =
-		pipeline->source->run(pipeline->source, diagnoser) ?: sink_finish(diagnoser);
+		pipeline->source->run(pipeline->source, classifier) ?: sink_finish(classifier);
 
-	sink_destroy(diagnoser);
+	sink_destroy(classifier);
 	sink_destroy(selector);
 	sink_destroy(sink);
 	error = error_first(error, stream_close(pipeline->output));

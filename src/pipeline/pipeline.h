@@ -10,7 +10,7 @@ struct pipeline {
 	const struct options *options;
 	struct trace *trace;
 	struct source *source;
-	struct live *live; /* One of these two is set. */
+	struct session *live; /* One of these two is set. */
 	struct input *input;
 	struct stream *output;
 	bool quiet;

@@ -2,94 +2,95 @@
 
 #include "trace/stage.h"
 
-struct tallier {
+struct process_counter {
 	struct stage stage;
 	struct trace *trace;
-	struct tally_sink *tallies;
+	struct counts_sink *counts_sink;
 	struct map commands; /* The name of each process's first thread, by pid. */
 	bool is_saved;
 };
 
-static struct tallier *tallier_of(struct sink *sink)
+static struct process_counter *counter_of(struct sink *sink)
 {
-	return CONTAINER_OF(sink, struct tallier, stage.sink);
+	return CONTAINER_OF(sink, struct process_counter, stage.sink);
 }
 
-static string_id command_of(struct tallier *tallier, const struct task *task)
+static string_id command_of(struct process_counter *counter, const struct task *task)
 {
 	if (task->pid != task->tid)
-		return (string_id)map_get(&tallier->commands, (uint32_t)task->pid) ?: task->comm;
-	map_set(&tallier->commands, (uint32_t)task->pid, task->comm);
+		return (string_id)map_get(&counter->commands, (uint32_t)task->pid) ?: task->comm;
+	map_set(&counter->commands, (uint32_t)task->pid, task->comm);
 	return task->comm;
 }
 
 /* However long a file is silent, that makes one interval. */
-static struct error *tick_until(struct tallier *tallier, uint64_t time_ns)
+static struct error *tick_until(struct process_counter *counter, uint64_t time_ns)
 {
-	const struct tally_sink *tallies = tallier->tallies;
-	struct sink *next = tallier->stage.next;
+	const struct counts_sink *counts_sink = counter->counts_sink;
+	struct sink *next = counter->stage.next;
 
-	if (!tallies->due_ns)
-		TRY(sink_tick(next, tallier->trace->info.start_ns));
-	if (time_ns >= tallies->due_ns)
-		TRY(sink_tick(next, tallies->due_ns));
-	if (time_ns >= tallies->due_ns)
-		TRY(sink_tick(next, time_ns - (time_ns - tallies->due_ns) % tallies->interval_ns));
+	if (!counts_sink->due_ns)
+		TRY(sink_tick(next, counter->trace->info.start_ns));
+	if (time_ns >= counts_sink->due_ns)
+		TRY(sink_tick(next, counts_sink->due_ns));
+	if (time_ns >= counts_sink->due_ns)
+		TRY(sink_tick(next, time_ns - (time_ns - counts_sink->due_ns) %
+						      counts_sink->interval_ns));
 	return NULL;
 }
 
 static struct error *take_faults(struct sink *sink, struct fault *faults, size_t count)
 {
-	struct tallier *tallier = tallier_of(sink);
-	const struct trace *trace = tallier->trace;
+	struct process_counter *counter = counter_of(sink);
+	const struct trace *trace = counter->trace;
 
 	for (const struct fault *fault = faults; fault < faults + count; fault++) {
 		const struct task *task = catalog_task(&trace->catalog, fault->task);
-		struct tally tally = {
+		struct process_counts process = {
 			.pid = task->pid,
-			.command = trace_string(trace, command_of(tallier, task)) ?: "",
+			.command = trace_string(trace, command_of(counter, task)) ?: "",
 			.cgroup = trace_string(trace, task->cgroup) ?: "",
-			.counts = tally_counts_of(fault->type, fault->duration_ns, fault->weight),
+			.counts = fault_counts_of(fault->type, fault->duration_ns, fault->weight),
 		};
 
-		if (tallier->is_saved)
-			TRY(tick_until(tallier, fault->time_ns));
-		tallier->tallies->add(tallier->tallies, &tally);
+		if (counter->is_saved)
+			TRY(tick_until(counter, fault->time_ns));
+		counter->counts_sink->add(counter->counts_sink, &process);
 	}
-	return sink_faults(tallier->stage.next, faults, count);
+	return sink_faults(counter->stage.next, faults, count);
 }
 
 static struct error *take_notice(struct sink *sink, const struct notice *notice)
 {
-	struct tallier *tallier = tallier_of(sink);
-	const struct task *task = catalog_task(&tallier->trace->catalog, notice->task);
+	struct process_counter *counter = counter_of(sink);
+	const struct task *task = catalog_task(&counter->trace->catalog, notice->task);
 
-	command_of(tallier, task);
+	command_of(counter, task);
 	if (notice->type == NOTICE_EXIT && notice->image_ends)
-		map_remove(&tallier->commands, (uint32_t)task->pid);
-	return sink_notice(tallier->stage.next, notice);
+		map_remove(&counter->commands, (uint32_t)task->pid);
+	return sink_notice(counter->stage.next, notice);
 }
 
 static void destroy(struct sink *sink)
 {
-	struct tallier *tallier = tallier_of(sink);
+	struct process_counter *counter = counter_of(sink);
 
-	sink_destroy(tallier->stage.next);
-	map_free(&tallier->commands);
-	free(tallier);
+	sink_destroy(counter->stage.next);
+	map_free(&counter->commands);
+	free(counter);
 }
 
-struct sink *tallier_create(struct trace *trace, bool is_saved, struct tally_sink *tallies,
-			    struct sink *next)
+struct sink *process_counter_create(struct trace *trace, bool is_saved,
+				    struct counts_sink *counts_sink, struct sink *next)
 {
-	struct tallier *tallier = NEW(struct tallier);
+	struct process_counter *counter = NEW(struct process_counter);
 
-	stage_init(&tallier->stage, next);
-	tallier->stage.sink.faults = take_faults;
-	tallier->stage.sink.notice = take_notice;
-	tallier->stage.sink.destroy = destroy;
-	tallier->trace = trace;
-	tallier->tallies = tallies;
-	tallier->is_saved = is_saved;
-	return &tallier->stage.sink;
+	stage_init(&counter->stage, next);
+	counter->stage.sink.faults = take_faults;
+	counter->stage.sink.notice = take_notice;
+	counter->stage.sink.destroy = destroy;
+	counter->trace = trace;
+	counter->counts_sink = counts_sink;
+	counter->is_saved = is_saved;
+	return &counter->stage.sink;
 }

@@ -8,5 +8,5 @@
  * Everything goes on to `next` too, which it owns. For a saved input, it also makes the ticks that
  * the tallies are due at, from the faults' own times.
  */
-struct sink *tallier_create(struct trace *trace, bool is_saved, struct tally_sink *tallies,
-			    struct sink *next);
+struct sink *process_counter_create(struct trace *trace, bool is_saved,
+				    struct counts_sink *counts_sink, struct sink *next);

@@ -295,8 +295,8 @@ static site_id add_reused_site(struct names *names, site_id id)
 	reused.variant |= JIT_REUSED;
 	site.object = catalog_add_object(catalog, &reused);
 	id = catalog_add_site(catalog, &site);
-	names_learn_code(names, id,
-			 &(struct code_name){ .address = site.offset, .object = reused.name });
+	names_add_code(names, id,
+		       &(struct code_name){ .address = site.offset, .object = reused.name });
 	return id;
 }
 
@@ -398,7 +398,7 @@ void names_finish(struct names *names)
 	VECTOR_FREE(&shortfalls);
 }
 
-void names_learn_code(struct names *names, site_id site, const struct code_name *name)
+void names_add_code(struct names *names, site_id site, const struct code_name *name)
 {
 	struct named_site *named = VECTOR_AT(&names->sites, site);
 
@@ -406,7 +406,7 @@ void names_learn_code(struct names *names, site_id site, const struct code_name 
 	named->is_final = true;
 }
 
-void names_learn_source(struct names *names, site_id site, struct source_lines lines)
+void names_add_source(struct names *names, site_id site, struct source_lines lines)
 {
 	struct named_site *named = VECTOR_AT(&names->sites, site);
 
@@ -417,7 +417,7 @@ void names_learn_source(struct names *names, site_id site, struct source_lines l
 	named->has_source = true;
 }
 
-void names_learn_layout(struct names *names, object_id object, const struct layout *layout)
+void names_add_layout(struct names *names, object_id object, const struct layout *layout)
 {
 	struct layout *own = &binary_of(names, object)->layout;
 	struct build_id id = layout_build_id(layout);
@@ -431,24 +431,24 @@ void names_learn_layout(struct names *names, object_id object, const struct layo
 	memcpy(own->build_id, id.bytes, sizeof(own->build_id));
 }
 
-void names_learn_variable(struct names *names, object_id object, const struct symbol *variable)
+void names_add_variable(struct names *names, object_id object, const struct symbol *variable)
 {
 	symbol_table_add(&binary_of(names, object)->learned_variables, variable->start,
 			 variable->size, variable->name, 0);
 }
 
-void names_learn_kernel(struct names *names, const struct kernel_identity *kernel)
+void names_add_kernel(struct names *names, const struct kernel_identity *kernel)
 {
 	names->kernel.identity = *kernel;
 }
 
-void names_learn_kernel_range(struct names *names, uint64_t start, uint64_t size, string_id module,
-			      string_id function)
+void names_add_kernel_range(struct names *names, uint64_t start, uint64_t size, string_id module,
+			    string_id function)
 {
 	kernel_add_range(&names->kernel, start, size, (struct kernel_range){ module, function });
 }
 
-void names_learn_kallsyms(struct names *names, const char *path)
+void names_add_kallsyms(struct names *names, const char *path)
 {
 	struct finder *finder = &names->finder;
 

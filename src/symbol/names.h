@@ -104,18 +104,18 @@ void names_count_faults(struct names *names, const struct fault *faults, size_t 
 void names_finish(struct names *names);
 
 /* A recording gives back what the calls above answered when it was made. Each takes a copy. */
-void names_learn_code(struct names *names, site_id site, const struct code_name *name);
-void names_learn_source(struct names *names, site_id site, struct source_lines lines);
-void names_learn_layout(struct names *names, object_id object, const struct layout *layout);
-void names_learn_variable(struct names *names, object_id object, const struct symbol *variable);
+void names_add_code(struct names *names, site_id site, const struct code_name *name);
+void names_add_source(struct names *names, site_id site, struct source_lines lines);
+void names_add_layout(struct names *names, object_id object, const struct layout *layout);
+void names_add_variable(struct names *names, object_id object, const struct symbol *variable);
 
 /* For inputs that hold no kernel names. Without it, this machine's kernel never lends its own. */
-void names_learn_kernel(struct names *names, const struct kernel_identity *kernel);
+void names_add_kernel(struct names *names, const struct kernel_identity *kernel);
 /* Code outside the kernel's image: a whole module where `function` is 0, else a BPF program. */
-void names_learn_kernel_range(struct names *names, uint64_t start, uint64_t size, string_id module,
-			      string_id function);
+void names_add_kernel_range(struct names *names, uint64_t start, uint64_t size, string_id module,
+			    string_id function);
 /* A copy of kallsyms that came with the input. One that the options name comes first. */
-void names_learn_kallsyms(struct names *names, const char *path);
+void names_add_kallsyms(struct names *names, const char *path);
 /* A new descriptor for vmlinux, or -1. `shift` is how far the kernel ran from where it was linked.
  */
 int names_open_kernel_image(struct names *names, uint64_t *shift);

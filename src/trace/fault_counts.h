@@ -10,7 +10,7 @@ static const uint64_t stall_bounds_ns[STALL_BUCKETS - 1] = {
 	2500, 10000, 25000, 100000, 1000000, 10000000, 100000000, 1000000000,
 };
 
-struct tally_counts {
+struct fault_counts {
 	uint64_t minor;
 	uint64_t major;
 	uint64_t unfinished;
@@ -19,7 +19,7 @@ struct tally_counts {
 	uint64_t timed[STALL_BUCKETS]; /* The faults that stall_ns covers, by their duration. */
 };
 
-static inline void tally_counts_time(struct tally_counts *counts, uint64_t duration_ns,
+static inline void fault_counts_time(struct fault_counts *counts, uint64_t duration_ns,
 				     uint64_t weight)
 {
 	uint64_t bucket = 0;
@@ -30,7 +30,7 @@ static inline void tally_counts_time(struct tally_counts *counts, uint64_t durat
 	counts->stall_ns += duration_ns * weight;
 }
 
-static inline void tally_counts_add(struct tally_counts *sum, const struct tally_counts *part)
+static inline void fault_counts_add(struct fault_counts *sum, const struct fault_counts *part)
 {
 	sum->minor += part->minor;
 	sum->major += part->major;
@@ -41,7 +41,7 @@ static inline void tally_counts_add(struct tally_counts *sum, const struct tally
 		sum->timed[i] += part->timed[i];
 }
 
-static inline uint64_t tally_counts_faults(const struct tally_counts *counts)
+static inline uint64_t fault_counts_total(const struct fault_counts *counts)
 {
 	return counts->minor + counts->major + counts->unfinished + counts->unknown;
 }

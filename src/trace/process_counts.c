@@ -1,18 +1,18 @@
 #include "trace/process_counts.h"
 
-struct tally_counts tally_counts_of(enum fault_type type, uint64_t duration_ns, uint64_t weight)
+struct fault_counts fault_counts_of(enum fault_type type, uint64_t duration_ns, uint64_t weight)
 {
-	struct tally_counts counts = { .minor = type == FAULT_MINOR ? weight : 0,
+	struct fault_counts counts = { .minor = type == FAULT_MINOR ? weight : 0,
 				       .major = type == FAULT_MAJOR ? weight : 0,
 				       .unfinished = type == FAULT_UNFINISHED ? weight : 0,
 				       .unknown = type == FAULT_UNKNOWN ? weight : 0 };
 
 	if (duration_ns != UNMEASURED)
-		tally_counts_time(&counts, duration_ns, weight);
+		fault_counts_time(&counts, duration_ns, weight);
 	return counts;
 }
 
-uint64_t tally_counts_timed(const struct tally_counts *counts)
+uint64_t fault_counts_timed(const struct fault_counts *counts)
 {
 	uint64_t timed = 0;
 
@@ -21,7 +21,7 @@ uint64_t tally_counts_timed(const struct tally_counts *counts)
 	return timed;
 }
 
-void tally_counts_subtract(struct tally_counts *sum, const struct tally_counts *part)
+void fault_counts_subtract(struct fault_counts *sum, const struct fault_counts *part)
 {
 	sum->minor -= part->minor;
 	sum->major -= part->major;

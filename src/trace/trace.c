@@ -29,14 +29,14 @@ void trace_destroy(struct trace *trace)
 	free(trace);
 }
 
-void totals_add_tally(struct totals *totals, const struct tally_counts *counts)
+void totals_add_counts(struct totals *totals, const struct fault_counts *counts)
 {
 	totals->by_type[FAULT_MINOR] += counts->minor;
 	totals->by_type[FAULT_MAJOR] += counts->major;
 	totals->by_type[FAULT_UNFINISHED] += counts->unfinished;
 	totals->by_type[FAULT_UNKNOWN] += counts->unknown;
 	totals->stall_ns += counts->stall_ns;
-	totals->timed += tally_counts_timed(counts);
+	totals->timed += fault_counts_timed(counts);
 }
 
 uint64_t totals_faults(const struct totals *totals)

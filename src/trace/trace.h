@@ -115,7 +115,7 @@ static inline void totals_count(struct totals *totals, const struct fault *fault
 	totals->timed += fault->duration_ns == UNMEASURED ? 0 : fault->weight;
 }
 
-void totals_add_tally(struct totals *totals, const struct tally_counts *counts);
+void totals_add_counts(struct totals *totals, const struct fault_counts *counts);
 uint64_t totals_faults(const struct totals *totals);
 /* These two are UNMEASURED where they can't be known. */
 uint64_t totals_untraced(const struct totals *totals);

@@ -31,14 +31,14 @@ bool fuzz_input(struct reader input)
 				      .commit = { 8, 8 },
 				      .data = { 16, 240 },
 				      .page_size = 256 };
-	struct orderer orderer = { 0 };
+	struct merger merger = { 0 };
 	uint64_t watermark_ns = UINT64_MAX;
 
 	fuzz_write("pages", input);
 	VECTOR_PUSH(&pages.pipes, (struct ftrace_pipe){ file_open_regular(AT_FDCWD, "pages"), 0 });
-	ftrace_pages_collect(&pages, &orderer, &watermark_ns);
-	FUZZ_ASSERT(fuzz_succeeded(orderer_release(&orderer, watermark_ns)));
-	orderer_free(&orderer);
+	ftrace_pages_collect(&pages, &merger, &watermark_ns);
+	FUZZ_ASSERT(fuzz_succeeded(merger_release(&merger, watermark_ns)));
+	merger_free(&merger);
 	ftrace_pages_close(&pages);
 	return tracepoint_format_id(reading.format) && reading.values;
 }

@@ -163,7 +163,7 @@ static void destroy(struct run *run)
 /* Each pass takes from every ring all up to the watermark, and by chance some records past it. */
 static void replay(struct simulation *sim)
 {
-	struct orderer orderer = { 0 };
+	struct merger merger = { 0 };
 	size_t taken[CPUS] = { 0 };
 
 	for (uint64_t watermark_ns = 0; watermark_ns <= sim->now_ns;) {
@@ -187,13 +187,13 @@ static void replay(struct simulation *sim)
 						 sim->assembler,
 						 ring + first,
 						 ring + taken[cpu] };
-			orderer_add(&orderer, &slice->run);
+			merger_add(&merger, &slice->run);
 		}
-		assert_succeeds(orderer_release(&orderer, watermark_ns));
+		assert_succeeds(merger_release(&merger, watermark_ns));
 		assert_succeeds(assembler_advance(sim->assembler, watermark_ns));
 	}
 	assert_succeeds(assembler_finish(sim->assembler));
-	orderer_free(&orderer);
+	merger_free(&merger);
 }
 
 static void run_seed(uint64_t seed, bool lossy)

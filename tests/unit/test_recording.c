@@ -2,7 +2,7 @@
 #include "format/recording/chunks.h"
 #include "format/recording/recording.h"
 #include "format/recording/records.h"
-#include "inventor.h"
+#include "random_trace.h"
 #include "transcript.h"
 
 #include "base/file.h"
@@ -15,7 +15,7 @@ enum { TICK_EVERY = 40 };
 static void record_invented(uint64_t seed, size_t steps, size_t tick_every,
 			    struct transcript *truth, struct buffer *file)
 {
-	struct inventor inventor = { truth->trace, seed };
+	struct random_trace random_trace = { truth->trace, seed };
 	struct stream output = { .fd = memfd_create("recording", 0) };
 	struct recording_progress progress = { 0 };
 	struct fault fault = { 0 };
@@ -25,14 +25,14 @@ static void record_invented(uint64_t seed, size_t steps, size_t tick_every,
 	assert_succeeds(recording_sink_create(truth->trace, &output,
 					      &(struct recording_options){ 0 }, &progress, &sink));
 	for (size_t step = 1; step <= steps; step++) {
-		if (step < 2000 && !pick(&inventor, 20))
-			invent_definitions(&inventor);
-		if (pick(&inventor, 8)) {
-			invent_fault(&inventor, &fault);
+		if (step < 2000 && !pick(&random_trace, 20))
+			invent_definitions(&random_trace);
+		if (pick(&random_trace, 8)) {
+			invent_fault(&random_trace, &fault);
 			assert_succeeds(sink_faults(&truth->sink, &fault, 1)
 						?: sink_faults(sink, &fault, 1));
 		} else {
-			struct notice notice = invent_notice(&inventor);
+			struct notice notice = invent_notice(&random_trace);
 
 			assert_succeeds(sink_notice(&truth->sink, &notice)
 						?: sink_notice(sink, &notice));

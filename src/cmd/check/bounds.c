@@ -11,12 +11,12 @@ struct offender_key {
 	uint32_t is_major;
 };
 
-struct auditor {
+struct bounds_sink {
 	struct sink sink;
 	struct trace *trace;
-	struct audit audit;
-	struct spending *spending;
-	struct ledger *ledger;
+	struct bounds_options options;
+	struct usage *usage;
+	struct counter_poller *poller;
 	bool reads_counters;
 	struct table offenders; /* Their ids, less one, index the spending's. */
 	uint64_t untyped; /* Judged faults that may have been major. */
@@ -24,13 +24,13 @@ struct auditor {
 	bool saw_loss;
 };
 
-static void charge(struct auditor *auditor, const struct fault *fault)
+static void charge(struct bounds_sink *checker, const struct fault *fault)
 {
-	struct spending *spending = auditor->spending;
+	struct usage *usage = checker->usage;
 	bool is_major = fault->type == FAULT_MAJOR;
-	uint32_t id = table_intern(&auditor->offenders,
+	uint32_t id = table_intern(&checker->offenders,
 				   &(struct offender_key){ fault->site, fault->stack, is_major });
-	struct offender *offender = VECTOR_AT(&spending->offenders, id - 1);
+	struct offender *offender = VECTOR_AT(&usage->offenders, id - 1);
 	const uint64_t cost[BUDGET_ITEMS] = { fault->weight, is_major ? fault->weight : 0,
 					      fault_stall_ns(fault) };
 
@@ -39,70 +39,70 @@ static void charge(struct auditor *auditor, const struct fault *fault)
 		offender->slowest = *fault;
 	for (size_t item = 0; item < BUDGET_ITEMS; item++) {
 		offender->spent[item] += cost[item];
-		spending->traced[item] += cost[item];
+		usage->traced[item] += cost[item];
 	}
-	auditor->untyped += fault->type == FAULT_UNKNOWN ? fault->weight : 0;
+	checker->untyped += fault->type == FAULT_UNKNOWN ? fault->weight : 0;
 }
 
-static void judge(struct auditor *auditor, const struct fault *fault)
+static void judge(struct bounds_sink *checker, const struct fault *fault)
 {
-	struct filter *filter = auditor->audit.filter;
-	struct spending *spending = auditor->spending;
+	struct filter *filter = checker->options.filter;
+	struct usage *usage = checker->usage;
 
-	if (!filter || filter_matches(filter, auditor->trace, fault)) {
-		charge(auditor, fault);
+	if (!filter || filter_matches(filter, checker->trace, fault)) {
+		charge(checker, fault);
 		return;
 	}
 
-	const struct field *unknown = filter_doubt(filter, auditor->trace, fault);
+	const struct field *unknown = filter_doubt(filter, checker->trace, fault);
 	bool may_be_major = fault->type == FAULT_MAJOR || fault->type == FAULT_UNKNOWN;
 
-	spending->undecided_field = unknown ? unknown->name : spending->undecided_field;
-	spending->undecided[BUDGET_FAULTS] += fault->weight;
-	spending->undecided[BUDGET_MAJOR] += may_be_major ? fault->weight : 0;
-	spending->undecided[BUDGET_STALL] += fault_stall_ns(fault);
+	usage->undecided_field = unknown ? unknown->name : usage->undecided_field;
+	usage->undecided[BUDGET_FAULTS] += fault->weight;
+	usage->undecided[BUDGET_MAJOR] += may_be_major ? fault->weight : 0;
+	usage->undecided[BUDGET_STALL] += fault_stall_ns(fault);
 }
 
 static struct error *on_faults(struct sink *sink, struct fault *faults, size_t count)
 {
-	struct auditor *auditor = CONTAINER_OF(sink, struct auditor, sink);
+	struct bounds_sink *checker = CONTAINER_OF(sink, struct bounds_sink, sink);
 
 	for (const struct fault *fault = faults; fault < faults + count; fault++) {
-		if (ledger_fault(auditor->ledger, fault))
-			judge(auditor, fault);
-		auditor->nameless += !catalog_task(&auditor->trace->catalog, fault->task)->comm;
+		if (counter_poller_fault(checker->poller, fault))
+			judge(checker, fault);
+		checker->nameless += !catalog_task(&checker->trace->catalog, fault->task)->comm;
 	}
 	return NULL;
 }
 
 static struct error *on_notice(struct sink *sink, const struct notice *notice)
 {
-	struct auditor *auditor = CONTAINER_OF(sink, struct auditor, sink);
+	struct bounds_sink *checker = CONTAINER_OF(sink, struct bounds_sink, sink);
 
-	auditor->saw_loss |= notice->type == NOTICE_LOSS;
-	ledger_notice(auditor->ledger, notice);
+	checker->saw_loss |= notice->type == NOTICE_LOSS;
+	counter_poller_notice(checker->poller, notice);
 	return NULL;
 }
 
 static struct error *on_tick(struct sink *sink, uint64_t now_ns)
 {
-	ledger_tick(CONTAINER_OF(sink, struct auditor, sink)->ledger, now_ns);
+	counter_poller_tick(CONTAINER_OF(sink, struct bounds_sink, sink)->poller, now_ns);
 	return NULL;
 }
 
-static bool judges_everything(const struct auditor *auditor)
+static bool judges_everything(const struct bounds_sink *checker)
 {
-	const struct audit *audit = &auditor->audit;
+	const struct bounds_options *options = &checker->options;
 	bool is_excerpt =
-		!audit->is_live && (audit->target->delay_ns || audit->target->duration_ns);
+		!options->is_live && (options->target->delay_ns || options->target->duration_ns);
 
-	return !audit->scope.thread && !audit->scope.after_ns && !is_excerpt;
+	return !options->scope.thread && !options->scope.after_ns && !is_excerpt;
 }
 
 /* The whole trace's count bounds that of any part of it, and is exact for the whole. */
-static void bound_by_totals(const struct auditor *auditor, struct interval hidden[COUNT_KINDS])
+static void bound_by_totals(const struct bounds_sink *checker, struct interval hidden[COUNT_KINDS])
 {
-	const struct totals *totals = &auditor->trace->totals;
+	const struct totals *totals = &checker->trace->totals;
 	const uint64_t counted[COUNT_KINDS] = { totals->kernel_count, totals->kernel_major };
 	const uint64_t traced[COUNT_KINDS] = {
 		totals->by_type[FAULT_MINOR] + totals->by_type[FAULT_MAJOR],
@@ -116,36 +116,36 @@ static void bound_by_totals(const struct auditor *auditor, struct interval hidde
 
 		uint64_t all = counted[kind] - traced[kind];
 
-		hidden[kind].high = judges_everything(auditor) ? all : MIN(hidden[kind].high, all);
-		hidden[kind].low = judges_everything(auditor) ? all : MIN(hidden[kind].low, all);
+		hidden[kind].high = judges_everything(checker) ? all : MIN(hidden[kind].high, all);
+		hidden[kind].low = judges_everything(checker) ? all : MIN(hidden[kind].low, all);
 	}
 	hidden[COUNT_MAJOR].high = MIN(hidden[COUNT_MAJOR].high, hidden[COUNT_ALL].high);
 }
 
-static const char *why_unbounded(const struct auditor *auditor)
+static const char *why_unbounded(const struct bounds_sink *checker)
 {
-	if (auditor->reads_counters)
+	if (checker->reads_counters)
 		return "a thread's counters were gone, or another's, before they could be read\n"
 		       "keep its process alive a moment longer, or have its parent wait for it";
-	if (auditor->audit.is_live)
+	if (checker->options.is_live)
 		return "no counter covers exactly the tasks that were traced\n"
 		       "launch the program under check, or attach to it with -p";
 	return "this input lacks the kernel's own count of faults\n"
 	       "run the program under check itself";
 }
 
-static void settle_bounds(struct auditor *auditor)
+static void settle_bounds(struct bounds_sink *checker)
 {
-	struct spending *spending = auditor->spending;
-	struct ledger_summary *threads = &spending->threads;
+	struct usage *usage = checker->usage;
+	struct thread_totals *threads = &usage->threads;
 	struct interval *hidden = threads->hidden;
-	const uint64_t *traced = spending->traced;
+	const uint64_t *traced = usage->traced;
 
-	for (size_t kind = 0; kind < COUNT_KINDS && !auditor->reads_counters; kind++)
-		hidden[kind] = (struct interval){ 0, spending->traced_only ? 0 : UNMEASURED };
-	if (!spending->traced_only)
-		bound_by_totals(auditor, hidden);
-	if (!auditor->reads_counters)
+	for (size_t kind = 0; kind < COUNT_KINDS && !checker->reads_counters; kind++)
+		hidden[kind] = (struct interval){ 0, usage->traced_only ? 0 : UNMEASURED };
+	if (!usage->traced_only)
+		bound_by_totals(checker, hidden);
+	if (!checker->reads_counters)
 		threads->suspects.count = 0;
 	/* No thread had more than all together, and a lone one had them all. */
 	VECTOR_EACH(suspect, &threads->suspects) {
@@ -155,147 +155,146 @@ static void settle_bounds(struct auditor *auditor)
 			suspect->faults = hidden[COUNT_ALL];
 	}
 	if (hidden[COUNT_ALL].high == UNMEASURED)
-		spending->unbounded = why_unbounded(auditor);
+		usage->unbounded = why_unbounded(checker);
 
 	uint64_t unmeasured_ns = hidden[COUNT_ALL].high ? threads->suspect_ns : threads->untimed_ns;
 
 	/* Threads that nothing has shown may have stalled too, and for any time. */
-	if ((spending->unbounded && !auditor->reads_counters) ||
-	    auditor->trace->info.flags & TRACE_NO_TIMES)
+	if ((usage->unbounded && !checker->reads_counters) ||
+	    checker->trace->info.flags & TRACE_NO_TIMES)
 		unmeasured_ns = UNMEASURED;
-	spending->bounds[BUDGET_FAULTS] =
+	usage->bounds[BUDGET_FAULTS] =
 		(struct interval){ traced[BUDGET_FAULTS] + hidden[COUNT_ALL].low,
 				   bound_add(traced[BUDGET_FAULTS], hidden[COUNT_ALL].high) };
-	spending->bounds[BUDGET_MAJOR] =
+	usage->bounds[BUDGET_MAJOR] =
 		(struct interval){ traced[BUDGET_MAJOR] + hidden[COUNT_MAJOR].low,
-				   bound_add(traced[BUDGET_MAJOR] + auditor->untyped,
+				   bound_add(traced[BUDGET_MAJOR] + checker->untyped,
 					     hidden[COUNT_MAJOR].high) };
 	/* No fault is over in less than a nanosecond. */
-	spending->bounds[BUDGET_STALL] =
+	usage->bounds[BUDGET_STALL] =
 		(struct interval){ traced[BUDGET_STALL] + hidden[COUNT_ALL].low,
 				   bound_add(traced[BUDGET_STALL],
 					     MAX(unmeasured_ns, hidden[COUNT_ALL].low)) };
 	for (size_t item = 0; item < BUDGET_ITEMS; item++)
-		spending->bounds[item].high =
-			bound_add(spending->bounds[item].high, spending->undecided[item]);
+		usage->bounds[item].high =
+			bound_add(usage->bounds[item].high, usage->undecided[item]);
 }
 
-static void doubt_the_input(struct auditor *auditor)
+static void doubt_the_input(struct bounds_sink *checker)
 {
-	const struct trace *trace = auditor->trace;
-	struct spending *spending = auditor->spending;
+	const struct trace *trace = checker->trace;
+	struct usage *usage = checker->usage;
 	int status = trace->exit_status ?: (int)trace->info.command_status;
 	AUTO_FREE char *losses = coverage_of_losses(trace);
 
 	if (status)
-		spending_doubt(spending, "the command failed, with status %d", status);
+		usage_doubt(usage, "the command failed, with status %d", status);
 	if (trace->info.flags & TRACE_SAMPLED)
-		spending_doubt(spending, "faults were sampled, so the counts are estimates\n"
-					 "trace every fault, with -c 1");
-	spending->is_void |= status || trace->info.flags & TRACE_SAMPLED;
-	if (losses || auditor->saw_loss)
-		spending_doubt(spending, "%s", losses ?: "records were lost during the capture");
+		usage_doubt(usage, "faults were sampled, so the counts are estimates\n"
+				   "trace every fault, with -c 1");
+	usage->is_void |= status || trace->info.flags & TRACE_SAMPLED;
+	if (losses || checker->saw_loss)
+		usage_doubt(usage, "%s", losses ?: "records were lost during the capture");
 	if (trace->stop_requested)
-		spending_doubt(spending, "--max-events stopped the run early");
+		usage_doubt(usage, "--max-events stopped the run early");
 	if (trace->info.selection)
-		spending_doubt(spending,
-			       "the recording holds only the faults chosen by: %s\n"
-			       "record them all, and give check the filter",
-			       trace_string(trace, trace->info.selection));
+		usage_doubt(usage,
+			    "the recording holds only the faults chosen by: %s\n"
+			    "record them all, and give check the filter",
+			    trace_string(trace, trace->info.selection));
 
-	size_t before = spending->doubts.count;
+	size_t before = usage->doubts.count;
 
 	/* A warning means that something is missing from the results. */
 	for (size_t i = 0; i < trace->remarks.levels.count; i++)
 		if (trace->remarks.levels.items[i] == REMARK_WARNING)
-			spending_doubt(spending, "%s",
-				       strings_get(&trace->remarks.said, (string_id)i + 1));
-	if (trace->info.flags & TRACE_INCOMPLETE && spending->doubts.count == before)
-		spending_doubt(spending, "the input is incomplete");
+			usage_doubt(usage, "%s",
+				    strings_get(&trace->remarks.said, (string_id)i + 1));
+	if (trace->info.flags & TRACE_INCOMPLETE && usage->doubts.count == before)
+		usage_doubt(usage, "the input is incomplete");
 }
 
-static void doubt_the_scope(struct auditor *auditor)
+static void doubt_the_scope(struct bounds_sink *checker)
 {
-	const struct trace *trace = auditor->trace;
-	const struct scope *scope = &auditor->audit.scope;
-	struct spending *spending = auditor->spending;
-	const struct ledger_summary *threads = &spending->threads;
-	uint64_t delay_ns = auditor->audit.target->delay_ns;
+	const struct trace *trace = checker->trace;
+	const struct scope *scope = &checker->options.scope;
+	struct usage *usage = checker->usage;
+	const struct thread_totals *threads = &usage->threads;
+	uint64_t delay_ns = checker->options.target->delay_ns;
 
 	if (scope->thread && !threads->matched)
-		spending_doubt(spending, "no thread's name matched '%s'\n%s", scope->thread,
-			       strlen(scope->thread) > LONGEST_THREAD_NAME
-				       ? "the kernel keeps only a name's first 15 bytes"
-				       : "pgflt report --by comm lists the names");
-	else if (!threads->judged && (!judges_everything(auditor) || delay_ns))
-		spending_doubt(spending, "nothing was judged: no thread lasted for %s",
-			       show_time(bound_add(delay_ns, scope->after_ns)).text);
-	if (scope->thread && auditor->nameless)
-		spending_doubt(spending, "%s fault%s came from threads whose names aren't known",
-			       show_count(auditor->nameless).text, plural(auditor->nameless));
-	if (scope->thread && threads->silent && !auditor->audit.is_live &&
+		usage_doubt(usage, "no thread's name matched '%s'\n%s", scope->thread,
+			    strlen(scope->thread) > LONGEST_THREAD_NAME
+				    ? "the kernel keeps only a name's first 15 bytes"
+				    : "pgflt report --by comm lists the names");
+	else if (!threads->judged && (!judges_everything(checker) || delay_ns))
+		usage_doubt(usage, "nothing was judged: no thread lasted for %s",
+			    show_time(bound_add(delay_ns, scope->after_ns)).text);
+	if (scope->thread && checker->nameless)
+		usage_doubt(usage, "%s fault%s came from threads whose names aren't known",
+			    show_count(checker->nameless).text, plural(checker->nameless));
+	if (scope->thread && threads->silent && !checker->options.is_live &&
 	    trace->info.flags & TRACE_SOME_THREADS)
-		spending_doubt(spending, "only some threads were recorded, and one that matches "
-					 "may not be among them");
+		usage_doubt(usage, "only some threads were recorded, and one that matches "
+				   "may not be among them");
 	if (threads->escaped)
-		spending_doubt(
-			spending,
-			"thread %d ran on untraced, as a set-user-id program does\nrun as root",
-			catalog_task(&trace->catalog, threads->escaped)->tid);
+		usage_doubt(usage,
+			    "thread %d ran on untraced, as a set-user-id program does\nrun as root",
+			    catalog_task(&trace->catalog, threads->escaped)->tid);
 }
 
-static void doubt_the_filter(struct auditor *auditor)
+static void doubt_the_filter(struct bounds_sink *checker)
 {
-	struct filter *filter = auditor->audit.filter;
-	const char *unseen = filter ? filter_blind_spot(filter, auditor->trace) : NULL;
+	struct filter *filter = checker->options.filter;
+	const char *unseen = filter ? filter_blind_spot(filter, checker->trace) : NULL;
 
 	if (unseen)
-		spending_doubt(auditor->spending,
-			       "the filter asks for %s, which this input doesn't show", unseen);
+		usage_doubt(checker->usage, "the filter asks for %s, which this input doesn't show",
+			    unseen);
 }
 
 static struct error *on_finish(struct sink *sink)
 {
-	struct auditor *auditor = CONTAINER_OF(sink, struct auditor, sink);
+	struct bounds_sink *checker = CONTAINER_OF(sink, struct bounds_sink, sink);
 
-	auditor->spending->threads = ledger_close(auditor->ledger);
-	settle_bounds(auditor);
-	doubt_the_input(auditor);
-	doubt_the_scope(auditor);
-	doubt_the_filter(auditor);
+	checker->usage->threads = counter_poller_close(checker->poller);
+	settle_bounds(checker);
+	doubt_the_input(checker);
+	doubt_the_scope(checker);
+	doubt_the_filter(checker);
 	return NULL;
 }
 
 static void destroy(struct sink *sink)
 {
-	struct auditor *auditor = CONTAINER_OF(sink, struct auditor, sink);
+	struct bounds_sink *checker = CONTAINER_OF(sink, struct bounds_sink, sink);
 
-	ledger_destroy(auditor->ledger);
-	table_free(&auditor->offenders);
-	free(auditor);
+	counter_poller_destroy(checker->poller);
+	table_free(&checker->offenders);
+	free(checker);
 }
 
-struct sink *auditor_create(struct trace *trace, const struct audit *audit,
-			    struct spending *spending)
+struct sink *bounds_sink_create(struct trace *trace, const struct bounds_options *options,
+				struct usage *usage)
 {
-	struct auditor *auditor = NEW(struct auditor);
-	const struct target *target = audit->target;
+	struct bounds_sink *checker = NEW(struct bounds_sink);
+	const struct target *target = options->target;
 	/* With wider targets, a thread that raises no event may never come to notice. */
 	bool knows_every_thread = !target->cpus && (target->kind == TARGET_COMMAND ||
 						    target->kind == TARGET_PROCESSES ||
 						    target->kind == TARGET_THREADS);
 
-	*auditor = (struct auditor){
+	*checker = (struct bounds_sink){
 		.sink = { on_faults, on_notice, on_tick, on_finish, destroy },
 		.trace = trace,
-		.audit = *audit,
-		.spending = spending,
-		.reads_counters = audit->is_live && knows_every_thread && !audit->filter &&
+		.options = *options,
+		.usage = usage,
+		.reads_counters = options->is_live && knows_every_thread && !options->filter &&
 				  !(trace->info.flags & TRACE_SAMPLED),
 	};
-	spending->traced_only = audit->filter;
-	auditor->ledger = ledger_create(trace, &audit->scope, audit->is_live ? target : NULL,
-					auditor->reads_counters);
-	table_init(&auditor->offenders, sizeof(struct offender_key), sizeof(struct offender_key));
-	return &auditor->sink;
+	usage->traced_only = options->filter;
+	checker->poller = counter_poller_create(
+		trace, &options->scope, options->is_live ? target : NULL, checker->reads_counters);
+	table_init(&checker->offenders, sizeof(struct offender_key), sizeof(struct offender_key));
+	return &checker->sink;
 }

@@ -4,13 +4,13 @@
 #include "cmd/check/budget.h"
 #include "pipeline/selector.h"
 
-struct audit {
+struct bounds_options {
 	struct scope scope;
 	const struct target *target;
 	bool is_live;
 	struct filter *filter; /* That the faults have passed, or might have; or NULL. */
 };
 
-/* Fills in `spending`, which is complete once the sink has been finished. */
-struct sink *auditor_create(struct trace *trace, const struct audit *audit,
-			    struct spending *spending);
+/* Fills in `usage`, which is complete once the sink has been finished. */
+struct sink *bounds_sink_create(struct trace *trace, const struct bounds_options *options,
+				struct usage *usage);

@@ -47,28 +47,28 @@ struct error *budget_parse(struct budget *budget, const char *list)
 	return NULL;
 }
 
-void spending_doubt(struct spending *spending, const char *format, ...)
+void usage_doubt(struct usage *usage, const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	VECTOR_PUSH(&spending->doubts, string_vformat(format, arguments));
+	VECTOR_PUSH(&usage->doubts, string_vformat(format, arguments));
 	va_end(arguments);
 }
 
-void spending_free(struct spending *spending)
+void usage_free(struct usage *usage)
 {
-	VECTOR_EACH(doubt, &spending->doubts)
+	VECTOR_EACH(doubt, &usage->doubts)
 		free(*doubt);
-	VECTOR_FREE(&spending->doubts);
-	VECTOR_FREE(&spending->offenders);
-	VECTOR_FREE(&spending->threads.suspects);
+	VECTOR_FREE(&usage->doubts);
+	VECTOR_FREE(&usage->offenders);
+	VECTOR_FREE(&usage->threads.suspects);
 }
 
-enum verdict budget_judge_item(const struct budget *budget, const struct spending *spending,
+enum verdict budget_judge_item(const struct budget *budget, const struct usage *usage,
 			       enum budget_item item)
 {
-	const struct interval *spent = &spending->bounds[item];
+	const struct interval *spent = &usage->bounds[item];
 
 	if (!budget->is_limited[item])
 		return VERDICT_WITHIN;
@@ -78,14 +78,14 @@ enum verdict budget_judge_item(const struct budget *budget, const struct spendin
 										: VERDICT_UNSURE;
 }
 
-enum verdict budget_judge(const struct budget *budget, const struct spending *spending)
+enum verdict budget_judge(const struct budget *budget, const struct usage *usage)
 {
-	bool is_sure = !spending->doubts.count;
+	bool is_sure = !usage->doubts.count;
 
 	for (enum budget_item item = 0; item < BUDGET_ITEMS; item++) {
-		enum verdict verdict = budget_judge_item(budget, spending, item);
+		enum verdict verdict = budget_judge_item(budget, usage, item);
 
-		if (verdict == VERDICT_OVER && !spending->is_void)
+		if (verdict == VERDICT_OVER && !usage->is_void)
 			return VERDICT_OVER;
 		is_sure &= verdict == VERDICT_WITHIN;
 	}

@@ -28,10 +28,10 @@ struct offender {
 };
 
 /* What a run spent. All zeros is empty. */
-struct spending {
+struct usage {
 	uint64_t traced[BUDGET_ITEMS];
 	struct interval bounds[BUDGET_ITEMS]; /* With what wasn't traced, or wasn't timed. */
-	struct ledger_summary threads;
+	struct thread_totals threads;
 	VECTOR(struct offender) offenders;
 	bool traced_only; /* A filter chose the faults, and can't be put to hidden ones. */
 	uint64_t undecided[BUDGET_ITEMS]; /* By faults that might have passed the filter, */
@@ -41,14 +41,14 @@ struct spending {
 	const char *unbounded; /* Why `bounds` has no upper ends, if it hasn't. */
 };
 
-#define AUTO_SPENDING CLEANUP(spending_free) struct spending
+#define AUTO_USAGE CLEANUP(usage_free) struct usage
 
-void spending_free(struct spending *spending);
-PRINTF_LIKE(2, 3) void spending_doubt(struct spending *spending, const char *format, ...);
+void usage_free(struct usage *usage);
+PRINTF_LIKE(2, 3) void usage_doubt(struct usage *usage, const char *format, ...);
 
 /* These are the exit statuses. */
 enum verdict { VERDICT_WITHIN, VERDICT_OVER, VERDICT_UNSURE };
 
-enum verdict budget_judge_item(const struct budget *budget, const struct spending *spending,
+enum verdict budget_judge_item(const struct budget *budget, const struct usage *usage,
 			       enum budget_item item);
-enum verdict budget_judge(const struct budget *budget, const struct spending *spending);
+enum verdict budget_judge(const struct budget *budget, const struct usage *usage);

@@ -70,26 +70,26 @@ static struct error *apply(void *context, int id, const char *value)
 	return NULL;
 }
 
-static struct error *audit(struct pipeline *pipeline, const struct scope *scope,
-			   struct spending *spending)
+static struct error *measure(struct pipeline *pipeline, const struct scope *scope,
+			     struct usage *usage)
 {
 	const struct options *options = pipeline->options;
-	struct audit audit = { *scope, &options->target, options->is_live,
-			       options->selection.filter };
+	struct bounds_options bounds = { *scope, &options->target, options->is_live,
+					 options->selection.filter };
 
 	pipeline->sink_explains_totals = true;
-	return pipeline_run(pipeline, auditor_create(pipeline->trace, &audit, spending));
+	return pipeline_run(pipeline, bounds_sink_create(pipeline->trace, &bounds, usage));
 }
 
 /* Limits come from what the baseline is known to have spent, so that they are never too lax. */
-static struct error *limit_by_baseline(struct settings *settings, struct spending *spending,
+static struct error *limit_by_baseline(struct settings *settings, struct usage *usage,
 				       char **sentence)
 {
 	double percent =
 		settings->has_tolerance ? settings->tolerance_percent : DEFAULT_TOLERANCE_PERCENT;
 	struct options options = settings->options;
 	AUTO_PIPELINE pipeline = { 0 };
-	AUTO_SPENDING base = { 0 };
+	AUTO_USAGE base = { 0 };
 
 	options.input = settings->baseline;
 	options.is_live = false;
@@ -98,7 +98,7 @@ static struct error *limit_by_baseline(struct settings *settings, struct spendin
 	if (settings->options.is_live)
 		options.target = (struct target){ 0 };
 	TRY(pipeline_open(&pipeline, &options));
-	TRY(audit(&pipeline, &settings->scope, &base));
+	TRY(measure(&pipeline, &settings->scope, &base));
 
 	uint64_t faults = base.bounds[BUDGET_FAULTS].low, major = base.bounds[BUDGET_MAJOR].low;
 
@@ -107,8 +107,8 @@ static struct error *limit_by_baseline(struct settings *settings, struct spendin
 	budget_limit(&settings->budget, BUDGET_MAJOR,
 		     major + (uint64_t)MIN((double)major * percent / 100, 1e18));
 	VECTOR_EACH(doubt, &base.doubts)
-		spending_doubt(spending, "in the baseline, %s", *doubt);
-	spending->is_void = base.doubts.count;
+		usage_doubt(usage, "in the baseline, %s", *doubt);
+	usage->is_void = base.doubts.count;
 	*sentence =
 		string_format("The baseline %s had %s fault%s, %s major, and %g%% more is allowed.",
 			      settings->baseline, show_count(faults).text, plural(faults),
@@ -133,7 +133,7 @@ static struct error *run(void *context, int *exit_status)
 	struct settings *settings = context;
 	struct options *options = &settings->options;
 	AUTO_PIPELINE pipeline = { 0 };
-	AUTO_SPENDING spending = { 0 };
+	AUTO_USAGE usage = { 0 };
 	AUTO_FREE char *baseline = NULL;
 	int format;
 
@@ -145,7 +145,7 @@ static struct error *run(void *context, int *exit_status)
 	/* First, so that the command is forked before anything is changed that it would inherit. */
 	TRY(pipeline_open(&pipeline, options));
 	if (settings->baseline)
-		TRY(limit_by_baseline(settings, &spending, &baseline));
+		TRY(limit_by_baseline(settings, &usage, &baseline));
 	TRY(pipeline_open_output(&pipeline, format == FORMAT_JSON));
 
 	/* The verdict is written after the run, which would close the stream. */
@@ -153,13 +153,13 @@ static struct error *run(void *context, int *exit_status)
 
 	pipeline.output = NULL;
 
-	struct error *error = audit(&pipeline, &settings->scope, &spending);
-	struct ruling ruling = { pipeline.trace, &settings->scope, &settings->budget,
-				 &spending,	 baseline,	   options->full_paths };
+	struct error *error = measure(&pipeline, &settings->scope, &usage);
+	struct check_report report = { pipeline.trace, &settings->scope, &settings->budget,
+				       &usage,	       baseline,	 options->full_paths };
 
 	if (!error) {
-		(format == FORMAT_JSON ? verdict_json : verdict_text)(out, &ruling);
-		*exit_status = (int)budget_judge(&settings->budget, &spending);
+		(format == FORMAT_JSON ? verdict_json : verdict_text)(out, &report);
+		*exit_status = (int)budget_judge(&settings->budget, &usage);
 	} else if (error->exit_status) {
 		error->exit_status = VERDICT_UNSURE;
 	}

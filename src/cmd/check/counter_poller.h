@@ -12,24 +12,24 @@ struct scope {
 	uint64_t after_ns; /* Since a thread took such a name, or else since the trace began. */
 };
 
-struct ledger;
+struct counter_poller;
 
 /* `target` is NULL for a saved input. Counters are read only if `reads_counters`. */
-struct ledger *ledger_create(struct trace *trace, const struct scope *scope,
-			     const struct target *target, bool reads_counters);
-void ledger_destroy(struct ledger *ledger);
+struct counter_poller *counter_poller_create(struct trace *trace, const struct scope *scope,
+					     const struct target *target, bool reads_counters);
+void counter_poller_destroy(struct counter_poller *poller);
 
-void ledger_notice(struct ledger *ledger, const struct notice *notice);
+void counter_poller_notice(struct counter_poller *poller, const struct notice *notice);
 /* Whether the fault is judged. */
-bool ledger_fault(struct ledger *ledger, const struct fault *fault);
-void ledger_tick(struct ledger *ledger, uint64_t now_ns);
+bool counter_poller_fault(struct counter_poller *poller, const struct fault *fault);
+void counter_poller_tick(struct counter_poller *poller, uint64_t now_ns);
 
 struct hidden_faults {
 	task_id task;
 	struct interval faults;
 };
 
-struct ledger_summary {
+struct thread_totals {
 	uint64_t matched; /* Threads that were ever in scope, */
 	uint64_t judged; /* those of them that stayed until they were judged, */
 	uint64_t silent; /* and those of the latter with no traced fault at all. */
@@ -42,4 +42,4 @@ struct ledger_summary {
 };
 
 /* Once, when the input has ended. */
-struct ledger_summary ledger_close(struct ledger *ledger);
+struct thread_totals counter_poller_close(struct counter_poller *poller);

@@ -1,132 +1,139 @@
 #include "cmd/check/exited_counts.h"
 
-void estate_init(struct estate *estate, struct legacy *owner, bool begins_empty)
+void exited_counts_init(struct exited_counts *exited, struct exited_task *owner, bool begins_empty)
 {
-	*estate = (struct estate){ .owner = owner, .began_empty = begins_empty };
-	VECTOR_PUSH(&estate->levels, (struct estate_level){ 0 });
+	*exited = (struct exited_counts){ .owner = owner, .began_empty = begins_empty };
+	VECTOR_PUSH(&exited->levels, (struct exited_level){ 0 });
 }
 
-void estate_free(struct estate *estate)
+void exited_counts_free(struct exited_counts *exited)
 {
-	MAP_EACH(entry, &estate->gaps)
+	MAP_EACH(entry, &exited->residuals)
 		free(entry->pointer);
-	map_free(&estate->gaps);
-	VECTOR_FREE(&estate->levels);
-	VECTOR_FREE(&estate->legacies);
+	map_free(&exited->residuals);
+	VECTOR_FREE(&exited->levels);
+	VECTOR_FREE(&exited->tasks);
 }
 
-void estate_note(struct estate *estate, const struct counter_reading *reading)
+void exited_counts_note(struct exited_counts *exited, const struct counter_reading *reading)
 {
-	struct estate_level *last = &estate->levels.items[estate->levels.count - 1];
+	struct exited_level *last = &exited->levels.items[exited->levels.count - 1];
 
 	if (memcmp(&last->counts, &reading->counts, sizeof(last->counts)) != 0) {
-		VECTOR_PUSH(&estate->levels,
-			    (struct estate_level){ reading->ended_ns, reading->began_ns,
+		VECTOR_PUSH(&exited->levels,
+			    (struct exited_level){ reading->ended_ns, reading->began_ns,
 						   reading->counts });
 		return;
 	}
 	last->last_began_ns = reading->began_ns;
-	estate->began_empty |= estate->levels.count == 1;
+	exited->began_empty |= exited->levels.count == 1;
 }
 
-void estate_add(struct estate *estate, struct legacy *legacy)
+void exited_counts_add(struct exited_counts *exited, struct exited_task *exited_task)
 {
-	legacy->estate = estate;
-	VECTOR_PUSH(&estate->legacies, legacy);
+	exited_task->exited = exited;
+	VECTOR_PUSH(&exited->tasks, exited_task);
 }
 
-static void place(const struct estate *estate, struct legacy *legacy)
+static void place(const struct exited_counts *exited, struct exited_task *exited_task)
 {
-	const struct estate_level *levels = estate->levels.items;
+	const struct exited_level *levels = exited->levels.items;
 	size_t low = 0;
 
-	for (size_t high = estate->levels.count; high - low > 1;) {
+	for (size_t high = exited->levels.count; high - low > 1;) {
 		size_t middle = low + (high - low) / 2;
 
-		if (levels[middle].first_ended_ns <= legacy->absent_until_ns)
+		if (levels[middle].first_ended_ns <= exited_task->absent_until_ns)
 			low = middle;
 		else
 			high = middle;
 	}
-	legacy->before = low;
-	while (low < estate->levels.count && levels[low].last_began_ns < legacy->present_from_ns)
+	exited_task->before = low;
+	while (low < exited->levels.count &&
+	       levels[low].last_began_ns < exited_task->present_from_ns)
 		low++;
-	legacy->after = low;
+	exited_task->after = low;
 }
 
 /*
  * Whether the sum can be taken to include it. One that may have strayed can be only if it is alone,
  * for then its absence shows as a sum that grew too little.
  */
-static bool is_accounted(const struct legacy *legacy, const struct estate_gap *gap)
+static bool is_accounted(const struct exited_task *exited_task,
+			 const struct exited_residual *residual)
 {
-	return !legacy->may_have_strayed || gap->suspects == 1;
+	return !exited_task->may_have_strayed || residual->suspects == 1;
 }
 
-static struct estate_gap *gap_between(struct estate *estate, size_t before, size_t after)
+static struct exited_residual *residual_between(struct exited_counts *exited, size_t before,
+						size_t after)
 {
 	uint64_t key = (uint64_t)before << 32 | after;
-	struct estate_gap *gap = map_get_pointer(&estate->gaps, key);
+	struct exited_residual *residual = map_get_pointer(&exited->residuals, key);
 
-	if (gap)
-		return gap;
-	gap = NEW(struct estate_gap);
-	map_set_pointer(&estate->gaps, key, gap);
-	VECTOR_EACH(legacy, &estate->legacies)
-		gap->suspects += (*legacy)->before < after && (*legacy)->after > before;
-	gap->known = estate->levels.items[before].counts;
-	VECTOR_EACH(each, &estate->legacies) {
-		const struct legacy *legacy = *each;
+	if (residual)
+		return residual;
+	residual = NEW(struct exited_residual);
+	map_set_pointer(&exited->residuals, key, residual);
+	VECTOR_EACH(exited_task, &exited->tasks)
+		residual->suspects +=
+			(*exited_task)->before < after && (*exited_task)->after > before;
+	residual->known = exited->levels.items[before].counts;
+	VECTOR_EACH(each, &exited->tasks) {
+		const struct exited_task *exited_task = *each;
 
-		if (legacy->before < before || legacy->after > after || !is_accounted(legacy, gap))
+		if (exited_task->before < before || exited_task->after > after ||
+		    !is_accounted(exited_task, residual))
 			continue;
 		for (size_t kind = 0; kind < COUNT_KINDS; kind++)
-			gap->known.of[kind] += legacy->known.of[kind];
+			residual->known.of[kind] += exited_task->known.of[kind];
 	}
-	return gap;
+	return residual;
 }
 
-void estate_settle(struct estate *estate)
+void exited_counts_settle(struct exited_counts *exited)
 {
-	size_t end = estate->levels.count;
+	size_t end = exited->levels.count;
 
-	estate->open_level = end - 1;
-	VECTOR_EACH(legacy, &estate->legacies) {
-		place(estate, *legacy);
-		if ((*legacy)->after == end)
-			estate->open_level = MIN(estate->open_level, (*legacy)->before);
+	exited->open_level = end - 1;
+	VECTOR_EACH(exited_task, &exited->tasks) {
+		place(exited, *exited_task);
+		if ((*exited_task)->after == end)
+			exited->open_level = MIN(exited->open_level, (*exited_task)->before);
 	}
 
-	const struct estate_gap *open = gap_between(estate, estate->open_level, end);
+	const struct exited_residual *open = residual_between(exited, exited->open_level, end);
 
 	for (size_t kind = 0; kind < COUNT_KINDS; kind++)
-		estate->owner->known.of[kind] += open->known.of[kind];
+		exited->owner->known.of[kind] += open->known.of[kind];
 }
 
-struct estate_gap *legacy_gap(const struct legacy *thread)
+struct exited_residual *exited_task_residual(const struct exited_task *thread)
 {
-	const struct legacy *legacy = thread;
-	struct estate *estate;
+	const struct exited_task *exited_task = thread;
+	struct exited_counts *exited;
 
 	/* With no reading after it, what it left passed on with its process, and so on up. */
-	for (; (estate = legacy->estate) && legacy->after == estate->levels.count;
-	     legacy = estate->owner)
-		if (!is_accounted(legacy, gap_between(estate, estate->open_level, legacy->after)))
+	for (; (exited = exited_task->exited) && exited_task->after == exited->levels.count;
+	     exited_task = exited->owner)
+		if (!is_accounted(exited_task,
+				  residual_between(exited, exited->open_level, exited_task->after)))
 			return NULL;
-	if (!estate)
+	if (!exited)
 		return NULL;
 
-	struct estate_gap *gap = gap_between(estate, legacy->before, legacy->after);
-	const struct counts *total = &estate->levels.items[legacy->after].counts;
+	struct exited_residual *residual =
+		residual_between(exited, exited_task->before, exited_task->after);
+	const struct counts *total = &exited->levels.items[exited_task->after].counts;
 
-	if (!is_accounted(legacy, gap))
+	if (!is_accounted(exited_task, residual))
 		return NULL;
 	/* Less than is known to have gone in: its parent ignores SIGCHLD, or didn't wait. */
 	for (size_t kind = 0; kind < COUNT_KINDS; kind++)
-		if (__builtin_sub_overflow(total->of[kind], gap->known.of[kind],
-					   &gap->unknown.of[kind]))
+		if (__builtin_sub_overflow(total->of[kind], residual->known.of[kind],
+					   &residual->unknown.of[kind]))
 			return NULL;
-	gap->is_exact =
-		legacy == thread && gap->suspects == 1 && (legacy->before || estate->began_empty);
-	return gap;
+	residual->is_exact = exited_task == thread && residual->suspects == 1 &&
+			     (exited_task->before || exited->began_empty);
+	return residual;
 }

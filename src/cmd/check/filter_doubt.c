@@ -11,7 +11,7 @@ struct outcome {
 	const struct field *unknown;
 };
 
-struct inquiry {
+struct filter_test {
 	struct filter *filter;
 	struct trace *trace;
 	const struct fault *fault;
@@ -58,25 +58,25 @@ static bool tests_object(const struct filter *filter)
 }
 
 /* glibc is stripped nearly everywhere, and would otherwise put every run in doubt. */
-static bool name_may_matter(const struct inquiry *inquiry, site_id site)
+static bool name_may_matter(const struct filter_test *test, site_id site)
 {
-	struct trace *trace = inquiry->trace;
+	struct trace *trace = test->trace;
 	const char *object = trace_string(trace, names_code(trace->names, site).object) ?: "";
 
-	return tests_object(inquiry->filter) ||
+	return tests_object(test->filter) ||
 	       !(allocator_of_code(trace, site) == ALLOCATOR_GLIBC || text_starts(object, "ld-"));
 }
 
-static bool has_nameless_frame(const struct inquiry *inquiry)
+static bool has_nameless_frame(const struct filter_test *test)
 {
-	struct trace *trace = inquiry->trace;
+	struct trace *trace = test->trace;
 
-	for (stack_id id = inquiry->fault->stack; id;) {
+	for (stack_id id = test->fault->stack; id;) {
 		const struct frame *frame = catalog_frame(&trace->catalog, id);
 		struct code_name name = names_code(trace->names, frame->site);
 
 		/* A frame in no object is what a walk by frame pointers makes of other data. */
-		if (name.object && !name.function && name_may_matter(inquiry, frame->site))
+		if (name.object && !name.function && name_may_matter(test, frame->site))
 			return true;
 		id = frame->caller;
 	}
@@ -84,15 +84,15 @@ static bool has_nameless_frame(const struct inquiry *inquiry)
 }
 
 /* Whether a null stands for a value that wasn't learnt, and not for one that doesn't exist. */
-static bool null_hides_a_value(const struct inquiry *inquiry, enum field_id field)
+static bool null_hides_a_value(const struct filter_test *test, enum field_id field)
 {
-	const struct fault *fault = inquiry->fault;
+	const struct fault *fault = test->fault;
 
 	switch (field) {
 	case FIELD_FUNCTION:
 	case FIELD_FUNCTION_OFFSET:
 	case FIELD_SOURCE:
-		return name_may_matter(inquiry, fault->site);
+		return name_may_matter(test, fault->site);
 	case FIELD_REGION:
 	case FIELD_FILE:
 	case FIELD_FILE_OFFSET:
@@ -106,47 +106,47 @@ static bool null_hides_a_value(const struct inquiry *inquiry, enum field_id fiel
 	case FIELD_RELEASED_IN:
 		return fault->refault != REFAULT_NO &&
 		       (fault->release || fault->refault == REFAULT_UNKNOWN ||
-			!(inquiry->trace->info.flags & TRACE_EXACT_MAPPINGS));
+			!(test->trace->info.flags & TRACE_EXACT_MAPPINGS));
 	default:
 		return true;
 	}
 }
 
-static struct outcome compare(const struct inquiry *inquiry, struct filter_node *node)
+static struct outcome compare(const struct filter_test *test, struct filter_node *node)
 {
-	const struct fault *fault = inquiry->fault;
+	const struct fault *fault = test->fault;
 	enum field_id field = (enum field_id)(node->field - fields);
 	struct outcome unsure = { false, node->field };
 	uint64_t value;
 
-	if (!node->field->get(inquiry->trace, fault, &value))
-		return node->op != FILTER_IS_NULL && null_hides_a_value(inquiry, field)
+	if (!node->field->get(test->trace, fault, &value))
+		return node->op != FILTER_IS_NULL && null_hides_a_value(test, field)
 			       ? unsure
 			       : (struct outcome){ node->op == FILTER_IS_NULL };
 
-	bool passes = filter_node_passes(node, inquiry->trace, value);
+	bool passes = filter_node_passes(node, test->trace, value);
 	uint32_t others = field == FIELD_KIND ? other_kinds(fault)
 			  : field == FIELD_TYPE && fault->type == FAULT_UNKNOWN
 				  ? BIT(FAULT_TYPES) - 1
 				  : 0;
 
 	for (; others; others &= others - 1)
-		if (filter_node_passes(node, inquiry->trace, (uint64_t)__builtin_ctz(others)) !=
+		if (filter_node_passes(node, test->trace, (uint64_t)__builtin_ctz(others)) !=
 		    passes)
 			return unsure;
-	if (field == FIELD_STACK && !passes && node->text && has_nameless_frame(inquiry))
+	if (field == FIELD_STACK && !passes && node->text && has_nameless_frame(test))
 		return unsure;
 	return (struct outcome){ passes };
 }
 
-static struct outcome evaluate(const struct inquiry *inquiry, size_t index)
+static struct outcome evaluate(const struct filter_test *test, size_t index)
 {
-	struct filter_node *node = &inquiry->filter->nodes.items[index];
+	struct filter_node *node = &test->filter->nodes.items[index];
 
 	if (node->field)
-		return compare(inquiry, node);
+		return compare(test, node);
 
-	struct outcome left = evaluate(inquiry, node->left);
+	struct outcome left = evaluate(test, node->left);
 	bool decisive = node->op == FILTER_OR;
 
 	if (node->op == FILTER_NOT)
@@ -154,7 +154,7 @@ static struct outcome evaluate(const struct inquiry *inquiry, size_t index)
 	if (!left.unknown && left.passes == decisive)
 		return left;
 
-	struct outcome right = evaluate(inquiry, node->right);
+	struct outcome right = evaluate(test, node->right);
 
 	return !left.unknown || (!right.unknown && right.passes == decisive) ? right : left;
 }
@@ -162,7 +162,7 @@ static struct outcome evaluate(const struct inquiry *inquiry, size_t index)
 static struct outcome outcome_of(struct filter *filter, struct trace *trace,
 				 const struct fault *fault)
 {
-	return evaluate(&(struct inquiry){ filter, trace, fault }, filter->nodes.count - 1);
+	return evaluate(&(struct filter_test){ filter, trace, fault }, filter->nodes.count - 1);
 }
 
 const struct field *filter_doubt(struct filter *filter, struct trace *trace,

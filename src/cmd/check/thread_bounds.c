@@ -5,41 +5,41 @@ static uint64_t excess(uint64_t a, uint64_t b)
 	return a > b ? a - b : 0;
 }
 
-void account_free(struct account *account)
+void thread_bounds_free(struct thread_bounds *bounds)
 {
-	VECTOR_FREE(&account->spans);
-	VECTOR_FREE(&account->waiting);
+	VECTOR_FREE(&bounds->spans);
+	VECTOR_FREE(&bounds->waiting);
 }
 
-void account_open_span(struct account *account, task_id task, uint64_t from_ns)
+void thread_bounds_open_span(struct thread_bounds *bounds, task_id task, uint64_t from_ns)
 {
 	const struct counts unbounded = { { UNMEASURED, UNMEASURED } };
-	struct span span = { .from_ns = MAX(from_ns, account->born_ns),
+	struct span span = { .from_ns = MAX(from_ns, bounds->born_ns),
 			     .until_ns = UINT64_MAX,
 			     .task = task,
-			     .low_at_start = account->hidden,
-			     .low_at_end = account->hidden,
+			     .low_at_start = bounds->hidden,
+			     .low_at_end = bounds->hidden,
 			     .high_at_end = unbounded };
 
-	if (span.from_ns > account->born_ns)
+	if (span.from_ns > bounds->born_ns)
 		span.high_at_start = unbounded;
-	VECTOR_PUSH(&account->spans, span);
+	VECTOR_PUSH(&bounds->spans, span);
 }
 
-void account_close_span(struct account *account, uint64_t time_ns)
+void thread_bounds_close_span(struct thread_bounds *bounds, uint64_t time_ns)
 {
-	if (!account->spans.count)
+	if (!bounds->spans.count)
 		return;
 
-	struct span *span = &account->spans.items[account->spans.count - 1];
+	struct span *span = &bounds->spans.items[bounds->spans.count - 1];
 
 	span->until_ns = MIN(span->until_ns, time_ns);
 }
 
-struct span *account_span_at(struct account *account, uint64_t time_ns)
+struct span *thread_bounds_span_at(struct thread_bounds *bounds, uint64_t time_ns)
 {
-	for (size_t i = account->spans.count; i--;) {
-		struct span *span = &account->spans.items[i];
+	for (size_t i = bounds->spans.count; i--;) {
+		struct span *span = &bounds->spans.items[i];
 
 		if (time_ns >= span->from_ns && time_ns <= span->until_ns)
 			return span;
@@ -56,26 +56,26 @@ static void suspect(struct span *span, uint64_t from_ns, uint64_t until_ns)
 }
 
 /* For when `traced` holds only faults that ended before the reading began. */
-static void take_high(struct account *account, struct waiting_reading *waiting)
+static void take_high(struct thread_bounds *bounds, struct waiting_reading *waiting)
 {
 	const struct counter_reading *reading = &waiting->reading;
 
 	waiting->gave_high = true;
-	waiting->traced_before = account->traced.of[COUNT_ALL];
-	waiting->last_fault_ns = account->last_fault_ns;
-	account->has_escaped |=
-		account->exit_ns && reading->began_ns > account->exit_ns && !waiting->is_exiting;
+	waiting->traced_before = bounds->traced.of[COUNT_ALL];
+	waiting->last_fault_ns = bounds->last_fault_ns;
+	bounds->has_escaped |=
+		bounds->exit_ns && reading->began_ns > bounds->exit_ns && !waiting->is_exiting;
 	for (size_t kind = 0; kind < COUNT_KINDS; kind++) {
-		uint64_t high = excess(reading->counts.of[kind], account->traced.of[kind]);
+		uint64_t high = excess(reading->counts.of[kind], bounds->traced.of[kind]);
 
-		account->is_confused |= reading->counts.of[kind] <
-					account->traced.of[kind] + account->hidden.of[kind];
-		VECTOR_EACH(span, &account->spans) {
+		bounds->is_confused |= reading->counts.of[kind] <
+				       bounds->traced.of[kind] + bounds->hidden.of[kind];
+		VECTOR_EACH(span, &bounds->spans) {
 			if (reading->began_ns >= span->from_ns)
 				span->high_at_start.of[kind] =
 					MIN(span->high_at_start.of[kind], high);
-			if (high > account->hidden.of[kind])
-				suspect(span, account->quiet_ns, reading->ended_ns);
+			if (high > bounds->hidden.of[kind])
+				suspect(span, bounds->quiet_ns, reading->ended_ns);
 			if (reading->began_ns >= span->until_ns)
 				span->high_at_end.of[kind] = MIN(span->high_at_end.of[kind], high);
 		}
@@ -83,56 +83,55 @@ static void take_high(struct account *account, struct waiting_reading *waiting)
 }
 
 /* For when `traced` holds all that began before the reading ended, but for `doubtful` more. */
-static void take_low(struct account *account, const struct waiting_reading *waiting,
+static void take_low(struct thread_bounds *bounds, const struct waiting_reading *waiting,
 		     uint64_t doubtful)
 {
 	const struct counter_reading *reading = &waiting->reading;
 
-	if (!doubtful && waiting->traced_before == account->traced.of[COUNT_ALL])
-		account->quiet_ns = waiting->last_fault_ns;
+	if (!doubtful && waiting->traced_before == bounds->traced.of[COUNT_ALL])
+		bounds->quiet_ns = waiting->last_fault_ns;
 	for (size_t kind = 0; kind < COUNT_KINDS; kind++) {
-		uint64_t low =
-			excess(reading->counts.of[kind], account->traced.of[kind] + doubtful);
+		uint64_t low = excess(reading->counts.of[kind], bounds->traced.of[kind] + doubtful);
 
-		account->hidden.of[kind] = MAX(account->hidden.of[kind], low);
-		VECTOR_EACH(span, &account->spans) {
+		bounds->hidden.of[kind] = MAX(bounds->hidden.of[kind], low);
+		VECTOR_EACH(span, &bounds->spans) {
 			if (reading->ended_ns <= span->from_ns)
-				span->low_at_start.of[kind] = account->hidden.of[kind];
+				span->low_at_start.of[kind] = bounds->hidden.of[kind];
 			if (reading->ended_ns <= span->until_ns)
-				span->low_at_end.of[kind] = account->hidden.of[kind];
+				span->low_at_end.of[kind] = bounds->hidden.of[kind];
 		}
 	}
 }
 
 /* Uses the readings that precede a fault which lasted from `began_ns` to `ended_ns`. */
-static void take_readings(struct account *account, uint64_t began_ns, uint64_t ended_ns,
+static void take_readings(struct thread_bounds *bounds, uint64_t began_ns, uint64_t ended_ns,
 			  uint64_t doubtful)
 {
 	size_t used = 0;
 
-	VECTOR_EACH(waiting, &account->waiting) {
+	VECTOR_EACH(waiting, &bounds->waiting) {
 		if (waiting->reading.began_ns > ended_ns)
 			break;
 		if (!waiting->gave_high)
-			take_high(account, waiting);
+			take_high(bounds, waiting);
 		if (waiting->reading.ended_ns < began_ns) {
-			take_low(account, waiting, doubtful);
+			take_low(bounds, waiting, doubtful);
 			used++;
 		}
 	}
-	account->waiting.count -= used;
+	bounds->waiting.count -= used;
 	if (used)
-		memmove(account->waiting.items, account->waiting.items + used,
-			account->waiting.count * sizeof(*account->waiting.items));
+		memmove(bounds->waiting.items, bounds->waiting.items + used,
+			bounds->waiting.count * sizeof(*bounds->waiting.items));
 }
 
-void account_add_reading(struct account *account, const struct thread_counters *counters)
+void thread_bounds_add_reading(struct thread_bounds *bounds, const struct thread_counters *counters)
 {
-	VECTOR_PUSH(&account->waiting,
+	VECTOR_PUSH(&bounds->waiting,
 		    (struct waiting_reading){ counters->reading, counters->is_exiting });
 }
 
-void account_add_fault(struct account *account, const struct fault *fault)
+void thread_bounds_add_fault(struct thread_bounds *bounds, const struct fault *fault)
 {
 	bool is_timed = fault->duration_ns != UNMEASURED;
 	uint64_t ended_ns = fault->time_ns + (is_timed ? fault->duration_ns : 0);
@@ -141,60 +140,60 @@ void account_add_fault(struct account *account, const struct fault *fault)
 	if (fault->type != FAULT_MINOR && fault->type != FAULT_MAJOR)
 		return;
 	/* With no duration its time is that of its end, so an earlier reading may include it. */
-	take_readings(account, fault->time_ns, ended_ns, !is_timed);
-	account->traced.of[COUNT_ALL]++;
-	account->traced.of[COUNT_MAJOR] += fault->type == FAULT_MAJOR;
-	account->last_fault_ns = ended_ns;
+	take_readings(bounds, fault->time_ns, ended_ns, !is_timed);
+	bounds->traced.of[COUNT_ALL]++;
+	bounds->traced.of[COUNT_MAJOR] += fault->type == FAULT_MAJOR;
+	bounds->last_fault_ns = ended_ns;
 }
 
-void account_advance(struct account *account, uint64_t time_ns)
+void thread_bounds_advance(struct thread_bounds *bounds, uint64_t time_ns)
 {
-	take_readings(account, time_ns, time_ns, 0);
+	take_readings(bounds, time_ns, time_ns, 0);
 }
 
-void account_finish(struct account *account, uint64_t end_ns)
+void thread_bounds_finish(struct thread_bounds *bounds, uint64_t end_ns)
 {
-	account_close_span(account, end_ns);
-	account_advance(account, UINT64_MAX);
+	thread_bounds_close_span(bounds, end_ns);
+	thread_bounds_advance(bounds, UINT64_MAX);
 	/* The last reading comes just after the end, and a thread that runs on answers for it. */
-	VECTOR_EACH(span, &account->spans)
+	VECTOR_EACH(span, &bounds->spans)
 		if (span->until_ns == end_ns)
-			span->low_at_end = account->hidden;
+			span->low_at_end = bounds->hidden;
 }
 
 /* With no reading after the span, what the thread left behind has to do for one. */
-static void close_from_legacy(struct account *account, struct span *span)
+static void close_from_exit(struct thread_bounds *bounds, struct span *span)
 {
-	struct estate_gap *gap = legacy_gap(&account->legacy);
+	struct exited_residual *residual = exited_task_residual(&bounds->exited_task);
 
-	if (!gap || gap->unknown.of[COUNT_ALL])
-		suspect(span, account->quiet_ns, span->until_ns);
-	if (!gap)
+	if (!residual || residual->unknown.of[COUNT_ALL])
+		suspect(span, bounds->quiet_ns, span->until_ns);
+	if (!residual)
 		return;
 	for (size_t kind = 0; kind < COUNT_KINDS; kind++) {
-		uint64_t rest = gap->is_charged ? 0 : gap->unknown.of[kind];
+		uint64_t rest = residual->is_charged ? 0 : residual->unknown.of[kind];
 
-		span->high_at_end.of[kind] = account->hidden.of[kind] + rest;
-		if (gap->is_exact && span->until_ns == account->exit_ns)
+		span->high_at_end.of[kind] = bounds->hidden.of[kind] + rest;
+		if (residual->is_exact && span->until_ns == bounds->exit_ns)
 			span->low_at_end.of[kind] = span->high_at_end.of[kind];
 	}
-	gap->is_charged = true;
+	residual->is_charged = true;
 }
 
-void account_hidden_in(struct account *account, struct span *span,
-		       struct interval hidden[COUNT_KINDS])
+void thread_bounds_hidden_in(struct thread_bounds *bounds, struct span *span,
+			     struct interval hidden[COUNT_KINDS])
 {
 	if (span->high_at_end.of[COUNT_ALL] == UNMEASURED)
-		close_from_legacy(account, span);
+		close_from_exit(bounds, span);
 	for (size_t kind = 0; kind < COUNT_KINDS; kind++) {
 		uint64_t high = span->high_at_end.of[kind];
 
 		hidden[kind].low = excess(span->low_at_end.of[kind], span->high_at_start.of[kind]);
 		hidden[kind].high =
 			high == UNMEASURED ? high : excess(high, span->low_at_start.of[kind]);
-		if (account->is_confused)
+		if (bounds->is_confused)
 			hidden[kind] = (struct interval){ 0, UNMEASURED };
 	}
-	if (account->is_confused)
+	if (bounds->is_confused)
 		span->suspect_ns = span->until_ns - span->from_ns;
 }

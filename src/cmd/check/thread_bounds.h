@@ -31,7 +31,7 @@ struct waiting_reading {
 };
 
 /* All zeros is a thread that was there from the start. */
-struct account {
+struct thread_bounds {
 	uint64_t born_ns;
 	uint64_t exit_ns;
 	VECTOR(struct span) spans;
@@ -43,7 +43,7 @@ struct account {
 	uint64_t quiet_ns; /* Any further hidden fault began after this. */
 	bool is_confused; /* Its counter and its events aren't of one and the same thread. */
 	bool has_escaped; /* It lived on after its events ended. */
-	struct legacy legacy;
+	struct exited_task exited_task;
 };
 
 /* UNMEASURED as `high` means that there is no bound. */
@@ -57,20 +57,21 @@ static inline uint64_t bound_add(uint64_t a, uint64_t b)
 	return a > UNMEASURED - b ? UNMEASURED : a + b;
 }
 
-void account_free(struct account *account);
-void account_open_span(struct account *account, task_id task, uint64_t from_ns);
+void thread_bounds_free(struct thread_bounds *bounds);
+void thread_bounds_open_span(struct thread_bounds *bounds, task_id task, uint64_t from_ns);
 /* Ends the span that is open, if there is one. */
-void account_close_span(struct account *account, uint64_t time_ns);
+void thread_bounds_close_span(struct thread_bounds *bounds, uint64_t time_ns);
 /* The span that holds that moment, or NULL. */
-struct span *account_span_at(struct account *account, uint64_t time_ns);
+struct span *thread_bounds_span_at(struct thread_bounds *bounds, uint64_t time_ns);
 
-void account_add_reading(struct account *account, const struct thread_counters *counters);
-void account_add_fault(struct account *account, const struct fault *fault);
+void thread_bounds_add_reading(struct thread_bounds *bounds,
+			       const struct thread_counters *counters);
+void thread_bounds_add_fault(struct thread_bounds *bounds, const struct fault *fault);
 /* Every fault that ended before `time_ns` has been added. */
-void account_advance(struct account *account, uint64_t time_ns);
+void thread_bounds_advance(struct thread_bounds *bounds, uint64_t time_ns);
 /* The trace ended at `end_ns`, and there is nothing more to add. */
-void account_finish(struct account *account, uint64_t end_ns);
+void thread_bounds_finish(struct thread_bounds *bounds, uint64_t end_ns);
 
 /* Once the estates are settled: the span's hidden faults. Completes its `suspect_ns` too. */
-void account_hidden_in(struct account *account, struct span *span,
-		       struct interval hidden[COUNT_KINDS]);
+void thread_bounds_hidden_in(struct thread_bounds *bounds, struct span *span,
+			     struct interval hidden[COUNT_KINDS]);

@@ -24,10 +24,11 @@ static void add_range(struct buffer *out, enum budget_item item, struct interval
 		buffer_format(out, " to %s", show_amount(item, range.high).text);
 }
 
-static bool any_item_is(const struct ruling *ruling, enum verdict verdict, enum budget_item *item)
+static bool any_item_is(const struct check_report *report, enum verdict verdict,
+			enum budget_item *item)
 {
 	for (*item = 0; *item < BUDGET_ITEMS; ++*item)
-		if (budget_judge_item(ruling->budget, ruling->spending, *item) == verdict)
+		if (budget_judge_item(report->budget, report->usage, *item) == verdict)
 			return true;
 	return false;
 }
@@ -42,17 +43,17 @@ static int compare_offenders(const void *left, const void *right, void *context)
 }
 
 /* Puts first those that spent the most of the first item that is over, and counts them. */
-static size_t rank_offenders(const struct ruling *ruling)
+static size_t rank_offenders(const struct check_report *report)
 {
-	struct spending *spending = ruling->spending;
+	struct usage *usage = report->usage;
 	enum budget_item item;
 	size_t count = 0;
 
-	if (!spending->offenders.count || !any_item_is(ruling, VERDICT_OVER, &item))
+	if (!usage->offenders.count || !any_item_is(report, VERDICT_OVER, &item))
 		return 0;
-	qsort_r(spending->offenders.items, spending->offenders.count, sizeof(struct offender),
+	qsort_r(usage->offenders.items, usage->offenders.count, sizeof(struct offender),
 		compare_offenders, &item);
-	VECTOR_EACH(offender, &spending->offenders)
+	VECTOR_EACH(offender, &usage->offenders)
 		count += offender->spent[item] > 0;
 	return count;
 }
@@ -66,29 +67,29 @@ static int compare_suspects(const void *left, const void *right)
 }
 
 /* Why a limit lies between the bounds. The caller frees it. NULL if none does. */
-static char *explain_gap(const struct ruling *ruling)
+static char *explain_gap(const struct check_report *report)
 {
 	static const char last_resort[] =
 		"to judge only the faults that were traced, add: --filter 'weight > 0'";
-	const struct spending *spending = ruling->spending;
-	const struct interval *hidden = &spending->threads.hidden[COUNT_ALL];
-	bool is_live = text_equal(trace_string(ruling->trace, ruling->trace->info.format), "live");
+	const struct usage *usage = report->usage;
+	const struct interval *hidden = &usage->threads.hidden[COUNT_ALL];
+	bool is_live = text_equal(trace_string(report->trace, report->trace->info.format), "live");
 	enum budget_item item;
 
-	if (!any_item_is(ruling, VERDICT_UNSURE, &item))
+	if (!any_item_is(report, VERDICT_UNSURE, &item))
 		return NULL;
-	if (spending->unbounded)
+	if (usage->unbounded)
 		return string_format("faults that raise no event can't be ruled out: %s\n%s",
-				     spending->unbounded, last_resort);
-	if (spending->undecided[item])
+				     usage->unbounded, last_resort);
+	if (usage->undecided[item])
 		return string_format(
 			"%s more fault%s may pass the filter: it tests %s, which they lack, or "
 			"have "
 			"only vaguely\n"
 			"narrow it with another field, such as object, or trace with more evidence",
-			show_count(spending->undecided[BUDGET_FAULTS]).text,
-			plural(spending->undecided[BUDGET_FAULTS]), spending->undecided_field);
-	if (item == BUDGET_STALL && (spending->threads.untimed_ns || !hidden->high))
+			show_count(usage->undecided[BUDGET_FAULTS]).text,
+			plural(usage->undecided[BUDGET_FAULTS]), usage->undecided_field);
+	if (item == BUDGET_STALL && (usage->threads.untimed_ns || !hidden->high))
 		return string_copy("some faults have no duration, and may have taken that long\n"
 				   "--light, unfinished faults and most perf.data files give none");
 	if (item == BUDGET_STALL)
@@ -108,7 +109,7 @@ static char *explain_gap(const struct ruling *ruling)
 		last_resort);
 }
 
-static void add_limits(struct stream *stream, const struct ruling *ruling)
+static void add_limits(struct stream *stream, const struct check_report *report)
 {
 	struct text_style style = text_style_of(stream);
 	AUTO_TEXT_TABLE table = { 0 };
@@ -119,26 +120,26 @@ static void add_limits(struct stream *stream, const struct ruling *ruling)
 	text_table_column(&table, "limit", COLUMN_NUMBER, 0);
 	text_table_column(&table, "verdict", COLUMN_NOTE, 0);
 	for (enum budget_item item = 0; item < BUDGET_ITEMS; item++) {
-		enum verdict verdict = budget_judge_item(ruling->budget, ruling->spending, item);
+		enum verdict verdict = budget_judge_item(report->budget, report->usage, item);
 		AUTO_BUFFER spent = { 0 };
 
-		if (!ruling->budget->is_limited[item])
+		if (!report->budget->is_limited[item])
 			continue;
-		if (verdict == VERDICT_WITHIN && ruling->spending->doubts.count)
+		if (verdict == VERDICT_WITHIN && report->usage->doubts.count)
 			verdict = VERDICT_UNSURE;
-		add_range(&spent, item, ruling->spending->bounds[item]);
+		add_range(&spent, item, report->usage->bounds[item]);
 		text_table_cell(&table, budget_item_names[item]);
 		text_table_cell(&table, buffer_string(&spent));
-		text_table_cell(&table, show_amount(item, ruling->budget->limits[item]).text);
+		text_table_cell(&table, show_amount(item, report->budget->limits[item]).text);
 		text_table_cell(&table, verdict_names[verdict]);
 	}
 	text_table_print(&table, &stream->buffer, &style);
 }
 
-static void add_scope(struct buffer *out, const struct ruling *ruling)
+static void add_scope(struct buffer *out, const struct check_report *report)
 {
-	const struct scope *scope = ruling->scope;
-	uint64_t judged = ruling->spending->threads.judged;
+	const struct scope *scope = report->scope;
+	uint64_t judged = report->usage->threads.judged;
 
 	buffer_format(out, "Judged %s thread%s", show_count(judged).text, plural(judged));
 	if (scope->thread) {
@@ -149,16 +150,15 @@ static void add_scope(struct buffer *out, const struct ruling *ruling)
 	if (scope->after_ns)
 		buffer_format(out, ", from %s after %s", show_time(scope->after_ns).text,
 			      scope->thread ? "taking the name" : "the start");
-	buffer_format(out, ", for %s in all.\n",
-		      show_time(ruling->spending->threads.judged_ns).text);
-	if (ruling->spending->traced_only)
+	buffer_format(out, ", for %s in all.\n", show_time(report->usage->threads.judged_ns).text);
+	if (report->usage->traced_only)
 		buffer_format(out,
 			      "With --filter only traced faults are judged, and not those that "
 			      "raise no event%s.\n",
-			      ruling->trace->info.flags & TRACE_USER_ONLY ? " or are in kernel mode"
+			      report->trace->info.flags & TRACE_USER_ONLY ? " or are in kernel mode"
 									  : "");
-	if (ruling->baseline) {
-		text_printable(out, ruling->baseline);
+	if (report->baseline) {
+		text_printable(out, report->baseline);
 		buffer_char(out, '\n');
 	}
 }
@@ -174,9 +174,9 @@ static void add_reason(struct buffer *out, const char *reason)
 	}
 }
 
-static void add_hidden(struct buffer *out, const struct ruling *ruling)
+static void add_hidden(struct buffer *out, const struct check_report *report)
 {
-	struct ledger_summary *threads = &ruling->spending->threads;
+	struct thread_totals *threads = &report->usage->threads;
 
 	if (!threads->hidden[COUNT_ALL].low && !threads->suspects.count)
 		return;
@@ -188,25 +188,25 @@ static void add_hidden(struct buffer *out, const struct ruling *ruling)
 		buffer_text(out, "  ");
 		add_range(out, BUDGET_FAULTS, threads->suspects.items[i].faults);
 		buffer_text(out, " in ");
-		label_task(out, ruling->trace, threads->suspects.items[i].task, true);
+		label_task(out, report->trace, threads->suspects.items[i].task, true);
 		buffer_char(out, '\n');
 	}
 	buffer_text(
 		out,
 		"They have no stacks. mmap, brk and malloc cause them under mlockall(MCL_FUTURE),\n"
 		"as do MAP_POPULATE, mlock, MADV_POPULATE, O_DIRECT and exec.\n");
-	if (ruling->trace->info.flags & TRACE_USER_ONLY)
+	if (report->trace->info.flags & TRACE_USER_ONLY)
 		buffer_text(out, "So do read() and the like, whose faults root would see.\n");
 }
 
-static void add_offenders(struct stream *stream, const struct ruling *ruling)
+static void add_offenders(struct stream *stream, const struct check_report *report)
 {
-	struct line_style style = { .colour = stream->colour, .full_paths = ruling->full_paths };
+	struct line_style style = { .colour = stream->colour, .full_paths = report->full_paths };
 	struct buffer *out = &stream->buffer;
-	size_t count = rank_offenders(ruling);
+	size_t count = rank_offenders(report);
 
 	for (size_t i = 0; i < MIN(count, SHOWN_OFFENDERS); i++) {
-		const struct offender *offender = &ruling->spending->offenders.items[i];
+		const struct offender *offender = &report->usage->offenders.items[i];
 		uint64_t faults = offender->spent[BUDGET_FAULTS];
 
 		buffer_format(out, "\n%s fault%s", show_count(faults).text, plural(faults));
@@ -214,7 +214,7 @@ static void add_offenders(struct stream *stream, const struct ruling *ruling)
 			buffer_format(out, " stalled for %s",
 				      show_time(offender->spent[BUDGET_STALL]).text);
 		buffer_text(out, faults == 1 ? " here:\n" : " here, such as:\n");
-		line_of_fault(out, ruling->trace, &offender->slowest, &style);
+		line_of_fault(out, report->trace, &offender->slowest, &style);
 	}
 	if (count > SHOWN_OFFENDERS)
 		buffer_format(
@@ -222,28 +222,28 @@ static void add_offenders(struct stream *stream, const struct ruling *ruling)
 			show_count(count - SHOWN_OFFENDERS).text, plural(count - SHOWN_OFFENDERS));
 }
 
-void verdict_text(struct stream *stream, const struct ruling *ruling)
+void verdict_text(struct stream *stream, const struct check_report *report)
 {
 	static const char *const headlines[] = { "Within budget.", "Over budget.",
 						 "Cannot be sure." };
-	enum verdict verdict = budget_judge(ruling->budget, ruling->spending);
-	AUTO_FREE char *gap = verdict == VERDICT_UNSURE ? explain_gap(ruling) : NULL;
+	enum verdict verdict = budget_judge(report->budget, report->usage);
+	AUTO_FREE char *residual = verdict == VERDICT_UNSURE ? explain_gap(report) : NULL;
 	struct text_style style = text_style_of(stream);
 	struct buffer *out = &stream->buffer;
 
 	text_bold(out, headlines[verdict], &style);
 	buffer_char(out, ' ');
-	add_scope(out, ruling);
-	VECTOR_EACH(doubt, &ruling->spending->doubts)
+	add_scope(out, report);
+	VECTOR_EACH(doubt, &report->usage->doubts)
 		add_reason(out, *doubt);
-	if (gap)
-		add_reason(out, gap);
+	if (residual)
+		add_reason(out, residual);
 	buffer_char(out, '\n');
-	add_limits(stream, ruling);
+	add_limits(stream, report);
 	if (verdict == VERDICT_WITHIN)
 		return;
-	add_offenders(stream, ruling);
-	add_hidden(out, ruling);
+	add_offenders(stream, report);
+	add_hidden(out, report);
 }
 
 static void json_range(struct buffer *out, struct interval range)
@@ -252,33 +252,33 @@ static void json_range(struct buffer *out, struct interval range)
 	json_number(out, "at_most", range.high);
 }
 
-static void json_reasons(struct buffer *out, const struct ruling *ruling)
+static void json_reasons(struct buffer *out, const struct check_report *report)
 {
-	AUTO_FREE char *gap = explain_gap(ruling);
+	AUTO_FREE char *residual = explain_gap(report);
 	const char *separator = "";
 
 	json_key(out, "reasons");
 	buffer_char(out, '[');
-	VECTOR_EACH(doubt, &ruling->spending->doubts) {
+	VECTOR_EACH(doubt, &report->usage->doubts) {
 		buffer_text(out, separator);
 		text_json(out, *doubt);
 		separator = ",";
 	}
-	if (gap) {
+	if (residual) {
 		buffer_text(out, separator);
-		text_json(out, gap);
+		text_json(out, residual);
 	}
 	buffer_char(out, ']');
 }
 
-static void json_offenders(struct buffer *out, const struct ruling *ruling)
+static void json_offenders(struct buffer *out, const struct check_report *report)
 {
-	size_t count = rank_offenders(ruling);
+	size_t count = rank_offenders(report);
 
 	json_key(out, "offenders");
 	buffer_char(out, '[');
 	for (size_t i = 0; i < count; i++) {
-		const struct offender *offender = &ruling->spending->offenders.items[i];
+		const struct offender *offender = &report->usage->offenders.items[i];
 
 		buffer_text(out, i ? ",\n{" : "\n{");
 		json_number(out, "faults", offender->spent[BUDGET_FAULTS]);
@@ -286,38 +286,38 @@ static void json_offenders(struct buffer *out, const struct ruling *ruling)
 		json_number(out, "stall_ns", offender->spent[BUDGET_STALL] ?: UNMEASURED);
 		json_key(out, "example");
 		buffer_char(out, '{');
-		json_fault_members(out, ruling->trace, &offender->slowest);
+		json_fault_members(out, report->trace, &offender->slowest);
 		buffer_text(out, "}}");
 	}
 	buffer_char(out, ']');
 }
 
-void verdict_json(struct stream *stream, const struct ruling *ruling)
+void verdict_json(struct stream *stream, const struct check_report *report)
 {
 	static const char *const keys[BUDGET_ITEMS] = { "faults", "major", "stall_ns" };
-	const struct spending *spending = ruling->spending;
-	const struct budget *budget = ruling->budget;
+	const struct usage *usage = report->usage;
+	const struct budget *budget = report->budget;
 	struct buffer *out = &stream->buffer;
 
 	buffer_text(out, "{\"schema\":1");
-	json_text(out, "verdict", verdict_names[budget_judge(budget, spending)]);
-	json_reasons(out, ruling);
-	json_number(out, "threads", spending->threads.judged);
+	json_text(out, "verdict", verdict_names[budget_judge(budget, usage)]);
+	json_reasons(out, report);
+	json_number(out, "threads", usage->threads.judged);
 	json_key(out, "traced_only");
-	buffer_text(out, spending->traced_only ? "true" : "false");
+	buffer_text(out, usage->traced_only ? "true" : "false");
 	for (enum budget_item item = 0; item < BUDGET_ITEMS; item++) {
 		json_key(out, keys[item]);
 		buffer_char(out, '{');
 		json_number(out, "limit",
 			    budget->is_limited[item] ? budget->limits[item] : UNMEASURED);
-		json_number(out, "traced", spending->traced[item]);
-		json_range(out, spending->bounds[item]);
+		json_number(out, "traced", usage->traced[item]);
+		json_range(out, usage->bounds[item]);
 		buffer_char(out, '}');
 	}
 	json_key(out, "totals");
 	buffer_char(out, '{');
-	json_totals_members(out, &ruling->trace->totals);
+	json_totals_members(out, &report->trace->totals);
 	buffer_char(out, '}');
-	json_offenders(out, ruling);
+	json_offenders(out, report);
 	buffer_text(out, "}\n");
 }

@@ -8,7 +8,7 @@ struct call_path {
 	stack_id example; /* Not part of the key. */
 };
 
-struct steadier {
+struct normalizer {
 	struct sink sink;
 	struct grouping *grouping;
 	struct trace *trace;
@@ -18,94 +18,95 @@ struct steadier {
 	VECTOR(mapping_id) nameless; /* By the mapping of a thread's stack. */
 };
 
-static stack_id steady_stack(struct steadier *steadier, stack_id stack)
+static stack_id steady_stack(struct normalizer *normalizer, stack_id stack)
 {
-	struct trace *trace = steadier->trace;
+	struct trace *trace = normalizer->trace;
 	stack_id known = stack;
 
-	for (; known && !*VECTOR_AT(&steadier->path_of, known);
+	for (; known && !*VECTOR_AT(&normalizer->path_of, known);
 	     known = catalog_frame(&trace->catalog, known)->caller)
-		VECTOR_PUSH(&steadier->unknown, known);
+		VECTOR_PUSH(&normalizer->unknown, known);
 
-	uint32_t id = known ? steadier->path_of.items[known] : 0;
+	uint32_t id = known ? normalizer->path_of.items[known] : 0;
 
-	while (steadier->unknown.count) {
-		stack_id frame = steadier->unknown.items[--steadier->unknown.count];
+	while (normalizer->unknown.count) {
+		stack_id frame = normalizer->unknown.items[--normalizer->unknown.count];
 		struct code_name name =
 			names_code(trace->names, catalog_frame(&trace->catalog, frame)->site);
 
-		id = table_intern(&steadier->paths,
+		id = table_intern(&normalizer->paths,
 				  &(struct call_path){ name.object, name.function, id });
-		steadier->path_of.items[frame] = id;
+		normalizer->path_of.items[frame] = id;
 	}
 
-	struct call_path *path = table_at(&steadier->paths, id);
+	struct call_path *path = table_at(&normalizer->paths, id);
 
 	path->example = path->example ?: stack;
 	return path->example;
 }
 
-static mapping_id steady_mapping(struct steadier *steadier, mapping_id id)
+static mapping_id steady_mapping(struct normalizer *normalizer, mapping_id id)
 {
-	struct catalog *catalog = &steadier->trace->catalog;
+	struct catalog *catalog = &normalizer->trace->catalog;
 
 	if (catalog_mapping(catalog, id)->type != REGION_THREAD_STACK)
 		return id;
-	if (!*VECTOR_AT(&steadier->nameless, id)) {
+	if (!*VECTOR_AT(&normalizer->nameless, id)) {
 		struct mapping mapping = *catalog_mapping(catalog, id);
 
 		mapping.region = catalog_add_string(catalog, "[stack:*]");
-		steadier->nameless.items[id] = catalog_add_mapping(catalog, &mapping);
+		normalizer->nameless.items[id] = catalog_add_mapping(catalog, &mapping);
 	}
-	return steadier->nameless.items[id];
+	return normalizer->nameless.items[id];
 }
 
 static struct error *on_faults(struct sink *sink, struct fault *faults, size_t count)
 {
-	struct steadier *steadier = CONTAINER_OF(sink, struct steadier, sink);
-	const struct group_by *by = grouping_by(steadier->grouping);
+	struct normalizer *normalizer = CONTAINER_OF(sink, struct normalizer, sink);
+	const struct group_by *by = grouping_by(normalizer->grouping);
 	bool by_stack = group_by_has(by, FIELD_STACK);
 	bool by_region = group_by_has(by, FIELD_REGION);
 	bool by_ip = group_by_has(by, FIELD_IP);
 
 	for (struct fault *fault = faults; fault < faults + count; fault++) {
 		if (by_stack)
-			fault->stack = steady_stack(steadier, fault->stack);
+			fault->stack = steady_stack(normalizer, fault->stack);
 		if (by_region)
-			fault->mapping = steady_mapping(steadier, fault->mapping);
+			fault->mapping = steady_mapping(normalizer, fault->mapping);
 		if (by_ip && fault->site)
-			fault->ip = names_code(steadier->trace->names, fault->site).address;
+			fault->ip = names_code(normalizer->trace->names, fault->site).address;
 	}
-	return sink_faults(grouping_sink(steadier->grouping), faults, count);
+	return sink_faults(grouping_sink(normalizer->grouping), faults, count);
 }
 
 static struct error *on_notice(struct sink *sink, const struct notice *notice)
 {
-	return sink_notice(grouping_sink(CONTAINER_OF(sink, struct steadier, sink)->grouping),
+	return sink_notice(grouping_sink(CONTAINER_OF(sink, struct normalizer, sink)->grouping),
 			   notice);
 }
 
 static void destroy(struct sink *sink)
 {
-	struct steadier *steadier = CONTAINER_OF(sink, struct steadier, sink);
+	struct normalizer *normalizer = CONTAINER_OF(sink, struct normalizer, sink);
 
-	table_free(&steadier->paths);
-	VECTOR_FREE(&steadier->path_of);
-	VECTOR_FREE(&steadier->unknown);
-	VECTOR_FREE(&steadier->nameless);
-	free(steadier);
+	table_free(&normalizer->paths);
+	VECTOR_FREE(&normalizer->path_of);
+	VECTOR_FREE(&normalizer->unknown);
+	VECTOR_FREE(&normalizer->nameless);
+	free(normalizer);
 }
 
 struct sink *difference_sink_create(struct grouping *grouping)
 {
-	struct steadier *steadier = NEW(struct steadier);
+	struct normalizer *normalizer = NEW(struct normalizer);
 
-	steadier->sink =
+	normalizer->sink =
 		(struct sink){ .faults = on_faults, .notice = on_notice, .destroy = destroy };
-	steadier->grouping = grouping;
-	steadier->trace = grouping_trace(grouping);
-	table_init(&steadier->paths, sizeof(struct call_path), offsetof(struct call_path, example));
-	return &steadier->sink;
+	normalizer->grouping = grouping;
+	normalizer->trace = grouping_trace(grouping);
+	table_init(&normalizer->paths, sizeof(struct call_path),
+		   offsetof(struct call_path, example));
+	return &normalizer->sink;
 }
 
 /* With its length, since a name may hold any separator. */

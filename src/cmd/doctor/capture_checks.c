@@ -15,7 +15,7 @@
 #endif
 
 struct examination {
-	struct trial basic;
+	struct self_test basic;
 	uint32_t features;
 };
 
@@ -45,24 +45,24 @@ static struct error *needs_linux(const char *version)
 
 static struct error *unless_all(unsigned seen, const char *what)
 {
-	return seen == TRIAL_USER_FAULTS
+	return seen == SELF_TEST_USER_FAULTS
 		       ? NULL
-		       : error_new("%u of %d known faults %s", seen, TRIAL_USER_FAULTS, what);
+		       : error_new("%u of %d known faults %s", seen, SELF_TEST_USER_FAULTS, what);
 }
 
 /* Takes the trial's own error, if it has one. */
-static struct error *failure_of(struct trial *trial, unsigned seen, const char *what)
+static struct error *failure_of(struct self_test *self_test, unsigned seen, const char *what)
 {
-	struct error *error = trial->error ?: unless_all(seen, what);
+	struct error *error = self_test->error ?: unless_all(seen, what);
 
-	trial->error = NULL;
+	self_test->error = NULL;
 	return error;
 }
 
 static struct error *try_events(struct examination *examination, char **detail)
 {
 	*detail = string_format("page-faults, minor-faults, major-faults: saw all %d known faults",
-				TRIAL_USER_FAULTS);
+				SELF_TEST_USER_FAULTS);
 	return failure_of(&examination->basic, examination->basic.user_faults, "were seen");
 }
 
@@ -74,13 +74,13 @@ static struct error *try_durations(struct examination *examination, char **detai
 
 static struct error *try_kernel_faults(struct examination *examination, char **detail)
 {
-	*detail = string_format("saw all %d known faults inside read()", TRIAL_KERNEL_FAULTS);
+	*detail = string_format("saw all %d known faults inside read()", SELF_TEST_KERNEL_FAULTS);
 	if (!(examination->features & PERF_HAS_KERNEL))
 		return needs_privilege("its own faults", 1);
-	return examination->basic.kernel_faults == TRIAL_KERNEL_FAULTS
+	return examination->basic.kernel_faults == SELF_TEST_KERNEL_FAULTS
 		       ? NULL
 		       : error_new("%u of %d known faults inside read() were seen",
-				   examination->basic.kernel_faults, TRIAL_KERNEL_FAULTS);
+				   examination->basic.kernel_faults, SELF_TEST_KERNEL_FAULTS);
 }
 
 /* The event is never switched on, so nobody else's process is traced. */
@@ -154,13 +154,14 @@ static struct error *try_locked_memory(struct examination *examination, char **d
 
 static struct error *try_stacks(struct examination *examination, char **detail)
 {
-	struct trial trial =
-		trial_run(&(struct needs){ .stacks = STACKS_DWARF, .max_stack = 8 }, ENGINE_PERF);
+	struct self_test self_test = self_test_run(
+		&(struct needs){ .stacks = STACKS_DWARF, .max_stack = 8 }, ENGINE_PERF);
 
 	*detail = string_copy("unwound the known faults' stacks");
 	/* Copies of the stack may be dropped where rings are small, and one shows that they work.
 	 */
-	return failure_of(&trial, trial.with_callers ? TRIAL_USER_FAULTS : 0, "had a caller");
+	return failure_of(&self_test, self_test.with_callers ? SELF_TEST_USER_FAULTS : 0,
+			  "had a caller");
 }
 
 static struct error *why_no_tracepoint(const char *path, const char *option)
@@ -192,18 +193,20 @@ static struct error *try_unmapping(struct examination *examination, char **detai
 
 static struct error *try_syscalls(struct examination *examination, char **detail)
 {
-	struct trial trial = trial_run(&(struct needs){ .syscalls = true }, ENGINE_PERF);
+	struct self_test self_test =
+		self_test_run(&(struct needs){ .syscalls = true }, ENGINE_PERF);
 
-	*detail = string_format("saw %u syscalls between the faults", trial.syscalls);
-	error_free(trial.error);
-	return trial.syscalls ? NULL
-			      : why_no_tracepoint("events/raw_syscalls", "CONFIG_FTRACE_SYSCALLS");
+	*detail = string_format("saw %u syscalls between the faults", self_test.syscalls);
+	error_free(self_test.error);
+	return self_test.syscalls
+		       ? NULL
+		       : why_no_tracepoint("events/raw_syscalls", "CONFIG_FTRACE_SYSCALLS");
 }
 
 static struct error *try_x86_tracepoints(struct examination *examination, char **detail)
 {
 	*detail = string_copy("exceptions:page_fault_user and _kernel told writes from reads");
-	if (examination->basic.with_access == TRIAL_USER_FAULTS)
+	if (examination->basic.with_access == SELF_TEST_USER_FAULTS)
 		return NULL;
 	return IS_X86 ? why_no_tracepoint("events/exceptions", "CONFIG_EVENT_TRACING")
 		      : error_new("they exist only on x86, so LTTng sees no faults here");
@@ -211,11 +214,13 @@ static struct error *try_x86_tracepoints(struct examination *examination, char *
 
 static struct error *try_bpf(struct examination *examination, char **detail)
 {
-	struct trial trial = trial_run(&(struct needs){ 0 }, ENGINE_BPF);
+	struct self_test self_test = self_test_run(&(struct needs){ 0 }, ENGINE_BPF);
 	/* The kernel runs no program while a CPU is busy with other BPF work, so one is enough. */
-	struct error *error = failure_of(&trial, trial.timed ? TRIAL_USER_FAULTS : 0, "were seen");
+	struct error *error =
+		failure_of(&self_test, self_test.timed ? SELF_TEST_USER_FAULTS : 0, "were seen");
 
-	*detail = string_format("loaded the programs, which timed %u known faults", trial.timed);
+	*detail =
+		string_format("loaded the programs, which timed %u known faults", self_test.timed);
 	return error;
 }
 
@@ -223,7 +228,7 @@ static const struct {
 	const char *id;
 	const char *loses;
 	struct error *(*try)(struct examination *examination, char **detail);
-} checks[] = {
+} capture_checks[] = {
 	{ "fault-events", "all live tracing; files can still be read", try_events },
 	{ "durations", "how long each fault took", try_durations },
 	{ "kernel-faults", "faults inside system calls such as read(), but for their number",
@@ -245,21 +250,22 @@ static const struct {
 	{ "bpf", "--engine bpf; top and metrics use perf's rings, which cost more", try_bpf },
 };
 
-void checkup_capture(struct checkup *checkup)
+void checks_of_capture(struct checks *checks)
 {
-	struct examination examination = { trial_run(&(struct needs){ .access = true },
-						     ENGINE_PERF) };
+	struct examination examination = { self_test_run(&(struct needs){ .access = true },
+							 ENGINE_PERF) };
 	bool can_trace = !examination.basic.error;
 
 	perf_probe(&examination.features);
-	for (size_t i = 0; i < COUNT_OF(checks); i++) {
+	for (size_t i = 0; i < COUNT_OF(capture_checks); i++) {
 		AUTO_FREE char *detail = NULL;
 		bool is_tried = can_trace || i == 0;
-		struct error *error = is_tried ? checks[i].try(&examination, &detail) : NULL;
+		struct error *error =
+			is_tried ? capture_checks[i].try(&examination, &detail) : NULL;
 
-		checkup_add(checkup, checks[i].id, checks[i].loses, error, "%s",
-			    detail ?: "not tried, since it needs fault-events");
+		checks_add(checks, capture_checks[i].id, capture_checks[i].loses, error, "%s",
+			   detail ?: "not tried, since it needs fault-events");
 		if (!is_tried)
-			checkup->checks.items[checkup->checks.count - 1].result = CHECK_UNTRIED;
+			checks->checks.items[checks->checks.count - 1].result = CHECK_UNTRIED;
 	}
 }

@@ -1,7 +1,7 @@
 #include "cmd/doctor/checks.h"
 
-void checkup_add(struct checkup *checkup, const char *id, const char *loses, struct error *error,
-		 const char *format, ...)
+void checks_add(struct checks *checks, const char *id, const char *loses, struct error *error,
+		const char *format, ...)
 {
 	struct check check = { .id = id, .loses = loses };
 	va_list arguments;
@@ -12,21 +12,21 @@ void checkup_add(struct checkup *checkup, const char *id, const char *loses, str
 	check.fix = error && error->remedy ? string_copy(error->remedy) : NULL;
 	va_end(arguments);
 	error_free(error);
-	VECTOR_PUSH(&checkup->checks, check);
+	VECTOR_PUSH(&checks->checks, check);
 }
 
-void checkup_run(struct checkup *checkup)
+void checks_run(struct checks *checks)
 {
-	checkup_capture(checkup);
-	checkup_system(checkup);
+	checks_of_capture(checks);
+	checks_of_system(checks);
 }
 
-void checkup_free(struct checkup *checkup)
+void checks_free(struct checks *checks)
 {
-	VECTOR_EACH(check, &checkup->checks) {
+	VECTOR_EACH(check, &checks->checks) {
 		free(check->detail);
 		free(check->fix);
 		free(check->command);
 	}
-	VECTOR_FREE(&checkup->checks);
+	VECTOR_FREE(&checks->checks);
 }

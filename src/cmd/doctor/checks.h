@@ -21,16 +21,16 @@ struct check {
 	char *command; /* How to use it, where another tool does that; else NULL. */
 };
 
-struct checkup {
+struct checks {
 	VECTOR(struct check) checks;
 };
 
-void checkup_run(struct checkup *checkup);
-void checkup_free(struct checkup *checkup);
+void checks_run(struct checks *checks);
+void checks_free(struct checks *checks);
 
 /* For the files that hold the checks. It works unless there is an error, which this takes. */
 PRINTF_LIKE(5, 6)
-void checkup_add(struct checkup *checkup, const char *id, const char *loses, struct error *error,
-		 const char *format, ...);
-void checkup_capture(struct checkup *checkup);
-void checkup_system(struct checkup *checkup);
+void checks_add(struct checks *checks, const char *id, const char *loses, struct error *error,
+		const char *format, ...);
+void checks_of_capture(struct checks *checks);
+void checks_of_system(struct checks *checks);

@@ -20,16 +20,16 @@ static struct error *examine_input(struct options *options, enum format format)
 
 static struct error *examine_machine(const struct options *options, enum format format)
 {
-	struct checkup checkup = { 0 };
+	struct checks checks = { 0 };
 	struct stream *output;
 
 	TRY(stream_create(options->output ?: "-", 0666, &output));
-	checkup_run(&checkup);
+	checks_run(&checks);
 	if (format == FORMAT_JSON)
-		checkup_write_json(&output->buffer, &checkup);
+		checks_write_json(&output->buffer, &checks);
 	else
-		checkup_write_text(output, &checkup);
-	checkup_free(&checkup);
+		checks_write_text(output, &checks);
+	checks_free(&checks);
 	return stream_close(output);
 }
 

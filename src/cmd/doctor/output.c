@@ -37,7 +37,7 @@ static void write_commands(struct buffer *out, const char *lead, const char *com
 	}
 }
 
-void checkup_write_text(struct stream *output, const struct checkup *checkup)
+void checks_write_text(struct stream *output, const struct checks *checks)
 {
 	static const char *const words[] = { "yes", "no", "?" };
 	struct text_style style = text_style_of(output);
@@ -51,7 +51,7 @@ void checkup_write_text(struct stream *output, const struct checkup *checkup)
 	if (here.has_paranoid)
 		buffer_format(out, ", perf_event_paranoid %" PRId64, here.paranoid);
 	buffer_text(out, "\n\n");
-	VECTOR_EACH(check, &checkup->checks) {
+	VECTOR_EACH(check, &checks->checks) {
 		AUTO_FREE char *lead =
 			string_format("%-4s %-19s ", words[check->result], check->id);
 
@@ -65,7 +65,7 @@ void checkup_write_text(struct stream *output, const struct checkup *checkup)
 	}
 }
 
-void checkup_write_json(struct buffer *out, const struct checkup *checkup)
+void checks_write_json(struct buffer *out, const struct checks *checks)
 {
 	static const char *const words[] = { "true", "false", "null" };
 	struct whereabouts here = whereabouts();
@@ -83,8 +83,8 @@ void checkup_write_json(struct buffer *out, const struct checkup *checkup)
 		buffer_text(out, "null");
 	json_key(out, "checks");
 	buffer_char(out, '[');
-	VECTOR_EACH(check, &checkup->checks) {
-		buffer_text(out, check == checkup->checks.items ? "{" : ",{");
+	VECTOR_EACH(check, &checks->checks) {
+		buffer_text(out, check == checks->checks.items ? "{" : ",{");
 		json_text(out, "id", check->id);
 		json_key(out, "available");
 		buffer_text(out, words[check->result]);

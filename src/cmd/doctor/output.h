@@ -4,5 +4,5 @@
 #include "base/stream.h"
 #include "cmd/doctor/checks.h"
 
-void checkup_write_text(struct stream *output, const struct checkup *checkup);
-void checkup_write_json(struct buffer *out, const struct checkup *checkup);
+void checks_write_text(struct stream *output, const struct checks *checks);
+void checks_write_json(struct buffer *out, const struct checks *checks);

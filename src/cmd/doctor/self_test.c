@@ -9,12 +9,12 @@
 
 #define PATIENCE_NS (60 * NS_PER_S)
 
-enum { PAGES = TRIAL_USER_FAULTS + TRIAL_KERNEL_FAULTS };
+enum { PAGES = SELF_TEST_USER_FAULTS + SELF_TEST_KERNEL_FAULTS };
 
 struct watcher {
 	struct sink sink;
 	struct trace *trace;
-	struct trial trial;
+	struct self_test self_test;
 	char *pages;
 	size_t page_size;
 	int gate; /* Closing it lets the child go. */
@@ -29,9 +29,9 @@ be_the_child(int gate, volatile char *pages, size_t page_size)
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	while (read(gate, &byte, 1) < 0 && errno == EINTR)
 		continue;
-	for (size_t i = 0; i < TRIAL_USER_FAULTS; i++)
+	for (size_t i = 0; i < SELF_TEST_USER_FAULTS; i++)
 		pages[i * page_size] = 1;
-	for (size_t i = TRIAL_USER_FAULTS; i < PAGES; i++)
+	for (size_t i = SELF_TEST_USER_FAULTS; i < PAGES; i++)
 		if (read(zeros, (char *)pages + i * page_size, 1) != 1)
 			break;
 	munmap((char *)pages, PAGES * page_size);
@@ -41,19 +41,19 @@ be_the_child(int gate, volatile char *pages, size_t page_size)
 static void count(struct watcher *watcher, const struct fault *fault)
 {
 	const struct catalog *catalog = &watcher->trace->catalog;
-	struct trial *trial = &watcher->trial;
+	struct self_test *self_test = &watcher->self_test;
 
 	if (fault->mode == MODE_KERNEL) {
-		trial->kernel_faults++;
+		self_test->kernel_faults++;
 		return;
 	}
-	trial->user_faults++;
-	trial->timed += fault->duration_ns != UNMEASURED;
-	trial->sized += fault->page_shift != 0;
-	trial->with_frame += (fault->evidence & EVIDENCE_OWN_FRAME) != 0;
-	trial->with_cgroup += catalog_task(catalog, fault->task)->cgroup != 0;
-	trial->with_access += fault->access == ACCESS_WRITE;
-	trial->with_callers += catalog_frame(catalog, fault->stack)->caller != 0;
+	self_test->user_faults++;
+	self_test->timed += fault->duration_ns != UNMEASURED;
+	self_test->sized += fault->page_shift != 0;
+	self_test->with_frame += (fault->evidence & EVIDENCE_OWN_FRAME) != 0;
+	self_test->with_cgroup += catalog_task(catalog, fault->task)->cgroup != 0;
+	self_test->with_access += fault->access == ACCESS_WRITE;
+	self_test->with_callers += catalog_frame(catalog, fault->stack)->caller != 0;
 }
 
 static struct error *on_faults(struct sink *sink, struct fault *faults, size_t number)
@@ -71,9 +71,9 @@ static struct error *on_notice(struct sink *sink, const struct notice *notice)
 {
 	struct watcher *watcher = CONTAINER_OF(sink, struct watcher, sink);
 
-	watcher->trial.syscalls += notice->type == NOTICE_SYSCALL;
-	watcher->trial.releases += notice->type == NOTICE_RELEASE &&
-				   notice->release.start == (uintptr_t)watcher->pages;
+	watcher->self_test.syscalls += notice->type == NOTICE_SYSCALL;
+	watcher->self_test.releases += notice->type == NOTICE_RELEASE &&
+				       notice->release.start == (uintptr_t)watcher->pages;
 	return NULL;
 }
 
@@ -92,12 +92,12 @@ static struct error *watch(struct watcher *watcher, int32_t child, enum engine e
 				 .duration_ns = PATIENCE_NS };
 	struct capture_options options = { .engine = engine, .period = 1 };
 	const struct remarks *remarks = &watcher->trace->remarks;
-	struct live *live;
+	struct session *live;
 
 	TRY(live_open(&target, &options, watcher->trace, &live));
-	watcher->trial.ring_bytes = rings_size(live_events(live)->rings, RING_FAULTS);
+	watcher->self_test.ring_bytes = rings_size(session_events(live)->rings, RING_FAULTS);
 	VECTOR_EACH(text, &remarks->said.texts)
-		watcher->trial.rings_shrank |= *text && strstr(*text, "locked-memory");
+		watcher->self_test.rings_shrank |= *text && strstr(*text, "locked-memory");
 
 	struct source *source = live_source(live);
 	struct error *error = source->run(source, &watcher->sink);
@@ -132,7 +132,7 @@ static struct error *fork_and_watch(struct watcher *watcher, enum engine engine)
 	return error;
 }
 
-struct trial trial_run(const struct needs *needs, enum engine engine)
+struct self_test self_test_run(const struct needs *needs, enum engine engine)
 {
 	size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
 	struct watcher watcher = {
@@ -145,8 +145,8 @@ struct trial trial_run(const struct needs *needs, enum engine engine)
 
 	watcher.trace->info.invocation =
 		catalog_add_string(&watcher.trace->catalog, "pgflt doctor");
-	watcher.trial.error = fork_and_watch(&watcher, engine);
+	watcher.self_test.error = fork_and_watch(&watcher, engine);
 	munmap(watcher.pages, PAGES * page_size);
 	trace_destroy(watcher.trace);
-	return watcher.trial;
+	return watcher.self_test;
 }

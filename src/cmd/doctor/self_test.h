@@ -3,10 +3,10 @@
 
 #include "live/session/session.h"
 
-enum { TRIAL_USER_FAULTS = 16, TRIAL_KERNEL_FAULTS = 4 };
+enum { SELF_TEST_USER_FAULTS = 16, SELF_TEST_KERNEL_FAULTS = 4 };
 
 /* How many of the child's known faults were seen, and how many of those in user mode had what. */
-struct trial {
+struct self_test {
 	struct error *error;
 	unsigned user_faults;
 	unsigned kernel_faults;
@@ -23,4 +23,4 @@ struct trial {
 };
 
 /* The caller frees the result's error. */
-struct trial trial_run(const struct needs *needs, enum engine engine);
+struct self_test self_test_run(const struct needs *needs, enum engine engine);

@@ -25,7 +25,7 @@ static bool is_in_own_namespace(const char *path, uint32_t first)
 	return stat(path, &status) == 0 && status.st_ino != first;
 }
 
-static void check_namespaces(struct checkup *checkup)
+static void check_namespaces(struct checks *checks)
 {
 	struct error *error = NULL;
 
@@ -33,38 +33,38 @@ static void check_namespaces(struct checkup *checkup)
 		error = error_remedy(
 			error_new("this is a pid namespace, as in a container"),
 			"run pgflt on the host, or start the container with --pid host");
-	checkup_add(checkup, "pid-namespace",
-		    "the pids, names and mappings of every process outside it", error,
-		    "the machine's own, so every process is in view");
+	checks_add(checks, "pid-namespace",
+		   "the pids, names and mappings of every process outside it", error,
+		   "the machine's own, so every process is in view");
 	error = NULL;
 	if (is_in_own_namespace("/proc/self/ns/user", FIRST_USER_NAMESPACE))
 		error = error_remedy(
 			error_new("this is a user namespace, whose root is an ordinary "
 				  "user to the kernel's tracers"),
 			"run pgflt on the host, or start the container with --userns host");
-	checkup_add(checkup, "user-namespace", "all that needs root, even with sudo", error,
-		    "the machine's own, so root is root");
-	checkup_add(checkup, "time-namespace", "all live tracing", machine_check_clock(),
-		    "the clock is the kernel's own");
+	checks_add(checks, "user-namespace", "all that needs root, even with sudo", error,
+		   "the machine's own, so root is root");
+	checks_add(checks, "time-namespace", "all live tracing", machine_check_clock(),
+		   "the clock is the kernel's own");
 }
 
-static void check_seccomp(struct checkup *checkup)
+static void check_seccomp(struct checks *checks)
 {
 	uint64_t mode = 0;
 	uint32_t features;
 	int errnum = perf_probe(&features);
 
 	proc_status_number(getpid(), "Seccomp", &mode);
-	checkup_add(checkup, "seccomp", "all live tracing",
-		    mode && errnum && errnum != EACCES
-			    ? error_remedy(error_new("a filter, as in a container, blocks "
-						     "perf_event_open"),
-					   "start the container with --cap-add PERFMON")
-			    : NULL,
-		    mode ? "there is a filter, and it lets perf_event_open through" : "no filter");
+	checks_add(checks, "seccomp", "all live tracing",
+		   mode && errnum && errnum != EACCES
+			   ? error_remedy(error_new("a filter, as in a container, blocks "
+						    "perf_event_open"),
+					  "start the container with --cap-add PERFMON")
+			   : NULL,
+		   mode ? "there is a filter, and it lets perf_event_open through" : "no filter");
 }
 
-static void check_kernel_symbols(struct checkup *checkup)
+static void check_kernel_symbols(struct checks *checks)
 {
 	struct kallsyms symbols = { 0 };
 	struct error *error = kallsyms_read(&symbols, "/proc/kallsyms", "_stext", true);
@@ -83,8 +83,8 @@ static void check_kernel_symbols(struct checkup *checkup)
 			       : geteuid() != 0 ? "sudo pgflt COMMAND"
 						: "start the container with --cap-add SYSLOG");
 	}
-	checkup_add(checkup, "kernel-symbols", "the names of kernel functions", error,
-		    "read addresses from /proc/kallsyms");
+	checks_add(checks, "kernel-symbols", "the names of kernel functions", error,
+		   "read addresses from /proc/kallsyms");
 	kallsyms_free(&symbols);
 }
 
@@ -121,36 +121,36 @@ static struct error *try_coresight(uint32_t type, const char *sinks)
 		geteuid() ? "run perf as root" : "see why in: sudo dmesg | grep -i coresight");
 }
 
-static void check_coresight(struct checkup *checkup)
+static void check_coresight(struct checks *checks)
 {
 	static const char loses[] = "hardware traces of the kernel's path, made with perf";
 	int64_t type;
 
 	if (!file_read_number(CORESIGHT_PMU "/type", &type)) {
-		checkup_add(checkup, "coresight", loses,
-			    error_remedy(error_new("this machine has no CoreSight trace units"),
-					 "on an ARM board that has them: sudo modprobe -a "
-					 "coresight-etm4x coresight-tmc coresight-funnel "
-					 "coresight-replicator"),
-			    "none");
+		checks_add(checks, "coresight", loses,
+			   error_remedy(error_new("this machine has no CoreSight trace units"),
+					"on an ARM board that has them: sudo modprobe -a "
+					"coresight-etm4x coresight-tmc coresight-funnel "
+					"coresight-replicator"),
+			   "none");
 		return;
 	}
 
 	AUTO_FREE char *sinks = coresight_list_sinks();
 
 	/* The event opens without a sink, and fails only when perf maps its buffer. */
-	checkup_add(checkup, "coresight", loses,
-		    *sinks ? try_coresight((uint32_t)type, sinks)
-			   : error_remedy(error_new("cs_etm lists no sink for the trace to go to"),
-					  "sudo modprobe -a coresight-tmc coresight-trbe\n"
-					  "before Linux 5.1, look in /sys/bus/coresight/devices"),
-		    "opened a cs_etm event that includes the kernel; sinks: %s", sinks);
+	checks_add(checks, "coresight", loses,
+		   *sinks ? try_coresight((uint32_t)type, sinks)
+			  : error_remedy(error_new("cs_etm lists no sink for the trace to go to"),
+					 "sudo modprobe -a coresight-tmc coresight-trbe\n"
+					 "before Linux 5.1, look in /sys/bus/coresight/devices"),
+		   "opened a cs_etm event that includes the kernel; sinks: %s", sinks);
 	if (*sinks)
-		checkup->checks.items[checkup->checks.count - 1].command =
+		checks->checks.items[checks->checks.count - 1].command =
 			coresight_capture_command_among(sinks);
 }
 
-static void check_build(struct checkup *checkup)
+static void check_build(struct checks *checks)
 {
 	AUTO_BUFFER missing = { 0 };
 	AUTO_FREE char *features = string_copy(PGFLT_FEATURES);
@@ -161,23 +161,23 @@ static void check_build(struct checkup *checkup)
 		if (feature[0] == '-')
 			buffer_format(&missing, "%s%s", missing.size ? ", " : "", feature + 1);
 	}
-	checkup_add(checkup, "libraries", "what those libraries add, such as function names",
-		    missing.size ? error_remedy(error_new("this build lacks %s",
-							  buffer_string(&missing)),
-						"on Debian, plain make installs and uses them; or "
-						"record here, and read there with --symfs")
-				 : NULL,
-		    "this build has every optional one");
+	checks_add(checks, "libraries", "what those libraries add, such as function names",
+		   missing.size
+			   ? error_remedy(error_new("this build lacks %s", buffer_string(&missing)),
+					  "on Debian, plain make installs and uses them; or "
+					  "record here, and read there with --symfs")
+			   : NULL,
+		   "this build has every optional one");
 }
 
-void checkup_system(struct checkup *checkup)
+void checks_of_system(struct checks *checks)
 {
-	check_kernel_symbols(checkup);
-	checkup_add(checkup, "function-graph",
-		    "exact trees from `path`, which rebuilds partial ones from tracepoints",
-		    try_function_graph(), "the tracer is there, and its filter opens");
-	check_coresight(checkup);
-	check_seccomp(checkup);
-	check_namespaces(checkup);
-	check_build(checkup);
+	check_kernel_symbols(checks);
+	checks_add(checks, "function-graph",
+		   "exact trees from `path`, which rebuilds partial ones from tracepoints",
+		   try_function_graph(), "the tracer is there, and its filter opens");
+	check_coresight(checks);
+	check_seccomp(checks);
+	check_namespaces(checks);
+	check_build(checks);
 }

@@ -39,7 +39,7 @@ static struct error *apply(void *context, int id, const char *value)
 		settings->textfile = value;
 		break;
 	case FLAG_INTERVAL:
-		return tally_input_interval(value, &settings->interval_ns);
+		return count_options_interval(value, &settings->interval_ns);
 	case FLAG_LABEL_SETS:
 		return parse_count(value, 1, MAX_LABEL_SETS, &settings->label_sets);
 	case FLAG_EXPIRE:
@@ -55,7 +55,7 @@ static struct error *run(void *context, int *exit_status)
 	struct options *options = &settings->options;
 	CLEANUP(metrics_free)
 	struct metrics metrics = {
-		.tallies.interval_ns = settings->interval_ns ?: DEFAULT_INTERVAL_NS,
+		.counts_sink.interval_ns = settings->interval_ns ?: DEFAULT_INTERVAL_NS,
 		.sets.limit = (size_t)settings->label_sets ?: DEFAULT_LABEL_SETS,
 		.path = settings->textfile,
 		.idle_ns = settings->idle_ns ?: DEFAULT_IDLE_NS,
@@ -66,10 +66,10 @@ static struct error *run(void *context, int *exit_status)
 		return error_remedy(error_new("there is no file to write"),
 				    "give one that node-exporter reads, such as: --textfile "
 				    "/var/lib/prometheus/node-exporter/pgflt.prom");
-	TRY(tally_input_settle(options, &metrics.tallies));
+	TRY(count_options_settle(options, &metrics.counts_sink));
 	TRY(metrics_init(&metrics));
 	if (!options->is_live)
-		metrics.tallies.due_ns = UINT64_MAX;
+		metrics.counts_sink.due_ns = UINT64_MAX;
 	TRY(pipeline_open(&pipeline, options));
 	TRY(input_check_spared(pipeline.input, settings->textfile));
 	metrics.trace = pipeline.trace;
@@ -77,8 +77,8 @@ static struct error *run(void *context, int *exit_status)
 		remark(&pipeline.trace->remarks, REMARK_NOTE,
 		       "with --filter each fault is placed, so memory grows as processes come and "
 		       "go\nto leave it running, choose with -G, -p or -u instead");
-	TRY(pipeline_run(&pipeline,
-			 tallier_create(pipeline.trace, false, &metrics.tallies, &metrics.sink)));
+	TRY(pipeline_run(&pipeline, process_counter_create(pipeline.trace, false,
+							   &metrics.counts_sink, &metrics.sink)));
 	*exit_status = pipeline.trace->exit_status;
 	return NULL;
 }

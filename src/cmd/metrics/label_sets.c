@@ -24,40 +24,40 @@ void label_append(struct buffer *out, const char *name, const char *value)
 	buffer_char(out, '"');
 }
 
-static bool is_as_last(const struct label_sets *sets, const struct tally *tally)
+static bool is_as_last(const struct label_sets *sets, const struct process_counts *process)
 {
 	const char *names = sets->last_names.bytes;
 
-	return sets->last_names.size && text_equal(names, tally->command) &&
-	       text_equal(names + strlen(names) + 1, tally->cgroup);
+	return sets->last_names.size && text_equal(names, process->command) &&
+	       text_equal(names + strlen(names) + 1, process->cgroup);
 }
 
 /* By the labels' text, since two names can print alike, and one series must not be written twice.
  */
-static string_id find_set(struct label_sets *sets, const struct tally *tally)
+static string_id find_set(struct label_sets *sets, const struct process_counts *process)
 {
 	sets->text.size = 0;
-	label_append(&sets->text, "cgroup", tally->cgroup);
+	label_append(&sets->text, "cgroup", process->cgroup);
 	buffer_char(&sets->text, ',');
-	label_append(&sets->text, "command", tally->command);
+	label_append(&sets->text, "command", process->command);
 	if (sets->sets.count >= sets->limit)
 		return strings_find(&sets->labels, buffer_string(&sets->text));
 	return strings_add(&sets->labels, buffer_string(&sets->text));
 }
 
-void label_sets_add(struct label_sets *sets, const struct tally *tally)
+void label_sets_add(struct label_sets *sets, const struct process_counts *process)
 {
-	if (!tally->is_overflow && !is_as_last(sets, tally)) {
-		sets->last = find_set(sets, tally);
+	if (!process->is_overflow && !is_as_last(sets, process)) {
+		sets->last = find_set(sets, process);
 		sets->last_names.size = 0;
-		buffer_add(&sets->last_names, tally->command, strlen(tally->command) + 1);
-		buffer_add(&sets->last_names, tally->cgroup, strlen(tally->cgroup) + 1);
+		buffer_add(&sets->last_names, process->command, strlen(process->command) + 1);
+		buffer_add(&sets->last_names, process->cgroup, strlen(process->cgroup) + 1);
 	}
-	if (tally->is_overflow || !sets->last)
-		tally_counts_add(&sets->other, &tally->counts);
+	if (process->is_overflow || !sets->last)
+		fault_counts_add(&sets->other, &process->counts);
 	else
-		tally_counts_add(&VECTOR_AT(&sets->sets, sets->last - 1)->counts, &tally->counts);
-	tally_counts_add(&sets->all, &tally->counts);
+		fault_counts_add(&VECTOR_AT(&sets->sets, sets->last - 1)->counts, &process->counts);
+	fault_counts_add(&sets->all, &process->counts);
 }
 
 void label_sets_expire(struct label_sets *sets, uint64_t now_ns, uint64_t idle_ns)
@@ -68,9 +68,9 @@ void label_sets_expire(struct label_sets *sets, uint64_t now_ns, uint64_t idle_n
 	for (size_t i = 0; i < sets->sets.count; i++) {
 		struct label_set set = sets->sets.items[i];
 
-		if (tally_counts_faults(&set.counts) != set.faults_before)
+		if (fault_counts_total(&set.counts) != set.faults_before)
 			set.active_ns = now_ns;
-		set.faults_before = tally_counts_faults(&set.counts);
+		set.faults_before = fault_counts_total(&set.counts);
 		if (now_ns - set.active_ns >= idle_ns)
 			continue;
 		strings_add(&labels, strings_get(&sets->labels, (string_id)i + 1));

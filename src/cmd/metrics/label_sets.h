@@ -5,7 +5,7 @@
 #include "trace/process_counts.h"
 
 struct label_set {
-	struct tally_counts counts;
+	struct fault_counts counts;
 	uint64_t faults_before; /* At the last expiry. */
 	uint64_t active_ns; /* When it was last found to have grown. */
 };
@@ -15,8 +15,8 @@ struct label_sets {
 	size_t limit;
 	struct strings labels; /* Each set's, as they are written between the braces. */
 	VECTOR(struct label_set) sets; /* By the id of their labels, less one. */
-	struct tally_counts other; /* Of whatever found no room. */
-	struct tally_counts all;
+	struct fault_counts other; /* Of whatever found no room. */
+	struct fault_counts all;
 	uint64_t expired;
 	struct buffer text;
 	/* Faults come in runs from one process. */
@@ -25,7 +25,7 @@ struct label_sets {
 };
 
 void label_sets_free(struct label_sets *sets);
-void label_sets_add(struct label_sets *sets, const struct tally *tally);
+void label_sets_add(struct label_sets *sets, const struct process_counts *process);
 /* Drops the sets that have had no fault for `idle_ns`, to make room for others. */
 void label_sets_expire(struct label_sets *sets, uint64_t now_ns, uint64_t idle_ns);
 /* Appends name="value", with any bytes made printable. */

@@ -35,7 +35,7 @@ static void add_seconds(struct buffer *out, uint64_t ns)
 	out->size -= out->bytes[out->size - 1] == '.';
 }
 
-static void add_counters(struct buffer *out, const char *labels, const struct tally_counts *counts)
+static void add_counters(struct buffer *out, const char *labels, const struct fault_counts *counts)
 {
 	const uint64_t by_type[FAULT_TYPES] = { [FAULT_UNKNOWN] = counts->unknown,
 						[FAULT_MINOR] = counts->minor,
@@ -49,7 +49,7 @@ static void add_counters(struct buffer *out, const char *labels, const struct ta
 				      labels, fault_type_names[type], by_type[type]);
 }
 
-static void add_histogram(struct buffer *out, const char *labels, const struct tally_counts *counts)
+static void add_histogram(struct buffer *out, const char *labels, const struct fault_counts *counts)
 {
 	uint64_t so_far = 0;
 
@@ -68,7 +68,7 @@ static void add_histogram(struct buffer *out, const char *labels, const struct t
 }
 
 static void add_each_set(struct buffer *out, const struct label_sets *sets,
-			 void (*add)(struct buffer *, const char *, const struct tally_counts *))
+			 void (*add)(struct buffer *, const char *, const struct fault_counts *))
 {
 	for (size_t i = 0; i < sets->sets.count; i++)
 		add(out, strings_get(&sets->labels, (string_id)i + 1), &sets->sets.items[i].counts);
@@ -81,7 +81,7 @@ static void add_own_figures(struct buffer *out, const struct metrics *metrics, b
 	const struct label_sets *sets = &metrics->sets;
 
 	add_figure(out, "counted_faults_total", "Faults under any label set, past or present.",
-		   tally_counts_faults(&sets->all));
+		   fault_counts_total(&sets->all));
 	add_figure(out, "lost_faults_total", "Faults that happened but could not be counted.",
 		   trace->totals.lost);
 	add_figure(out, "loss_events_total", "Times that a ring overflowed.", metrics->loss_events);
@@ -170,9 +170,9 @@ static struct error *tick(struct sink *sink, uint64_t now_ns)
 {
 	struct metrics *metrics = CONTAINER_OF(sink, struct metrics, sink);
 
-	if (now_ns < metrics->tallies.due_ns)
+	if (now_ns < metrics->counts_sink.due_ns)
 		return NULL;
-	metrics->tallies.due_ns = now_ns + metrics->tallies.interval_ns;
+	metrics->counts_sink.due_ns = now_ns + metrics->counts_sink.interval_ns;
 	if (!is_standard_output(metrics))
 		label_sets_expire(&metrics->sets, now_ns, metrics->idle_ns);
 
@@ -199,15 +199,15 @@ static struct error *finish(struct sink *sink)
 	return write_out(CONTAINER_OF(sink, struct metrics, sink), false);
 }
 
-static void add_tally(struct tally_sink *sink, const struct tally *tally)
+static void add_counts(struct counts_sink *sink, const struct process_counts *process)
 {
-	label_sets_add(&CONTAINER_OF(sink, struct metrics, tallies)->sets, tally);
+	label_sets_add(&CONTAINER_OF(sink, struct metrics, counts_sink)->sets, process);
 }
 
 struct error *metrics_init(struct metrics *metrics)
 {
 	metrics->sink = (struct sink){ .notice = take_notice, .tick = tick, .finish = finish };
-	metrics->tallies.add = add_tally;
+	metrics->counts_sink.add = add_counts;
 	return is_standard_output(metrics) ? NULL : replace_file(metrics->path, NULL);
 }
 

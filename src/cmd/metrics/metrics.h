@@ -7,7 +7,7 @@
 /* Start with zeros, the `path`, the `idle_ns`, and the members that those below ask for. */
 struct metrics {
 	struct sink sink;
-	struct tally_sink tallies; /* Its `interval_ns`. */
+	struct counts_sink counts_sink; /* Its `interval_ns`. */
 	struct label_sets sets; /* Their `limit`. */
 	const char *path; /* "-" is standard output, which gets the last write alone. */
 	uint64_t idle_ns;

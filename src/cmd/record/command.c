@@ -207,7 +207,7 @@ static struct error *run(void *context, int *exit_status)
 						    &progress, &sink);
 
 	if (!error && !options->quiet)
-		sink = sink_both(sink, counter_create(trace, &progress.bytes));
+		sink = sink_both(sink, status_line_create(trace, &progress.bytes));
 	error = error ?: pipeline_run(&pipeline, sink);
 	if (error && (error->exit_status || !progress.bytes))
 		recording_file_undo(&file);

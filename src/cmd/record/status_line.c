@@ -5,7 +5,7 @@
 
 #define REDRAW_NS (250 * NS_PER_MS)
 
-struct counter {
+struct status_line {
 	struct sink sink;
 	struct trace *trace;
 	const uint64_t *bytes;
@@ -17,42 +17,42 @@ struct counter {
 };
 
 /* The cursor goes back to the margin, so that a launched command's output covers the line. */
-static void draw(struct counter *counter, const char *text)
+static void draw(struct status_line *status_line, const char *text)
 {
-	struct stream *terminal = counter->terminal;
+	struct stream *terminal = status_line->terminal;
 	unsigned columns = stream_columns(terminal) ?: 80;
 
 	buffer_format(&terminal->buffer, "\r%.*s\033[K\r", (int)columns - 1, text);
-	counter->is_shown = *text;
+	status_line->is_shown = *text;
 	/* A terminal that has gone away is no reason to stop recording. */
 	error_free(stream_flush(terminal));
 }
 
-static void erase(struct counter *counter)
+static void erase(struct status_line *status_line)
 {
-	if (counter->is_shown)
-		draw(counter, "");
+	if (status_line->is_shown)
+		draw(status_line, "");
 }
 
 static void say_in_the_clear(void *context, enum remark_level level, const char *text)
 {
-	struct counter *counter = context;
+	struct status_line *status_line = context;
 
-	erase(counter);
-	if (counter->say)
-		counter->say(counter->say_context, level, text);
+	erase(status_line);
+	if (status_line->say)
+		status_line->say(status_line->say_context, level, text);
 }
 
 static struct error *on_tick(struct sink *sink, uint64_t now_ns)
 {
-	struct counter *counter = CONTAINER_OF(sink, struct counter, sink);
-	const struct totals *totals = &counter->trace->totals;
-	uint64_t elapsed_ns = trace_elapsed_ns(counter->trace, now_ns);
+	struct status_line *status_line = CONTAINER_OF(sink, struct status_line, sink);
+	const struct totals *totals = &status_line->trace->totals;
+	uint64_t elapsed_ns = trace_elapsed_ns(status_line->trace, now_ns);
 	pid_t foreground;
 
-	if (elapsed_ns < counter->next_ns)
+	if (elapsed_ns < status_line->next_ns)
 		return NULL;
-	counter->next_ns = elapsed_ns + REDRAW_NS;
+	status_line->next_ns = elapsed_ns + REDRAW_NS;
 	foreground = tcgetpgrp(STDERR_FILENO);
 	if (foreground > 0 && foreground != getpgrp())
 		return NULL;
@@ -64,36 +64,36 @@ static struct error *on_tick(struct sink *sink, uint64_t now_ns)
 		      show_count(totals->by_type[FAULT_MAJOR]).text);
 	if (totals->lost)
 		buffer_format(&text, ", %s lost", show_count(totals->lost).text);
-	buffer_format(&text, ", %s saved", show_size(*counter->bytes).text);
-	draw(counter, buffer_string(&text));
+	buffer_format(&text, ", %s saved", show_size(*status_line->bytes).text);
+	draw(status_line, buffer_string(&text));
 	return NULL;
 }
 
 static void destroy(struct sink *sink)
 {
-	struct counter *counter = CONTAINER_OF(sink, struct counter, sink);
+	struct status_line *status_line = CONTAINER_OF(sink, struct status_line, sink);
 
-	erase(counter);
-	counter->trace->remarks.say = counter->say;
-	counter->trace->remarks.context = counter->say_context;
-	error_free(stream_close(counter->terminal));
-	free(counter);
+	erase(status_line);
+	status_line->trace->remarks.say = status_line->say;
+	status_line->trace->remarks.context = status_line->say_context;
+	error_free(stream_close(status_line->terminal));
+	free(status_line);
 }
 
-struct sink *counter_create(struct trace *trace, const uint64_t *bytes)
+struct sink *status_line_create(struct trace *trace, const uint64_t *bytes)
 {
-	struct counter *counter = NEW(struct counter);
+	struct status_line *status_line = NEW(struct status_line);
 
-	*counter = (struct counter){ .sink.destroy = destroy,
-				     .trace = trace,
-				     .bytes = bytes,
-				     .terminal = stream_standard(STDERR_FILENO),
-				     .next_ns = REDRAW_NS,
-				     .say = trace->remarks.say,
-				     .say_context = trace->remarks.context };
-	if (counter->terminal->is_terminal && !text_equal(getenv("TERM") ?: "", "dumb"))
-		counter->sink.tick = on_tick;
+	*status_line = (struct status_line){ .sink.destroy = destroy,
+					     .trace = trace,
+					     .bytes = bytes,
+					     .terminal = stream_standard(STDERR_FILENO),
+					     .next_ns = REDRAW_NS,
+					     .say = trace->remarks.say,
+					     .say_context = trace->remarks.context };
+	if (status_line->terminal->is_terminal && !text_equal(getenv("TERM") ?: "", "dumb"))
+		status_line->sink.tick = on_tick;
 	trace->remarks.say = say_in_the_clear;
-	trace->remarks.context = counter;
-	return &counter->sink;
+	trace->remarks.context = status_line;
+	return &status_line->sink;
 }

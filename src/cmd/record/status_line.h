@@ -4,4 +4,4 @@
 #include "trace/trace.h"
 
 /* Shows nothing unless standard error is a terminal. `bytes` is how much has been saved. */
-struct sink *counter_create(struct trace *trace, const uint64_t *bytes);
+struct sink *status_line_create(struct trace *trace, const uint64_t *bytes);

@@ -42,7 +42,7 @@ static struct error *apply(void *context, int id, const char *value)
 		settings->batch = true;
 		break;
 	case FLAG_INTERVAL:
-		return tally_input_interval(value, &settings->interval_ns);
+		return count_options_interval(value, &settings->interval_ns);
 	case FLAG_FRAMES:
 		return parse_count(value, 1, UINT64_MAX, &settings->frames);
 	case FLAG_ORDER:
@@ -65,11 +65,11 @@ static bool wants_screen(const struct settings *settings, enum format format)
 
 static struct error *open_input(struct pipeline *pipeline, const struct options *options)
 {
-	if (!options->capture.tallies || options->capture.engine != ENGINE_DEFAULT ||
-	    !proc_source_is_needed(&options->target))
+	if (!options->capture.counts_sink || options->capture.engine != ENGINE_DEFAULT ||
+	    !proc_counts_is_needed(&options->target))
 		return pipeline_open(pipeline, options);
 	pipeline_init(pipeline, options);
-	TRY(proc_source_open(&options->target, options->capture.tallies, pipeline->trace,
+	TRY(proc_counts_open(&options->target, options->capture.counts_sink, pipeline->trace,
 			     &pipeline->source));
 	pipeline_survive_failed_writes();
 	return NULL;
@@ -87,7 +87,7 @@ static struct error *run(void *context, int *exit_status)
 	top_init(&top, settings->interval_ns ?: NS_PER_S);
 	top.order = (enum rate_order)settings->order;
 	top.frames_left = settings->frames ?: UINT64_MAX;
-	TRY(tally_input_settle(options, &top.tallies));
+	TRY(count_options_settle(options, &top.counts_sink));
 	TRY(options_format(options, "text|jsonl", &format));
 
 	bool on_screen = wants_screen(settings, (enum format)format);
@@ -109,8 +109,8 @@ static struct error *run(void *context, int *exit_status)
 						?: format == FORMAT_TEXT ? DEFAULT_TEXT_ROWS
 									 : 0);
 	}
-	TRY(pipeline_run(&pipeline,
-			 tallier_create(pipeline.trace, !options->is_live, &top.tallies, sink)));
+	TRY(pipeline_run(&pipeline, process_counter_create(pipeline.trace, !options->is_live,
+							   &top.counts_sink, sink)));
 	*exit_status = pipeline.trace->exit_status;
 	if (on_screen) {
 		AUTO_FREE char *headline = coverage_headline(pipeline.trace);

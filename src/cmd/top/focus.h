@@ -13,7 +13,7 @@ struct process_focus {
 	uint64_t faults;
 	struct error *failure; /* Why there is nothing to show. */
 	struct target target;
-	struct live *live;
+	struct session *live;
 	struct trace *own_trace;
 };
 

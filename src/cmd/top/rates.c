@@ -27,13 +27,13 @@ void process_rates_free(struct process_rates *rates)
 	table_free(&rates->rows);
 }
 
-void process_rates_add(struct process_rates *rates, const struct tally *tally)
+void process_rates_add(struct process_rates *rates, const struct process_counts *process)
 {
-	struct process_key key = { .pid = tally->pid };
-	const char *cgroup = tally->cgroup;
+	struct process_key key = { .pid = process->pid };
+	const char *cgroup = process->cgroup;
 
-	memcpy(key.command, tally->command, strnlen(tally->command, sizeof(key.command) - 1));
-	if (tally->is_overflow ||
+	memcpy(key.command, process->command, strnlen(process->command, sizeof(key.command) - 1));
+	if (process->is_overflow ||
 	    (rates->rows.count > MAX_ROWS && !table_find(&rates->rows, &key))) {
 		key = (struct process_key){ NO_PID, "(other)" };
 		cgroup = "";
@@ -45,9 +45,9 @@ void process_rates_add(struct process_rates *rates, const struct tally *tally)
 		free(row->cgroup);
 		row->cgroup = string_copy(cgroup);
 	}
-	row->coming[RATE_FAULTS] += tally_counts_faults(&tally->counts);
-	row->coming[RATE_MAJOR] += tally->counts.major;
-	row->coming[RATE_STALL] += tally->counts.stall_ns;
+	row->coming[RATE_FAULTS] += fault_counts_total(&process->counts);
+	row->coming[RATE_MAJOR] += process->counts.major;
+	row->coming[RATE_STALL] += process->counts.stall_ns;
 }
 
 static void roll_row(struct process_rates *rates, struct process_row *row)

@@ -34,7 +34,7 @@ typedef VECTOR(const struct process_row *) process_ranking;
 
 void process_rates_init(struct process_rates *rates);
 void process_rates_free(struct process_rates *rates);
-void process_rates_add(struct process_rates *rates, const struct tally *tally);
+void process_rates_add(struct process_rates *rates, const struct process_counts *process);
 /* Ends the running interval, and forgets rows that have long been idle. */
 void process_rates_roll(struct process_rates *rates, uint64_t interval_ns);
 

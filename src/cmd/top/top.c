@@ -5,20 +5,20 @@
 #include <math.h>
 #include <stdio.h>
 
-static void add_tally(struct tally_sink *sink, const struct tally *tally)
+static void add_counts(struct counts_sink *sink, const struct process_counts *process)
 {
-	struct top *top = CONTAINER_OF(sink, struct top, tallies);
+	struct top *top = CONTAINER_OF(sink, struct top, counts_sink);
 
-	top->counted += tally_counts_faults(&tally->counts);
-	process_rates_add(&top->rates, tally);
+	top->counted += fault_counts_total(&process->counts);
+	process_rates_add(&top->rates, process);
 }
 
 void top_init(struct top *top, uint64_t interval_ns)
 {
-	*top = (struct top){
-		.tallies = { .add = add_tally, .by_process = true, .interval_ns = interval_ns },
-		.frames_left = UINT64_MAX
-	};
+	*top = (struct top){ .counts_sink = { .add = add_counts,
+					      .by_process = true,
+					      .interval_ns = interval_ns },
+			     .frames_left = UINT64_MAX };
 	process_rates_init(&top->rates);
 }
 
@@ -29,18 +29,19 @@ void top_free(struct top *top)
 
 bool top_is_due(struct top *top, uint64_t now_ns)
 {
-	struct tally_sink *tallies = &top->tallies;
+	struct counts_sink *counts_sink = &top->counts_sink;
 
-	if (!tallies->due_ns) {
+	if (!counts_sink->due_ns) {
 		top->interval_began_ns = top->trace->info.start_ns;
-		tallies->due_ns = top->interval_began_ns + tallies->interval_ns;
+		counts_sink->due_ns = top->interval_began_ns + counts_sink->interval_ns;
 		return false;
 	}
-	if (now_ns < tallies->due_ns)
+	if (now_ns < counts_sink->due_ns)
 		return false;
-	if (__builtin_add_overflow(now_ns - (now_ns - tallies->due_ns) % tallies->interval_ns,
-				   tallies->interval_ns, &tallies->due_ns))
-		tallies->due_ns = UINT64_MAX;
+	if (__builtin_add_overflow(now_ns - (now_ns - counts_sink->due_ns) %
+						    counts_sink->interval_ns,
+				   counts_sink->interval_ns, &counts_sink->due_ns))
+		counts_sink->due_ns = UINT64_MAX;
 	return top->frames_left;
 }
 

@@ -8,7 +8,7 @@
 
 /* What both forms work from. */
 struct top {
-	struct tally_sink tallies;
+	struct counts_sink counts_sink;
 	struct process_rates rates;
 	struct trace *trace;
 	enum rate_order order;

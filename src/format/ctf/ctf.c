@@ -131,7 +131,7 @@ static struct error *open_ctf(struct input *input, struct trace *trace, struct s
 	path_list folders = { 0 };
 
 	ctf->source = (struct source){ run, destroy };
-	ctf->trace = ctf->own.learner.trace = trace;
+	ctf->trace = ctf->own.dictionary.trace = trace;
 	ctf_find_traces(input, &trace->remarks, &folders);
 
 	struct error *error = folders.count

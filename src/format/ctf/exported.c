@@ -32,12 +32,12 @@ static struct error *check_room(const struct ctf_own *own, size_t stored_bytes)
 	if (own->notices.count == MAX_NOTICES)
 		return error_new("this export has more notices than the limit of %s",
 				 show_count(MAX_NOTICES).text);
-	return learner_check_room(&own->learner, "this export", stored_bytes);
+	return dictionary_reader_check_room(&own->dictionary, "this export", stored_bytes);
 }
 
 bool ctf_own_open(struct ctf_own *own, const struct ctf_description *description)
 {
-	struct trace *trace = own->learner.trace;
+	struct trace *trace = own->dictionary.trace;
 	AUTO_FREE struct record_history *history = NEW(struct record_history);
 	AUTO_BUFFER text = { 0 };
 	AUTO_BUFFER records = { 0 };
@@ -66,9 +66,9 @@ bool ctf_own_open(struct ctf_own *own, const struct ctf_description *description
 		if (record.tag == RECORD_TOTALS) {
 			own->running = record.running;
 		} else if (record.tag < RECORD_NOTICE) {
-			learner_learn(&own->learner, &record);
+			dictionary_read(&own->dictionary, &record);
 		} else {
-			learner_resolve(&own->learner, &record);
+			dictionary_resolve_ids(&own->dictionary, &record);
 			if (record.notice.type != NOTICE_MAP || trace->needs.mappings)
 				VECTOR_PUSH(&own->notices, record.notice);
 		}
@@ -91,14 +91,14 @@ static void restore(struct ctf_own *own, const struct ctf_event *read, const str
 	record.shape.mapping = (mapping_id)who_and_where;
 	record.shape.site = (site_id)(code_and_stack >> 32);
 	record.shape.stack = (stack_id)code_and_stack;
-	learner_resolve(&own->learner, &record);
+	dictionary_resolve_ids(&own->dictionary, &record);
 	*fault = record.shape;
 }
 
 static void settle_totals(struct ctf_own *own, const struct ctf_description *description,
 			  uint64_t delivered)
 {
-	struct trace *trace = own->learner.trace;
+	struct trace *trace = own->dictionary.trace;
 	struct totals *totals = &trace->totals;
 	const struct totals *left_out = &own->running.totals;
 	const struct ctf_setting *written = ctf_setting(description, CTF_FAULTS_KEY);
@@ -115,7 +115,7 @@ static void settle_totals(struct ctf_own *own, const struct ctf_description *des
 		       show_count(totals_faults(left_out)).text);
 	if (trace->stop_requested || !written)
 		return;
-	if ((uint64_t)written->number == delivered && !own->learner.undefined) {
+	if ((uint64_t)written->number == delivered && !own->dictionary.undefined) {
 		totals->kernel_count = left_out->kernel_count;
 		return;
 	}
@@ -127,7 +127,7 @@ static void settle_totals(struct ctf_own *own, const struct ctf_description *des
 
 struct error *ctf_own_run(struct ctf_own *own, struct ctf_reader *reader, struct sink *sink)
 {
-	const struct trace *trace = own->learner.trace;
+	const struct trace *trace = own->dictionary.trace;
 	const struct notice *notices = own->notices.items;
 	struct fault batch[BATCH_FAULTS];
 	size_t batched = 0;
@@ -158,7 +158,7 @@ struct error *ctf_own_run(struct ctf_own *own, struct ctf_reader *reader, struct
 
 void ctf_own_free(struct ctf_own *own)
 {
-	learner_free(&own->learner);
+	dictionary_reader_free(&own->dictionary);
 	VECTOR_FREE(&own->notices);
 }
 

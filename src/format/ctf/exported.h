@@ -6,7 +6,7 @@
 
 /* Set `learner.trace`, and leave the rest at zero. */
 struct ctf_own {
-	struct learner learner;
+	struct dictionary_reader dictionary;
 	struct running_totals running;
 	VECTOR(struct notice) notices;
 };

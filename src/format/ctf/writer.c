@@ -23,7 +23,7 @@ struct ctf_writer {
 	VECTOR(struct fault) late;
 	uint32_t late_lots;
 	VECTOR(char *) printable; /* By string. */
-	struct definer definer;
+	struct dictionary_writer dictionary;
 	struct fault defined; /* The last fault whose ids were. */
 	struct totals given;
 	uint64_t written;
@@ -186,10 +186,10 @@ static void define(struct ctf_writer *writer, const struct fault *fault)
 	if (fault->task != last->task || fault->site != last->site ||
 	    fault->mapping != last->mapping || fault->stack != last->stack) {
 		*last = *fault;
-		definer_prepare(&writer->definer,
-				&(struct record){ RECORD_SHAPE, .shape = *fault });
+		dictionary_define_ids(&writer->dictionary,
+				      &(struct record){ RECORD_SHAPE, .shape = *fault });
 	}
-	definer_name_data(&writer->definer, fault);
+	dictionary_writer_name_data(&writer->dictionary, fault);
 }
 
 static struct error *on_faults(struct sink *sink, struct fault *faults, size_t count)
@@ -231,9 +231,10 @@ static struct error *on_notice(struct sink *sink, const struct notice *notice)
 	struct ctf_writer *writer = CONTAINER_OF(sink, struct ctf_writer, sink);
 	bool is_loss = notice->type == NOTICE_LOSS;
 
-	if (is_loss || writer->definer.records.size < MAX_NOTICE_BYTES)
-		definer_add(&writer->definer,
-			    &(struct record){ RECORD_NOTICE + notice->type, .notice = *notice });
+	if (is_loss || writer->dictionary.records.size < MAX_NOTICE_BYTES)
+		dictionary_write(
+			&writer->dictionary,
+			&(struct record){ RECORD_NOTICE + notice->type, .notice = *notice });
 	else
 		remark(&writer->trace->remarks, REMARK_NOTE,
 		       "the CTF trace holds every fault, but only the first %s of forks, mappings "
@@ -267,16 +268,16 @@ static void define_summary(struct ctf_writer *writer)
 		left_out->by_type[type] -= writer->given.by_type[type];
 	left_out->stall_ns -= writer->given.stall_ns;
 	left_out->timed -= writer->given.timed;
-	definer_add(&writer->definer, &(struct record){ RECORD_INFO, .info = trace->info });
-	definer_add(&writer->definer, &totals);
+	dictionary_write(&writer->dictionary, &(struct record){ RECORD_INFO, .info = trace->info });
+	dictionary_write(&writer->dictionary, &totals);
 	for (size_t i = 0; i < trace->remarks.levels.count; i++) {
 		const char *text = strings_get(&trace->remarks.said, (string_id)i + 1);
 		enum remark_level level = trace->remarks.levels.items[i];
 
 		if (level != REMARK_PROGRESS)
-			definer_add(&writer->definer,
-				    &(struct record){ RECORD_REMARK, level,
-						      reader_over(text, strlen(text)) });
+			dictionary_write(&writer->dictionary,
+					 &(struct record){ RECORD_REMARK, level,
+							   reader_over(text, strlen(text)) });
 	}
 }
 
@@ -295,7 +296,7 @@ static struct error *on_finish(struct sink *sink)
 		TRY(ctf_file_finish(&writer->folder, entry->pointer));
 	define_summary(writer);
 	buffer_format(&environment, "\t" CTF_FAULTS_KEY " = %" PRIu64 ";\n", writer->written);
-	TRY(ctf_catalog_pack(&writer->definer.records, &environment));
+	TRY(ctf_catalog_pack(&writer->dictionary.records, &environment));
 	if (!ctf_clock_offset(writer->trace, &offset_ns))
 		remark(&writer->trace->remarks, REMARK_NOTE,
 		       "the input has no time of day, so this trace won't line up with others\n"
@@ -316,7 +317,7 @@ static void destroy(struct sink *sink)
 	map_free(&writer->files);
 	VECTOR_FREE(&writer->printable);
 	VECTOR_FREE(&writer->late);
-	definer_free(&writer->definer);
+	dictionary_writer_free(&writer->dictionary);
 	cleanup_close(&writer->folder.fd);
 	free(writer);
 }
@@ -329,7 +330,7 @@ static struct error *create(const struct export_request *request, struct sink **
 	writer->sink = (struct sink){
 		.faults = on_faults, .notice = on_notice, .finish = on_finish, .destroy = destroy
 	};
-	writer->trace = writer->definer.trace = request->trace;
+	writer->trace = writer->dictionary.trace = request->trace;
 	writer->lttng_names = request->lttng_names;
 	if (error)
 		destroy(&writer->sink);

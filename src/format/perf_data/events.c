@@ -193,8 +193,8 @@ static void learn_kernel_map(const struct perf_data_header *header, struct map_e
 	struct trace *trace = header->trace;
 
 	if (!text_starts(map->path, kernel_path)) {
-		names_learn_kernel_range(trace->names, map->start, map->end - map->start,
-					 module_name(&trace->catalog, map->path), 0);
+		names_add_kernel_range(trace->names, map->start, map->end - map->start,
+				       module_name(&trace->catalog, map->path), 0);
 		return;
 	}
 	perf_data_find_build_id(header, kernel_path, &map->identity);
@@ -209,7 +209,7 @@ static void learn_kernel_map(const struct perf_data_header *header, struct map_e
 	};
 
 	memcpy(kernel.build_id, map->identity.build_id, sizeof(kernel.build_id));
-	names_learn_kernel(trace->names, &kernel);
+	names_add_kernel(trace->names, &kernel);
 }
 
 /* False if the assembler has no use for it. */
@@ -273,9 +273,9 @@ static void on_kernel_symbol(struct trace *trace, struct reader body)
 	const char *name = reader_string(&body);
 
 	if (!body.failed && !removed)
-		names_learn_kernel_range(trace->names, start, size,
-					 catalog_add_string(&trace->catalog, "bpf"),
-					 catalog_add_string(&trace->catalog, name));
+		names_add_kernel_range(trace->names, start, size,
+				       catalog_add_string(&trace->catalog, "bpf"),
+				       catalog_add_string(&trace->catalog, name));
 }
 
 struct error *perf_data_events_push(void *context, const struct perf_data_event *source,

@@ -132,7 +132,7 @@ static struct error *close_run(struct perf_data_queue *queue)
 	run->offset = queue->growing.offset;
 	queue->held_bytes += fits ? bytes->size : 0;
 	bytes->size = 0;
-	orderer_add(&queue->orderer, &run->run);
+	merger_add(&queue->merger, &run->run);
 	return NULL;
 }
 
@@ -162,34 +162,34 @@ struct error *perf_data_queue_end_round(struct perf_data_queue *queue)
 
 	queue->round_latest_ns = queue->latest_ns;
 	TRY(close_run(queue));
-	return orderer_release(&queue->orderer, safe_ns);
+	return merger_release(&queue->merger, safe_ns);
 }
 
 bool perf_data_queue_is_full(const struct perf_data_queue *queue)
 {
-	return queue->orderer.heap.count >= MAX_WAITING_RUNS;
+	return queue->merger.heap.count >= MAX_WAITING_RUNS;
 }
 
 struct error *perf_data_queue_release_oldest(struct perf_data_queue *queue)
 {
-	return orderer_release(&queue->orderer, queue->orderer.heap.items[0]->time_ns);
+	return merger_release(&queue->merger, queue->merger.heap.items[0]->time_ns);
 }
 
 struct error *perf_data_queue_finish(struct perf_data_queue *queue)
 {
 	TRY(close_run(queue));
-	while (queue->orderer.heap.count && !queue->header->trace->stop_requested) {
-		uint64_t first_ns = queue->orderer.heap.items[0]->time_ns;
+	while (queue->merger.heap.count && !queue->header->trace->stop_requested) {
+		uint64_t first_ns = queue->merger.heap.items[0]->time_ns;
 
-		TRY(orderer_release(&queue->orderer,
-				    first_ns + MIN(10 * NS_PER_MS, UINT64_MAX - first_ns)));
+		TRY(merger_release(&queue->merger,
+				   first_ns + MIN(10 * NS_PER_MS, UINT64_MAX - first_ns)));
 	}
 	return NULL;
 }
 
 void perf_data_queue_free(struct perf_data_queue *queue)
 {
-	orderer_free(&queue->orderer);
+	merger_free(&queue->merger);
 	buffer_free(&queue->growing.bytes);
 	cleanup_close(&queue->spill_fd);
 }

@@ -18,7 +18,7 @@ struct perf_data_queue {
 	int spill_fd;
 	uint64_t spill_size;
 	size_t spilled_runs;
-	struct orderer orderer;
+	struct merger merger;
 	size_t held_bytes;
 	uint64_t latest_ns; /* Of any record so far, */
 	uint64_t round_latest_ns; /* and of any before the last round's end. */

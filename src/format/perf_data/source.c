@@ -164,7 +164,7 @@ static void find_kallsyms(const struct input *input, struct names *names)
 	AUTO_FREE char *path = string_format("%s/kcore_dir/kallsyms", input->path);
 
 	if (input->is_folder && access(path, F_OK) == 0)
-		names_learn_kallsyms(names, path);
+		names_add_kallsyms(names, path);
 }
 
 static struct error *open_source(struct perf_data_source *data, struct input *input)

@@ -7,71 +7,72 @@ enum { MAX_PARTS = 1 << 17, MIN_PAGE_SIZE = 4096 };
 /* A definition is kept, and may take far more room in memory than it did compressed. */
 enum { FREE_DEFINITIONS = 1000000, DEFINITIONS_PER_BYTE = 4 };
 
-static uint32_t translate(struct learner *learner, uint32_t tag, uint64_t id)
+static uint32_t translate(struct dictionary_reader *dictionary, uint32_t tag, uint64_t id)
 {
-	uint32_t own = id ? (uint32_t)map_get(&learner->ids[tag], id) : 0;
+	uint32_t own = id ? (uint32_t)map_get(&dictionary->ids[tag], id) : 0;
 
-	learner->undefined += id && !own;
+	dictionary->undefined += id && !own;
 	return own;
 }
 
 /* Tables are indexed by image, so a file mustn't choose the numbers. */
-static uint64_t translate_image(struct learner *learner, uint64_t image)
+static uint64_t translate_image(struct dictionary_reader *dictionary, uint64_t image)
 {
-	if (image && !map_get(&learner->images, image))
-		map_set(&learner->images, image, learner->images.count + 1);
-	return map_get(&learner->images, image);
+	if (image && !map_get(&dictionary->images, image))
+		map_set(&dictionary->images, image, dictionary->images.count + 1);
+	return map_get(&dictionary->images, image);
 }
 
-static stack_id add_frame(struct learner *learner, const struct frame *frame)
+static stack_id add_frame(struct dictionary_reader *dictionary, const struct frame *frame)
 {
-	unsigned depth = *VECTOR_AT(&learner->depths, frame->caller) + 1U;
+	unsigned depth = *VECTOR_AT(&dictionary->depths, frame->caller) + 1U;
 
 	if (depth > MAX_STACK_DEPTH)
 		return 0;
 
-	stack_id stack = catalog_add_frame(&learner->trace->catalog, frame);
+	stack_id stack = catalog_add_frame(&dictionary->trace->catalog, frame);
 
-	*VECTOR_AT(&learner->depths, stack) = (uint16_t)depth;
+	*VECTOR_AT(&dictionary->depths, stack) = (uint16_t)depth;
 	return stack;
 }
 
-static stack_id shorten(struct learner *learner, stack_id stack)
+static stack_id shorten(struct dictionary_reader *dictionary, stack_id stack)
 {
-	uint32_t limit = learner->trace->needs.max_stack;
+	uint32_t limit = dictionary->trace->needs.max_stack;
 
-	if (!stack || !limit || learner->depths.items[stack] <= limit)
+	if (!stack || !limit || dictionary->depths.items[stack] <= limit)
 		return stack;
 
-	stack_id shortened = (stack_id)map_get(&learner->shortened, stack);
+	stack_id shortened = (stack_id)map_get(&dictionary->shortened, stack);
 	const struct frame *kept[MAX_STACK_DEPTH];
 
 	if (shortened)
 		return shortened;
 	for (uint32_t i = 0; i < limit; i++)
-		kept[i] = catalog_frame(&learner->trace->catalog, i ? kept[i - 1]->caller : stack);
+		kept[i] =
+			catalog_frame(&dictionary->trace->catalog, i ? kept[i - 1]->caller : stack);
 	while (limit--)
-		shortened = add_frame(
-			learner, &(struct frame){ kept[limit]->ip, kept[limit]->site, shortened });
-	map_set(&learner->shortened, stack, shortened);
+		shortened = add_frame(dictionary, &(struct frame){ kept[limit]->ip,
+								   kept[limit]->site, shortened });
+	map_set(&dictionary->shortened, stack, shortened);
 	return shortened;
 }
 
-void learner_resolve(struct learner *learner, struct record *record)
+void dictionary_resolve_ids(struct dictionary_reader *dictionary, struct record *record)
 {
 	struct schema schema = record_schema(record->tag);
 
 	for (const struct member *member = schema.members; schema.count--; member++) {
 		if (member->kind == MEMBER_IMAGE)
 			record_set(record, member,
-				   translate_image(learner, record_get(record, member)));
+				   translate_image(dictionary, record_get(record, member)));
 		if (member->kind > RECORD_FRAME)
 			continue;
 
-		uint32_t id = translate(learner, member->kind, record_get(record, member));
+		uint32_t id = translate(dictionary, member->kind, record_get(record, member));
 		bool is_whole_stack = member->kind == RECORD_FRAME && record->tag != RECORD_FRAME;
 
-		record_set(record, member, is_whole_stack ? shorten(learner, id) : id);
+		record_set(record, member, is_whole_stack ? shorten(dictionary, id) : id);
 	}
 }
 
@@ -101,9 +102,9 @@ static object_id add_object(struct catalog *catalog, struct record *record)
 }
 
 /* 0 for a definition that makes no sense. */
-static uint32_t add_to_catalog(struct learner *learner, struct record *record)
+static uint32_t add_to_catalog(struct dictionary_reader *dictionary, struct record *record)
 {
-	struct catalog *catalog = &learner->trace->catalog;
+	struct catalog *catalog = &dictionary->trace->catalog;
 
 	switch (record->tag) {
 	case RECORD_STRING:
@@ -124,24 +125,24 @@ static uint32_t add_to_catalog(struct learner *learner, struct record *record)
 	case RECORD_SITE:
 		return catalog_add_site(catalog, &record->site);
 	default:
-		return add_frame(learner, &record->frame);
+		return add_frame(dictionary, &record->frame);
 	}
 }
 
-static bool learn_info(struct learner *learner, const struct trace_info *info)
+static bool learn_info(struct dictionary_reader *dictionary, const struct trace_info *info)
 {
-	struct trace *trace = learner->trace;
+	struct trace *trace = dictionary->trace;
 	uint32_t page_size = info->page_size;
 
 	if (page_size && (page_size < MIN_PAGE_SIZE || page_size & (page_size - 1)))
 		return false;
 	trace->info = *info;
 	trace->info.format = catalog_add_string(&trace->catalog, "pgflt");
-	learner->has_info = true;
+	dictionary->has_info = true;
 	return true;
 }
 
-static bool repeat_remark(struct learner *learner, const struct record *record)
+static bool repeat_remark(struct dictionary_reader *dictionary, const struct record *record)
 {
 	static const char prefix[] = "while recording: ";
 
@@ -151,41 +152,42 @@ static bool repeat_remark(struct learner *learner, const struct record *record)
 	AUTO_BUFFER text = { 0 };
 
 	buffer_add(&text, record->bytes.next, record->bytes.left);
-	remark(&learner->trace->remarks, record->subject ? REMARK_WARNING : REMARK_NOTE, "%s%s",
+	remark(&dictionary->trace->remarks, record->subject ? REMARK_WARNING : REMARK_NOTE, "%s%s",
 	       text_starts(buffer_string(&text), prefix) ? "" : prefix, buffer_string(&text));
 	return true;
 }
 
-static bool learn_source(struct learner *learner, site_id site)
+static bool learn_source(struct dictionary_reader *dictionary, site_id site)
 {
-	struct source_lines lines = { learner->lines.items, learner->lines.count };
+	struct source_lines lines = { dictionary->lines.items, dictionary->lines.count };
 
-	learner->lines.count = 0;
+	dictionary->lines.count = 0;
 	if (site && lines.count)
-		names_learn_source(learner->trace->names, site, lines);
+		names_add_source(dictionary->trace->names, site, lines);
 	return true;
 }
 
-static bool learn_layout(struct learner *learner, object_id object, struct reader build_id)
+static bool learn_layout(struct dictionary_reader *dictionary, object_id object,
+			 struct reader build_id)
 {
-	struct layout *layout = &learner->layout;
+	struct layout *layout = &dictionary->layout;
 	bool is_sound = take_build_id(build_id, layout->build_id, &layout->build_id_size);
 
 	if (is_sound && object)
-		names_learn_layout(learner->trace->names, object, layout);
+		names_add_layout(dictionary->trace->names, object, layout);
 	layout_free(layout);
 	*layout = (struct layout){ 0 };
 	return is_sound;
 }
 
-static bool gather_part(struct learner *learner, const struct record *record)
+static bool gather_part(struct dictionary_reader *dictionary, const struct record *record)
 {
-	struct layout *layout = &learner->layout;
+	struct layout *layout = &dictionary->layout;
 
-	if (learner->lines.count + layout->segments.count + layout->sections.count >= MAX_PARTS)
+	if (dictionary->lines.count + layout->segments.count + layout->sections.count >= MAX_PARTS)
 		return false;
 	if (record->tag == RECORD_SOURCE_LINE)
-		VECTOR_PUSH(&learner->lines, record->source_line);
+		VECTOR_PUSH(&dictionary->lines, record->source_line);
 	else if (record->tag == RECORD_SEGMENT)
 		VECTOR_PUSH(&layout->segments, record->segment);
 	else
@@ -193,74 +195,76 @@ static bool gather_part(struct learner *learner, const struct record *record)
 	return true;
 }
 
-static bool learn(struct learner *learner, struct record *record)
+static bool learn(struct dictionary_reader *dictionary, struct record *record)
 {
-	struct names *names = learner->trace->names;
+	struct names *names = dictionary->trace->names;
 	uint32_t id;
 
 	switch (record->tag) {
 	case RECORD_STRING ... RECORD_FRAME:
-		id = record->subject ? add_to_catalog(learner, record) : 0;
-		map_set(&learner->ids[record->tag], record->subject, id);
+		id = record->subject ? add_to_catalog(dictionary, record) : 0;
+		map_set(&dictionary->ids[record->tag], record->subject, id);
 		return id;
 	case RECORD_CODE_NAME:
-		id = translate(learner, RECORD_SITE, record->subject);
+		id = translate(dictionary, RECORD_SITE, record->subject);
 		if (id && record->code_name.function)
-			names_learn_code(names, id, &record->code_name);
+			names_add_code(names, id, &record->code_name);
 		return true;
 	case RECORD_SOURCE_LINE:
 	case RECORD_SEGMENT:
 	case RECORD_SECTION:
-		return gather_part(learner, record);
+		return gather_part(dictionary, record);
 	case RECORD_SOURCE:
-		return learn_source(learner, translate(learner, RECORD_SITE, record->subject));
+		return learn_source(dictionary,
+				    translate(dictionary, RECORD_SITE, record->subject));
 	case RECORD_LAYOUT:
-		return learn_layout(learner, translate(learner, RECORD_OBJECT, record->subject),
+		return learn_layout(dictionary,
+				    translate(dictionary, RECORD_OBJECT, record->subject),
 				    record->bytes);
 	case RECORD_VARIABLE:
-		id = translate(learner, RECORD_OBJECT, record->subject);
+		id = translate(dictionary, RECORD_OBJECT, record->subject);
 		if (id && record->variable.name)
-			names_learn_variable(names, id, &record->variable);
+			names_add_variable(names, id, &record->variable);
 		return true;
 	case RECORD_INFO:
-		return learn_info(learner, &record->info);
+		return learn_info(dictionary, &record->info);
 	case RECORD_FILE_STATE:
-		VECTOR_PUSH(&learner->trace->files.states, record->file_state);
+		VECTOR_PUSH(&dictionary->trace->files.states, record->file_state);
 		return true;
 	case RECORD_DISK_READ:
-		VECTOR_PUSH(&learner->trace->files.reads, record->disk_read);
+		VECTOR_PUSH(&dictionary->trace->files.reads, record->disk_read);
 		return true;
 	case RECORD_REMARK:
-		return repeat_remark(learner, record);
+		return repeat_remark(dictionary, record);
 	default:
 		return true;
 	}
 }
 
-struct error *learner_check_room(const struct learner *learner, const char *name,
-				 uint64_t stored_bytes)
+struct error *dictionary_reader_check_room(const struct dictionary_reader *dictionary,
+					   const char *name, uint64_t stored_bytes)
 {
-	if (learner->learned < FREE_DEFINITIONS + stored_bytes * DEFINITIONS_PER_BYTE)
+	if (dictionary->learned < FREE_DEFINITIONS + stored_bytes * DEFINITIONS_PER_BYTE)
 		return NULL;
 	return error_new(
 		"%s has more definitions than the limit of %s plus %d for each of its bytes", name,
 		show_count(FREE_DEFINITIONS).text, DEFINITIONS_PER_BYTE);
 }
 
-void learner_learn(struct learner *learner, struct record *record)
+void dictionary_read(struct dictionary_reader *dictionary, struct record *record)
 {
-	learner->learned++;
-	learner_resolve(learner, record);
-	learner->rejected += !learn(learner, record);
+	dictionary->learned++;
+	dictionary_resolve_ids(dictionary, record);
+	dictionary->rejected += !learn(dictionary, record);
 }
 
-void learner_free(struct learner *learner)
+void dictionary_reader_free(struct dictionary_reader *dictionary)
 {
-	for (size_t tag = 0; tag < COUNT_OF(learner->ids); tag++)
-		map_free(&learner->ids[tag]);
-	map_free(&learner->images);
-	map_free(&learner->shortened);
-	VECTOR_FREE(&learner->depths);
-	layout_free(&learner->layout);
-	VECTOR_FREE(&learner->lines);
+	for (size_t tag = 0; tag < COUNT_OF(dictionary->ids); tag++)
+		map_free(&dictionary->ids[tag]);
+	map_free(&dictionary->images);
+	map_free(&dictionary->shortened);
+	VECTOR_FREE(&dictionary->depths);
+	layout_free(&dictionary->layout);
+	VECTOR_FREE(&dictionary->lines);
 }

@@ -4,7 +4,7 @@
 #include "format/recording/records.h"
 
 /* Set `trace`, and leave the rest at zero. */
-struct learner {
+struct dictionary_reader {
 	struct trace *trace;
 	struct map ids[RECORD_FRAME + 1]; /* By tag, from the file's id. */
 	struct map images;
@@ -18,11 +18,11 @@ struct learner {
 	uint64_t rejected; /* How many records made no sense. */
 };
 
-void learner_free(struct learner *learner);
+void dictionary_reader_free(struct dictionary_reader *dictionary);
 /* Translates the ids in a shape or a notice. */
-void learner_resolve(struct learner *learner, struct record *record);
+void dictionary_resolve_ids(struct dictionary_reader *dictionary, struct record *record);
 /* Fails once it has learned more than `stored_bytes` of any real input hold. */
-MUST_CHECK struct error *learner_check_room(const struct learner *learner, const char *name,
-					    uint64_t stored_bytes);
+MUST_CHECK struct error *dictionary_reader_check_room(const struct dictionary_reader *dictionary,
+						      const char *name, uint64_t stored_bytes);
 /* Takes in a record from a chunk of definitions. */
-void learner_learn(struct learner *learner, struct record *record);
+void dictionary_read(struct dictionary_reader *dictionary, struct record *record);

@@ -3,81 +3,84 @@
 /* Definitions nest as deeply as a stack does, which MAX_STACK_DEPTH bounds. */
 /* NOLINTBEGIN(misc-no-recursion) */
 
-static void define(struct definer *definer, uint32_t tag, uint32_t id);
+static void define(struct dictionary_writer *dictionary, uint32_t tag, uint32_t id);
 
-void definer_prepare(struct definer *definer, const struct record *record)
+void dictionary_define_ids(struct dictionary_writer *dictionary, const struct record *record)
 {
 	struct schema schema = record_schema(record->tag);
 
 	for (const struct member *member = schema.members; schema.count--; member++)
 		if (member->kind <= RECORD_FRAME)
-			define(definer, member->kind, (uint32_t)record_get(record, member));
+			define(dictionary, member->kind, (uint32_t)record_get(record, member));
 }
 
-void definer_add(struct definer *definer, const struct record *record)
+void dictionary_write(struct dictionary_writer *dictionary, const struct record *record)
 {
-	definer_prepare(definer, record);
-	record_encode(&definer->history, record, &definer->records);
+	dictionary_define_ids(dictionary, record);
+	record_encode(&dictionary->history, record, &dictionary->records);
 }
 
 /* With its build id, a layout lets another machine find the names that this one couldn't. */
-static void save_layout(struct definer *definer, object_id object)
+static void save_layout(struct dictionary_writer *dictionary, object_id object)
 {
-	if (!object || *VECTOR_AT(&definer->laid_out, object))
+	if (!object || *VECTOR_AT(&dictionary->laid_out, object))
 		return;
-	definer->laid_out.items[object] = true;
+	dictionary->laid_out.items[object] = true;
 
-	const struct layout *layout = names_layout(definer->trace->names, object);
+	const struct layout *layout = names_layout(dictionary->trace->names, object);
 
 	if (!layout)
 		return;
-	define(definer, RECORD_OBJECT, object);
+	define(dictionary, RECORD_OBJECT, object);
 	VECTOR_EACH(segment, &layout->segments)
-		definer_add(definer, &(struct record){ RECORD_SEGMENT, .segment = *segment });
+		dictionary_write(dictionary,
+				 &(struct record){ RECORD_SEGMENT, .segment = *segment });
 	VECTOR_EACH(section, &layout->sections)
-		definer_add(definer, &(struct record){ RECORD_SECTION, .section = *section });
-	definer_add(definer,
-		    &(struct record){ RECORD_LAYOUT, object,
-				      reader_over(layout->build_id, layout->build_id_size) });
+		dictionary_write(dictionary,
+				 &(struct record){ RECORD_SECTION, .section = *section });
+	dictionary_write(dictionary,
+			 &(struct record){ RECORD_LAYOUT, object,
+					   reader_over(layout->build_id, layout->build_id_size) });
 }
 
 /* A name that wasn't found isn't saved, so that a reader with --symfs looks for it again. */
-static bool save_function(struct definer *definer, site_id site)
+static bool save_function(struct dictionary_writer *dictionary, site_id site)
 {
-	struct code_name name = names_code(definer->trace->names, site);
+	struct code_name name = names_code(dictionary->trace->names, site);
 
 	if (name.function)
-		definer_add(definer, &(struct record){ RECORD_CODE_NAME, site, .code_name = name });
+		dictionary_write(dictionary,
+				 &(struct record){ RECORD_CODE_NAME, site, .code_name = name });
 	return name.function;
 }
 
-static void name_code(struct definer *definer, site_id site, object_id object)
+static void name_code(struct dictionary_writer *dictionary, site_id site, object_id object)
 {
-	struct trace *trace = definer->trace;
+	struct trace *trace = dictionary->trace;
 
-	save_layout(definer, object);
-	if (!save_function(definer, site) &&
+	save_layout(dictionary, object);
+	if (!save_function(dictionary, site) &&
 	    catalog_object(&trace->catalog, object)->type == OBJECT_JIT)
-		VECTOR_PUSH(&definer->unnamed_jit, site);
+		VECTOR_PUSH(&dictionary->unnamed_jit, site);
 	if (!trace->needs.source_lines)
 		return;
 
 	struct source_lines source = names_source(trace->names, site);
 
 	for (size_t i = 0; i < source.count; i++)
-		definer_add(definer,
-			    &(struct record){ RECORD_SOURCE_LINE, .source_line = source.lines[i] });
+		dictionary_write(dictionary, &(struct record){ RECORD_SOURCE_LINE,
+							       .source_line = source.lines[i] });
 	if (source.count)
-		definer_add(definer, &(struct record){ RECORD_SOURCE, site });
+		dictionary_write(dictionary, &(struct record){ RECORD_SOURCE, site });
 }
 
-static void define(struct definer *definer, uint32_t tag, uint32_t id)
+static void define(struct dictionary_writer *dictionary, uint32_t tag, uint32_t id)
 {
-	if (!id || *VECTOR_AT(&definer->defined[tag], id))
+	if (!id || *VECTOR_AT(&dictionary->defined[tag], id))
 		return;
-	definer->defined[tag].items[id] = true;
+	dictionary->defined[tag].items[id] = true;
 
-	const struct catalog *catalog = &definer->trace->catalog;
+	const struct catalog *catalog = &dictionary->trace->catalog;
 	struct record record = { .tag = tag, .subject = id };
 
 	if (tag == RECORD_STRING) {
@@ -99,54 +102,54 @@ static void define(struct definer *definer, uint32_t tag, uint32_t id)
 	} else {
 		record.frame = *catalog_frame(catalog, id);
 	}
-	definer_add(definer, &record);
+	dictionary_write(dictionary, &record);
 	if (tag == RECORD_SITE)
-		name_code(definer, id, record.site.object);
+		name_code(dictionary, id, record.site.object);
 }
 
 /* NOLINTEND(misc-no-recursion) */
 
-void definer_name_data(struct definer *definer, const struct fault *fault)
+void dictionary_writer_name_data(struct dictionary_writer *dictionary, const struct fault *fault)
 {
-	struct trace *trace = definer->trace;
+	struct trace *trace = dictionary->trace;
 	const struct mapping *mapping = catalog_mapping(&trace->catalog, fault->mapping);
 
 	if (!(mapping->flags & MAPPING_LOADED))
 		return;
 
 	struct symbol variable = names_data(trace->names, fault->mapping, fault->address).variable;
-	struct map *saved = VECTOR_AT(&definer->variables, mapping->object);
+	struct map *saved = VECTOR_AT(&dictionary->variables, mapping->object);
 
-	save_layout(definer, mapping->object);
+	save_layout(dictionary, mapping->object);
 	if (!variable.name || map_get(saved, variable.start) == variable.name)
 		return;
 	map_set(saved, variable.start, variable.name);
-	define(definer, RECORD_OBJECT, mapping->object);
-	definer_add(definer,
-		    &(struct record){ RECORD_VARIABLE, mapping->object, .variable = variable });
+	define(dictionary, RECORD_OBJECT, mapping->object);
+	dictionary_write(dictionary, &(struct record){ RECORD_VARIABLE, mapping->object,
+						       .variable = variable });
 }
 
-void definer_ask_again(struct definer *definer)
+void dictionary_writer_ask_again(struct dictionary_writer *dictionary)
 {
-	VECTOR_EACH(site, &definer->unnamed_jit)
-		save_function(definer, *site);
-	definer->unnamed_jit.count = 0;
+	VECTOR_EACH(site, &dictionary->unnamed_jit)
+		save_function(dictionary, *site);
+	dictionary->unnamed_jit.count = 0;
 }
 
-void definer_next_chunk(struct definer *definer)
+void dictionary_writer_next_chunk(struct dictionary_writer *dictionary)
 {
-	definer->records.size = 0;
-	memset(&definer->history, 0, sizeof(definer->history));
+	dictionary->records.size = 0;
+	memset(&dictionary->history, 0, sizeof(dictionary->history));
 }
 
-void definer_free(struct definer *definer)
+void dictionary_writer_free(struct dictionary_writer *dictionary)
 {
-	buffer_free(&definer->records);
-	for (size_t tag = 0; tag < COUNT_OF(definer->defined); tag++)
-		VECTOR_FREE(&definer->defined[tag]);
-	VECTOR_FREE(&definer->laid_out);
-	VECTOR_FREE(&definer->unnamed_jit);
-	VECTOR_EACH(saved, &definer->variables)
+	buffer_free(&dictionary->records);
+	for (size_t tag = 0; tag < COUNT_OF(dictionary->defined); tag++)
+		VECTOR_FREE(&dictionary->defined[tag]);
+	VECTOR_FREE(&dictionary->laid_out);
+	VECTOR_FREE(&dictionary->unnamed_jit);
+	VECTOR_EACH(saved, &dictionary->variables)
 		map_free(saved);
-	VECTOR_FREE(&definer->variables);
+	VECTOR_FREE(&dictionary->variables);
 }

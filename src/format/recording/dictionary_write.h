@@ -4,7 +4,7 @@
 #include "format/recording/records.h"
 
 /* Set `trace`, and leave the rest at zero. */
-struct definer {
+struct dictionary_writer {
 	struct trace *trace;
 	struct buffer records; /* The content of the next chunk of definitions. */
 	struct record_history history;
@@ -14,14 +14,14 @@ struct definer {
 	VECTOR(struct map) variables; /* By object and start. */
 };
 
-void definer_free(struct definer *definer);
+void dictionary_writer_free(struct dictionary_writer *dictionary);
 /* Defines every id that the record holds. */
-void definer_prepare(struct definer *definer, const struct record *record);
+void dictionary_define_ids(struct dictionary_writer *dictionary, const struct record *record);
 /* The same, and adds the record itself to the definitions. */
-void definer_add(struct definer *definer, const struct record *record);
+void dictionary_write(struct dictionary_writer *dictionary, const struct record *record);
 /* Saves the section and the variable that a fault touched. */
-void definer_name_data(struct definer *definer, const struct fault *fault);
+void dictionary_writer_name_data(struct dictionary_writer *dictionary, const struct fault *fault);
 /* Call before `records` is written: a JIT may have named its code since that first ran. */
-void definer_ask_again(struct definer *definer);
+void dictionary_writer_ask_again(struct dictionary_writer *dictionary);
 /* Call once `records` has been written. */
-void definer_next_chunk(struct definer *definer);
+void dictionary_writer_next_chunk(struct dictionary_writer *dictionary);

@@ -14,7 +14,7 @@ struct replay {
 	struct reader content;
 	struct column_reader columns;
 	struct record_history history;
-	struct learner learner;
+	struct dictionary_reader dictionary;
 	struct running_totals running;
 	uint64_t delivered;
 	uint64_t latest_ns;
@@ -30,11 +30,12 @@ static struct error *read_definitions(struct replay *replay)
 	struct record record;
 
 	while (record_decode(&replay->history, &replay->content, &record)) {
-		TRY(learner_check_room(&replay->learner, input->path, input->position));
+		TRY(dictionary_reader_check_room(&replay->dictionary, input->path,
+						 input->position));
 		if (record.tag == RECORD_TOTALS)
 			replay->running = record.running;
 		else
-			learner_learn(&replay->learner, &record);
+			dictionary_read(&replay->dictionary, &record);
 	}
 	replay->malformed_chunks += replay->content.failed;
 	return NULL;
@@ -48,7 +49,7 @@ static bool read_shapes(struct replay *replay)
 	while (record_decode(&replay->history, &columns->columns[COLUMN_SHAPES], &record)) {
 		if (record.tag != RECORD_SHAPE || columns->shapes.count >= replay->chunk.faults)
 			return false;
-		learner_resolve(&replay->learner, &record);
+		dictionary_resolve_ids(&replay->dictionary, &record);
 		VECTOR_PUSH(&columns->shapes, record.shape);
 	}
 	return !columns->columns[COLUMN_SHAPES].failed;
@@ -80,7 +81,7 @@ static struct error *deliver_notice(struct replay *replay, struct record *record
 	    __builtin_add_overflow(replay->noticed_lost, notice->loss.faults,
 				   &replay->noticed_lost))
 		replay->noticed_lost = UNMEASURED;
-	learner_resolve(&replay->learner, record);
+	dictionary_resolve_ids(&replay->dictionary, record);
 	return sink_notice(replay->sink, notice);
 }
 
@@ -129,12 +130,12 @@ static struct error *next_chunk(struct replay *replay)
 static bool warn_of_damage(const struct replay *replay)
 {
 	const struct chunk_reader *chunks = &replay->chunks;
-	const struct learner *learner = &replay->learner;
+	const struct dictionary_reader *dictionary = &replay->dictionary;
 	uint64_t missing = chunks->faults - MIN(chunks->faults, replay->delivered);
 	uint64_t unread = chunks->missing_chunks + replay->malformed_chunks;
 	AUTO_BUFFER text = { 0 };
 
-	if (!chunks->damaged_bytes && !unread && !learner->undefined && !learner->rejected)
+	if (!chunks->damaged_bytes && !unread && !dictionary->undefined && !dictionary->rejected)
 		return false;
 	buffer_format(&text, "%s is damaged: %s byte%s skipped, %s chunk%s lost",
 		      chunks->input->path, show_count(chunks->damaged_bytes).text,
@@ -142,9 +143,9 @@ static bool warn_of_damage(const struct replay *replay)
 	if (!replay->trace->stop_requested)
 		buffer_format(&text, ", and %s of its %s faults missing", show_count(missing).text,
 			      show_count(chunks->faults).text);
-	if (learner->undefined || learner->rejected)
+	if (dictionary->undefined || dictionary->rejected)
 		buffer_text(&text, "\nsome of the others have lost their thread, code or memory");
-	if (!learner->has_info)
+	if (!dictionary->has_info)
 		buffer_text(&text, "\nits description is lost too");
 	remark(&replay->trace->remarks, REMARK_WARNING, "%s", buffer_string(&text));
 	return true;
@@ -239,7 +240,7 @@ static void destroy(struct source *source)
 
 	chunk_reader_free(&replay->chunks);
 	VECTOR_FREE(&replay->columns.shapes);
-	learner_free(&replay->learner);
+	dictionary_reader_free(&replay->dictionary);
 	free(replay);
 }
 
@@ -260,7 +261,7 @@ static struct error *open_recording(struct input *input, struct trace *trace,
 	struct replay *replay = NEW(struct replay);
 
 	replay->source = (struct source){ run, destroy };
-	replay->trace = replay->learner.trace = trace;
+	replay->trace = replay->dictionary.trace = trace;
 	trace->info.format = catalog_add_string(&trace->catalog, "pgflt");
 
 	struct error *error = read_description(replay, input);

@@ -18,7 +18,7 @@ struct writer {
 	struct column_writer columns;
 	struct record_history
 		history; /* Of both lists in the chunk of events, whose tags differ. */
-	struct definer definer;
+	struct dictionary_writer dictionary;
 	struct buffer content;
 	struct totals given; /* Of the faults that came here. */
 	struct totals left_out; /* Of those that were counted and didn't, as last known. */
@@ -31,7 +31,7 @@ struct writer {
 
 static void add_event_record(struct writer *writer, enum column column, const struct record *record)
 {
-	definer_prepare(&writer->definer, record);
+	dictionary_define_ids(&writer->dictionary, record);
 	record_encode(&writer->history, record, &writer->columns.columns[column]);
 }
 
@@ -43,7 +43,8 @@ static void describe(struct writer *writer)
 	const uint8_t *info = (const uint8_t *)&trace->info;
 
 	if (!writer->chunks.sequence || memcmp(writer->saved_info, info, sizeof(trace->info)) != 0)
-		definer_add(&writer->definer, &(struct record){ RECORD_INFO, .info = trace->info });
+		dictionary_write(&writer->dictionary,
+				 &(struct record){ RECORD_INFO, .info = trace->info });
 	memcpy(writer->saved_info, info, sizeof(trace->info));
 	for (; writer->saved_remarks < remarks->levels.count; writer->saved_remarks++) {
 		const char *text =
@@ -51,9 +52,9 @@ static void describe(struct writer *writer)
 		enum remark_level level = remarks->levels.items[writer->saved_remarks];
 
 		if (level != REMARK_PROGRESS)
-			definer_add(&writer->definer,
-				    &(struct record){ RECORD_REMARK, level,
-						      reader_over(text, strlen(text)) });
+			dictionary_write(&writer->dictionary,
+					 &(struct record){ RECORD_REMARK, level,
+							   reader_over(text, strlen(text)) });
 	}
 }
 
@@ -86,12 +87,12 @@ static struct error *add_chunk(struct writer *writer, enum chunk_type type, uint
 
 static struct error *add_definitions(struct writer *writer)
 {
-	definer_ask_again(&writer->definer);
+	dictionary_writer_ask_again(&writer->dictionary);
 	describe(writer);
-	if (!writer->definer.records.size)
+	if (!writer->dictionary.records.size)
 		return NULL;
-	TRY(add_chunk(writer, CHUNK_DEFINITIONS, 0, &writer->definer.records));
-	definer_next_chunk(&writer->definer);
+	TRY(add_chunk(writer, CHUNK_DEFINITIONS, 0, &writer->dictionary.records));
+	dictionary_writer_next_chunk(&writer->dictionary);
 	return NULL;
 }
 
@@ -124,7 +125,7 @@ static struct error *save(struct writer *writer)
 static struct error *save_if_full(struct writer *writer)
 {
 	bool is_full = writer->columns.faults >= FULL_CHUNK_FAULTS ||
-		       writer->definer.records.size >= FULL_LIST_BYTES ||
+		       writer->dictionary.records.size >= FULL_LIST_BYTES ||
 		       writer->columns.columns[COLUMN_RECORDS].size >= FULL_LIST_BYTES;
 
 	return is_full ? save(writer) : NULL;
@@ -140,7 +141,7 @@ static struct error *on_faults(struct sink *sink, struct fault *faults, size_t c
 		if (shape)
 			add_event_record(writer, COLUMN_SHAPES,
 					 &(struct record){ RECORD_SHAPE, .shape = *shape });
-		definer_name_data(&writer->definer, fault);
+		dictionary_writer_name_data(&writer->dictionary, fault);
 		totals_count(&writer->given, fault);
 		writer->now_ns = MAX(writer->now_ns, fault->time_ns);
 		TRY(save_if_full(writer));
@@ -172,7 +173,7 @@ static struct error *on_tick(struct sink *sink, uint64_t now_ns)
 	describe(writer);
 
 	bool has_news = writer->columns.faults || writer->columns.columns[COLUMN_RECORDS].size ||
-			writer->definer.records.size ||
+			writer->dictionary.records.size ||
 			writer->saved_count != totals_faults(&writer->trace->totals);
 
 	return has_news ? save(writer) : NULL;
@@ -183,11 +184,11 @@ static void describe_files(struct writer *writer)
 	const struct file_log *files = &writer->trace->files;
 
 	VECTOR_EACH(state, &files->states)
-		definer_add(&writer->definer,
-			    &(struct record){ RECORD_FILE_STATE, .file_state = *state });
+		dictionary_write(&writer->dictionary,
+				 &(struct record){ RECORD_FILE_STATE, .file_state = *state });
 	VECTOR_EACH(read, &files->reads)
-		definer_add(&writer->definer,
-			    &(struct record){ RECORD_DISK_READ, .disk_read = *read });
+		dictionary_write(&writer->dictionary,
+				 &(struct record){ RECORD_DISK_READ, .disk_read = *read });
 }
 
 static struct error *on_finish(struct sink *sink)
@@ -216,7 +217,7 @@ static void destroy(struct sink *sink)
 
 	chunk_writer_free(&writer->chunks);
 	column_writer_free(&writer->columns);
-	definer_free(&writer->definer);
+	dictionary_writer_free(&writer->dictionary);
 	buffer_free(&writer->content);
 	free(writer);
 }
@@ -228,7 +229,7 @@ struct error *recording_sink_create(struct trace *trace, struct stream *output,
 	struct writer *writer = NEW(struct writer);
 
 	writer->sink = (struct sink){ on_faults, on_notice, on_tick, on_finish, destroy };
-	writer->trace = writer->definer.trace = trace;
+	writer->trace = writer->dictionary.trace = trace;
 	writer->output = output;
 	writer->progress = progress;
 	column_writer_init(&writer->columns);

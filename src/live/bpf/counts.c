@@ -4,159 +4,162 @@
 #include "live/engines.h"
 
 /* Soon enough to find a short-lived cgroup's name, and to leave the tables room. */
-#define HARVEST_INTERVAL_NS NS_PER_S
+#define READ_INTERVAL_NS NS_PER_S
 
-enum { BASE_TALLIES = 4096, TALLIES_PER_CPU = 128 };
+enum { BASE_PROCESSES = 4096, PROCESSES_PER_CPU = 128 };
 
-struct bpf_tallies {
+struct bpf_counter {
 	struct collector collector;
 	struct bpf_probes probes;
-	struct tally_sink *sink;
+	struct counts_sink *sink;
 	struct cgroup_names cgroups;
-	struct tally_counts overflowed; /* Handed over so far. */
-	uint64_t next_harvest_ns;
+	struct fault_counts overflowed; /* Handed over so far. */
+	uint64_t next_read_ns;
 	uint8_t turn;
 	bool is_active;
 };
 
-static struct bpf_tallies *tallies_of(struct collector *collector)
+static struct bpf_counter *counter_of(struct collector *collector)
 {
-	return CONTAINER_OF(collector, struct bpf_tallies, collector);
+	return CONTAINER_OF(collector, struct bpf_counter, collector);
 }
 
-static void hand_over(struct bpf_tallies *tallies, const struct tally *tally)
+static void hand_over(struct bpf_counter *counter, const struct process_counts *process)
 {
-	totals_add_tally(&tallies->probes.events->trace->totals, &tally->counts);
-	tallies->sink->add(tallies->sink, tally);
+	totals_add_counts(&counter->probes.events->trace->totals, &process->counts);
+	counter->sink->add(counter->sink, process);
 }
 
-static void take_tally(void *context, const struct tally_key *key, const struct tally_value *value)
+static void take_counts(void *context, const struct counts_key *key,
+			const struct counts_value *value)
 {
-	struct bpf_tallies *tallies = context;
+	struct bpf_counter *counter = context;
 	char command[COMMAND_SIZE] = "";
 
 	memcpy(command, key->command, sizeof(command) - 1);
-	hand_over(tallies,
-		  &(struct tally){ .pid = (int32_t)value->pid ?: NO_PID,
+	hand_over(counter, &(struct process_counts){
+				   .pid = (int32_t)value->pid ?: NO_PID,
 				   .command = command,
-				   .cgroup = cgroup_names_get(&tallies->cgroups, key->cgroup_id,
+				   .cgroup = cgroup_names_get(&counter->cgroups, key->cgroup_id,
 							      (int32_t)value->pid),
 				   .counts = value->counts });
 }
 
-static void take_open(struct bpf_tallies *tallies, const struct fault_record *fault,
+static void take_open(struct bpf_counter *counter, const struct fault_record *fault,
 		      enum fault_type type)
 {
-	struct tally_key key = { fault->cgroup_id, { fault->command[0], fault->command[1] } };
-	uint32_t weight = tallies->probes.request.settings.period;
+	struct counts_key key = { fault->cgroup_id, { fault->command[0], fault->command[1] } };
+	uint32_t weight = counter->probes.request.settings.period;
 
-	take_tally(tallies, &key,
-		   &(struct tally_value){ tally_counts_of(type, UNMEASURED, weight), fault->pid });
+	take_counts(
+		counter, &key,
+		&(struct counts_value){ fault_counts_of(type, UNMEASURED, weight), fault->pid });
 }
 
-static void take_unfinished(void *tallies, const struct fault_record *fault)
+static void take_unfinished(void *counter, const struct fault_record *fault)
 {
-	take_open(tallies, fault, FAULT_UNFINISHED);
+	take_open(counter, fault, FAULT_UNFINISHED);
 }
 
-static void take_unknown(void *tallies, const struct fault_record *fault)
+static void take_unknown(void *counter, const struct fault_record *fault)
 {
-	take_open(tallies, fault, FAULT_UNKNOWN);
+	take_open(counter, fault, FAULT_UNKNOWN);
 }
 
-static void take_overflow(struct bpf_tallies *tallies)
+static void take_overflow(struct bpf_counter *counter)
 {
-	struct tally_counts all = bpf_probes_unlisted(&tallies->probes);
-	struct tally tally = { NO_PID, "", "", true, all };
+	struct fault_counts all = bpf_probes_unlisted(&counter->probes);
+	struct process_counts process = { NO_PID, "", "", true, all };
 
-	tally_counts_subtract(&tally.counts, &tallies->overflowed);
-	if (!tally_counts_faults(&tally.counts))
+	fault_counts_subtract(&process.counts, &counter->overflowed);
+	if (!fault_counts_total(&process.counts))
 		return;
-	tallies->overflowed = all;
-	hand_over(tallies, &tally);
+	counter->overflowed = all;
+	hand_over(counter, &process);
 }
 
-static struct error *harvest(struct bpf_tallies *tallies, uint64_t now_ns)
+static struct error *read_maps(struct bpf_counter *counter, uint64_t now_ns)
 {
-	struct bpf_probes *probes = &tallies->probes;
-	const uint8_t turn = tallies->turn;
+	struct bpf_probes *probes = &counter->probes;
+	const uint8_t turn = counter->turn;
 
-	tallies->turn = !turn;
+	counter->turn = !turn;
 	VECTOR_EACH(cpu, &probes->events->cpus)
 		__atomic_store_n(&bpf_probes_share(probes, *cpu)->turn, !turn, __ATOMIC_SEQ_CST);
 	/* This waits for the programs that are running, so none is left with the old turn. */
-	TRY(bpf_loader_take_tallies(&probes->loaded, take_tally, tallies));
+	TRY(bpf_loader_take_counts(&probes->loaded, take_counts, counter));
 	VECTOR_EACH(cpu, &probes->events->cpus) {
-		struct running_tally *running = &bpf_probes_share(probes, *cpu)->running[turn];
+		struct running_counts *running = &bpf_probes_share(probes, *cpu)->running[turn];
 
-		if (tally_counts_faults(&running->value.counts))
-			take_tally(tallies, &running->key, &running->value);
-		running->value = (struct tally_value){ 0 };
+		if (fault_counts_total(&running->value.counts))
+			take_counts(counter, &running->key, &running->value);
+		running->value = (struct counts_value){ 0 };
 	}
-	take_overflow(tallies);
-	bpf_probes_bury(probes, now_ns, take_unfinished, tallies);
-	probes->events->trace->totals.lost += bpf_probes_unseen(probes, !tallies->is_active);
+	take_overflow(counter);
+	bpf_probes_reap(probes, now_ns, take_unfinished, counter);
+	probes->events->trace->totals.lost += bpf_probes_unseen(probes, !counter->is_active);
 	return NULL;
 }
 
-static struct error *collect(struct collector *collector, struct orderer *orderer,
+static struct error *collect(struct collector *collector, struct merger *merger,
 			     uint64_t *watermark_ns)
 {
-	struct bpf_tallies *tallies = tallies_of(collector);
+	struct bpf_counter *counter = counter_of(collector);
 
-	if (!tallies->is_active ||
-	    *watermark_ns < MIN(tallies->next_harvest_ns, tallies->sink->due_ns))
+	if (!counter->is_active ||
+	    *watermark_ns < MIN(counter->next_read_ns, counter->sink->due_ns))
 		return NULL;
-	tallies->next_harvest_ns = *watermark_ns + HARVEST_INTERVAL_NS;
-	return harvest(tallies, *watermark_ns);
+	counter->next_read_ns = *watermark_ns + READ_INTERVAL_NS;
+	return read_maps(counter, *watermark_ns);
 }
 
 static void activate(struct collector *collector, bool on)
 {
-	struct bpf_tallies *tallies = tallies_of(collector);
+	struct bpf_counter *counter = counter_of(collector);
 
-	tallies->is_active = on;
-	tallies->next_harvest_ns = clock_ns(CLOCK_MONOTONIC) + HARVEST_INTERVAL_NS;
-	bpf_probes_activate(&tallies->probes, on);
+	counter->is_active = on;
+	counter->next_read_ns = clock_ns(CLOCK_MONOTONIC) + READ_INTERVAL_NS;
+	bpf_probes_activate(&counter->probes, on);
 }
 
 static struct error *finish(struct collector *collector)
 {
-	struct bpf_tallies *tallies = tallies_of(collector);
+	struct bpf_counter *counter = counter_of(collector);
 
-	TRY(harvest(tallies, UINT64_MAX));
-	bpf_probes_each_open(&tallies->probes, UINT64_MAX, take_unknown, tallies);
+	TRY(read_maps(counter, UINT64_MAX));
+	bpf_probes_each_open(&counter->probes, UINT64_MAX, take_unknown, counter);
 	return NULL;
 }
 
 static void destroy(struct collector *collector)
 {
-	struct bpf_tallies *tallies = tallies_of(collector);
+	struct bpf_counter *counter = counter_of(collector);
 
-	bpf_probes_close(&tallies->probes);
-	cgroup_names_free(&tallies->cgroups);
-	free(tallies);
+	bpf_probes_close(&counter->probes);
+	cgroup_names_free(&counter->cgroups);
+	free(counter);
 }
 
-struct error *bpf_tallies_add(struct live *live, const struct capture_options *options)
+struct error *bpf_counts_add(struct session *session, const struct capture_options *options)
 {
-	struct bpf_tallies *tallies = NEW(struct bpf_tallies);
+	struct bpf_counter *counter = NEW(struct bpf_counter);
 
-	tallies->collector = (struct collector){
+	counter->collector = (struct collector){
 		.collect = collect, .activate = activate, .finish = finish, .destroy = destroy
 	};
-	tallies->sink = options->tallies;
-	tallies->probes.request = (struct bpf_request){
-		.purpose = BPF_FOR_TALLIES,
-		.settings.by_process = options->tallies->by_process,
-		.tallies = BASE_TALLIES + TALLIES_PER_CPU * (uint32_t)live_events(live)->cpus.count,
+	counter->sink = options->counts_sink;
+	counter->probes.request = (struct bpf_request){
+		.purpose = BPF_FOR_COUNTS,
+		.settings.by_process = options->counts_sink->by_process,
+		.table_size = BASE_PROCESSES +
+			      PROCESSES_PER_CPU * (uint32_t)session_events(session)->cpus.count,
 	};
 
-	struct error *error = bpf_probes_open(&tallies->probes, live, options, 0);
+	struct error *error = bpf_probes_open(&counter->probes, session, options, 0);
 
 	if (error)
-		destroy(&tallies->collector);
+		destroy(&counter->collector);
 	else
-		live_add_collector(live, &tallies->collector);
+		session_add_collector(session, &counter->collector);
 	return error;
 }

@@ -14,7 +14,7 @@ enum { DWARF_STACK_BYTES = 32 * 1024 };
 
 struct bpf_faults {
 	struct collector collector;
-	struct live *live;
+	struct session *session;
 	struct bpf_probes probes;
 	struct bpf_rings rings;
 	struct map announced; /* The open faults whose entries have been delivered, by key_of. */
@@ -32,7 +32,7 @@ struct chunk_run {
 
 struct single_run {
 	struct run run;
-	struct live *live;
+	struct session *session;
 	struct event event;
 };
 
@@ -164,7 +164,7 @@ static struct error *deliver_next(struct run *base)
 	base->exhausted = run->record >= run->chunk.cells + run->chunk.count;
 	if (!base->exhausted)
 		base->time_ns = next_time(run->record);
-	return event.type ? live_deliver(run->faults->live, &event) : NULL;
+	return event.type ? session_deliver(run->faults->session, &event) : NULL;
 }
 
 static void destroy_chunk_run(struct run *base)
@@ -180,7 +180,7 @@ static struct error *deliver_single(struct run *base)
 	struct single_run *run = CONTAINER_OF(base, struct single_run, run);
 
 	base->exhausted = true;
-	return live_deliver(run->live, &run->event);
+	return session_deliver(run->session, &run->event);
 }
 
 static void destroy_single(struct run *base)
@@ -188,22 +188,22 @@ static void destroy_single(struct run *base)
 	free(CONTAINER_OF(base, struct single_run, run));
 }
 
-static void add_single(struct bpf_faults *faults, struct orderer *orderer, struct event event)
+static void add_single(struct bpf_faults *faults, struct merger *merger, struct event event)
 {
 	struct single_run *run = NEW(struct single_run);
 
 	*run = (struct single_run){
 		{ .time_ns = event.time_ns, .deliver = deliver_single, .destroy = destroy_single },
-		faults->live,
+		faults->session,
 		event
 	};
-	orderer_add(orderer, &run->run);
+	merger_add(merger, &run->run);
 }
 
-static void add_entry(struct bpf_faults *faults, struct orderer *orderer,
+static void add_entry(struct bpf_faults *faults, struct merger *merger,
 		      const struct fault_record *record)
 {
-	add_single(faults, orderer,
+	add_single(faults, merger,
 		   event_of(record, EVENT_FAULT_ENTRY, faults->probes.request.settings.period));
 }
 
@@ -215,8 +215,8 @@ static struct event loss_of(int32_t cpu, uint64_t lost, uint64_t from_ns, uint64
 			       .loss = { lost, lost ? UNMEASURED : 0, until_ns } };
 }
 
-static void add_chunk(struct bpf_faults *faults, struct orderer *orderer,
-		      const struct bpf_pass *pass, struct bpf_chunk *chunk, const struct map *open)
+static void add_chunk(struct bpf_faults *faults, struct merger *merger, const struct bpf_pass *pass,
+		      struct bpf_chunk *chunk, const struct map *open)
 {
 	uint64_t latest_ns = 0;
 
@@ -226,7 +226,7 @@ static void add_chunk(struct bpf_faults *faults, struct orderer *orderer,
 			record->flags |= RECORD_ENTRY_GIVEN;
 		/* Others ran while it slept, so its entry would put this run out of order. */
 		if (entry_is_next(record) && record->begin_ns < latest_ns) {
-			add_entry(faults, orderer, record);
+			add_entry(faults, merger, record);
 			record->flags |= RECORD_ENTRY_GIVEN;
 		}
 		latest_ns = record->end_ns;
@@ -240,19 +240,19 @@ static void add_chunk(struct bpf_faults *faults, struct orderer *orderer,
 					   faults,
 					   *chunk,
 					   chunk->cells };
-		orderer_add(orderer, &run->run);
+		merger_add(merger, &run->run);
 		chunk->cells = NULL;
 	}
 	if (!chunk->lost)
 		return;
 	add_single(
-		faults, orderer,
+		faults, merger,
 		loss_of(chunk->cpu, chunk->lost, latest_ns ?: pass->watermark_ns, pass->taken_ns));
 	/* An entry from within the gap may have lost its completion too. */
-	add_single(faults, orderer, loss_of(chunk->cpu, 0, pass->taken_ns, pass->taken_ns));
+	add_single(faults, merger, loss_of(chunk->cpu, 0, pass->taken_ns, pass->taken_ns));
 }
 
-static void add_pass(struct bpf_faults *faults, struct orderer *orderer, struct bpf_pass *pass)
+static void add_pass(struct bpf_faults *faults, struct merger *merger, struct bpf_pass *pass)
 {
 	struct map open = { 0 };
 
@@ -268,22 +268,22 @@ static void add_pass(struct bpf_faults *faults, struct orderer *orderer, struct 
 			continue;
 		}
 		if (!is_announced)
-			add_entry(faults, orderer, record);
+			add_entry(faults, merger, record);
 		map_set(&open, key_of(record), 1);
 	}
 	VECTOR_EACH(chunk, &pass->chunks)
-		add_chunk(faults, orderer, pass, chunk, &open);
+		add_chunk(faults, merger, pass, chunk, &open);
 	map_free(&faults->announced);
 	faults->announced = open;
 }
 
-static struct error *collect(struct collector *collector, struct orderer *orderer,
+static struct error *collect(struct collector *collector, struct merger *merger,
 			     uint64_t *watermark_ns)
 {
 	struct bpf_faults *faults = CONTAINER_OF(collector, struct bpf_faults, collector);
 
 	for (struct bpf_pass *pass; (pass = bpf_rings_take(&faults->rings));) {
-		add_pass(faults, orderer, pass);
+		add_pass(faults, merger, pass);
 		bpf_rings_free_pass(&faults->rings, pass);
 	}
 	*watermark_ns = MIN(*watermark_ns, faults->watermark_ns);
@@ -299,9 +299,9 @@ static struct error *finish(struct collector *collector)
 {
 	struct bpf_faults *faults = CONTAINER_OF(collector, struct bpf_faults, collector);
 	struct totals *totals = &faults->probes.events->trace->totals;
-	struct tally_counts filtered = bpf_probes_unlisted(&faults->probes);
+	struct fault_counts filtered = bpf_probes_unlisted(&faults->probes);
 
-	totals_add_tally(totals, &filtered);
+	totals_add_counts(totals, &filtered);
 	totals->lost += bpf_probes_unseen(&faults->probes, true);
 	return NULL;
 }
@@ -339,9 +339,9 @@ static void add_switches(struct event_set *events)
 	event_set_add(events, &spec);
 }
 
-struct error *bpf_faults_add(struct live *live, const struct capture_options *options)
+struct error *bpf_faults_add(struct session *session, const struct capture_options *options)
 {
-	struct event_set *events = live_events(live);
+	struct event_set *events = session_events(session);
 	const struct needs *needs = &events->trace->needs;
 	const bool dwarf = needs->stacks == STACKS_DWARF;
 	uint64_t register_mask;
@@ -367,7 +367,7 @@ struct error *bpf_faults_add(struct live *live, const struct capture_options *op
 			      .only_type = (uint8_t)needs->only_type },
 	};
 
-	struct error *error = bpf_probes_open(&faults->probes, live, options,
+	struct error *error = bpf_probes_open(&faults->probes, session, options,
 					      sizes_pages ? SAMPLE_DATA_PAGE_SIZE : 0);
 
 	if (error) {
@@ -377,8 +377,8 @@ struct error *bpf_faults_add(struct live *live, const struct capture_options *op
 	faults->collector = (struct collector){
 		.collect = collect, .activate = activate, .finish = finish, .destroy = destroy
 	};
-	faults->live = live;
-	live_add_collector(live, &faults->collector);
+	faults->session = session;
+	session_add_collector(session, &faults->collector);
 	bpf_rings_init(&faults->rings, &faults->probes);
 	if (!options->light)
 		add_switches(events);

@@ -113,8 +113,8 @@ static int configure(const struct bpf_request *request, const struct loaded_bpf 
 			       ?: resize(map_named(loaded, "cells"),
 					 request->cpus * request->settings.ring_cells);
 	if (!result)
-		result = resize(map_named(loaded, "first_table"), request->tallies);
-	return result ?: resize(map_named(loaded, "second_table"), request->tallies);
+		result = resize(map_named(loaded, "first_table"), request->table_size);
+	return result ?: resize(map_named(loaded, "second_table"), request->table_size);
 }
 
 static struct error *share(const struct loaded_bpf *loaded, const char *name,
@@ -154,7 +154,7 @@ static struct error *load_object(const struct bpf_request *request, const void *
 
 static struct error *load_best_object(const struct bpf_request *request, struct loaded_bpf *loaded)
 {
-	if (request->purpose == BPF_FOR_TALLIES)
+	if (request->purpose == BPF_FOR_COUNTS)
 		return load_object(request, counts_object, sizeof(counts_object), loaded);
 
 	struct error *error = load_object(request, faults_object, sizeof(faults_object), loaded);
@@ -195,14 +195,14 @@ void bpf_loader_unload(struct loaded_bpf *loaded)
 	*loaded = (struct loaded_bpf){ 0 };
 }
 
-struct error *bpf_loader_take_tallies(struct loaded_bpf *loaded, tally_taker *take, void *context)
+struct error *bpf_loader_take_counts(struct loaded_bpf *loaded, counts_taker *take, void *context)
 {
 	enum { BATCH = 256 };
 	const int tables[] = { libbpf.bpf_map__fd(map_named(loaded, "first_table")),
 			       libbpf.bpf_map__fd(map_named(loaded, "second_table")) };
 	const bool full = loaded->second_table_in_use;
-	struct tally_key keys[BATCH];
-	struct tally_value values[BATCH];
+	struct counts_key keys[BATCH];
+	struct counts_value values[BATCH];
 	uint32_t position = 0;
 
 	/* The kernel returns once no program can still be using the table that it replaces. */
@@ -242,7 +242,7 @@ void bpf_loader_unload(struct loaded_bpf *loaded)
 {
 }
 
-struct error *bpf_loader_take_tallies(struct loaded_bpf *loaded, tally_taker *take, void *context)
+struct error *bpf_loader_take_counts(struct loaded_bpf *loaded, counts_taker *take, void *context)
 {
 	return error_new("this build has no BPF programs");
 }

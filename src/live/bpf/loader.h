@@ -6,14 +6,14 @@
 
 #include <stdbool.h>
 
-enum bpf_purpose { BPF_FOR_FAULTS, BPF_FOR_TALLIES };
+enum bpf_purpose { BPF_FOR_FAULTS, BPF_FOR_COUNTS };
 enum { PROGRAM_MINOR, PROGRAM_MAJOR, PROGRAM_ENTRY, PROGRAMS };
 
 struct bpf_request {
 	enum bpf_purpose purpose;
 	struct program_settings settings;
 	uint32_t cpus; /* One more than the highest CPU's number. */
-	uint32_t tallies; /* How many each table holds. */
+	uint32_t table_size; /* How many processes' counts each table holds. */
 };
 
 struct shared_area {
@@ -35,9 +35,9 @@ MUST_CHECK struct error *bpf_loader_load(const struct bpf_request *request,
 					 struct loaded_bpf *loaded);
 void bpf_loader_unload(struct loaded_bpf *loaded);
 
-typedef void tally_taker(void *context, const struct tally_key *key,
-			 const struct tally_value *value);
+typedef void counts_taker(void *context, const struct counts_key *key,
+			  const struct counts_value *value);
 
 /* Swaps the tables of tallies, and empties the one that was in use into `take`. */
-MUST_CHECK struct error *bpf_loader_take_tallies(struct loaded_bpf *loaded, tally_taker *take,
-						 void *context);
+MUST_CHECK struct error *bpf_loader_take_counts(struct loaded_bpf *loaded, counts_taker *take,
+						void *context);

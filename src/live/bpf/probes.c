@@ -70,12 +70,12 @@ static uint32_t cpu_limit(const id_list *cpus)
 	return (uint32_t)highest + 1;
 }
 
-struct error *bpf_probes_open(struct bpf_probes *probes, struct live *live,
+struct error *bpf_probes_open(struct bpf_probes *probes, struct session *session,
 			      const struct capture_options *options, uint64_t entry_samples)
 {
 	struct program_settings *settings = &probes->request.settings;
 
-	probes->events = live_events(live);
+	probes->events = session_events(session);
 	probes->request.cpus = cpu_limit(&probes->events->cpus);
 	settings->own_pid = (uint32_t)getpid();
 	settings->period = options->period;
@@ -138,12 +138,12 @@ uint64_t bpf_probes_unseen(struct bpf_probes *probes, bool at_rest)
 	return fresh;
 }
 
-struct tally_counts bpf_probes_unlisted(const struct bpf_probes *probes)
+struct fault_counts bpf_probes_unlisted(const struct bpf_probes *probes)
 {
-	struct tally_counts sum = { 0 };
+	struct fault_counts sum = { 0 };
 
 	VECTOR_EACH(cpu, &probes->events->cpus)
-		tally_counts_add(&sum, &bpf_probes_share(probes, *cpu)->unlisted);
+		fault_counts_add(&sum, &bpf_probes_share(probes, *cpu)->unlisted);
 	return sum;
 }
 
@@ -186,7 +186,7 @@ static bool has_died(const struct fault_record *fault)
 	return !proc_exists((int32_t)fault->tid);
 }
 
-void bpf_probes_bury(const struct bpf_probes *probes, uint64_t until_ns, open_fault_visitor *visit,
+void bpf_probes_reap(const struct bpf_probes *probes, uint64_t until_ns, open_fault_visitor *visit,
 		     void *context)
 {
 	struct open_bucket *buckets = probes->loaded.open_faults.start;

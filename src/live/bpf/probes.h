@@ -17,7 +17,7 @@ struct bpf_probes {
  * programs and adds their events. `entry_samples` is the entry's sample_type. A failure adds none.
  * Close the probes whatever this returns.
  */
-MUST_CHECK struct error *bpf_probes_open(struct bpf_probes *probes, struct live *live,
+MUST_CHECK struct error *bpf_probes_open(struct bpf_probes *probes, struct session *session,
 					 const struct capture_options *options,
 					 uint64_t entry_samples);
 void bpf_probes_close(struct bpf_probes *probes);
@@ -34,7 +34,7 @@ static inline struct cpu_share *bpf_probes_share(const struct bpf_probes *probes
  */
 uint64_t bpf_probes_unseen(struct bpf_probes *probes, bool at_rest);
 /* The sum of every CPU's `unlisted`. */
-struct tally_counts bpf_probes_unlisted(const struct bpf_probes *probes);
+struct fault_counts bpf_probes_unlisted(const struct bpf_probes *probes);
 
 typedef void open_fault_visitor(void *context, const struct fault_record *fault);
 
@@ -42,5 +42,5 @@ typedef void open_fault_visitor(void *context, const struct fault_record *fault)
 void bpf_probes_each_open(const struct bpf_probes *probes, uint64_t until_ns,
 			  open_fault_visitor *visit, void *context);
 /* Frees the slots of those whose threads have died, and shows them to `visit` unless it is NULL. */
-void bpf_probes_bury(const struct bpf_probes *probes, uint64_t until_ns, open_fault_visitor *visit,
+void bpf_probes_reap(const struct bpf_probes *probes, uint64_t until_ns, open_fault_visitor *visit,
 		     void *context);

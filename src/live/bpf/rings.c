@@ -61,7 +61,7 @@ static void drain(void *context, uint64_t watermark_ns, bool last)
 		copy_ring(rings, i, pass);
 	pass->taken_ns = clock_ns(CLOCK_MONOTONIC);
 	if (pass->open.count && watermark_ns >= rings->next_burial_ns) {
-		bpf_probes_bury(rings->probes, watermark_ns, NULL, NULL);
+		bpf_probes_reap(rings->probes, watermark_ns, NULL, NULL);
 		rings->next_burial_ns = watermark_ns + BURIAL_INTERVAL_NS;
 	}
 	__atomic_add_fetch(&rings->held_bytes, overhead_of(pass), __ATOMIC_RELAXED);

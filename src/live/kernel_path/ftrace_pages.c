@@ -70,7 +70,7 @@ static void destroy(struct run *run)
 
 /* Gives the time of the page's first record, or 0 when there are no more. */
 static uint64_t add_page(const struct ftrace_pages *pages, const struct ftrace_pipe *pipe,
-			 struct orderer *orderer)
+			 struct merger *merger)
 {
 	struct page_run *page = memory_resize(NULL, sizeof(*page) + pages->page_size, 1);
 	ssize_t size = read(pipe->fd, page->bytes, pages->page_size);
@@ -90,17 +90,16 @@ static uint64_t add_page(const struct ftrace_pages *pages, const struct ftrace_p
 		free(page);
 		return 0;
 	}
-	orderer_add(orderer, &page->run);
+	merger_add(merger, &page->run);
 	return page->run.time_ns;
 }
 
-void ftrace_pages_collect(struct ftrace_pages *pages, struct orderer *orderer,
-			  uint64_t *watermark_ns)
+void ftrace_pages_collect(struct ftrace_pages *pages, struct merger *merger, uint64_t *watermark_ns)
 {
 	VECTOR_EACH(pipe, &pages->pipes) {
 		uint64_t left = MAX_BYTES_PER_PASS / pages->page_size / pages->pipes.count + 1;
 
-		for (uint64_t time_ns; (time_ns = add_page(pages, pipe, orderer));) {
+		for (uint64_t time_ns; (time_ns = add_page(pages, pipe, merger));) {
 			if (--left == 0) {
 				*watermark_ns = MIN(*watermark_ns, time_ns);
 				break;

@@ -30,5 +30,5 @@ MUST_CHECK struct error *ftrace_pages_open(struct ftrace_pages *pages, int root,
 					   const id_list *cpus);
 void ftrace_pages_close(struct ftrace_pages *pages);
 /* Adds a run for each page there is, and lowers the watermark if it had to leave some. */
-void ftrace_pages_collect(struct ftrace_pages *pages, struct orderer *orderer,
+void ftrace_pages_collect(struct ftrace_pages *pages, struct merger *merger,
 			  uint64_t *watermark_ns);

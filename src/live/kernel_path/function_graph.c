@@ -264,13 +264,13 @@ static void hold_signals(struct graph_collector *graph)
 	graph->holds_signals = pthread_sigmask(SIG_BLOCK, &all, &graph->signals_before) == 0;
 }
 
-static struct error *collect(struct collector *collector, struct orderer *orderer,
+static struct error *collect(struct collector *collector, struct merger *merger,
 			     uint64_t *watermark_ns)
 {
 	struct graph_collector *graph = CONTAINER_OF(collector, struct graph_collector, collector);
 
 	release_signals(graph);
-	ftrace_pages_collect(&graph->pages, orderer, watermark_ns);
+	ftrace_pages_collect(&graph->pages, merger, watermark_ns);
 	return NULL;
 }
 
@@ -311,11 +311,12 @@ static void destroy(struct collector *collector)
 	free(graph);
 }
 
-static struct error *read_layout(struct live *live, const char *name, struct record_layout *layout)
+static struct error *read_layout(struct session *session, const char *name,
+				 struct record_layout *layout)
 {
 	struct tracepoint event;
 
-	TRY(tracepoints_describe(live_tracepoints(live), name, &event));
+	TRY(tracepoints_describe(live_tracepoints(session), name, &event));
 	*layout = (struct record_layout){ event.id,
 					  tracepoint_format_find(event.format, "common_type"),
 					  tracepoint_format_find(event.format, "common_flags"),
@@ -348,13 +349,13 @@ static void list_threads(const struct tracee *tracee, id_list *threads)
 			proc_list_threads(*pid, threads);
 }
 
-static struct error *start(struct graph_collector *graph, struct live *live)
+static struct error *start(struct graph_collector *graph, struct session *session)
 {
-	const struct event_set *events = live_events(live);
+	const struct event_set *events = session_events(session);
 	id_list threads = { 0 };
 	int root;
 
-	TRY(tracepoints_root(live_tracepoints(live), &root));
+	TRY(tracepoints_root(live_tracepoints(session), &root));
 	/* The session outlives the tracepoints' descriptor. */
 	graph->root = fcntl(root, F_DUPFD_CLOEXEC, 0);
 	if (!graph->numbers_differ)
@@ -366,15 +367,15 @@ static struct error *start(struct graph_collector *graph, struct live *live)
 
 	VECTOR_FREE(&threads);
 	TRY(error);
-	TRY(read_layout(live, "ftrace/funcgraph_entry", &graph->entry));
-	TRY(read_layout(live, "ftrace/funcgraph_exit", &graph->exit));
+	TRY(read_layout(session, "ftrace/funcgraph_entry", &graph->entry));
+	TRY(read_layout(session, "ftrace/funcgraph_exit", &graph->exit));
 	return ftrace_pages_open(&graph->pages, root, graph->session.folder, &events->cpus);
 }
 
-struct error *path_graph_add(struct live *live, struct path_store *store)
+struct error *path_graph_add(struct session *session, struct path_store *store)
 {
 	struct graph_collector *graph = NEW(struct graph_collector);
-	struct trace *trace = live_events(live)->trace;
+	struct trace *trace = session_events(session)->trace;
 
 	*graph = (struct graph_collector){
 		.collector = { .collect = collect,
@@ -392,13 +393,13 @@ struct error *path_graph_add(struct live *live, struct path_store *store)
 	};
 	hold_signals(graph);
 
-	struct error *error = start(graph, live);
+	struct error *error = start(graph, session);
 
 	if (error) {
 		destroy(&graph->collector);
 		return error;
 	}
-	live_add_collector(live, &graph->collector);
+	session_add_collector(session, &graph->collector);
 	trace->info.engine = catalog_add_string(&trace->catalog, "function_graph");
 	return NULL;
 }

@@ -67,11 +67,11 @@ static struct error *check_kernel_names(const struct names_options *names)
 	return error_context(error, "path needs the names of the kernel's functions");
 }
 
-static struct error *add_method(struct live *live, struct path_store *store,
+static struct error *add_method(struct session *session, struct path_store *store,
 				enum path_method method, const struct names_options *names)
 {
-	struct trace *trace = live_events(live)->trace;
-	struct tracepoints *tracepoints = live_tracepoints(live);
+	struct trace *trace = session_events(session)->trace;
+	struct tracepoints *tracepoints = live_tracepoints(session);
 	int root;
 	struct error *error = tracepoints_root(tracepoints, &root);
 
@@ -82,7 +82,7 @@ static struct error *add_method(struct live *live, struct path_store *store,
 	ftrace_recover(root, &trace->remarks);
 	TRY(check_kernel_names(names));
 	if (method != PATH_TRACEPOINTS) {
-		error = path_graph_add(live, store);
+		error = path_graph_add(session, store);
 		if (!error)
 			return NULL;
 		if (error->errnum != ENOTSUP || method == PATH_FUNCTION_GRAPH)
@@ -91,19 +91,19 @@ static struct error *add_method(struct live *live, struct path_store *store,
 		remark(&trace->remarks, REMARK_NOTE, "%s, so tracepoints are used", error->message);
 		error_free(error);
 	}
-	return path_tracepoints_add(live, store);
+	return path_tracepoints_add(session, store);
 }
 
-struct error *path_source_wrap(struct source **source, struct live *live, struct trace *trace,
+struct error *path_source_wrap(struct source **source, struct session *session, struct trace *trace,
 			       enum path_method method, const struct names_options *names)
 {
 	struct path_source *paths = NEW(struct path_source);
 
 	*paths = (struct path_source){ { run, destroy }, *source, trace };
 	*source = &paths->source;
-	if (!live)
+	if (!session)
 		return NULL;
 	paths->store = path_store_create(trace);
 	trace->paths.are_given = true;
-	return add_method(live, paths->store, method, names);
+	return add_method(session, paths->store, method, names);
 }

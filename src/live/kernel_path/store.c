@@ -7,7 +7,7 @@ struct path_store {
 	struct sink sink;
 	struct trace *trace;
 	struct sink *next;
-	struct sequencer *sequencer;
+	struct reorder_buffer *reorder;
 	struct map by_thread;
 	struct map by_key;
 	struct map names; /* From an address to one more than its function. */
@@ -102,7 +102,7 @@ static void retire(struct path_store *store, struct open_path *open)
 	if (open->place && (completed || !open->needs_completion))
 		open->fault.path = kernel_paths_add(&store->trace->paths, path);
 	if (open->place)
-		sequencer_fault(store->sequencer, open->place, &open->fault);
+		reorder_fault(store->reorder, open->place, &open->fault);
 	end_fault(store, open, open->began_ns);
 	map_remove(&store->by_key, open->key);
 	path_builder_free(&open->builder);
@@ -140,24 +140,24 @@ static struct error *on_faults(struct sink *sink, struct fault *faults, size_t c
 		struct open_path *open = path_store_find(store, key_of(tid, fault->time_ns));
 
 		if (!open || open->place) {
-			sequencer_fault(store->sequencer, NO_TICKET, fault);
+			reorder_fault(store->reorder, NO_SLOT, fault);
 			continue;
 		}
 		open->fault = *fault;
-		open->place = sequencer_reserve(store->sequencer, fault->time_ns);
+		open->place = reorder_reserve(store->reorder, fault->time_ns);
 		end_fault(store, open, fault->time_ns);
 		if (!open->is_awaited)
 			retire(store, open);
 	}
-	return sequencer_release(store->sequencer, faults[count - 1].time_ns);
+	return reorder_release(store->reorder, faults[count - 1].time_ns);
 }
 
 static struct error *on_notice(struct sink *sink, const struct notice *notice)
 {
 	struct path_store *store = CONTAINER_OF(sink, struct path_store, sink);
 
-	sequencer_notice(store->sequencer, NO_TICKET, notice);
-	return sequencer_release(store->sequencer, notice->time_ns);
+	reorder_notice(store->reorder, NO_SLOT, notice);
+	return reorder_release(store->reorder, notice->time_ns);
 }
 
 static struct error *on_tick(struct sink *sink, uint64_t now_ns)
@@ -168,21 +168,21 @@ static struct error *on_tick(struct sink *sink, uint64_t now_ns)
 		give_up_before(store, now_ns - PATIENCE_NS);
 		store->next_sweep_ns = now_ns + PATIENCE_NS;
 	}
-	TRY(sequencer_flush(store->sequencer, now_ns));
+	TRY(reorder_flush(store->reorder, now_ns));
 	return sink_tick(store->next, now_ns);
 }
 
 struct sink *path_store_stage(struct path_store *store, struct sink *next)
 {
 	store->next = next;
-	store->sequencer = sequencer_create(next);
+	store->reorder = reorder_create(next);
 	return &store->sink;
 }
 
 struct error *path_store_flush(struct path_store *store)
 {
 	give_up_before(store, UINT64_MAX);
-	return sequencer_flush(store->sequencer, UINT64_MAX);
+	return reorder_flush(store->reorder, UINT64_MAX);
 }
 
 string_id path_store_name(struct path_store *store, uint64_t address, bool is_return)
@@ -216,8 +216,8 @@ void path_store_destroy(struct path_store *store)
 	if (!store)
 		return;
 	give_up_before(store, UINT64_MAX);
-	if (store->sequencer)
-		sequencer_destroy(store->sequencer);
+	if (store->reorder)
+		reorder_destroy(store->reorder);
 	map_free(&store->by_thread);
 	map_free(&store->by_key);
 	map_free(&store->names);

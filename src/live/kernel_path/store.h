@@ -35,7 +35,7 @@ struct open_path {
 	uint64_t seen_ns; /* The method's own. */
 	bool is_awaited; /* The method has more to add, and will call path_store_settle. */
 	bool needs_completion; /* Without one, the calls may belong to something else. */
-	ticket place; /* Of `fault`, while that waits. */
+	reorder_slot place; /* Of `fault`, while that waits. */
 	struct fault fault;
 };
 

@@ -213,9 +213,10 @@ static uint64_t measure_cost(const int *fds, size_t count, size_t page_size)
 }
 
 /* Also gives an idle copy of the event on pgflt itself, or -1. */
-static struct error *watch(struct live *live, const char *name, struct watched *watched, int *trial)
+static struct error *watch(struct session *session, const char *name, struct watched *watched,
+			   int *trial)
 {
-	struct tracepoints *tracepoints = live_tracepoints(live);
+	struct tracepoints *tracepoints = live_tracepoints(session);
 	AUTO_FREE char *shown = string_copy(name);
 	struct tracepoint tracepoint;
 
@@ -228,7 +229,7 @@ static struct error *watch(struct live *live, const char *name, struct watched *
 
 	perf_attr_add_stack(&spec.attr, MAX_PATH_DEPTH, 0, 0);
 	spec.attr.exclude_callchain_user = 1;
-	event_set_add(live_events(live), &spec);
+	event_set_add(session_events(session), &spec);
 	spec.attr.disabled = 1;
 	spec.attr.read_format = 0;
 	*trial = perf_open(&spec.attr, 0, -1, false);
@@ -240,10 +241,10 @@ static void destroy(struct collector *collector)
 	free(CONTAINER_OF(collector, struct chain_collector, collector));
 }
 
-struct error *path_tracepoints_add(struct live *live, struct path_store *store)
+struct error *path_tracepoints_add(struct session *session, struct path_store *store)
 {
 	struct chain_collector *chains = NEW(struct chain_collector);
-	struct trace *trace = live_events(live)->trace;
+	struct trace *trace = session_events(session)->trace;
 	struct error *first_error = NULL;
 	int trials[COUNT_OF(wanted)];
 	size_t count = 0;
@@ -251,16 +252,16 @@ struct error *path_tracepoints_add(struct live *live, struct path_store *store)
 	chains->collector = (struct collector){ .observe = observe, .destroy = destroy };
 	chains->trace = trace;
 	chains->store = store;
-	live_add_collector(live, &chains->collector);
+	session_add_collector(session, &chains->collector);
 	for (size_t i = 0; i < COUNT_OF(wanted); i++) {
 		trials[count] = -1;
 		chains->watched[i].chains = chains;
-		first_error = error_first(
-			first_error, watch(live, wanted[i], &chains->watched[i], &trials[count]));
+		first_error = error_first(first_error, watch(session, wanted[i],
+							     &chains->watched[i], &trials[count]));
 		count += trials[count] >= 0;
 	}
 	if (!count && first_error)
-		return tracepoints_refusal(live_tracepoints(live), first_error,
+		return tracepoints_refusal(live_tracepoints(session), first_error,
 					   "seeing inside the kernel");
 	error_free(first_error);
 	chains->cost_ns = measure_cost(trials, count, (size_t)trace_page_size(trace));

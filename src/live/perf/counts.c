@@ -18,11 +18,11 @@ struct known_thread {
 	uint64_t gone_ns; /* When it was found to have ended, or 0. */
 };
 
-struct perf_tallies {
+struct perf_counter {
 	struct collector collector;
-	struct live *live;
+	struct session *session;
 	struct trace *trace;
-	struct tally_sink *sink;
+	struct counts_sink *sink;
 	struct map threads;
 	struct cgroup_names cgroups;
 	uint64_t from_ns;
@@ -32,9 +32,9 @@ struct perf_tallies {
 	uint64_t next_sweep_ns;
 };
 
-static struct perf_tallies *tallies_of(struct collector *collector)
+static struct perf_counter *counter_of(struct collector *collector)
 {
-	return CONTAINER_OF(collector, struct perf_tallies, collector);
+	return CONTAINER_OF(collector, struct perf_counter, collector);
 }
 
 static void set_name(struct known_thread *thread, const char *name)
@@ -42,96 +42,96 @@ static void set_name(struct known_thread *thread, const char *name)
 	snprintf(thread->name, sizeof(thread->name), "%.*s", COMMAND_SIZE - 1, name);
 }
 
-static struct known_thread *new_thread(struct perf_tallies *tallies, int32_t pid, int32_t tid)
+static struct known_thread *new_thread(struct perf_counter *counter, int32_t pid, int32_t tid)
 {
 	struct known_thread *thread = NEW(struct known_thread);
 
 	thread->pid = pid;
-	free(map_get_pointer(&tallies->threads, (uint32_t)tid));
-	map_set_pointer(&tallies->threads, (uint32_t)tid, thread);
+	free(map_get_pointer(&counter->threads, (uint32_t)tid));
+	map_set_pointer(&counter->threads, (uint32_t)tid, thread);
 	return thread;
 }
 
-static struct known_thread *thread_of(struct perf_tallies *tallies, int32_t pid, int32_t tid)
+static struct known_thread *thread_of(struct perf_counter *counter, int32_t pid, int32_t tid)
 {
-	struct known_thread *thread = map_get_pointer(&tallies->threads, (uint32_t)tid);
+	struct known_thread *thread = map_get_pointer(&counter->threads, (uint32_t)tid);
 	struct proc_stat stat;
 
 	if (thread && thread->pid == pid)
 		return thread;
-	thread = new_thread(tallies, pid, tid);
+	thread = new_thread(counter, pid, tid);
 	if (proc_stat(pid, tid, &stat))
 		set_name(thread, stat.comm);
 	return thread;
 }
 
-static void count(struct perf_tallies *tallies, int32_t pid, uint64_t cgroup_id,
+static void count(struct perf_counter *counter, int32_t pid, uint64_t cgroup_id,
 		  enum fault_type type, uint64_t duration_ns)
 {
-	struct tally tally = {
+	struct process_counts process = {
 		.pid = pid,
-		.command = pid == NO_PID ? "" : thread_of(tallies, pid, pid)->name,
-		.cgroup = cgroup_names_get(&tallies->cgroups, cgroup_id, pid),
-		.counts = tally_counts_of(type, duration_ns, tallies->trace->info.period),
+		.command = pid == NO_PID ? "" : thread_of(counter, pid, pid)->name,
+		.cgroup = cgroup_names_get(&counter->cgroups, cgroup_id, pid),
+		.counts = fault_counts_of(type, duration_ns, counter->trace->info.period),
 	};
 
-	totals_add_tally(&tallies->trace->totals, &tally.counts);
-	tallies->sink->add(tallies->sink, &tally);
+	totals_add_counts(&counter->trace->totals, &process.counts);
+	counter->sink->add(counter->sink, &process);
 }
 
 /* The thread has moved on. Unless a loss may have taken the completion, there never was one. */
-static void leave_fault(struct perf_tallies *tallies, struct known_thread *thread,
+static void leave_fault(struct perf_counter *counter, struct known_thread *thread,
 			enum fault_type type)
 {
-	bool was_open = thread->entry_ns > tallies->gap_until_ns;
+	bool was_open = thread->entry_ns > counter->gap_until_ns;
 
 	thread->entry_ns = 0;
 	if (was_open)
-		count(tallies, thread->pid, thread->cgroup_id, type, UNMEASURED);
+		count(counter, thread->pid, thread->cgroup_id, type, UNMEASURED);
 }
 
-static void on_entry(struct perf_tallies *tallies, const struct event *event)
+static void on_entry(struct perf_counter *counter, const struct event *event)
 {
-	struct known_thread *thread = thread_of(tallies, event->pid, event->tid);
+	struct known_thread *thread = thread_of(counter, event->pid, event->tid);
 
-	leave_fault(tallies, thread, FAULT_UNFINISHED);
+	leave_fault(counter, thread, FAULT_UNFINISHED);
 	thread->entry_ns = event->time_ns;
 	thread->address = event->fault.address;
 	thread->cgroup_id = event->fault.cgroup_id;
 }
 
-static void on_completion(struct perf_tallies *tallies, const struct event *event)
+static void on_completion(struct perf_counter *counter, const struct event *event)
 {
-	struct known_thread *thread = map_get_pointer(&tallies->threads, (uint32_t)event->tid);
+	struct known_thread *thread = map_get_pointer(&counter->threads, (uint32_t)event->tid);
 	uint64_t duration_ns = UNMEASURED;
 
 	/* 32-bit ARM rounds the completion's address down, so match by page. */
-	if (thread && thread->entry_ns > tallies->gap_until_ns &&
+	if (thread && thread->entry_ns > counter->gap_until_ns &&
 	    thread->entry_ns <= event->time_ns &&
-	    (thread->address ^ event->fault.address) < trace_page_size(tallies->trace))
+	    (thread->address ^ event->fault.address) < trace_page_size(counter->trace))
 		duration_ns = event->time_ns - thread->entry_ns;
 	if (thread)
 		thread->entry_ns = 0;
-	count(tallies, event->pid, event->fault.cgroup_id, event->fault.type, duration_ns);
+	count(counter, event->pid, event->fault.cgroup_id, event->fault.type, duration_ns);
 }
 
-static void on_fork(struct perf_tallies *tallies, const struct event *event)
+static void on_fork(struct perf_counter *counter, const struct event *event)
 {
 	if (event->parent.tid <= 0 || event->parent.tid == event->tid)
 		return;
 
 	const struct known_thread *parent =
-		thread_of(tallies, event->parent.pid, event->parent.tid);
+		thread_of(counter, event->parent.pid, event->parent.tid);
 
-	set_name(new_thread(tallies, event->pid, event->tid), parent->name);
+	set_name(new_thread(counter, event->pid, event->tid), parent->name);
 }
 
 /* Names may have changed unseen. Those of the dead are the best that there is. */
-static void reread_names(struct perf_tallies *tallies)
+static void reread_names(struct perf_counter *counter)
 {
 	struct proc_stat stat;
 
-	MAP_EACH(entry, &tallies->threads) {
+	MAP_EACH(entry, &counter->threads) {
 		struct known_thread *thread = entry->pointer;
 
 		if (proc_stat(thread->pid, (int32_t)entry->key, &stat))
@@ -141,94 +141,94 @@ static void reread_names(struct perf_tallies *tallies)
 
 static void observe(struct collector *collector, const struct event *event)
 {
-	struct perf_tallies *tallies = tallies_of(collector);
-	struct known_thread *thread = map_get_pointer(&tallies->threads, (uint32_t)event->tid);
-	bool in_window = event->time_ns >= tallies->from_ns && event->time_ns <= tallies->until_ns;
+	struct perf_counter *counter = counter_of(collector);
+	struct known_thread *thread = map_get_pointer(&counter->threads, (uint32_t)event->tid);
+	bool in_window = event->time_ns >= counter->from_ns && event->time_ns <= counter->until_ns;
 
 	if (event->type == EVENT_FAULT_ENTRY && in_window)
-		on_entry(tallies, event);
+		on_entry(counter, event);
 	else if ((event->type == EVENT_FAULT_DONE || event->type == EVENT_FAULT) && in_window)
-		on_completion(tallies, event);
+		on_completion(counter, event);
 	else if (event->type == EVENT_FORK)
-		on_fork(tallies, event);
+		on_fork(counter, event);
 	else if (event->type == EVENT_COMM || event->type == EVENT_EXEC)
-		set_name(thread_of(tallies, event->pid, event->tid), event->comm);
+		set_name(thread_of(counter, event->pid, event->tid), event->comm);
 	else if (event->type == EVENT_EXIT && thread && in_window)
-		leave_fault(tallies, thread, FAULT_UNFINISHED);
+		leave_fault(counter, thread, FAULT_UNFINISHED);
 	else if (event->type == EVENT_LOSS)
-		tallies->gap_until_ns = MAX(tallies->gap_until_ns, event->loss.until_ns);
+		counter->gap_until_ns = MAX(counter->gap_until_ns, event->loss.until_ns);
 	else if (event->type == EVENT_MAPPINGS_LOST)
-		reread_names(tallies);
+		reread_names(counter);
 }
 
 /* A record of an exit won't do: it may be lost or out of view, and faults can follow it. */
-static void sweep(struct perf_tallies *tallies)
+static void sweep(struct perf_counter *counter)
 {
 	id_list gone = { 0 };
 
-	MAP_EACH(entry, &tallies->threads) {
+	MAP_EACH(entry, &counter->threads) {
 		struct known_thread *thread = entry->pointer;
 
-		if (thread->gone_ns && thread->gone_ns < tallies->released_ns)
+		if (thread->gone_ns && thread->gone_ns < counter->released_ns)
 			VECTOR_PUSH(&gone, (int32_t)entry->key);
 		else if (!thread->gone_ns && !proc_exists((int32_t)entry->key))
 			thread->gone_ns = clock_ns(CLOCK_MONOTONIC);
 	}
 	VECTOR_EACH(tid, &gone) {
-		free(map_get_pointer(&tallies->threads, (uint32_t)*tid));
-		map_remove(&tallies->threads, (uint32_t)*tid);
+		free(map_get_pointer(&counter->threads, (uint32_t)*tid));
+		map_remove(&counter->threads, (uint32_t)*tid);
 	}
 	VECTOR_FREE(&gone);
 }
 
-static struct error *collect(struct collector *collector, struct orderer *orderer,
+static struct error *collect(struct collector *collector, struct merger *merger,
 			     uint64_t *watermark_ns)
 {
-	struct perf_tallies *tallies = tallies_of(collector);
+	struct perf_counter *counter = counter_of(collector);
 
-	if (tallies->released_ns >= tallies->next_sweep_ns) {
-		sweep(tallies);
-		tallies->next_sweep_ns = tallies->released_ns + SWEEP_INTERVAL_NS;
+	if (counter->released_ns >= counter->next_sweep_ns) {
+		sweep(counter);
+		counter->next_sweep_ns = counter->released_ns + SWEEP_INTERVAL_NS;
 	}
-	tallies->released_ns = *watermark_ns;
+	counter->released_ns = *watermark_ns;
 	return NULL;
 }
 
 static void activate(struct collector *collector, bool on)
 {
-	struct perf_tallies *tallies = tallies_of(collector);
+	struct perf_counter *counter = counter_of(collector);
 
-	*(on ? &tallies->from_ns : &tallies->until_ns) = clock_ns(CLOCK_MONOTONIC);
+	*(on ? &counter->from_ns : &counter->until_ns) = clock_ns(CLOCK_MONOTONIC);
 	/* One may fault and end before its faults are read. */
 	if (on)
-		VECTOR_EACH(pid, &live_events(tallies->live)->tracee->processes)
-			thread_of(tallies, *pid, *pid);
+		VECTOR_EACH(pid, &session_events(counter->session)->tracee->processes)
+			thread_of(counter, *pid, *pid);
 }
 
 static struct error *finish(struct collector *collector)
 {
-	struct perf_tallies *tallies = tallies_of(collector);
+	struct perf_counter *counter = counter_of(collector);
 	VECTOR(struct known_thread) open = { 0 };
 
 	/* Copies, because counting may add a process to the map. */
-	MAP_EACH(entry, &tallies->threads)
+	MAP_EACH(entry, &counter->threads)
 		if (((struct known_thread *)entry->pointer)->entry_ns)
 			VECTOR_PUSH(&open, *(struct known_thread *)entry->pointer);
 	VECTOR_EACH(thread, &open)
-		leave_fault(tallies, thread, FAULT_UNKNOWN);
+		leave_fault(counter, thread, FAULT_UNKNOWN);
 	VECTOR_FREE(&open);
 	return NULL;
 }
 
 static void destroy(struct collector *collector)
 {
-	struct perf_tallies *tallies = tallies_of(collector);
+	struct perf_counter *counter = counter_of(collector);
 
-	MAP_EACH(entry, &tallies->threads)
+	MAP_EACH(entry, &counter->threads)
 		free(entry->pointer);
-	map_free(&tallies->threads);
-	cgroup_names_free(&tallies->cgroups);
-	free(tallies);
+	map_free(&counter->threads);
+	cgroup_names_free(&counter->cgroups);
+	free(counter);
 }
 
 static struct error *on_sample(const struct event_spec *spec, const struct perf_record *record,
@@ -241,17 +241,17 @@ static struct error *on_sample(const struct event_spec *spec, const struct perf_
 	event.fault.type =
 		spec->attr.config == PERF_COUNT_SW_PAGE_FAULTS_MAJ ? FAULT_MAJOR : FAULT_MINOR;
 	event.fault.weight = (uint32_t)spec->attr.sample_period;
-	return live_deliver(spec->context, &event);
+	return session_deliver(spec->context, &event);
 }
 
-static void add_event(struct live *live, uint64_t config, uint32_t period)
+static void add_event(struct session *session, uint64_t config, uint32_t period)
 {
-	struct event_set *events = live_events(live);
+	struct event_set *events = session_events(session);
 	struct event_spec spec = { .attr = perf_attr(PERF_TYPE_SOFTWARE, config, events->features),
 				   .ring = RING_FAULTS,
 				   .is_completion = config != PERF_COUNT_SW_PAGE_FAULTS,
 				   .on_sample = on_sample,
-				   .context = live };
+				   .context = session };
 
 	spec.attr.sample_period = period;
 	spec.attr.sample_type |=
@@ -259,23 +259,23 @@ static void add_event(struct live *live, uint64_t config, uint32_t period)
 	event_set_add(events, &spec);
 }
 
-void perf_tallies_add(struct live *live, const struct capture_options *options)
+void perf_counts_add(struct session *session, const struct capture_options *options)
 {
-	struct perf_tallies *tallies = NEW(struct perf_tallies);
+	struct perf_counter *counter = NEW(struct perf_counter);
 
-	*tallies = (struct perf_tallies){ .collector = { .collect = collect,
+	*counter = (struct perf_counter){ .collector = { .collect = collect,
 							 .activate = activate,
 							 .observe = observe,
 							 .finish = finish,
 							 .destroy = destroy },
-					  .live = live,
-					  .trace = live_events(live)->trace,
-					  .sink = options->tallies,
+					  .session = session,
+					  .trace = session_events(session)->trace,
+					  .sink = options->counts_sink,
 					  .from_ns = UINT64_MAX,
 					  .until_ns = UINT64_MAX };
-	live_add_collector(live, &tallies->collector);
-	add_event(live, PERF_COUNT_SW_PAGE_FAULTS_MIN, options->period);
-	add_event(live, PERF_COUNT_SW_PAGE_FAULTS_MAJ, options->period);
+	session_add_collector(session, &counter->collector);
+	add_event(session, PERF_COUNT_SW_PAGE_FAULTS_MIN, options->period);
+	add_event(session, PERF_COUNT_SW_PAGE_FAULTS_MAJ, options->period);
 	if (!options->light && options->period == 1)
-		add_event(live, PERF_COUNT_SW_PAGE_FAULTS, 1);
+		add_event(session, PERF_COUNT_SW_PAGE_FAULTS, 1);
 }

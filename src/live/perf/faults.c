@@ -5,7 +5,7 @@
 
 struct fault_collector {
 	struct collector collector;
-	struct live *live;
+	struct session *session;
 	bool paired;
 	uint64_t register_mask; /* 0 unless stacks are unwound. */
 	struct stack_sampler *sampler; /* For DWARF stacks. */
@@ -35,14 +35,14 @@ static struct error *on_sample(const struct event_spec *spec, const struct perf_
 	else if (sample->callchain.left)
 		event.fault.callchain =
 			perf_sample_stack(&spec->layout, sample, faults->chain, &faults->stack);
-	return live_deliver(faults->live, &event);
+	return session_deliver(faults->session, &event);
 }
 
 /* Who faulted and from where: needed once a fault, from whichever event comes first. */
 static void sample_origin(const struct fault_collector *faults, struct perf_event_attr *attr,
 			  bool light)
 {
-	const struct event_set *events = live_events(faults->live);
+	const struct event_set *events = session_events(faults->session);
 	const struct needs *needs = &events->trace->needs;
 
 	if (!light && events->features & PERF_HAS_CGROUP)
@@ -78,7 +78,7 @@ struct error *fault_collector_registers(const struct event_set *events, uint64_t
 static void add_event(struct fault_collector *faults, uint64_t config,
 		      const struct capture_options *options)
 {
-	struct event_set *events = live_events(faults->live);
+	struct event_set *events = session_events(faults->session);
 	struct event_spec spec = {
 		.attr = perf_attr(PERF_TYPE_SOFTWARE, config, events->features),
 		.ring = RING_FAULTS,
@@ -106,23 +106,23 @@ static void destroy(struct collector *collector)
 	free(CONTAINER_OF(collector, struct fault_collector, collector));
 }
 
-struct error *fault_collector_add(struct live *live, const struct capture_options *options)
+struct error *fault_collector_add(struct session *session, const struct capture_options *options)
 {
-	struct trace *trace = live_events(live)->trace;
+	struct trace *trace = session_events(session)->trace;
 	uint64_t register_mask;
 
-	TRY(fault_collector_registers(live_events(live), &register_mask));
+	TRY(fault_collector_registers(session_events(session), &register_mask));
 
 	struct fault_collector *faults = NEW(struct fault_collector);
 
 	faults->collector.destroy = destroy;
-	faults->live = live;
+	faults->session = session;
 	faults->register_mask = register_mask;
 	/* Events that are sampled independently can't be paired. */
 	faults->paired = !options->light && options->period == 1;
-	live_add_collector(live, &faults->collector);
+	session_add_collector(session, &faults->collector);
 	if (trace->needs.stacks == STACKS_DWARF)
-		faults->sampler = stack_sampler_add(live, register_mask, faults->paired);
+		faults->sampler = stack_sampler_add(session, register_mask, faults->paired);
 	/* Completions first, so that no entry is seen whose completion could not be. */
 	add_event(faults, PERF_COUNT_SW_PAGE_FAULTS_MIN, options);
 	add_event(faults, PERF_COUNT_SW_PAGE_FAULTS_MAJ, options);

@@ -3,7 +3,7 @@
 
 #include "live/session/session.h"
 
-MUST_CHECK struct error *fault_collector_add(struct live *live,
+MUST_CHECK struct error *fault_collector_add(struct session *session,
 					     const struct capture_options *options);
 
 /* With -g: enough to find the caller of a small function that keeps no frame pointer. */

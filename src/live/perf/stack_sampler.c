@@ -183,10 +183,11 @@ static struct event_spec *add_event(struct event_set *events, uint64_t config, u
 	return event_set_add(events, &spec);
 }
 
-struct stack_sampler *stack_sampler_add(struct live *live, uint64_t register_mask, bool paired)
+struct stack_sampler *stack_sampler_add(struct session *session, uint64_t register_mask,
+					bool paired)
 {
 	struct stack_sampler *sampler = NEW(struct stack_sampler);
-	struct event_set *events = live_events(live);
+	struct event_set *events = session_events(session);
 	uint32_t copy_bytes = events->trace->needs.stack_bytes
 				      ?: rings_size(events->rings, RING_STACKS) >= LARGE_RING
 					 ? LARGEST_COPY
@@ -210,7 +211,7 @@ struct stack_sampler *stack_sampler_add(struct live *live, uint64_t register_mas
 	if (paired)
 		sampler->entry = add_event(events, PERF_COUNT_SW_PAGE_FAULTS, 1, register_mask,
 					   MIN(copy_bytes, ENTRY_COPY));
-	live_add_collector(live, &sampler->collector);
+	session_add_collector(session, &sampler->collector);
 	rings_drain_stacks(events->rings, &sampler->drain);
 	return sampler;
 }

@@ -8,7 +8,7 @@
 
 struct event_spec;
 
-/* Turns a sample into events for live_deliver. */
+/* Turns a sample into events for session_deliver. */
 typedef struct error *sample_handler(const struct event_spec *spec,
 				     const struct perf_record *record,
 				     const struct perf_sample *sample);

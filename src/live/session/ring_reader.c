@@ -170,7 +170,7 @@ void ring_reader_init(struct ring_reader *reader, struct event_set *events,
 
 void ring_reader_free(struct ring_reader *reader)
 {
-	orderer_free(&reader->orderer);
+	merger_free(&reader->merger);
 	free(reader->cpus);
 }
 
@@ -188,7 +188,7 @@ uint64_t ring_reader_collect(struct ring_reader *reader)
 		run->chunk = chunk;
 		run->records = reader_over(chunk->records, chunk->size);
 		if (peek(run))
-			orderer_add(&reader->orderer, &run->run);
+			merger_add(&reader->merger, &run->run);
 		else
 			destroy_run(&run->run);
 	}

@@ -20,7 +20,7 @@ struct cpu_state {
 
 struct ring_reader {
 	struct event_set *events;
-	struct orderer orderer;
+	struct merger merger;
 	struct error *(*deliver)(void *context, const struct event *event);
 	void *context;
 	struct cpu_state *cpus;

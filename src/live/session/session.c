@@ -16,14 +16,14 @@
 #define USER_RESCAN_NS (100 * NS_PER_MS)
 #define CPU_RESCAN_NS (500 * NS_PER_MS)
 
-struct live {
+struct session {
 	struct source source;
 	struct trace *trace;
 	struct capture_options options;
 	struct tracee tracee;
 	struct event_set events;
 	struct ring_reader reader;
-	struct live_probe probe;
+	struct proc_probe probe;
 	struct assembler *assembler;
 	struct sink *sink; /* The wait probe, before the command's own. */
 	VECTOR(struct collector *) collectors;
@@ -38,66 +38,66 @@ struct live {
 	uint64_t next_overdue_check_ns;
 };
 
-struct event_set *live_events(struct live *live)
+struct event_set *session_events(struct session *session)
 {
-	return &live->events;
+	return &session->events;
 }
 
-struct tracepoints *live_tracepoints(struct live *live)
+struct tracepoints *live_tracepoints(struct session *session)
 {
-	return live->tracepoints;
+	return session->tracepoints;
 }
 
-struct source *live_source(struct live *live)
+struct source *live_source(struct session *session)
 {
-	return &live->source;
+	return &session->source;
 }
 
-void live_add_collector(struct live *live, struct collector *collector)
+void session_add_collector(struct session *session, struct collector *collector)
 {
-	VECTOR_PUSH(&live->collectors, collector);
+	VECTOR_PUSH(&session->collectors, collector);
 	if (collector->observe)
-		live->observer = collector;
+		session->observer = collector;
 }
 
-bool live_makes_tallies(const struct live *live)
+bool live_makes_tallies(const struct session *session)
 {
-	return live->options.tallies;
+	return session->options.counts_sink;
 }
 
-static struct error *push(struct live *live, const struct event *event)
+static struct error *push(struct session *session, const struct event *event)
 {
-	if (live->observer)
-		live->observer->observe(live->observer, event);
+	if (session->observer)
+		session->observer->observe(session->observer, event);
 	/* The observer makes the tallies, and the assembler only tells the sink of losses. */
-	if (live_makes_tallies(live) && event->type != EVENT_LOSS)
+	if (live_makes_tallies(session) && event->type != EVENT_LOSS)
 		return NULL;
-	return assembler_push(live->assembler, event);
+	return assembler_push(session->assembler, event);
 }
 
-static void activate(struct live *live, bool on)
+static void activate(struct session *session, bool on)
 {
-	VECTOR_EACH(collector, &live->collectors)
+	VECTOR_EACH(collector, &session->collectors)
 		if ((*collector)->activate)
 			(*collector)->activate(*collector, on);
 }
 
-static struct error *deliver_loss(struct live *live, const struct event *event)
+static struct error *deliver_loss(struct session *session, const struct event *event)
 {
 	struct event loss = *event;
 
-	if (event->loss.until_ns < live->from_ns || event->time_ns > live->until_ns)
+	if (event->loss.until_ns < session->from_ns || event->time_ns > session->until_ns)
 		loss.loss.faults = loss.loss.records = 0;
 	if (loss.loss.faults != UNMEASURED)
-		live->trace->totals.lost += loss.loss.faults;
-	return push(live, &loss);
+		session->trace->totals.lost += loss.loss.faults;
+	return push(session, &loss);
 }
 
 /*
  * The kernel numbers all threads outside pgflt's pid namespace 0, and those being reaped -1. They
  * can't be told apart, so nothing of theirs is paired or placed.
  */
-static struct error *deliver_unnumbered(struct live *live, const struct event *event)
+static struct error *deliver_unnumbered(struct session *session, const struct event *event)
 {
 	struct event whole = *event;
 
@@ -105,37 +105,37 @@ static struct error *deliver_unnumbered(struct live *live, const struct event *e
 		return NULL;
 	whole.type = EVENT_FAULT;
 	whole.pid = whole.tid = NO_PID;
-	return push(live, &whole);
+	return push(session, &whole);
 }
 
-struct error *live_deliver(struct live *live, const struct event *event)
+struct error *session_deliver(struct session *session, const struct event *event)
 {
 	if (event->type == EVENT_LOSS)
-		return deliver_loss(live, event);
+		return deliver_loss(session, event);
 	if (event->type == EVENT_MAPPINGS_LOST) {
-		live->tracee.count.inexact = true;
-		remark(&live->trace->remarks, REMARK_WARNING,
+		session->tracee.count.inexact = true;
+		remark(&session->trace->remarks, REMARK_WARNING,
 		       "records of mappings were lost, so some faults have no names\nwrite to a "
 		       "faster output, or trace less");
 	} else if (event->tid <= 0) {
-		return deliver_unnumbered(live, event);
-	} else if (event->pid == live->own_pid && event->type != EVENT_FORK) {
+		return deliver_unnumbered(session, event);
+	} else if (event->pid == session->own_pid && event->type != EVENT_FORK) {
 		/* Reporting its own faults would cause more. */
 		return NULL;
 	}
-	if (event->time_ns <= live->until_ns)
-		kernel_count_observe(&live->tracee.count, event);
-	return push(live, event);
+	if (event->time_ns <= session->until_ns)
+		kernel_count_observe(&session->tracee.count, event);
+	return push(session, event);
 }
 
-void live_saw_userfaultfd(struct live *live, int32_t pid)
+void live_saw_userfaultfd(struct session *session, int32_t pid)
 {
-	wait_probe_saw_userfaultfd(live->sink, pid);
+	wait_probe_saw_userfaultfd(session->sink, pid);
 }
 
-static struct error *deliver(void *live, const struct event *event)
+static struct error *deliver(void *session, const struct event *event)
 {
-	return live_deliver(live, event);
+	return session_deliver(session, event);
 }
 
 static uint64_t count_lost(void *events, size_t cpu_index)
@@ -143,31 +143,31 @@ static uint64_t count_lost(void *events, size_t cpu_index)
 	return event_set_lost(events, cpu_index);
 }
 
-static struct error *attach(struct live *live)
+static struct error *attach(struct session *session)
 {
-	TRY(event_set_attach(&live->events));
-	VECTOR_EACH(pid, &live->tracee.processes)
-		if (!live_makes_tallies(live))
-			TRY(assembler_adopt(live->assembler, *pid));
-	live->next_scan_ns = clock_ns(CLOCK_MONOTONIC) + USER_RESCAN_NS;
+	TRY(event_set_attach(&session->events));
+	VECTOR_EACH(pid, &session->tracee.processes)
+		if (!live_makes_tallies(session))
+			TRY(assembler_adopt(session->assembler, *pid));
+	session->next_scan_ns = clock_ns(CLOCK_MONOTONIC) + USER_RESCAN_NS;
 	return NULL;
 }
 
 /* The counters are read outside the window at both ends, so they never miss a traced fault. */
-static struct error *begin(struct live *live)
+static struct error *begin(struct session *session)
 {
-	const struct target *target = live->tracee.target;
-	struct trace_info *info = &live->trace->info;
+	const struct target *target = session->tracee.target;
+	struct trace_info *info = &session->trace->info;
 
-	if (!live->events.enabled)
-		event_set_enable(&live->events, true);
-	kernel_count_begin(&live->tracee.count, info->flags & TRACE_FROM_EXEC);
-	info->start_ns = live->from_ns = clock_ns(CLOCK_MONOTONIC);
+	if (!session->events.enabled)
+		event_set_enable(&session->events, true);
+	kernel_count_begin(&session->tracee.count, info->flags & TRACE_FROM_EXEC);
+	info->start_ns = session->from_ns = clock_ns(CLOCK_MONOTONIC);
 	info->wall_clock_ns = info->start_ns + machine_clock_offset();
-	assembler_set_window(live->assembler, live->from_ns, live->until_ns);
-	activate(live, true);
+	assembler_set_window(session->assembler, session->from_ns, session->until_ns);
+	activate(session, true);
 	if (target->kind == TARGET_USER)
-		remark(&live->trace->remarks, REMARK_NOTE,
+		remark(&session->trace->remarks, REMARK_NOTE,
 		       "a process that becomes this user's, as by login or sudo, is missed for up "
 		       "to "
 		       "%s\nto miss nothing, use -G with the user's cgroup, or -a",
@@ -175,160 +175,160 @@ static struct error *begin(struct live *live)
 	if (target->kind == TARGET_COMMAND)
 		return NULL;
 	/* The sink sees how things stand before a script is told to go on. */
-	TRY(sink_tick(live->sink, live->from_ns));
-	remark(&live->trace->remarks, REMARK_PROGRESS, "tracing %s%s",
-	       trace_string(live->trace, info->command),
+	TRY(sink_tick(session->sink, session->from_ns));
+	remark(&session->trace->remarks, REMARK_PROGRESS, "tracing %s%s",
+	       trace_string(session->trace, info->command),
 	       target->command || target->duration_ns ? "" : "; Ctrl-C stops");
 	return NULL;
 }
 
-static struct error *pump(struct live *live, bool last)
+static struct error *pump(struct session *session, bool last)
 {
-	uint64_t watermark_ns = ring_reader_collect(&live->reader);
+	uint64_t watermark_ns = ring_reader_collect(&session->reader);
 
-	VECTOR_EACH(collector, &live->collectors)
+	VECTOR_EACH(collector, &session->collectors)
 		if ((*collector)->collect)
 			TRY((*collector)
-				    ->collect(*collector, &live->reader.orderer, &watermark_ns));
-	TRY(orderer_release(&live->reader.orderer, last ? UINT64_MAX : watermark_ns));
-	if (watermark_ns >= live->next_overdue_check_ns && !last) {
-		overdue_check(live->assembler, &live->reader.orderer, watermark_ns);
-		live->next_overdue_check_ns = watermark_ns + OVERDUE_NS;
+				    ->collect(*collector, &session->reader.merger, &watermark_ns));
+	TRY(merger_release(&session->reader.merger, last ? UINT64_MAX : watermark_ns));
+	if (watermark_ns >= session->next_overdue_check_ns && !last) {
+		overdue_check(session->assembler, &session->reader.merger, watermark_ns);
+		session->next_overdue_check_ns = watermark_ns + OVERDUE_NS;
 	}
-	TRY(assembler_advance(live->assembler, watermark_ns));
-	return live->from_ns == UINT64_MAX
+	TRY(assembler_advance(session->assembler, watermark_ns));
+	return session->from_ns == UINT64_MAX
 		       ? NULL
-		       : sink_tick(live->sink, MAX(watermark_ns, live->from_ns));
+		       : sink_tick(session->sink, MAX(watermark_ns, session->from_ns));
 }
 
-static void scan_cpus(struct live *live, uint64_t now_ns)
+static void scan_cpus(struct session *session, uint64_t now_ns)
 {
-	cpus_warn_of_changes(&live->events.traced_cpus, !live->tracee.target->cpus,
-			     &live->trace->remarks);
-	live->next_cpu_scan_ns = now_ns + CPU_RESCAN_NS;
+	cpus_warn_of_changes(&session->events.traced_cpus, !session->tracee.target->cpus,
+			     &session->trace->remarks);
+	session->next_cpu_scan_ns = now_ns + CPU_RESCAN_NS;
 }
 
-static struct error *follow(struct live *live)
+static struct error *follow(struct session *session)
 {
-	const struct target *target = live->tracee.target;
+	const struct target *target = session->tracee.target;
 	uint64_t begin_ns = clock_ns(CLOCK_MONOTONIC) + target->delay_ns;
 	eventfd_t wakes;
 
 	for (;;) {
-		eventfd_read(live->wake_fd, &wakes);
+		eventfd_read(session->wake_fd, &wakes);
 
 		uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-		bool time_is_up = target->duration_ns && now_ns > live->from_ns &&
-				  now_ns - live->from_ns >= target->duration_ns;
+		bool time_is_up = target->duration_ns && now_ns > session->from_ns &&
+				  now_ns - session->from_ns >= target->duration_ns;
 
-		if (tracee_has_ended(&live->tracee) || time_is_up || signals_want_stop())
+		if (tracee_has_ended(&session->tracee) || time_is_up || signals_want_stop())
 			return NULL;
-		if (live->from_ns == UINT64_MAX && now_ns >= begin_ns)
-			TRY(begin(live));
-		if (target->kind == TARGET_USER && now_ns >= live->next_scan_ns)
-			TRY(attach(live));
-		if (now_ns >= live->next_cpu_scan_ns)
-			scan_cpus(live, now_ns);
-		TRY(pump(live, false));
-		if (live->trace->stop_requested)
+		if (session->from_ns == UINT64_MAX && now_ns >= begin_ns)
+			TRY(begin(session));
+		if (target->kind == TARGET_USER && now_ns >= session->next_scan_ns)
+			TRY(attach(session));
+		if (now_ns >= session->next_cpu_scan_ns)
+			scan_cpus(session, now_ns);
+		TRY(pump(session, false));
+		if (session->trace->stop_requested)
 			return NULL;
 	}
 }
 
-static void settle_totals(struct live *live)
+static void settle_totals(struct session *session)
 {
-	struct totals *totals = &live->trace->totals;
+	struct totals *totals = &session->trace->totals;
 	uint64_t traced = totals->by_type[FAULT_MINOR] + totals->by_type[FAULT_MAJOR];
-	uint64_t kernel_count = kernel_count_total(&live->tracee.count);
+	uint64_t kernel_count = kernel_count_total(&session->tracee.count);
 
-	totals->lost += ring_reader_missing(&live->reader);
-	if (kernel_count == UNMEASURED || kernel_count < traced || live->trace->stop_requested)
+	totals->lost += ring_reader_missing(&session->reader);
+	if (kernel_count == UNMEASURED || kernel_count < traced || session->trace->stop_requested)
 		return;
 	totals->kernel_count = kernel_count;
-	totals->kernel_major = kernel_count_major(&live->tracee.count);
+	totals->kernel_major = kernel_count_major(&session->tracee.count);
 	/* A loss that straddles an end of the window is counted whole. */
 	totals->lost = MIN(totals->lost, kernel_count - traced);
 }
 
-static struct error *end(struct live *live)
+static struct error *end(struct session *session)
 {
-	if (live->from_ns == UINT64_MAX)
-		TRY(begin(live));
-	activate(live, false);
-	live->trace->info.end_ns = live->until_ns = clock_ns(CLOCK_MONOTONIC);
-	kernel_count_end(&live->tracee.count);
-	assembler_set_window(live->assembler, live->from_ns, live->until_ns);
-	event_set_enable(&live->events, false);
-	rings_stop(live->events.rings);
-	TRY(pump(live, true));
-	TRY(ring_reader_finish(&live->reader, live->until_ns));
-	TRY(assembler_finish(live->assembler));
-	VECTOR_EACH(collector, &live->collectors)
+	if (session->from_ns == UINT64_MAX)
+		TRY(begin(session));
+	activate(session, false);
+	session->trace->info.end_ns = session->until_ns = clock_ns(CLOCK_MONOTONIC);
+	kernel_count_end(&session->tracee.count);
+	assembler_set_window(session->assembler, session->from_ns, session->until_ns);
+	event_set_enable(&session->events, false);
+	rings_stop(session->events.rings);
+	TRY(pump(session, true));
+	TRY(ring_reader_finish(&session->reader, session->until_ns));
+	TRY(assembler_finish(session->assembler));
+	VECTOR_EACH(collector, &session->collectors)
 		if ((*collector)->finish)
 			TRY((*collector)->finish(*collector));
-	scan_cpus(live, live->until_ns);
-	settle_totals(live);
+	scan_cpus(session, session->until_ns);
+	settle_totals(session);
 	return NULL;
 }
 
-struct error *live_start(struct live *live, struct sink *sink)
+struct error *live_start(struct session *session, struct sink *sink)
 {
-	struct assembler_options options = { .probe = &live->probe.probe,
+	struct assembler_options options = { .probe = &session->probe.probe,
 					     .sees_sleep =
-						     live->trace->info.flags & TRACE_DURATIONS };
+						     session->trace->info.flags & TRACE_DURATIONS };
 
-	live->sink = wait_probe_create(live->trace, sink);
-	live->assembler = assembler_create(live->trace, live->sink, &options);
-	assembler_set_window(live->assembler, live->from_ns, live->until_ns);
-	TRY(attach(live));
-	if (!live->tracee.target->delay_ns)
-		TRY(begin(live));
+	session->sink = wait_probe_create(session->trace, sink);
+	session->assembler = assembler_create(session->trace, session->sink, &options);
+	assembler_set_window(session->assembler, session->from_ns, session->until_ns);
+	TRY(attach(session));
+	if (!session->tracee.target->delay_ns)
+		TRY(begin(session));
 	return NULL;
 }
 
-struct error *live_step(struct live *live)
+struct error *live_step(struct session *session)
 {
-	return pump(live, false);
+	return pump(session, false);
 }
 
-static struct error *capture(struct live *live, struct sink *sink)
+static struct error *capture(struct session *session, struct sink *sink)
 {
-	TRY(live_start(live, sink));
-	if (live->tracee.launch.pid)
-		TRY(launch_release(&live->tracee.launch));
-	TRY(follow(live));
-	return end(live);
+	TRY(live_start(session, sink));
+	if (session->tracee.launch.pid)
+		TRY(launch_release(&session->tracee.launch));
+	TRY(follow(session));
+	return end(session);
 }
 
 static struct error *run(struct source *source, struct sink *sink)
 {
-	struct live *live = CONTAINER_OF(source, struct live, source);
+	struct session *session = CONTAINER_OF(source, struct session, source);
 
-	signals_watch(live->tracee.launch.pid, live->wake_fd);
+	signals_watch(session->tracee.launch.pid, session->wake_fd);
 
-	struct error *error = capture(live, sink);
+	struct error *error = capture(session, sink);
 
 	signals_unwatch();
-	live->trace->exit_status = launch_finish(&live->tracee.launch);
+	session->trace->exit_status = launch_finish(&session->tracee.launch);
 	return error;
 }
 
 static void destroy(struct source *source)
 {
-	struct live *live = CONTAINER_OF(source, struct live, source);
+	struct session *session = CONTAINER_OF(source, struct session, source);
 
-	ring_reader_free(&live->reader);
-	rings_close(live->events.rings);
-	event_set_free(&live->events);
-	VECTOR_EACH(collector, &live->collectors)
+	ring_reader_free(&session->reader);
+	rings_close(session->events.rings);
+	event_set_free(&session->events);
+	VECTOR_EACH(collector, &session->collectors)
 		(*collector)->destroy(*collector);
-	VECTOR_FREE(&live->collectors);
-	assembler_destroy(live->assembler);
-	sink_destroy(live->sink);
-	live_probe_free(&live->probe);
-	tracee_close(&live->tracee);
-	cleanup_close(&live->wake_fd);
-	free(live);
+	VECTOR_FREE(&session->collectors);
+	assembler_destroy(session->assembler);
+	sink_destroy(session->sink);
+	proc_probe_free(&session->probe);
+	tracee_close(&session->tracee);
+	cleanup_close(&session->wake_fd);
+	free(session);
 }
 
 static void add_sideband(struct event_set *events, bool with_mappings)
@@ -342,67 +342,69 @@ static void add_sideband(struct event_set *events, bool with_mappings)
 	event_set_add(events, &spec);
 }
 
-static struct error *prepare(struct live *live, const struct target *target)
+static struct error *prepare(struct session *session, const struct target *target)
 {
-	struct trace *trace = live->trace;
+	struct trace *trace = session->trace;
 
 	TRY(machine_check_clock());
-	TRY(tracee_open(&live->tracee, target, trace));
+	TRY(tracee_open(&session->tracee, target, trace));
 	machine_raise_limits();
 	machine_describe(trace);
 	if (target->kind == TARGET_COMMAND)
-		TRY(start_collector_add(live, target, live->tracee.launch.pid, trace));
-	TRY(event_set_init(&live->events, &live->tracee, trace));
+		TRY(cold_start_add(session, target, session->tracee.launch.pid, trace));
+	TRY(event_set_init(&session->events, &session->tracee, trace));
 	trace->info.flags |=
-		live->events.features & PERF_HAS_KERNEL ? TRACE_PRIVILEGED : TRACE_USER_ONLY;
+		session->events.features & PERF_HAS_KERNEL ? TRACE_PRIVILEGED : TRACE_USER_ONLY;
 	if (target->kind == TARGET_THREADS || target->no_inherit)
 		trace->info.flags |= TRACE_SOME_THREADS;
-	live->wake_fd = eventfd(0, EFD_CLOEXEC);
-	if (live->wake_fd < 0)
+	session->wake_fd = eventfd(0, EFD_CLOEXEC);
+	if (session->wake_fd < 0)
 		return perf_refusal(errno, NULL, trace);
 
 	enum engine tally_engine = ENGINE_DEFAULT;
 
-	if (live->options.tallies)
-		TRY(engine_add_for_tallies(live, &live->options, &tally_engine));
+	if (session->options.counts_sink)
+		TRY(engine_add_for_tallies(session, &session->options, &tally_engine));
 	if (tally_engine == ENGINE_DEFAULT)
-		live->options.tallies = NULL;
+		session->options.counts_sink = NULL;
 
-	struct rings_options rings = {
-		&live->events.cpus, live->events.features, live->options.ring_pages, live->wake_fd,
-		count_lost,	    &live->events
-	};
+	struct rings_options rings = { &session->events.cpus,
+				       session->events.features,
+				       session->options.ring_pages,
+				       session->wake_fd,
+				       count_lost,
+				       &session->events };
 
 	rings.unused = tally_engine == ENGINE_BPF;
-	TRY(rings_open(&rings, trace, &live->events.rings));
-	ring_reader_init(&live->reader, &live->events, deliver, live);
+	TRY(rings_open(&rings, trace, &session->events.rings));
+	ring_reader_init(&session->reader, &session->events, deliver, session);
 	if (tally_engine != ENGINE_BPF)
-		add_sideband(&live->events, !live_makes_tallies(live));
-	if (live_makes_tallies(live))
+		add_sideband(&session->events, !live_makes_tallies(session));
+	if (live_makes_tallies(session))
 		return NULL;
-	TRY(engine_add_for_faults(live, &live->options));
-	live->tracepoints = tracepoints_add(live);
-	return tracepoint_collectors_add(live, live->tracepoints, &live->options);
+	TRY(engine_add_for_faults(session, &session->options));
+	session->tracepoints = tracepoints_add(session);
+	return tracepoint_collectors_add(session, session->tracepoints, &session->options);
 }
 
 struct error *live_open(const struct target *target, const struct capture_options *options,
-			struct trace *trace, struct live **opened)
+			struct trace *trace, struct session **opened)
 {
-	struct live *live = NEW(struct live);
+	struct session *session = NEW(struct session);
 
-	live->source = (struct source){ run, destroy };
-	live->trace = trace;
-	live->options = *options;
-	live->wake_fd = -1;
-	live->own_pid = getpid();
-	live->from_ns = live->until_ns = UINT64_MAX;
-	live_probe_init(&live->probe, trace);
+	session->source = (struct source){ run, destroy };
+	session->trace = trace;
+	session->options = *options;
+	session->wake_fd = -1;
+	session->own_pid = getpid();
+	session->from_ns = session->until_ns = UINT64_MAX;
+	proc_probe_init(&session->probe, trace);
 
-	struct error *error = prepare(live, target);
+	struct error *error = prepare(session, target);
 
 	if (error)
-		destroy(&live->source);
+		destroy(&session->source);
 	else
-		*opened = live;
+		*opened = session;
 	return error;
 }

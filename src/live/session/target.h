@@ -42,7 +42,7 @@ struct capture_options {
 	bool light;
 	/* If set, faults are added up into this, and the source's sink gets only ticks and losses.
 	 */
-	struct tally_sink *tallies;
+	struct counts_sink *counts_sink;
 	bool faults_on_perf; /* Where tallies would come from perf's rings, deliver faults instead.
 			      */
 };

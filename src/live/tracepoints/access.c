@@ -5,7 +5,7 @@ enum { CODE_PRESENT = 1 << 0, CODE_WRITE = 1 << 1, CODE_FETCH = 1 << 4 };
 
 struct access_collector {
 	struct collector collector;
-	struct live *live;
+	struct session *session;
 	struct traced_member address;
 	struct traced_member code;
 	uint16_t
@@ -28,7 +28,7 @@ static struct error *on_sample(const struct event_spec *spec, const struct perf_
 		/* To the processor, a page that is only hidden for NUMA balancing is absent too. */
 		.evidence = code & CODE_PRESENT ? EVIDENCE_PRESENT : access->absence,
 	};
-	return raw.failed ? NULL : live_deliver(access->live, &event);
+	return raw.failed ? NULL : session_deliver(access->session, &event);
 }
 
 static void destroy(struct collector *collector)
@@ -36,9 +36,9 @@ static void destroy(struct collector *collector)
 	free(CONTAINER_OF(collector, struct access_collector, collector));
 }
 
-struct error *tracepoint_access_add(struct live *live, struct tracepoints *tracepoints)
+struct error *tracepoint_access_add(struct session *session, struct tracepoints *tracepoints)
 {
-	struct event_set *events = live_events(live);
+	struct event_set *events = session_events(session);
 	struct tracepoint found[2];
 
 	TRY(tracepoints_find(tracepoints, "exceptions/page_fault_user", &found[0]));
@@ -48,12 +48,12 @@ struct error *tracepoint_access_add(struct live *live, struct tracepoints *trace
 
 	*access = (struct access_collector){
 		.collector.destroy = destroy,
-		.live = live,
+		.session = session,
 		.address = tracepoint_format_find(found[0].format, "address"),
 		.code = tracepoint_format_find(found[0].format, "error_code"),
 		.absence = events->features & PERF_HAS_PAGE_SIZE ? 0 : EVIDENCE_ABSENT,
 	};
-	live_add_collector(live, &access->collector);
+	session_add_collector(session, &access->collector);
 	for (size_t i = 0; i < COUNT_OF(found); i++) {
 		struct event_spec spec =
 			tracepoints_spec(tracepoints, &found[i], on_sample, access);

@@ -2,10 +2,10 @@
 
 #include <errno.h>
 
-static void follow_memory(struct live *live, struct tracepoints *tracepoints)
+static void follow_memory(struct session *session, struct tracepoints *tracepoints)
 {
-	struct trace *trace = live_events(live)->trace;
-	struct error *error = tracepoint_memory_add(live, tracepoints);
+	struct trace *trace = session_events(session)->trace;
+	struct error *error = tracepoint_memory_add(session, tracepoints);
 
 	if (!error)
 		trace->info.flags |= TRACE_EXACT_MAPPINGS;
@@ -17,10 +17,10 @@ static void follow_memory(struct live *live, struct tracepoints *tracepoints)
 	error_free(error);
 }
 
-static void tell_access(struct live *live, struct tracepoints *tracepoints, bool light)
+static void tell_access(struct session *session, struct tracepoints *tracepoints, bool light)
 {
-	struct trace *trace = live_events(live)->trace;
-	struct error *error = light ? NULL : tracepoint_access_add(live, tracepoints);
+	struct trace *trace = session_events(session)->trace;
+	struct error *error = light ? NULL : tracepoint_access_add(session, tracepoints);
 
 	if (light || error)
 		remark(&trace->remarks, REMARK_NOTE,
@@ -32,16 +32,16 @@ static void tell_access(struct live *live, struct tracepoints *tracepoints, bool
 	error_free(error);
 }
 
-struct error *tracepoint_collectors_add(struct live *live, struct tracepoints *tracepoints,
+struct error *tracepoint_collectors_add(struct session *session, struct tracepoints *tracepoints,
 					const struct capture_options *options)
 {
-	const struct event_set *events = live_events(live);
+	const struct event_set *events = session_events(session);
 
 	if (events->trace->needs.syscalls)
-		TRY(tracepoint_syscalls_add(live, tracepoints));
+		TRY(tracepoint_syscalls_add(session, tracepoints));
 	if (events->features & PERF_HAS_KERNEL && !options->light)
-		follow_memory(live, tracepoints);
+		follow_memory(session, tracepoints);
 	if (events->trace->needs.access)
-		tell_access(live, tracepoints, options->light);
+		tell_access(session, tracepoints, options->light);
 	return NULL;
 }

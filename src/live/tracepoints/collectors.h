@@ -4,13 +4,15 @@
 #include "live/tracepoints/tracepoints.h"
 
 /* Adds those that the trace needs and this user may have. */
-MUST_CHECK struct error *tracepoint_collectors_add(struct live *live,
+MUST_CHECK struct error *tracepoint_collectors_add(struct session *session,
 						   struct tracepoints *tracepoints,
 						   const struct capture_options *options);
 
 /* munmap, mremap, brk, shmdt and madvise. */
-MUST_CHECK struct error *tracepoint_memory_add(struct live *live, struct tracepoints *tracepoints);
-MUST_CHECK struct error *tracepoint_syscalls_add(struct live *live,
+MUST_CHECK struct error *tracepoint_memory_add(struct session *session,
+					       struct tracepoints *tracepoints);
+MUST_CHECK struct error *tracepoint_syscalls_add(struct session *session,
 						 struct tracepoints *tracepoints);
 /* Reads told from writes, on x86. */
-MUST_CHECK struct error *tracepoint_access_add(struct live *live, struct tracepoints *tracepoints);
+MUST_CHECK struct error *tracepoint_access_add(struct session *session,
+					       struct tracepoints *tracepoints);

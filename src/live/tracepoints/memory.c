@@ -55,7 +55,7 @@ struct open_call {
 
 struct memory_collector {
 	struct collector collector;
-	struct live *live;
+	struct session *session;
 	struct raw_syscalls raw;
 	int32_t numbers[2][CALLS]; /* Of 64-bit and of 32-bit programs; -1 where there is none. */
 	struct buffer entry_filter;
@@ -96,10 +96,10 @@ static struct error *on_entry(const struct event_spec *spec, const struct perf_r
 	free(map_get_pointer(&memory->open_calls, (uint32_t)sample->tid));
 	map_remove(&memory->open_calls, (uint32_t)sample->tid);
 	if (open.call == CALL_USERFAULTFD)
-		live_saw_userfaultfd(memory->live, sample->pid);
+		live_saw_userfaultfd(memory->session, sample->pid);
 	if (open.call == CALL_PRCTL && (uint32_t)raw.arguments[0] == PRCTL_SET_VMA) {
 		event.type = EVENT_MEMORY_NAMED;
-		return live_deliver(memory->live, &event);
+		return session_deliver(memory->session, &event);
 	}
 	if (open.call == CALL_IPC && (uint16_t)raw.arguments[0] == IPC_SHMDT)
 		open = (struct open_call){ CALL_SHMDT, { raw.arguments[4] } };
@@ -110,7 +110,7 @@ static struct error *on_entry(const struct event_spec *spec, const struct perf_r
 	map_set_pointer(&memory->open_calls, (uint32_t)sample->tid,
 			memory_copy(&open, sizeof(open)));
 	event.release = (struct release_event){ .start = open.arguments[0] };
-	return live_deliver(memory->live, &event);
+	return session_deliver(memory->session, &event);
 }
 
 static void describe_success(const struct open_call *open, uint64_t result, uint64_t page_size,
@@ -164,9 +164,9 @@ static struct error *on_exit_sample(const struct event_spec *spec, const struct 
 		event.release.start = (uint64_t)raw.result;
 	} else if (raw.result >= 0) {
 		describe_success(open, (uint64_t)raw.result,
-				 trace_page_size(live_events(memory->live)->trace), &event);
+				 trace_page_size(session_events(memory->session)->trace), &event);
 	}
-	return live_deliver(memory->live, &event);
+	return session_deliver(memory->session, &event);
 }
 
 static void add_to_filters(struct memory_collector *memory, enum call call, uint64_t number,
@@ -202,7 +202,7 @@ static void choose_numbers(struct memory_collector *memory, bool is_32_bit)
 static void add_event(struct memory_collector *memory, struct event_spec spec,
 		      struct buffer *filter)
 {
-	struct event_set *events = live_events(memory->live);
+	struct event_set *events = session_events(memory->session);
 	const struct needs *needs = &events->trace->needs;
 
 	spec.ring = RING_MAPPINGS;
@@ -234,7 +234,7 @@ static void destroy(struct collector *collector)
 	free(memory);
 }
 
-struct error *tracepoint_memory_add(struct live *live, struct tracepoints *tracepoints)
+struct error *tracepoint_memory_add(struct session *session, struct tracepoints *tracepoints)
 {
 	struct raw_syscalls raw;
 
@@ -245,11 +245,11 @@ struct error *tracepoint_memory_add(struct live *live, struct tracepoints *trace
 	struct memory_collector *memory = NEW(struct memory_collector);
 
 	memory->collector.destroy = destroy;
-	memory->live = live;
+	memory->session = session;
 	memory->raw = raw;
 	choose_numbers(memory, false);
 	choose_numbers(memory, true);
-	live_add_collector(live, &memory->collector);
+	session_add_collector(session, &memory->collector);
 	/* Exits first, so that no entry is seen whose exit could not be. */
 	add_event(memory, tracepoints_spec(tracepoints, &raw.exit, on_exit_sample, memory),
 		  &memory->exit_filter);

@@ -38,7 +38,7 @@ struct known_call {
 
 struct syscall_collector {
 	struct collector collector;
-	struct live *live;
+	struct session *session;
 	struct trace *trace;
 	struct tracepoints *tracepoints;
 	struct raw_syscalls raw;
@@ -164,7 +164,7 @@ static struct error *on_sample(const struct event_spec *spec, const struct perf_
 			call->signed_ints >> i & 1     ? (uint64_t)(int32_t)raw.arguments[i]
 			: call->unsigned_ints >> i & 1 ? (uint32_t)raw.arguments[i]
 						       : raw.arguments[i];
-	return live_deliver(syscalls->live, &event);
+	return session_deliver(syscalls->session, &event);
 }
 
 /* The kernel can't tell word sizes apart, so this lets more through than was chosen. */
@@ -196,9 +196,9 @@ static void destroy(struct collector *collector)
 	free(syscalls);
 }
 
-struct error *tracepoint_syscalls_add(struct live *live, struct tracepoints *tracepoints)
+struct error *tracepoint_syscalls_add(struct session *session, struct tracepoints *tracepoints)
 {
-	struct event_set *events = live_events(live);
+	struct event_set *events = session_events(session);
 	const char *choice = events->trace->needs.syscall_names;
 	struct raw_syscalls raw;
 
@@ -214,9 +214,9 @@ struct error *tracepoint_syscalls_add(struct live *live, struct tracepoints *tra
 	const struct tracepoint *ends[] = { &raw.exit, &raw.entry };
 
 	*syscalls = (struct syscall_collector){
-		{ .destroy = destroy }, live, events->trace, tracepoints, raw
+		{ .destroy = destroy }, session, events->trace, tracepoints, raw
 	};
-	live_add_collector(live, &syscalls->collector);
+	session_add_collector(session, &syscalls->collector);
 	/* Tracing pgflt's own writes would cause more. */
 	buffer_format(&syscalls->filter, "common_pid != %d",
 		      events->tracee->target->kind == TARGET_MACHINE ? getpid() : 0);

@@ -27,14 +27,14 @@ static void destroy(struct collector *collector)
 	free(tracepoints);
 }
 
-struct tracepoints *tracepoints_add(struct live *live)
+struct tracepoints *tracepoints_add(struct session *session)
 {
 	struct tracepoints *tracepoints = NEW(struct tracepoints);
 
 	tracepoints->collector.destroy = destroy;
-	tracepoints->events = live_events(live);
+	tracepoints->events = session_events(session);
 	tracepoints->root = -1;
-	live_add_collector(live, &tracepoints->collector);
+	session_add_collector(session, &tracepoints->collector);
 	return tracepoints;
 }
 

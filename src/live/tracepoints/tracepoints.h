@@ -15,7 +15,7 @@ struct tracepoint {
 struct tracepoints;
 
 /* Does nothing until one is asked for. The source destroys it. */
-struct tracepoints *tracepoints_add(struct live *live);
+struct tracepoints *tracepoints_add(struct session *session);
 /* The root of tracefs, which stays theirs. */
 MUST_CHECK struct error *tracepoints_root(struct tracepoints *tracepoints, int *root);
 /* Finds "system/event". */

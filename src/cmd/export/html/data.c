@@ -23,7 +23,7 @@ enum column {
 
 struct writer {
 	struct buffer *out;
-	struct atlas *atlas;
+	struct page_model *model;
 	struct trace *trace;
 	struct strings names;
 	struct map written; /* The hashes of `names`. */
@@ -98,7 +98,7 @@ static void add_fault_names(struct writer *writer, site_id site, mapping_id mapp
 		*name = name_of_text(writer, buffer_string(&writer->text));
 	}
 	add_number(writer->out, *name);
-	add_name(writer, atlas_variable(writer->atlas, mapping, address));
+	add_name(writer, page_model_variable(writer->model, mapping, address));
 }
 
 /* The difference from `*last`, with its sign in the lowest bit. */
@@ -163,10 +163,10 @@ static int compare_heaviest_first(const void *left, const void *right)
 
 static void keep_heaviest(const struct writer *writer, group_list *groups, size_t most)
 {
-	uint64_t faults = writer->atlas->stack_totals.faults, stall_ns = 0;
+	uint64_t faults = writer->model->stack_totals.faults, stall_ns = 0;
 
-	for (uint32_t id = 1; id < writer->atlas->stack_totals.table.count; id++)
-		stall_ns += stack_totals_at(&writer->atlas->stack_totals, id)->stall_ns;
+	for (uint32_t id = 1; id < writer->model->stack_totals.table.count; id++)
+		stall_ns += stack_totals_at(&writer->model->stack_totals, id)->stall_ns;
 	VECTOR_EACH(group, groups)
 		group->share = MAX((double)group->weight.faults / (double)MAX(faults, 1),
 				   (double)group->weight.stall_ns / (double)MAX(stall_ns, 1));
@@ -218,7 +218,7 @@ static void add_table(struct writer *writer, const struct table_spec *spec)
 	buffer_char(writer->out, ']');
 	for (uint32_t id = 0; id < spec->id_count; id++)
 		ids[id] = ranks[ids[id]];
-	add_folded_cells(writer, spec->bins, ids, ATLAS_OTHER_CELLS, spec->columns);
+	add_folded_cells(writer, spec->bins, ids, PAGE_MODEL_OTHER_CELLS, spec->columns);
 	VECTOR_FREE(&groups);
 }
 
@@ -238,14 +238,14 @@ static struct group thread_group(struct writer *writer, uint32_t id)
 static struct group code_group(struct writer *writer, uint32_t id)
 {
 	struct code_name name = names_code(writer->trace->names,
-					   stack_totals_at(&writer->atlas->stack_totals, id)->site);
+					   stack_totals_at(&writer->model->stack_totals, id)->site);
 
 	return (struct group){ name.function, name.object };
 }
 
 static struct group memory_group(struct writer *writer, uint32_t id)
 {
-	const struct atlas_place *place = table_at(&writer->atlas->places, id);
+	const struct page_model_place *place = table_at(&writer->model->places, id);
 
 	return (struct group){ place->region, place->variable };
 }
@@ -253,7 +253,7 @@ static struct group memory_group(struct writer *writer, uint32_t id)
 /* A flame that is too small to keep is counted in its parent. The root is 0. */
 static void add_flames(struct writer *writer)
 {
-	const struct stack_totals *totals = &writer->atlas->stack_totals;
+	const struct stack_totals *totals = &writer->model->stack_totals;
 	AUTO_FREE uint32_t *leaves = memory_zeroed(totals->table.count, sizeof(*leaves));
 	group_list kept = { 0 };
 	AUTO_FLAMES flames;
@@ -285,19 +285,20 @@ static void add_flames(struct writer *writer)
 		ranks[id] = ranks[id] ?: ranks[flames_at(&flames, id)->parent];
 	for (uint32_t id = 1; id < totals->table.count; id++)
 		leaves[id] = ranks[leaves[id]];
-	add_folded_cells(writer, &writer->atlas->stacks, leaves, ATLAS_STACK_CELLS, COLUMN_STALL);
+	add_folded_cells(writer, &writer->model->stacks, leaves, PAGE_MODEL_STACK_CELLS,
+			 COLUMN_STALL);
 	VECTOR_FREE(&kept);
 }
 
 static void add_slowest(struct writer *writer)
 {
-	const struct atlas *atlas = writer->atlas;
+	const struct page_model *model = writer->model;
 	const struct catalog *catalog = &writer->trace->catalog;
 	struct buffer *out = writer->out;
 
 	open_array(out, "slowest");
-	for (const struct fault *fault = atlas->slowest;
-	     fault < atlas->slowest + atlas->slowest_count; fault++) {
+	for (const struct fault *fault = model->slowest;
+	     fault < model->slowest + model->slowest_count; fault++) {
 		add_number(out, trace_elapsed_ns(writer->trace, fault->time_ns));
 		add_number(out, fault->duration_ns);
 		add_number(out, fault->blocked_ns + 1);
@@ -312,13 +313,13 @@ static void add_slowest(struct writer *writer)
 
 static void add_map(struct writer *writer)
 {
-	const struct atlas *atlas = writer->atlas;
+	const struct page_model *model = writer->model;
 	struct time_bins map;
 
-	time_bins_fold(&map, &atlas->map, NULL, ATLAS_MAP_CELLS);
+	time_bins_fold(&map, &model->map, NULL, PAGE_MODEL_MAP_CELLS);
 	open_series(writer->out, "map");
-	for (uint32_t band = 0; band < atlas->bands.count; band++) {
-		add_name(writer, atlas->bands.items[band]);
+	for (uint32_t band = 0; band < model->bands.count; band++) {
+		add_name(writer, model->bands.items[band]);
 		add_number(writer->out, time_bins_row_shift(&map, band));
 	}
 	buffer_char(writer->out, ']');
@@ -326,28 +327,28 @@ static void add_map(struct writer *writer)
 	time_bins_free(&map);
 }
 
-void page_data_members(struct buffer *out, struct atlas *atlas)
+void page_data_members(struct buffer *out, struct page_model *model)
 {
-	struct writer writer = { out, atlas, atlas->trace };
+	struct writer writer = { out, model, model->trace };
 	const unsigned figures = COLUMN_MAJOR | COLUMN_STALL | COLUMN_SLOWEST;
 	const struct table_spec tables[] = {
-		{ "threads", &atlas->threads, atlas->trace->catalog.tasks.count, thread_group,
+		{ "threads", &model->threads, model->trace->catalog.tasks.count, thread_group,
 		  MAX_THREADS, KIND_COLUMNS, true },
-		{ "memory", &atlas->memory, atlas->places.count, memory_group, MAX_TABLE_ROWS,
+		{ "memory", &model->memory, model->places.count, memory_group, MAX_TABLE_ROWS,
 		  figures },
-		{ "code", &atlas->stacks, atlas->stack_totals.table.count, code_group,
+		{ "code", &model->stacks, model->stack_totals.table.count, code_group,
 		  MAX_TABLE_ROWS, figures },
 	};
 
 	/* In order of need, for when names run out of room. */
 	add_slowest(&writer);
-	VECTOR_EACH(band, &atlas->bands)
-		name_of_text(&writer, trace_string(atlas->trace, *band));
+	VECTOR_EACH(band, &model->bands)
+		name_of_text(&writer, trace_string(model->trace, *band));
 	for (size_t i = 0; i < COUNT_OF(tables); i++)
 		add_table(&writer, &tables[i]);
 	open_series(out, "latency");
 	buffer_char(out, ']');
-	add_folded_cells(&writer, &atlas->latency, NULL, ATLAS_OTHER_CELLS, KIND_COLUMNS);
+	add_folded_cells(&writer, &model->latency, NULL, PAGE_MODEL_OTHER_CELLS, KIND_COLUMNS);
 	add_flames(&writer);
 	add_map(&writer);
 	json_key(out, "names");

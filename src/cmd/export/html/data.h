@@ -4,4 +4,4 @@
 #include "cmd/export/html/model.h"
 
 /* Members of an object that the caller opens and closes. */
-void page_data_members(struct buffer *out, struct atlas *atlas);
+void page_data_members(struct buffer *out, struct page_model *model);

@@ -17,7 +17,7 @@ struct page {
 	struct sink sink;
 	struct trace *trace;
 	struct stream *stream;
-	struct atlas *atlas;
+	struct page_model *model;
 	struct findings *findings;
 };
 
@@ -37,9 +37,9 @@ static void add_info(struct buffer *out, const struct page *page)
 	json_number(out, "span_ns",
 		    info->flags & TRACE_NO_TIMES ? UNMEASURED
 						 : MAX(trace_elapsed_ns(trace, info->end_ns),
-						       page->atlas->threads.last_ns));
+						       page->model->threads.last_ns));
 	json_number(out, "page_size", trace_page_size(trace));
-	json_number(out, "without_stack", page->atlas->stack_totals.without_stack);
+	json_number(out, "without_stack", page->model->stack_totals.without_stack);
 }
 
 static void add_texts(struct buffer *out, const char *name, const char *const *texts, size_t count)
@@ -69,7 +69,7 @@ static void add_data(struct buffer *out, const struct page *page)
 	json_key(out, "findings");
 	findings_json(out, &findings);
 	add_texts(out, "kinds", fault_kind_names, KINDS);
-	page_data_members(out, page->atlas);
+	page_data_members(out, page->model);
 	names_finish(page->trace->names);
 	add_texts(out, "remarks", (const char *const *)remarks->texts.items,
 		  MIN(remarks->texts.count, MAX_REMARKS));
@@ -102,7 +102,7 @@ static void destroy(struct sink *sink)
 {
 	struct page *page = CONTAINER_OF(sink, struct page, sink);
 
-	atlas_destroy(page->atlas);
+	page_model_destroy(page->model);
 	findings_destroy(page->findings);
 	free(page);
 }
@@ -114,9 +114,9 @@ static struct error *create(const struct export_request *request, struct sink **
 	*page = (struct page){ { .finish = finish, .destroy = destroy },
 			       request->trace,
 			       request->stream,
-			       atlas_create(request->trace),
+			       page_model_create(request->trace),
 			       findings_create(request->trace, request->input) };
-	*sink = sink_both(sink_both(&page->atlas->sink, findings_sink(page->findings)),
+	*sink = sink_both(sink_both(&page->model->sink, findings_sink(page->findings)),
 			  &page->sink);
 	return NULL;
 }

@@ -8,10 +8,10 @@ static uint64_t position_of(const struct mapping *mapping, uint64_t address)
 	return mapping_has_file(mapping) ? mapping_file_offset(mapping, address) : address;
 }
 
-static uint32_t band_of(struct atlas *atlas, mapping_id id)
+static uint32_t band_of(struct page_model *model, mapping_id id)
 {
-	struct catalog *catalog = &atlas->trace->catalog;
-	uint32_t *band = VECTOR_AT(&atlas->mapping_bands, id);
+	struct catalog *catalog = &model->trace->catalog;
+	uint32_t *band = VECTOR_AT(&model->mapping_bands, id);
 
 	if (*band)
 		return *band - 1;
@@ -21,37 +21,37 @@ static uint32_t band_of(struct atlas *atlas, mapping_id id)
 				 ? catalog_add_string(catalog, "[thread stacks]")
 				 : mapping->region ?: catalog_add_string(catalog, "[unknown]");
 
-	if (!map_get(&atlas->band_ids, name) && atlas->bands.count >= ATLAS_MAX_BANDS - 1)
+	if (!map_get(&model->band_ids, name) && model->bands.count >= PAGE_MODEL_MAX_BANDS - 1)
 		name = catalog_add_string(catalog, "[later regions]");
-	if (!map_get(&atlas->band_ids, name)) {
-		VECTOR_PUSH(&atlas->bands, name);
-		map_set(&atlas->band_ids, name, atlas->bands.count);
+	if (!map_get(&model->band_ids, name)) {
+		VECTOR_PUSH(&model->bands, name);
+		map_set(&model->band_ids, name, model->bands.count);
 	}
-	*band = (uint32_t)map_get(&atlas->band_ids, name);
+	*band = (uint32_t)map_get(&model->band_ids, name);
 	return *band - 1;
 }
 
-string_id atlas_variable(const struct atlas *atlas, mapping_id mapping, uint64_t address)
+string_id page_model_variable(const struct page_model *model, mapping_id mapping, uint64_t address)
 {
-	struct data_name name = names_data(atlas->trace->names, mapping, address);
+	struct data_name name = names_data(model->trace->names, mapping, address);
 
 	return name.variable.name ?: name.section;
 }
 
-static uint32_t place_of(struct atlas *atlas, const struct mapping *mapping,
+static uint32_t place_of(struct page_model *model, const struct mapping *mapping,
 			 const struct fault *fault)
 {
-	struct atlas_place place = { .region = mapping->region };
+	struct page_model_place place = { .region = mapping->region };
 
 	if (mapping->flags & MAPPING_LOADED) {
-		place.variable = atlas_variable(atlas, fault->mapping, fault->address);
-		return table_intern(&atlas->places, &place);
+		place.variable = page_model_variable(model, fault->mapping, fault->address);
+		return table_intern(&model->places, &place);
 	}
 
-	uint32_t *id = VECTOR_AT(&atlas->plain_places, fault->mapping);
+	uint32_t *id = VECTOR_AT(&model->plain_places, fault->mapping);
 
 	if (!*id)
-		*id = table_intern(&atlas->places, &place);
+		*id = table_intern(&model->places, &place);
 	return *id;
 }
 
@@ -71,18 +71,18 @@ static uint32_t latency_bucket(uint64_t duration_ns)
 	return bucket;
 }
 
-static void note_if_slow(struct atlas *atlas, const struct fault *fault)
+static void note_if_slow(struct page_model *model, const struct fault *fault)
 {
-	struct fault *heap = atlas->slowest;
+	struct fault *heap = model->slowest;
 	size_t at = 0;
 
-	if (atlas->slowest_count < ATLAS_SLOWEST) {
-		for (at = atlas->slowest_count++;
+	if (model->slowest_count < PAGE_MODEL_SLOWEST) {
+		for (at = model->slowest_count++;
 		     at && heap[(at - 1) / 2].duration_ns > fault->duration_ns; at = (at - 1) / 2)
 			heap[at] = heap[(at - 1) / 2];
 	} else if (fault->duration_ns > heap[0].duration_ns) {
-		for (size_t child; (child = 2 * at + 1) < ATLAS_SLOWEST; at = child) {
-			child += child + 1 < ATLAS_SLOWEST &&
+		for (size_t child; (child = 2 * at + 1) < PAGE_MODEL_SLOWEST; at = child) {
+			child += child + 1 < PAGE_MODEL_SLOWEST &&
 				 heap[child + 1].duration_ns < heap[child].duration_ns;
 			if (heap[child].duration_ns >= fault->duration_ns)
 				break;
@@ -96,8 +96,8 @@ static void note_if_slow(struct atlas *atlas, const struct fault *fault)
 
 static struct error *add_faults(struct sink *sink, struct fault *faults, size_t count)
 {
-	struct atlas *atlas = CONTAINER_OF(sink, struct atlas, sink);
-	struct trace *trace = atlas->trace;
+	struct page_model *model = CONTAINER_OF(sink, struct page_model, sink);
+	struct trace *trace = model->trace;
 	int page_shift = __builtin_ctzll(trace_page_size(trace));
 
 	for (const struct fault *fault = faults; fault < faults + count; fault++) {
@@ -105,49 +105,50 @@ static struct error *add_faults(struct sink *sink, struct fault *faults, size_t 
 		uint64_t ns = trace_elapsed_ns(trace, fault->time_ns);
 
 		if (!(fault->evidence & EVIDENCE_NO_ADDRESS))
-			time_bins_add(&atlas->map, ns, band_of(atlas, fault->mapping), fault->kind,
+			time_bins_add(&model->map, ns, band_of(model, fault->mapping), fault->kind,
 				      position_of(mapping, fault->address) >> page_shift, fault);
-		time_bins_add(&atlas->threads, ns, fault->task, fault->kind, 0, fault);
-		time_bins_add(&atlas->stacks, ns, stack_totals_add(&atlas->stack_totals, fault), 0,
+		time_bins_add(&model->threads, ns, fault->task, fault->kind, 0, fault);
+		time_bins_add(&model->stacks, ns, stack_totals_add(&model->stack_totals, fault), 0,
 			      0, fault);
-		time_bins_add(&atlas->memory, ns, place_of(atlas, mapping, fault), 0, 0, fault);
+		time_bins_add(&model->memory, ns, place_of(model, mapping, fault), 0, 0, fault);
 		if (fault->duration_ns == UNMEASURED)
 			continue;
-		time_bins_add(&atlas->latency, ns, latency_bucket(fault->duration_ns), fault->kind,
+		time_bins_add(&model->latency, ns, latency_bucket(fault->duration_ns), fault->kind,
 			      0, fault);
-		note_if_slow(atlas, fault);
+		note_if_slow(model, fault);
 	}
 	return NULL;
 }
 
-struct atlas *atlas_create(struct trace *trace)
+struct page_model *page_model_create(struct trace *trace)
 {
-	struct atlas *atlas = NEW(struct atlas);
+	struct page_model *model = NEW(struct page_model);
 
-	atlas->sink.faults = add_faults;
-	atlas->trace = trace;
-	stack_totals_init(&atlas->stack_totals, trace, false);
-	table_init(&atlas->places, sizeof(struct atlas_place), sizeof(struct atlas_place));
-	time_bins_init(&atlas->map, ATLAS_MAP_CELLS);
-	time_bins_init(&atlas->threads, ATLAS_OTHER_CELLS);
-	time_bins_init(&atlas->latency, ATLAS_OTHER_CELLS);
-	time_bins_init(&atlas->stacks, ATLAS_STACK_CELLS);
-	time_bins_init(&atlas->memory, ATLAS_OTHER_CELLS);
-	return atlas;
+	model->sink.faults = add_faults;
+	model->trace = trace;
+	stack_totals_init(&model->stack_totals, trace, false);
+	table_init(&model->places, sizeof(struct page_model_place),
+		   sizeof(struct page_model_place));
+	time_bins_init(&model->map, PAGE_MODEL_MAP_CELLS);
+	time_bins_init(&model->threads, PAGE_MODEL_OTHER_CELLS);
+	time_bins_init(&model->latency, PAGE_MODEL_OTHER_CELLS);
+	time_bins_init(&model->stacks, PAGE_MODEL_STACK_CELLS);
+	time_bins_init(&model->memory, PAGE_MODEL_OTHER_CELLS);
+	return model;
 }
 
-void atlas_destroy(struct atlas *atlas)
+void page_model_destroy(struct page_model *model)
 {
-	stack_totals_free(&atlas->stack_totals);
-	table_free(&atlas->places);
-	VECTOR_FREE(&atlas->plain_places);
-	VECTOR_FREE(&atlas->bands);
-	VECTOR_FREE(&atlas->mapping_bands);
-	map_free(&atlas->band_ids);
-	time_bins_free(&atlas->map);
-	time_bins_free(&atlas->threads);
-	time_bins_free(&atlas->latency);
-	time_bins_free(&atlas->stacks);
-	time_bins_free(&atlas->memory);
-	free(atlas);
+	stack_totals_free(&model->stack_totals);
+	table_free(&model->places);
+	VECTOR_FREE(&model->plain_places);
+	VECTOR_FREE(&model->bands);
+	VECTOR_FREE(&model->mapping_bands);
+	map_free(&model->band_ids);
+	time_bins_free(&model->map);
+	time_bins_free(&model->threads);
+	time_bins_free(&model->latency);
+	time_bins_free(&model->stacks);
+	time_bins_free(&model->memory);
+	free(model);
 }

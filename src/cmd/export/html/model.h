@@ -5,23 +5,23 @@
 #include "query/stack_totals.h"
 
 enum {
-	ATLAS_SLOWEST = 500,
-	ATLAS_MAX_BANDS = 2000, /* The last holds all later regions. */
-	ATLAS_MAP_CELLS = 90000,
-	ATLAS_STACK_CELLS = 70000,
-	ATLAS_OTHER_CELLS = 30000,
+	PAGE_MODEL_SLOWEST = 500,
+	PAGE_MODEL_MAX_BANDS = 2000, /* The last holds all later regions. */
+	PAGE_MODEL_MAP_CELLS = 90000,
+	PAGE_MODEL_STACK_CELLS = 70000,
+	PAGE_MODEL_OTHER_CELLS = 30000,
 };
 
-struct atlas_place {
+struct page_model_place {
 	string_id region;
 	string_id variable;
 };
 
-struct atlas {
+struct page_model {
 	struct sink sink; /* Feeds it. Destroying it does nothing. */
 	struct trace *trace;
 	struct stack_totals stack_totals;
-	struct table places; /* struct atlas_place */
+	struct table places; /* struct page_model_place */
 	VECTOR(uint32_t) plain_places; /* By mapping, where it holds no variables. */
 	VECTOR(string_id) bands; /* Their names. */
 	struct map band_ids; /* One more than each name's band. */
@@ -31,11 +31,11 @@ struct atlas {
 	struct time_bins latency; /* By bucket and kind, of the faults that were timed. */
 	struct time_bins stacks; /* By stack total. */
 	struct time_bins memory; /* By place. */
-	struct fault slowest[ATLAS_SLOWEST]; /* A heap, with the fastest first. */
+	struct fault slowest[PAGE_MODEL_SLOWEST]; /* A heap, with the fastest first. */
 	size_t slowest_count;
 };
 
-struct atlas *atlas_create(struct trace *trace);
-void atlas_destroy(struct atlas *atlas);
+struct page_model *page_model_create(struct trace *trace);
+void page_model_destroy(struct page_model *model);
 /* The variable there, else the section, else 0. */
-string_id atlas_variable(const struct atlas *atlas, mapping_id mapping, uint64_t address);
+string_id page_model_variable(const struct page_model *model, mapping_id mapping, uint64_t address);

@@ -6,8 +6,8 @@
 struct table {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
-	__uint(key_size, sizeof(struct tally_key));
-	__uint(value_size, sizeof(struct tally_value));
+	__uint(key_size, sizeof(struct counts_key));
+	__uint(value_size, sizeof(struct counts_value));
 } first_table SEC(".maps"), second_table SEC(".maps");
 
 struct {
@@ -17,20 +17,20 @@ struct {
 	__array(values, struct table);
 } table_in_use SEC(".maps") = { .values = { &first_table } };
 
-static __always_inline void end_run(const struct moment *now, struct running_tally *running)
+static __always_inline void end_run(const struct moment *now, struct running_counts *running)
 {
 	void *table = bpf_map_lookup_elem(&table_in_use, &(uint32_t){ 0 });
 
-	if (!table || !tally_counts_faults(&running->value.counts))
+	if (!table || !fault_counts_total(&running->value.counts))
 		return;
 
-	struct tally_value *listed = bpf_map_lookup_elem(table, &running->key);
+	struct counts_value *listed = bpf_map_lookup_elem(table, &running->key);
 
 	if (listed)
-		tally_counts_add(&listed->counts, &running->value.counts);
+		fault_counts_add(&listed->counts, &running->value.counts);
 	else if (bpf_map_update_elem(table, &running->key, &running->value, BPF_NOEXIST))
-		tally_counts_add(&now->share->unlisted, &running->value.counts);
-	running->value.counts = (struct tally_counts){ 0 };
+		fault_counts_add(&now->share->unlisted, &running->value.counts);
+	running->value.counts = (struct fault_counts){ 0 };
 }
 
 static __always_inline void describe(const struct moment *now, struct fault_record *fault)
@@ -48,14 +48,14 @@ static __always_inline void opened(const struct moment *now, struct fault_record
 
 static __always_inline void completed(const struct moment *now, struct fault_record *fault)
 {
-	struct running_tally *running = &now->share->running[now->share->turn & 1];
-	struct tally_key *key = &running->key;
+	struct running_counts *running = &now->share->running[now->share->turn & 1];
+	struct counts_key *key = &running->key;
 	uint32_t pid = settings.by_process ? fault->pid : 0;
 
 	if ((key->cgroup_id ^ fault->cgroup_id) | (key->command[0] ^ fault->command[0]) |
 	    (key->command[1] ^ fault->command[1]) | (key->pid ^ pid)) {
 		end_run(now, running);
-		*key = (struct tally_key){
+		*key = (struct counts_key){
 			fault->cgroup_id, { fault->command[0], fault->command[1] }, pid, now->cpu
 		};
 	}

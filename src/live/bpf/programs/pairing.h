@@ -258,7 +258,7 @@ int pgflt_major(struct bpf_perf_event_data *event)
 	return complete(event, RECORD_MAJOR);
 }
 
-static __always_inline void count_fault(struct tally_counts *counts,
+static __always_inline void count_fault(struct fault_counts *counts,
 					const struct fault_record *fault)
 {
 	if (fault->type == RECORD_UNFINISHED) {
@@ -270,5 +270,5 @@ static __always_inline void count_fault(struct tally_counts *counts,
 	else
 		counts->minor += settings.period;
 	if (fault->begin_ns)
-		tally_counts_time(counts, fault->end_ns - fault->begin_ns, settings.period);
+		fault_counts_time(counts, fault->end_ns - fault->begin_ns, settings.period);
 }

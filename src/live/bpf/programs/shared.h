@@ -106,22 +106,22 @@ struct sighting_mark {
 	uint32_t switches;
 };
 
-struct tally_key {
+struct counts_key {
 	uint64_t cgroup_id;
 	uint64_t command[2];
 	uint32_t pid; /* 0 unless by_process. */
 	uint32_t cpu; /* So that adding needs no atomic operation. */
 };
 
-struct tally_value {
-	struct tally_counts counts;
+struct counts_value {
+	struct fault_counts counts;
 	uint64_t pid; /* One of those counted, which may show where the cgroup is. */
 };
 
 /* Faults come in runs from one process, and only the end of a run pays for a table. */
-struct running_tally {
-	struct tally_key key;
-	struct tally_value value;
+struct running_counts {
+	struct counts_key key;
+	struct counts_value value;
 };
 
 /* Programs never nest on a CPU, so each member has one writer. Counts only grow. */
@@ -136,8 +136,8 @@ struct cpu_share {
 	uint64_t cgroup_id; /* That of the last thread, while it has these cgroups. */
 	uint64_t cgroups;
 	uint64_t thread;
-	struct running_tally running[2];
+	struct running_counts running[2];
 	uint64_t lost; /* Faults that found the ring full. */
-	struct tally_counts unlisted; /* Faults that were filtered out, or found no tally. */
+	struct fault_counts unlisted; /* Faults that were filtered out, or found no tally. */
 	struct sighting_mark last[RECORD_UNFINISHED]; /* The latest of each program. */
 } __attribute__((aligned(CACHE_LINE)));
