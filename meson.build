@@ -103,7 +103,8 @@ if cmocka.found()
   unit_tests = []
   foreach source : run_command(list_files, 'tests/unit', 'test_*.c', check: true).stdout().split()
     name = source.split('/')[-1].split('.')[0]
-    unit_tests += executable(name, source, dependencies: [core, cmocka], build_by_default: false)
+    unit_tests += executable(name, source, dependencies: [core, cmocka], include_directories: 'tests/unit',
+                             build_by_default: false)
     test(name, unit_tests[-1], timeout: 300)
   endforeach
 endif

@@ -1,6 +1,7 @@
 /* One process's mappings, which never overlap. All zeros is empty. */
 #pragma once
 
+#include "base/range.h"
 #include "trace/catalog.h"
 
 /* What the kernel forgets when it merges neighbours. The lowest of them speaks for the area. */
@@ -46,19 +47,3 @@ struct area *address_space_find(struct address_space *space, uint64_t address);
 struct area *address_space_at_or_above(const struct address_space *space, uint64_t address);
 /* The last area that ends at or below `address`. */
 struct area *address_space_below(const struct address_space *space, uint64_t address);
-
-struct range {
-	uint64_t start;
-	uint64_t end;
-};
-
-static inline bool range_holds(struct range range, uint64_t address)
-{
-	return address >= range.start && address < range.end;
-}
-
-/* `page_size` is a power of two. */
-static inline uint64_t page_above(uint64_t address, uint64_t page_size)
-{
-	return (address + page_size - 1) & ~(page_size - 1);
-}

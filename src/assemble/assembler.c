@@ -111,7 +111,7 @@ static void resolve_fault(struct assembler *assembler, struct thread *thread,
 	if (event->fault.callchain.depth || event->fault.callchain.sample)
 		fault->stack = resolve_stack(resolver, thread->process, &event->fault.callchain);
 	if (thread->cause.access && thread->cause.address == fault->address) {
-		fault->access = thread->cause.access;
+		fault->observed_access = thread->cause.access;
 		fault->evidence |= thread->cause.evidence;
 	}
 	thread->cause.access = ACCESS_UNKNOWN;
@@ -268,6 +268,7 @@ struct error *assembler_push(struct assembler *assembler, const struct event *ev
 		maps_checker_advance(&assembler->maps_checker, event->time_ns);
 	switch (event->type) {
 	case EVENT_NONE:
+	case EVENT_USERFAULTFD:
 		return NULL;
 	case EVENT_SWITCH_OUT:
 	case EVENT_SWITCH_IN:

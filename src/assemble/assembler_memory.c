@@ -12,7 +12,7 @@ static void on_map(struct assembler *assembler, struct thread *thread, const str
 	struct mapping mapping =
 		change_map(&assembler->resolver, thread, &event->map, event->time_ns);
 
-	if (assembler->trace->needs.mappings) {
+	if (trace_needs(assembler->trace, NEED_MAPPINGS)) {
 		struct notice notice = notice_of(assembler, NOTICE_MAP, thread, event);
 
 		notice.mapping = catalog_add_mapping(&assembler->trace->catalog, &mapping);

@@ -1,6 +1,7 @@
 #include "assemble/loaded_objects.h"
 
 #include "assemble/regions.h"
+#include "symbol/names.h"
 
 /* How far to look for an object's other parts: mprotect can split it into any number. */
 enum { MAX_NEIGHBOURS = 16 };

@@ -3,6 +3,7 @@
 #include "assemble/loaded_objects.h"
 #include "assemble/regions.h"
 #include "base/text.h"
+#include "symbol/names.h"
 
 /* The most that the kernel puts between a program and its heap, and a page to spare. */
 #define MAX_HEAP_GAP (1025 * MIB)

@@ -29,7 +29,7 @@ void fault_from_event(const struct event *event, struct fault *fault)
 		.evidence = observed->evidence,
 		.type = observed->type,
 		.mode = observed->mode,
-		.access = observed->access,
+		.observed_access = observed->access,
 	};
 	if (observed->type == FAULT_MINOR || observed->type == FAULT_MAJOR)
 		note_outcome(fault, observed);

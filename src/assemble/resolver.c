@@ -2,6 +2,7 @@
 
 #include "assemble/loaded_objects.h"
 #include "assemble/regions.h"
+#include "symbol/names.h"
 
 /* After this many, an area is taken to be one that keeps growing. */
 enum { FEW_GROWTHS = 8 };

@@ -1,6 +1,5 @@
 #include "assemble/unwinder.h"
 
-#include "base/text.h"
 #include "linux/perf_record.h"
 #include "symbol/unwind/walk.h"
 
@@ -8,7 +7,6 @@ struct unwinder {
 	struct trace *trace;
 	struct unwind_cache cache;
 	const struct unwind_machine *machines[2]; /* For 64-bit threads, then for 32-bit ones. */
-	bool is_live;
 	struct callchain chain;
 	uint64_t ips[MAX_STACK_DEPTH];
 	bool interrupted[MAX_STACK_DEPTH];
@@ -20,10 +18,9 @@ struct unwinder *unwinder_create(struct trace *trace)
 	const char *arch = trace_string(trace, trace->info.arch);
 
 	unwinder->trace = trace;
-	unwinder->cache = (struct unwind_cache){ trace->names, &trace->catalog };
+	unwind_cache_init(&unwinder->cache, trace->names, &trace->catalog);
 	unwinder->machines[false] = unwind_machine_for(arch, false);
 	unwinder->machines[true] = unwind_machine_for(arch, true);
-	unwinder->is_live = text_equal(trace_string(trace, trace->info.format) ?: "", "live");
 	return unwinder;
 }
 
@@ -65,7 +62,7 @@ const struct callchain *unwinder_run(struct unwinder *unwinder, struct address_s
 
 	*chain = *sampled;
 	if (!machine || !unwind_state_init(&request.state, machine, sample)) {
-		if (unwinder->is_live)
+		if (trace_source_has(unwinder->trace, SOURCE_IS_LIVE))
 			cut_outside_code(chain, space);
 		return chain;
 	}
@@ -80,8 +77,8 @@ const struct callchain *unwinder_run(struct unwinder *unwinder, struct address_s
 	request.chain_length = sampled->depth - sampled->kernel_depth;
 	request.chain = request.chain_length ? sampled->ips + sampled->kernel_depth : NULL;
 	request.in_kernel = kernel > 0;
-	request.expects_frame_pointers =
-		unwinder->is_live && unwinder->trace->needs.stacks == STACKS_FRAME_POINTERS;
+	request.expects_frame_pointers = trace_source_has(unwinder->trace, SOURCE_IS_LIVE) &&
+					 unwinder->trace->needs.stacks == STACKS_FRAME_POINTERS;
 	request.find_code = find_code;
 	request.context = space;
 

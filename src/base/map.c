@@ -83,3 +83,21 @@ void map_free(struct map *map)
 	free(map->slots);
 	*map = (struct map){ 0 };
 }
+
+void *map_get_or_new(struct map *map, uint64_t key, size_t size)
+{
+	void *pointer = map_get_pointer(map, key);
+
+	if (!pointer) {
+		pointer = memory_zeroed(1, size);
+		map_set_pointer(map, key, pointer);
+	}
+	return pointer;
+}
+
+void map_free_pointers(struct map *map, void (*release)(void *pointer))
+{
+	MAP_EACH(entry, map)
+		release(entry->pointer);
+	map_free(map);
+}

@@ -49,8 +49,12 @@ static inline void *map_get_pointer(const struct map *map, uint64_t key)
 /* A value of 0 removes the key. */
 void map_set(struct map *map, uint64_t key, uint64_t value);
 void map_set_pointer(struct map *map, uint64_t key, void *pointer);
+/* The pointer at `key`, which is first set to `size` zeroed bytes if it is absent. */
+void *map_get_or_new(struct map *map, uint64_t key, size_t size);
 void map_remove(struct map *map, uint64_t key);
 void map_free(struct map *map);
+/* The same, for a map that owns what it points to. */
+void map_free_pointers(struct map *map, void (*release)(void *pointer));
 
 /* The map must not change during the loop. */
 #define MAP_EACH(entry, map)                                            \

@@ -8,13 +8,18 @@
 
 #define MEASURE_EVERY (8 * MIB)
 
-/* A baseline is read while the draining thread allocates. */
-static _Atomic uint64_t cap;
-static _Atomic bool was_reached;
+static _Thread_local struct memory_cap *current;
 
-void memory_cap_set(uint64_t bytes)
+void memory_cap_enter(struct memory_cap *cap, uint64_t bytes)
 {
-	cap = bytes;
+	*cap = (struct memory_cap){ .bytes = bytes, .outer = current };
+	current = cap;
+}
+
+void memory_cap_leave(const struct memory_cap *cap)
+{
+	if (current == cap)
+		current = cap->outer;
 }
 
 /* Resident and not a file's, or 0 without /proc. It must not allocate. */
@@ -38,19 +43,18 @@ static uint64_t bytes_in_use(void)
 
 bool memory_cap_allows(size_t wanted)
 {
-	static _Thread_local uint64_t unmeasured;
-	uint64_t limit = cap;
+	uint64_t limit = current ? current->bytes : 0;
 
-	if (!limit || (wanted < MEASURE_EVERY && (unmeasured += wanted) < MEASURE_EVERY))
+	if (!limit || (wanted < MEASURE_EVERY && (current->unmeasured += wanted) < MEASURE_EVERY))
 		return true;
-	unmeasured = 0;
+	current->unmeasured = 0;
 	if (wanted <= limit && bytes_in_use() <= limit - wanted)
 		return true;
-	was_reached = true;
+	current->was_reached = true;
 	return false;
 }
 
 uint64_t memory_cap_reached(void)
 {
-	return was_reached ? cap : 0;
+	return current && current->was_reached ? current->bytes : 0;
 }

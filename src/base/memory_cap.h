@@ -1,12 +1,21 @@
-/* A cap on the memory of the whole process, past which allocation calls its handler. */
+/* A cap on the process's memory, past which one thread's allocations call their handler. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* 0 for none. Set it while there is one thread. */
-void memory_cap_set(uint64_t bytes);
+struct memory_cap {
+	uint64_t bytes; /* 0 for none. */
+	uint64_t unmeasured; /* Allocated since the last measurement. */
+	bool was_reached;
+	struct memory_cap *outer;
+};
+
+/* It binds the calling thread until it is left. Caps nest, and leaving one never entered is fine.
+ */
+void memory_cap_enter(struct memory_cap *cap, uint64_t bytes);
+void memory_cap_leave(const struct memory_cap *cap);
 /* It measures only now and then, so it may be a few megabytes late. */
 bool memory_cap_allows(size_t wanted);
 /* The cap, once it has refused something; else 0. */

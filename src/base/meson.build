@@ -9,6 +9,7 @@ sources += files(
   'memory_cap.c',
   'quantiles.c',
   'remarks.c',
+  'side_table.c',
   'stream.c',
   'string_pool.c',
   'subprocess.c',

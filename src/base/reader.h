@@ -147,6 +147,14 @@ static inline bool reader_accept(struct reader *reader, char expected)
 	return true;
 }
 
+static inline bool reader_accept_text(struct reader *reader, const char *expected)
+{
+	size_t size = strlen(expected);
+
+	return reader->left >= size && memcmp(reader->next, expected, size) == 0 &&
+	       reader_bytes(reader, size);
+}
+
 /* Text: the bytes before the next `separator`, or all that is left. The separator is consumed. */
 static inline struct reader reader_until(struct reader *reader, char separator)
 {

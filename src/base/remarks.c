@@ -1,6 +1,6 @@
 #include "base/remarks.h"
 
-void remark(struct remarks *remarks, enum remark_level level, const char *format, ...)
+bool remark(struct remarks *remarks, enum remark_level level, const char *format, ...)
 {
 	va_list arguments;
 
@@ -13,10 +13,11 @@ void remark(struct remarks *remarks, enum remark_level level, const char *format
 
 	strings_add(&remarks->said, text);
 	if (remarks->said.texts.count == before)
-		return;
+		return false;
 	VECTOR_PUSH(&remarks->levels, level);
 	if (remarks->say)
 		remarks->say(remarks->context, level, text);
+	return true;
 }
 
 void remarks_free(struct remarks *remarks)

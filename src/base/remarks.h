@@ -3,9 +3,11 @@
 
 #include "base/string_pool.h"
 
+#include <stdbool.h>
+
 enum remark_level {
 	REMARK_NOTE, /* Silenced by -q. */
-	REMARK_WARNING, /* Part of the input is missing from the results. */
+	REMARK_WARNING, /* Always shown. One about the input goes through gaps_warn. */
 	REMARK_PROGRESS, /* A note that is true only at the moment, so a recording leaves it out. */
 };
 
@@ -17,7 +19,7 @@ struct remarks {
 	void *context;
 };
 
-/* Lines after the first are the remedy. */
+/* Lines after the first are the remedy. False if it was said before. */
 PRINTF_LIKE(3, 4)
-void remark(struct remarks *remarks, enum remark_level level, const char *format, ...);
+bool remark(struct remarks *remarks, enum remark_level level, const char *format, ...);
 void remarks_free(struct remarks *remarks);

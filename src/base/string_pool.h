@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "base/vector.h"
+#include "base/side_table.h"
 
 typedef uint32_t string_id;
 
@@ -10,6 +10,7 @@ typedef uint32_t string_id;
 struct strings {
 	VECTOR(char *) texts;
 	struct map by_hash;
+	struct side_table *side_tables;
 };
 
 void strings_free(struct strings *strings);

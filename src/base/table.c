@@ -23,6 +23,7 @@ void table_free(struct table *table)
 	VECTOR_EACH(block, &table->blocks)
 		free(*block);
 	VECTOR_FREE(&table->blocks);
+	VECTOR_FREE(&table->retired);
 	free(table->index);
 	*table = (struct table){ 0 };
 }
@@ -58,11 +59,30 @@ uint32_t table_intern(struct table *table, const void *key)
 	if (*slot)
 		return *slot;
 
-	uint32_t id = append(table);
+	uint32_t id =
+		table->retired.count ? table->retired.items[--table->retired.count] : append(table);
 
 	*slot = id;
 	memcpy(table_at(table, id), key, table->key_size);
 	if (table->count > table->index_size / 2)
 		grow_index(table);
 	return id;
+}
+
+void table_retire(struct table *table, uint32_t id)
+{
+	uint32_t *slot = slot_for(table, table_at(table, id));
+
+	*slot = 0;
+	/* The gap would hide the keys that probed past it, so those are placed again. */
+	for (size_t i = (size_t)(slot - table->index);
+	     table->index[i = (i + 1) & (table->index_size - 1)];) {
+		uint32_t moved = table->index[i];
+
+		table->index[i] = 0;
+		*slot_for(table, table_at(table, moved)) = moved;
+	}
+	side_tables_clear(table->side_tables, id);
+	memset(table_at(table, id), 0, table->record_size);
+	VECTOR_PUSH(&table->retired, id);
 }

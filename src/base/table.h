@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/vector.h"
+#include "base/side_table.h"
 
 #include <stdint.h>
 
@@ -17,14 +17,19 @@ struct table {
 	VECTOR(char *) blocks;
 	uint32_t *index;
 	size_t index_size;
+	VECTOR(uint32_t) retired;
+	struct side_table *side_tables;
 };
 
 void table_init(struct table *table, size_t record_size, size_t key_size);
 void table_free(struct table *table);
-/* The id of the record with this key. A new one has the next id, and zeros after the key. */
+/* The id of the record with this key. A new one has a retired id or else the next, and zeros after
+ * the key. */
 uint32_t table_intern(struct table *table, const void *key);
 /* 0 when absent. */
 uint32_t table_find(const struct table *table, const void *key);
+/* Forgets a record that nothing refers to any more, here and in every side table. */
+void table_retire(struct table *table, uint32_t id);
 
 static inline void *table_at(const struct table *table, uint32_t id)
 {

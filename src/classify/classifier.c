@@ -2,7 +2,6 @@
 
 #include "classify/kinds.h"
 #include "classify/releases.h"
-#include "trace/fault_runs.h"
 #include "trace/page_set.h"
 #include "trace/stage.h"
 
@@ -11,7 +10,6 @@ enum { FAULTED, SWAPPED_WINDOWS, SWAP_WINDOW_PAGES = 32 };
 
 /* What is known of a process since its last fork or exec. */
 struct history {
-	uint32_t image;
 	bool from_exec; /* Every fault since its exec was seen, */
 	bool has_forked; /* and none of its pages was shared by a fork. */
 	bool has_swapped;
@@ -22,9 +20,7 @@ struct classifier {
 	struct stage stage;
 	struct trace *trace;
 	struct page_set pages;
-	struct map histories; /* By pid. */
-	int32_t recent_pid;
-	struct history *recent;
+	struct process_table histories;
 };
 
 static struct classifier *classifier_of(struct sink *sink)
@@ -32,35 +28,15 @@ static struct classifier *classifier_of(struct sink *sink)
 	return CONTAINER_OF(sink, struct classifier, stage.sink);
 }
 
-static void forget(struct classifier *classifier, int32_t pid)
+static void release_history(void *history)
 {
-	struct history *history = map_get_pointer(&classifier->histories, (uint32_t)pid);
-
-	if (history)
-		releases_free(&history->releases);
-	free(history);
-	map_remove(&classifier->histories, (uint32_t)pid);
-	classifier->recent = NULL;
+	releases_free(&((struct history *)history)->releases);
 }
 
 static struct history *history_of(struct classifier *classifier, task_id id)
 {
-	const struct task *task = catalog_task(&classifier->trace->catalog, id);
-
-	if (classifier->recent && classifier->recent_pid == task->pid &&
-	    classifier->recent->image == task->image)
-		return classifier->recent;
-
-	struct history *history = map_get_pointer(&classifier->histories, (uint32_t)task->pid);
-
-	if (!history || history->image != task->image) {
-		forget(classifier, task->pid);
-		history = NEW(struct history);
-		history->image = task->image;
-		map_set_pointer(&classifier->histories, (uint32_t)task->pid, history);
-	}
-	classifier->recent_pid = task->pid;
-	return classifier->recent = history;
+	return process_table_get(&classifier->histories,
+				 catalog_task(&classifier->trace->catalog, id));
 }
 
 static bool is_near_swap(const struct classifier *classifier, const struct task *task,
@@ -78,11 +54,12 @@ static enum refault refault_of(const struct trace *trace, const struct fault *fa
 	if (fault->evidence & EVIDENCE_PRESENT)
 		return REFAULT_NO;
 	if (is_first)
-		return trace->info.flags & TRACE_SAMPLED || trace->is_prefiltered ? REFAULT_UNKNOWN
-										  : REFAULT_NO;
+		return trace_lacks(trace, GAP_SAMPLED | GAP_FILTERED_IN_KERNEL) ? REFAULT_UNKNOWN
+										: REFAULT_NO;
 	/* Without the evidence, a fault has a kind only if its page must have been absent. */
 	return fault->evidence & EVIDENCE_ABSENT || fault->type == FAULT_MAJOR ||
-			       (fault->kind != KIND_UNKNOWN && fault->kind != KIND_UNFINISHED)
+			       (fault->concluded.kind != KIND_UNKNOWN &&
+				fault->concluded.kind != KIND_UNFINISHED)
 		       ? REFAULT_YES
 		       : REFAULT_UNKNOWN;
 }
@@ -104,16 +81,16 @@ static void conclude(struct classifier *classifier, struct history *history, str
 		past.kept = !is_first && !release && trace->info.flags & TRACE_EXACT_MAPPINGS;
 	}
 	kinds_classify(trace, &past, fault);
-	if (fault->type == FAULT_MAJOR && fault->kind == KIND_SWAP) {
+	if (fault->type == FAULT_MAJOR && fault->concluded.kind == KIND_SWAP) {
 		page_set_add(&classifier->pages, task, SWAPPED_WINDOWS, page / SWAP_WINDOW_PAGES);
 		history->has_swapped = true;
 	}
-	if (!trace->needs.refaults)
+	if (!trace_needs(trace, NEED_REFAULTS))
 		return;
-	fault->refault = (uint8_t)refault_of(trace, fault, is_first);
+	fault->concluded.refault = (uint8_t)refault_of(trace, fault, is_first);
 	/* A page that was waited for may have been evicted since that release. */
-	if (fault->refault == REFAULT_YES && fault->type == FAULT_MINOR)
-		fault->release = release;
+	if (fault->concluded.refault == REFAULT_YES && fault->type == FAULT_MINOR)
+		fault->concluded.release = release;
 }
 
 static void classify_run(struct classifier *classifier, struct fault *faults, size_t count)
@@ -140,10 +117,7 @@ static void classify_run(struct classifier *classifier, struct fault *faults, si
 
 		if (model && is_first == model_was_first && release == model_release &&
 		    kinds_agree(model, fault)) {
-			fault->access = model->access;
-			fault->kind = model->kind;
-			fault->refault = model->refault;
-			fault->release = model->release;
+			fault->concluded = model->concluded;
 			continue;
 		}
 		conclude(classifier, history, fault, is_first, release);
@@ -176,7 +150,7 @@ static void note_release(struct classifier *classifier, const struct notice *not
 
 static void note_loss(struct classifier *classifier)
 {
-	MAP_EACH(entry, &classifier->histories) {
+	MAP_EACH(entry, &classifier->histories.states) {
 		struct history *history = entry->pointer;
 
 		history->from_exec = false;
@@ -188,23 +162,19 @@ static struct error *take_notice(struct sink *sink, const struct notice *notice)
 {
 	struct classifier *classifier = classifier_of(sink);
 	const struct trace *trace = classifier->trace;
-	const struct task *task = catalog_task(&trace->catalog, notice->task);
 
 	page_set_notice(&classifier->pages, &trace->catalog, notice);
+	process_table_notice(&classifier->histories, &trace->catalog, notice);
 	if (notice->type == NOTICE_RELEASE)
 		note_release(classifier, notice);
 	else if (notice->type == NOTICE_LOSS)
 		note_loss(classifier);
-	else if (notice->type == NOTICE_EXIT && notice->image_ends)
-		forget(classifier, task->pid);
-	else if (notice->type == NOTICE_FORK &&
-		 catalog_task(&trace->catalog, notice->parent)->image != task->image)
+	else if (notice_forks_process(&trace->catalog, notice))
 		history_of(classifier, notice->parent)->has_forked = true;
 	else if (notice->type == NOTICE_EXEC)
 		history_of(classifier, notice->task)->from_exec =
 			trace->info.flags & TRACE_FROM_EXEC &&
-			!(trace->info.flags & TRACE_SAMPLED) && !trace->info.selection &&
-			!trace->is_prefiltered;
+			!trace_lacks(trace, GAP_SAMPLED | GAP_FILTERED | GAP_FILTERED_IN_KERNEL);
 	return sink_notice(classifier->stage.next, notice);
 }
 
@@ -212,13 +182,9 @@ static void destroy(struct sink *sink)
 {
 	struct classifier *classifier = classifier_of(sink);
 
-	MAP_EACH(entry, &classifier->histories) {
-		releases_free(&((struct history *)entry->pointer)->releases);
-		free(entry->pointer);
-	}
-	map_free(&classifier->histories);
+	process_table_free(&classifier->histories);
 	page_set_free(&classifier->pages);
-	free(classifier);
+	stage_destroy(sink);
 }
 
 struct sink *classifier_create(struct trace *trace, struct sink *next)
@@ -230,5 +196,6 @@ struct sink *classifier_create(struct trace *trace, struct sink *next)
 	classifier->stage.sink.notice = take_notice;
 	classifier->stage.sink.destroy = destroy;
 	classifier->trace = trace;
+	classifier->histories = (struct process_table){ sizeof(struct history), release_history };
 	return &classifier->stage.sink;
 }

@@ -29,19 +29,22 @@ static enum fault_kind kind_of_absent(const struct fault *fault, const struct ma
 {
 	bool major = fault->type == FAULT_MAJOR;
 	bool slept = fault->blocked_ns != UNMEASURED && fault->blocked_ns > 0;
+	bool no_swap = fault->evidence & EVIDENCE_NO_SWAP_IN;
+	bool no_handler = fault->evidence & EVIDENCE_NO_USERFAULTFD;
 
-	if (fault->evidence & EVIDENCE_SWAP)
-		return KIND_SWAP;
-	if (fault->evidence & EVIDENCE_USERFAULT)
+	/* Only swap and userfaultfd make a fault on anonymous memory major. */
+	if (no_swap && (major || fault->evidence & EVIDENCE_USERFAULTFD))
 		return KIND_USERFAULT;
+	if (no_handler && major)
+		return KIND_SWAP;
 	if (mapping->type == REGION_FILE)
 		return major || slept ? KIND_FILE_IO : KIND_FILE;
 	if (mapping->type == REGION_SHMEM)
 		return major ? KIND_ANON_WAIT : KIND_SHMEM;
 	if (past->near_swap)
 		return past->kept ? KIND_SWAP : KIND_ANON_WAIT;
-	/* Newer kernels count a fault that waited for a userfaultfd handler as minor. */
-	if (major || (slept && !(fault->evidence & EVIDENCE_NO_HANDLER)))
+	/* A minor fault can sleep for swap's read-ahead, and on newer kernels for a userfaultfd. */
+	if (major || (slept && !(no_swap && no_handler)))
 		return KIND_ANON_WAIT;
 	return fault->evidence & EVIDENCE_NO_FRAME ? KIND_ZERO : KIND_ANON;
 }
@@ -50,17 +53,17 @@ static enum fault_kind kind_of_absent(const struct fault *fault, const struct ma
 static bool is_numa_hint(const struct trace *trace, const struct fault *fault)
 {
 	return trace->info.flags & TRACE_NUMA_BALANCING &&
-	       (fault->evidence & EVIDENCE_ABSENT || fault->access == ACCESS_READ ||
-		fault->access == ACCESS_EXEC);
+	       (fault->evidence & EVIDENCE_ABSENT || fault->observed_access == ACCESS_READ ||
+		fault->observed_access == ACCESS_EXEC);
 }
 
 static enum fault_kind kind_of_present(const struct trace *trace, const struct fault *fault,
 				       const struct mapping *mapping)
 {
-	bool is_write =
-		fault->access == ACCESS_WRITE ||
-		(fault->access == ACCESS_UNKNOWN && (trace->info.flags & TRACE_NO_NUMA_BALANCING ||
-						     fault->evidence & EVIDENCE_HAD_NO_FRAME));
+	bool is_write = fault->observed_access == ACCESS_WRITE ||
+			(fault->observed_access == ACCESS_UNKNOWN &&
+			 (trace->info.flags & TRACE_NO_NUMA_BALANCING ||
+			  fault->evidence & EVIDENCE_HAD_NO_FRAME));
 
 	if (is_numa_hint(trace, fault))
 		return KIND_NUMA;
@@ -124,7 +127,7 @@ static enum fault_access access_of(const struct trace *trace, const struct fault
 
 	if (has_both && fault->mode == MODE_USER && fault->ip == fault->address)
 		return ACCESS_EXEC;
-	switch (fault->kind) {
+	switch (fault->concluded.kind) {
 	case KIND_COW:
 	case KIND_COW_COPY:
 	case KIND_COW_REUSE:
@@ -150,7 +153,7 @@ void kinds_classify(const struct trace *trace, const struct page_past *past, str
 {
 	const struct mapping *mapping = catalog_mapping(&trace->catalog, fault->mapping);
 
-	fault->kind = (uint8_t)kind_of(trace, fault, mapping, past);
-	if (fault->access == ACCESS_UNKNOWN)
-		fault->access = (uint8_t)access_of(trace, fault, mapping);
+	fault->concluded.kind = (uint8_t)kind_of(trace, fault, mapping, past);
+	fault->concluded.access =
+		fault->observed_access ?: (uint8_t)access_of(trace, fault, mapping);
 }

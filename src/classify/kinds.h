@@ -10,7 +10,7 @@ struct page_past {
 	bool kept; /* The process has used it, and is known not to have given it up. */
 };
 
-/* Sets `kind`, and `access` where the evidence settles it. */
+/* Sets the conclusions' `kind` and `access`. */
 void kinds_classify(const struct trace *trace, const struct page_past *past, struct fault *fault);
 
 enum { LONGEST_INSTRUCTION = 16 };

@@ -1,6 +1,7 @@
 #include "classify/releases.h"
 
 #include "base/text.h"
+#include "symbol/names.h"
 
 /* Past this many, a new range only erases the older ones that it covers. */
 enum { MAX_RELEASED_RANGES = 1 << 15 };

@@ -8,9 +8,11 @@ struct error *count_options_settle(struct options *options, struct counts_sink *
 	if (!options->operands[0] && !options->input && options->target.kind == TARGET_COMMAND)
 		options->target.kind = TARGET_MACHINE;
 	TRY(options_settle_input(options, NULL));
+	options->counts = counts_sink;
+	options->fields.shown = FIELD_BIT(CGROUP);
 	if (options->is_live && !options->selection.filter && !options->selection.max_events) {
 		options->capture.counts_sink = counts_sink;
-		options->needs.stacks = STACKS_NONE;
+		options->fields.named &= ~FIELD_BIT(STACK);
 	}
 	return NULL;
 }

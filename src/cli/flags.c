@@ -4,6 +4,8 @@
 #include "base/string_pool.h"
 #include "base/text.h"
 
+#include <getopt.h>
+
 enum { HELP_COLUMN = 28 };
 
 struct match {
@@ -35,99 +37,94 @@ static struct match find(const struct flag_group *groups, size_t count, const ch
 	return (struct match){ 0 };
 }
 
-static struct error *unknown_flag(const struct flag_group *groups, size_t count, const char *name)
+/* The flags as getopt_long takes them. Where a name comes twice, it uses the first. */
+struct getopt_tables {
+	struct strings names; /* With their dashes. */
+	struct buffer letters;
+	VECTOR(struct option) words;
+};
+
+static void getopt_tables_free(struct getopt_tables *tables)
+{
+	strings_free(&tables->names);
+	buffer_free(&tables->letters);
+	VECTOR_FREE(&tables->words);
+}
+
+static void add_names(struct getopt_tables *tables, const struct flag *flag)
+{
+	for (struct reader names = reader_over(flag->names, strlen(flag->names)); names.left;) {
+		struct reader part = reader_until(&names, ' ');
+		const char *name = strings_get(
+			&tables->names,
+			strings_add_bytes(&tables->names, (const char *)part.next, part.left));
+
+		if (name[1] == '-')
+			VECTOR_PUSH(&tables->words,
+				    (struct option){ name + 2, flag->value ? required_argument
+									   : no_argument });
+		else
+			buffer_format(&tables->letters, "%c%s", name[1], flag->value ? ":" : "");
+	}
+}
+
+static struct error *unknown_flag(const struct getopt_tables *tables, const char *name)
 {
 	struct suggestion suggestion = { .typed = name };
 	struct error *error = error_new("there is no option %s", name);
-	struct strings known = { 0 };
 
-	for (const struct flag_group *group = groups; group < groups + count && name[1] == '-';
-	     group++) {
-		for (const struct flag *flag = group->flags; flag && flag->names; flag++) {
-			for (struct reader names = reader_over(flag->names, strlen(flag->names));
-			     names.left;) {
-				struct reader part = reader_until(&names, ' ');
-
-				suggestion_consider(
-					&suggestion,
-					strings_get(&known, strings_add_bytes(
-								    &known, (const char *)part.next,
-								    part.left)));
-			}
-		}
-	}
+	for (string_id id = 1; id < tables->names.texts.count && name[1] == '-'; id++)
+		suggestion_consider(&suggestion, strings_get(&tables->names, id));
 	if (suggestion.best)
 		error = error_remedy(error, "did you mean %s?", suggestion.best);
-	strings_free(&known);
 	return error_remedy(error, "--help lists the options");
-}
-
-/* `joined` is a value in the flag's own word. Otherwise a value comes from `*next`, which moves on.
- */
-static struct error *apply(struct match match, const char *name, const char *joined, char ***next)
-{
-	const char *value = joined;
-
-	if (!match.flag->value && joined)
-		return error_new("%s takes no value", name);
-	if (match.flag->value && !joined) {
-		if (!**next)
-			return error_remedy(error_new("%s needs a value", name), "%s %s: %s", name,
-					    match.flag->value, match.flag->help);
-		value = *(*next)++;
-	}
-	return error_context(match.group->apply(match.group->settings, match.flag->id, value), "%s",
-			     name);
-}
-
-static struct error *parse_long(const struct flag_group *groups, size_t count, const char *word,
-				char ***next)
-{
-	size_t length = strcspn(word, "=");
-	AUTO_FREE char *name = string_format("%.*s", (int)length, word);
-	struct match match = find(groups, count, name, length);
-
-	if (!match.flag)
-		return unknown_flag(groups, count, name);
-	return apply(match, name, word[length] ? word + length + 1 : NULL, next);
-}
-
-static struct error *parse_short(const struct flag_group *groups, size_t count, const char *word,
-				 char ***next)
-{
-	for (const char *letter = word + 1; *letter; letter++) {
-		const char name[] = { '-', *letter, '\0' };
-		struct match match = find(groups, count, name, 2);
-
-		if (!match.flag)
-			return unknown_flag(groups, count, name);
-		if (match.flag->value)
-			return apply(match, name, letter[1] ? letter + 1 : NULL, next);
-		TRY(apply(match, name, NULL, next));
-	}
-	return NULL;
 }
 
 struct error *flags_parse(const struct flag_group *groups, size_t count, char **words,
 			  bool interleaved)
 {
-	char **operand = words;
-	bool flags_ended = false;
+	CLEANUP(getopt_tables_free) struct getopt_tables tables = { 0 };
+	char **operand = words, **argv = words - 1;
+	int argc = 1;
 
-	for (char **next = words; *next;) {
-		char *word = *next++;
+	buffer_text(&tables.letters, interleaved ? "-:" : "+:");
+	for (const struct flag_group *group = groups; group < groups + count; group++)
+		for (const struct flag *flag = group->flags; flag && flag->names; flag++)
+			add_names(&tables, flag);
+	VECTOR_PUSH(&tables.words, (struct option){ 0 });
+	while (argv[argc])
+		argc++;
+	optind = 0;
+	for (;;) {
+		const char *word = argv[MAX(optind, 1)];
+		int letter = getopt_long(argc, argv, buffer_string(&tables.letters),
+					 tables.words.items, NULL);
+		bool failed = letter == '?' || letter == ':';
 
-		if (flags_ended || word[0] != '-' || !word[1]) {
-			*operand++ = word;
-			flags_ended |= !interleaved;
-		} else if (text_equal(word, "--")) {
-			flags_ended = true;
-		} else {
-			TRY((word[1] == '-' ? parse_long : parse_short)(groups, count, word,
-									&next));
+		if (letter == -1)
+			break;
+		if (letter == 1) {
+			*operand++ = optarg;
+			continue;
 		}
+
+		/* Looked up again as typed, so that a later option can't break an abbreviation. */
+		AUTO_FREE char *name =
+			word[1] == '-' ? string_format("%.*s", (int)strcspn(word, "="), word)
+				       : string_format("-%c", failed ? optopt : letter);
+		struct match match = find(groups, count, name, strlen(name));
+
+		if (!match.flag)
+			return unknown_flag(&tables, name);
+		if (letter == ':')
+			return error_remedy(error_new("%s needs a value", name), "%s %s: %s", name,
+					    match.flag->value, match.flag->help);
+		if (failed)
+			return error_new("%s takes no value", name);
+		TRY(error_context(match.group->apply(match.group->settings, match.flag->id, optarg),
+				  "%s", name));
 	}
-	*operand = NULL;
+	memmove(operand, argv + optind, (size_t)(argc - optind + 1) * sizeof(*argv));
 	return NULL;
 }
 

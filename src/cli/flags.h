@@ -23,7 +23,8 @@ struct flag_group {
 
 /*
  * Applies the flags in `words`, where an earlier group's name hides a later one's, and leaves the
- * operands in `words`. Flags end at "--", or at the first operand unless `interleaved`.
+ * operands in `words`. Flags end at "--", or at the first operand unless `interleaved`. The
+ * command's name must come just before `words`.
  */
 MUST_CHECK struct error *flags_parse(const struct flag_group *groups, size_t count, char **words,
 				     bool interleaved);

@@ -24,11 +24,6 @@ void help_command(struct buffer *out, const struct command *command)
 	buffer_format(out, "\nExamples:\n%s", command->examples);
 }
 
-static void open_item(struct buffer *out)
-{
-	buffer_text(out, out->bytes[out->size - 1] == '[' ? "{" : ",{");
-}
-
 static void add_flags(struct buffer *out, const struct command *command)
 {
 	struct flag_group groups[MAX_COMMAND_GROUPS];
@@ -36,33 +31,35 @@ static void add_flags(struct buffer *out, const struct command *command)
 
 	for (const struct flag_group *group = groups; group < groups + count; group++) {
 		for (const struct flag *flag = group->flags; flag && flag->names; flag++) {
-			open_item(out);
+			json_object(out, NULL);
 			json_text(out, "group", group->title);
 			json_text(out, "names", flag->names);
 			json_text(out, "value", flag->value);
 			json_text(out, "help", flag->help);
-			buffer_char(out, '}');
+			json_end_object(out);
 		}
 	}
 }
 
 void help_json(struct buffer *out)
 {
-	buffer_text(out, "{\"commands\":[");
+	json_begin(out);
+	json_array(out, "commands");
 	for (const struct command *const *command = commands; *command; command++) {
-		open_item(out);
+		json_object(out, NULL);
 		json_text(out, "name", (*command)->name);
 		json_text(out, "summary", (*command)->summary);
 		json_text(out, "usage", (*command)->usage);
 		json_text(out, "examples", (*command)->examples);
-		buffer_text(out, ",\"flags\":[");
+		json_array(out, "flags");
 		add_flags(out, *command);
-		buffer_text(out, "]}");
+		json_end_array(out);
+		json_end_object(out);
 	}
-	buffer_text(out, "],\"fields\":[");
-	for (size_t i = 0; i < FIELDS; i++) {
-		buffer_text(out, i ? "," : "");
-		text_json(out, fields[i].name);
-	}
-	buffer_text(out, "]}\n");
+	json_end_array(out);
+	json_array(out, "fields");
+	for (size_t i = 0; i < FIELDS; i++)
+		json_text(out, NULL, fields[i].name);
+	json_end_array(out);
+	json_end(out);
 }

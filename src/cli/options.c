@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include "base/reader.h"
+#include "cli/messages.h"
 #include "linux/cpus.h"
 #include "linux/perf_record.h"
 
@@ -101,7 +102,9 @@ static const struct flag general_flags[] = {
 
 void options_init(struct options *options)
 {
-	*options = (struct options){ .capture.period = 1, .needs.max_stack = MAX_STACK_DEPTH };
+	*options = (struct options){ .capture.period = 1,
+				     .needs.max_stack = MAX_STACK_DEPTH,
+				     .say = message_say };
 }
 
 void options_free(struct options *options)
@@ -159,7 +162,7 @@ struct error *options_add_filter(struct options *options, const char *text)
 	TRY(filter_parse(options->filter_text, &filter));
 	filter_destroy(options->selection.filter);
 	options->selection.filter = filter;
-	filter_add_needs(filter, &options->needs);
+	options->fields.named |= filter_fields(filter);
 	return NULL;
 }
 
@@ -254,17 +257,18 @@ static struct error *apply(void *settings, int id, const char *value)
 	case OPTION_MAX_EVENTS:
 		return parse_count(value, 1, UINT64_MAX, &options->selection.max_events);
 	case OPTION_STACKS:
-		options->needs.stacks = options->needs.stacks ?: STACKS_FRAME_POINTERS;
+		options->fields.named |= FIELD_BIT(STACK);
 		break;
 	case OPTION_CALL_GRAPH:
+		options->fields.named |= FIELD_BIT(STACK);
 		return parse_call_graph(value, &options->needs);
 	case OPTION_MAX_STACK:
 		return parse_u32(value, MAX_STACK_DEPTH, &options->needs.max_stack);
 	case OPTION_SOURCE:
-		options->needs.source_lines = true;
+		options->fields.named |= FIELD_BIT(SOURCE);
 		break;
 	case OPTION_ACCESS:
-		options->needs.access = true;
+		options->fields.named |= FIELD_BIT(ACCESS);
 		break;
 	case OPTION_LIGHT:
 		options->capture.light = true;

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "live/session/target.h"
-#include "pipeline/selector.h"
+#include "pipeline/options.h"
 
 enum option_group {
 	OPTIONS_TARGET = 1 << 0,
@@ -15,24 +14,6 @@ enum option_group {
 };
 
 enum { MAX_OPTION_GROUPS = 6 };
-
-struct options {
-	const char *invocation; /* The whole command line, ready to paste. */
-	char **operands;
-	struct target target;
-	bool is_live;
-	const char *input;
-	const char *output;
-	const char *format; /* As typed, or NULL. */
-	struct capture_options capture;
-	struct needs needs;
-	struct selection selection;
-	char *filter_text; /* Every --filter, joined. */
-	struct names_options names;
-	bool full_paths;
-	bool quiet;
-	bool help;
-};
 
 void options_init(struct options *options);
 void options_free(struct options *options);

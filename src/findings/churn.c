@@ -1,5 +1,4 @@
-/* allocator-churn and own-churn: anonymous pages that are given back and faulted in again. */
-#include "findings/churn_advice.h"
+#include "findings/churn.h"
 
 enum {
 	LEAST_FAULTS = 1000,
@@ -17,6 +16,7 @@ struct churn {
 	struct map times_mapped; /* In processes that have replaced malloc. */
 	struct map with_moves; /* These two are sets of images. */
 	struct map with_mapped_chunks;
+	bool is_surveyed;
 };
 
 /* A mapping of one process, or its whole heap. */
@@ -71,9 +71,9 @@ static bool could_be_header(const struct trace *trace, const struct mapping *map
 /* Only mremap makes memory that no record announces. */
 static bool shows_a_move(const struct trace *trace, const struct fault *fault)
 {
-	if (fault->release)
-		return trace_releaser(trace, fault->release)->cause == RELEASE_MREMAP;
-	return !fault->mapping && fault->refault == REFAULT_YES &&
+	if (fault->concluded.release)
+		return trace_releaser(trace, fault->concluded.release)->cause == RELEASE_MREMAP;
+	return !fault->mapping && fault->concluded.refault == REFAULT_YES &&
 	       !(trace->info.flags & TRACE_EXACT_MAPPINGS);
 }
 
@@ -82,10 +82,10 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 	struct churn *churn = churn_of(detector);
 	const struct trace *trace = detector->trace;
 
-	if (trace->info.flags & TRACE_SAMPLED)
+	if (trace_lacks(trace, GAP_SAMPLED))
 		return;
 	for (const struct fault *fault = faults; fault < faults + count; fault++) {
-		if (fault->refault == REFAULT_NO || fault->type == FAULT_UNFINISHED)
+		if (fault->concluded.refault == REFAULT_NO || fault->type == FAULT_UNFINISHED)
 			continue;
 
 		const struct mapping *mapping = catalog_mapping(&trace->catalog, fault->mapping);
@@ -95,19 +95,20 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 				catalog_task(&trace->catalog, fault->task)->image, 1);
 		if (mapping->type != REGION_ANON && mapping->type != REGION_HEAP)
 			continue;
-		if (fault->kind != KIND_ANON && fault->kind != KIND_ZERO &&
-		    fault->kind != KIND_UNKNOWN) {
+		if (fault->concluded.kind != KIND_ANON && fault->concluded.kind != KIND_ZERO &&
+		    fault->concluded.kind != KIND_UNKNOWN) {
 			area_of(churn, fault->task, fault->mapping)->waits++;
 			continue;
 		}
 
-		struct fault_sum *site_sum = fault_sums_add(&churn->repeats, fault, fault->release);
+		struct fault_sum *site_sum =
+			fault_sums_add(&churn->repeats, fault, fault->concluded.release);
 
 		site_sum->pages +=
 			page_set_add(&churn->repeated, catalog_task(&trace->catalog, fault->task),
 				     0, fault_page(trace, fault));
 		site_sum->marked += could_be_header(trace, mapping, fault->address);
-		if (fault->refault == REFAULT_UNKNOWN)
+		if (fault->concluded.refault == REFAULT_UNKNOWN)
 			area_of(churn, fault->task, fault->mapping)->unjudged++;
 	}
 }
@@ -272,14 +273,16 @@ static char *describe(struct churn *churn, struct table *culprit_sums,
 	return buffer_string(&text);
 }
 
-static void conclude(struct detector *detector)
+void churn_conclude(struct detector *detector, churn_adviser *advise)
 {
 	struct churn *churn = churn_of(detector);
 	uint64_t page_size = trace_page_size(detector->trace);
 	struct culprit_sum sums[UNSETTLED + 1] = { 0 };
 	struct table culprit_sums;
 
-	survey_areas(churn);
+	if (!churn->is_surveyed)
+		survey_areas(churn);
+	churn->is_surveyed = true;
 	table_init(&culprit_sums, sizeof(struct culprit_sum), offsetof(struct culprit_sum, cost));
 	FAULT_SUMS_EACH(site_sum, &churn->repeats) {
 		const struct area *area = area_of(churn, site_sum->task, site_sum->mapping);
@@ -313,11 +316,12 @@ static void conclude(struct detector *detector)
 		struct churn_case found = { sum->culprit, sum->cost, sum->span,
 					    sum->witnessed * 2 > sum->cost.faults,
 					    sum->in_threads };
+		bool is_notable = sum->cost.faults >= LEAST_FAULTS &&
+				  findings_is_notable(detector->findings, sum->cost);
+		struct finding *finding = is_notable ? advise(detector->findings, &found) : NULL;
 
-		if (sum->cost.faults >= LEAST_FAULTS &&
-		    findings_is_notable(detector->findings, sum->cost))
-			churn_add_finding(detector->findings, &found)->evidence =
-				describe(churn, &culprit_sums, sum);
+		if (finding)
+			finding->evidence = describe(churn, &culprit_sums, sum);
 	}
 	table_free(&culprit_sums);
 }
@@ -339,7 +343,7 @@ struct detector *churn_detector_create(void)
 {
 	struct churn *churn = NEW(struct churn);
 
-	churn->detector = (struct detector){ watch, take_notice, conclude, destroy };
+	churn->detector = (struct detector){ watch, take_notice, destroy };
 	fault_sums_init(&churn->repeats);
 	table_init(&churn->areas, sizeof(struct area), offsetof(struct area, faults));
 	return &churn->detector;

@@ -1,5 +1,7 @@
 #include "findings/fault_sums.h"
 
+#include "symbol/names.h"
+
 void fault_sums_init(struct fault_sums *site_sums)
 {
 	table_init(&site_sums->table, sizeof(struct fault_sum), offsetof(struct fault_sum, id));

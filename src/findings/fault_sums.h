@@ -4,22 +4,6 @@
 #include "base/buffer.h"
 #include "trace/trace.h"
 
-struct cost {
-	uint64_t faults;
-	uint64_t stall_ns;
-};
-
-static inline struct cost cost_of(const struct fault *fault)
-{
-	return (struct cost){ fault->weight, fault_stall_ns(fault) };
-}
-
-static inline void cost_add(struct cost *sum, struct cost more)
-{
-	sum->faults += more.faults;
-	sum->stall_ns += more.stall_ns;
-}
-
 /* The faults of one thread, from one place in the code, on one mapping. */
 struct fault_sum {
 	task_id task;

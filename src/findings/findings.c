@@ -1,19 +1,43 @@
 #include "base/text.h"
 #include "findings/detector.h"
+#include "symbol/names.h"
+#include "trace/process_table.h"
 
-enum { DETECTORS = 4, NOTABLE_PERCENT_OF_FAULTS = 5, NOTABLE_PERCENT_OF_RUN = 1 };
+/* Below these shares, a fix would be lost in the noise between two runs. */
+enum { NOTABLE_PERCENT_OF_FAULTS = 5, NOTABLE_PERCENT_OF_RUN = 1 };
+
+enum finding_evidence {
+	NEEDS_MAPPINGS = 0, /* Every finding needs to know what memory the faults were on. */
+	NEEDS_EVERY_FAULT = 1 << 0, /* They weren't sampled. */
+	NEEDS_PRESENCE = 1 << 1, /* Whether a page was present when its fault began. */
+};
+
+static const struct finding_type {
+	void (*conclude)(struct detector *detector);
+	const char *id;
+	struct detector *(*create)(void);
+	uint32_t evidence;
+	const char *subject;
+} types[] = {
+#define FINDING(name, ...) { name##_conclude, __VA_ARGS__ },
+#include "findings/findings.def"
+#undef FINDING
+};
 
 struct findings {
 	struct sink sink;
 	struct trace *trace;
 	const char *input;
-	struct detector *detectors[DETECTORS];
+	VECTOR(struct detector *) detectors;
+	struct detector *by_type[COUNT_OF(types)];
+	const struct finding_type *concluding;
+	char *unchecked;
 	struct table images; /* By number. */
-	struct map current_images; /* By pid, plus one. */
+	struct process_table running; /* Points to the images that have been in a fork. */
 	struct map heap_makers; /* By object: where its code first wrote to a heap. */
 	struct cost watched;
-	uint64_t resolved; /* Faults whose mapping is known, */
-	uint64_t told; /* and those known to be on a present page or not. */
+	uint64_t with_mapping; /* How many faults have a known mapping, */
+	uint64_t with_presence; /* and those known to be on a present page or not. */
 	VECTOR(struct finding) found;
 };
 
@@ -69,26 +93,23 @@ static struct error *watch(struct sink *sink, struct fault *faults, size_t count
 		cost_add(&findings->watched, cost_of(fault));
 		if (fault->address % 4096 == 8 || fault->address % 4096 == 4)
 			note_heap_maker(findings, fault);
-		findings->resolved += fault->mapping != 0;
-		findings->told += (fault->evidence & (EVIDENCE_ABSENT | EVIDENCE_PRESENT)) != 0;
+		findings->with_mapping += fault->mapping != 0;
+		findings->with_presence +=
+			(fault->evidence & (EVIDENCE_ABSENT | EVIDENCE_PRESENT)) != 0;
 	}
-	for (size_t i = 0; i < DETECTORS; i++)
-		findings->detectors[i]->watch(findings->detectors[i], faults, count);
+	VECTOR_EACH(detector, &findings->detectors)
+		(*detector)->watch(*detector, faults, count);
 	return NULL;
 }
 
-static void end_image(struct findings *findings, int32_t pid)
+static void end_image(void *running)
 {
-	uint64_t current = map_get(&findings->current_images, (uint32_t)pid);
-	struct image *image = current ? image_of(findings, (uint32_t)(current - 1)) : NULL;
+	struct image *image = *(struct image **)running;
 
-	if (!image)
-		return;
 	if (image->parent)
-		image_of(findings, image->parent - 1)->children--;
-	image->parent = 0;
+		image->parent->children--;
+	image->parent = NULL;
 	image->ended = true;
-	map_remove(&findings->current_images, (uint32_t)pid);
 }
 
 static void note_fork(struct findings *findings, const struct task *from, const struct task *to)
@@ -97,12 +118,11 @@ static void note_fork(struct findings *findings, const struct task *from, const 
 
 	parent->children++;
 	parent->forks++;
-	*image_of(findings, to->image) = (struct image){ .parent = from->image + 1,
-							 .forks = 1,
-							 .seen_start = true,
-							 .replacement = parent->replacement };
-	map_set(&findings->current_images, (uint32_t)from->pid, from->image + UINT64_C(1));
-	map_set(&findings->current_images, (uint32_t)to->pid, to->image + UINT64_C(1));
+	*image_of(findings, to->image) = (struct image){
+		.parent = parent, .forks = 1, .seen_start = true, .replacement = parent->replacement
+	};
+	*(struct image **)process_table_get(&findings->running, from) = parent;
+	*(struct image **)process_table_get(&findings->running, to) = image_of(findings, to->image);
 }
 
 static void note_code(struct findings *findings, const struct task *task, mapping_id id)
@@ -126,24 +146,15 @@ static struct error *take_notice(struct sink *sink, const struct notice *notice)
 
 	if (notice->type == NOTICE_MAP)
 		note_code(findings, task, notice->mapping);
-	if (notice->type == NOTICE_FORK &&
-	    catalog_task(catalog, notice->parent)->image != task->image)
+	if (notice_forks_process(catalog, notice))
 		note_fork(findings, catalog_task(catalog, notice->parent), task);
-	if (notice->type == NOTICE_EXEC || (notice->type == NOTICE_EXIT && notice->image_ends))
-		end_image(findings, task->pid);
+	process_table_notice(&findings->running, catalog, notice);
 	if (notice->type == NOTICE_EXEC)
 		image_of(findings, task->image)->seen_start = true;
-	for (size_t i = 0; i < DETECTORS; i++)
-		if (findings->detectors[i]->notice)
-			findings->detectors[i]->notice(findings->detectors[i], notice);
+	VECTOR_EACH(detector, &findings->detectors)
+		if ((*detector)->notice)
+			(*detector)->notice(*detector, notice);
 	return NULL;
-}
-
-void findings_add_needs(struct needs *needs)
-{
-	needs->refaults = true;
-	needs->release_callers = true;
-	needs->mappings = true;
 }
 
 struct findings *findings_create(struct trace *trace, const char *input)
@@ -154,13 +165,19 @@ struct findings *findings_create(struct trace *trace, const char *input)
 		.sink = { .faults = watch, .notice = take_notice },
 		.trace = trace,
 		.input = input,
-		.detectors = { churn_detector_create(), copy_detector_create(),
-			       wait_detector_create(), huge_page_detector_create() },
+		.running = { sizeof(struct image *), end_image },
 	};
 	table_init(&findings->images, sizeof(struct numbered_image), sizeof(uint32_t));
-	for (size_t i = 0; i < DETECTORS; i++) {
-		findings->detectors[i]->findings = findings;
-		findings->detectors[i]->trace = trace;
+	for (size_t i = 0; i < COUNT_OF(types); i++) {
+		size_t first = 0;
+
+		while (types[first].create != types[i].create)
+			first++;
+		findings->by_type[i] = first < i ? findings->by_type[first] : types[i].create();
+		findings->by_type[i]->findings = findings;
+		findings->by_type[i]->trace = trace;
+		if (first == i)
+			VECTOR_PUSH(&findings->detectors, findings->by_type[i]);
 	}
 	return findings;
 }
@@ -169,8 +186,8 @@ void findings_destroy(struct findings *findings)
 {
 	if (!findings)
 		return;
-	for (size_t i = 0; i < DETECTORS; i++)
-		findings->detectors[i]->destroy(findings->detectors[i]);
+	VECTOR_EACH(detector, &findings->detectors)
+		(*detector)->destroy(*detector);
 	VECTOR_EACH(finding, &findings->found) {
 		free(finding->title);
 		free(finding->evidence);
@@ -180,8 +197,10 @@ void findings_destroy(struct findings *findings)
 			free(finding->env[i].value);
 	}
 	VECTOR_FREE(&findings->found);
+	VECTOR_FREE(&findings->detectors);
+	process_table_free(&findings->running);
 	table_free(&findings->images);
-	map_free(&findings->current_images);
+	free(findings->unchecked);
 	map_free(&findings->heap_makers);
 	free(findings);
 }
@@ -210,10 +229,9 @@ bool findings_is_notable(const struct findings *findings, struct cost cost)
 	       (run_ns && cost.stall_ns > run_ns / 100 * NOTABLE_PERCENT_OF_RUN);
 }
 
-struct finding *findings_add(struct findings *findings, const char *id, struct cost cost,
-			     const char *title)
+struct finding *findings_add(struct findings *findings, struct cost cost, const char *title)
 {
-	VECTOR_PUSH(&findings->found, (struct finding){ .id = id,
+	VECTOR_PUSH(&findings->found, (struct finding){ .id = findings->concluding->id,
 							.faults = cost.faults,
 							.stall_ns = cost.stall_ns ?: UNMEASURED,
 							.title = string_copy(title) });
@@ -243,21 +261,35 @@ void findings_fix_by_env(const struct findings *findings, struct finding *findin
 	finding->fix_is_command = true;
 }
 
-static const char *what_went_unchecked(const struct findings *findings)
+/* "a, b and c": the findings that need this evidence, or those that don't. */
+static char *list_types(uint32_t evidence, bool needed)
 {
-	if (!findings->watched.faults)
-		return NULL;
-	if (!findings->resolved)
-		return "This input doesn't say what memory its faults were on, so nothing could be "
-		       "checked.";
-	if (findings->trace->info.flags & TRACE_SAMPLED)
-		return "Faults were sampled, so only cold files could be checked. Trace without -c "
-		       "for the rest.";
-	if (!findings->told)
-		return "This input doesn't say whether pages were present, so fork-cow, "
-		       "read-then-write and own-churn could not be checked. pgflt can, without "
-		       "--light, on Linux 5.11 or later.";
-	return NULL;
+	struct buffer text = { 0 };
+	size_t left = 0;
+
+	for (size_t i = 0; i < COUNT_OF(types); i++)
+		left += !(types[i].evidence & evidence) != needed;
+	for (size_t i = 0; i < COUNT_OF(types); i++)
+		if (!(types[i].evidence & evidence) != needed)
+			buffer_format(&text, "%s%s", types[i].subject ?: types[i].id,
+				      --left > 1 ? ", "
+				      : left	 ? " and "
+						 : "");
+	return buffer_string(&text);
+}
+
+static char *explain_unchecked(uint32_t missing)
+{
+	bool is_sampled = missing & NEEDS_EVERY_FAULT;
+	AUTO_FREE char *list = list_types(is_sampled ? NEEDS_EVERY_FAULT : missing, !is_sampled);
+
+	if (is_sampled)
+		return string_format("Faults were sampled, so only %s could be checked. Trace "
+				     "without -c for the rest.",
+				     list);
+	return string_format("This input doesn't say whether pages were present, so %s could not "
+			     "be checked. pgflt can, without --light, on Linux 5.11 or later.",
+			     list);
 }
 
 static int compare_findings(const void *left, const void *right)
@@ -271,9 +303,23 @@ static int compare_findings(const void *left, const void *right)
 
 struct finding_list findings_conclude(struct findings *findings)
 {
-	for (size_t i = 0; i < DETECTORS && findings->watched.faults; i++)
-		findings->detectors[i]->conclude(findings->detectors[i]);
+	uint32_t missing = (trace_lacks(findings->trace, GAP_SAMPLED) ? NEEDS_EVERY_FAULT : 0U) |
+			   (findings->with_presence ? 0U : NEEDS_PRESENCE);
+
+	if (!findings->watched.faults)
+		return (struct finding_list){ 0 };
+	if (!findings->with_mapping)
+		return (struct finding_list){
+			.unchecked = "This input doesn't say what memory its faults were on, so "
+				     "nothing could be checked."
+		};
+	for (size_t i = 0; i < COUNT_OF(types); i++) {
+		findings->concluding = &types[i];
+		if (!(types[i].evidence & missing))
+			types[i].conclude(findings->by_type[i]);
+	}
 	VECTOR_SORT(&findings->found, compare_findings);
+	findings->unchecked = missing ? explain_unchecked(missing) : NULL;
 	return (struct finding_list){ findings->found.items, findings->found.count,
-				      what_went_unchecked(findings) };
+				      findings->unchecked };
 }

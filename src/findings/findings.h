@@ -1,9 +1,11 @@
 /* What in a trace is worth acting on, with the evidence and a fix. */
 #pragma once
 
+#include "findings/runtimes.h"
+#include "query/fields.h"
 #include "trace/trace.h"
 
-enum { MAX_FINDING_VARIABLES = 3 };
+enum { MAX_FINDING_VARIABLES = MAX_ALLOCATOR_SETTINGS };
 
 struct finding_variable {
 	const char *name; /* NULL past the last. */
@@ -32,8 +34,10 @@ struct finding_list {
 
 struct findings;
 
-/* Call this before the source is opened. */
-void findings_add_needs(struct needs *needs);
+/* What a command that has findings must ask for. */
+#define FINDINGS_SHOWN ALL_FIELDS
+#define FINDINGS_NAMED FIELD_BIT(RELEASED_IN)
+#define FINDINGS_NEEDS NEED_MAPPINGS
 /* `input` is the path of a saved trace, for fixes that read it again; NULL for a live one. */
 struct findings *findings_create(struct trace *trace, const char *input);
 void findings_destroy(struct findings *findings);

@@ -43,7 +43,7 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 	unsigned shift = huge_shift(trace);
 
 	for (const struct fault *fault = faults; fault < faults + count; fault++) {
-		if (fault->refault != REFAULT_NO || fault->kind != KIND_ANON)
+		if (fault->concluded.refault != REFAULT_NO || fault->concluded.kind != KIND_ANON)
 			continue;
 
 		const struct mapping *mapping = catalog_mapping(&trace->catalog, fault->mapping);
@@ -187,7 +187,7 @@ static void add_finding(struct detector *detector, const struct huge_sum *sum)
 {
 	const struct trace *trace = detector->trace;
 	const char *setting = trace_string(trace, trace->info.huge_pages);
-	struct finding *finding = findings_add(detector->findings, "wants-huge-pages", sum->cost,
+	struct finding *finding = findings_add(detector->findings, sum->cost,
 					       "a large region is filled page by page");
 	struct buffer text = { 0 };
 
@@ -206,13 +206,13 @@ static void add_finding(struct detector *detector, const struct huge_sum *sum)
 	advise(detector->findings, finding, sum, setting ?: "");
 }
 
-static void conclude(struct detector *detector)
+void huge_pages_conclude(struct detector *detector)
 {
 	const struct trace_info *info = &detector->trace->info;
 	struct huge_sum sum = { 0 };
 
 	/* pgflt's own captures lack the setting only where the kernel has no such pages. */
-	if (info->engine && info->id && !info->huge_pages)
+	if (trace_source_has(detector->trace, SOURCE_KNOWS_MACHINE) && !info->huge_pages)
 		return;
 	sum_blocks(huge_pages_of(detector), &sum);
 	if (sum.blocks && findings_is_notable(detector->findings, sum.cost))
@@ -232,7 +232,7 @@ struct detector *huge_page_detector_create(void)
 {
 	struct huge_pages *huge = NEW(struct huge_pages);
 
-	huge->detector = (struct detector){ watch, NULL, conclude, destroy };
+	huge->detector = (struct detector){ watch, NULL, destroy };
 	table_init(&huge->blocks, sizeof(struct block), offsetof(struct block, cost));
 	fault_sums_init(&huge->headers);
 	return &huge->detector;

@@ -1,10 +1,15 @@
 sources += files(
+  'allocator_churn.c',
   'churn.c',
-  'churn_advice.c',
+  'cold_file.c',
   'copies.c',
   'fault_sums.c',
   'findings.c',
+  'fork_cow.c',
   'huge_pages.c',
+  'own_churn.c',
+  'read_then_write.c',
   'runtimes.c',
+  'thrashing.c',
   'waits.c',
 )

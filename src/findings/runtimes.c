@@ -1,34 +1,46 @@
+#include "findings/runtimes.h"
 #include "base/text.h"
 #include "classify/releases.h"
-#include "findings/detector.h"
+#include "symbol/names.h"
+
+const struct allocator_facts allocators[ALLOCATORS] = {
+	[ALLOCATOR_GLIBC] = { "malloc",
+			      NULL,
+			      { "_int_malloc", "_int_realloc", "_int_free", "sysmalloc", "systrim",
+				"munmap_chunk" } },
+	[ALLOCATOR_JEMALLOC] = { "jemalloc",
+				 "libjemalloc",
+				 { "je_", "_rjem_" },
+				 { { "MALLOC_CONF", "dirty_decay_ms:-1,oversize_threshold:0" } } },
+	[ALLOCATOR_TCMALLOC] = { "tcmalloc",
+				 "libtcmalloc",
+				 { "tcmalloc::", "TCMalloc_" },
+				 { { "TCMALLOC_RELEASE_RATE", "0" },
+				   { "TCMALLOC_AGGRESSIVE_DECOMMIT", "false" } } },
+	/* Its later releases go by the first variable, and its earlier ones by the others. */
+	[ALLOCATOR_MIMALLOC] = { "mimalloc",
+				 "libmimalloc",
+				 { "_mi_os_", "_mi_prim_", "mi_page_", "mi_segment_" },
+				 { { "MIMALLOC_PURGE_DELAY", "-1" },
+				   { "MIMALLOC_ALLOW_DECOMMIT", "0" },
+				   { "MIMALLOC_PAGE_RESET", "0" } } },
+};
 
 enum allocator allocator_of_library(const char *name)
 {
-	if (text_starts(name, "libjemalloc"))
-		return ALLOCATOR_JEMALLOC;
-	if (text_starts(name, "libtcmalloc"))
-		return ALLOCATOR_TCMALLOC;
-	return text_starts(name, "libmimalloc") ? ALLOCATOR_MIMALLOC : ALLOCATOR_NONE;
+	for (enum allocator id = 0; id < ALLOCATORS; id++)
+		if (allocators[id].library && text_starts(name, allocators[id].library))
+			return id;
+	return ALLOCATOR_NONE;
 }
 
 static enum allocator allocator_of_function(const char *name)
 {
-	static const struct {
-		const char *prefix;
-		enum allocator allocator;
-	} known[] = {
-		{ "je_", ALLOCATOR_JEMALLOC },	      { "_rjem_", ALLOCATOR_JEMALLOC },
-		{ "tcmalloc::", ALLOCATOR_TCMALLOC }, { "TCMalloc_", ALLOCATOR_TCMALLOC },
-		{ "_mi_os_", ALLOCATOR_MIMALLOC },    { "_mi_prim_", ALLOCATOR_MIMALLOC },
-		{ "mi_page_", ALLOCATOR_MIMALLOC },   { "mi_segment_", ALLOCATOR_MIMALLOC },
-		{ "_int_malloc", ALLOCATOR_GLIBC },   { "_int_realloc", ALLOCATOR_GLIBC },
-		{ "_int_free", ALLOCATOR_GLIBC },     { "sysmalloc", ALLOCATOR_GLIBC },
-		{ "systrim", ALLOCATOR_GLIBC },	      { "munmap_chunk", ALLOCATOR_GLIBC },
-	};
-
-	for (size_t i = 0; i < COUNT_OF(known); i++)
-		if (text_starts(name, known[i].prefix))
-			return known[i].allocator;
+	for (enum allocator id = 0; id < ALLOCATORS; id++)
+		for (size_t i = 0; i < COUNT_OF(allocators->functions); i++)
+			if (allocators[id].functions[i] &&
+			    text_starts(name, allocators[id].functions[i]))
+				return id;
 	return ALLOCATOR_NONE;
 }
 

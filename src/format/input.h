@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/error.h"
+#include "trace/trace.h"
 
 #include <stdbool.h>
 
@@ -17,6 +17,12 @@ struct input {
 	uint64_t position; /* How much has been read, for showing progress. */
 	uint8_t head[INPUT_HEAD_SIZE]; /* The first bytes, for telling formats apart. */
 	size_t head_size;
+};
+
+struct input_format {
+	bool (*recognises)(const struct input *input);
+	/* Reads as much as fills in the trace's description. The input outlives the source. */
+	struct error *(*open)(struct input *input, struct trace *trace, struct source **source);
 };
 
 /* "-" is standard input. */

@@ -1,4 +1,4 @@
-sources += files('formats.c', 'input.c')
+sources += files('input.c')
 subdir('coresight')
 subdir('ctf')
 subdir('perf_data')

@@ -20,7 +20,5 @@ const char *cgroup_names_get(struct cgroup_names *names, uint64_t id, int32_t pi
 
 void cgroup_names_free(struct cgroup_names *names)
 {
-	MAP_EACH(entry, &names->paths)
-		free(entry->pointer);
-	map_free(&names->paths);
+	map_free_pointers(&names->paths, free);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "live/session/target.h"
+#include "base/id_list.h"
 
 /* Opens a cgroup's folder, given as a path in the file system or within the hierarchy. */
 MUST_CHECK struct error *cgroup_open(const char *name, int *fd);

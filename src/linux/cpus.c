@@ -7,14 +7,6 @@
 
 enum { MAX_CPUS = 16384 };
 
-bool id_list_has(const id_list *list, int32_t id)
-{
-	VECTOR_EACH(item, list)
-		if (*item == id)
-			return true;
-	return false;
-}
-
 static bool parse_list(const char *list, id_list *cpus)
 {
 	struct reader reader = reader_over(list, strcspn(list, "\n"));
@@ -64,7 +56,7 @@ struct error *cpus_chosen(const char *list, id_list *cpus)
 	return error;
 }
 
-void cpus_warn_of_changes(const id_list *traced, bool others_wanted, struct remarks *remarks)
+void cpus_warn_of_changes(const id_list *traced, bool others_wanted, struct gaps *gaps)
 {
 	static const char remedy[] = "keep the CPUs online while tracing, or start pgflt again";
 	id_list online = { 0 };
@@ -72,15 +64,16 @@ void cpus_warn_of_changes(const id_list *traced, bool others_wanted, struct rema
 
 	VECTOR_EACH(cpu, &online)
 		if (!error && others_wanted && !id_list_has(traced, *cpu))
-			remark(remarks, REMARK_WARNING,
-			       "CPU %d came online after the start, so its faults are missing\n%s",
-			       *cpu, remedy);
+			gaps_warn(
+				gaps, GAP_UNOBSERVED,
+				"CPU %d came online after the start, so its faults are missing\n%s",
+				*cpu, remedy);
 	VECTOR_EACH(cpu, traced)
 		if (!error && !id_list_has(&online, *cpu))
-			remark(remarks, REMARK_WARNING,
-			       "CPU %d went offline, so its faults may be missing if it "
-			       "returns\n%s",
-			       *cpu, remedy);
+			gaps_warn(gaps, GAP_UNOBSERVED,
+				  "CPU %d went offline, so its faults may be missing if it "
+				  "returns\n%s",
+				  *cpu, remedy);
 	error_free(error);
 	VECTOR_FREE(&online);
 }

@@ -2,15 +2,14 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/remarks.h"
-#include "live/session/target.h"
+#include "base/id_list.h"
+#include "trace/gaps.h"
 
 MUST_CHECK struct error *cpus_online(id_list *cpus);
 /* Those in `list`, such as "0,2-3", each of which must be online. */
 MUST_CHECK struct error *cpus_chosen(const char *list, id_list *cpus);
-bool id_list_has(const id_list *list, int32_t id);
 /*
  * Warns of the CPUs that have come or gone since the events were opened on `traced`. With
  * `others_wanted`, that was meant to be all of them.
  */
-void cpus_warn_of_changes(const id_list *traced, bool others_wanted, struct remarks *remarks);
+void cpus_warn_of_changes(const id_list *traced, bool others_wanted, struct gaps *gaps);

@@ -54,7 +54,6 @@ void machine_describe(struct trace *trace)
 		info->kernel = catalog_add_string(catalog, system.release);
 		info->arch = catalog_add_string(catalog, system.machine);
 	}
-	info->format = catalog_add_string(catalog, "live");
 	info->id = new_capture_id(catalog);
 	info->huge_pages = huge_page_setting(catalog);
 	info->page_size = (uint32_t)sysconf(_SC_PAGESIZE);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/id_list.h"
 #include "base/reader.h"
-#include "live/session/target.h"
 #include "trace/event.h"
 
 struct proc_stat {

@@ -7,6 +7,7 @@
 #include "live/every_page/every_page.h"
 #include "live/program_files.h"
 #include "symbol/find/file_identity.h"
+#include "symbol/names.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -77,7 +78,8 @@ static enum eviction evict(struct trace *trace, int fd, const struct map *mapped
 		return EVICTION_IN_USE;
 	/* Read-ahead that is still in flight couldn't be evicted. */
 	posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
-	names_copy_file(trace->names, fd, trace->needs.stacks || trace->needs.source_lines);
+	names_copy_file(trace->names, fd,
+			trace->needs.stacks || trace_needs(trace, NEED_SOURCE_LINES));
 	return page_cache_evict(fd);
 }
 
@@ -104,9 +106,7 @@ static void evict_files(struct cold_start *start, const program_files *paths)
 		else
 			list(&stayed[eviction], text_basename(*path));
 	}
-	MAP_EACH(entry, &mapped)
-		free(entry->pointer);
-	map_free(&mapped);
+	map_free_pointers(&mapped, free);
 	say(trace, "these stayed in the page cache, because another process has them mapped",
 	    &stayed[EVICTION_IN_USE], "");
 	say(trace, "these can't be cold, because their file system is in memory",

@@ -1,6 +1,8 @@
 sources += files(
   'cold_start.c',
-  'engines.c',
+  'counts_source.c',
+  'fault_source.c',
+  'live.c',
   'overdue.c',
   'proc_counts.c',
   'proc_probe.c',

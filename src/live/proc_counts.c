@@ -66,7 +66,7 @@ bool proc_counts_is_needed(const struct target *target)
 	if (target->kind == TARGET_COMMAND)
 		return false;
 
-	struct trace *trace = trace_create(&(struct needs){ 0 }, &(struct names_options){ 0 });
+	struct trace *trace = trace_create(&(struct needs){ 0 });
 
 	/* Whatever else is wrong with the target, the live source will say. */
 	idle.command = NULL;
@@ -75,13 +75,6 @@ bool proc_counts_is_needed(const struct target *target)
 	tracee_close(&tracee);
 	trace_destroy(trace);
 	return permissions.refused && !(target->kind == TARGET_USER && permissions.granted);
-}
-
-static void free_readings(struct map *readings)
-{
-	MAP_EACH(entry, readings)
-		free(entry->pointer);
-	map_free(readings);
 }
 
 struct scan {
@@ -159,7 +152,7 @@ static void scan_processes(struct proc_counts *source, bool is_first)
 		VECTOR_EACH(task, &source->tracee.count.tasks)
 			if (proc_stat(task->pid, task->tid, &stat))
 				note(&scan, task->pid, task->tid, &stat);
-	free_readings(&source->readings);
+	map_free_pointers(&source->readings, free);
 	source->readings = scan.readings;
 	source->newest_start_time = newest_start_time;
 	VECTOR_FREE(&scan.in_cgroup);
@@ -222,7 +215,7 @@ static void destroy(struct source *base)
 {
 	struct proc_counts *source = CONTAINER_OF(base, struct proc_counts, source);
 
-	free_readings(&source->readings);
+	map_free_pointers(&source->readings, free);
 	tracee_close(&source->tracee);
 	free(source);
 }
@@ -234,6 +227,6 @@ struct error *proc_counts_open(const struct target *target, struct counts_sink *
 
 	*source = (struct proc_counts){ { run, destroy }, trace, counts_sink };
 	*opened = &source->source;
-	trace->info.engine = catalog_add_string(&trace->catalog, "proc");
+	trace_set_engine(trace, ENGINE_PROC);
 	return tracee_open(&source->tracee, target, trace);
 }

@@ -1,9 +1,11 @@
 #include "live/wait_probe.h"
 
 #include "base/file.h"
+#include "base/range.h"
 #include "base/text.h"
 #include "linux/memory_limit.h"
 #include "linux/procfs.h"
+#include "trace/process_table.h"
 #include "trace/stage.h"
 
 /* Reading smaps walks a process's page tables, so it is rationed. */
@@ -11,11 +13,6 @@ enum { READING_PERCENT = 2, FIRST_LIMIT_CHECK = 16, MAJORS_PER_LIMIT_CHECK = 409
 
 static const uint64_t FREE_READING_NS = 200 * NS_PER_MS;
 static const uint64_t REREAD_NS = 5 * NS_PER_S;
-
-struct range {
-	uint64_t start;
-	uint64_t end;
-};
 
 struct process_view {
 	uint64_t read_ns; /* When smaps was last tried, or 0. */
@@ -27,7 +24,7 @@ struct process_view {
 struct wait_probe {
 	struct stage stage;
 	struct trace *trace;
-	struct map processes; /* By pid. */
+	struct process_table processes;
 	uint64_t began_ns;
 	uint64_t reading_ns;
 	uint64_t swap_ins; /* The machine's, before tracing began; or UNMEASURED. */
@@ -41,12 +38,6 @@ static struct wait_probe *probe_of(struct sink *sink)
 	return CONTAINER_OF(sink, struct wait_probe, stage.sink);
 }
 
-static bool accept_text(struct reader *line, const char *text)
-{
-	return line->left >= strlen(text) && memcmp(line->next, text, strlen(text)) == 0 &&
-	       reader_bytes(line, strlen(text));
-}
-
 static uint64_t count_swap_ins(void)
 {
 	AUTO_BUFFER text = { 0 };
@@ -56,8 +47,8 @@ static uint64_t count_swap_ins(void)
 	for (struct reader lines = reader_over(text.bytes, text.size); lines.left;) {
 		struct reader line = reader_until(&lines, '\n');
 
-		if (accept_text(&line, "pswpin ") || accept_text(&line, "zswpin ") ||
-		    accept_text(&line, "swpin_zero "))
+		if (reader_accept_text(&line, "pswpin ") || reader_accept_text(&line, "zswpin ") ||
+		    reader_accept_text(&line, "swpin_zero "))
 			count += reader_digits(&line, 10);
 	}
 	return text.size ? count : UNMEASURED;
@@ -77,20 +68,12 @@ static bool may_be_swap(struct wait_probe *probe, const struct fault *fault)
 
 static struct process_view *view_of(struct wait_probe *probe, int32_t pid)
 {
-	struct process_view *view = map_get_pointer(&probe->processes, (uint32_t)pid);
-
-	if (!view) {
-		view = NEW(struct process_view);
-		map_set_pointer(&probe->processes, (uint32_t)pid, view);
-	}
-	return view;
+	return process_table_get(&probe->processes, &(struct task){ .pid = pid });
 }
 
-static void free_view(struct process_view *view)
+static void release_view(void *view)
 {
-	if (view)
-		VECTOR_FREE(&view->registered);
-	free(view);
+	VECTOR_FREE(&((struct process_view *)view)->registered);
 }
 
 static void find_registered(const struct buffer *smaps, struct process_view *view)
@@ -105,7 +88,7 @@ static void find_registered(const struct buffer *smaps, struct process_view *vie
 
 		if (reader_accept(&numbers, '-'))
 			range = (struct range){ start, reader_digits(&numbers, 16) };
-		else if (accept_text(&line, "VmFlags:") &&
+		else if (reader_accept_text(&line, "VmFlags:") &&
 			 (memmem(line.next, line.left, " um", 3) ||
 			  memmem(line.next, line.left, " ui", 3)))
 			VECTOR_PUSH(&view->registered, range);
@@ -142,21 +125,19 @@ static uint16_t evidence_of_wait(struct wait_probe *probe, const struct fault *f
 	const uint32_t sees_calls = TRACE_EXACT_MAPPINGS | TRACE_FROM_EXEC;
 	const struct task *task = catalog_task(&probe->trace->catalog, fault->task);
 	struct process_view *view = view_of(probe, task->pid);
-	bool major = fault->type == FAULT_MAJOR;
+	unsigned evidence = EVIDENCE_USERFAULTFD;
 
-	/* Nothing else makes a fault on anonymous memory major. */
-	if (major && !may_be_swap(probe, fault))
-		return EVIDENCE_USERFAULT;
+	/* That settles a major fault, and saves reading smaps. */
+	if (fault->type == FAULT_MAJOR && !may_be_swap(probe, fault))
+		return EVIDENCE_NO_SWAP_IN;
 	refresh(probe, task, view);
-	if (is_registered(view, fault->address))
-		return may_be_swap(probe, fault) ? 0 : EVIDENCE_USERFAULT;
-	if (view->made_userfaultfd || view->registered.count ||
-	    (!view->was_read && (probe->trace->info.flags & sees_calls) != sees_calls))
-		return 0;
-	if (major)
-		return EVIDENCE_SWAP;
-	/* A minor fault also sleeps for a page that swap is reading ahead. */
-	return may_be_swap(probe, fault) ? 0 : EVIDENCE_NO_HANDLER;
+	if (!is_registered(view, fault->address)) {
+		if (view->made_userfaultfd || view->registered.count ||
+		    (!view->was_read && (probe->trace->info.flags & sees_calls) != sees_calls))
+			return 0;
+		evidence = EVIDENCE_NO_USERFAULTFD;
+	}
+	return (uint16_t)(evidence | (may_be_swap(probe, fault) ? 0 : EVIDENCE_NO_SWAP_IN));
 }
 
 static void check_limit(struct wait_probe *probe, const struct fault *fault)
@@ -204,35 +185,32 @@ static struct error *take_notice(struct sink *sink, const struct notice *notice)
 {
 	struct wait_probe *probe = probe_of(sink);
 	const struct catalog *catalog = &probe->trace->catalog;
-	int32_t pid = catalog_task(catalog, notice->task)->pid;
+	const struct process_view *parent =
+		notice->type == NOTICE_FORK
+			? process_table_find(&probe->processes,
+					     catalog_task(catalog, notice->parent))
+			: NULL;
 
-	if (notice->type == NOTICE_EXIT && notice->image_ends) {
-		free_view(map_get_pointer(&probe->processes, (uint32_t)pid));
-		map_remove(&probe->processes, (uint32_t)pid);
-	} else if (notice->type == NOTICE_FORK) {
-		const struct process_view *parent = map_get_pointer(
-			&probe->processes, (uint32_t)catalog_task(catalog, notice->parent)->pid);
-
-		if (parent && parent->made_userfaultfd)
-			view_of(probe, pid)->made_userfaultfd = true;
-	}
+	if (parent && parent->made_userfaultfd)
+		view_of(probe, catalog_task(catalog, notice->task)->pid)->made_userfaultfd = true;
+	process_table_notice(&probe->processes, catalog, notice);
 	return sink_notice(probe->stage.next, notice);
 }
 
-void wait_probe_saw_userfaultfd(struct sink *probe, int32_t pid)
+static struct error *observe(void *probe, const struct event *event)
 {
-	view_of(probe_of(probe), pid)->made_userfaultfd = true;
+	if (event->type == EVENT_USERFAULTFD)
+		view_of(probe, event->pid)->made_userfaultfd = true;
+	return NULL;
 }
 
 static void destroy(struct sink *sink)
 {
-	MAP_EACH(entry, &probe_of(sink)->processes)
-		free_view(entry->pointer);
-	map_free(&probe_of(sink)->processes);
-	free(probe_of(sink));
+	process_table_free(&probe_of(sink)->processes);
+	stage_destroy(sink);
 }
 
-struct sink *wait_probe_create(struct trace *trace, struct sink *next)
+struct sink *wait_probe_create(struct session *session, struct sink *next)
 {
 	struct wait_probe *probe = NEW(struct wait_probe);
 
@@ -240,7 +218,10 @@ struct sink *wait_probe_create(struct trace *trace, struct sink *next)
 	probe->stage.sink.faults = examine;
 	probe->stage.sink.notice = take_notice;
 	probe->stage.sink.destroy = destroy;
-	probe->trace = trace;
+	probe->trace = session_events(session)->trace;
+	probe->processes =
+		(struct process_table){ sizeof(struct process_view), release_view, true };
+	session_add_observer(session, observe, probe);
 	probe->began_ns = clock_ns(CLOCK_MONOTONIC);
 	probe->swap_ins = count_swap_ins();
 	return &probe->stage.sink;

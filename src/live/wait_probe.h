@@ -1,12 +1,11 @@
 /*
- * A stage that asks the live system what a fault waited for, since no event says: swap, or a
- * userfaultfd handler. It also finds the cgroup limit, if any, that is making a process wait.
+ * A stage that asks /proc what a fault on anonymous memory may have waited for, since no event
+ * says: swap, or a userfaultfd handler. It also finds the cgroup limit, if any, that a process runs
+ * into.
  */
 #pragma once
 
-#include "trace/trace.h"
+#include "live/session/session.h"
 
-/* Before tracing begins. `next` is not owned. */
-struct sink *wait_probe_create(struct trace *trace, struct sink *next);
-/* Tells it that a process has made a userfaultfd. */
-void wait_probe_saw_userfaultfd(struct sink *probe, int32_t pid);
+/* Make it before tracing begins. */
+struct sink *wait_probe_create(struct session *session, struct sink *next);

@@ -1,10 +1,10 @@
 #include "pipeline/pipeline.h"
 
-#include "base/memory_cap.h"
-#include "base/text.h"
 #include "classify/classifier.h"
-#include "cli/messages.h"
-#include "format/formats.h"
+#include "live/sources.h"
+#include "live/wait_probe.h"
+#include "pipeline/formats.h"
+#include "pipeline/process_counter.h"
 #include "render/coverage.h"
 
 #include <signal.h>
@@ -14,16 +14,15 @@ static void say_remark(void *context, enum remark_level level, const char *text)
 {
 	const struct pipeline *pipeline = context;
 
-	if (level == REMARK_WARNING || !pipeline->quiet)
-		message_say(level == REMARK_WARNING ? "warning: " : "", text);
+	if (pipeline->options->say && (level == REMARK_WARNING || !pipeline->quiet))
+		pipeline->options->say(level == REMARK_WARNING ? "warning: " : "", text);
 }
 
 static void describe_input(const struct pipeline *pipeline)
 {
 	struct trace *trace = pipeline->trace;
-	struct saved_input input = { .holds_layouts = text_equal(
-					     trace_string(trace, trace->info.format) ?: "",
-					     "pgflt") };
+	struct saved_input input = { .holds_layouts =
+					     trace_source_has(trace, SOURCE_HOLDS_LAYOUTS) };
 	struct stat status;
 
 	if (fstat(pipeline->input->fd, &status) == 0 && S_ISREG(status.st_mode))
@@ -33,41 +32,38 @@ static void describe_input(const struct pipeline *pipeline)
 
 void pipeline_init(struct pipeline *pipeline, const struct options *options)
 {
+	struct trace *trace = trace_create(&options->needs);
 	struct names_options names = options->names;
-
-	names.live = options->is_live;
-
-	struct trace *trace = trace_create(&options->needs, &names);
 
 	*pipeline =
 		(struct pipeline){ .options = options, .trace = trace, .quiet = options->quiet };
+	trace->needs.wanted |= fields_needs(options->fields);
+	trace->needs.stacks = trace_needs(trace, NEED_STACKS)
+				      ? trace->needs.stacks ?: STACKS_FRAME_POINTERS
+				      : STACKS_NONE;
+	names.live = options->is_live;
+	trace->names = names_create(trace, &names);
 	trace->remarks.say = say_remark;
 	trace->remarks.context = pipeline;
 }
 
-void pipeline_survive_failed_writes(void)
-{
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-}
-
 /* Each reader has its limits, but a stranger's file may still hold endless distinct things. */
-static struct error *cap_memory(void)
+static struct error *cap_memory(struct memory_cap *cap)
 {
 	const char *chosen = getenv("PGFLT_MAX_MEMORY");
 	uint64_t bytes = (uint64_t)MAX(sysconf(_SC_PHYS_PAGES), 0) * (uint64_t)getpagesize() / 2;
 
 	if (chosen && *chosen)
 		TRY(error_context(parse_size(chosen, &bytes), "PGFLT_MAX_MEMORY"));
-	memory_cap_set(bytes);
+	memory_cap_enter(cap, bytes);
 	return NULL;
 }
 
 struct error *pipeline_read_input(struct pipeline *pipeline)
 {
 	TRY(input_check_spared(pipeline->input, pipeline->options->output));
-	TRY(cap_memory());
-	TRY(formats_open(pipeline->input, pipeline->trace, &pipeline->source));
+	TRY(cap_memory(&pipeline->cap));
+	TRY(formats_open(pipeline->input, pipeline->trace, &pipeline->reader));
 	describe_input(pipeline);
 	return NULL;
 }
@@ -80,13 +76,16 @@ struct error *pipeline_open(struct pipeline *pipeline, const struct options *opt
 
 	if (options->is_live) {
 		trace->info.invocation = catalog_add_string(&trace->catalog, options->invocation);
-		TRY(live_open(&options->target, &options->capture, trace, &pipeline->live));
-		pipeline->source = live_source(pipeline->live);
+		TRY(live_open(&options->target, &options->capture, &options->names, trace,
+			      &pipeline->live));
 	} else {
 		TRY(input_open(options->input, &pipeline->input));
 		TRY(pipeline_read_input(pipeline));
 	}
-	pipeline_survive_failed_writes();
+	/* Only now, so that a launched command doesn't inherit them. Failed writes become errors.
+	 */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	return NULL;
 }
 
@@ -128,29 +127,46 @@ static void make_closing_remarks(const struct pipeline *pipeline)
 	remark_if_any(trace, REMARK_WARNING, coverage_of_losses(trace));
 }
 
-struct error *pipeline_run(struct pipeline *pipeline, struct sink *sink)
+/* The one place that says which stages a fault passes. They are made from the sink backwards. */
+static struct sink *build_chain(struct pipeline *pipeline, struct sink *sink)
 {
 	const struct options *options = pipeline->options;
+	const struct target *target = &options->target;
 	struct selection selection = options->selection;
+	struct trace *trace = pipeline->trace;
+	struct live *live = &pipeline->live;
 
-	if (options->is_live)
-		memory_cap_set(0); /* Reading a baseline may have set one. */
-	/* A live source keeps to these times itself. */
-	if (!pipeline->live && (options->target.delay_ns || options->target.duration_ns)) {
-		selection.from_ns = options->target.delay_ns;
-		selection.until_ns = options->target.duration_ns
-					     ? selection.from_ns + options->target.duration_ns
-					     : 0;
+	/* A session keeps to these times itself. */
+	if (!live->session && (target->delay_ns || target->duration_ns)) {
+		selection.from_ns = target->delay_ns;
+		selection.until_ns =
+			target->duration_ns ? target->delay_ns + target->duration_ns : 0;
 	}
+	if (options->counts && (pipeline->reader || live->delivers_faults))
+		sink = process_counter_create(trace, options->counts, sink);
+	sink = selector_create(trace, &selection, sink);
+	if (trace_needs(trace, NEED_KINDS))
+		sink = classifier_create(trace, sink);
+	if (trace_needs(trace, NEED_PATHS))
+		sink = kernel_paths_stage(&trace->paths, sink);
+	if (live->paths)
+		sink = path_store_stage(live->paths, sink);
+	if (live->delivers_faults)
+		sink = wait_probe_create(live->session, sink);
+	return sink;
+}
 
-	struct sink *selector = selector_create(pipeline->trace, &selection, sink);
-	struct sink *classifier = classifier_create(pipeline->trace, selector);
-	struct error *error =
-		pipeline->source->run(pipeline->source, classifier) ?: sink_finish(classifier);
+struct error *pipeline_run(struct pipeline *pipeline, struct sink *sink)
+{
+	struct source *source = pipeline->reader ?: pipeline->live.source;
+	struct sink *chain = build_chain(pipeline, sink);
+	struct error *error = source->run(source, chain);
 
-	sink_destroy(classifier);
-	sink_destroy(selector);
-	sink_destroy(sink);
+	/* Some losses show only in the totals, with no notice. */
+	if (pipeline->trace->totals.lost)
+		gaps_add(&pipeline->trace->gaps, GAP_LOST);
+	error = error ?: sink_finish(chain);
+	sink_destroy(chain);
 	error = error_first(error, stream_close(pipeline->output));
 	pipeline->output = NULL;
 	if (!error)
@@ -158,10 +174,26 @@ struct error *pipeline_run(struct pipeline *pipeline, struct sink *sink)
 	return error;
 }
 
+struct error *pipeline_start(struct pipeline *pipeline, struct sink *sink)
+{
+	pipeline->chain = build_chain(pipeline, sink);
+	return fault_source_start(pipeline->live.source, pipeline->chain);
+}
+
+struct error *pipeline_step(struct pipeline *pipeline)
+{
+	return session_step(pipeline->live.session);
+}
+
 void pipeline_close(struct pipeline *pipeline)
 {
 	error_free(stream_close(pipeline->output));
-	source_destroy(pipeline->source);
+	sink_destroy(pipeline->chain);
+	live_close(&pipeline->live);
+	source_destroy(pipeline->reader);
 	input_close(pipeline->input);
+	if (pipeline->trace)
+		names_destroy(pipeline->trace->names);
 	trace_destroy(pipeline->trace);
+	memory_cap_leave(&pipeline->cap);
 }

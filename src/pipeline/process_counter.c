@@ -1,13 +1,13 @@
 #include "pipeline/process_counter.h"
 
+#include "trace/process_table.h"
 #include "trace/stage.h"
 
 struct process_counter {
 	struct stage stage;
 	struct trace *trace;
 	struct counts_sink *counts_sink;
-	struct map commands; /* The name of each process's first thread, by pid. */
-	bool is_saved;
+	struct process_table commands; /* The name of each process's first thread. */
 };
 
 static struct process_counter *counter_of(struct sink *sink)
@@ -17,10 +17,11 @@ static struct process_counter *counter_of(struct sink *sink)
 
 static string_id command_of(struct process_counter *counter, const struct task *task)
 {
-	if (task->pid != task->tid)
-		return (string_id)map_get(&counter->commands, (uint32_t)task->pid) ?: task->comm;
-	map_set(&counter->commands, (uint32_t)task->pid, task->comm);
-	return task->comm;
+	string_id *command = process_table_get(&counter->commands, task);
+
+	if (task->pid == task->tid)
+		*command = task->comm;
+	return *command ?: task->comm;
 }
 
 /* However long a file is silent, that makes one interval. */
@@ -53,7 +54,7 @@ static struct error *take_faults(struct sink *sink, struct fault *faults, size_t
 			.counts = fault_counts_of(fault->type, fault->duration_ns, fault->weight),
 		};
 
-		if (counter->is_saved)
+		if (!trace_source_has(trace, SOURCE_IS_LIVE))
 			TRY(tick_until(counter, fault->time_ns));
 		counter->counts_sink->add(counter->counts_sink, &process);
 	}
@@ -66,22 +67,18 @@ static struct error *take_notice(struct sink *sink, const struct notice *notice)
 	const struct task *task = catalog_task(&counter->trace->catalog, notice->task);
 
 	command_of(counter, task);
-	if (notice->type == NOTICE_EXIT && notice->image_ends)
-		map_remove(&counter->commands, (uint32_t)task->pid);
+	process_table_notice(&counter->commands, &counter->trace->catalog, notice);
 	return sink_notice(counter->stage.next, notice);
 }
 
 static void destroy(struct sink *sink)
 {
-	struct process_counter *counter = counter_of(sink);
-
-	sink_destroy(counter->stage.next);
-	map_free(&counter->commands);
-	free(counter);
+	process_table_free(&counter_of(sink)->commands);
+	stage_destroy(sink);
 }
 
-struct sink *process_counter_create(struct trace *trace, bool is_saved,
-				    struct counts_sink *counts_sink, struct sink *next)
+struct sink *process_counter_create(struct trace *trace, struct counts_sink *counts_sink,
+				    struct sink *next)
 {
 	struct process_counter *counter = NEW(struct process_counter);
 
@@ -91,6 +88,6 @@ struct sink *process_counter_create(struct trace *trace, bool is_saved,
 	counter->stage.sink.destroy = destroy;
 	counter->trace = trace;
 	counter->counts_sink = counts_sink;
-	counter->is_saved = is_saved;
+	counter->commands = (struct process_table){ sizeof(string_id), .outlives_exec = true };
 	return &counter->stage.sink;
 }

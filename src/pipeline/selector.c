@@ -1,7 +1,7 @@
 #include "pipeline/selector.h"
 
-#include "cmd/check/filter_doubt.h"
 #include "linux/syscall_names.h"
+#include "symbol/names.h"
 #include "trace/stage.h"
 
 struct selector {
@@ -33,7 +33,7 @@ static bool is_wanted(struct selector *selector, const struct fault *fault)
 static void spend_event(struct selector *selector)
 {
 	if (!--selector->events_left)
-		selector->trace->stop_requested = true;
+		trace_stop(selector->trace);
 }
 
 static struct error *select_faults(struct sink *sink, struct fault *faults, size_t count)
@@ -50,8 +50,8 @@ static struct error *select_faults(struct sink *sink, struct fault *faults, size
 		if (!is_wanted(selector, fault))
 			continue;
 		if (filter && !filter_matches(filter, selector->trace, fault)) {
-			if (selector->selection.passes_doubtful &&
-			    filter_doubt(filter, selector->trace, fault))
+			if (selector->selection.doubt &&
+			    selector->selection.doubt(filter, selector->trace, fault))
 				faults[kept++] = *fault;
 			continue;
 		}
@@ -69,7 +69,7 @@ static bool wants_syscall(const struct trace *trace, const struct syscall *sysca
 {
 	const char *choice = trace->needs.syscall_names;
 
-	return trace->needs.syscalls &&
+	return trace_needs(trace, NEED_SYSCALLS) &&
 	       (!choice || syscall_is_chosen(choice, trace_string(trace, syscall->name) ?: ""));
 }
 
@@ -79,6 +79,8 @@ static struct error *select_notice(struct sink *sink, const struct notice *notic
 
 	if (!selector->events_left)
 		return NULL;
+	if (notice->type == NOTICE_LOSS)
+		gaps_add(&selector->trace->gaps, GAP_LOST);
 	if (notice->type == NOTICE_SYSCALL) {
 		if (!wants_syscall(selector->trace, &notice->syscall) ||
 		    !in_time(selector, notice->time_ns, notice->syscall.duration_ns))

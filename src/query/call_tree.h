@@ -1,50 +1,64 @@
-/* Merges call stacks by function, into one tree for each row of a report. */
+/* Calls merged into a tree: behind report's trees, flame graphs, and path's summaries. */
 #pragma once
 
-#include "trace/trace.h"
+#include "trace/fault.h"
 
-enum tree_direction {
-	TREE_CALLERS, /* From the code that faulted, out to whoever called it. */
-	TREE_CALLEES, /* From the outermost frame, in to the code that faulted. */
-};
+/* A tree can hold two traces side by side. A single trace is SIDE_NEW. */
+enum side { SIDE_OLD, SIDE_NEW, SIDES };
 
 struct call_node {
-	/* The key. A root has no parent, and its row as `address`. */
-	uint64_t address; /* Where the function has no name. */
-	uint32_t parent;
+	/* The key. */
+	uint64_t address; /* Where the function has no name. A root's is up to the tree's maker. */
+	uint32_t parent; /* 0 for a root. Always less than the node's own id. */
 	string_id object;
 	string_id function;
 	uint32_t inlined;
 
-	uint32_t first_child; /* Children go from the heaviest to the lightest. */
+	uint32_t first_child;
 	uint32_t next_sibling;
-	uint64_t faults; /* These two include the children's. */
-	uint64_t stall_ns;
+	uint32_t depth; /* 0 for a root. */
+	uint32_t flags; /* Up to the tree's maker. */
+	union {
+		struct { /* Of the faults whose stacks pass through it, and of those that end in it.
+			  */
+			struct cost total[SIDES];
+			struct cost own[SIDES];
+		};
+		struct { /* Of a function in a kernel path. */
+			uint64_t calls;
+			uint64_t total_ns;
+			uint64_t tracing_ns;
+		};
+	};
 };
 
 struct call_tree {
-	struct trace *trace;
-	enum tree_direction direction;
-	bool by_stall; /* What "heaviest" means. */
-	struct table stacks; /* Sums for each row and stack. */
 	struct table nodes;
 };
 
-struct call_tree *call_tree_create(struct trace *trace, enum tree_direction direction);
-void call_tree_destroy(struct call_tree *tree);
-void call_tree_add(struct call_tree *tree, uint32_t row, const struct fault *fault);
-/* Once, after the last fault. */
-void call_tree_build(struct call_tree *tree, bool by_stall);
-/* NULL if the row had no stacks. */
-const struct call_node *call_tree_root(const struct call_tree *tree, uint32_t row);
+typedef int call_order(const struct call_node *a, const struct call_node *b, const void *context);
 
-/* NULL for id 0. */
+void call_tree_init(struct call_tree *tree);
+void call_tree_free(struct call_tree *tree);
+/* The id of the node with this key, which is added if it is new. */
+uint32_t call_tree_add(struct call_tree *tree, const struct call_node *key);
+/* Links each node's children, in this order and then in that of their arrival. Call it once. */
+void call_tree_link(struct call_tree *tree, call_order *order, const void *context);
+/* Adds each node's `own` to its `total`, and to that of each of its ancestors. */
+void call_tree_sum(struct call_tree *tree);
+
+/* Id 0 is the parent of the roots. */
+static inline struct call_node *call_tree_at(const struct call_tree *tree, uint32_t id)
+{
+	return table_at(&tree->nodes, id);
+}
+
+/* The same, but NULL for id 0. */
 static inline const struct call_node *call_tree_node(const struct call_tree *tree, uint32_t id)
 {
-	return id ? table_at(&tree->nodes, id) : NULL;
+	return id ? call_tree_at(tree, id) : NULL;
 }
 
-static inline uint64_t call_node_weight(const struct call_tree *tree, const struct call_node *node)
-{
-	return tree->by_stall ? node->stall_ns : node->faults;
-}
+#define CALL_TREE_EACH(child, tree, parent)                                                 \
+	for (const struct call_node *(child) = call_tree_node(tree, (parent)->first_child); \
+	     (child); (child) = call_tree_node(tree, (child)->next_sibling))

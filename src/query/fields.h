@@ -1,4 +1,4 @@
-/* The one table of fields behind --filter, --by, JSON and CSV. Every value is one integer. */
+/* A fault as named values. Every value is one integer, and fields.def has the table. */
 #pragma once
 
 #include "trace/trace.h"
@@ -16,37 +16,20 @@ enum field_type {
 };
 
 enum field_id {
-	FIELD_TIME,
-	FIELD_DURATION,
-	FIELD_BLOCKED,
-	FIELD_PID,
-	FIELD_TID,
-	FIELD_COMM,
-	FIELD_CPU,
-	FIELD_CGROUP,
-	FIELD_TYPE,
-	FIELD_KIND,
-	FIELD_MODE,
-	FIELD_ACCESS,
-	FIELD_IP,
-	FIELD_OBJECT,
-	FIELD_FUNCTION,
-	FIELD_FUNCTION_OFFSET,
-	FIELD_SOURCE,
-	FIELD_STACK,
-	FIELD_ADDRESS,
-	FIELD_REGION,
-	FIELD_FILE,
-	FIELD_FILE_OFFSET,
-	FIELD_SECTION,
-	FIELD_VARIABLE,
-	FIELD_VARIABLE_OFFSET,
-	FIELD_PAGE_SIZE,
-	FIELD_REFAULT,
-	FIELD_RELEASED_BY,
-	FIELD_RELEASED_IN,
-	FIELD_WEIGHT,
+#define FIELD(id, ...) FIELD_##id,
+#include "query/fields.def"
+#undef FIELD
 	FIELDS,
+};
+
+typedef uint64_t field_set;
+#define FIELD_BIT(id) ((field_set)1 << FIELD_##id)
+#define ALL_FIELDS (((field_set)1 << FIELDS) - 1)
+
+/* The fields that a sink uses. */
+struct field_request {
+	field_set shown; /* Filled as far as is cheap. */
+	field_set named; /* Asked for by name, and so worth what they cost. */
 };
 
 struct field {
@@ -56,15 +39,22 @@ struct field {
 	bool (*get)(struct trace *trace, const struct fault *fault, uint64_t *value);
 	const char *const *words;
 	size_t word_count;
+	bool by_shape; /* It depends on the fault's shape alone, so it is the same throughout a run.
+			*/
+	uint32_t needs; /* What must be gathered if it is shown or named, */
+	uint32_t costly_needs; /* and what more if it is named. */
 };
 
 extern const struct field fields[FIELDS];
 
 /* A time's "_ns" may be left off. The error suggests a near miss. */
 MUST_CHECK struct error *field_find(const char *name, const struct field **field);
-/* Asks for whatever this field can't be filled without. */
-void field_add_needs(const struct field *field, struct needs *needs);
-/* Whether it depends on a fault's times or addresses, and not just on its ids and small members. */
-bool field_is_per_fault(const struct field *field);
+/* The bits of enum need that follow from a request. */
+uint32_t fields_needs(struct field_request request);
 /* The text of a VALUE_TEXT or a VALUE_WORD. */
 const char *field_text(const struct trace *trace, const struct field *field, uint64_t value);
+
+static inline field_set field_bit(const struct field *field)
+{
+	return (field_set)1 << (field - fields);
+}

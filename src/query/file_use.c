@@ -3,7 +3,7 @@
 /* One file is several objects where some records gave its inode's generation and others didn't. */
 static struct used_file *file_of(struct file_use *use, object_id id, uint64_t time_ns)
 {
-	size_t *index = VECTOR_AT(&use->by_object, id);
+	size_t *index = SIDE_AT(&use->by_object, &use->trace->catalog.objects, id);
 
 	if (!*index) {
 		const struct object *object = catalog_object(&use->trace->catalog, id);
@@ -31,14 +31,14 @@ static void add_fault(struct file_use *use, const struct fault *fault,
 		VECTOR_PUSH(&file->touches, (struct touch){ offset, fault->address });
 		map_set(&file->by_page, page, file->touches.count);
 	}
-	if (fault->kind != KIND_FILE_IO)
+	if (fault->concluded.kind != KIND_FILE_IO)
 		return;
 
 	struct waiting waiting = { fault->weight, fault->type == FAULT_MAJOR ? fault->weight : 0,
 				   fault_stall_ns(fault) };
 
 	waiting_add(&file->touches.items[map_get(&file->by_page, page) - 1].waiting, waiting);
-	waiting_add(VECTOR_AT(&use->by_site, fault->site), waiting);
+	waiting_add(SIDE_AT(&use->by_site, &use->trace->catalog.sites, fault->site), waiting);
 }
 
 void file_use_add(struct file_use *use, const struct fault *faults, size_t count)
@@ -73,8 +73,8 @@ void file_use_free(struct file_use *use)
 		map_free(&file->by_page);
 	}
 	VECTOR_FREE(&use->files);
-	VECTOR_FREE(&use->by_object);
-	VECTOR_FREE(&use->by_site);
+	SIDE_FREE(&use->by_object);
+	SIDE_FREE(&use->by_site);
 	map_free(&use->by_path);
 }
 

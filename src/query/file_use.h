@@ -1,6 +1,7 @@
 /* Which pages of which files were touched, and how long was waited for them. */
 #pragma once
 
+#include "query/fields.h"
 #include "trace/trace.h"
 
 struct waiting {
@@ -27,9 +28,9 @@ struct used_file {
 struct file_use {
 	struct trace *trace;
 	VECTOR(struct used_file) files; /* In the order in which they were first needed. */
-	VECTOR(size_t) by_object; /* 1 + an index into `files`. */
+	SIDE_TABLE(size_t) by_object; /* 1 + an index into `files`. */
 	struct map by_path;
-	VECTOR(struct waiting) by_site;
+	SIDE_TABLE(struct waiting) by_site;
 };
 
 void file_use_add(struct file_use *use, const struct fault *faults, size_t count);
@@ -45,3 +46,6 @@ static inline void waiting_add(struct waiting *sum, struct waiting more)
 	sum->major += more.major;
 	sum->ns += more.ns;
 }
+
+/* What file_use_add looks at. */
+#define FILE_USE_FIELDS (FIELD_BIT(KIND) | FIELD_BIT(FILE) | FIELD_BIT(FILE_OFFSET))

@@ -1,6 +1,7 @@
 #include "query/filter.h"
 
 #include "base/text.h"
+#include "symbol/names.h"
 
 #include <fnmatch.h>
 
@@ -21,11 +22,13 @@ void filter_destroy(struct filter *filter)
 	free(filter);
 }
 
-void filter_add_needs(const struct filter *filter, struct needs *needs)
+field_set filter_fields(const struct filter *filter)
 {
+	field_set named = 0;
+
 	VECTOR_EACH(node, &filter->nodes)
-		if (node->field)
-			field_add_needs(node->field, needs);
+		named |= node->field ? field_bit(node->field) : 0;
+	return named;
 }
 
 static bool text_passes(const struct filter_node *node, const char *text)
@@ -40,14 +43,10 @@ static bool value_passes(const struct filter_node *node, struct trace *trace, ui
 {
 	if (node->field->type != VALUE_STACK)
 		return text_passes(node, field_text(trace, node->field, value));
-	for (stack_id id = (stack_id)value; id;) {
-		const struct frame *frame = catalog_frame(&trace->catalog, id);
-
+	STACK_EACH(frame, &trace->catalog, (stack_id)value)
 		if (text_passes(node, trace_string(trace,
 						   names_code(trace->names, frame->site).function)))
 			return true;
-		id = frame->caller;
-	}
 	return false;
 }
 

@@ -36,7 +36,7 @@ struct filter {
 /* An error gives the column, and shows the place in its remedy. */
 MUST_CHECK struct error *filter_parse(const char *text, struct filter **filter);
 void filter_destroy(struct filter *filter);
-void filter_add_needs(const struct filter *filter, struct needs *needs);
+field_set filter_fields(const struct filter *filter);
 /* A filter remembers ids, so it serves one trace at a time; this frees it for another. */
 void filter_forget(struct filter *filter);
 /* One comparison, of a value that is known. */

@@ -1,36 +1,19 @@
 /*
  * Stacks merged by name, from the command down to the code that faulted. Names are text, not ids,
- * so one tree can hold two traces side by side. A single trace is SIDE_NEW.
+ * so one tree can hold two traces side by side.
  */
 #pragma once
 
-#include "cmd/diff/difference.h"
+#include "query/call_tree.h"
 #include "query/stack_totals.h"
 
 enum flame_type { FLAME_USER, FLAME_KERNEL, FLAME_COMMAND, FLAME_NO_STACK };
 enum { FLAME_ROOT = 1 };
 
-struct flame_weight {
-	uint64_t faults;
-	uint64_t stall_ns;
-};
-
-/* A node's id is greater than its parent's. */
-struct flame {
-	uint32_t parent;
-	string_id name; /* Printable. */
-
-	uint32_t type; /* enum flame_type */
-	uint32_t depth;
-	uint32_t first_child; /* Children go in the order of their names. */
-	uint32_t next_sibling;
-	struct flame_weight own[SIDES];
-	struct flame_weight total[SIDES];
-};
-
 struct flames {
 	struct strings names;
-	struct table nodes;
+	struct call_tree
+		tree; /* A node's `function` is one of `names`, and its `flags` a flame_type. */
 };
 
 #define AUTO_FLAMES CLEANUP(flames_free) struct flames
@@ -43,12 +26,7 @@ void flames_add(struct flames *flames, const struct stack_totals *totals, enum s
 /* Once, after the last add: sums the totals and links the children. */
 void flames_finish(struct flames *flames);
 
-static inline struct flame *flames_at(const struct flames *flames, uint32_t id)
+static inline struct call_node *flames_at(const struct flames *flames, uint32_t id)
 {
-	return table_at(&flames->nodes, id);
-}
-
-static inline uint64_t flame_value(struct flame_weight weight, bool by_stall)
-{
-	return by_stall ? weight.stall_ns : weight.faults;
+	return call_tree_at(&flames->tree, id);
 }

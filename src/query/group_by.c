@@ -71,9 +71,9 @@ struct error *group_by_parse(struct group_by *by, const char *list)
 				  "give one or more, such as comm,function");
 }
 
-void group_by_add_needs(const struct group_by *by, struct needs *needs)
+void group_by_request(const struct group_by *by, struct field_request *request)
 {
-	needs->refaults = true;
+	request->shown |= FIELD_BIT(REFAULT) | FIELD_BIT(ADDRESS);
 	for (size_t i = 0; i < by->count; i++)
-		field_add_needs(by->fields[i], needs);
+		request->named |= field_bit(by->fields[i]);
 }

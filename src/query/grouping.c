@@ -1,10 +1,6 @@
 #include "query/grouping.h"
 
-#include "trace/fault_runs.h"
-
 enum { REMEMBERED_ROWS = 1024 };
-
-_Static_assert(MAX_GROUP_FIELDS <= 64, "a row's known fields are the bits of one word");
 
 /* A record of `rows` is a key, then this. A key is the `known` bits, then each field's value. */
 struct sums {
@@ -19,16 +15,9 @@ struct sums {
 	struct quantiles durations;
 };
 
-/* All of a fault that a field may depend on, unless it is one that field_is_per_fault names. */
-struct likeness {
-	uint64_t task_and_site;
-	uint64_t mapping_and_stack;
-	uint64_t cpu_and_weight;
-	uint64_t small_members;
-};
-
+/* The row that faults of one shape went to, which saves asking each field again. */
 struct remembered {
-	struct likeness likeness;
+	struct fault_shape shape;
 	struct sums *sums;
 	uint32_t id;
 };
@@ -67,18 +56,6 @@ static uint32_t look_up(struct grouping *grouping, const struct fault *fault)
 	return table_intern(&grouping->rows, key);
 }
 
-static inline struct likeness likeness_of(const struct fault *fault)
-{
-	return (struct likeness){
-		fault->task | (uint64_t)fault->site << 32,
-		fault->mapping | (uint64_t)fault->stack << 32,
-		fault->weight | (uint64_t)(uint32_t)fault->cpu << 32,
-		fault->evidence | (uint64_t)fault->type << 16 | (uint64_t)fault->mode << 24 |
-			(uint64_t)fault->access << 32 | (uint64_t)fault->page_shift << 40 |
-			(uint64_t)fault->kind << 48 | (uint64_t)fault->refault << 56,
-	};
-}
-
 static inline struct sums *row_of(struct grouping *grouping, const struct fault *fault,
 				  uint32_t *id)
 {
@@ -87,17 +64,17 @@ static inline struct sums *row_of(struct grouping *grouping, const struct fault 
 		return sums_of(grouping, *id);
 	}
 
-	struct likeness like = likeness_of(fault);
-	uint64_t mixed = like.task_and_site * 31 + like.mapping_and_stack * 257 +
-			 like.cpu_and_weight * 8191 + like.small_members;
+	/* Shapes that share a slot only evict each other, so the hash needn't cover every member.
+	 */
+	uint64_t mixed = (fault->task | (uint64_t)fault->site << 32) * 31 +
+			 (fault->mapping | (uint64_t)fault->stack << 32) * 257 +
+			 (uint64_t)(uint32_t)fault->cpu * 8191 +
+			 (uint64_t)fault->concluded.kind * 131071 + fault->concluded.refault;
 	struct remembered *slot =
 		&grouping->remembered[(mixed * 0x9e3779b97f4a7c15ULL >> 54) % REMEMBERED_ROWS];
 
-	if (!slot->id || (slot->likeness.task_and_site ^ like.task_and_site) |
-				 (slot->likeness.mapping_and_stack ^ like.mapping_and_stack) |
-				 (slot->likeness.cpu_and_weight ^ like.cpu_and_weight) |
-				 (slot->likeness.small_members ^ like.small_members)) {
-		slot->likeness = like;
+	if (!slot->id || !fault_shapes_equal(&slot->shape, &fault->shape)) {
+		slot->shape = fault->shape;
 		slot->id = look_up(grouping, fault);
 		slot->sums = sums_of(grouping, slot->id);
 	}
@@ -146,9 +123,9 @@ static uint32_t add_run(struct grouping *grouping, const struct fault *faults, s
 		sums->major += weight;
 	else if (faults->type == FAULT_UNKNOWN)
 		sums->untyped += weight;
-	if (faults->refault == REFAULT_YES)
+	if (faults->concluded.refault == REFAULT_YES)
 		sums->refaults += weight;
-	else if (faults->refault == REFAULT_UNKNOWN && faults->type != FAULT_UNFINISHED)
+	else if (faults->concluded.refault == REFAULT_UNKNOWN && faults->type != FAULT_UNFINISHED)
 		sums->unjudged += weight;
 	add_durations(sums, faults, count, !grouping->by.no_percentiles);
 	if (!grouping->by.no_pages && !(faults->evidence & EVIDENCE_NO_ADDRESS))
@@ -197,7 +174,7 @@ struct grouping *grouping_create(struct trace *trace, const struct group_by *by)
 	grouping->by = *by;
 	table_init(&grouping->rows, key_size + sizeof(struct sums), key_size);
 	for (size_t i = 0; i < by->count; i++)
-		per_fault |= field_is_per_fault(by->fields[i]);
+		per_fault |= !by->fields[i]->by_shape;
 	if (!per_fault)
 		grouping->remembered = memory_zeroed(REMEMBERED_ROWS, sizeof(struct remembered));
 	return grouping;
@@ -242,7 +219,7 @@ static struct group_row settle_row(const struct grouping *grouping, uint32_t id)
 	struct sums *sums = sums_of(grouping, id);
 	struct group_row row = { .id = id, .known = key[0], .values = key + 1 };
 	/* A sample's faults can be scaled up, but not the pages that they fell on. */
-	bool every_fault = !(grouping->trace->info.flags & TRACE_SAMPLED);
+	bool every_fault = !trace_lacks(grouping->trace, GAP_SAMPLED);
 
 	row.figures[FIGURE_FAULTS] = sums->faults;
 	row.figures[FIGURE_MAJOR] = only_if(sums->untyped * 2 <= sums->faults, sums->major);

@@ -38,8 +38,8 @@ MUST_CHECK struct error *group_by_parse(struct group_by *by, const char *list);
 /* Does nothing if it is there already. */
 void group_by_add(struct group_by *by, enum field_id field);
 bool group_by_has(const struct group_by *by, enum field_id field);
-/* Asks for what the fields and the figures can't be filled without. */
-void group_by_add_needs(const struct group_by *by, struct needs *needs);
+/* Asks for the fields, and for those that the figures are summed from. */
+void group_by_request(const struct group_by *by, struct field_request *request);
 
 struct group_row {
 	uint32_t id; /* From 1, in order of appearance. */

@@ -1,6 +1,7 @@
 #include "query/stack_totals.h"
 
 #include "base/text.h"
+#include "symbol/names.h"
 
 #define KEY_SIZE offsetof(struct stack_total, faults)
 
@@ -31,7 +32,7 @@ uint32_t stack_totals_add(struct stack_totals *totals, const struct fault *fault
 
 	if (totals->labelled) {
 		key.region = catalog_mapping(catalog, fault->mapping)->region;
-		key.kind = fault->kind;
+		key.kind = fault->concluded.kind;
 	}
 	if (!totals->recent || memcmp(stack_totals_at(totals, totals->recent), &key, KEY_SIZE) != 0)
 		totals->recent = table_intern(&totals->table, &key);
@@ -54,9 +55,4 @@ void frame_name(struct buffer *out, struct trace *trace, site_id site)
 	buffer_repeat(out, '[', needs_brackets);
 	text_printable(out, trace_string(trace, name.function) ?: object);
 	buffer_repeat(out, ']', needs_brackets);
-}
-
-void stack_totals_add_needs(struct needs *needs)
-{
-	needs->stacks = needs->stacks ?: STACKS_FRAME_POINTERS;
 }

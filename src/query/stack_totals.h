@@ -46,5 +46,3 @@ static inline bool stack_totals_has_stacks(const struct stack_totals *totals)
 
 /* A site's function; else its object, in brackets. Appends printable text. */
 void frame_name(struct buffer *out, struct trace *trace, site_id site);
-/* Asks a live source for stacks, unless a method was chosen. */
-void stack_totals_add_needs(struct needs *needs);

@@ -12,9 +12,7 @@ char *coverage_of_losses(const struct trace *trace)
 		"write to a file with -o, or use larger rings (-m PAGES), --light or -c N";
 	uint64_t lost = trace->totals.lost;
 
-	/* LTTng and CoreSight have no -m. Their readers say what overflowed. */
-	bool has_rings =
-		!text_matches_any("lttng,coresight", trace_string(trace, trace->info.engine) ?: "");
+	bool has_rings = !trace_source_has(trace, SOURCE_HAS_OWN_BUFFERS);
 
 	if (lost == UNMEASURED)
 		return string_format(
@@ -47,10 +45,10 @@ char *coverage_of_untraced(const struct trace *trace)
 	buffer_format(&text, "%s of the kernel's %s faults (%.0f%%) went untraced\n",
 		      show_count(untraced).text, show_count(all).text,
 		      100.0 * (double)untraced / (double)all);
-	if (trace->info.flags & TRACE_USER_ONLY)
+	if (trace_lacks(trace, GAP_USER_ONLY))
 		buffer_format(&text, "this user can't see faults taken inside system calls such as "
 				     "read(): run as root to see them\n");
-	if (trace->info.flags & TRACE_SAMPLED)
+	if (trace_lacks(trace, GAP_SAMPLED))
 		buffer_format(&text,
 			      "some are the remainder that -c left uncounted in each thread\n");
 	buffer_format(&text, "%s fault pages in with no event, so only their number is known",
@@ -68,7 +66,7 @@ char *coverage_of_every_page(const struct trace *trace)
 
 char *coverage_of_sampling(const struct trace *trace)
 {
-	if (!(trace->info.flags & TRACE_SAMPLED))
+	if (!trace_lacks(trace, GAP_SAMPLED))
 		return NULL;
 	if (trace->info.period > 1)
 		return string_format(
@@ -94,7 +92,7 @@ static void add_sentence(struct buffer *out, char *text)
 static char *untraced_in_brief(const struct trace *trace)
 {
 	uint64_t untraced = totals_untraced(&trace->totals);
-	bool user_only = trace->info.flags & TRACE_USER_ONLY;
+	bool user_only = trace_lacks(trace, GAP_USER_ONLY);
 
 	if (untraced == UNMEASURED)
 		return string_format(
@@ -117,7 +115,7 @@ char *coverage_in_prose(const struct trace *trace)
 	add_sentence(&text, coverage_of_sampling(trace));
 	add_sentence(&text, coverage_of_every_page(trace));
 	add_sentence(&text, untraced_in_brief(trace));
-	if (trace->info.flags & TRACE_INCOMPLETE)
+	if (trace_lacks(trace, GAP_DAMAGED))
 		add_sentence(&text, string_copy("part of the input is missing or damaged"));
 	if (!trace->totals.timed && totals_faults(&trace->totals))
 		add_sentence(&text,

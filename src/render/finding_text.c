@@ -92,11 +92,13 @@ void findings_print(struct buffer *out, const struct finding_list *findings, uns
 
 void findings_json(struct buffer *out, const struct finding_list *findings)
 {
-	buffer_char(out, '[');
+	json_array(out, "findings");
 	for (size_t i = 0; i < findings->count; i++) {
 		const struct finding *finding = &findings->items[i];
 
-		buffer_text(out, i ? ",\n{" : "{");
+		if (i)
+			json_break_line(out);
+		json_object(out, NULL);
 		json_text(out, "id", finding->id);
 		json_text(out, "title", finding->title);
 		json_number(out, "faults", finding->faults);
@@ -104,10 +106,13 @@ void findings_json(struct buffer *out, const struct finding_list *findings)
 		json_text(out, "evidence", finding->evidence);
 		json_text(out, "advice", finding->advice);
 		json_text(out, "fix", finding->fix);
-		buffer_text(out, finding->env[0].name ? ",\"env\":{" : "");
-		for (size_t j = 0; j < MAX_FINDING_VARIABLES && finding->env[j].name; j++)
-			json_text(out, finding->env[j].name, finding->env[j].value);
-		buffer_text(out, finding->env[0].name ? "}}" : "}");
+		if (finding->env[0].name) {
+			json_object(out, "env");
+			for (size_t j = 0; j < MAX_FINDING_VARIABLES && finding->env[j].name; j++)
+				json_text(out, finding->env[j].name, finding->env[j].value);
+			json_end_object(out);
+		}
+		json_end_object(out);
 	}
-	buffer_char(out, ']');
+	json_end_array(out);
 }

@@ -12,11 +12,9 @@ void json_row_fields(struct buffer *out, const struct grouping *grouping,
 {
 	const struct group_by *by = grouping_by(grouping);
 
-	for (size_t i = 0; i < by->count; i++) {
-		json_key(out, by->fields[i]->name);
-		json_value(out, grouping_trace(grouping), by->fields[i], group_row_knows(row, i),
+	for (size_t i = 0; i < by->count; i++)
+		json_field(out, grouping_trace(grouping), by->fields[i], group_row_knows(row, i),
 			   row->values[i]);
-	}
 }
 
 void json_row_figures(struct buffer *out, const uint64_t figures[FIGURES])
@@ -50,17 +48,6 @@ void csv_row(struct buffer *out, const struct grouping *grouping, const struct g
 	}
 }
 
-static void text_stack(struct buffer *out, struct trace *trace, stack_id stack)
-{
-	while (stack) {
-		const struct frame *frame = catalog_frame(&trace->catalog, stack);
-
-		label_code(out, trace, frame->site, frame->ip, false);
-		stack = frame->caller;
-		buffer_text(out, stack ? " < " : "");
-	}
-}
-
 /* A value for people, with "?" for what is unknown. It is printable. */
 static void text_value(struct buffer *out, struct trace *trace, const struct field *field,
 		       bool known, uint64_t value)
@@ -70,7 +57,7 @@ static void text_value(struct buffer *out, struct trace *trace, const struct fie
 	else if (field->type == VALUE_TEXT || field->type == VALUE_WORD)
 		text_printable(out, field_text(trace, field, value));
 	else if (field->type == VALUE_STACK)
-		text_stack(out, trace, (stack_id)value);
+		label_stack(out, trace, (stack_id)value, " < ");
 	else if (field->type == VALUE_TIME && value % NS_PER_MS == 0)
 		buffer_format(out, "%" PRIu64 " ms", value / NS_PER_MS);
 	else if (field->type == VALUE_TIME) /* In full, so that distinct rows look distinct. */

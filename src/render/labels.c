@@ -1,6 +1,7 @@
 #include "render/labels.h"
 
 #include "base/text.h"
+#include "symbol/names.h"
 
 static void add_place(struct buffer *out, const struct trace *trace, string_id object,
 		      string_id symbol, uint64_t offset)
@@ -68,4 +69,12 @@ void label_task(struct buffer *out, const struct trace *trace, task_id id, bool 
 		buffer_char(out, '?');
 	else
 		buffer_decimal(out, (uint64_t)task->tid);
+}
+
+void label_stack(struct buffer *out, struct trace *trace, stack_id stack, const char *separator)
+{
+	STACK_EACH(frame, &trace->catalog, stack) {
+		label_code(out, trace, frame->site, frame->ip, false);
+		buffer_text(out, frame->caller ? separator : "");
+	}
 }

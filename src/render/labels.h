@@ -11,3 +11,6 @@ void label_data(struct buffer *out, struct trace *trace, const struct fault *fau
 		bool full_paths);
 /* "comm/tid", with "?" for what is unknown. */
 void label_task(struct buffer *out, const struct trace *trace, task_id task, bool with_comm);
+
+/* Innermost first. */
+void label_stack(struct buffer *out, struct trace *trace, stack_id stack, const char *separator);

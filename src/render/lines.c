@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "render/labels.h"
 #include "render/syscall_text.h"
+#include "symbol/frames.h"
 
 #define PLAIN "\033[0m"
 #define FAINT "\033[2m"
@@ -56,8 +57,7 @@ static void add_times(struct buffer *out, const struct trace *trace, const struc
 	uint64_t shown_ns = style->absolute_time ? time_ns : trace_elapsed_ns(trace, time_ns);
 
 	paint(out, style, FAINT);
-	add_milliseconds(out, trace->info.flags & TRACE_NO_TIMES ? UNMEASURED : shown_ns,
-			 TIME_WIDTH);
+	add_milliseconds(out, trace_lacks(trace, GAP_NO_TIMES) ? UNMEASURED : shown_ns, TIME_WIDTH);
 	paint(out, style, PLAIN);
 	buffer_text(out, " (");
 	/* Nothing takes no time, so a short duration rounds up. */
@@ -67,10 +67,9 @@ static void add_times(struct buffer *out, const struct trace *trace, const struc
 
 static void add_source(struct buffer *out, struct trace *trace, site_id site)
 {
-	struct source_lines source = trace->needs.source_lines ? names_source(trace->names, site)
-							       : (struct source_lines){ 0 };
+	struct source_lines source = site_frames(trace, site);
 
-	for (size_t i = 0; i < source.count; i++) {
+	for (size_t i = 0; i < source.count && (source.count > 1 || source.lines->place); i++) {
 		buffer_text(out, i ? ", inlined at " : " at ");
 		text_printable(out, trace_string(trace, source.lines[i].place) ?: "?");
 		if (i + 1 < source.count && source.lines[i].function) {
@@ -137,7 +136,7 @@ static void add_memory(struct buffer *out, struct trace *trace, const struct fau
 	label_data(out, trace, fault, style->full_paths);
 	paint(out, style, PLAIN);
 	buffer_add(out, marks, sizeof(marks) - 1);
-	buffer_text(out, fault_kind_names[fault->kind]);
+	buffer_text(out, fault_kind_names[fault->concluded.kind]);
 	if (!fault->stack)
 		add_source(out, trace, fault->site);
 	buffer_char(out, '\n');

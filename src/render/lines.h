@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/stream.h"
+#include "query/fields.h"
 #include "trace/trace.h"
 
 struct line_style {
@@ -17,3 +18,6 @@ void line_of_fault(struct buffer *out, struct trace *trace, const struct fault *
 /* Prints faults, syscalls and losses. */
 struct sink *line_sink_create(struct trace *trace, struct stream *stream,
 			      const struct line_style *style);
+
+/* The fields of a line that must be asked for. */
+#define LINE_FIELDS (FIELD_BIT(KIND) | FIELD_BIT(ACCESS) | FIELD_BIT(VARIABLE))

@@ -2,6 +2,7 @@ sources += files(
   'coverage.c',
   'finding_text.c',
   'group_rows.c',
+  'json.c',
   'labels.c',
   'lines.c',
   'rows.c',

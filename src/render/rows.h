@@ -1,10 +1,16 @@
-/* What `trace` prints for programs to read. */
+/* A line of JSON or CSV for each fault, as `trace` and `export` write them. */
 #pragma once
 
 #include "base/stream.h"
 #include "trace/trace.h"
 
-/* An object a line for faults, syscalls and losses, and last the totals; or the totals alone. */
-struct sink *jsonl_sink_create(struct trace *trace, struct stream *stream, bool totals_only);
-/* A header, then a row for each fault. */
-struct sink *csv_sink_create(struct trace *trace, struct stream *stream);
+enum row_options {
+	ROWS_CSV = 1 << 0, /* Otherwise JSON lines, which alone can hold notices and totals. */
+	ROWS_FAULTS = 1 << 1,
+	ROWS_NOTICES = 1 << 2, /* Syscalls and losses. */
+	ROWS_TOTALS = 1 << 3,
+	ROWS_ORIGIN =
+		1 << 4, /* The host, the recording and the time of day, to pool many hosts' rows. */
+};
+
+struct sink *row_sink_create(struct trace *trace, struct stream *stream, unsigned options);

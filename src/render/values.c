@@ -2,30 +2,7 @@
 
 #include "base/text.h"
 #include "render/labels.h"
-
-void json_key(struct buffer *out, const char *name)
-{
-	if (out->size && out->bytes[out->size - 1] != '{')
-		buffer_char(out, ',');
-	buffer_char(out, '"');
-	buffer_text(out, name);
-	buffer_text(out, "\":");
-}
-
-void json_number(struct buffer *out, const char *name, uint64_t value)
-{
-	json_key(out, name);
-	if (value == UNMEASURED)
-		buffer_text(out, "null");
-	else
-		buffer_decimal(out, value);
-}
-
-void json_text(struct buffer *out, const char *name, const char *text)
-{
-	json_key(out, name);
-	text_json(out, text);
-}
+#include "symbol/frames.h"
 
 static void json_fields(struct buffer *out, struct trace *trace, const struct fault *fault,
 			enum field_id first, enum field_id last)
@@ -34,62 +11,46 @@ static void json_fields(struct buffer *out, struct trace *trace, const struct fa
 		uint64_t value = 0;
 		bool known = field->get(trace, fault, &value);
 
-		json_key(out, field->name);
-		json_value(out, trace, field, known, value);
+		json_field(out, trace, field, known, value);
 	}
 }
 
-static void json_inlined_frames(struct buffer *out, struct trace *trace, const struct fault *code,
-				struct source_lines source)
+static void json_frame(struct buffer *out, struct trace *trace, const struct frame *frame)
 {
-	for (size_t i = 0; i < source.count; i++) {
-		bool inlined = i + 1 < source.count;
+	const struct fault code = { .ip = frame->ip, .site = frame->site };
+	struct source_lines calls = site_frames(trace, frame->site);
 
-		buffer_text(out, i ? ",{" : "{");
-		json_fields(out, trace, code, FIELD_IP,
+	for (size_t i = 0; i < calls.count; i++) {
+		bool inlined = i + 1 < calls.count;
+
+		json_object(out, NULL);
+		json_fields(out, trace, &code, FIELD_IP,
 			    inlined ? FIELD_OBJECT : FIELD_FUNCTION_OFFSET);
 		if (inlined) {
-			json_text(out, "function", trace_string(trace, source.lines[i].function));
+			json_text(out, "function", trace_string(trace, calls.lines[i].function));
 			json_number(out, "function_offset", UNMEASURED);
 		}
-		json_text(out, "source", trace_string(trace, source.lines[i].place));
-		buffer_text(out, inlined ? ",\"inlined\":true}" : "}");
+		json_text(out, "source", trace_string(trace, calls.lines[i].place));
+		if (inlined)
+			json_bool(out, "inlined", true);
+		json_end_object(out);
 	}
 }
 
-static void json_stack(struct buffer *out, struct trace *trace, stack_id stack)
-{
-	buffer_char(out, '[');
-	while (stack) {
-		const struct frame *frame = catalog_frame(&trace->catalog, stack);
-		const struct fault code = { .ip = frame->ip, .site = frame->site };
-		struct source_lines source = trace->needs.source_lines
-						     ? names_source(trace->names, frame->site)
-						     : (struct source_lines){ 0 };
-
-		if (source.count) {
-			json_inlined_frames(out, trace, &code, source);
-		} else {
-			buffer_char(out, '{');
-			json_fields(out, trace, &code, FIELD_IP, FIELD_SOURCE);
-			buffer_char(out, '}');
-		}
-		stack = frame->caller;
-		buffer_text(out, stack ? "," : "");
-	}
-	buffer_char(out, ']');
-}
-
-void json_value(struct buffer *out, struct trace *trace, const struct field *field, bool known,
+void json_field(struct buffer *out, struct trace *trace, const struct field *field, bool known,
 		uint64_t value)
 {
 	if (!known) {
-		buffer_text(out, "null");
+		json_text(out, field->name, NULL);
 	} else if (field->type == VALUE_TEXT || field->type == VALUE_WORD) {
-		text_json(out, field_text(trace, field, value));
+		json_text(out, field->name, field_text(trace, field, value));
 	} else if (field->type == VALUE_STACK) {
-		json_stack(out, trace, (stack_id)value);
+		json_array(out, field->name);
+		STACK_EACH(frame, &trace->catalog, (stack_id)value)
+			json_frame(out, trace, frame);
+		json_end_array(out);
 	} else {
+		json_key(out, field->name);
 		buffer_repeat(out, '"', field->type == VALUE_ADDRESS);
 		csv_value(out, trace, field, true, value);
 		buffer_repeat(out, '"', field->type == VALUE_ADDRESS);
@@ -101,13 +62,7 @@ static void csv_stack(struct buffer *out, struct trace *trace, stack_id stack)
 {
 	AUTO_BUFFER frames = { 0 };
 
-	while (stack) {
-		const struct frame *frame = catalog_frame(&trace->catalog, stack);
-
-		label_code(&frames, trace, frame->site, frame->ip, false);
-		stack = frame->caller;
-		buffer_text(&frames, stack ? ";" : "");
-	}
+	label_stack(&frames, trace, stack, ";");
 	text_csv(out, buffer_string(&frames));
 }
 
@@ -146,8 +101,9 @@ void json_fault_members(struct buffer *out, struct trace *trace, const struct fa
 	json_fields(out, trace, fault, 0, FIELDS - 1);
 }
 
-void json_totals_members(struct buffer *out, const struct totals *totals)
+void json_totals_members(struct buffer *out, const struct trace *trace)
 {
+	const struct totals *totals = &trace->totals;
 	json_number(out, "faults", totals_faults(totals));
 	json_number(out, "minor", totals->by_type[FAULT_MINOR]);
 	json_number(out, "major", totals->by_type[FAULT_MAJOR]);
@@ -160,21 +116,9 @@ void json_totals_members(struct buffer *out, const struct totals *totals)
 	json_number(out, "kernel_count", totals->kernel_count);
 }
 
-void csv_fault_header(struct buffer *out)
+void json_totals(struct buffer *out, const char *name, const struct trace *trace)
 {
-	for (size_t i = 0; i < FIELDS; i++) {
-		buffer_text(out, i ? "," : "");
-		buffer_text(out, fields[i].name);
-	}
-}
-
-void csv_fault_cells(struct buffer *out, struct trace *trace, const struct fault *fault)
-{
-	for (size_t i = 0; i < FIELDS; i++) {
-		uint64_t value = 0;
-		bool known = fields[i].get(trace, fault, &value);
-
-		buffer_text(out, i ? "," : "");
-		csv_value(out, trace, &fields[i], known, value);
-	}
+	json_object(out, name);
+	json_totals_members(out, trace);
+	json_end_object(out);
 }

@@ -62,8 +62,14 @@ static void explain(struct finder *finder, enum verdict verdict, const struct li
 		remedy = "\nrun pgflt as root";
 	else if (!finder->options.live && verdict != FILE_DAMAGED)
 		remedy = "\ngive --symfs a folder with copies of the traced files";
-	remark(finder->remarks, verdict == FILE_REPLACED ? REMARK_WARNING : REMARK_NOTE,
-	       "names are missing for %s: %s%s", paths, reasons[verdict], remedy);
+
+	AUTO_FREE char *text =
+		string_format("names are missing for %s: %s%s", paths, reasons[verdict], remedy);
+
+	if (verdict == FILE_REPLACED)
+		gaps_warn(finder->gaps, GAP_NAMES, "%s", text);
+	else
+		remark(finder->remarks, REMARK_NOTE, "%s", text);
 }
 
 static void advise_on_files(const struct finder *finder, const struct listing *listing,

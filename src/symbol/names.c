@@ -28,21 +28,40 @@ struct named_site {
 struct names {
 	struct finder finder;
 	struct kernel kernel;
-	VECTOR(struct binary *) binaries; /* By object. */
-	VECTOR(struct jit_map *) jit_maps; /* By object. */
-	VECTOR(uint64_t) jit_read_ns; /* The same. */
-	VECTOR(struct named_site) sites;
+	SIDE_TABLE(struct binary *) binaries; /* By object. */
+	SIDE_TABLE(struct jit_map *) jit_maps; /* By object. */
+	SIDE_TABLE(uint64_t) jit_read_ns; /* The same. */
+	SIDE_TABLE(struct named_site) sites;
 	uint64_t mapped_ns; /* Of the mapping last settled, since 1970. */
 	int symfs_errno;
 };
 
-struct names *names_create(struct catalog *catalog, struct remarks *remarks,
-			   const struct names_options *options)
+static void release_binary(void *binary)
+{
+	binary_destroy(*(struct binary **)binary);
+}
+
+static void release_jit_map(void *map)
+{
+	jit_map_destroy(*(struct jit_map **)map);
+}
+
+static void release_site(void *site)
+{
+	free((void *)((struct named_site *)site)->source.lines);
+}
+
+struct names *names_create(struct trace *trace, const struct names_options *options)
 {
 	struct names *names = NEW(struct names);
 
-	names->finder =
-		(struct finder){ .catalog = catalog, .remarks = remarks, .options = *options };
+	names->finder = (struct finder){ .catalog = &trace->catalog,
+					 .remarks = &trace->remarks,
+					 .gaps = &trace->gaps,
+					 .options = *options };
+	names->binaries.table.release = release_binary;
+	names->jit_maps.table.release = release_jit_map;
+	names->sites.table.release = release_site;
 	if (!roots_init(&names->finder.pool.roots, options->symfs))
 		names->symfs_errno = errno;
 	return names;
@@ -50,16 +69,10 @@ struct names *names_create(struct catalog *catalog, struct remarks *remarks,
 
 void names_destroy(struct names *names)
 {
-	VECTOR_EACH(binary, &names->binaries)
-		binary_destroy(*binary);
-	VECTOR_EACH(map, &names->jit_maps)
-		jit_map_destroy(*map);
-	VECTOR_EACH(site, &names->sites)
-		free((void *)site->source.lines);
-	VECTOR_FREE(&names->binaries);
-	VECTOR_FREE(&names->jit_maps);
-	VECTOR_FREE(&names->jit_read_ns);
-	VECTOR_FREE(&names->sites);
+	SIDE_FREE(&names->binaries);
+	SIDE_FREE(&names->jit_maps);
+	SIDE_FREE(&names->jit_read_ns);
+	SIDE_FREE(&names->sites);
 	kernel_free(&names->kernel);
 	debuginfod_destroy(names->finder.server);
 	MAP_EACH(copy, &names->finder.copies)
@@ -86,7 +99,7 @@ void names_copy_file(struct names *names, int fd, bool whole)
 
 static struct binary *binary_of(struct names *names, object_id object)
 {
-	struct binary **binary = VECTOR_AT(&names->binaries, object);
+	struct binary **binary = SIDE_AT(&names->binaries, &names->finder.catalog->objects, object);
 
 	if (!*binary) {
 		*binary = binary_create(catalog_object(names->finder.catalog, object));
@@ -102,7 +115,7 @@ static uint64_t mapped_ns(const struct names *names)
 
 static struct jit_map *jit_map_of(struct names *names, object_id object)
 {
-	struct jit_map **map = VECTOR_AT(&names->jit_maps, object);
+	struct jit_map **map = SIDE_AT(&names->jit_maps, &names->finder.catalog->objects, object);
 
 	if (!*map)
 		*map = jit_map_create(&names->finder,
@@ -158,7 +171,9 @@ object_id names_settle_object(struct names *names, object_id object, uint64_t ti
 	names->mapped_ns =
 		clock_ns(CLOCK_REALTIME) - (time_ns && time_ns < now_ns ? now_ns - time_ns : 0);
 	/* Files that were never mapped as code, which may be many, aren't followed. */
-	return object && *VECTOR_AT(&names->binaries, object) ? settle_file(names, object) : object;
+	return object && *SIDE_AT(&names->binaries, &names->finder.catalog->objects, object)
+		       ? settle_file(names, object)
+		       : object;
 }
 
 static void hold_file(struct names *names, struct binary *binary, int32_t pid,
@@ -272,7 +287,7 @@ static struct code_name find_code_name(struct names *names, const struct site *s
 
 struct code_name names_code(struct names *names, site_id id)
 {
-	struct named_site *named = VECTOR_AT(&names->sites, id);
+	struct named_site *named = SIDE_AT(&names->sites, &names->finder.catalog->sites, id);
 
 	if (named->is_final)
 		return named->name;
@@ -302,13 +317,14 @@ static site_id add_reused_site(struct names *names, site_id id)
 
 site_id names_settle_generated(struct names *names, site_id id)
 {
-	struct named_site *named = VECTOR_AT(&names->sites, id);
+	struct named_site *named = SIDE_AT(&names->sites, &names->finder.catalog->sites, id);
 
 	if (!names->finder.options.live || !named->name.function || named->successor)
 		return named->successor ?: id;
 
 	const struct site *site = catalog_site(names->finder.catalog, id);
-	uint64_t *read_ns = VECTOR_AT(&names->jit_read_ns, site->object);
+	uint64_t *read_ns =
+		SIDE_AT(&names->jit_read_ns, &names->finder.catalog->objects, site->object);
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 	bool is_due = now_ns - *read_ns >= JIT_RECHECK_NS;
 
@@ -342,7 +358,7 @@ struct data_name names_data(struct names *names, mapping_id id, uint64_t address
 
 struct source_lines names_source(struct names *names, site_id id)
 {
-	struct named_site *named = VECTOR_AT(&names->sites, id);
+	struct named_site *named = SIDE_AT(&names->sites, &names->finder.catalog->sites, id);
 	const struct site *site = catalog_site(names->finder.catalog, id);
 	uint64_t address = site->offset - site->is_return;
 
@@ -360,7 +376,8 @@ struct source_lines names_source(struct names *names, site_id id)
 void names_count_faults(struct names *names, const struct fault *faults, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		VECTOR_AT(&names->sites, faults[i].site)->faults += faults[i].weight;
+		SIDE_AT(&names->sites, &names->finder.catalog->sites, faults[i].site)->faults +=
+			faults[i].weight;
 }
 
 static bool lacks_source(struct names *names, object_id object)
@@ -369,7 +386,9 @@ static bool lacks_source(struct names *names, object_id object)
 
 	if (type == OBJECT_KERNEL)
 		return !names->finder.options.live && !kernel_has_names(&names->kernel);
-	return type == OBJECT_JIT && !jit_map_was_found(*VECTOR_AT(&names->jit_maps, object));
+	return type == OBJECT_JIT &&
+	       !jit_map_was_found(
+		       *SIDE_AT(&names->jit_maps, &names->finder.catalog->objects, object));
 }
 
 void names_finish(struct names *names)
@@ -380,8 +399,8 @@ void names_finish(struct names *names)
 	uint64_t all_faults = 0;
 
 	if (names->symfs_errno)
-		remark(names->finder.remarks, REMARK_WARNING, "cannot use --symfs %s: %s",
-		       names->finder.options.symfs, strerror(names->symfs_errno));
+		gaps_warn(names->finder.gaps, GAP_NAMES, "cannot use --symfs %s: %s",
+			  names->finder.options.symfs, strerror(names->symfs_errno));
 	for (site_id id = 0; id < names->sites.count; id++) {
 		const struct named_site *site = &names->sites.items[id];
 
@@ -390,7 +409,7 @@ void names_finish(struct names *names)
 			unnamed[catalog_site(names->finder.catalog, id)->object] += site->faults;
 	}
 	for (object_id id = 1; id < objects; id++)
-		if (unnamed[id] || *VECTOR_AT(&names->binaries, id))
+		if (unnamed[id] || *SIDE_AT(&names->binaries, &names->finder.catalog->objects, id))
 			VECTOR_PUSH(&shortfalls,
 				    (struct shortfall){ binary_of(names, id), unnamed[id],
 							lacks_source(names, id) });
@@ -400,7 +419,7 @@ void names_finish(struct names *names)
 
 void names_add_code(struct names *names, site_id site, const struct code_name *name)
 {
-	struct named_site *named = VECTOR_AT(&names->sites, site);
+	struct named_site *named = SIDE_AT(&names->sites, &names->finder.catalog->sites, site);
 
 	named->name = *name;
 	named->is_final = true;
@@ -408,7 +427,7 @@ void names_add_code(struct names *names, site_id site, const struct code_name *n
 
 void names_add_source(struct names *names, site_id site, struct source_lines lines)
 {
-	struct named_site *named = VECTOR_AT(&names->sites, site);
+	struct named_site *named = SIDE_AT(&names->sites, &names->finder.catalog->sites, site);
 
 	free((void *)named->source.lines);
 	named->source =

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/remarks.h"
 #include "symbol/elf/layout.h"
 #include "symbol/symbol_table.h"
-#include "trace/fault.h"
+#include "trace/trace.h"
 
 struct names_options {
 	bool live; /* The processes and the kernel are this machine's, now. */
@@ -58,8 +57,7 @@ struct kernel_identity {
 
 struct names;
 
-struct names *names_create(struct catalog *catalog, struct remarks *remarks,
-			   const struct names_options *options);
+struct names *names_create(struct trace *trace, const struct names_options *options);
 void names_destroy(struct names *names);
 
 void names_describe_input(struct names *names, const struct saved_input *input);

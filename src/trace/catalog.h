@@ -154,6 +154,11 @@ static inline const struct frame *catalog_frame(const struct catalog *catalog, s
 	return table_at(&catalog->frames, id);
 }
 
+/* Innermost first. */
+#define STACK_EACH(item, catalog, stack)                                                          \
+	for (const struct frame *(item) = (stack) ? catalog_frame(catalog, stack) : NULL; (item); \
+	     (item) = (item)->caller ? catalog_frame(catalog, (item)->caller) : NULL)
+
 /* Whether `file_offset` means anything. */
 static inline bool mapping_has_file(const struct mapping *mapping)
 {

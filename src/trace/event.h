@@ -19,6 +19,7 @@ enum event_type {
 	EVENT_REMAP, /* .remap */
 	EVENT_BREAK, /* .release, whose start is what brk returned. */
 	EVENT_MEMORY_NAMED, /* Some anonymous memory got a name, which only /proc shows. */
+	EVENT_USERFAULTFD, /* The process has made one. */
 	EVENT_FORK, /* .parent; pid and tid are the child's. */
 	EVENT_COMM, /* .comm */
 	EVENT_EXEC, /* .comm */

@@ -31,23 +31,62 @@ enum fault_kind {
 	KINDS,
 };
 
-/* What was observed. Where neither bit of a pair is set, the input doesn't say. Recordings hold
- * these values. */
-enum evidence {
-	EVIDENCE_ABSENT = 1 << 0, /* No page was mapped when the fault began, */
-	EVIDENCE_PRESENT = 1 << 1, /* or one was. */
-	EVIDENCE_FRAME_CHANGED = 1 << 2, /* A present page ended up in another frame, */
-	EVIDENCE_FRAME_KEPT = 1 << 3, /* or in the same one. */
-	EVIDENCE_NO_FRAME =
-		1 << 4, /* What was mapped has no frame of its own, like the zero page, */
-	EVIDENCE_OWN_FRAME = 1 << 5, /* or it has one. */
-	EVIDENCE_SWAP = 1 << 6, /* The page came from swap, */
-	EVIDENCE_USERFAULT = 1 << 7, /* or from a userfaultfd handler. */
-	EVIDENCE_NO_IP = 1 << 8, /* The input lacks `ip`. */
-	EVIDENCE_NO_ADDRESS = 1 << 9, /* The input lacks `address`. */
-	EVIDENCE_HAD_NO_FRAME = 1 << 10, /* The page that was present had no frame of its own. */
-	EVIDENCE_NO_HANDLER = 1 << 11, /* It slept, but no userfaultfd handler had its page. */
+/* What was observed. Where neither bit of a pair is set, the input doesn't say. */
+enum evidence { /* Recordings hold these values. Bits 6, 7 and 11 are taken: see evidence_upgrade.
+		 */
+		EVIDENCE_ABSENT = 1 << 0, /* No page was mapped when the fault began, */
+		EVIDENCE_PRESENT = 1 << 1, /* or one was. */
+		EVIDENCE_FRAME_CHANGED = 1
+					 << 2, /* A present page ended up in another page frame, */
+		EVIDENCE_FRAME_KEPT = 1 << 3, /* or in the same one. */
+		EVIDENCE_NO_FRAME =
+			1 << 4, /* It mapped no page frame of its own, as with the zero page, */
+		EVIDENCE_OWN_FRAME = 1 << 5, /* or it did. */
+		EVIDENCE_NO_IP = 1 << 8, /* The input lacks `ip`. */
+		EVIDENCE_NO_ADDRESS = 1 << 9, /* The input lacks `address`. */
+		EVIDENCE_HAD_NO_FRAME =
+			1 << 10, /* The page that was present had no frame of its own. */
+		EVIDENCE_NO_SWAP_IN =
+			1 << 12, /* The machine had swapped nothing in since tracing began. */
+		EVIDENCE_USERFAULTFD = 1 << 13, /* The address was registered with a userfaultfd, */
+		EVIDENCE_NO_USERFAULTFD = 1 << 14, /* or the process had none. */
 };
+
+/* Shapes are compared and hashed as bytes, so padding in one is an error. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wpadded"
+
+/* What the classifier makes of the observations. Sources leave it zero, and no recording holds it.
+ */
+struct conclusions {
+	uint32_t release; /* For a refault, the trace's releaser that gave the page up, or 0. */
+	uint8_t kind; /* enum fault_kind */
+	uint8_t access; /* enum fault_access: as observed, or else as the evidence implies. */
+	uint8_t refault; /* enum refault */
+	uint8_t spare;
+};
+
+/* All that faults in a run have in common. Two faults are alike if their shapes are equal. */
+#define FAULT_SHAPE_MEMBERS                                          \
+	uint32_t weight; /* How many faults it stands for. */        \
+	task_id task;                                                \
+	site_id site;                                                \
+	mapping_id mapping;                                          \
+	stack_id stack; /* Its innermost frame is `ip` itself. */    \
+	int32_t cpu;                                                 \
+	uint16_t evidence; /* enum evidence */                       \
+	uint8_t type; /* enum fault_type */                          \
+	uint8_t mode; /* enum fault_mode */                          \
+	uint8_t observed_access; /* enum fault_access */             \
+	uint8_t page_shift; /* Of the page that was mapped, or 0. */ \
+	uint8_t spare[2];                                            \
+	struct conclusions concluded;
+
+struct fault_shape {
+	FAULT_SHAPE_MEMBERS
+};
+
+#pragma GCC diagnostic pop
 
 struct fault {
 	uint64_t time_ns; /* When it began, on the input's own clock; see trace_info.start_ns. */
@@ -55,23 +94,14 @@ struct fault {
 	uint64_t blocked_ns; /* Or UNMEASURED. */
 	uint64_t ip;
 	uint64_t address;
-	uint32_t weight;
-	task_id task;
-	site_id site;
-	mapping_id mapping;
-	stack_id stack; /* Its innermost frame is `ip` itself. */
 	uint32_t detail; /* Its number in the trace's sample log, or 0. */
 	uint32_t path; /* Its number among the trace's kernel paths, or 0. */
-	int32_t cpu;
-	uint16_t evidence;
-	uint8_t type; /* enum fault_type */
-	uint8_t mode; /* enum fault_mode */
-	uint8_t access; /* enum fault_access */
-	uint8_t page_shift; /* Of the page that was mapped, or 0. */
-	/* Sources leave these three at zero: they are concluded from the rest. */
-	uint8_t kind; /* enum fault_kind */
-	uint8_t refault; /* enum refault */
-	uint32_t release; /* For a refault, the trace's releaser that gave the page up, or 0. */
+	union { /* So that `fault->shape.task` is also `fault->task`. */
+		struct fault_shape shape;
+		struct {
+			FAULT_SHAPE_MEMBERS
+		};
+	};
 };
 
 /* The words that fields and lines use. An unknown mode or access is NULL. */
@@ -84,4 +114,51 @@ extern const char *const fault_kind_names[KINDS];
 static inline uint64_t fault_stall_ns(const struct fault *fault)
 {
 	return fault->duration_ns == UNMEASURED ? 0 : fault->duration_ns * fault->weight;
+}
+
+static inline bool fault_shapes_equal(const struct fault_shape *a, const struct fault_shape *b)
+{
+	uint32_t difference = 0;
+
+	/* Unrolled, because a call to memcmp would cost more than the comparison. */
+#pragma GCC unroll 16
+	for (size_t at = 0; at < sizeof(*a); at += sizeof(uint32_t)) {
+		uint32_t first, second;
+
+		memcpy(&first, (const char *)a + at, sizeof(first));
+		memcpy(&second, (const char *)b + at, sizeof(second));
+		difference |= first ^ second;
+	}
+	return !difference;
+}
+
+/* How many faults, from the first on, are alike. Runs are long, so work is done once for each. */
+static inline size_t fault_run_length(const struct fault *faults, size_t count)
+{
+	size_t length = 1;
+
+	while (length < count && fault_shapes_equal(&faults->shape, &faults[length].shape))
+		length++;
+	return length;
+}
+
+struct cost {
+	uint64_t faults;
+	uint64_t stall_ns;
+};
+
+static inline struct cost cost_of(const struct fault *fault)
+{
+	return (struct cost){ fault->weight, fault_stall_ns(fault) };
+}
+
+static inline void cost_add(struct cost *sum, struct cost more)
+{
+	sum->faults += more.faults;
+	sum->stall_ns += more.stall_ns;
+}
+
+static inline uint64_t cost_value(struct cost cost, bool by_stall)
+{
+	return by_stall ? cost.stall_ns : cost.faults;
 }

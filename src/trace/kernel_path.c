@@ -1,5 +1,7 @@
 #include "trace/kernel_path.h"
 
+#include "trace/stage.h"
+
 struct kernel_call *kernel_path_add(struct kernel_path *path, const struct kernel_call *call)
 {
 	size_t count = path->calls.count;
@@ -45,4 +47,31 @@ void kernel_paths_free(struct kernel_paths *paths)
 	MAP_EACH(entry, &paths->by_id)
 		free_path(entry->pointer);
 	map_free(&paths->by_id);
+}
+
+struct path_dropper {
+	struct stage stage;
+	struct kernel_paths *paths;
+};
+
+static struct error *deliver_and_drop(struct sink *sink, struct fault *faults, size_t count)
+{
+	struct path_dropper *dropper = CONTAINER_OF(sink, struct path_dropper, stage.sink);
+	/* Later stages may overwrite the batch. */
+	AUTO_FREE struct fault *delivered = memory_copy(faults, count * sizeof(*faults));
+
+	TRY(sink_faults(dropper->stage.next, faults, count));
+	for (size_t i = 0; i < count; i++)
+		kernel_paths_drop(dropper->paths, delivered[i].path);
+	return NULL;
+}
+
+struct sink *kernel_paths_stage(struct kernel_paths *paths, struct sink *next)
+{
+	struct path_dropper *dropper = NEW(struct path_dropper);
+
+	stage_init(&dropper->stage, next);
+	dropper->stage.sink.faults = deliver_and_drop;
+	dropper->paths = paths;
+	return &dropper->stage.sink;
 }

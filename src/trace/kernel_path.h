@@ -1,11 +1,12 @@
 /*
- * The kernel functions that handled one fault. When `needs.paths` is set, a source that knows them
+ * The kernel functions that handled one fault. With NEED_PATHS, a source that knows them
  * adds them to the trace's `paths`, puts the number in the fault (or its event), sets `are_given`,
- * and names its method in `info.engine`. The command drops each path once its fault is delivered.
+ * and names its method in `info.engine`. The pipeline drops each path once its fault is delivered.
  */
 #pragma once
 
 #include "base/string_pool.h"
+#include "trace/sink.h"
 
 #include <stdbool.h>
 
@@ -50,3 +51,6 @@ path_id kernel_paths_add(struct kernel_paths *paths, struct kernel_path *path);
 const struct kernel_path *kernel_paths_find(const struct kernel_paths *paths, path_id id);
 void kernel_paths_drop(struct kernel_paths *paths, path_id id);
 void kernel_paths_free(struct kernel_paths *paths);
+
+/* The stage that drops each fault's path once `next` has had the fault. */
+struct sink *kernel_paths_stage(struct kernel_paths *paths, struct sink *next);

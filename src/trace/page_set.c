@@ -24,16 +24,16 @@ static void grow(struct page_space *space)
 			*slot_for(space, old[i].owner, old[i].number) = old[i];
 }
 
+static void release_space(void *space)
+{
+	free(((struct page_space *)space)->runs);
+}
+
 static struct page_space *space_of(struct page_set *set, const struct task *task)
 {
-	struct page_space *space = map_get_pointer(&set->spaces, task->image);
-
-	if (!space) {
-		space = NEW(struct page_space);
-		map_set_pointer(&set->spaces, task->image, space);
-		map_set(&set->images, (uint32_t)task->pid, task->image + UINT64_C(1));
-	}
-	return space;
+	set->spaces.state_size = sizeof(struct page_space);
+	set->spaces.release = release_space;
+	return process_table_get(&set->spaces, task);
 }
 
 static void turn_to(struct page_set *set, struct page_space *space)
@@ -68,42 +68,21 @@ struct page_run *page_set_run(struct page_set *set, const struct task *task, uin
 bool page_set_has(const struct page_set *set, const struct task *task, uint32_t owner,
 		  uint64_t page)
 {
-	const struct page_space *space = map_get_pointer(&set->spaces, task->image);
+	const struct page_space *space = process_table_find(&set->spaces, task);
 
 	return space &&
 	       slot_for(space, owner, page / PAGES_PER_RUN)->pages >> page % PAGES_PER_RUN & 1;
 }
 
-static void free_space(struct page_space *space)
-{
-	if (space)
-		free(space->runs);
-	free(space);
-}
-
 void page_set_notice(struct page_set *set, const struct catalog *catalog,
 		     const struct notice *notice)
 {
-	if (notice->type != NOTICE_EXEC && !(notice->type == NOTICE_EXIT && notice->image_ends))
-		return;
-
-	/* An exec's notice names the new image, so the one that ended is found by its process. */
-	const struct task *task = catalog_task(catalog, notice->task);
-	uint64_t ended = map_get(&set->images, (uint32_t)task->pid);
-
-	if (!ended || (notice->type == NOTICE_EXEC && ended - 1 == task->image))
-		return;
-	free_space(map_get_pointer(&set->spaces, ended - 1));
-	map_remove(&set->spaces, ended - 1);
-	map_remove(&set->images, (uint32_t)task->pid);
-	turn_to(set, NULL);
+	if (process_table_notice(&set->spaces, catalog, notice))
+		turn_to(set, NULL);
 }
 
 void page_set_free(struct page_set *set)
 {
-	MAP_EACH(entry, &set->spaces)
-		free_space(entry->pointer);
-	map_free(&set->spaces);
-	map_free(&set->images);
+	process_table_free(&set->spaces);
 	*set = (struct page_set){ 0 };
 }

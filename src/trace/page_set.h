@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "trace/process_table.h"
 #include "trace/trace.h"
 
 enum { PAGES_PER_RUN = 64, RECENT_RUNS = 8 };
@@ -23,8 +24,7 @@ struct page_space {
 
 /* All zeros is empty. */
 struct page_set {
-	struct map spaces; /* By image. */
-	struct map images; /* By pid: its current image, plus one. */
+	struct process_table spaces;
 	uint32_t recent_image;
 	struct page_space *recent_space; /* That image's, or NULL. */
 	struct page_run *recent[RECENT_RUNS]; /* In that space, by thread, as threads take turns. */

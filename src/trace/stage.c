@@ -25,13 +25,15 @@ static struct error *pass_finish(struct sink *sink)
 	return sink_finish(next_of(sink));
 }
 
-static void free_stage(struct sink *sink)
+void stage_destroy(struct sink *sink)
 {
+	sink_destroy(next_of(sink));
 	free(sink);
 }
 
 void stage_init(struct stage *stage, struct sink *next)
 {
-	*stage = (struct stage){ { pass_faults, pass_notice, pass_tick, pass_finish, free_stage },
-				 next };
+	*stage =
+		(struct stage){ { pass_faults, pass_notice, pass_tick, pass_finish, stage_destroy },
+				next };
 }

@@ -5,8 +5,11 @@
 
 struct stage {
 	struct sink sink;
-	struct sink *next; /* Not owned. */
+	struct sink *next; /* Owned. */
 };
 
-/* The stage must be the first member of memory from malloc, which the default `destroy` frees. */
+/* The stage must be the first member of memory from malloc. */
 void stage_init(struct stage *stage, struct sink *next);
+
+/* The default `destroy`: destroys `next`, and frees the stage. */
+void stage_destroy(struct sink *sink);

@@ -2,13 +2,13 @@
 
 #include "trace/process_counts.h"
 
-struct trace *trace_create(const struct needs *needs, const struct names_options *names)
+struct trace *trace_create(const struct needs *needs)
 {
 	struct trace *trace = NEW(struct trace);
 
 	catalog_init(&trace->catalog);
 	table_init(&trace->releasers, sizeof(struct releaser), sizeof(struct releaser));
-	trace->names = names_create(&trace->catalog, &trace->remarks, names);
+	trace->gaps.remarks = &trace->remarks;
 	trace->needs = *needs;
 	trace->info.period = 1;
 	trace->totals.kernel_count = trace->totals.kernel_major = UNMEASURED;
@@ -19,7 +19,7 @@ void trace_destroy(struct trace *trace)
 {
 	if (!trace)
 		return;
-	names_destroy(trace->names);
+	VECTOR_FREE(&trace->gaps.warnings);
 	kernel_paths_free(&trace->paths);
 	file_log_free(&trace->files);
 	remarks_free(&trace->remarks);
@@ -27,6 +27,18 @@ void trace_destroy(struct trace *trace)
 	table_free(&trace->releasers);
 	catalog_free(&trace->catalog);
 	free(trace);
+}
+
+void trace_set_engine(struct trace *trace, enum engine engine)
+{
+	trace->engine = engine;
+	trace->info.engine = catalog_add_string(&trace->catalog, engines[engine].name);
+}
+
+void trace_stop(struct trace *trace)
+{
+	trace->stop_requested = true;
+	gaps_add(&trace->gaps, GAP_STOPPED);
 }
 
 void totals_add_counts(struct totals *totals, const struct fault_counts *counts)

@@ -1,36 +1,32 @@
-/* What every stage of one pipeline shares: the description of the input, its names and its totals.
- */
+/* What every stage of a pipeline shares: the input's description, its gaps, names and totals. */
 #pragma once
 
-#include "symbol/names.h"
+#include "base/buffer.h"
 #include "trace/fault_counts.h"
 #include "trace/file_log.h"
+#include "trace/gaps.h"
 #include "trace/kernel_path.h"
+#include "trace/needs.h"
+#include "trace/origin.h"
 #include "trace/sample_log.h"
 #include "trace/source.h"
 
-/* Recordings hold these values. */
+/* Recordings hold these values, in one word with enum gap. */
 enum trace_flags {
 	TRACE_DURATIONS = 1 << 0,
 	TRACE_STACKS = 1 << 1,
-	TRACE_USER_ONLY = 1 << 2, /* The kernel hid its own faults on user memory. */
 	TRACE_EXACT_MAPPINGS = 1 << 3, /* munmap, mremap and brk were followed. */
 	TRACE_FROM_EXEC = 1 << 4, /* Every process was followed from its start. */
 	TRACE_NUMA_BALANCING = 1 << 5, /* It was on, */
 	TRACE_NO_NUMA_BALANCING = 1 << 6, /* or it was off. */
 	TRACE_PRIVILEGED = 1 << 7,
-	TRACE_SAMPLED = 1 << 8, /* Weights are above 1, so counts are estimates. */
-	TRACE_INCOMPLETE = 1 << 9, /* The file was cut short or damaged. */
-	TRACE_NO_TIMES = 1 << 10, /* The input doesn't say when its faults happened. */
-	TRACE_SOME_THREADS = 1 << 11, /* Notices tell of threads whose faults weren't traced. */
 	TRACE_COLD = 1 << 12, /* The command's files were evicted first. */
 	TRACE_EVERY_PAGE = 1 << 13, /* Fault-around was off. */
 };
 
 /* The source fills in what it knows. Strings are ids in the catalog. */
 struct trace_info {
-	string_id format; /* "live", "pgflt", "perf.data", "ctf" or "coresight". */
-	string_id engine;
+	string_id engine; /* Its name; see trace_set_engine. */
 	string_id id; /* Unique to one capture. */
 	string_id host;
 	string_id kernel;
@@ -38,9 +34,7 @@ struct trace_info {
 	string_id command; /* What was traced. */
 	string_id invocation; /* The tracer's own command line. */
 	string_id huge_pages; /* "always", "madvise" or "never". */
-	string_id selection; /* What chose a recording's faults, where it doesn't hold them all. */
-	string_id
-		memory_limit_file; /* A cgroup's, whose `memory_limit` a traced process ran into. */
+	string_id memory_limit_file; /* Of the cgroup whose `memory_limit` a process ran into. */
 	uint32_t flags;
 	uint32_t page_size; /* 0 if the input doesn't say. */
 	uint32_t period; /* One fault in this many was kept; 0 if that varied. */
@@ -69,7 +63,10 @@ struct releaser {
 };
 
 struct trace {
+	enum trace_format format;
+	enum engine engine;
 	struct trace_info info;
+	struct gaps gaps;
 	struct totals totals;
 	struct catalog catalog;
 	struct table releasers;
@@ -77,15 +74,35 @@ struct trace {
 	struct kernel_paths paths;
 	struct sample_log samples;
 	struct file_log files;
-	struct names *names;
+	struct names *names; /* See symbol/names.h. */
 	struct needs needs;
-	bool is_prefiltered; /* The source counts some faults without delivering them. */
-	bool stop_requested; /* Any stage may set this to end the run early, without an error. */
+	bool stop_requested; /* See trace_stop. */
 	int exit_status; /* A launched command's, as a shell gives it. */
 };
 
-struct trace *trace_create(const struct needs *needs, const struct names_options *names);
+struct trace *trace_create(const struct needs *needs);
+/* Destroy its names first. */
 void trace_destroy(struct trace *trace);
+void trace_set_engine(struct trace *trace, enum engine engine);
+/* Any stage may end the run early, without an error. */
+void trace_stop(struct trace *trace);
+
+/* These three ask whether it has any of the bits: of enum gap, enum need and enum capability. */
+static inline bool trace_lacks(const struct trace *trace, uint32_t gaps)
+{
+	return trace->gaps.found & gaps;
+}
+
+static inline bool trace_needs(const struct trace *trace, uint32_t needs)
+{
+	return trace->needs.wanted & needs;
+}
+
+static inline bool trace_source_has(const struct trace *trace, uint32_t capabilities)
+{
+	return (trace_formats[trace->format].capabilities | engines[trace->engine].capabilities) &
+	       capabilities;
+}
 
 static inline const char *trace_string(const struct trace *trace, string_id id)
 {

@@ -86,7 +86,16 @@ bool fuzz_run_reader(uint8_t choice, const char *path)
 
 struct trace *fuzz_trace(void)
 {
-	return trace_create(&(struct needs){ 0 }, &(struct names_options){ .symfs = "." });
+	struct trace *trace = trace_create(&(struct needs){ 0 });
+
+	trace->names = names_create(trace, &(struct names_options){ .symfs = "." });
+	return trace;
+}
+
+void fuzz_trace_destroy(struct trace *trace)
+{
+	names_destroy(trace->names);
+	trace_destroy(trace);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/reader.h"
-#include "trace/trace.h"
+#include "symbol/names.h"
 
 /* Whether pgflt accepted the input. It runs in an empty folder, which is emptied again after. */
 bool fuzz_input(struct reader input);
@@ -21,6 +21,7 @@ bool fuzz_run(const char *command_line);
 bool fuzz_run_reader(uint8_t choice, const char *path);
 /* A trace whose files are looked for in the target's folder. */
 struct trace *fuzz_trace(void);
+void fuzz_trace_destroy(struct trace *trace);
 /* Frees the error. */
 bool fuzz_succeeded(struct error *error);
 

@@ -14,11 +14,11 @@ bool fuzz_input(struct reader input)
 	VECTOR_PUSH(&folders, string_copy("."));
 
 	bool salvaged = ctf_needs_salvage(metadata, &folders) &&
-			ctf_salvage(&salvage, &folders, &trace->remarks);
+			ctf_salvage(&salvage, &folders, &trace->gaps);
 
 	FUZZ_ASSERT(!salvaged || !ctf_needs_salvage(metadata, &salvage.folders));
 	ctf_salvage_remove(&salvage);
 	path_list_free(&folders);
-	trace_destroy(trace);
+	fuzz_trace_destroy(trace);
 	return salvaged;
 }

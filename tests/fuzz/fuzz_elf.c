@@ -25,7 +25,7 @@ bool fuzz_input(struct reader input)
 		named |= names_code(trace->names, site).function != 0;
 		names_data(trace->names, mapping, offset);
 	}
-	trace_destroy(trace);
+	fuzz_trace_destroy(trace);
 
 	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, "program");
 

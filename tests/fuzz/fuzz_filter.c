@@ -32,13 +32,14 @@ bool fuzz_input(struct reader input)
 	struct fault fault = make_fault(&trace->catalog);
 	bool matches = filter_matches(filter, trace, &fault);
 
-	filter_add_needs(filter, &trace->needs);
+	trace->needs.wanted =
+		fields_needs((struct field_request){ .named = filter_fields(filter) });
 	/* It may be one level too deep. */
 	if (fuzz_succeeded(filter_parse(negated, &opposite))) {
 		FUZZ_ASSERT(filter_matches(opposite, trace, &fault) != matches);
 		filter_destroy(opposite);
 	}
 	filter_destroy(filter);
-	trace_destroy(trace);
+	fuzz_trace_destroy(trace);
 	return true;
 }

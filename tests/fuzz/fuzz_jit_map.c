@@ -7,7 +7,7 @@
 bool fuzz_input(struct reader input)
 {
 	struct trace *trace = fuzz_trace();
-	struct finder finder = { &trace->catalog, &trace->remarks, { .symfs = "." } };
+	struct finder finder = { &trace->catalog, &trace->remarks, &trace->gaps, { .symfs = "." } };
 	bool named = false;
 
 	FUZZ_ASSERT(mkdir("tmp", 0700) == 0 && roots_init(&finder.pool.roots, "."));
@@ -25,6 +25,6 @@ bool fuzz_input(struct reader input)
 	}
 	jit_map_destroy(map);
 	file_pool_free(&finder.pool);
-	trace_destroy(trace);
+	fuzz_trace_destroy(trace);
 	return named;
 }

@@ -35,6 +35,6 @@ bool fuzz_input(struct reader input)
 	}
 	FUZZ_ASSERT(fuzz_succeeded(assembler_finish(assembler)));
 	assembler_destroy(assembler);
-	trace_destroy(trace);
+	fuzz_trace_destroy(trace);
 	return parsed;
 }

@@ -28,15 +28,18 @@ bool fuzz_input(struct reader input)
 	struct object file = { .type = OBJECT_FILE,
 			       .path = catalog_add_string(&trace->catalog, "/program") };
 	object_id object = catalog_add_object(&trace->catalog, &file);
-	struct unwind_cache cache = { trace->names, &trace->catalog };
+	struct unwind_cache cache;
 	struct unwind_request request = { .find_code = find_code, .context = &object };
 	uint64_t ips[MAX_FRAMES];
 	bool interrupted[MAX_FRAMES];
+
+	unwind_cache_init(&cache, trace->names, &trace->catalog);
+
 	size_t frames = unwind_state_init(&request.state, machine, &sample)
 				? unwind_walk(&cache, &request, ips, interrupted, MAX_FRAMES)
 				: 0;
 
 	unwind_cache_free(&cache);
-	trace_destroy(trace);
+	fuzz_trace_destroy(trace);
 	return frames > 2;
 }

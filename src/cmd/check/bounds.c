@@ -21,7 +21,6 @@ struct bounds_sink {
 	struct table offenders; /* Their ids, less one, index the spending's. */
 	uint64_t untyped; /* Judged faults that may have been major. */
 	uint64_t nameless; /* Faults of threads that may have matched. */
-	bool saw_loss;
 };
 
 static void charge(struct bounds_sink *checker, const struct fault *fault)
@@ -79,7 +78,6 @@ static struct error *on_notice(struct sink *sink, const struct notice *notice)
 {
 	struct bounds_sink *checker = CONTAINER_OF(sink, struct bounds_sink, sink);
 
-	checker->saw_loss |= notice->type == NOTICE_LOSS;
 	counter_poller_notice(checker->poller, notice);
 	return NULL;
 }
@@ -161,7 +159,7 @@ static void settle_bounds(struct bounds_sink *checker)
 
 	/* Threads that nothing has shown may have stalled too, and for any time. */
 	if ((usage->unbounded && !checker->reads_counters) ||
-	    checker->trace->info.flags & TRACE_NO_TIMES)
+	    trace_lacks(checker->trace, GAP_NO_TIMES))
 		unmeasured_ns = UNMEASURED;
 	usage->bounds[BUDGET_FAULTS] =
 		(struct interval){ traced[BUDGET_FAULTS] + hidden[COUNT_ALL].low,
@@ -189,28 +187,22 @@ static void doubt_the_input(struct bounds_sink *checker)
 
 	if (status)
 		usage_doubt(usage, "the command failed, with status %d", status);
-	if (trace->info.flags & TRACE_SAMPLED)
+	if (trace_lacks(trace, GAP_SAMPLED))
 		usage_doubt(usage, "faults were sampled, so the counts are estimates\n"
 				   "trace every fault, with -c 1");
-	usage->is_void |= status || trace->info.flags & TRACE_SAMPLED;
-	if (losses || checker->saw_loss)
+	usage->is_void |= status || trace_lacks(trace, GAP_SAMPLED);
+	if (trace_lacks(trace, GAP_LOST))
 		usage_doubt(usage, "%s", losses ?: "records were lost during the capture");
-	if (trace->stop_requested)
+	if (trace_lacks(trace, GAP_STOPPED))
 		usage_doubt(usage, "--max-events stopped the run early");
-	if (trace->info.selection)
+	if (trace_lacks(trace, GAP_FILTERED))
 		usage_doubt(usage,
 			    "the recording holds only the faults chosen by: %s\n"
 			    "record them all, and give check the filter",
-			    trace_string(trace, trace->info.selection));
-
-	size_t before = usage->doubts.count;
-
-	/* A warning means that something is missing from the results. */
-	for (size_t i = 0; i < trace->remarks.levels.count; i++)
-		if (trace->remarks.levels.items[i] == REMARK_WARNING)
-			usage_doubt(usage, "%s",
-				    strings_get(&trace->remarks.said, (string_id)i + 1));
-	if (trace->info.flags & TRACE_INCOMPLETE && usage->doubts.count == before)
+			    trace_string(trace, trace->gaps.filter));
+	VECTOR_EACH(warning, &trace->gaps.warnings)
+		usage_doubt(usage, "%s", strings_get(&trace->remarks.said, warning->text));
+	if (trace_lacks(trace, GAP_DAMAGED) && !trace->gaps.warnings.count)
 		usage_doubt(usage, "the input is incomplete");
 }
 
@@ -234,7 +226,7 @@ static void doubt_the_scope(struct bounds_sink *checker)
 		usage_doubt(usage, "%s fault%s came from threads whose names aren't known",
 			    show_count(checker->nameless).text, plural(checker->nameless));
 	if (scope->thread && threads->silent && !checker->options.is_live &&
-	    trace->info.flags & TRACE_SOME_THREADS)
+	    trace_lacks(trace, GAP_SOME_THREADS))
 		usage_doubt(usage, "only some threads were recorded, and one that matches "
 				   "may not be among them");
 	if (threads->escaped)
@@ -290,7 +282,7 @@ struct sink *bounds_sink_create(struct trace *trace, const struct bounds_options
 		.options = *options,
 		.usage = usage,
 		.reads_counters = options->is_live && knows_every_thread && !options->filter &&
-				  !(trace->info.flags & TRACE_SAMPLED),
+				  !trace_lacks(trace, GAP_SAMPLED),
 	};
 	usage->traced_only = options->filter;
 	checker->poller = counter_poller_create(

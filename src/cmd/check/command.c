@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "base/text.h"
 #include "cmd/check/bounds.h"
+#include "cmd/check/filter_doubt.h"
 #include "cmd/check/verdict.h"
 #include "pipeline/pipeline.h"
 
@@ -139,9 +140,11 @@ static struct error *run(void *context, int *exit_status)
 
 	TRY(check_usage(settings));
 	TRY(options_format(options, "text|json", &format));
-	options->selection.passes_doubtful = true;
-	if (!options->capture.light)
-		options->needs.stacks = options->needs.stacks ?: STACKS_FRAME_POINTERS;
+	options->selection.doubt = filter_doubt;
+	/* Offenders are shown whole, but following every page's history is too dear for a gate. */
+	options->fields.shown = ALL_FIELDS & ~(FIELD_BIT(REFAULT) | FIELD_BIT(RELEASED_BY) |
+					       FIELD_BIT(RELEASED_IN));
+	options->fields.named |= options->capture.light ? 0 : FIELD_BIT(STACK);
 	/* First, so that the command is forked before anything is changed that it would inherit. */
 	TRY(pipeline_open(&pipeline, options));
 	if (settings->baseline)

@@ -43,7 +43,7 @@ struct counter_poller {
 	bool reads_counters;
 	VECTOR(struct process_entry *) processes; /* Parents come before their children. */
 	VECTOR(struct thread_entry *) threads;
-	VECTOR(struct thread_entry *) by_task;
+	SIDE_TABLE(struct thread_entry *) by_task;
 	struct map by_pid;
 	struct process_counters counters;
 	uint64_t next_reading_ns;
@@ -209,7 +209,7 @@ static struct thread_entry *find_thread(struct counter_poller *poller, task_id i
 
 static struct thread_entry *thread_of(struct counter_poller *poller, task_id id, uint64_t time_ns)
 {
-	struct thread_entry *thread = *VECTOR_AT(&poller->by_task, id);
+	struct thread_entry *thread = *SIDE_AT(&poller->by_task, &poller->trace->catalog.tasks, id);
 
 	if (thread && !thread->bounds.exit_ns)
 		return thread;
@@ -396,7 +396,7 @@ void counter_poller_destroy(struct counter_poller *poller)
 	}
 	VECTOR_FREE(&poller->threads);
 	VECTOR_FREE(&poller->processes);
-	VECTOR_FREE(&poller->by_task);
+	SIDE_FREE(&poller->by_task);
 	VECTOR_FREE(&poller->counters.threads);
 	map_free(&poller->by_pid);
 	free(poller);

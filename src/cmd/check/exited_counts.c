@@ -8,9 +8,7 @@ void exited_counts_init(struct exited_counts *exited, struct exited_task *owner,
 
 void exited_counts_free(struct exited_counts *exited)
 {
-	MAP_EACH(entry, &exited->residuals)
-		free(entry->pointer);
-	map_free(&exited->residuals);
+	map_free_pointers(&exited->residuals, free);
 	VECTOR_FREE(&exited->levels);
 	VECTOR_FREE(&exited->tasks);
 }

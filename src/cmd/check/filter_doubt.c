@@ -1,7 +1,8 @@
 #include "cmd/check/filter_doubt.h"
 
 #include "base/text.h"
-#include "findings/detector.h"
+#include "findings/runtimes.h"
+#include "symbol/names.h"
 
 #define BIT(number) (UINT32_C(1) << (number))
 
@@ -20,7 +21,7 @@ struct filter_test {
 /* The other words that may be true of it: the more exact ones, or those that a user would get. */
 static uint32_t other_kinds(const struct fault *fault)
 {
-	switch (fault->kind) {
+	switch (fault->concluded.kind) {
 	case KIND_UNKNOWN:
 		return (BIT(KINDS) - 1) &
 		       ~(fault->type == FAULT_UNKNOWN ? 0 : BIT(KIND_UNFINISHED));
@@ -39,7 +40,8 @@ static uint32_t other_kinds(const struct fault *fault)
 	case KIND_USERFAULT:
 		return BIT(KIND_ANON_WAIT);
 	case KIND_ANON:
-		return fault->access == ACCESS_WRITE || fault->evidence & EVIDENCE_OWN_FRAME
+		return fault->concluded.access == ACCESS_WRITE ||
+				       fault->evidence & EVIDENCE_OWN_FRAME
 			       ? 0
 			       : BIT(KIND_ZERO);
 	case KIND_FILE:
@@ -49,21 +51,13 @@ static uint32_t other_kinds(const struct fault *fault)
 	}
 }
 
-static bool tests_object(const struct filter *filter)
-{
-	VECTOR_EACH(node, &filter->nodes)
-		if (node->field == &fields[FIELD_OBJECT])
-			return true;
-	return false;
-}
-
 /* glibc is stripped nearly everywhere, and would otherwise put every run in doubt. */
 static bool name_may_matter(const struct filter_test *test, site_id site)
 {
 	struct trace *trace = test->trace;
 	const char *object = trace_string(trace, names_code(trace->names, site).object) ?: "";
 
-	return tests_object(test->filter) ||
+	return filter_fields(test->filter) & FIELD_BIT(OBJECT) ||
 	       !(allocator_of_code(trace, site) == ALLOCATOR_GLIBC || text_starts(object, "ld-"));
 }
 
@@ -71,14 +65,12 @@ static bool has_nameless_frame(const struct filter_test *test)
 {
 	struct trace *trace = test->trace;
 
-	for (stack_id id = test->fault->stack; id;) {
-		const struct frame *frame = catalog_frame(&trace->catalog, id);
+	STACK_EACH(frame, &trace->catalog, test->fault->stack) {
 		struct code_name name = names_code(trace->names, frame->site);
 
 		/* A frame in no object is what a walk by frame pointers makes of other data. */
 		if (name.object && !name.function && name_may_matter(test, frame->site))
 			return true;
-		id = frame->caller;
 	}
 	return false;
 }
@@ -104,8 +96,8 @@ static bool null_hides_a_value(const struct filter_test *test, enum field_id fie
 		return fault->type != FAULT_UNFINISHED;
 	case FIELD_RELEASED_BY:
 	case FIELD_RELEASED_IN:
-		return fault->refault != REFAULT_NO &&
-		       (fault->release || fault->refault == REFAULT_UNKNOWN ||
+		return fault->concluded.refault != REFAULT_NO &&
+		       (fault->concluded.release || fault->concluded.refault == REFAULT_UNKNOWN ||
 			!(test->trace->info.flags & TRACE_EXACT_MAPPINGS));
 	default:
 		return true;
@@ -182,7 +174,8 @@ static bool might_pass(struct filter *filter, struct trace *trace, enum fault_ty
 			       .evidence = EVIDENCE_NO_IP | EVIDENCE_NO_ADDRESS,
 			       .type = (uint8_t)type,
 			       .mode = (uint8_t)mode,
-			       .kind = type == FAULT_UNFINISHED ? KIND_UNFINISHED : KIND_UNKNOWN };
+			       .concluded.kind =
+				       type == FAULT_UNFINISHED ? KIND_UNFINISHED : KIND_UNKNOWN };
 	struct outcome outcome = outcome_of(filter, trace, &fault);
 
 	return outcome.unknown || outcome.passes;
@@ -192,7 +185,8 @@ const char *filter_blind_spot(struct filter *filter, struct trace *trace)
 {
 	uint32_t flags = trace->info.flags;
 
-	if (flags & TRACE_USER_ONLY && might_pass(filter, trace, FAULT_UNKNOWN, MODE_KERNEL) &&
+	if (trace_lacks(trace, GAP_USER_ONLY) &&
+	    might_pass(filter, trace, FAULT_UNKNOWN, MODE_KERNEL) &&
 	    !might_pass(filter, trace, FAULT_UNKNOWN, MODE_USER))
 		return "faults in kernel mode";
 	/* Without durations, either only completions were seen or no fault has a type. */

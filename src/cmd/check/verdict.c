@@ -73,7 +73,7 @@ static char *explain_gap(const struct check_report *report)
 		"to judge only the faults that were traced, add: --filter 'weight > 0'";
 	const struct usage *usage = report->usage;
 	const struct interval *hidden = &usage->threads.hidden[COUNT_ALL];
-	bool is_live = text_equal(trace_string(report->trace, report->trace->info.format), "live");
+	bool is_live = trace_source_has(report->trace, SOURCE_IS_LIVE);
 	enum budget_item item;
 
 	if (!any_item_is(report, VERDICT_UNSURE, &item))
@@ -155,8 +155,8 @@ static void add_scope(struct buffer *out, const struct check_report *report)
 		buffer_format(out,
 			      "With --filter only traced faults are judged, and not those that "
 			      "raise no event%s.\n",
-			      report->trace->info.flags & TRACE_USER_ONLY ? " or are in kernel mode"
-									  : "");
+			      trace_lacks(report->trace, GAP_USER_ONLY) ? " or are in kernel mode"
+									: "");
 	if (report->baseline) {
 		text_printable(out, report->baseline);
 		buffer_char(out, '\n');
@@ -195,7 +195,7 @@ static void add_hidden(struct buffer *out, const struct check_report *report)
 		out,
 		"They have no stacks. mmap, brk and malloc cause them under mlockall(MCL_FUTURE),\n"
 		"as do MAP_POPULATE, mlock, MADV_POPULATE, O_DIRECT and exec.\n");
-	if (report->trace->info.flags & TRACE_USER_ONLY)
+	if (trace_lacks(report->trace, GAP_USER_ONLY))
 		buffer_text(out, "So do read() and the like, whose faults root would see.\n");
 }
 
@@ -257,8 +257,7 @@ static void json_reasons(struct buffer *out, const struct check_report *report)
 	AUTO_FREE char *residual = explain_gap(report);
 	const char *separator = "";
 
-	json_key(out, "reasons");
-	buffer_char(out, '[');
+	json_array(out, "reasons");
 	VECTOR_EACH(doubt, &report->usage->doubts) {
 		buffer_text(out, separator);
 		text_json(out, *doubt);
@@ -268,28 +267,27 @@ static void json_reasons(struct buffer *out, const struct check_report *report)
 		buffer_text(out, separator);
 		text_json(out, residual);
 	}
-	buffer_char(out, ']');
+	json_end_array(out);
 }
 
 static void json_offenders(struct buffer *out, const struct check_report *report)
 {
 	size_t count = rank_offenders(report);
 
-	json_key(out, "offenders");
-	buffer_char(out, '[');
+	json_array(out, "offenders");
 	for (size_t i = 0; i < count; i++) {
 		const struct offender *offender = &report->usage->offenders.items[i];
 
-		buffer_text(out, i ? ",\n{" : "\n{");
+		json_row(out, !i);
 		json_number(out, "faults", offender->spent[BUDGET_FAULTS]);
 		json_number(out, "major", offender->spent[BUDGET_MAJOR]);
 		json_number(out, "stall_ns", offender->spent[BUDGET_STALL] ?: UNMEASURED);
-		json_key(out, "example");
-		buffer_char(out, '{');
+		json_object(out, "example");
 		json_fault_members(out, report->trace, &offender->slowest);
-		buffer_text(out, "}}");
+		json_end_object(out);
+		json_end_object(out);
 	}
-	buffer_char(out, ']');
+	json_end_array(out);
 }
 
 void verdict_json(struct stream *stream, const struct check_report *report)
@@ -299,25 +297,21 @@ void verdict_json(struct stream *stream, const struct check_report *report)
 	const struct budget *budget = report->budget;
 	struct buffer *out = &stream->buffer;
 
-	buffer_text(out, "{\"schema\":1");
+	json_begin(out);
+	json_number(out, "schema", 1);
 	json_text(out, "verdict", verdict_names[budget_judge(budget, usage)]);
 	json_reasons(out, report);
 	json_number(out, "threads", usage->threads.judged);
-	json_key(out, "traced_only");
-	buffer_text(out, usage->traced_only ? "true" : "false");
+	json_bool(out, "traced_only", usage->traced_only);
 	for (enum budget_item item = 0; item < BUDGET_ITEMS; item++) {
-		json_key(out, keys[item]);
-		buffer_char(out, '{');
+		json_object(out, keys[item]);
 		json_number(out, "limit",
 			    budget->is_limited[item] ? budget->limits[item] : UNMEASURED);
 		json_number(out, "traced", usage->traced[item]);
 		json_range(out, usage->bounds[item]);
-		buffer_char(out, '}');
+		json_end_object(out);
 	}
-	json_key(out, "totals");
-	buffer_char(out, '{');
-	json_totals_members(out, &report->trace->totals);
-	buffer_char(out, '}');
+	json_totals(out, "totals", report->trace);
 	json_offenders(out, report);
-	buffer_text(out, "}\n");
+	json_end(out);
 }

@@ -43,7 +43,7 @@ static struct error *apply(void *context, int id, const char *value)
 		settings->has_top = true;
 		return parse_count(value, 0, UINT32_MAX, &settings->top);
 	case FLAG_SOURCE:
-		settings->options.needs.source_lines = true;
+		settings->options.fields.named |= FIELD_BIT(SOURCE);
 		break;
 	case FLAG_SYMFS:
 		settings->options.names.symfs = value;
@@ -101,9 +101,9 @@ static void remark_on_mismatches(struct compared *old, struct compared *new)
 {
 	static const enum field_id unsteady[] = { FIELD_PID, FIELD_TID, FIELD_ADDRESS, FIELD_TIME };
 	struct trace *trace = new->pipeline.trace;
-	uint32_t differing = old->pipeline.trace->info.flags ^ trace->info.flags;
+	uint32_t differing = old->pipeline.trace->gaps.found ^ trace->gaps.found;
 
-	if (differing & TRACE_USER_ONLY)
+	if (differing & GAP_USER_ONLY)
 		remark(&trace->remarks, REMARK_NOTE,
 		       "only one of the two could see kernel-mode faults\n"
 		       "to compare like with like, add: --filter 'mode == user'");
@@ -176,7 +176,7 @@ static struct error *run(void *context, int *exit_status)
 	/* An address within an object means nothing without the object. */
 	if (group_by_has(&settings->by, FIELD_IP))
 		group_by_add(&settings->by, FIELD_OBJECT);
-	group_by_add_needs(&settings->by, &settings->options.needs);
+	group_by_request(&settings->by, &settings->options.fields);
 	TRY(read_side(&old, settings, paths[SIDE_OLD]));
 	TRY(read_side(&new, settings, paths[SIDE_NEW]));
 	remark_on_mismatches(&old, &new);

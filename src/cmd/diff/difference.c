@@ -1,5 +1,7 @@
 #include "cmd/diff/difference.h"
 
+#include "symbol/names.h"
+
 /* The functions of a stack, without the places within them. */
 struct call_path {
 	string_id object;
@@ -13,9 +15,9 @@ struct normalizer {
 	struct grouping *grouping;
 	struct trace *trace;
 	struct table paths;
-	VECTOR(uint32_t) path_of; /* By stack. */
+	SIDE_TABLE(uint32_t) path_of; /* By stack. */
 	VECTOR(stack_id) unknown; /* Scratch: frames whose paths are yet to be found. */
-	VECTOR(mapping_id) nameless; /* By the mapping of a thread's stack. */
+	SIDE_TABLE(mapping_id) nameless; /* By the mapping of a thread's stack. */
 };
 
 static stack_id steady_stack(struct normalizer *normalizer, stack_id stack)
@@ -23,7 +25,7 @@ static stack_id steady_stack(struct normalizer *normalizer, stack_id stack)
 	struct trace *trace = normalizer->trace;
 	stack_id known = stack;
 
-	for (; known && !*VECTOR_AT(&normalizer->path_of, known);
+	for (; known && !*SIDE_AT(&normalizer->path_of, &trace->catalog.frames, known);
 	     known = catalog_frame(&trace->catalog, known)->caller)
 		VECTOR_PUSH(&normalizer->unknown, known);
 
@@ -51,7 +53,7 @@ static mapping_id steady_mapping(struct normalizer *normalizer, mapping_id id)
 
 	if (catalog_mapping(catalog, id)->type != REGION_THREAD_STACK)
 		return id;
-	if (!*VECTOR_AT(&normalizer->nameless, id)) {
+	if (!*SIDE_AT(&normalizer->nameless, &catalog->mappings, id)) {
 		struct mapping mapping = *catalog_mapping(catalog, id);
 
 		mapping.region = catalog_add_string(catalog, "[stack:*]");
@@ -90,9 +92,9 @@ static void destroy(struct sink *sink)
 	struct normalizer *normalizer = CONTAINER_OF(sink, struct normalizer, sink);
 
 	table_free(&normalizer->paths);
-	VECTOR_FREE(&normalizer->path_of);
+	SIDE_FREE(&normalizer->path_of);
 	VECTOR_FREE(&normalizer->unknown);
-	VECTOR_FREE(&normalizer->nameless);
+	SIDE_FREE(&normalizer->nameless);
 	free(normalizer);
 }
 

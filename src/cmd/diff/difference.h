@@ -1,9 +1,8 @@
 /* Joins two traces' rows by name, so that address randomisation and a rebuild don't part them. */
 #pragma once
 
+#include "query/call_tree.h"
 #include "query/grouping.h"
-
-enum side { SIDE_OLD, SIDE_NEW, SIDES };
 
 /*
  * A sink that feeds `grouping` with faults stripped of what differs from run to run: stacks through

@@ -99,29 +99,28 @@ struct error *difference_json(struct stream *stream, const struct difference *di
 {
 	struct buffer *out = &stream->buffer;
 
-	buffer_text(out, "{\"schema\":1,\"totals\":{");
-	for (size_t side = 0; side < SIDES; side++) {
-		json_key(out, side_names[side]);
-		buffer_char(out, '{');
-		json_totals_members(out, &grouping_trace(difference->groupings[side])->totals);
-		buffer_char(out, '}');
-	}
-	buffer_text(out, "},\"rows\":[");
+	json_begin(out);
+	json_number(out, "schema", 1);
+	json_object(out, "totals");
+	for (size_t side = 0; side < SIDES; side++)
+		json_totals(out, side_names[side], grouping_trace(difference->groupings[side]));
+	json_end_object(out);
+	json_array(out, "rows");
 	VECTOR_EACH(row, &difference->rows) {
 		enum side spelled = difference_row_side(row);
 
 		TRY(stream_drain(stream));
-		buffer_text(out, row == difference->rows.items ? "\n{" : ",\n{");
+		json_row(out, row == difference->rows.items);
 		json_row_fields(out, difference->groupings[spelled], row->rows[spelled]);
 		for (size_t side = 0; side < SIDES; side++) {
-			json_key(out, side_names[side]);
-			buffer_char(out, '{');
+			json_object(out, side_names[side]);
 			json_row_figures(out, row->figures[side]);
-			buffer_char(out, '}');
+			json_end_object(out);
 		}
-		buffer_char(out, '}');
+		json_end_object(out);
 	}
-	buffer_text(out, "]}\n");
+	json_end_array(out);
+	json_end(out);
 	return NULL;
 }
 

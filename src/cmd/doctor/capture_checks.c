@@ -3,6 +3,7 @@
 #include "cmd/doctor/checks.h"
 #include "cmd/doctor/self_test.h"
 #include "linux/tracefs.h"
+#include "live/session/perf_open.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -155,7 +156,8 @@ static struct error *try_locked_memory(struct examination *examination, char **d
 static struct error *try_stacks(struct examination *examination, char **detail)
 {
 	struct self_test self_test = self_test_run(
-		&(struct needs){ .stacks = STACKS_DWARF, .max_stack = 8 }, ENGINE_PERF);
+		&(struct needs){ .wanted = NEED_STACKS, .stacks = STACKS_DWARF, .max_stack = 8 },
+		ENGINE_PERF);
 
 	*detail = string_copy("unwound the known faults' stacks");
 	/* Copies of the stack may be dropped where rings are small, and one shows that they work.
@@ -194,7 +196,7 @@ static struct error *try_unmapping(struct examination *examination, char **detai
 static struct error *try_syscalls(struct examination *examination, char **detail)
 {
 	struct self_test self_test =
-		self_test_run(&(struct needs){ .syscalls = true }, ENGINE_PERF);
+		self_test_run(&(struct needs){ .wanted = NEED_SYSCALLS }, ENGINE_PERF);
 
 	*detail = string_format("saw %u syscalls between the faults", self_test.syscalls);
 	error_free(self_test.error);
@@ -252,7 +254,7 @@ static const struct {
 
 void checks_of_capture(struct checks *checks)
 {
-	struct examination examination = { self_test_run(&(struct needs){ .access = true },
+	struct examination examination = { self_test_run(&(struct needs){ .wanted = NEED_ACCESS },
 							 ENGINE_PERF) };
 	bool can_trace = !examination.basic.error;
 

@@ -11,7 +11,7 @@ static struct error *examine_input(struct options *options, enum format format)
 {
 	AUTO_PIPELINE pipeline = { 0 };
 
-	options->needs.inventory = true;
+	options->needs.wanted |= NEED_ANY_INPUT;
 	TRY(pipeline_open(&pipeline, options));
 	TRY(pipeline_open_output(&pipeline, format == FORMAT_JSON));
 	return pipeline_run(&pipeline, input_summary_create(pipeline.trace, pipeline.output,

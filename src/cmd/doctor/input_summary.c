@@ -35,9 +35,10 @@ static uint64_t all_samples(const struct trace *trace)
 	return samples;
 }
 
-static uint64_t span_ns(const struct trace_info *info)
+static uint64_t span_ns(const struct trace *trace)
 {
-	return info->flags & TRACE_NO_TIMES || !info->end_ns || info->end_ns < info->start_ns
+	const struct trace_info *info = &trace->info;
+	return trace_lacks(trace, GAP_NO_TIMES) || !info->end_ns || info->end_ns < info->start_ns
 		       ? UNMEASURED
 		       : info->end_ns - info->start_ns;
 }
@@ -54,28 +55,20 @@ static struct shown show_start(const struct trace_info *info)
 	return shown;
 }
 
-static void json_flag(struct buffer *out, const char *name, bool value)
-{
-	json_key(out, name);
-	buffer_text(out, value ? "true" : "false");
-}
-
 static void write_json_events(struct buffer *out, const struct trace *trace)
 {
-	json_key(out, "events");
-	buffer_char(out, '[');
+	json_array(out, "events");
 	VECTOR_EACH(event, &trace->samples.events) {
 		buffer_text(out, event == trace->samples.events.items ? "" : ",");
 		text_json(out, trace_string(trace, event->name));
 	}
-	buffer_char(out, ']');
-	json_key(out, "event_samples");
-	buffer_char(out, '[');
+	json_end_array(out);
+	json_array(out, "event_samples");
 	VECTOR_EACH(event, &trace->samples.events) {
 		buffer_text(out, event == trace->samples.events.items ? "" : ",");
 		buffer_decimal(out, event->samples);
 	}
-	buffer_char(out, ']');
+	json_end_array(out);
 }
 
 static void write_json(const struct input_summary *summary)
@@ -85,10 +78,10 @@ static void write_json(const struct input_summary *summary)
 	struct buffer *out = &summary->output->buffer;
 	struct shown start = show_start(info);
 
-	buffer_char(out, '{');
-	json_text(out, "format", trace_string(trace, info->format));
+	json_begin(out);
+	json_text(out, "format", trace_formats[trace->format].name);
 	json_text(out, "arch", trace_string(trace, info->arch));
-	json_flag(out, "complete", !(info->flags & TRACE_INCOMPLETE));
+	json_bool(out, "complete", !trace_lacks(trace, GAP_DAMAGED));
 	json_number(out, "samples", all_samples(trace));
 	json_number(out, "faults", totals_faults(&trace->totals));
 	write_json_events(out, trace);
@@ -98,16 +91,16 @@ static void write_json(const struct input_summary *summary)
 	json_text(out, "invocation", trace_string(trace, info->invocation));
 	json_text(out, "engine", trace_string(trace, info->engine));
 	json_text(out, "started", start.text[0] ? start.text : NULL);
-	json_number(out, "span_ns", span_ns(info));
+	json_number(out, "span_ns", span_ns(trace));
 	json_number(out, "page_size", info->page_size ?: UNMEASURED);
 	json_number(out, "lost", trace->totals.lost);
-	json_flag(out, "addresses", summary->has_addresses);
-	json_flag(out, "durations", trace->totals.timed);
-	json_flag(out, "stacks", summary->has_stacks);
-	json_flag(out, "sampled", info->flags & TRACE_SAMPLED);
-	json_flag(out, "user_only", info->flags & TRACE_USER_ONLY);
-	json_flag(out, "privileged", info->flags & TRACE_PRIVILEGED);
-	buffer_text(out, "}\n");
+	json_bool(out, "addresses", summary->has_addresses);
+	json_bool(out, "durations", trace->totals.timed);
+	json_bool(out, "stacks", summary->has_stacks);
+	json_bool(out, "sampled", trace_lacks(trace, GAP_SAMPLED));
+	json_bool(out, "user_only", trace_lacks(trace, GAP_USER_ONLY));
+	json_bool(out, "privileged", info->flags & TRACE_PRIVILEGED);
+	json_end(out);
 }
 
 static void write_row(struct buffer *out, const char *label, const char *value)
@@ -129,7 +122,7 @@ static void write_abilities(const struct input_summary *summary)
 		{ "addresses", summary->has_addresses },
 		{ "durations", trace->totals.timed },
 		{ "call stacks", summary->has_stacks },
-		{ "kernel-mode faults", !(trace->info.flags & TRACE_USER_ONLY) },
+		{ "kernel-mode faults", !trace_lacks(trace, GAP_USER_ONLY) },
 	};
 	AUTO_BUFFER held = { 0 };
 	AUTO_BUFFER lacked = { 0 };
@@ -150,8 +143,8 @@ static void write_text(const struct input_summary *summary)
 	struct buffer *out = &summary->output->buffer;
 	AUTO_FREE char *headline = coverage_headline(trace);
 
-	write_row(out, "format", trace_string(trace, info->format));
-	write_row(out, "complete", info->flags & TRACE_INCOMPLETE ? "no" : "yes");
+	write_row(out, "format", trace_formats[trace->format].name);
+	write_row(out, "complete", trace_lacks(trace, GAP_DAMAGED) ? "no" : "yes");
 	write_row(out, "host", trace_string(trace, info->host));
 	write_row(out, "kernel", trace_string(trace, info->kernel));
 	write_row(out, "arch", trace_string(trace, info->arch));
@@ -161,7 +154,7 @@ static void write_text(const struct input_summary *summary)
 	write_row(out, "engine", trace_string(trace, info->engine));
 	write_row(out, "started", show_start(info).text);
 	write_row(out, "lasted",
-		  span_ns(info) == UNMEASURED ? NULL : show_time(span_ns(info)).text);
+		  span_ns(trace) == UNMEASURED ? NULL : show_time(span_ns(trace)).text);
 	write_row(out, "samples", show_count(all_samples(trace)).text);
 	VECTOR_EACH(event, &trace->samples.events) {
 		buffer_format(out, "%12s ", show_count(event->samples).text);

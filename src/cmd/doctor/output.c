@@ -70,7 +70,7 @@ void checks_write_json(struct buffer *out, const struct checks *checks)
 	static const char *const words[] = { "true", "false", "null" };
 	struct whereabouts here = whereabouts();
 
-	buffer_char(out, '{');
+	json_begin(out);
 	json_number(out, "schema", 1);
 	json_text(out, "kernel", here.system.release);
 	json_text(out, "arch", here.system.machine);
@@ -81,10 +81,9 @@ void checks_write_json(struct buffer *out, const struct checks *checks)
 		buffer_format(out, "%" PRId64, here.paranoid);
 	else
 		buffer_text(out, "null");
-	json_key(out, "checks");
-	buffer_char(out, '[');
+	json_array(out, "checks");
 	VECTOR_EACH(check, &checks->checks) {
-		buffer_text(out, check == checks->checks.items ? "{" : ",{");
+		json_object(out, NULL);
 		json_text(out, "id", check->id);
 		json_key(out, "available");
 		buffer_text(out, words[check->result]);
@@ -92,7 +91,8 @@ void checks_write_json(struct buffer *out, const struct checks *checks)
 		json_text(out, "lost", check->result == CHECK_FAILS ? check->loses : NULL);
 		json_text(out, "fix", check->fix);
 		json_text(out, "command", check->command);
-		buffer_char(out, '}');
+		json_end_object(out);
 	}
-	buffer_text(out, "]}\n");
+	json_end_array(out);
+	json_end(out);
 }

@@ -1,5 +1,7 @@
 #include "cmd/doctor/self_test.h"
 
+#include "pipeline/pipeline.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -13,6 +15,7 @@ enum { PAGES = SELF_TEST_USER_FAULTS + SELF_TEST_KERNEL_FAULTS };
 
 struct watcher {
 	struct sink sink;
+	struct options options;
 	struct trace *trace;
 	struct self_test self_test;
 	char *pages;
@@ -52,7 +55,7 @@ static void count(struct watcher *watcher, const struct fault *fault)
 	self_test->sized += fault->page_shift != 0;
 	self_test->with_frame += (fault->evidence & EVIDENCE_OWN_FRAME) != 0;
 	self_test->with_cgroup += catalog_task(catalog, fault->task)->cgroup != 0;
-	self_test->with_access += fault->access == ACCESS_WRITE;
+	self_test->with_access += fault->observed_access == ACCESS_WRITE;
 	self_test->with_callers += catalog_frame(catalog, fault->stack)->caller != 0;
 }
 
@@ -85,28 +88,24 @@ static struct error *on_tick(struct sink *sink, uint64_t now_ns)
 	return NULL;
 }
 
-static struct error *watch(struct watcher *watcher, int32_t child, enum engine engine)
+static struct error *watch(struct watcher *watcher, int32_t child)
 {
-	struct target target = { .kind = TARGET_PROCESSES,
-				 .ids = { &child, 1, 1 },
-				 .duration_ns = PATIENCE_NS };
-	struct capture_options options = { .engine = engine, .period = 1 };
-	const struct remarks *remarks = &watcher->trace->remarks;
-	struct session *live;
+	AUTO_PIPELINE pipeline = { 0 };
 
-	TRY(live_open(&target, &options, watcher->trace, &live));
-	watcher->self_test.ring_bytes = rings_size(session_events(live)->rings, RING_FAULTS);
-	VECTOR_EACH(text, &remarks->said.texts)
-		watcher->self_test.rings_shrank |= *text && strstr(*text, "locked-memory");
+	watcher->options.target = (struct target){ .kind = TARGET_PROCESSES,
+						   .ids = { &child, 1, 1 },
+						   .duration_ns = PATIENCE_NS };
+	TRY(pipeline_open(&pipeline, &watcher->options));
 
-	struct source *source = live_source(live);
-	struct error *error = source->run(source, &watcher->sink);
+	const struct rings *rings = session_events(pipeline.live.session)->rings;
 
-	source_destroy(source);
-	return error;
+	watcher->trace = pipeline.trace;
+	watcher->self_test.ring_bytes = rings_size(rings, RING_FAULTS);
+	watcher->self_test.rings_shrank = rings_shrank(rings);
+	return pipeline_run(&pipeline, &watcher->sink);
 }
 
-static struct error *fork_and_watch(struct watcher *watcher, enum engine engine)
+static struct error *fork_and_watch(struct watcher *watcher)
 {
 	int gate[2];
 
@@ -123,7 +122,7 @@ static struct error *fork_and_watch(struct watcher *watcher, enum engine engine)
 	watcher->gate = gate[1];
 
 	struct error *error = child < 0 ? error_errno(errno, "cannot start a process to trace")
-					: watch(watcher, child, engine);
+					: watch(watcher, child);
 
 	close(gate[0]);
 	cleanup_close(&watcher->gate);
@@ -137,16 +136,17 @@ struct self_test self_test_run(const struct needs *needs, enum engine engine)
 	size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
 	struct watcher watcher = {
 		.sink = { .faults = on_faults, .notice = on_notice, .tick = on_tick },
-		.trace = trace_create(needs, &(struct names_options){ .live = true }),
+		.options = { .invocation = "pgflt doctor",
+			     .is_live = true,
+			     .capture = { .engine = engine, .period = 1 },
+			     .fields.shown = FIELD_BIT(CGROUP),
+			     .needs = *needs },
 		.pages = mmap(NULL, PAGES * page_size, PROT_READ | PROT_WRITE,
 			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
 		.page_size = page_size,
 	};
 
-	watcher.trace->info.invocation =
-		catalog_add_string(&watcher.trace->catalog, "pgflt doctor");
-	watcher.self_test.error = fork_and_watch(&watcher, engine);
+	watcher.self_test.error = fork_and_watch(&watcher);
 	munmap(watcher.pages, PAGES * page_size);
-	trace_destroy(watcher.trace);
 	return watcher.self_test;
 }

@@ -1,7 +1,7 @@
 /* Finds out what a capture can do here by making one, of a child whose faults are known. */
 #pragma once
 
-#include "live/session/session.h"
+#include "trace/trace.h"
 
 enum { SELF_TEST_USER_FAULTS = 16, SELF_TEST_KERNEL_FAULTS = 4 };
 

@@ -63,8 +63,9 @@ static struct error *run(void *context, int *exit_status)
 	if (format->makes_folder && (!options->output || to_stdout))
 		return error_remedy(error_new("%s is written as a folder", format->name),
 				    "name one with -o");
-	if (format->add_needs)
-		format->add_needs(&options->needs);
+	options->fields.shown |= format->fields.shown;
+	options->fields.named |= format->fields.named;
+	options->needs.wanted |= format->needs;
 	options->target.command_output_to_stderr = to_stdout;
 	TRY(pipeline_open(&pipeline, options));
 	TRY(open_output(&pipeline, format));

@@ -115,7 +115,7 @@ const struct export_format folded_export = {
 	.name = "folded",
 	.extensions = ".folded .collapsed",
 	.has_weights = true,
-	.add_needs = stack_totals_add_needs,
+	.fields.named = FIELD_BIT(STACK),
 	.create = create_folded,
 };
 
@@ -123,6 +123,6 @@ const struct export_format svg_export = {
 	.name = "svg",
 	.extensions = ".svg",
 	.has_weights = true,
-	.add_needs = stack_totals_add_needs,
+	.fields.named = FIELD_BIT(STACK),
 	.create = create_svg,
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/stream.h"
+#include "query/fields.h"
 #include "trace/trace.h"
 
 struct export_request {
@@ -19,7 +20,8 @@ struct export_format {
 	bool is_binary;
 	bool makes_folder; /* At `path`, which is then never NULL or "-". */
 	bool has_weights; /* It heeds `by_stall`. */
-	void (*add_needs)(struct needs *needs); /* Before the source is opened. May be NULL. */
+	struct field_request fields;
+	uint32_t needs; /* enum need, beyond what the fields imply. */
 	struct error *(*create)(const struct export_request *request, struct sink **sink);
 };
 

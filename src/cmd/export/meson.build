@@ -1,2 +1,10 @@
-sources += files('command.c', 'flames.c', 'formats.c', 'pprof.c', 'rows.c', 'trace_json.c')
+sources += files(
+  'command.c',
+  'ctf.c',
+  'flames.c',
+  'formats.c',
+  'pprof.c',
+  'rows.c',
+  'trace_json.c',
+)
 subdir('html')

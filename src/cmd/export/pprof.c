@@ -3,6 +3,7 @@
 #include "cmd/export/formats.h"
 #include "query/stack_totals.h"
 #include "render/coverage.h"
+#include "symbol/frames.h"
 
 #if HAVE_ZLIB
 #define ZLIB_CONST
@@ -148,8 +149,7 @@ static void describe_site(struct profile *profile, struct buffer *location, site
 {
 	struct trace *trace = profile->trace;
 	const struct site *site = catalog_site(&trace->catalog, id);
-	struct source_lines source = trace->needs.source_lines ? names_source(trace->names, id)
-							       : (struct source_lines){ 0 };
+	struct source_lines source = site_frames(trace, id);
 	AUTO_BUFFER name = { 0 };
 
 	put_number(location, LOCATION_MAPPING, mapping_of(profile, site->object));
@@ -159,7 +159,7 @@ static void describe_site(struct profile *profile, struct buffer *location, site
 			 trace_string(trace, source.lines[i].place));
 	frame_name(&name, trace, id);
 	put_line(profile, location, buffer_string(&name),
-		 source.count ? trace_string(trace, source.lines[source.count - 1].place) : NULL);
+		 trace_string(trace, source.lines[source.count - 1].place));
 }
 
 static void put_location(struct profile *profile, struct buffer *locations, uint64_t id)
@@ -316,6 +316,6 @@ const struct export_format pprof_export = {
 	.name = "pprof",
 	.extensions = ".pb.gz .pprof .pprof.gz .pb .prof",
 	.is_binary = true,
-	.add_needs = stack_totals_add_needs,
+	.fields = { FIELD_BIT(KIND) | FIELD_BIT(REGION), FIELD_BIT(STACK) },
 	.create = create,
 };

@@ -8,7 +8,7 @@ struct events {
 	struct sink sink;
 	struct trace *trace;
 	struct stream *stream;
-	VECTOR(bool) named; /* By task. */
+	SIDE_TABLE(bool) named; /* By task. */
 	struct buffer text;
 	bool any;
 };
@@ -30,7 +30,7 @@ static void begin_event(struct events *events, const char *phase, const char *na
 {
 	struct buffer *out = &events->stream->buffer;
 
-	buffer_text(out, events->any ? ",\n{" : "\n{");
+	json_row(out, !events->any);
 	events->any = true;
 	json_text(out, "ph", phase);
 	json_text(out, "name", name);
@@ -43,9 +43,10 @@ static void add_name(struct events *events, const char *what, const struct task 
 	struct buffer *out = &events->stream->buffer;
 
 	begin_event(events, "M", what, task);
-	buffer_text(out, ",\"args\":{");
+	json_object(out, "args");
 	json_text(out, "name", trace_string(events->trace, task->comm));
-	buffer_text(out, "}}");
+	json_end_object(out);
+	json_end_object(out);
 }
 
 static void add_stack(struct events *events, stack_id stack)
@@ -53,15 +54,13 @@ static void add_stack(struct events *events, stack_id stack)
 	struct buffer *out = &events->stream->buffer;
 	const struct catalog *catalog = &events->trace->catalog;
 
-	json_key(out, "stack");
-	for (char before = '['; stack;
-	     stack = catalog_frame(catalog, stack)->caller, before = ',') {
+	json_array(out, "stack");
+	STACK_EACH(frame, catalog, stack) {
 		events->text.size = 0;
-		frame_name(&events->text, events->trace, catalog_frame(catalog, stack)->site);
-		buffer_char(out, before);
-		text_json(out, buffer_string(&events->text));
+		frame_name(&events->text, events->trace, frame->site);
+		json_text(out, NULL, buffer_string(&events->text));
 	}
-	buffer_char(out, ']');
+	json_end_array(out);
 }
 
 static void add_fault(struct events *events, const struct fault *fault)
@@ -69,7 +68,7 @@ static void add_fault(struct events *events, const struct fault *fault)
 	struct trace *trace = events->trace;
 	struct buffer *out = &events->stream->buffer;
 	const struct task *task = catalog_task(&trace->catalog, fault->task);
-	bool *named = VECTOR_AT(&events->named, fault->task);
+	bool *named = SIDE_AT(&events->named, &trace->catalog.tasks, fault->task);
 	bool timed = fault->duration_ns != UNMEASURED;
 
 	if (!*named && task->comm) {
@@ -82,25 +81,24 @@ static void add_fault(struct events *events, const struct fault *fault)
 	frame_name(&events->text, trace, fault->site);
 	/* Without a duration it is an instant, not a slice that took no time. */
 	begin_event(events, timed ? "X" : "i", buffer_string(&events->text), task);
-	json_text(out, "cat", fault_kind_names[fault->kind]);
+	json_text(out, "cat", fault_kind_names[fault->concluded.kind]);
 	add_microseconds(out, "ts", trace_elapsed_ns(trace, fault->time_ns));
 	if (timed)
 		add_microseconds(out, "dur", fault->duration_ns);
 	else
 		json_text(out, "s", "t");
-	buffer_text(out, ",\"args\":{");
+	json_object(out, "args");
 	for (size_t i = 0; i < COUNT_OF(arguments); i++) {
 		const struct field *field = &fields[arguments[i]];
 		uint64_t value;
 
-		if (field->get(trace, fault, &value)) {
-			json_key(out, field->name);
-			json_value(out, trace, field, true, value);
-		}
+		if (field->get(trace, fault, &value))
+			json_field(out, trace, field, true, value);
 	}
 	if (fault->stack)
 		add_stack(events, fault->stack);
-	buffer_text(out, "}}");
+	json_end_object(out);
+	json_end_object(out);
 }
 
 static struct error *add_faults(struct sink *sink, struct fault *faults, size_t count)
@@ -123,9 +121,11 @@ static struct error *add_loss(struct sink *sink, const struct notice *notice)
 		return NULL;
 	begin_event(events, "i", "records lost", &(struct task){ 0 });
 	add_microseconds(out, "ts", trace_elapsed_ns(events->trace, notice->time_ns));
-	buffer_text(out, ",\"s\":\"g\",\"args\":{");
+	json_text(out, "s", "g");
+	json_object(out, "args");
 	json_number(out, "faults", notice->loss.faults);
-	buffer_text(out, "}}");
+	json_end_object(out);
+	json_end_object(out);
 	return stream_drain(events->stream);
 }
 
@@ -134,9 +134,10 @@ static struct error *finish(struct sink *sink)
 	struct events *events = CONTAINER_OF(sink, struct events, sink);
 	struct buffer *out = &events->stream->buffer;
 
-	buffer_text(out, "\n],\"otherData\":{");
-	json_totals_members(out, &events->trace->totals);
-	buffer_text(out, "}}\n");
+	buffer_char(out, '\n');
+	json_end_array(out);
+	json_totals(out, "otherData", events->trace);
+	json_end(out);
 	return NULL;
 }
 
@@ -144,7 +145,7 @@ static void destroy(struct sink *sink)
 {
 	struct events *events = CONTAINER_OF(sink, struct events, sink);
 
-	VECTOR_FREE(&events->named);
+	SIDE_FREE(&events->named);
 	buffer_free(&events->text);
 	free(events);
 }
@@ -158,7 +159,9 @@ static struct error *create(const struct export_request *request, struct sink **
 		request->trace,
 		request->stream
 	};
-	buffer_text(&request->stream->buffer, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
+	json_begin(&request->stream->buffer);
+	json_text(&request->stream->buffer, "displayTimeUnit", "ns");
+	json_array(&request->stream->buffer, "traceEvents");
 	*sink = &events->sink;
 	return NULL;
 }
@@ -166,5 +169,6 @@ static struct error *create(const struct export_request *request, struct sink **
 const struct export_format trace_json_export = {
 	.name = "trace-json",
 	.extensions = ".json",
+	.fields.shown = FIELD_BIT(KIND) | FIELD_BIT(ACCESS) | FIELD_BIT(REGION),
 	.create = create,
 };

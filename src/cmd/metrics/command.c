@@ -2,7 +2,6 @@
 #include "cli/count_options.h"
 #include "cmd/metrics/metrics.h"
 #include "pipeline/pipeline.h"
-#include "pipeline/process_counter.h"
 
 #define DEFAULT_INTERVAL_NS (10 * NS_PER_S)
 #define DEFAULT_IDLE_NS (600 * NS_PER_S)
@@ -11,7 +10,6 @@ enum { DEFAULT_LABEL_SETS = 200, MAX_LABEL_SETS = 100000 };
 
 struct settings {
 	struct options options;
-	const char *textfile;
 	uint64_t interval_ns;
 	uint64_t idle_ns;
 	uint64_t label_sets;
@@ -36,7 +34,7 @@ static struct error *apply(void *context, int id, const char *value)
 
 	switch ((enum metrics_flag)id) {
 	case FLAG_TEXTFILE:
-		settings->textfile = value;
+		settings->options.output = value;
 		break;
 	case FLAG_INTERVAL:
 		return count_options_interval(value, &settings->interval_ns);
@@ -57,12 +55,12 @@ static struct error *run(void *context, int *exit_status)
 	struct metrics metrics = {
 		.counts_sink.interval_ns = settings->interval_ns ?: DEFAULT_INTERVAL_NS,
 		.sets.limit = (size_t)settings->label_sets ?: DEFAULT_LABEL_SETS,
-		.path = settings->textfile,
+		.path = options->output,
 		.idle_ns = settings->idle_ns ?: DEFAULT_IDLE_NS,
 	};
 	AUTO_PIPELINE pipeline = { 0 };
 
-	if (!settings->textfile || !*settings->textfile)
+	if (!options->output || !*options->output)
 		return error_remedy(error_new("there is no file to write"),
 				    "give one that node-exporter reads, such as: --textfile "
 				    "/var/lib/prometheus/node-exporter/pgflt.prom");
@@ -71,14 +69,12 @@ static struct error *run(void *context, int *exit_status)
 	if (!options->is_live)
 		metrics.counts_sink.due_ns = UINT64_MAX;
 	TRY(pipeline_open(&pipeline, options));
-	TRY(input_check_spared(pipeline.input, settings->textfile));
 	metrics.trace = pipeline.trace;
 	if (options->is_live && options->selection.filter)
 		remark(&pipeline.trace->remarks, REMARK_NOTE,
 		       "with --filter each fault is placed, so memory grows as processes come and "
 		       "go\nto leave it running, choose with -G, -p or -u instead");
-	TRY(pipeline_run(&pipeline, process_counter_create(pipeline.trace, false,
-							   &metrics.counts_sink, &metrics.sink)));
+	TRY(pipeline_run(&pipeline, &metrics.sink));
 	*exit_status = pipeline.trace->exit_status;
 	return NULL;
 }

@@ -100,7 +100,7 @@ static void add_own_figures(struct buffer *out, const struct metrics *metrics, b
 	buffer_text(out, "pgflt_info{version=\"" PGFLT_VERSION "\",");
 	label_append(out, "engine", trace_string(trace, trace->info.engine) ?: "");
 	buffer_format(out, ",modes=\"%s\"} 1\n",
-		      trace->info.flags & TRACE_USER_ONLY ? "user" : "all");
+		      trace_lacks(trace, GAP_USER_ONLY) ? "user" : "all");
 }
 
 static void add_everything(struct buffer *out, const struct metrics *metrics, bool running)

@@ -1,12 +1,10 @@
 #include "cli/command.h"
 #include "cmd/path/sink.h"
-#include "live/kernel_path/methods.h"
 #include "pipeline/pipeline.h"
 
 struct settings {
 	struct options options;
 	struct path_style style;
-	enum path_method method;
 };
 
 enum path_flag { FLAG_SUMMARY, FLAG_DEPTH, FLAG_METHOD };
@@ -34,7 +32,7 @@ static struct error *apply(void *context, int id, const char *value)
 		break;
 	case FLAG_METHOD:
 		TRY(flags_choose(value, "auto|function_graph|tracepoints", &index));
-		settings->method = (enum path_method)index;
+		settings->options.capture.path_method = (enum path_method)index;
 		break;
 	}
 	return NULL;
@@ -58,11 +56,10 @@ static struct error *run(void *context, int *exit_status)
 			"leave out --light, -c and --engine; use --filter or --max-events");
 	style->format = (enum path_format)format;
 	style->depth = style->depth ?: MAX_PATH_DEPTH;
-	options->needs.paths = true;
-	options->needs.refaults |= style->format == PATH_JSON && !style->summary;
+	options->needs.wanted |= NEED_PATHS;
+	options->fields.shown =
+		style->format == PATH_JSON && !style->summary ? ALL_FIELDS : LINE_FIELDS;
 	TRY(pipeline_open(&pipeline, options));
-	TRY(path_source_wrap(&pipeline.source, pipeline.live, pipeline.trace, settings->method,
-			     &options->names));
 	TRY(pipeline_open_output(&pipeline, style->format != PATH_TEXT));
 	style->line = (struct line_style){ .colour = pipeline.output->colour,
 					   .full_paths = options->full_paths };

@@ -21,22 +21,17 @@ static struct path_sink *paths_of(struct sink *sink)
 	return CONTAINER_OF(sink, struct path_sink, sink);
 }
 
-static bool is_engine(const struct trace *trace, const char *name)
-{
-	return text_equal(trace_string(trace, trace->info.engine) ?: "", name);
-}
-
 /* NULL for an input that has no paths. The caller frees it. */
 static char *describe_method(const struct trace *trace)
 {
 	if (!trace->paths.are_given)
 		return NULL;
-	if (is_engine(trace, "function_graph"))
+	if (trace->engine == ENGINE_FUNCTION_GRAPH)
 		return string_copy("function_graph, which sees every call that wasn't inlined.\n"
 				   "Times include its cost, which grows with the number of calls.");
-	if (is_engine(trace, "coresight"))
+	if (trace_source_has(trace, SOURCE_PATHS_ARE_BRANCHES))
 		return string_copy("coresight, the processor's own trace of its branches.");
-	if (!is_engine(trace, "tracepoints"))
+	if (!trace_source_has(trace, SOURCE_PATHS_ARE_PARTIAL))
 		return NULL;
 	return string_format(
 		"tracepoints, whose call chains show only part of the path.\n"
@@ -65,13 +60,13 @@ static struct error *begin(struct path_sink *paths)
 	} else if (paths->style.format == PATH_FOLDED) {
 		remark(&trace->remarks, REMARK_NOTE, "method: %s", method);
 	} else {
-		buffer_text(out, "{\"schema\":1");
+		json_begin(out);
+		json_number(out, "schema", 1);
 		json_text(out, "engine", trace_string(trace, trace->info.engine));
-		buffer_format(out, ",\"partial\":%s",
-			      is_engine(trace, "tracepoints") ? "true" : "false");
+		json_bool(out, "partial", trace_source_has(trace, SOURCE_PATHS_ARE_PARTIAL));
 		json_number(out, "tracepoint_cost_ns",
 			    trace->paths.tracepoint_cost_ns ?: UNMEASURED);
-		buffer_text(out, ",\"faults\":[");
+		json_array(out, "faults");
 	}
 	return NULL;
 }
@@ -91,10 +86,10 @@ static void show(struct path_sink *paths, const struct fault *fault, const struc
 		path_text(out, paths->trace, path, paths->style.depth);
 		return;
 	}
-	buffer_text(out, paths->shown++ ? ",\n{" : "\n{");
+	json_row(out, !paths->shown++);
 	json_fault_members(out, paths->trace, fault);
 	path_json(out, paths->trace, path, paths->style.depth);
-	buffer_char(out, '}');
+	json_end_object(out);
 }
 
 static struct error *on_faults(struct sink *sink, struct fault *faults, size_t count)
@@ -108,13 +103,15 @@ static struct error *on_faults(struct sink *sink, struct fault *faults, size_t c
 		bool completed = fault->type == FAULT_MINOR || fault->type == FAULT_MAJOR;
 		/* A fault may well pass no tracepoint, but it can't do without a call. */
 		bool is_whole = path && !path->is_cut &&
-				(path->calls.count || is_engine(paths->trace, "tracepoints"));
+				(path->calls.count ||
+				 trace_source_has(paths->trace, SOURCE_PATHS_ARE_PARTIAL));
 
 		paths->incomplete += completed && !is_whole;
 		if (!merges(paths))
 			show(paths, fault, path);
 		else if (path && path->calls.count)
-			path_tree_add(&paths->tree, fault->kind, path, paths->style.depth);
+			path_tree_add(&paths->tree, fault->concluded.kind, path,
+				      paths->style.depth);
 		else
 			paths->pathless++;
 		TRY(stream_drain(paths->stream));
@@ -158,15 +155,13 @@ static struct error *finish(struct sink *sink)
 			buffer_format(out, "\nNo calls were seen in %s more fault%s.\n",
 				      show_count(paths->pathless).text, plural(paths->pathless));
 	} else {
-		buffer_char(out, ']');
+		json_end_array(out);
 		if (paths->style.summary) {
-			json_key(out, "kinds");
 			path_tree_json(out, paths->trace, &paths->tree);
 			json_number(out, "faults_without_calls", paths->pathless);
 		}
-		buffer_text(out, ",\"totals\":{");
-		json_totals_members(out, &paths->trace->totals);
-		buffer_text(out, "}}\n");
+		json_totals(out, "totals", paths->trace);
+		json_end(out);
 	}
 	TRY(stream_flush(paths->stream));
 	remark_on_gaps(paths);
@@ -175,7 +170,7 @@ static struct error *finish(struct sink *sink)
 
 static void destroy(struct sink *sink)
 {
-	path_tree_free(&paths_of(sink)->tree);
+	call_tree_free(&paths_of(sink)->tree.calls);
 	free(paths_of(sink));
 }
 
@@ -190,6 +185,6 @@ struct sink *path_sink_create(struct trace *trace, struct stream *stream,
 		stream,
 		*style
 	};
-	path_tree_init(&paths->tree);
+	call_tree_init(&paths->tree.calls);
 	return &paths->sink;
 }

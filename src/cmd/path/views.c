@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "render/values.h"
 
+#include <inttypes.h>
+
 static void add_name(struct buffer *out, const struct trace *trace, string_id function,
 		     uint64_t address)
 {
@@ -61,17 +63,25 @@ void path_text(struct buffer *out, const struct trace *trace, const struct kerne
 static void open_json_call(struct buffer *out, const struct trace *trace,
 			   const struct kernel_call *call)
 {
-	buffer_text(out, out->bytes[out->size - 1] == '[' ? "{" : ",{");
+	json_object(out, NULL);
 	json_text(out, "function", trace_string(trace, call->function));
 	if (!call->function || call->flags & CALL_TARGET) {
-		buffer_text(out, ",\"address\":\"");
-		buffer_hex(out, call->address);
-		buffer_char(out, '"');
+		json_key(out, "address");
+		buffer_format(out, "\"0x%" PRIx64 "\"", call->address);
 	}
 	json_number(out, "duration_ns", call->duration_ns);
-	buffer_text(out, call->flags & CALL_INTERRUPT ? ",\"interrupt\":true" : "");
-	buffer_text(out, call->flags & CALL_TRACEPOINT ? ",\"tracing\":true" : "");
-	buffer_text(out, call->flags & CALL_TARGET ? ",\"branch_target\":true" : "");
+	if (call->flags & CALL_INTERRUPT)
+		json_bool(out, "interrupt", true);
+	if (call->flags & CALL_TRACEPOINT)
+		json_bool(out, "tracing", true);
+	if (call->flags & CALL_TARGET)
+		json_bool(out, "branch_target", true);
+}
+
+static void close_json_call(struct buffer *out)
+{
+	json_end_array(out);
+	json_end_object(out);
 }
 
 void path_json(struct buffer *out, const struct trace *trace, const struct kernel_path *path,
@@ -82,31 +92,26 @@ void path_json(struct buffer *out, const struct trace *trace, const struct kerne
 
 	path = path ?: &missing;
 	json_number(out, "tracing_ns", if_whole_cost(trace, path_tracing_ns(path)));
-	json_key(out, "calls_missing");
-	buffer_text(out, path->is_cut ? "true" : "false");
-	buffer_text(out, ",\"calls\":[");
+	json_bool(out, "calls_missing", path->is_cut);
+	json_array(out, "calls");
 	VECTOR_EACH(call, &path->calls) {
 		if (call->depth >= depth)
 			continue;
 		for (; open > call->depth; open--)
-			buffer_text(out, "]}");
+			close_json_call(out);
 		open_json_call(out, trace, call);
-		buffer_text(out, ",\"calls\":[");
+		json_array(out, "calls");
 		open++;
 	}
 	for (; open; open--)
-		buffer_text(out, "]}");
-	buffer_char(out, ']');
+		close_json_call(out);
+	json_end_array(out);
 }
 
-#define EACH_NODE(node, tree, first)                                               \
-	for (const struct path_node *(node) = path_tree_node(tree, first); (node); \
-	     (node) = path_tree_node(tree, (node)->next_sibling))
-
-static struct kernel_call call_of(const struct path_node *node, uint16_t depth)
+static struct kernel_call call_of(const struct call_node *node, uint16_t depth)
 {
 	return (struct kernel_call){ node->address, node->total_ns, node->function, depth,
-				     node->flags };
+				     (uint16_t)node->flags };
 }
 
 static uint64_t mean_ns(uint64_t total_ns, uint64_t count)
@@ -115,11 +120,10 @@ static uint64_t mean_ns(uint64_t total_ns, uint64_t count)
 }
 
 static void branch_text(struct buffer *out, const struct trace *trace, const struct path_tree *tree,
-			const struct path_node *kind, const struct path_node *parent,
+			const struct call_node *kind, const struct call_node *parent,
 			uint16_t depth, bool is_slowest)
 {
-	EACH_NODE(node, tree, parent->first_child)
-	{
+	CALL_TREE_EACH(node, &tree->calls, parent) {
 		struct kernel_call call = call_of(node, depth);
 
 		is_slowest &= node->total_ns != UNMEASURED && !node->flags;
@@ -139,8 +143,7 @@ static void branch_text(struct buffer *out, const struct trace *trace, const str
 
 void path_tree_text(struct buffer *out, const struct trace *trace, const struct path_tree *tree)
 {
-	EACH_NODE(kind, tree, tree->first_kind)
-	{
+	CALL_TREE_EACH(kind, &tree->calls, call_tree_at(&tree->calls, 0)) {
 		uint64_t tracing_ns = if_whole_cost(trace, kind->tracing_ns);
 
 		buffer_format(out, "\n%s: %s fault%s", fault_kind_names[kind->address],
@@ -158,53 +161,50 @@ void path_tree_text(struct buffer *out, const struct trace *trace, const struct 
 }
 
 static void branch_json(struct buffer *out, const struct trace *trace, const struct path_tree *tree,
-			const struct path_node *parent)
+			const struct call_node *parent)
 {
-	buffer_text(out, ",\"calls\":[");
-	EACH_NODE(node, tree, parent->first_child)
-	{
+	json_array(out, "calls");
+	CALL_TREE_EACH(node, &tree->calls, parent) {
 		struct kernel_call call = call_of(node, 0);
 
 		open_json_call(out, trace, &call);
 		json_number(out, "count", node->calls);
 		branch_json(out, trace, tree, node);
 	}
-	buffer_text(out, "]}");
+	close_json_call(out);
 }
 
 void path_tree_json(struct buffer *out, const struct trace *trace, const struct path_tree *tree)
 {
-	buffer_char(out, '[');
-	EACH_NODE(kind, tree, tree->first_kind)
-	{
-		buffer_text(out, out->bytes[out->size - 1] == '[' ? "{" : ",{");
+	json_array(out, "kinds");
+	CALL_TREE_EACH(kind, &tree->calls, call_tree_at(&tree->calls, 0)) {
+		json_object(out, NULL);
 		json_text(out, "kind", fault_kind_names[kind->address]);
 		json_number(out, "faults", kind->calls);
 		json_number(out, "duration_ns", kind->total_ns);
 		json_number(out, "tracing_ns", if_whole_cost(trace, kind->tracing_ns));
 		branch_json(out, trace, tree, kind);
 	}
-	buffer_char(out, ']');
+	json_end_array(out);
 }
 
-static uint64_t own_ns(const struct path_tree *tree, const struct path_node *node)
+static uint64_t own_ns(const struct path_tree *tree, const struct call_node *node)
 {
 	uint64_t left_ns = node->total_ns == UNMEASURED ? 0 : node->total_ns;
 
-	EACH_NODE(child, tree, node->first_child)
-	if (child->total_ns != UNMEASURED)
-		left_ns -= MIN(left_ns, child->total_ns);
+	CALL_TREE_EACH(child, &tree->calls, node)
+		if (child->total_ns != UNMEASURED)
+			left_ns -= MIN(left_ns, child->total_ns);
 	return left_ns;
 }
 
 static void branch_folded(struct buffer *out, const struct trace *trace,
-			  const struct path_tree *tree, const struct path_node *parent,
+			  const struct path_tree *tree, const struct call_node *parent,
 			  struct buffer *stack, bool is_timed)
 {
 	const size_t length = stack->size;
 
-	EACH_NODE(node, tree, parent->first_child)
-	{
+	CALL_TREE_EACH(node, &tree->calls, parent) {
 		uint64_t weight = is_timed ? own_ns(tree, node) : node->calls;
 
 		buffer_char(stack, ';');
@@ -222,11 +222,11 @@ static void branch_folded(struct buffer *out, const struct trace *trace,
 
 void path_tree_folded(struct buffer *out, const struct trace *trace, const struct path_tree *tree)
 {
-	const struct path_node *slowest = path_tree_node(tree, tree->first_kind);
+	const struct call_node *slowest =
+		call_tree_node(&tree->calls, call_tree_at(&tree->calls, 0)->first_child);
 	AUTO_BUFFER stack = { 0 };
 
-	EACH_NODE(kind, tree, tree->first_kind)
-	{
+	CALL_TREE_EACH(kind, &tree->calls, call_tree_at(&tree->calls, 0)) {
 		stack.size = 0;
 		buffer_text(&stack, fault_kind_names[kind->address]);
 		branch_folded(out, trace, tree, kind, &stack, slowest->total_ns != UNMEASURED);

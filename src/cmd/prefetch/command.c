@@ -1,9 +1,10 @@
 #include "cli/command.h"
 #include "cmd/prefetch/plan.h"
 #include "cmd/prefetch/readahead.h"
-#include "format/formats.h"
 #include "live/session/launch.h"
+#include "pipeline/formats.h"
 #include "pipeline/pipeline.h"
+#include "query/file_use.h"
 
 #include <errno.h>
 
@@ -89,6 +90,7 @@ static struct error *run(void *settings, int *exit_status)
 	struct options *options = settings;
 
 	options->input = options->input ?: "pgflt.data";
+	options->fields.shown = FILE_USE_FIELDS;
 	TRY(prefetch(options));
 	if (!options->operands[0])
 		return NULL;

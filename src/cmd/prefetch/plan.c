@@ -1,6 +1,7 @@
 #include "cmd/prefetch/plan.h"
 
 #include "query/file_use.h"
+#include "symbol/names.h"
 
 /* One fault may have stood for any page of the aligned window around it. */
 #define FAULT_AROUND_BYTES (64 * KIB)
@@ -77,7 +78,7 @@ static struct error *make_list(struct sink *sink)
 		remark(&trace->remarks, REMARK_WARNING,
 		       "%s faults were lost from this input, so their pages aren't prefetched",
 		       show_count(trace->totals.lost).text);
-	if (trace->info.flags & TRACE_SAMPLED)
+	if (trace_lacks(trace, GAP_SAMPLED))
 		remark(&trace->remarks, REMARK_WARNING,
 		       "this input is a sample, so most of the pages that were needed aren't "
 		       "prefetched\n"

@@ -110,7 +110,7 @@ static struct error *apply(void *context, int id, const char *value)
 	case FLAG_DURATION:
 		return parse_time(value, NS_PER_MS, &options->needs.min_duration_ns);
 	case FLAG_SYSCALLS:
-		options->needs.syscalls = true;
+		options->needs.wanted |= NEED_SYSCALLS;
 		break;
 	case FLAG_FREQUENCY:
 		return error_remedy(error_new("pgflt doesn't sample by frequency"),
@@ -148,8 +148,8 @@ static void note_selection(struct trace *trace, const struct options *options)
 	const struct target *target = &options->target;
 	AUTO_BUFFER text = { 0 };
 
-	if (trace->info.selection)
-		add_condition(&text, "", trace_string(trace, trace->info.selection));
+	if (trace_lacks(trace, GAP_FILTERED))
+		add_condition(&text, "", trace_string(trace, trace->gaps.filter));
 	if (options->filter_text)
 		add_condition(&text, "", options->filter_text);
 	if (options->needs.only_type)
@@ -163,7 +163,8 @@ static void note_selection(struct trace *trace, const struct options *options)
 		add_condition(&text, "time < ",
 			      show_time(target->delay_ns + target->duration_ns).text);
 	if (text.size)
-		trace->info.selection = catalog_add_string(&trace->catalog, buffer_string(&text));
+		gaps_add_filter(&trace->gaps,
+				catalog_add_string(&trace->catalog, buffer_string(&text)));
 }
 
 static void say_totals(struct trace *trace, const char *path,
@@ -191,9 +192,9 @@ static struct error *run(void *context, int *exit_status)
 
 	TRY(settle_events(settings));
 	TRY(options_settle_input(options, NULL));
-	options->needs.mappings = true;
-	options->needs.release_callers = true;
-	options->needs.syscalls |= !options->is_live;
+	/* Every observation that a later reading may want. Conclusions are drawn then, not now. */
+	options->needs.wanted |= NEED_CGROUP | NEED_MEMORY | NEED_MAPPINGS | NEED_RELEASE_CALLERS |
+				 (options->is_live ? 0U : NEED_SYSCALLS);
 	options->target.command_output_to_stderr =
 		text_equal(path, "-") || text_equal(path, "/dev/stdout");
 	TRY(pipeline_open(&pipeline, options));

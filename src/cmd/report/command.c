@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/progress.h"
 #include "cmd/report/startup_report.h"
+#include "query/file_use.h"
 
 enum { OVERVIEW_ROWS = 4, TEXT_ROWS = 30, TREE_ROWS = 10, STARTUP_FUNCTIONS = 10 };
 
@@ -156,7 +157,7 @@ static struct error *settle_rows(struct settings *settings)
 		return error_remedy(error_new("only text has call trees"),
 				    "use --by stack for a row with each stack");
 	report->trees = is_text && (settings->has_direction || group_by_has(by, FIELD_STACK) ||
-				    settings->options.needs.stacks);
+				    settings->options.fields.named & FIELD_BIT(STACK));
 
 	bool one_tree = by->count == group_by_has(by, FIELD_STACK);
 
@@ -197,8 +198,10 @@ static struct error *run(void *context, int *exit_status)
 	report->input = options->input;
 	TRY(settle_times(settings));
 	TRY(settings->startup ? settle_startup(settings) : settle_rows(settings));
-	if (!settings->startup)
-		report_add_needs(report, &options->needs);
+	if (settings->startup)
+		options->fields.shown = FILE_USE_FIELDS;
+	else
+		report_request(report, &options->fields, &options->needs);
 	TRY(pipeline_open(&pipeline, options));
 	TRY(pipeline_open_output(&pipeline, format != REPORT_TEXT));
 	/* A warning must still reach whoever sends the report to a file. */

@@ -1,5 +1,4 @@
 sources += files(
-  'call_tree_text.c',
   'charts.c',
   'command.c',
   'overview.c',
@@ -7,4 +6,6 @@ sources += files(
   'startup.c',
   'startup_report.c',
   'text.c',
+  'trees.c',
+  'trees_text.c',
 )

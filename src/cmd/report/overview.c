@@ -1,7 +1,5 @@
 #include "cmd/report/overview.h"
 
-#include "trace/fault_runs.h"
-
 const uint64_t latency_limits_ns[LATENCY_BUCKETS - 1] = {
 	NS_PER_US,	 3 * NS_PER_US,	  10 * NS_PER_US, 30 * NS_PER_US, 100 * NS_PER_US,
 	300 * NS_PER_US, NS_PER_MS,	  3 * NS_PER_MS,  10 * NS_PER_MS, 30 * NS_PER_MS,

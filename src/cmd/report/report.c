@@ -34,9 +34,9 @@ static struct error *add_faults(struct sink *sink, struct fault *faults, size_t 
 	struct report *report = report_of(sink);
 
 	note_threads(report, faults, count);
-	if (report->tree)
+	if (report->trees)
 		for (size_t i = 0; i < count; i++)
-			call_tree_add(report->tree,
+			row_trees_add(report->trees,
 				      report->rows ? grouping_add(report->rows, &faults[i]) : 0,
 				      &faults[i]);
 	else if (report->rows)
@@ -65,20 +65,22 @@ static struct error *print_json(struct report *report)
 		grouping_rank(report->rows, report->options.order, report->options.top);
 	struct finding_list findings = findings_conclude(report->findings);
 
-	buffer_text(out, "{\"schema\":1,\"totals\":{");
-	json_totals_members(out, &report->trace->totals);
-	buffer_text(out, "},\"rows\":[");
+	json_begin(out);
+	json_number(out, "schema", 1);
+	json_totals(out, "totals", report->trace);
+	json_array(out, "rows");
 	for (size_t i = 0; i < rows.count; i++) {
-		buffer_text(out, i ? ",\n{" : "\n{");
+		json_row(out, !i);
 		json_row_fields(out, report->rows, &rows.items[i]);
 		json_row_figures(out, rows.items[i].figures);
-		buffer_char(out, '}');
+		json_end_object(out);
 		TRY(stream_drain(report->stream));
 	}
-	buffer_text(out, "],\n\"findings\":");
+	json_end_array(out);
+	json_break_line(out);
 	findings_json(out, &findings);
 	json_text(out, "unchecked", findings.unchecked);
-	buffer_text(out, "}\n");
+	json_end(out);
 	return NULL;
 }
 
@@ -110,18 +112,22 @@ static void destroy(struct sink *sink)
 
 	grouping_destroy(report->rows);
 	overview_destroy(report->overview);
-	call_tree_destroy(report->tree);
+	row_trees_destroy(report->trees);
 	findings_destroy(report->findings);
 	free(report);
 }
 
-void report_add_needs(const struct report_options *options, struct needs *needs)
+void report_request(const struct report_options *options, struct field_request *request,
+		    struct needs *needs)
 {
-	group_by_add_needs(&options->by, needs);
+	group_by_request(&options->by, request);
 	if (options->trees)
-		field_add_needs(&fields[FIELD_STACK], needs);
-	if (has_findings(options))
-		findings_add_needs(needs);
+		request->named |= FIELD_BIT(STACK);
+	if (has_findings(options)) {
+		request->shown |= FINDINGS_SHOWN;
+		request->named |= FINDINGS_NAMED;
+		needs->wanted |= FINDINGS_NEEDS;
+	}
 }
 
 /* In text, stacks are drawn as trees and not as a column. */
@@ -153,7 +159,7 @@ struct sink *report_create(struct trace *trace, struct stream *stream,
 	else
 		report->rows = grouping_create(trace, &by);
 	if (options->trees)
-		report->tree = call_tree_create(trace, options->direction);
+		report->trees = row_trees_create(trace, options->direction);
 	if (has_findings(options))
 		report->findings = findings_create(trace, options->input);
 	return &report->sink;

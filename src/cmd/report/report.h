@@ -3,8 +3,8 @@
 
 #include "base/stream.h"
 #include "cmd/report/overview.h"
+#include "cmd/report/trees.h"
 #include "findings/findings.h"
-#include "query/call_tree.h"
 #include "render/text_table.h"
 
 enum report_format { REPORT_TEXT, REPORT_JSON, REPORT_CSV };
@@ -22,7 +22,8 @@ struct report_options {
 	const char *input; /* A saved trace's path, or NULL. */
 };
 
-void report_add_needs(const struct report_options *options, struct needs *needs);
+void report_request(const struct report_options *options, struct field_request *request,
+		    struct needs *needs);
 struct sink *report_create(struct trace *trace, struct stream *stream,
 			   const struct report_options *options);
 
@@ -34,7 +35,7 @@ struct report {
 	struct report_options options;
 	struct grouping *rows;
 	struct overview *overview;
-	struct call_tree *tree;
+	struct row_trees *trees;
 	struct findings *findings;
 	int32_t first_tid;
 	bool many_threads;

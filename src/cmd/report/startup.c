@@ -1,5 +1,7 @@
 #include "cmd/report/startup.h"
 
+#include "symbol/names.h"
+
 static uint64_t overlap(uint64_t start, uint64_t end, uint64_t other_start, uint64_t other_end)
 {
 	start = MAX(start, other_start);

@@ -34,7 +34,7 @@ static uint64_t waited_ns(const struct trace *trace, struct waiting waiting)
 
 static uint64_t first_ns(const struct trace *trace, const struct startup_file *file)
 {
-	return trace->info.flags & TRACE_NO_TIMES ? UNMEASURED : file->first_ns;
+	return trace_lacks(trace, GAP_NO_TIMES) ? UNMEASURED : file->first_ns;
 }
 
 static const char *path_of(const struct trace *trace, const struct startup_file *file)
@@ -68,36 +68,41 @@ static void print_json(const struct startup_report *report, const struct startup
 	const struct trace *trace = report->trace;
 	struct buffer *out = &report->stream->buffer;
 
-	buffer_text(out, "{\"schema\":1,\"totals\":{");
-	json_totals_members(out, &trace->totals);
-	buffer_format(out, "},\"cold\":%s,\"every_page\":%s,\"files\":[",
-		      trace->info.flags & TRACE_COLD ? "true" : "false",
-		      trace->info.flags & TRACE_EVERY_PAGE ? "true" : "false");
+	json_begin(out);
+	json_number(out, "schema", 1);
+	json_totals(out, "totals", trace);
+	json_bool(out, "cold", trace->info.flags & TRACE_COLD);
+	json_bool(out, "every_page", trace->info.flags & TRACE_EVERY_PAGE);
+	json_array(out, "files");
 	VECTOR_EACH(file, &startup->files) {
-		buffer_text(out, file == startup->files.items ? "\n{" : ",\n{");
+		json_row(out, file == startup->files.items);
 		json_text(out, "file", path_of(trace, file));
 		json_number(out, "first_ns", first_ns(trace, file));
 		json_figures(out, trace, &file->figures);
-		buffer_text(out, ",\"sections\":[");
+		json_array(out, "sections");
 		VECTOR_EACH(section, &file->sections) {
-			buffer_text(out, section == file->sections.items ? "{" : ",{");
+			json_object(out, NULL);
 			json_text(out, "section", trace_string(trace, section->name));
 			json_figures(out, trace, &section->figures);
-			buffer_char(out, '}');
+			json_end_object(out);
 		}
-		buffer_text(out, "]}");
+		json_end_array(out);
+		json_end_object(out);
 	}
-	buffer_text(out, "],\n\"functions\":[");
+	json_end_array(out);
+	json_break_line(out);
+	json_array(out, "functions");
 	for (size_t i = 0; i < functions_shown(report, startup); i++) {
 		const struct startup_function *function = &startup->functions.items[i];
 
-		buffer_text(out, i ? ",\n{" : "\n{");
+		json_row(out, !i);
 		json_text(out, "object", trace_string(trace, function->object));
 		json_text(out, "function", trace_string(trace, function->function));
 		json_waiting(out, trace, function->waiting);
-		buffer_char(out, '}');
+		json_end_object(out);
 	}
-	buffer_text(out, "]}\n");
+	json_end_array(out);
+	json_end(out);
 }
 
 static void csv_row(struct buffer *out, const struct trace *trace, const struct startup_file *file,

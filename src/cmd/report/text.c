@@ -1,6 +1,5 @@
 #include "base/text.h"
 #include "classify/kinds.h"
-#include "cmd/report/call_tree_text.h"
 #include "cmd/report/charts.h"
 #include "cmd/report/report.h"
 #include "render/coverage.h"
@@ -42,9 +41,8 @@ static void print_subject(const struct page *page)
 static char *totals_sentences(const struct page *page)
 {
 	const struct trace *trace = page->trace;
-	uint64_t run_ns = trace->info.flags & TRACE_NO_TIMES
-				  ? 0
-				  : trace_elapsed_ns(trace, trace->info.end_ns);
+	uint64_t run_ns =
+		trace_lacks(trace, GAP_NO_TIMES) ? 0 : trace_elapsed_ns(trace, trace->info.end_ns);
 	AUTO_FREE char *counts = coverage_counts(trace);
 	struct buffer text = { 0 };
 
@@ -178,8 +176,8 @@ static void print_views(const struct page *page)
 
 static void print_tree(const struct page *page, uint32_t row, const char *title)
 {
-	const struct call_tree *tree = page->report->tree;
-	const struct call_node *root = tree ? call_tree_root(tree, row) : NULL;
+	const struct row_trees *trees = page->report->trees;
+	const struct call_node *root = trees ? row_trees_root(trees, row) : NULL;
 
 	if (!root)
 		return;
@@ -188,7 +186,7 @@ static void print_tree(const struct page *page, uint32_t row, const char *title)
 		text_bold(page->out, title, &page->style);
 		buffer_char(page->out, '\n');
 	}
-	call_tree_print(page->out, tree, root, page->report->options.min_percent, &page->style);
+	row_trees_print(page->out, trees, root, page->report->options.min_percent, &page->style);
 }
 
 static const char *tree_title(const struct page *page)
@@ -207,7 +205,7 @@ static void print_overview(const struct page *page)
 	print_views(page);
 	print_tree(page, 0, tree_title(page));
 	chart_latencies(page->out, overview, &page->style);
-	if (!(page->trace->info.flags & TRACE_NO_TIMES))
+	if (!trace_lacks(page->trace, GAP_NO_TIMES))
 		chart_timeline(page->out, &overview->timeline,
 			       options->until_ns ? MIN(options->until_ns, run_ns) : run_ns,
 			       &page->style);
@@ -267,8 +265,8 @@ struct error *report_print_text(struct report *report)
 	print_totals(&page, &rows);
 	if (!rows.count)
 		return NULL;
-	if (report->tree)
-		call_tree_build(report->tree, page.timed && options->order >= FIGURE_STALL);
+	if (report->trees)
+		row_trees_build(report->trees, page.timed && options->order >= FIGURE_STALL);
 	if (report->overview)
 		print_overview(&page);
 	else if (grouping_by(report->rows)->count)

@@ -136,13 +136,14 @@ static struct error *settle_needs(struct settings *settings)
 	struct needs *needs = &options->needs;
 
 	options->names.as_perf = true;
-	needs->details = true;
 	/* A filter is about faults, and needs what a fault's samples say together. */
-	needs->verbatim = !options->selection.filter;
-	needs->no_memory = needs->verbatim && !(style->software.added & SCRIPT_ADDR);
+	needs->wanted |= NEED_SAMPLE_DETAILS | (options->selection.filter ? 0U : NEED_RAW_SAMPLES);
 	/* A perf.data's mappings give the paths of kernel modules too. */
-	needs->mappings = style->shows_mappings || !options->is_live;
-	needs->source_lines |= (style->software.added | style->tracepoint.added) & SCRIPT_SRCLINE;
+	needs->wanted |= style->shows_mappings || !options->is_live ? NEED_MAPPINGS : 0U;
+	options->fields.shown |= style->software.added & SCRIPT_ADDR ? FIELD_BIT(ADDRESS) : 0;
+	options->fields.named |= (style->software.added | style->tracepoint.added) & SCRIPT_SRCLINE
+					 ? FIELD_BIT(SOURCE)
+					 : 0;
 	TRY(add_list_filter(options, "--comms", "comm", settings->comms));
 	TRY(add_list_filter(options, "--pid", "pid", settings->pids));
 	TRY(add_list_filter(options, "--tid", "tid", settings->tids));

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cmd/script/names.h"
 #include "linux/perf_record.h"
+#include "symbol/names.h"
 
 #include <inttypes.h>
 

@@ -130,8 +130,8 @@ static struct error *missing_field(const struct trace *trace, const struct known
 	struct error *error =
 		error_new("cannot show '%s': this input doesn't hold it", known->name);
 
-	if (trace->samples.events.count && trace->needs.details && !trace->samples.has_details &&
-	    trace->samples.events.items[0].sample_type)
+	if (trace->samples.events.count && trace_needs(trace, NEED_SAMPLE_DETAILS) &&
+	    !trace->samples.has_details && trace->samples.events.items[0].sample_type)
 		return error_remedy(error,
 				    "--filter joins each fault's samples, and drops what only "
 				    "one of them holds");
@@ -173,7 +173,7 @@ static struct error *add_event(const struct script_style *style, const struct tr
 				    "add sym to the fields");
 	/* pgflt's own captures learn it as they begin, which is later than this. */
 	if (fields & SCRIPT_TOD && !trace->samples.epoch_offset_ns && !trace->info.wall_clock_ns &&
-	    !(trace->info.engine && trace->info.id))
+	    !trace_source_has(trace, SOURCE_KNOWS_MACHINE))
 		return error_remedy(error_new("cannot show 'tod': this input has no time of day"),
 				    "record it with: perf record -k monotonic");
 
@@ -260,7 +260,7 @@ static uint64_t sampled_by_faults(const struct trace *trace)
 	VECTOR_EACH(event, &trace->samples.events)
 		if (event->is_fault && event->sample_type && !event->is_tracepoint)
 			sampled &= event->sample_type;
-	return sampled | (trace->info.flags & TRACE_NO_TIMES ? 0U : PERF_SAMPLE_TIME) |
+	return sampled | (trace_lacks(trace, GAP_NO_TIMES) ? 0U : PERF_SAMPLE_TIME) |
 	       (trace->info.flags & TRACE_STACKS ? PERF_SAMPLE_CALLCHAIN : 0U);
 }
 
@@ -276,9 +276,8 @@ struct error *script_events_settle(const struct script_style *style, const struc
 		const char *by_type = type == FAULT_MAJOR   ? "major-faults"
 				      : type == FAULT_MINOR ? "minor-faults"
 							    : "faults";
-		AUTO_FREE char *name =
-			string_format("%s%s", as_perf.event ?: by_type,
-				      trace->info.flags & TRACE_USER_ONLY ? ":u" : "");
+		AUTO_FREE char *name = string_format("%s%s", as_perf.event ?: by_type,
+						     trace_lacks(trace, GAP_USER_ONLY) ? ":u" : "");
 		struct event_description described = {
 			.name = name,
 			.sampled = sampled_by_faults(trace) |

@@ -1,6 +1,7 @@
 #include "cmd/script/names.h"
 
 #include "base/text.h"
+#include "symbol/names.h"
 
 #include <endian.h>
 #include <inttypes.h>
@@ -189,13 +190,15 @@ static inline void write_cached(struct script_names *names, struct buffer *out,
 
 void script_code(struct script_names *names, struct buffer *out, site_id site, uint32_t fields)
 {
-	write_cached(names, out, VECTOR_AT(&names->by_site, site), site, fields, format_code);
+	write_cached(names, out, SIDE_AT(&names->by_site, &names->trace->catalog.sites, site), site,
+		     fields, format_code);
 }
 
 void script_frame(struct script_names *names, struct buffer *out, site_id site, uint32_t fields)
 {
-	write_cached(names, out, VECTOR_AT(&names->frames_by_site, site), site, fields,
-		     format_frame);
+	write_cached(names, out,
+		     SIDE_AT(&names->frames_by_site, &names->trace->catalog.sites, site), site,
+		     fields, format_frame);
 }
 
 static void write_data_symbol(struct trace *trace, struct buffer *out, const struct fault *fault,
@@ -228,15 +231,16 @@ void script_data(struct script_names *names, struct buffer *out, const struct fa
 {
 	if (fields & SCRIPT_SYM)
 		write_data_symbol(names->trace, out, fault, fields);
-	write_cached(names, out, VECTOR_AT(&names->by_mapping, fault->mapping), fault->mapping,
-		     fields, format_mapping);
+	write_cached(names, out,
+		     SIDE_AT(&names->by_mapping, &names->trace->catalog.mappings, fault->mapping),
+		     fault->mapping, fields, format_mapping);
 }
 
 void script_names_free(struct script_names *names)
 {
 	VECTOR_FREE(&names->modules);
-	VECTOR_FREE(&names->by_site);
-	VECTOR_FREE(&names->frames_by_site);
-	VECTOR_FREE(&names->by_mapping);
+	SIDE_FREE(&names->by_site);
+	SIDE_FREE(&names->frames_by_site);
+	SIDE_FREE(&names->by_mapping);
 	buffer_free(&names->texts);
 }

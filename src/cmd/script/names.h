@@ -22,9 +22,9 @@ struct script_names {
 	struct trace *trace;
 	const struct script_style *style;
 	VECTOR(struct kernel_module) modules;
-	VECTOR(struct cached_text) by_site;
-	VECTOR(struct cached_text) frames_by_site;
-	VECTOR(struct cached_text) by_mapping;
+	SIDE_TABLE(struct cached_text) by_site;
+	SIDE_TABLE(struct cached_text) frames_by_site;
+	SIDE_TABLE(struct cached_text) by_mapping;
 	struct buffer texts;
 };
 

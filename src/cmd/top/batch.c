@@ -11,17 +11,18 @@ struct top_batch {
 
 static void add_json_row(struct buffer *out, const struct top *top, const struct process_row *row)
 {
-	buffer_text(out, "{\"event\":\"process\"");
+	json_begin(out);
+	json_text(out, "event", "process");
 	json_number(out, "time_ns", trace_elapsed_ns(top->trace, top->interval_began_ns));
 	json_number(out, "interval_ns", top->rates.interval_ns);
-	json_number(out, "pid", row->key.pid == NO_PID ? UNMEASURED : (uint64_t)row->key.pid);
+	json_id(out, "pid", row->key.pid);
 	json_text(out, "comm", row->key.command[0] ? row->key.command : NULL);
 	json_text(out, "cgroup", row->cgroup);
 	json_number(out, "faults", row->last[RATE_FAULTS]);
 	json_number(out, "major", row->last[RATE_MAJOR]);
 	json_number(out, "stall_ns",
 		    top->trace->info.flags & TRACE_DURATIONS ? row->last[RATE_STALL] : UNMEASURED);
-	buffer_text(out, "}\n");
+	json_end(out);
 }
 
 static void add_text(struct top_batch *batch, const process_ranking *ranking, size_t shown)
@@ -80,9 +81,10 @@ static struct error *finish(struct sink *sink)
 	/* Tallies pass no selector, which would have counted them. */
 	top->trace->totals.matched = top->counted;
 	if (batch->as_json) {
-		buffer_text(out, "{\"event\":\"totals\"");
-		json_totals_members(out, &top->trace->totals);
-		buffer_text(out, "}\n");
+		json_begin(out);
+		json_text(out, "event", "totals");
+		json_totals_members(out, top->trace);
+		json_end(out);
 	}
 	return NULL;
 }

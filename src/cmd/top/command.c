@@ -2,9 +2,7 @@
 #include "base/text.h"
 #include "cli/count_options.h"
 #include "cmd/top/top.h"
-#include "live/proc_counts.h"
 #include "pipeline/pipeline.h"
-#include "pipeline/process_counter.h"
 #include "render/coverage.h"
 #include "render/terminal.h"
 
@@ -63,18 +61,6 @@ static bool wants_screen(const struct settings *settings, enum format format)
 	       !text_equal(getenv("TERM") ?: "dumb", "dumb");
 }
 
-static struct error *open_input(struct pipeline *pipeline, const struct options *options)
-{
-	if (!options->capture.counts_sink || options->capture.engine != ENGINE_DEFAULT ||
-	    !proc_counts_is_needed(&options->target))
-		return pipeline_open(pipeline, options);
-	pipeline_init(pipeline, options);
-	TRY(proc_counts_open(&options->target, options->capture.counts_sink, pipeline->trace,
-			     &pipeline->source));
-	pipeline_survive_failed_writes();
-	return NULL;
-}
-
 static struct error *run(void *context, int *exit_status)
 {
 	struct settings *settings = context;
@@ -97,10 +83,11 @@ static struct error *run(void *context, int *exit_status)
 		return error_remedy(no_screen, "or use --batch");
 	/* Some kernels mix up the samples of two tracers, so Enter mustn't start a second. */
 	options->capture.faults_on_perf = on_screen;
-	TRY(open_input(&pipeline, options));
+	options->capture.may_poll_proc = true;
+	TRY(pipeline_open(&pipeline, options));
 	top.trace = pipeline.trace;
 	if (on_screen) {
-		sink = top_screen_create(&top, pipeline.live && !live_makes_tallies(pipeline.live),
+		sink = top_screen_create(&top, pipeline.live.delivers_faults,
 					 options->target.command);
 	} else {
 		TRY(pipeline_open_output(&pipeline, format == FORMAT_JSONL));
@@ -109,8 +96,7 @@ static struct error *run(void *context, int *exit_status)
 						?: format == FORMAT_TEXT ? DEFAULT_TEXT_ROWS
 									 : 0);
 	}
-	TRY(pipeline_run(&pipeline, process_counter_create(pipeline.trace, !options->is_live,
-							   &top.counts_sink, sink)));
+	TRY(pipeline_run(&pipeline, sink));
 	*exit_status = pipeline.trace->exit_status;
 	if (on_screen) {
 		AUTO_FREE char *headline = coverage_headline(pipeline.trace);

@@ -1,7 +1,7 @@
 /* One process's faults by function and by region, from the moment that someone asks. */
 #pragma once
 
-#include "live/session/session.h"
+#include "pipeline/pipeline.h"
 #include "query/grouping.h"
 
 struct process_focus {
@@ -12,9 +12,8 @@ struct process_focus {
 	struct grouping *regions;
 	uint64_t faults;
 	struct error *failure; /* Why there is nothing to show. */
-	struct target target;
-	struct session *live;
-	struct trace *own_trace;
+	struct options options; /* These two are for a trace of its own. */
+	struct pipeline pipeline;
 };
 
 /*

@@ -147,7 +147,7 @@ static void take_key(struct top_screen *screen, int key)
 	if (screen->typing)
 		type_key(screen, key);
 	else if (key == 'q')
-		screen->top->trace->stop_requested = true;
+		trace_stop(screen->top->trace);
 	else if (screen->shows_help || key == 'h' || key == '?')
 		screen->shows_help = !screen->shows_help;
 	else if (key == ' ')
@@ -172,7 +172,7 @@ static void add_focus_status(struct buffer *out, const struct top_screen *screen
 		return;
 	buffer_format(out, ": %s fault%s since Enter", show_count(focus->faults).text,
 		      plural(focus->faults));
-	if (focus->own_trace && focus->own_trace->totals.lost)
+	if (focus->pipeline.trace && focus->trace->totals.lost)
 		buffer_format(out, ", %s LOST", show_count(focus->trace->totals.lost).text);
 	if (process_focus_has_ended(focus))
 		buffer_text(out, "; it has ended");
@@ -184,7 +184,7 @@ static void add_status(struct buffer *out, const struct top_screen *screen)
 
 	if (screen->warning)
 		text_printable(out, screen->warning);
-	else if (text_equal(trace_string(trace, trace->info.engine) ?: "", "proc"))
+	else if (trace_source_has(trace, SOURCE_ONLY_COUNTS))
 		buffer_text(out,
 			    "Counts from /proc: run as root for stall times and brief processes");
 }

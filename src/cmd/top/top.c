@@ -50,7 +50,7 @@ void top_roll(struct top *top, uint64_t now_ns)
 	process_rates_roll(&top->rates, now_ns - MIN(now_ns, top->interval_began_ns));
 	top->interval_began_ns = now_ns;
 	if (!--top->frames_left)
-		top->trace->stop_requested = true;
+		trace_stop(top->trace);
 }
 
 static bool is_timed(const struct top *top)
@@ -97,11 +97,11 @@ void top_title(struct buffer *out, const struct top *top)
 	add_clock(out, top);
 	if (engine) {
 		buffer_text(out, "  from ");
-		text_printable(out, text_equal(engine, "proc") ? "/proc" : engine);
+		text_printable(out, trace->engine == ENGINE_PROC ? "/proc" : engine);
 	}
-	if (trace->info.flags & TRACE_USER_ONLY)
+	if (trace_lacks(trace, GAP_USER_ONLY))
 		buffer_text(out, ", user mode only");
-	if (trace->info.flags & TRACE_SAMPLED)
+	if (trace_lacks(trace, GAP_SAMPLED))
 		buffer_text(out, ", estimated from samples");
 	buffer_text(out, "  ");
 	text_printable(out, trace_string(trace, trace->info.command) ?: "");

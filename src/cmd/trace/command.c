@@ -12,6 +12,7 @@ enum format { FORMAT_TEXT, FORMAT_JSONL, FORMAT_CSV };
 struct settings {
 	struct options options;
 	struct line_style style;
+	bool syscalls;
 	bool summary;
 	bool summary_only;
 };
@@ -60,10 +61,10 @@ static struct error *apply(void *context, int id, const char *value)
 		return parse_time(value, NS_PER_MS, &needs->min_duration_ns);
 	case FLAG_SYSCALLS:
 	case FLAG_NO_SYSCALLS:
-		needs->syscalls = id == FLAG_SYSCALLS;
+		settings->syscalls = id == FLAG_SYSCALLS;
 		break;
 	case FLAG_EVENTS:
-		needs->syscalls = true;
+		settings->syscalls = true;
 		needs->syscall_names = value;
 		break;
 	case FLAG_SUMMARY:
@@ -93,9 +94,11 @@ static struct sink *create_sink(struct settings *settings, enum format format, s
 	settings->style.colour = output->colour;
 	settings->style.full_paths = settings->options.full_paths;
 	if (format == FORMAT_JSONL)
-		rows = jsonl_sink_create(trace, output, settings->summary_only);
+		rows = row_sink_create(
+			trace, output,
+			ROWS_TOTALS | (settings->summary_only ? 0 : ROWS_FAULTS | ROWS_NOTICES));
 	else if (format == FORMAT_CSV)
-		rows = csv_sink_create(trace, output);
+		rows = row_sink_create(trace, output, ROWS_CSV | ROWS_FAULTS);
 	else if (settings->summary_only)
 		return summary;
 	else
@@ -112,12 +115,12 @@ static struct error *run(void *context, int *exit_status)
 
 	TRY(options_settle_input(options, NULL));
 	TRY(options_format(options, "text|jsonl|csv", &format));
-	if (format == FORMAT_CSV && (settings->summary || options->needs.syscalls))
+	if (format == FORMAT_CSV && (settings->summary || settings->syscalls))
 		return error_remedy(
 			error_new("CSV rows are faults, so they can't hold syscalls or a summary"),
 			"use --format jsonl, or: pgflt report --by tid --format csv");
-	options->needs.refaults |= format != FORMAT_TEXT;
-	options->needs.no_cgroup = format == FORMAT_TEXT && !options->selection.filter;
+	options->fields.shown = format == FORMAT_TEXT ? LINE_FIELDS : ALL_FIELDS;
+	options->needs.wanted |= settings->syscalls ? NEED_SYSCALLS : 0U;
 	TRY(pipeline_open(&pipeline, options));
 	TRY(pipeline_open_output(&pipeline, format != FORMAT_TEXT));
 	TRY(pipeline_run(&pipeline, create_sink(settings, (enum format)format, pipeline.trace,

@@ -123,23 +123,25 @@ static void json_times(struct buffer *out, const char *total_name, uint64_t tota
 
 static void print_json(struct buffer *out, const struct trace *trace, struct thread_row *row)
 {
-	buffer_text(out, "{\"event\":\"thread\"");
-	json_number(out, "pid", row->pid < 0 ? UNMEASURED : (uint64_t)row->pid);
-	json_number(out, "tid", row->tid < 0 ? UNMEASURED : (uint64_t)row->tid);
+	json_begin(out);
+	json_text(out, "event", "thread");
+	json_id(out, "pid", row->pid);
+	json_id(out, "tid", row->tid);
 	json_text(out, "comm", trace_string(trace, row->comm));
 	for (size_t type = 0; type < FAULT_TYPES; type++)
 		json_number(out, fault_type_names[type], row->by_type[type]);
 	json_times(out, "stall_ns", row->stall_ns, &row->durations);
-	buffer_text(out, ",\"syscalls\":[");
+	json_array(out, "syscalls");
 	VECTOR_EACH(syscall, &row->syscalls) {
-		buffer_text(out, syscall == row->syscalls.items ? "{" : ",{");
+		json_object(out, NULL);
 		json_text(out, "name", trace_string(trace, syscall->name));
 		json_number(out, "calls", syscall->calls);
 		json_number(out, "errors", syscall->errors);
 		json_times(out, "total_ns", syscall->total_ns, &syscall->durations);
-		buffer_char(out, '}');
+		json_end_object(out);
 	}
-	buffer_text(out, "]}\n");
+	json_end_array(out);
+	json_end(out);
 }
 
 static struct error *finish(struct sink *sink)

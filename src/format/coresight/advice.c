@@ -6,8 +6,8 @@
 
 void coresight_describe(struct trace *trace)
 {
-	trace->info.engine = catalog_add_string(&trace->catalog, "coresight");
-	trace->info.flags |= TRACE_NO_TIMES;
+	trace_set_engine(trace, ENGINE_CORESIGHT);
+	gaps_add(&trace->gaps, GAP_NO_TIMES);
 	trace->paths.are_given = true;
 }
 
@@ -63,15 +63,14 @@ void coresight_diagnose(struct trace *trace, const char *path, const struct flow
 	if (trace->stop_requested)
 		return;
 	if (!has_kernel && (counts->user_steps || capture->excludes_kernel)) {
-		trace->info.flags |= TRACE_USER_ONLY;
-		remark(remarks, REMARK_WARNING,
-		       "%s has no trace of the kernel: %s\ncapture with: %s", path,
-		       why_no_kernel(trace, capture), command);
+		gaps_warn(&trace->gaps, GAP_USER_ONLY,
+			  "%s has no trace of the kernel: %s\ncapture with: %s", path,
+			  why_no_kernel(trace, capture), command);
 	} else if (!has_kernel) {
-		remark(remarks, REMARK_WARNING,
-		       "%s has no trace that could be decoded, of the kernel or of user space\n"
-		       "capture with: %s",
-		       path, command);
+		gaps_warn(&trace->gaps, GAP_UNOBSERVED,
+			  "%s has no trace that could be decoded, of the kernel or of user space\n"
+			  "capture with: %s",
+			  path, command);
 	} else if (!counts->kernel_code) {
 		remark(remarks, REMARK_NOTE,
 		       "%s traced the kernel, but there is no image of it, so paths are raw branch "
@@ -83,8 +82,9 @@ void coresight_diagnose(struct trace *trace, const char *path, const struct flow
 		       path);
 	if (counts->losses) {
 		trace->totals.lost = UNMEASURED;
-		remark(remarks, REMARK_WARNING,
-		       "the trace in %s has %s gap%s, where it overflowed or could not be decoded",
-		       path, show_count(counts->losses).text, plural(counts->losses));
+		gaps_warn(
+			&trace->gaps, GAP_LOST,
+			"the trace in %s has %s gap%s, where it overflowed or could not be decoded",
+			path, show_count(counts->losses).text, plural(counts->losses));
 	}
 }

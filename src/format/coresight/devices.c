@@ -44,10 +44,11 @@ static struct error *read_unit(struct listing *listing, const struct ini *ini)
 	    !starts(type->value, "ETE")) {
 		/* These two carry software's messages, not a core's instructions. */
 		if (!starts(type->value, "STM") && !starts(type->value, "ITM"))
-			remark(&listing->image->trace->remarks, REMARK_WARNING,
-			       "%s:%u: trace units of type %s are left out: pgflt decodes ETM4 and "
-			       "ETE",
-			       ini->path, type->line, type->value);
+			gaps_warn(&listing->image->trace->gaps, GAP_UNOBSERVED,
+				  "%s:%u: trace units of type %s are left out: pgflt decodes ETM4 "
+				  "and "
+				  "ETE",
+				  ini->path, type->line, type->value);
 		return NULL;
 	}
 

@@ -1,6 +1,7 @@
 #include "format/coresight/flow.h"
 
 #include "base/text.h"
+#include "symbol/names.h"
 
 /* Real exceptions nest three or four deep; more means that their returns went unseen. */
 enum { MAX_NESTING = 16 };
@@ -170,7 +171,7 @@ static struct error *on_code(struct coresight_flow *flow, const struct traced_co
 	if (step->type == STEP_TARGET && !core->marks_returns && exception->mode == MODE_KERNEL &&
 	    step->address == exception->taken.address)
 		return close_exception(flow, thread, false);
-	if (!flow->trace->needs.paths) {
+	if (!trace_needs(flow->trace, NEED_PATHS)) {
 		if (thread->calls.count == exception->first_call)
 			VECTOR_PUSH(&thread->calls, (struct open_call){ 0 });
 		return NULL;

@@ -1,6 +1,7 @@
 #include "format/coresight/image.h"
 
 #include "base/file.h"
+#include "symbol/names.h"
 
 enum { BLOCK_BYTES = 1024, CACHED_BLOCKS = 1024 };
 

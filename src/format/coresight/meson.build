@@ -1,10 +1,1 @@
-sources += files(
-  'advice.c',
-  'decoder.c',
-  'devices.c',
-  'flow.c',
-  'image.c',
-  'ini.c',
-  'perf.c',
-  'snapshot.c',
-)
+sources += files('advice.c', 'decoder.c', 'devices.c', 'flow.c', 'image.c', 'ini.c', 'snapshot.c')

@@ -126,9 +126,10 @@ static struct error *read_buffers(struct snapshot *snapshot, const char *metadat
 				 metadata.path);
 	VECTOR_EACH(unit, &snapshot->units)
 		if (!unit->has_buffer)
-			remark(&snapshot->flow.trace->remarks, REMARK_WARNING,
-			       "%s gives %s none of its buffers, so that unit's trace is left out",
-			       metadata.path, unit->name);
+			gaps_warn(
+				&snapshot->flow.trace->gaps, GAP_UNOBSERVED,
+				"%s gives %s none of its buffers, so that unit's trace is left out",
+				metadata.path, unit->name);
 	return NULL;
 }
 
@@ -196,7 +197,7 @@ static struct error *open_snapshot(struct input *input, struct trace *trace, str
 	snapshot->input = input;
 	snapshot->image.trace = trace;
 	snapshot->flow = (struct coresight_flow){ .trace = trace, .tid = NO_PID };
-	trace->info.format = catalog_add_string(&trace->catalog, "coresight");
+	trace->format = TRACE_CORESIGHT;
 	trace->info.arch = catalog_add_string(&trace->catalog, "aarch64");
 	coresight_describe(trace);
 

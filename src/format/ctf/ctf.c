@@ -82,16 +82,16 @@ static struct error *describe(struct ctf_source *ctf, const char *path)
 	struct catalog *catalog = &trace->catalog;
 
 	ctf->is_own = ctf_own_open(&ctf->own, description);
-	info->format = catalog_add_string(catalog, "ctf");
+	trace->format = TRACE_CTF;
 	if (ctf->is_own)
 		return NULL;
 	info->host = catalog_add_string(catalog, setting_text(description, "hostname"));
 	info->kernel = catalog_add_string(catalog, setting_text(description, "kernel_release"));
 	info->arch = catalog_add_string(catalog, architecture_of(description));
-	info->engine = catalog_add_string(catalog, "lttng");
+	trace_set_engine(trace, ENGINE_LTTNG);
 	info->period = 1;
 	ctf_lttng_describe(trace, description);
-	if (trace->needs.inventory || ctf_declares_faults(description->metadata))
+	if (trace_needs(trace, NEED_ANY_INPUT) || ctf_declares_faults(description->metadata))
 		return NULL;
 	return explain_no_faults(trace, path);
 }
@@ -104,8 +104,7 @@ static struct error *run(struct source *source, struct sink *sink)
 
 	TRY(ctf->is_own ? ctf_own_run(&ctf->own, ctf->reader, sink)
 			: ctf_lttng_run(trace, ctf->reader, sink));
-	trace->info.flags |= description->is_damaged ? TRACE_INCOMPLETE : 0U;
-	if (!trace->needs.inventory)
+	if (!trace_needs(trace, NEED_ANY_INPUT))
 		return NULL;
 	VECTOR_EACH(class, &description->classes)
 		VECTOR_PUSH(&trace->samples.events,
@@ -132,11 +131,10 @@ static struct error *open_ctf(struct input *input, struct trace *trace, struct s
 
 	ctf->source = (struct source){ run, destroy };
 	ctf->trace = ctf->own.dictionary.trace = trace;
-	ctf_find_traces(input, &trace->remarks, &folders);
+	ctf_find_traces(input, &trace->gaps, &folders);
 
-	struct error *error = folders.count
-				      ? ctf_reader_open(&folders, &trace->remarks, &ctf->reader)
-				      : error_new("%s has gone", input->path);
+	struct error *error = folders.count ? ctf_reader_open(&folders, &trace->gaps, &ctf->reader)
+					    : error_new("%s has gone", input->path);
 
 	path_list_free(&folders);
 	error = error ?: describe(ctf, input->path);

@@ -46,10 +46,9 @@ bool ctf_own_open(struct ctf_own *own, const struct ctf_description *description
 	join_parts(description, &text);
 	if (!ctf_catalog_unpack(&text, &records)) {
 		if (ctf_setting(description, "exporter"))
-			remark(&trace->remarks, REMARK_WARNING,
-			       "this export was never finished, or its metadata is damaged, so "
-			       "faults may be missing, and the rest have no names");
-		trace->info.flags |= ctf_setting(description, "exporter") ? TRACE_INCOMPLETE : 0U;
+			gaps_warn(&trace->gaps, GAP_DAMAGED,
+				  "this export was never finished, or its metadata is damaged, so "
+				  "faults may be missing, and the rest have no names");
 		return false;
 	}
 	for (struct reader in = reader_over(records.bytes, records.size);
@@ -57,10 +56,9 @@ bool ctf_own_open(struct ctf_own *own, const struct ctf_description *description
 		struct error *error = check_room(own, text.size);
 
 		if (error) {
-			remark(&trace->remarks, REMARK_WARNING, "%s, and the rest are left out",
-			       error->message);
+			gaps_warn(&trace->gaps, GAP_DAMAGED, "%s, and the rest are left out",
+				  error->message);
 			error_free(error);
-			trace->info.flags |= TRACE_INCOMPLETE;
 			break;
 		}
 		if (record.tag == RECORD_TOTALS) {
@@ -69,7 +67,7 @@ bool ctf_own_open(struct ctf_own *own, const struct ctf_description *description
 			dictionary_read(&own->dictionary, &record);
 		} else {
 			dictionary_resolve_ids(&own->dictionary, &record);
-			if (record.notice.type != NOTICE_MAP || trace->needs.mappings)
+			if (record.notice.type != NOTICE_MAP || trace_needs(trace, NEED_MAPPINGS))
 				VECTOR_PUSH(&own->notices, record.notice);
 		}
 	}
@@ -119,10 +117,9 @@ static void settle_totals(struct ctf_own *own, const struct ctf_description *des
 		totals->kernel_count = left_out->kernel_count;
 		return;
 	}
-	trace->info.flags |= TRACE_INCOMPLETE;
-	remark(&trace->remarks, REMARK_WARNING,
-	       "this trace was trimmed or damaged: it holds %s of the %s faults exported",
-	       show_count(delivered).text, show_count((uint64_t)written->number).text);
+	gaps_warn(&trace->gaps, GAP_DAMAGED,
+		  "this trace was trimmed or damaged: it holds %s of the %s faults exported",
+		  show_count(delivered).text, show_count((uint64_t)written->number).text);
 }
 
 struct error *ctf_own_run(struct ctf_own *own, struct ctf_reader *reader, struct sink *sink)

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "format/ctf/ctf.h"
+#include "format/recording/records.h"
 
 static int role_named(const char *name)
 {
@@ -67,7 +68,7 @@ static void read_pgflts_fields(const struct ctf_event *read, struct fault_event 
 		if (text_equal(type, fault_type_names[i]))
 			fault->type = i;
 	fault->weight = (uint32_t)ctf_number(read, CTF_WEIGHT, 1);
-	fault->evidence = (uint16_t)ctf_number(read, CTF_EVIDENCE, 0);
+	fault->evidence = evidence_upgrade((uint16_t)ctf_number(read, CTF_EVIDENCE, 0));
 	fault->duration_ns = ctf_number(read, CTF_DURATION, UNMEASURED);
 	fault->blocked_ns = ctf_number(read, CTF_BLOCKED, UNMEASURED);
 	fault->sampled = SAMPLED_DURATION | SAMPLED_BLOCKED;

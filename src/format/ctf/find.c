@@ -94,7 +94,7 @@ struct error *ctf_check_indexes(const char *folder)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static void search(const char *folder, unsigned depth, size_t *searched, struct remarks *remarks,
+static void search(const char *folder, unsigned depth, size_t *searched, struct gaps *gaps,
 		   path_list *folders)
 {
 	path_list names = { 0 };
@@ -104,11 +104,11 @@ static void search(const char *folder, unsigned depth, size_t *searched, struct 
 		return;
 	}
 	if (depth == MAX_DEPTH || ++*searched > MAX_FOLDERS) {
-		if (remarks)
-			remark(remarks, REMARK_WARNING,
-			       "traces may be missing: the search stops at the limit of %s "
-			       "folders, or %d deep",
-			       show_count(MAX_FOLDERS).text, MAX_DEPTH);
+		if (gaps)
+			gaps_warn(gaps, GAP_UNOBSERVED,
+				  "traces may be missing: the search stops at the limit of %s "
+				  "folders, or %d deep",
+				  show_count(MAX_FOLDERS).text, MAX_DEPTH);
 		return;
 	}
 	list(folder, S_IFDIR, &names);
@@ -116,17 +116,17 @@ static void search(const char *folder, unsigned depth, size_t *searched, struct 
 		AUTO_FREE char *path =
 			string_format("%s%s%s", folder, text_ends(folder, "/") ? "" : "/", *name);
 
-		search(path, depth + 1, searched, remarks, folders);
+		search(path, depth + 1, searched, gaps, folders);
 	}
 	path_list_free(&names);
 }
 
-void ctf_find_traces(const struct input *input, struct remarks *remarks, path_list *folders)
+void ctf_find_traces(const struct input *input, struct gaps *gaps, path_list *folders)
 {
 	size_t searched = 0;
 
 	if (input->is_folder)
-		search(input->path, 0, &searched, remarks, folders);
+		search(input->path, 0, &searched, gaps, folders);
 
 	AUTO_FREE char *path = folders->count ? NULL : realpath(input->path, NULL);
 

@@ -1,18 +1,18 @@
 /* Finds CTF traces: folders that hold a file named "metadata", and a file for each stream. */
 #pragma once
 
-#include "base/remarks.h"
 #include "base/vector.h"
 #include "format/input.h"
+#include "trace/gaps.h"
 
 typedef VECTOR(char *) path_list;
 
 void path_list_free(path_list *paths);
 /*
  * Those at or below a folder, in order; or the one that a file or an index folder is part of.
- * `remarks` may be NULL.
+ * `gaps` may be NULL.
  */
-void ctf_find_traces(const struct input *input, struct remarks *remarks, path_list *folders);
+void ctf_find_traces(const struct input *input, struct gaps *gaps, path_list *folders);
 /* The names of the streams in one trace. */
 void ctf_find_streams(const char *folder, path_list *names);
 /* Fails if a stream's index is a FIFO or a device, on which libbabeltrace2 would wait. */

@@ -196,10 +196,11 @@ static void on_loss(struct lttng *lttng, const struct ctf_event *read)
 	lttng_push(lttng, &event);
 	event.type = EVENT_MAPPINGS_LOST;
 	lttng_push(lttng, &event);
-	remark(&lttng->trace->remarks, REMARK_WARNING,
-	       "LTTng discarded events while it recorded\n"
-	       "give it more room: lttng enable-channel --kernel --subbuf-size 8M --num-subbuf 8 "
-	       "big");
+	gaps_warn(
+		&lttng->trace->gaps, GAP_LOST,
+		"LTTng discarded events while it recorded\n"
+		"give it more room: lttng enable-channel --kernel --subbuf-size 8M --num-subbuf 8 "
+		"big");
 }
 
 static void on_syscall(struct lttng *lttng, const struct ctf_event *read, bool is_entry)
@@ -311,9 +312,7 @@ struct error *ctf_lttng_run(struct trace *trace, struct ctf_reader *reader, stru
 	};
 	struct error *error = read_all(&lttng, reader);
 
-	MAP_EACH(entry, &lttng.threads)
-		free(entry->pointer);
-	map_free(&lttng.threads);
+	map_free_pointers(&lttng.threads, free);
 	map_free(&lttng.running);
 	lttng_forget_processes(&lttng);
 	free(lttng.queue);

@@ -50,13 +50,7 @@ static enum call call_of(struct ctf_class *class)
 
 static struct lttng_process *process_of(struct lttng *lttng, int32_t pid)
 {
-	struct lttng_process *process = map_get_pointer(&lttng->processes, (uint32_t)pid);
-
-	if (!process) {
-		process = NEW(struct lttng_process);
-		map_set_pointer(&lttng->processes, (uint32_t)pid, process);
-	}
-	return process;
+	return map_get_or_new(&lttng->processes, (uint32_t)pid, sizeof(struct lttng_process));
 }
 
 static void free_process(struct lttng_process *process)
@@ -193,9 +187,9 @@ static bool is_shown(const struct needs *needs, const char *name)
 		struct reader one = reader_until(&names, ',');
 
 		if (one.left == strlen(name) && memcmp(one.next, name, one.left) == 0)
-			return needs->syscalls;
+			return needs->wanted & NEED_SYSCALLS;
 	}
-	return needs->syscalls && !list;
+	return needs->wanted & NEED_SYSCALLS && !list;
 }
 
 static void show(struct lttng *lttng, const struct lttng_thread *thread,
@@ -203,7 +197,8 @@ static void show(struct lttng *lttng, const struct lttng_thread *thread,
 {
 	struct catalog *catalog = &lttng->trace->catalog;
 
-	if (!lttng->trace->needs.syscalls || !is_shown(&lttng->trace->needs, name_of(read->class)))
+	if (!trace_needs(lttng->trace, NEED_SYSCALLS) ||
+	    !is_shown(&lttng->trace->needs, name_of(read->class)))
 		return;
 
 	struct event event = lttng_event(type, thread, read);

@@ -19,7 +19,7 @@ struct lane {
 
 struct ctf_reader {
 	struct ctf_description description;
-	struct remarks *remarks;
+	struct gaps *gaps;
 	const bt_plugin *plugin;
 	const bt_component_class_source *component;
 	path_list folders;
@@ -155,10 +155,10 @@ static bool advance(struct ctf_reader *reader, struct lane *lane)
 				bt.bt_message_packet_beginning_borrow_packet_const(lane->message));
 	}
 	if (lane->port->has_failed && !reader->description.is_damaged)
-		remark(reader->remarks, REMARK_WARNING,
-		       "the trace in %s is damaged, so events are missing\n"
-		       "for the details, run babeltrace2 on it",
-		       reader->folders.items[0]);
+		gaps_warn(reader->gaps, GAP_DAMAGED,
+			  "the trace in %s is damaged, so events are missing\n"
+			  "for the details, run babeltrace2 on it",
+			  reader->folders.items[0]);
 	reader->description.is_damaged |= lane->port->has_failed;
 	return false;
 }
@@ -241,7 +241,7 @@ static struct error *start_or_salvage(struct ctf_reader *reader)
 						  reader->folders.items[0])
 				      : start(reader, &reader->folders);
 
-	if (!error || !ctf_salvage(&reader->salvage, &reader->folders, reader->remarks))
+	if (!error || !ctf_salvage(&reader->salvage, &reader->folders, reader->gaps))
 		return error;
 	reader->description.is_damaged = true;
 
@@ -285,7 +285,7 @@ static struct error *choose(struct ctf_reader *reader, const path_list *folders)
 		if (error && !*chosen && folder == &folders->items[folders->count - 1])
 			return error;
 		if (error) {
-			remark(reader->remarks, REMARK_WARNING, "%s", error->message);
+			gaps_warn(reader->gaps, GAP_DAMAGED, "%s", error->message);
 			reader->description.is_damaged = true;
 			error_free(error);
 			continue;
@@ -318,12 +318,12 @@ static struct error *choose(struct ctf_reader *reader, const path_list *folders)
 	return NULL;
 }
 
-struct error *ctf_reader_open(const path_list *folders, struct remarks *remarks,
+struct error *ctf_reader_open(const path_list *folders, struct gaps *gaps,
 			      struct ctf_reader **opened)
 {
 	struct ctf_reader *reader = NEW(struct ctf_reader);
 
-	reader->remarks = remarks;
+	reader->gaps = gaps;
 
 	struct error *error = ctf_library_load(&reader->plugin, &reader->component);
 

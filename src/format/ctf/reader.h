@@ -1,8 +1,8 @@
 /* One CTF trace's events, from all its streams, in time order. */
 #pragma once
 
-#include "base/remarks.h"
 #include "format/ctf/find.h"
+#include "trace/gaps.h"
 
 /* The fields that pgflt asks for. Those up to CTF_LAST_CONTEXT are contexts. */
 /* clang-format off */
@@ -78,7 +78,7 @@ struct ctf_description {
 struct ctf_reader;
 
 /* Of the traces in `folders`, opens the one that can hold faults, else a kernel's, else any. */
-MUST_CHECK struct error *ctf_reader_open(const path_list *folders, struct remarks *remarks,
+MUST_CHECK struct error *ctf_reader_open(const path_list *folders, struct gaps *gaps,
 					 struct ctf_reader **reader);
 void ctf_reader_close(struct ctf_reader *reader);
 const struct ctf_description *ctf_reader_description(const struct ctf_reader *reader);

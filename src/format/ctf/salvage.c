@@ -149,7 +149,7 @@ bool ctf_needs_salvage(const char *metadata, const path_list *folders)
 	return !is_sound;
 }
 
-bool ctf_salvage(struct ctf_salvage *salvage, const path_list *folders, struct remarks *remarks)
+bool ctf_salvage(struct ctf_salvage *salvage, const path_list *folders, struct gaps *gaps)
 {
 	AUTO_BUFFER damage = { 0 };
 
@@ -157,8 +157,8 @@ bool ctf_salvage(struct ctf_salvage *salvage, const path_list *folders, struct r
 		if (!salvage_trace(salvage, *folder, &damage))
 			return false;
 	if (damage.size)
-		remark(remarks, REMARK_WARNING, "the trace is damaged, so events are missing%s",
-		       buffer_string(&damage));
+		gaps_warn(gaps, GAP_DAMAGED, "the trace is damaged, so events are missing%s",
+			  buffer_string(&damage));
 	return damage.size;
 }
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/remarks.h"
 #include "format/ctf/find.h"
+#include "trace/gaps.h"
 
 /* All zeros is none. */
 struct ctf_salvage {
@@ -16,5 +16,5 @@ struct ctf_salvage {
 /* Checks packets of a layout that it knows, since some wrong sizes make the library abort. */
 bool ctf_needs_salvage(const char *metadata, const path_list *folders);
 /* Warns of each stream that it shortens. False if none needed that, or no copy could be made. */
-bool ctf_salvage(struct ctf_salvage *salvage, const path_list *folders, struct remarks *remarks);
+bool ctf_salvage(struct ctf_salvage *salvage, const path_list *folders, struct gaps *gaps);
 void ctf_salvage_remove(struct ctf_salvage *salvage);

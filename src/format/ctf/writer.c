@@ -1,9 +1,9 @@
 /* Faults as a CTF 1.8 kernel trace, in the shape that LTTng gives them. docs/lttng.md lists it. */
 #include "base/text.h"
-#include "cmd/export/formats.h"
 #include "format/ctf/catalog.h"
 #include "format/ctf/ctf.h"
 #include "format/ctf/metadata.h"
+#include "symbol/names.h"
 
 #include <inttypes.h>
 
@@ -22,9 +22,9 @@ struct ctf_writer {
 	/* Those that came after later ones. Each lot is sorted into files of its own. */
 	VECTOR(struct fault) late;
 	uint32_t late_lots;
-	VECTOR(char *) printable; /* By string. */
+	SIDE_TABLE(char *) printable; /* By string. */
 	struct dictionary_writer dictionary;
-	struct fault defined; /* The last fault whose ids were. */
+	struct fault_shape defined; /* The last whose ids went into the dictionary. */
 	struct totals given;
 	uint64_t written;
 	uint64_t discarded;
@@ -64,7 +64,7 @@ static void add_word(struct buffer *out, const char *word)
 
 static void add_name(struct ctf_writer *writer, struct buffer *out, string_id name)
 {
-	char **text = VECTOR_AT(&writer->printable, name);
+	char **text = SIDE_AT(&writer->printable, &writer->trace->catalog.strings, name);
 
 	if (!*text && name) {
 		struct buffer printable = { 0 };
@@ -81,14 +81,14 @@ static struct event_figures figures_of(const struct fault *fault)
 		.address = fault->evidence & EVIDENCE_NO_ADDRESS ? UNMEASURED : fault->address,
 		.ip = fault->evidence & EVIDENCE_NO_IP ? UNMEASURED : fault->ip,
 		.error_code = (uint8_t)((fault->evidence & EVIDENCE_PRESENT ? CTF_PRESENT : 0) |
-					(fault->access == ACCESS_WRITE ? CTF_WRITE : 0) |
-					(fault->access == ACCESS_EXEC ? CTF_FETCH : 0) |
+					(fault->concluded.access == ACCESS_WRITE ? CTF_WRITE : 0) |
+					(fault->concluded.access == ACCESS_EXEC ? CTF_FETCH : 0) |
 					(fault->mode == MODE_USER ? CTF_USER : 0)),
 		.error_code_known =
 			(uint8_t)((fault->evidence & (EVIDENCE_PRESENT | EVIDENCE_ABSENT)
 					   ? CTF_PRESENT
 					   : 0) |
-				  (fault->access ? CTF_WRITE | CTF_FETCH : 0) |
+				  (fault->concluded.access ? CTF_WRITE | CTF_FETCH : 0) |
 				  (fault->mode ? CTF_USER : 0)),
 		.duration_ns = fault->duration_ns,
 		.blocked_ns = fault->blocked_ns,
@@ -115,8 +115,8 @@ static struct error *write_fault(struct ctf_writer *writer, struct ctf_file *fil
 	add_name(writer, out, task->comm);
 	buffer_add(out, &figures, sizeof(figures));
 	add_word(out, fault_type_names[fault->type]);
-	add_word(out, fault_kind_names[fault->kind]);
-	add_word(out, fault_access_names[fault->access]);
+	add_word(out, fault_kind_names[fault->concluded.kind]);
+	add_word(out, fault_access_names[fault->concluded.access]);
 	add_name(writer, out, code.object);
 	add_name(writer, out, code.function);
 	add_name(writer, out, catalog_mapping(&trace->catalog, fault->mapping)->region);
@@ -181,11 +181,8 @@ static struct error *describe(struct ctf_writer *writer, const char *environment
 
 static void define(struct ctf_writer *writer, const struct fault *fault)
 {
-	struct fault *last = &writer->defined;
-
-	if (fault->task != last->task || fault->site != last->site ||
-	    fault->mapping != last->mapping || fault->stack != last->stack) {
-		*last = *fault;
+	if (!fault_shapes_equal(&fault->shape, &writer->defined)) {
+		writer->defined = fault->shape;
 		dictionary_define_ids(&writer->dictionary,
 				      &(struct record){ RECORD_SHAPE, .shape = *fault });
 	}
@@ -260,7 +257,8 @@ static struct error *discard_the_rest(struct ctf_writer *writer)
 
 static void define_summary(struct ctf_writer *writer)
 {
-	const struct trace *trace = writer->trace;
+	struct trace *trace = writer->trace;
+	struct record info = dictionary_info_record(trace);
 	struct record totals = { RECORD_TOTALS, .running = { trace->totals, trace->info.end_ns } };
 	struct totals *left_out = &totals.running.totals;
 
@@ -268,17 +266,9 @@ static void define_summary(struct ctf_writer *writer)
 		left_out->by_type[type] -= writer->given.by_type[type];
 	left_out->stall_ns -= writer->given.stall_ns;
 	left_out->timed -= writer->given.timed;
-	dictionary_write(&writer->dictionary, &(struct record){ RECORD_INFO, .info = trace->info });
+	dictionary_write(&writer->dictionary, &info);
 	dictionary_write(&writer->dictionary, &totals);
-	for (size_t i = 0; i < trace->remarks.levels.count; i++) {
-		const char *text = strings_get(&trace->remarks.said, (string_id)i + 1);
-		enum remark_level level = trace->remarks.levels.items[i];
-
-		if (level != REMARK_PROGRESS)
-			dictionary_write(&writer->dictionary,
-					 &(struct record){ RECORD_REMARK, level,
-							   reader_over(text, strlen(text)) });
-	}
+	dictionary_write_remarks(&writer->dictionary);
 }
 
 static struct error *on_finish(struct sink *sink)
@@ -312,42 +302,29 @@ static void destroy(struct sink *sink)
 		buffer_free(&((struct ctf_file *)entry->pointer)->packet);
 		free(entry->pointer);
 	}
-	VECTOR_EACH(text, &writer->printable)
-		free(*text);
 	map_free(&writer->files);
-	VECTOR_FREE(&writer->printable);
+	SIDE_FREE(&writer->printable);
 	VECTOR_FREE(&writer->late);
 	dictionary_writer_free(&writer->dictionary);
 	cleanup_close(&writer->folder.fd);
 	free(writer);
 }
 
-static struct error *create(const struct export_request *request, struct sink **sink)
+struct error *ctf_sink_create(struct trace *trace, const char *path, const char *input,
+			      bool lttng_names, struct sink **sink)
 {
 	struct ctf_writer *writer = NEW(struct ctf_writer);
-	struct error *error = ctf_folder_open(&writer->folder, request->path, request->input);
+	struct error *error = ctf_folder_open(&writer->folder, path, input);
 
 	writer->sink = (struct sink){
 		.faults = on_faults, .notice = on_notice, .finish = on_finish, .destroy = destroy
 	};
-	writer->trace = writer->dictionary.trace = request->trace;
-	writer->lttng_names = request->lttng_names;
+	writer->trace = writer->dictionary.trace = trace;
+	writer->lttng_names = lttng_names;
+	writer->printable.table.release = cleanup_free;
 	if (error)
 		destroy(&writer->sink);
 	else
 		*sink = &writer->sink;
 	return error;
 }
-
-static void add_needs(struct needs *needs)
-{
-	needs->access = true;
-}
-
-const struct export_format ctf_export = {
-	.name = "ctf",
-	.extensions = ".ctf",
-	.makes_folder = true,
-	.add_needs = add_needs,
-	.create = create,
-};

@@ -1,6 +1,7 @@
 #include "format/perf_data/events.h"
 
 #include "base/text.h"
+#include "symbol/names.h"
 
 enum { MISC_MAPS_TIMED_OUT = 1 << 12, MISC_FORK_MADE_UP = 1 << 13, KSYMBOL_REMOVED = 1 << 0 };
 enum x86_error_code { X86_PRESENT = 1 << 0, X86_WRITE = 1 << 1, X86_FETCH = 1 << 4 };
@@ -138,7 +139,8 @@ static struct error *on_sample(struct perf_data_events *events,
 	event.type = role->in_mode[source->tracepoint.mode ?: event.fault.mode];
 	if (event.type == EVENT_NONE)
 		return NULL;
-	if (trace->needs.no_memory)
+	/* Pairing goes by address, so only raw samples can do without theirs. */
+	if (trace_needs(trace, NEED_RAW_SAMPLES) && !trace_needs(trace, NEED_MEMORY))
 		event.fault.evidence |= EVIDENCE_NO_ADDRESS;
 	event.fault.type = (uint8_t)role->type;
 	event.fault.weight = weight_of(source, &sample);
@@ -151,8 +153,8 @@ static struct error *on_sample(struct perf_data_events *events,
 		detail->misc = record->misc;
 	}
 	if (source->tracepoint.mode &&
-	    !read_tracepoint(&source->tracepoint, sample.raw, trace->needs.verbatim, &event.fault,
-			     detail)) {
+	    !read_tracepoint(&source->tracepoint, sample.raw, trace_needs(trace, NEED_RAW_SAMPLES),
+			     &event.fault, detail)) {
 		events->unreadable++;
 		return NULL;
 	}
@@ -219,9 +221,10 @@ static bool prepare_map(struct perf_data_events *events, uint16_t misc, struct e
 	unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
 
 	if (misc & MISC_MAPS_TIMED_OUT)
-		remark(&header->trace->remarks, REMARK_WARNING,
-		       "perf ran out of time listing a process's mappings, so some have no name\n"
-		       "record with a larger --proc-map-timeout");
+		gaps_warn(
+			&header->trace->gaps, GAP_LOST_MAPPINGS,
+			"perf ran out of time listing a process's mappings, so some have no name\n"
+			"record with a larger --proc-map-timeout");
 	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
 		return false;
 	if (mode != PERF_RECORD_MISC_KERNEL) {
@@ -310,16 +313,16 @@ struct error *perf_data_events_finish(struct perf_data_events *events)
 
 	if (lost) {
 		trace->totals.lost = UNMEASURED;
-		remark(&trace->remarks, REMARK_WARNING, "perf lost %s record%s while it wrote %s",
-		       show_count(lost).text, plural(lost), header->path);
+		gaps_warn(&trace->gaps, GAP_LOST, "perf lost %s record%s while it wrote %s",
+			  show_count(lost).text, plural(lost), header->path);
 	}
 	if (events->unreadable) {
-		trace->info.flags |= TRACE_INCOMPLETE;
-		remark(&trace->remarks, REMARK_WARNING,
-		       "%s is damaged: %s record%s fitted none of its events, and had to be left "
-		       "out",
-		       header->path, show_count(events->unreadable).text,
-		       plural(events->unreadable));
+		gaps_warn(
+			&trace->gaps, GAP_DAMAGED,
+			"%s is damaged: %s record%s fitted none of its events, and had to be left "
+			"out",
+			header->path, show_count(events->unreadable).text,
+			plural(events->unreadable));
 	}
 	return assembler_finish(events->assembler);
 }

@@ -124,27 +124,26 @@ static void warn_of_missing_records(struct perf_data_files *files)
 	uint64_t missing = end - MIN(end, stream->good_until);
 
 	if (missing)
-		remark(&trace->remarks, REMARK_WARNING,
-		       "%s is cut short or damaged: it was read up to byte %s, and at least %s "
-		       "byte%s of records after that could not be",
-		       stream->path, show_count(stream->good_until).text, show_count(missing).text,
-		       plural(missing));
+		gaps_warn(&trace->gaps, GAP_DAMAGED,
+			  "%s is cut short or damaged: it was read up to byte %s, and at least %s "
+			  "byte%s of records after that could not be",
+			  stream->path, show_count(stream->good_until).text,
+			  show_count(missing).text, plural(missing));
 	else if (stream->is_untidy)
-		remark(&trace->remarks, REMARK_WARNING, "%s is cut short: it ends within a record",
-		       stream->path);
+		gaps_warn(&trace->gaps, GAP_DAMAGED, "%s is cut short: it ends within a record",
+			  stream->path);
 	if (is_head && header->was_killed)
-		remark(&trace->remarks, REMARK_WARNING,
-		       "%s has a data size of 0, so its recorder was killed or is still running\n"
-		       "every whole record was read; the latest faults and the list of build ids "
-		       "are missing",
-		       stream->path);
+		gaps_warn(
+			&trace->gaps, GAP_DAMAGED,
+			"%s has a data size of 0, so its recorder was killed or is still running\n"
+			"every whole record was read; the latest faults and the list of build ids "
+			"are missing",
+			stream->path);
 	else if (is_head && header->is_cut)
-		remark(&trace->remarks, REMARK_WARNING,
-		       "%s is cut short: event names and build ids, which come last, may be "
-		       "missing",
-		       stream->path);
-	if (stream->is_untidy || missing || header->was_killed || header->is_cut)
-		trace->info.flags |= TRACE_INCOMPLETE;
+		gaps_warn(&trace->gaps, GAP_DAMAGED,
+			  "%s is cut short: event names and build ids, which come last, may be "
+			  "missing",
+			  stream->path);
 }
 
 static struct error *open_next_part(struct perf_data_files *files)

@@ -301,9 +301,7 @@ void perf_data_header_name_events(struct perf_data_header *header)
 
 void perf_data_header_free(struct perf_data_header *header)
 {
-	MAP_EACH(entry, &header->build_ids)
-		free(entry->pointer);
-	map_free(&header->build_ids);
+	map_free_pointers(&header->build_ids, free);
 	map_free(&header->event_by_id);
 	VECTOR_FREE(&header->events);
 }

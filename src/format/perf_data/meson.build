@@ -1,4 +1,5 @@
 sources += files(
+  'coresight.c',
   'events.c',
   'features.c',
   'files.c',

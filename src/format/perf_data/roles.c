@@ -98,10 +98,10 @@ static void describe_event(struct trace *trace, const struct perf_data_event *ev
 	trace->info.period = period <= UINT32_MAX && (is_first || period == trace->info.period)
 				     ? (uint32_t)period
 				     : 0;
-	trace->info.flags |= (period != 1 ? TRACE_SAMPLED : 0U) |
-			     (sampled & PERF_SAMPLE_CALLCHAIN ? TRACE_STACKS : 0U) |
-			     (sampled & PERF_SAMPLE_TIME ? 0U : TRACE_NO_TIMES) |
+	trace->info.flags |= (sampled & PERF_SAMPLE_CALLCHAIN ? TRACE_STACKS : 0U) |
 			     (event->starts_at_exec ? TRACE_FROM_EXEC : 0U);
+	gaps_add(&trace->gaps, (period != 1 ? GAP_SAMPLED : 0U) |
+				       (sampled & PERF_SAMPLE_TIME ? 0U : GAP_NO_TIMES));
 	coverage->types[role->type] = true;
 	coverage->modes[MODE_USER] |= places_faults(role, MODE_USER);
 	coverage->modes[MODE_KERNEL] |= places_faults(role, MODE_KERNEL);
@@ -150,15 +150,15 @@ static void describe(const struct perf_data_header *header, const struct perf_da
 			       "1 -d",
 			       trace_string(trace, event->name));
 	}
-	trace->info.flags |= (roles->pairs ? TRACE_DURATIONS : 0U) |
-			     (coverage.modes[MODE_KERNEL] ? 0U : TRACE_USER_ONLY);
-	if (!trace->needs.verbatim)
+	trace->info.flags |= roles->pairs ? TRACE_DURATIONS : 0U;
+	gaps_add(&trace->gaps, coverage.modes[MODE_KERNEL] ? 0U : GAP_USER_ONLY);
+	if (!trace_needs(trace, NEED_RAW_SAMPLES))
 		remark_on_gaps(header, &coverage);
 }
 
 void perf_data_choose_roles(const struct perf_data_header *header, struct perf_data_roles *roles)
 {
-	bool verbatim = header->trace->needs.verbatim;
+	bool verbatim = trace_needs(header->trace, NEED_RAW_SAMPLES);
 
 	VECTOR_EACH(event, &header->events) {
 		enum witness witness = witness_of(event);

@@ -1,9 +1,10 @@
 #include "format/perf_data/perf_data.h"
 
-#include "format/coresight/perf.h"
+#include "format/perf_data/coresight.h"
 #include "format/perf_data/events.h"
 #include "format/perf_data/files.h"
 #include "format/perf_data/queue.h"
+#include "symbol/names.h"
 
 struct perf_data_source {
 	struct source source;
@@ -77,9 +78,9 @@ static struct error *take_item(struct perf_data_source *data, const struct perf_
 	if (item->record.type >= RECORD_FIRST_OF_PERF)
 		return NULL;
 	while (perf_data_queue_is_full(&data->queue)) {
-		remark(&data->header.trace->remarks, REMARK_WARNING,
-		       "%s is too disordered to sort in full, so some faults may be misplaced",
-		       data->header.path);
+		gaps_warn(&data->header.trace->gaps, GAP_OTHER,
+			  "%s is too disordered to sort in full, so some faults may be misplaced",
+			  data->header.path);
 		TRY(perf_data_queue_release_oldest(&data->queue));
 	}
 	return perf_data_queue_add(&data->queue, item);
@@ -144,13 +145,14 @@ static void list_events(const struct perf_data_source *data)
 				    .sample_type = event->layout.sample_type,
 			    });
 	}
-	trace->samples.has_details = trace->needs.details && !data->roles.pairs && !data->coresight;
+	trace->samples.has_details =
+		trace_needs(trace, NEED_SAMPLE_DETAILS) && !data->roles.pairs && !data->coresight;
 }
 
 /* Samples have addresses and times; only the trace has the kernel's path. */
 static void choose_between_trace_and_samples(struct perf_data_source *data)
 {
-	if (data->roles.has_faults && !data->header.trace->needs.paths) {
+	if (data->roles.has_faults && !trace_needs(data->header.trace, NEED_PATHS)) {
 		coresight_perf_destroy(data->coresight);
 		data->coresight = NULL;
 	}
@@ -171,7 +173,7 @@ static struct error *open_source(struct perf_data_source *data, struct input *in
 {
 	struct trace *trace = data->header.trace;
 
-	trace->info.format = catalog_add_string(&trace->catalog, "perf.data");
+	trace->format = TRACE_PERF_DATA;
 	TRY(perf_data_files_open(&data->files, input, &data->header));
 	TRY(read_preamble(data));
 	find_kallsyms(input, trace->names);
@@ -186,7 +188,7 @@ static struct error *open_source(struct perf_data_source *data, struct input *in
 
 	AUTO_FREE char *explanation = perf_data_explain_no_faults(&data->header);
 
-	if (!trace->needs.inventory)
+	if (!trace_needs(trace, NEED_ANY_INPUT))
 		return error_remedy(error_new("%s", explanation), "%s", perf_data_record_advice);
 	remark(&trace->remarks, REMARK_NOTE, "%s\n%s", explanation, perf_data_record_advice);
 	return NULL;

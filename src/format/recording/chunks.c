@@ -1,24 +1,13 @@
 #include "format/recording/chunks.h"
 
+#include "base/crc32.h"
+
 #define MAX_STORED_BYTES (MAX_CHUNK_BYTES + MIB)
 
 enum { FILE_HEADER_SIZE = 12, CHUNK_HEADER_SIZE = 32, CHECKED_SIZE = 28, SEARCH_STEP = 64 * 1024 };
 
 static const uint8_t magic[8] = { 0x89, 'P', 'G', 'F', 'L', 'T', '\r', '\n' };
 static const uint8_t marker[4] = { 0xf7, 'P', 'G', 'C' };
-
-/* The CRC-32 of zlib. It covers only headers, as zstd checks the contents, so it needs no table. */
-static uint32_t header_check(const uint8_t *bytes)
-{
-	uint32_t crc = UINT32_MAX;
-
-	for (size_t i = 0; i < CHECKED_SIZE; i++) {
-		crc ^= bytes[i];
-		for (int bit = 0; bit < 8; bit++)
-			crc = crc >> 1 ^ (crc & 1 ? 0xedb88320U : 0);
-	}
-	return ~crc;
-}
 
 static void add_little_endian(struct buffer *out, uint64_t value, size_t size)
 {
@@ -66,7 +55,7 @@ struct error *chunks_add(struct chunk_writer *writer, enum chunk_type type, uint
 	add_little_endian(out, stored, 4);
 	add_little_endian(out, faults, 4);
 	add_little_endian(out, writer->faults, 8);
-	add_little_endian(out, header_check((const uint8_t *)header), 4);
+	add_little_endian(out, crc32_add(0, (const uint8_t *)header, CHECKED_SIZE), 4);
 	out->size += stored;
 	writer->faults += faults;
 	/* Every later chunk may depend on this one, so it gets a spare copy. */
@@ -158,7 +147,7 @@ static bool parse_header(const uint8_t *bytes, struct chunk *chunk, size_t *stor
 	*stored = reader_u32(&header);
 	chunk->faults = reader_u32(&header);
 	chunk->faults_before = reader_u64(&header);
-	return reader_u32(&header) == header_check(bytes) && chunk->type &&
+	return reader_u32(&header) == crc32_add(0, bytes, CHECKED_SIZE) && chunk->type &&
 	       *stored <= MAX_STORED_BYTES && chunk->faults <= MAX_CHUNK_FAULTS &&
 	       chunk->faults_before < INT64_MAX;
 }

@@ -3,13 +3,22 @@
 /* The format's own split of an address, whatever the machine's page size. */
 enum { OFFSET_BITS = 12, OFFSET_MASK = (1 << OFFSET_BITS) - 1 };
 
-/* What follows is concluded from the rest, and so isn't stored. */
-#define SHAPE_KEY_SIZE offsetof(struct fault, kind)
+/* The column of each time that a fault may have. It is stored plus one, so UNMEASURED is 0. */
+static const struct {
+	enum column column;
+	size_t offset;
+} measures[] = {
+	{ COLUMN_BLOCKED, offsetof(struct fault, blocked_ns) },
+	{ COLUMN_DURATION, offsetof(struct fault, duration_ns) },
+};
 
 struct shape {
-	struct fault key;
+	uint64_t ip; /* These two are the key, */
+	struct fault_shape observed; /* with no conclusions. */
 	uint64_t address; /* Of the latest fault of this shape. */
 };
+
+#define SHAPE_KEY_SIZE (offsetof(struct shape, observed) + sizeof(struct fault_shape))
 
 static void advance(struct fault_cursor *cursor, const struct fault *fault)
 {
@@ -33,17 +42,17 @@ void column_writer_free(struct column_writer *writer)
 
 static struct shape *find_shape(struct column_writer *writer, const struct fault *fault)
 {
-	struct fault key = *fault;
+	struct shape key = { fault->ip, fault->shape };
+	const struct shape *last = table_at(&writer->shapes, writer->last_shape);
 
-	key.time_ns = key.duration_ns = key.blocked_ns = key.address = 0;
-	key.detail = 0;
-	if (!writer->last_shape ||
-	    memcmp(table_at(&writer->shapes, writer->last_shape), &key, SHAPE_KEY_SIZE) != 0)
+	key.observed.concluded = (struct conclusions){ 0 };
+	if (!writer->last_shape || last->ip != key.ip ||
+	    !fault_shapes_equal(&last->observed, &key.observed))
 		writer->last_shape = table_intern(&writer->shapes, &key);
 	return table_at(&writer->shapes, writer->last_shape);
 }
 
-const struct fault *columns_add(struct column_writer *writer, const struct fault *fault)
+bool columns_add(struct column_writer *writer, const struct fault *fault)
 {
 	struct buffer *columns = writer->columns;
 	uint32_t next_shape = writer->shapes.count;
@@ -55,13 +64,14 @@ const struct fault *columns_add(struct column_writer *writer, const struct fault
 	buffer_varint(&columns[COLUMN_PAGE],
 		      zigzag((fault->address >> OFFSET_BITS) - (base >> OFFSET_BITS)));
 	buffer_varint(&columns[COLUMN_OFFSET], fault->address & OFFSET_MASK);
-	buffer_varint(&columns[COLUMN_BLOCKED], fault->blocked_ns + 1);
-	buffer_varint(&columns[COLUMN_DURATION], fault->duration_ns + 1);
+	for (size_t i = 0; i < COUNT_OF(measures); i++)
+		buffer_varint(&columns[measures[i].column],
+			      *(const uint64_t *)((const char *)fault + measures[i].offset) + 1);
 	buffer_varint(&columns[COLUMN_TIME], zigzag(fault->time_ns - writer->cursor.end_ns));
 	shape->address = fault->address;
 	advance(&writer->cursor, fault);
 	writer->faults++;
-	return is_new ? &shape->key : NULL;
+	return is_new;
 }
 
 void columns_take(struct column_writer *writer, struct buffer *content)
@@ -81,8 +91,11 @@ void columns_take(struct column_writer *writer, struct buffer *content)
 
 bool columns_open(struct column_reader *reader, struct reader content)
 {
-	for (size_t i = 0; i < COLUMNS; i++)
-		reader->columns[i] = reader_slice(&content, reader_varint(&content));
+	/* An earlier release's chunk ends before the columns that were added since. */
+	for (reader->present = 0;
+	     reader->present < COLUMNS && (content.left || reader->present < REQUIRED_COLUMNS);
+	     reader->present++)
+		reader->columns[reader->present] = reader_slice(&content, reader_varint(&content));
 	reader->shapes.count = reader->shapes_seen = 0;
 	reader->cursor = (struct fault_cursor){ 0 };
 	return !content.failed;
@@ -128,14 +141,21 @@ bool columns_read(struct column_reader *reader, struct fault *faults, size_t cou
 		*fault = *shape;
 		fault->address =
 			page << OFFSET_BITS | (next_number(&columns[COLUMN_OFFSET]) & OFFSET_MASK);
-		fault->blocked_ns = next_number(&columns[COLUMN_BLOCKED]) - 1;
-		fault->duration_ns = next_number(&columns[COLUMN_DURATION]) - 1;
+#pragma GCC unroll 8
+		for (size_t i = 0; i < COUNT_OF(measures); i++) {
+			enum column column = measures[i].column;
+
+			*(uint64_t *)((char *)fault + measures[i].offset) =
+				column < REQUIRED_COLUMNS || column < reader->present
+					? next_number(&columns[column]) - 1
+					: UNMEASURED;
+		}
 		fault->time_ns = cursor.end_ns + unzigzag(next_number(&columns[COLUMN_TIME]));
 		shape->address = fault->address;
 		advance(&cursor, fault);
 	}
 	reader->cursor = cursor;
-	for (size_t i = COLUMN_SHAPE; i < COLUMNS; i++)
+	for (size_t i = COLUMN_SHAPE; i < reader->present; i++)
 		if (columns[i].failed)
 			return false;
 	return true;

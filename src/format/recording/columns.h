@@ -16,6 +16,8 @@ enum column {
 	COLUMNS,
 };
 
+#define REQUIRED_COLUMNS (COLUMN_TIME + 1)
+
 /* What the next fault is stored relative to. */
 struct fault_cursor {
 	uint64_t end_ns;
@@ -32,8 +34,8 @@ struct column_writer {
 
 void column_writer_init(struct column_writer *writer);
 void column_writer_free(struct column_writer *writer);
-/* Gives the fault's shape if that is new, which the caller then adds to COLUMN_SHAPES. */
-const struct fault *columns_add(struct column_writer *writer, const struct fault *fault);
+/* Whether the fault's shape is new. The caller then adds it to COLUMN_SHAPES. */
+bool columns_add(struct column_writer *writer, const struct fault *fault);
 /* Appends the chunk's content, and starts afresh. */
 void columns_take(struct column_writer *writer, struct buffer *content);
 
@@ -41,6 +43,7 @@ void columns_take(struct column_writer *writer, struct buffer *content);
 struct column_reader {
 	struct reader columns[COLUMNS];
 	VECTOR(struct fault) shapes; /* The caller fills these in from COLUMN_SHAPES. */
+	size_t present; /* How many columns the chunk has. */
 	size_t shapes_seen;
 	struct fault_cursor cursor;
 };

@@ -25,14 +25,16 @@ static uint64_t translate_image(struct dictionary_reader *dictionary, uint64_t i
 
 static stack_id add_frame(struct dictionary_reader *dictionary, const struct frame *frame)
 {
-	unsigned depth = *VECTOR_AT(&dictionary->depths, frame->caller) + 1U;
+	unsigned depth =
+		*SIDE_AT(&dictionary->depths, &dictionary->trace->catalog.frames, frame->caller) +
+		1U;
 
 	if (depth > MAX_STACK_DEPTH)
 		return 0;
 
 	stack_id stack = catalog_add_frame(&dictionary->trace->catalog, frame);
 
-	*VECTOR_AT(&dictionary->depths, stack) = (uint16_t)depth;
+	*SIDE_AT(&dictionary->depths, &dictionary->trace->catalog.frames, stack) = (uint16_t)depth;
 	return stack;
 }
 
@@ -129,15 +131,21 @@ static uint32_t add_to_catalog(struct dictionary_reader *dictionary, struct reco
 	}
 }
 
-static bool learn_info(struct dictionary_reader *dictionary, const struct trace_info *info)
+static bool read_info(struct dictionary_reader *dictionary, const struct record *record)
 {
 	struct trace *trace = dictionary->trace;
-	uint32_t page_size = info->page_size;
+	uint32_t page_size = record->info.page_size;
 
 	if (page_size && (page_size < MIN_PAGE_SIZE || page_size & (page_size - 1)))
 		return false;
-	trace->info = *info;
-	trace->info.format = catalog_add_string(&trace->catalog, "pgflt");
+	trace->info = record->info;
+	trace->info.flags = record->flags_and_gaps & ~(uint32_t)SAVED_GAPS;
+	trace->engine = engine_named(trace_string(trace, trace->info.engine));
+	gaps_add(&trace->gaps, record->flags_and_gaps & SAVED_GAPS);
+	/* The description comes again as it changes, and must not undo what `record -i` has added.
+	 */
+	if (!trace->gaps.filter)
+		gaps_add_filter(&trace->gaps, record->filter);
 	dictionary->has_info = true;
 	return true;
 }
@@ -152,12 +160,19 @@ static bool repeat_remark(struct dictionary_reader *dictionary, const struct rec
 	AUTO_BUFFER text = { 0 };
 
 	buffer_add(&text, record->bytes.next, record->bytes.left);
-	remark(&dictionary->trace->remarks, record->subject ? REMARK_WARNING : REMARK_NOTE, "%s%s",
-	       text_starts(buffer_string(&text), prefix) ? "" : prefix, buffer_string(&text));
+
+	const char *said = buffer_string(&text);
+	const char *lead = text_starts(said, prefix) ? "" : prefix;
+
+	if (record->subject)
+		gaps_warn(&dictionary->trace->gaps, record->subject & SAVED_GAPS ?: GAP_OTHER,
+			  "%s%s", lead, said);
+	else
+		remark(&dictionary->trace->remarks, REMARK_NOTE, "%s%s", lead, said);
 	return true;
 }
 
-static bool learn_source(struct dictionary_reader *dictionary, site_id site)
+static bool read_source(struct dictionary_reader *dictionary, site_id site)
 {
 	struct source_lines lines = { dictionary->lines.items, dictionary->lines.count };
 
@@ -167,8 +182,8 @@ static bool learn_source(struct dictionary_reader *dictionary, site_id site)
 	return true;
 }
 
-static bool learn_layout(struct dictionary_reader *dictionary, object_id object,
-			 struct reader build_id)
+static bool read_layout(struct dictionary_reader *dictionary, object_id object,
+			struct reader build_id)
 {
 	struct layout *layout = &dictionary->layout;
 	bool is_sound = take_build_id(build_id, layout->build_id, &layout->build_id_size);
@@ -215,19 +230,18 @@ static bool learn(struct dictionary_reader *dictionary, struct record *record)
 	case RECORD_SECTION:
 		return gather_part(dictionary, record);
 	case RECORD_SOURCE:
-		return learn_source(dictionary,
-				    translate(dictionary, RECORD_SITE, record->subject));
+		return read_source(dictionary, translate(dictionary, RECORD_SITE, record->subject));
 	case RECORD_LAYOUT:
-		return learn_layout(dictionary,
-				    translate(dictionary, RECORD_OBJECT, record->subject),
-				    record->bytes);
+		return read_layout(dictionary,
+				   translate(dictionary, RECORD_OBJECT, record->subject),
+				   record->bytes);
 	case RECORD_VARIABLE:
 		id = translate(dictionary, RECORD_OBJECT, record->subject);
 		if (id && record->variable.name)
 			names_add_variable(names, id, &record->variable);
 		return true;
 	case RECORD_INFO:
-		return learn_info(dictionary, &record->info);
+		return read_info(dictionary, record);
 	case RECORD_FILE_STATE:
 		VECTOR_PUSH(&dictionary->trace->files.states, record->file_state);
 		return true;
@@ -264,7 +278,7 @@ void dictionary_reader_free(struct dictionary_reader *dictionary)
 		map_free(&dictionary->ids[tag]);
 	map_free(&dictionary->images);
 	map_free(&dictionary->shortened);
-	VECTOR_FREE(&dictionary->depths);
+	SIDE_FREE(&dictionary->depths);
 	layout_free(&dictionary->layout);
 	VECTOR_FREE(&dictionary->lines);
 }

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "format/recording/records.h"
+#include "symbol/names.h"
 
 /* Set `trace`, and leave the rest at zero. */
 struct dictionary_reader {
 	struct trace *trace;
 	struct map ids[RECORD_FRAME + 1]; /* By tag, from the file's id. */
 	struct map images;
-	VECTOR(uint16_t) depths; /* By stack. */
+	SIDE_TABLE(uint16_t) depths; /* By stack. */
 	struct map shortened; /* Stacks that are deeper than --max-stack. */
 	struct layout layout; /* These two gather the parts of a record that is yet to come. */
 	VECTOR(struct source_line) lines;

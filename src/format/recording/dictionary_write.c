@@ -1,7 +1,27 @@
 #include "format/recording/dictionary_write.h"
 
+#include "symbol/names.h"
+
 /* Definitions nest as deeply as a stack does, which MAX_STACK_DEPTH bounds. */
 /* NOLINTBEGIN(misc-no-recursion) */
+
+static bool *is_defined(struct dictionary_writer *dictionary, uint32_t tag, uint32_t id)
+{
+	struct catalog *catalog = &dictionary->trace->catalog;
+	struct table *const tables[] = { [RECORD_TASK] = &catalog->tasks,
+					 [RECORD_OBJECT] = &catalog->objects,
+					 [RECORD_MAPPING] = &catalog->mappings,
+					 [RECORD_SITE] = &catalog->sites,
+					 [RECORD_FRAME] = &catalog->frames };
+
+	return tag == RECORD_STRING ? SIDE_AT(&dictionary->defined[tag], &catalog->strings, id)
+				    : SIDE_AT(&dictionary->defined[tag], tables[tag], id);
+}
+
+static void release_variables(void *saved)
+{
+	map_free(saved);
+}
 
 static void define(struct dictionary_writer *dictionary, uint32_t tag, uint32_t id);
 
@@ -23,7 +43,7 @@ void dictionary_write(struct dictionary_writer *dictionary, const struct record 
 /* With its build id, a layout lets another machine find the names that this one couldn't. */
 static void save_layout(struct dictionary_writer *dictionary, object_id object)
 {
-	if (!object || *VECTOR_AT(&dictionary->laid_out, object))
+	if (!object || *SIDE_AT(&dictionary->laid_out, &dictionary->trace->catalog.objects, object))
 		return;
 	dictionary->laid_out.items[object] = true;
 
@@ -62,7 +82,7 @@ static void name_code(struct dictionary_writer *dictionary, site_id site, object
 	if (!save_function(dictionary, site) &&
 	    catalog_object(&trace->catalog, object)->type == OBJECT_JIT)
 		VECTOR_PUSH(&dictionary->unnamed_jit, site);
-	if (!trace->needs.source_lines)
+	if (!trace_needs(trace, NEED_SOURCE_LINES))
 		return;
 
 	struct source_lines source = names_source(trace->names, site);
@@ -76,7 +96,7 @@ static void name_code(struct dictionary_writer *dictionary, site_id site, object
 
 static void define(struct dictionary_writer *dictionary, uint32_t tag, uint32_t id)
 {
-	if (!id || *VECTOR_AT(&dictionary->defined[tag], id))
+	if (!id || *is_defined(dictionary, tag, id))
 		return;
 	dictionary->defined[tag].items[id] = true;
 
@@ -118,7 +138,10 @@ void dictionary_writer_name_data(struct dictionary_writer *dictionary, const str
 		return;
 
 	struct symbol variable = names_data(trace->names, fault->mapping, fault->address).variable;
-	struct map *saved = VECTOR_AT(&dictionary->variables, mapping->object);
+	dictionary->variables.table.release = release_variables;
+
+	struct map *saved = SIDE_AT(&dictionary->variables, &dictionary->trace->catalog.objects,
+				    mapping->object);
 
 	save_layout(dictionary, mapping->object);
 	if (!variable.name || map_get(saved, variable.start) == variable.name)
@@ -146,10 +169,36 @@ void dictionary_writer_free(struct dictionary_writer *dictionary)
 {
 	buffer_free(&dictionary->records);
 	for (size_t tag = 0; tag < COUNT_OF(dictionary->defined); tag++)
-		VECTOR_FREE(&dictionary->defined[tag]);
-	VECTOR_FREE(&dictionary->laid_out);
+		SIDE_FREE(&dictionary->defined[tag]);
+	SIDE_FREE(&dictionary->laid_out);
 	VECTOR_FREE(&dictionary->unnamed_jit);
-	VECTOR_EACH(saved, &dictionary->variables)
-		map_free(saved);
-	VECTOR_FREE(&dictionary->variables);
+	SIDE_FREE(&dictionary->variables);
+}
+
+struct record dictionary_info_record(struct trace *trace)
+{
+	return (struct record){
+		RECORD_INFO, .info = trace->info,
+		.flags_and_gaps = trace->info.flags | (trace->gaps.found & SAVED_GAPS),
+		.format = catalog_add_string(&trace->catalog, trace_formats[trace->format].name),
+		.filter = trace->gaps.filter
+	};
+}
+
+void dictionary_write_remarks(struct dictionary_writer *dictionary)
+{
+	const struct trace *trace = dictionary->trace;
+
+	while (dictionary->saved_remarks < trace->remarks.levels.count) {
+		enum remark_level level = trace->remarks.levels.items[dictionary->saved_remarks++];
+		string_id id = (string_id)dictionary->saved_remarks;
+		const char *text = strings_get(&trace->remarks.said, id);
+
+		if (level != REMARK_PROGRESS)
+			dictionary_write(
+				dictionary,
+				&(struct record){ RECORD_REMARK,
+						  gaps_of_remark(&trace->gaps, id) ?: level,
+						  reader_over(text, strlen(text)) });
+	}
 }

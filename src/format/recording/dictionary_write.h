@@ -6,14 +6,18 @@
 /* Set `trace`, and leave the rest at zero. */
 struct dictionary_writer {
 	struct trace *trace;
+	size_t saved_remarks;
 	struct buffer records; /* The content of the next chunk of definitions. */
 	struct record_history history;
-	VECTOR(bool) defined[RECORD_FRAME + 1]; /* By tag and id. */
-	VECTOR(bool) laid_out; /* By object. */
+	SIDE_TABLE(bool) defined[RECORD_FRAME + 1]; /* By tag and id. */
+	SIDE_TABLE(bool) laid_out; /* By object. */
 	VECTOR(site_id) unnamed_jit;
-	VECTOR(struct map) variables; /* By object and start. */
+	SIDE_TABLE(struct map) variables; /* By object and start. */
 };
 
+/* The trace's description and gaps, and the remarks that are new since the last call. */
+struct record dictionary_info_record(struct trace *trace);
+void dictionary_write_remarks(struct dictionary_writer *dictionary);
 void dictionary_writer_free(struct dictionary_writer *dictionary);
 /* Defines every id that the record holds. */
 void dictionary_define_ids(struct dictionary_writer *dictionary, const struct record *record);

@@ -50,6 +50,7 @@ static bool read_shapes(struct replay *replay)
 		if (record.tag != RECORD_SHAPE || columns->shapes.count >= replay->chunk.faults)
 			return false;
 		dictionary_resolve_ids(&replay->dictionary, &record);
+		record.shape.evidence = evidence_upgrade(record.shape.evidence);
 		VECTOR_PUSH(&columns->shapes, record.shape);
 	}
 	return !columns->columns[COLUMN_SHAPES].failed;
@@ -75,7 +76,7 @@ static struct error *deliver_notice(struct replay *replay, struct record *record
 {
 	const struct notice *notice = &record->notice;
 
-	if (notice->type == NOTICE_MAP && !replay->trace->needs.mappings)
+	if (notice->type == NOTICE_MAP && !trace_needs(replay->trace, NEED_MAPPINGS))
 		return NULL;
 	if (notice->type == NOTICE_LOSS &&
 	    __builtin_add_overflow(replay->noticed_lost, notice->loss.faults,
@@ -127,7 +128,7 @@ static struct error *next_chunk(struct replay *replay)
 	return chunks_next(&replay->chunks, &replay->chunk, &replay->content);
 }
 
-static bool warn_of_damage(const struct replay *replay)
+static void warn_of_damage(const struct replay *replay)
 {
 	const struct chunk_reader *chunks = &replay->chunks;
 	const struct dictionary_reader *dictionary = &replay->dictionary;
@@ -136,7 +137,7 @@ static bool warn_of_damage(const struct replay *replay)
 	AUTO_BUFFER text = { 0 };
 
 	if (!chunks->damaged_bytes && !unread && !dictionary->undefined && !dictionary->rejected)
-		return false;
+		return;
 	buffer_format(&text, "%s is damaged: %s byte%s skipped, %s chunk%s lost",
 		      chunks->input->path, show_count(chunks->damaged_bytes).text,
 		      plural(chunks->damaged_bytes), show_count(unread).text, plural(unread));
@@ -147,8 +148,7 @@ static bool warn_of_damage(const struct replay *replay)
 		buffer_text(&text, "\nsome of the others have lost their thread, code or memory");
 	if (!dictionary->has_info)
 		buffer_text(&text, "\nits description is lost too");
-	remark(&replay->trace->remarks, REMARK_WARNING, "%s", buffer_string(&text));
-	return true;
+	gaps_warn(&replay->trace->gaps, GAP_DAMAGED, "%s", buffer_string(&text));
 }
 
 static void warn_of_cut(const struct replay *replay)
@@ -169,9 +169,10 @@ static void warn_of_cut(const struct replay *replay)
 	if (chunks->cut_bytes)
 		buffer_format(&text, ", and its last %s byte%s can't be read",
 			      show_count(chunks->cut_bytes).text, plural(chunks->cut_bytes));
-	remark(&trace->remarks, REMARK_WARNING,
-	       "%s\nit was truncated, or its recorder was killed, ran out of space or still runs",
-	       buffer_string(&text));
+	gaps_warn(
+		&trace->gaps, GAP_DAMAGED,
+		"%s\nit was truncated, or its recorder was killed, ran out of space or still runs",
+		buffer_string(&text));
 }
 
 static void settle_totals(struct replay *replay)
@@ -194,14 +195,13 @@ static void settle_totals(struct replay *replay)
 		totals->kernel_count = saved->kernel_count;
 		totals->kernel_major = saved->kernel_major;
 	}
-	if (warn_of_damage(replay) || is_cut)
-		trace->info.flags |= TRACE_INCOMPLETE;
+	warn_of_damage(replay);
 	if (is_cut)
 		warn_of_cut(replay);
-	if (trace->info.selection)
+	if (trace_lacks(trace, GAP_FILTERED))
 		remark(&trace->remarks, REMARK_NOTE,
 		       "this recording holds only the faults chosen by: %s",
-		       trace_string(trace, trace->info.selection));
+		       trace_string(trace, trace->gaps.filter));
 }
 
 static struct error *run(struct source *source, struct sink *sink)
@@ -224,13 +224,11 @@ static struct error *run(struct source *source, struct sink *sink)
 	if (replay->is_closed)
 		TRY(chunks_more(&replay->chunks, &has_more));
 	settle_totals(replay);
-	if (has_more) {
-		trace->info.flags |= TRACE_INCOMPLETE;
-		remark(&trace->remarks, REMARK_WARNING,
-		       "%s goes on after its recording ends, and the rest was not read\n"
-		       "recordings can't be joined: keep each in a file of its own",
-		       replay->chunks.input->path);
-	}
+	if (has_more)
+		gaps_warn(&trace->gaps, GAP_DAMAGED,
+			  "%s goes on after its recording ends, and the rest was not read\n"
+			  "recordings can't be joined: keep each in a file of its own",
+			  replay->chunks.input->path);
 	return NULL;
 }
 
@@ -262,7 +260,7 @@ static struct error *open_recording(struct input *input, struct trace *trace,
 
 	replay->source = (struct source){ run, destroy };
 	replay->trace = replay->dictionary.trace = trace;
-	trace->info.format = catalog_add_string(&trace->catalog, "pgflt");
+	trace->format = TRACE_RECORDING;
 
 	struct error *error = read_description(replay, input);
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/stream.h"
-#include "format/formats.h"
+#include "format/input.h"
 
 extern const struct input_format recording_format;
 

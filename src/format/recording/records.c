@@ -15,7 +15,8 @@ enum { MAX_CPUS = 1 << 20, PAGE_SHIFTS = 64 };
 #define ID(name, tag) MEMBER(name, tag, 0)
 #define NOTICE NUMBER(notice.time_ns), CPU(notice.cpu), ID(notice.task, RECORD_TASK)
 
-/* To store a new member, add it at the end of its list here, and to docs/format.md. */
+/* To store a new member, add it at the end of its list here, and to
+ * docs/reference/recording-format.md. */
 static const struct member task[] = {
 	PID(task.pid),
 	PID(task.tid),
@@ -79,15 +80,24 @@ static const struct member variable[] = {
 	STRING(variable.name),
 };
 static const struct member info[] = {
-	STRING(info.format),	   STRING(info.engine),
-	STRING(info.id),	   STRING(info.host),
-	STRING(info.kernel),	   STRING(info.arch),
-	STRING(info.command),	   STRING(info.invocation),
-	STRING(info.huge_pages),   NUMBER(info.flags),
-	NUMBER(info.page_size),	   NUMBER(info.period),
-	NUMBER(info.start_ns),	   NUMBER(info.wall_clock_ns),
-	STRING(info.selection),	   STRING(info.memory_limit_file),
-	NUMBER(info.memory_limit), NUMBER(info.command_status),
+	STRING(format),
+	STRING(info.engine),
+	STRING(info.id),
+	STRING(info.host),
+	STRING(info.kernel),
+	STRING(info.arch),
+	STRING(info.command),
+	STRING(info.invocation),
+	STRING(info.huge_pages),
+	NUMBER(flags_and_gaps),
+	NUMBER(info.page_size),
+	NUMBER(info.period),
+	NUMBER(info.start_ns),
+	NUMBER(info.wall_clock_ns),
+	STRING(filter),
+	STRING(info.memory_limit_file),
+	NUMBER(info.memory_limit),
+	NUMBER(info.command_status),
 };
 static const struct member totals[] = {
 	NUMBER(running.end_ns),
@@ -112,7 +122,7 @@ static const struct member shape[] = {
 	BELOW(shape.type, FAULT_TYPES),
 	BELOW(shape.mode, MODES),
 	BELOW(shape.page_shift, PAGE_SHIFTS),
-	BELOW(shape.access, ACCESSES),
+	BELOW(shape.observed_access, ACCESSES),
 	NUMBER(shape.evidence),
 };
 static const struct member file_state[] = {
@@ -300,4 +310,14 @@ bool record_decode(struct record_history *history, struct reader *in, struct rec
 	if (!fill(record, numbers))
 		record->tag = 0;
 	return !in->failed;
+}
+
+uint16_t evidence_upgrade(uint16_t saved)
+{
+	enum { FROM_SWAP = 1 << 6, FROM_HANDLER = 1 << 7, NO_HANDLER = 1 << 11 };
+
+	return (uint16_t)((saved & ~(FROM_SWAP | FROM_HANDLER | NO_HANDLER)) |
+			  (saved & (FROM_SWAP | NO_HANDLER) ? EVIDENCE_NO_USERFAULTFD : 0) |
+			  (saved & (FROM_HANDLER | NO_HANDLER) ? EVIDENCE_NO_SWAP_IN : 0) |
+			  (saved & FROM_HANDLER ? EVIDENCE_USERFAULTFD : 0));
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/reader.h"
+#include "symbol/names.h"
 #include "trace/trace.h"
 
 enum record_tag {
@@ -23,7 +24,7 @@ enum record_tag {
 	RECORD_LAYOUT, /* Of an object. */
 	RECORD_VARIABLE, /* Of an object. */
 	RECORD_INFO,
-	RECORD_REMARK, /* Its subject is its level. */
+	RECORD_REMARK, /* Its subject is 0 for a note, and for a warning its gap or 1. */
 	RECORD_TOTALS,
 	RECORD_SHAPE, /* What many faults have in common. */
 	RECORD_FILE_STATE,
@@ -76,7 +77,12 @@ struct record {
 		struct segment segment;
 		struct section section;
 		struct symbol variable;
-		struct trace_info info;
+		struct {
+			struct trace_info info;
+			uint32_t flags_and_gaps;
+			string_id format;
+			string_id filter;
+		};
 		struct running_totals running;
 		struct fault shape;
 		struct notice notice;
@@ -102,6 +108,10 @@ void record_encode(struct record_history *history, const struct record *record, 
  * was untidy.
  */
 bool record_decode(struct record_history *history, struct reader *in, struct record *record);
+
+/* Release 0.1.0 saved three conclusions among the evidence. This gives what they were drawn from.
+ */
+uint16_t evidence_upgrade(uint16_t saved);
 
 static inline uint64_t zigzag(uint64_t difference)
 {

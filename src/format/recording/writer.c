@@ -22,9 +22,8 @@ struct writer {
 	struct buffer content;
 	struct totals given; /* Of the faults that came here. */
 	struct totals left_out; /* Of those that were counted and didn't, as last known. */
-	uint8_t saved_info[sizeof(struct trace_info)];
+	uint8_t saved_info[sizeof(struct record)];
 	uint64_t saved_count; /* Of all the faults that had been counted by the last save. */
-	size_t saved_remarks;
 	uint64_t now_ns;
 	uint64_t next_save_ns;
 };
@@ -37,25 +36,13 @@ static void add_event_record(struct writer *writer, enum column column, const st
 
 static void describe(struct writer *writer)
 {
-	const struct trace *trace = writer->trace;
-	const struct remarks *remarks = &trace->remarks;
+	struct record info = dictionary_info_record(writer->trace);
+
 	/* As bytes, so that no member is missed. A change in padding only repeats the record. */
-	const uint8_t *info = (const uint8_t *)&trace->info;
-
-	if (!writer->chunks.sequence || memcmp(writer->saved_info, info, sizeof(trace->info)) != 0)
-		dictionary_write(&writer->dictionary,
-				 &(struct record){ RECORD_INFO, .info = trace->info });
-	memcpy(writer->saved_info, info, sizeof(trace->info));
-	for (; writer->saved_remarks < remarks->levels.count; writer->saved_remarks++) {
-		const char *text =
-			strings_get(&remarks->said, (string_id)writer->saved_remarks + 1);
-		enum remark_level level = remarks->levels.items[writer->saved_remarks];
-
-		if (level != REMARK_PROGRESS)
-			dictionary_write(&writer->dictionary,
-					 &(struct record){ RECORD_REMARK, level,
-							   reader_over(text, strlen(text)) });
-	}
+	if (memcmp(writer->saved_info, (const uint8_t *)&info, sizeof(info)) != 0)
+		dictionary_write(&writer->dictionary, &info);
+	memcpy(writer->saved_info, &info, sizeof(info));
+	dictionary_write_remarks(&writer->dictionary);
 }
 
 /* Only between batches, since the totals count a whole batch before any of it comes here. */
@@ -136,11 +123,9 @@ static struct error *on_faults(struct sink *sink, struct fault *faults, size_t c
 	struct writer *writer = CONTAINER_OF(sink, struct writer, sink);
 
 	for (const struct fault *fault = faults; fault < faults + count; fault++) {
-		const struct fault *shape = columns_add(&writer->columns, fault);
-
-		if (shape)
+		if (columns_add(&writer->columns, fault))
 			add_event_record(writer, COLUMN_SHAPES,
-					 &(struct record){ RECORD_SHAPE, .shape = *shape });
+					 &(struct record){ RECORD_SHAPE, .shape = *fault });
 		dictionary_writer_name_data(&writer->dictionary, fault);
 		totals_count(&writer->given, fault);
 		writer->now_ns = MAX(writer->now_ns, fault->time_ns);

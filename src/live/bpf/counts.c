@@ -1,7 +1,7 @@
 /* Faults that were added up in the kernel. */
 #include "linux/cgroup_names.h"
+#include "live/bpf/engine.h"
 #include "live/bpf/probes.h"
-#include "live/engines.h"
 
 /* Soon enough to find a short-lived cgroup's name, and to leave the tables room. */
 #define READ_INTERVAL_NS NS_PER_S

@@ -2,9 +2,9 @@
  * Faults that were paired in the kernel. Each is delivered as an entry and a completion again, at
  * their own times, so that mappings, switches and syscalls fall between them as they do with perf.
  */
-#include "live/perf/faults.h"
+#include "live/bpf/engine.h"
 #include "live/bpf/rings.h"
-#include "live/engines.h"
+#include "live/perf/engine.h"
 
 #define RING_BYTES (4 * MIB)
 #define RING_BYTES_WITH_STACKS (16 * MIB)
@@ -349,7 +349,7 @@ struct error *bpf_faults_add(struct session *session, const struct capture_optio
 	if (dwarf && needs->only_type != FAULT_MAJOR && !needs->min_duration_ns)
 		return error_remedy(error_new("it copies stacks for DWARF only from slow faults"),
 				    "choose them with --duration MS or -F maj, or use -g");
-	TRY(fault_collector_registers(events, &register_mask));
+	TRY(perf_stack_registers(events, &register_mask));
 
 	struct bpf_faults *faults = NEW(struct bpf_faults);
 	/* At the entry alone: a second look, for the size of the new page, costs as much again. */
@@ -383,6 +383,6 @@ struct error *bpf_faults_add(struct session *session, const struct capture_optio
 	if (!options->light)
 		add_switches(events);
 	if (needs->only_type || needs->min_duration_ns)
-		events->trace->is_prefiltered = true;
+		gaps_add(&events->trace->gaps, GAP_FILTERED_IN_KERNEL);
 	return NULL;
 }

@@ -113,15 +113,16 @@ void every_page_conclude(const struct every_page *every_page, struct trace *trac
 
 	for (size_t i = 0; i < COUNT_OF(places); i++)
 		if (every_page->outcome->obstacles & places[i].obstacle)
-			remark(&trace->remarks, REMARK_WARNING,
-			       "--every-page could not switch fault-around off %s", places[i].text);
+			gaps_warn(&trace->gaps, GAP_UNOBSERVED,
+				  "--every-page could not switch fault-around off %s",
+				  places[i].text);
 	if (every_page->outcome->obstacles & OBSTACLE_POPULATED)
-		remark(&trace->remarks, REMARK_WARNING,
-		       "--every-page could not see touches of file pages that were locked or "
-		       "populated in advance");
+		gaps_warn(&trace->gaps, GAP_UNOBSERVED,
+			  "--every-page could not see touches of file pages that were locked or "
+			  "populated in advance");
 	if (was_ended_early(every_page))
-		remark(&trace->remarks, REMARK_WARNING,
-		       "--every-page ended early, because its process was killed");
+		gaps_warn(&trace->gaps, GAP_UNOBSERVED,
+			  "--every-page ended early, because its process was killed");
 	if (!every_page->outcome->any_treated)
 		trace->info.flags &= ~(uint32_t)TRACE_EVERY_PAGE;
 }

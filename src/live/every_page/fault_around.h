@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "assemble/address_space.h"
+#include "base/range.h"
 #include "live/every_page/remote_call.h"
 
 /* Why some pages can go unseen. */

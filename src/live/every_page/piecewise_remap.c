@@ -1,6 +1,6 @@
 #include "live/every_page/piecewise_remap.h"
 
-#include "assemble/address_space.h"
+#include "base/range.h"
 #include "trace/notice.h"
 
 #include <sys/mman.h>

@@ -216,9 +216,9 @@ static void close_all_roots(void *context)
 		close_root(graph, entry->key, entry->pointer);
 }
 
-static void observe(struct collector *collector, const struct event *event)
+static struct error *observe(void *context, const struct event *event)
 {
-	struct graph_collector *graph = CONTAINER_OF(collector, struct graph_collector, collector);
+	struct graph_collector *graph = context;
 	uint64_t tid = (uint32_t)event->tid;
 
 	/* A completion comes from inside a root, so the CPU's latest record is that thread's. */
@@ -241,11 +241,12 @@ static void observe(struct collector *collector, const struct event *event)
 	if (event->type == EVENT_FAULT_ENTRY)
 		assign(thread, path_store_current(graph->store, event->tid));
 	if (event->type != EVENT_EXIT && event->type != EVENT_EXEC)
-		return;
+		return NULL;
 	if (thread)
 		close_root(graph, pid, thread);
 	map_remove(&graph->kernel_numbers, tid);
 	map_remove(&graph->own_numbers, pid);
+	return NULL;
 }
 
 static void release_signals(struct graph_collector *graph)
@@ -277,7 +278,7 @@ static struct error *collect(struct collector *collector, struct merger *merger,
 static void warn_if_failed(struct graph_collector *graph, struct error *error)
 {
 	if (error)
-		remark(&graph->trace->remarks, REMARK_WARNING, "%s", error->message);
+		gaps_warn(&graph->trace->gaps, GAP_OTHER, "%s", error->message);
 	error_free(error);
 }
 
@@ -311,12 +312,12 @@ static void destroy(struct collector *collector)
 	free(graph);
 }
 
-static struct error *read_layout(struct session *session, const char *name,
+static struct error *read_layout(struct tracepoints *tracepoints, const char *name,
 				 struct record_layout *layout)
 {
 	struct tracepoint event;
 
-	TRY(tracepoints_describe(live_tracepoints(session), name, &event));
+	TRY(tracepoints_describe(tracepoints, name, &event));
 	*layout = (struct record_layout){ event.id,
 					  tracepoint_format_find(event.format, "common_type"),
 					  tracepoint_format_find(event.format, "common_flags"),
@@ -349,14 +350,15 @@ static void list_threads(const struct tracee *tracee, id_list *threads)
 			proc_list_threads(*pid, threads);
 }
 
-static struct error *start(struct graph_collector *graph, struct session *session)
+static struct error *start(struct graph_collector *graph, struct session *session,
+			   struct tracepoints *tracepoints)
 {
 	const struct event_set *events = session_events(session);
 	id_list threads = { 0 };
 	int root;
 
-	TRY(tracepoints_root(live_tracepoints(session), &root));
-	/* The session outlives the tracepoints' descriptor. */
+	TRY(tracepoints_root(tracepoints, &root));
+	/* The ftrace session outlives the tracepoints' descriptor. */
 	graph->root = fcntl(root, F_DUPFD_CLOEXEC, 0);
 	if (!graph->numbers_differ)
 		list_threads(events->tracee, &threads);
@@ -367,19 +369,19 @@ static struct error *start(struct graph_collector *graph, struct session *sessio
 
 	VECTOR_FREE(&threads);
 	TRY(error);
-	TRY(read_layout(session, "ftrace/funcgraph_entry", &graph->entry));
-	TRY(read_layout(session, "ftrace/funcgraph_exit", &graph->exit));
+	TRY(read_layout(tracepoints, "ftrace/funcgraph_entry", &graph->entry));
+	TRY(read_layout(tracepoints, "ftrace/funcgraph_exit", &graph->exit));
 	return ftrace_pages_open(&graph->pages, root, graph->session.folder, &events->cpus);
 }
 
-struct error *path_graph_add(struct session *session, struct path_store *store)
+struct error *path_graph_add(struct session *session, struct tracepoints *tracepoints,
+			     struct path_store *store)
 {
 	struct graph_collector *graph = NEW(struct graph_collector);
 	struct trace *trace = session_events(session)->trace;
 
 	*graph = (struct graph_collector){
 		.collector = { .collect = collect,
-			       .observe = observe,
 			       .finish = finish,
 			       .destroy = destroy,
 			       .activate = activate },
@@ -393,13 +395,14 @@ struct error *path_graph_add(struct session *session, struct path_store *store)
 	};
 	hold_signals(graph);
 
-	struct error *error = start(graph, session);
+	struct error *error = start(graph, session, tracepoints);
 
 	if (error) {
 		destroy(&graph->collector);
 		return error;
 	}
 	session_add_collector(session, &graph->collector);
-	trace->info.engine = catalog_add_string(&trace->catalog, "function_graph");
+	session_add_observer(session, observe, graph);
+	trace_set_engine(trace, ENGINE_FUNCTION_GRAPH);
 	return NULL;
 }

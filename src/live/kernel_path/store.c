@@ -1,5 +1,7 @@
 #include "live/kernel_path/store.h"
 
+#include "symbol/names.h"
+
 /* A path is given up this long after its fault ended: the rest of it, or the fault, was lost. */
 #define PATIENCE_NS (2 * NS_PER_S)
 
@@ -179,10 +181,18 @@ struct sink *path_store_stage(struct path_store *store, struct sink *next)
 	return &store->sink;
 }
 
-struct error *path_store_flush(struct path_store *store)
+static struct error *on_finish(struct sink *sink)
 {
+	struct path_store *store = CONTAINER_OF(sink, struct path_store, sink);
+
 	give_up_before(store, UINT64_MAX);
-	return reorder_flush(store->reorder, UINT64_MAX);
+	TRY(reorder_flush(store->reorder, UINT64_MAX));
+	return sink_finish(store->next);
+}
+
+static void destroy_next(struct sink *sink)
+{
+	sink_destroy(CONTAINER_OF(sink, struct path_store, sink)->next);
 }
 
 string_id path_store_name(struct path_store *store, uint64_t address, bool is_return)
@@ -205,7 +215,8 @@ struct path_store *path_store_create(struct trace *trace)
 	struct object kernel = { .type = OBJECT_KERNEL,
 				 .path = catalog_add_string(&trace->catalog, "kernel") };
 
-	store->sink = (struct sink){ .faults = on_faults, .notice = on_notice, .tick = on_tick };
+	store->sink = (struct sink){ on_faults, on_notice, on_tick, on_finish, destroy_next };
+	trace->paths.are_given = true;
 	store->trace = trace;
 	store->kernel = catalog_add_object(&trace->catalog, &kernel);
 	return store;

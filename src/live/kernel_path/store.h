@@ -44,7 +44,7 @@ struct path_store;
 struct path_store *path_store_create(struct trace *trace);
 void path_store_destroy(struct path_store *store);
 
-/* Every event must pass through here, in time order. */
+/* The method passes every event through here, in time order. */
 void path_store_observe(struct path_store *store, const struct event *event);
 /* That of the fault that the thread is in, or NULL. */
 struct open_path *path_store_current(const struct path_store *store, int32_t tid);
@@ -54,7 +54,5 @@ void path_store_settle(struct path_store *store, struct open_path *open);
 /* The name of the kernel function at an address, or 0. */
 string_id path_store_name(struct path_store *store, uint64_t address, bool is_return);
 
-/* The stage that joins faults to their paths. It stays the store's. */
+/* The stage that joins faults to their paths. It owns `next`, and stays the store's. */
 struct sink *path_store_stage(struct path_store *store, struct sink *next);
-/* Hands over the faults that still wait. */
-MUST_CHECK struct error *path_store_flush(struct path_store *store);

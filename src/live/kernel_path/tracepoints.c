@@ -134,9 +134,9 @@ static struct error *on_sample(const struct event_spec *spec, const struct perf_
 	return NULL;
 }
 
-static void observe(struct collector *collector, const struct event *event)
+static struct error *observe(void *context, const struct event *event)
 {
-	struct chain_collector *chains = CONTAINER_OF(collector, struct chain_collector, collector);
+	struct chain_collector *chains = context;
 	struct open_path *open = path_store_current(chains->store, event->tid);
 	size_t depth = open ? open->builder.stack.count : 0;
 
@@ -155,6 +155,7 @@ static void observe(struct collector *collector, const struct event *event)
 		}
 	}
 	path_store_observe(chains->store, event);
+	return NULL;
 }
 
 enum { TRIAL_PAGES = 16, TRIAL_ROUNDS = 15 };
@@ -213,10 +214,9 @@ static uint64_t measure_cost(const int *fds, size_t count, size_t page_size)
 }
 
 /* Also gives an idle copy of the event on pgflt itself, or -1. */
-static struct error *watch(struct session *session, const char *name, struct watched *watched,
-			   int *trial)
+static struct error *watch(struct session *session, struct tracepoints *tracepoints,
+			   const char *name, struct watched *watched, int *trial)
 {
-	struct tracepoints *tracepoints = live_tracepoints(session);
 	AUTO_FREE char *shown = string_copy(name);
 	struct tracepoint tracepoint;
 
@@ -241,7 +241,8 @@ static void destroy(struct collector *collector)
 	free(CONTAINER_OF(collector, struct chain_collector, collector));
 }
 
-struct error *path_tracepoints_add(struct session *session, struct path_store *store)
+struct error *path_tracepoints_add(struct session *session, struct tracepoints *tracepoints,
+				   struct path_store *store)
 {
 	struct chain_collector *chains = NEW(struct chain_collector);
 	struct trace *trace = session_events(session)->trace;
@@ -249,30 +250,30 @@ struct error *path_tracepoints_add(struct session *session, struct path_store *s
 	int trials[COUNT_OF(wanted)];
 	size_t count = 0;
 
-	chains->collector = (struct collector){ .observe = observe, .destroy = destroy };
+	chains->collector = (struct collector){ .destroy = destroy };
 	chains->trace = trace;
 	chains->store = store;
 	session_add_collector(session, &chains->collector);
+	session_add_observer(session, observe, chains);
 	for (size_t i = 0; i < COUNT_OF(wanted); i++) {
 		trials[count] = -1;
 		chains->watched[i].chains = chains;
-		first_error = error_first(first_error, watch(session, wanted[i],
+		first_error = error_first(first_error, watch(session, tracepoints, wanted[i],
 							     &chains->watched[i], &trials[count]));
 		count += trials[count] >= 0;
 	}
 	if (!count && first_error)
-		return tracepoints_refusal(live_tracepoints(session), first_error,
-					   "seeing inside the kernel");
+		return tracepoints_refusal(tracepoints, first_error, "seeing inside the kernel");
 	error_free(first_error);
 	chains->cost_ns = measure_cost(trials, count, (size_t)trace_page_size(trace));
 	while (count)
 		close(trials[--count]);
 #ifdef __arm__
-	remark(&trace->remarks, REMARK_WARNING,
-	       "on 32-bit ARM, tracepoints may show no calls for most faults\n"
-	       "function_graph shows them all; see: pgflt doctor");
+	gaps_warn(&trace->gaps, GAP_OTHER,
+		  "on 32-bit ARM, tracepoints may show no calls for most faults\n"
+		  "function_graph shows them all; see: pgflt doctor");
 #endif
 	trace->paths.tracepoint_cost_ns = chains->cost_ns;
-	trace->info.engine = catalog_add_string(&trace->catalog, "tracepoints");
+	trace_set_engine(trace, ENGINE_TRACEPOINTS);
 	return NULL;
 }

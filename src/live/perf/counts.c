@@ -3,7 +3,7 @@
  * would enter every thread and mapping in the catalog, which never forgets.
  */
 #include "linux/cgroup_names.h"
-#include "live/engines.h"
+#include "live/perf/engine.h"
 
 #include <stdio.h>
 
@@ -139,9 +139,9 @@ static void reread_names(struct perf_counter *counter)
 	}
 }
 
-static void observe(struct collector *collector, const struct event *event)
+static struct error *observe(void *context, const struct event *event)
 {
-	struct perf_counter *counter = counter_of(collector);
+	struct perf_counter *counter = context;
 	struct known_thread *thread = map_get_pointer(&counter->threads, (uint32_t)event->tid);
 	bool in_window = event->time_ns >= counter->from_ns && event->time_ns <= counter->until_ns;
 
@@ -159,6 +159,7 @@ static void observe(struct collector *collector, const struct event *event)
 		counter->gap_until_ns = MAX(counter->gap_until_ns, event->loss.until_ns);
 	else if (event->type == EVENT_MAPPINGS_LOST)
 		reread_names(counter);
+	return NULL;
 }
 
 /* A record of an exit won't do: it may be lost or out of view, and faults can follow it. */
@@ -224,9 +225,7 @@ static void destroy(struct collector *collector)
 {
 	struct perf_counter *counter = counter_of(collector);
 
-	MAP_EACH(entry, &counter->threads)
-		free(entry->pointer);
-	map_free(&counter->threads);
+	map_free_pointers(&counter->threads, free);
 	cgroup_names_free(&counter->cgroups);
 	free(counter);
 }
@@ -265,7 +264,6 @@ void perf_counts_add(struct session *session, const struct capture_options *opti
 
 	*counter = (struct perf_counter){ .collector = { .collect = collect,
 							 .activate = activate,
-							 .observe = observe,
 							 .finish = finish,
 							 .destroy = destroy },
 					  .session = session,
@@ -274,6 +272,7 @@ void perf_counts_add(struct session *session, const struct capture_options *opti
 					  .from_ns = UINT64_MAX,
 					  .until_ns = UINT64_MAX };
 	session_add_collector(session, &counter->collector);
+	session_add_observer(session, observe, counter);
 	add_event(session, PERF_COUNT_SW_PAGE_FAULTS_MIN, options->period);
 	add_event(session, PERF_COUNT_SW_PAGE_FAULTS_MAJ, options->period);
 	if (!options->light && options->period == 1)

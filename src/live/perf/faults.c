@@ -1,4 +1,4 @@
-#include "live/perf/faults.h"
+#include "live/perf/engine.h"
 
 #include "live/perf/stack_sampler.h"
 #include "symbol/unwind/machine.h"
@@ -56,7 +56,7 @@ static void sample_origin(const struct fault_collector *faults, struct perf_even
 		perf_attr_add_stack(attr, needs->max_stack, faults->register_mask, STACK_TOP_BYTES);
 }
 
-struct error *fault_collector_registers(const struct event_set *events, uint64_t *mask)
+struct error *perf_stack_registers(const struct event_set *events, uint64_t *mask)
 {
 	const struct trace *trace = events->trace;
 	const char *arch = trace_string(trace, trace->info.arch);
@@ -106,12 +106,12 @@ static void destroy(struct collector *collector)
 	free(CONTAINER_OF(collector, struct fault_collector, collector));
 }
 
-struct error *fault_collector_add(struct session *session, const struct capture_options *options)
+struct error *perf_faults_add(struct session *session, const struct capture_options *options)
 {
 	struct trace *trace = session_events(session)->trace;
 	uint64_t register_mask;
 
-	TRY(fault_collector_registers(session_events(session), &register_mask));
+	TRY(perf_stack_registers(session_events(session), &register_mask));
 
 	struct fault_collector *faults = NEW(struct fault_collector);
 
@@ -129,10 +129,5 @@ struct error *fault_collector_add(struct session *session, const struct capture_
 	if (faults->paired)
 		add_event(faults, PERF_COUNT_SW_PAGE_FAULTS, options);
 
-	trace->info.engine = catalog_add_string(&trace->catalog, "perf");
-	trace->info.period = options->period;
-	trace->info.flags |= (faults->paired ? TRACE_DURATIONS : 0U) |
-			     (options->period > 1 ? TRACE_SAMPLED : 0U) |
-			     (trace->needs.stacks ? TRACE_STACKS : 0U);
 	return NULL;
 }

@@ -18,7 +18,7 @@ struct error *event_set_init(struct event_set *set, struct tracee *tracee, struc
 
 	if (errnum)
 		return perf_refusal(errnum, NULL, trace);
-	if (trace->needs.no_cgroup)
+	if (!trace_needs(trace, NEED_CGROUP))
 		set->features &= ~(uint32_t)PERF_HAS_CGROUP;
 	TRY(cpus_online(&set->cpus));
 	return target->cpus ? cpus_chosen(target->cpus, &set->traced_cpus)

@@ -134,9 +134,9 @@ static struct error *deliver_next(struct run *base)
 	/* On some kernels, all events that sample one fault write the id of the first. */
 	run->reader->mixed_up |= !spec;
 	if (!spec)
-		remark(&run->reader->events->trace->remarks, REMARK_WARNING,
-		       "the kernel mixed up some records with another tracer's, and they were "
-		       "dropped\ntrace with one tool at a time");
+		gaps_warn(&run->reader->events->trace->gaps, GAP_OTHER,
+			  "the kernel mixed up some records with another tracer's, and they were "
+			  "dropped\ntrace with one tool at a time");
 	else
 		TRY(run->next.type == PERF_RECORD_SAMPLE ? deliver_sample(run, spec)
 							 : deliver_sideband(run, spec));

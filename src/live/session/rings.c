@@ -36,6 +36,7 @@ struct ring {
 struct rings {
 	struct rings_options options;
 	size_t page_size;
+	bool shrank;
 	size_t count;
 	struct ring *rings; /* RING_KINDS for each CPU in turn. */
 	int stop_fd;
@@ -150,7 +151,8 @@ static struct error *map_largest_rings(struct rings *rings, struct trace *trace)
 					    remedy);
 		*larger /= 2;
 	}
-	if (sizes[RING_FAULTS] < wanted)
+	rings->shrank = sizes[RING_FAULTS] < wanted;
+	if (rings->shrank)
 		remark(&trace->remarks, REMARK_NOTE,
 		       "rings are %s a CPU, not %s, to fit the locked-memory allowance\nif faults "
 		       "are lost, %s",
@@ -364,6 +366,11 @@ void rings_also_drain(struct rings *rings, other_drain *other, void *context)
 	rings->other = other;
 	rings->other_context = context;
 	pthread_mutex_unlock(&rings->lock);
+}
+
+bool rings_shrank(const struct rings *rings)
+{
+	return rings->shrank;
 }
 
 size_t rings_size(const struct rings *rings, enum ring_kind kind)

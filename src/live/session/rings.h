@@ -66,6 +66,8 @@ void rings_drain_stacks(struct rings *rings, struct stack_drain *drain);
 /* Adds buffers of another kind to each pass. The context must outlast the rings. */
 void rings_also_drain(struct rings *rings, other_drain *other, void *context);
 size_t rings_size(const struct rings *rings, enum ring_kind kind);
+/* Whether the allowance of locked memory made them smaller than was wanted. */
+bool rings_shrank(const struct rings *rings);
 /* The event that others send their output to. */
 int rings_fd(const struct rings *rings, size_t cpu_index, enum ring_kind kind);
 /* The queue, oldest first. No record that is still to come was written before `watermark_ns`. */

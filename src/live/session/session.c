@@ -2,13 +2,8 @@
 
 #include "linux/cpus.h"
 #include "linux/machine.h"
-#include "live/cold_start.h"
-#include "live/engines.h"
-#include "live/overdue.h"
-#include "live/proc_probe.h"
+#include "live/session/ring_reader.h"
 #include "live/session/signals.h"
-#include "live/tracepoints/collectors.h"
-#include "live/wait_probe.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>
@@ -16,26 +11,26 @@
 #define USER_RESCAN_NS (100 * NS_PER_MS)
 #define CPU_RESCAN_NS (500 * NS_PER_MS)
 
+struct observer {
+	event_observer *observe;
+	void *context;
+};
+
 struct session {
-	struct source source;
 	struct trace *trace;
-	struct capture_options options;
 	struct tracee tracee;
 	struct event_set events;
 	struct ring_reader reader;
-	struct proc_probe probe;
-	struct assembler *assembler;
-	struct sink *sink; /* The wait probe, before the command's own. */
 	VECTOR(struct collector *) collectors;
-	struct collector *observer;
-	struct tracepoints *tracepoints;
+	VECTOR(struct observer) observers;
+	struct session_hooks hooks;
+	struct sink *sink;
 	int wake_fd;
 	int32_t own_pid;
 	uint64_t from_ns; /* UINT64_MAX until tracing begins, */
 	uint64_t until_ns; /* and until it ends. */
 	uint64_t next_scan_ns;
 	uint64_t next_cpu_scan_ns;
-	uint64_t next_overdue_check_ns;
 };
 
 struct event_set *session_events(struct session *session)
@@ -43,36 +38,42 @@ struct event_set *session_events(struct session *session)
 	return &session->events;
 }
 
-struct tracepoints *live_tracepoints(struct session *session)
-{
-	return session->tracepoints;
-}
-
-struct source *live_source(struct session *session)
-{
-	return &session->source;
-}
-
 void session_add_collector(struct session *session, struct collector *collector)
 {
 	VECTOR_PUSH(&session->collectors, collector);
-	if (collector->observe)
-		session->observer = collector;
 }
 
-bool live_makes_tallies(const struct session *session)
+void session_add_observer(struct session *session, event_observer *observe, void *context)
 {
-	return session->options.counts_sink;
+	VECTOR_PUSH(&session->observers, (struct observer){ observe, context });
+}
+
+void session_describe_engine(struct session *session, enum engine engine,
+			     const struct capture_options *options)
+{
+	struct trace *trace = session->trace;
+	/* perf samples entries and completions independently, so with a period they can't be
+	 * paired. */
+	bool timed = !options->light && (engine == ENGINE_BPF || options->period == 1);
+
+	trace_set_engine(trace, engine);
+	trace->info.period = options->period;
+	trace->info.flags |=
+		(timed ? TRACE_DURATIONS : 0U) | (trace->needs.stacks ? TRACE_STACKS : 0U);
+	gaps_add(&trace->gaps, options->period > 1 ? GAP_SAMPLED : 0U);
 }
 
 static struct error *push(struct session *session, const struct event *event)
 {
-	if (session->observer)
-		session->observer->observe(session->observer, event);
-	/* The observer makes the tallies, and the assembler only tells the sink of losses. */
-	if (live_makes_tallies(session) && event->type != EVENT_LOSS)
-		return NULL;
-	return assembler_push(session->assembler, event);
+	VECTOR_EACH(observer, &session->observers)
+		TRY(observer->observe(observer->context, event));
+	return NULL;
+}
+
+static void announce_window(struct session *session)
+{
+	if (session->hooks.window)
+		session->hooks.window(session->hooks.context, session->from_ns, session->until_ns);
 }
 
 static void activate(struct session *session, bool on)
@@ -114,9 +115,9 @@ struct error *session_deliver(struct session *session, const struct event *event
 		return deliver_loss(session, event);
 	if (event->type == EVENT_MAPPINGS_LOST) {
 		session->tracee.count.inexact = true;
-		remark(&session->trace->remarks, REMARK_WARNING,
-		       "records of mappings were lost, so some faults have no names\nwrite to a "
-		       "faster output, or trace less");
+		gaps_warn(&session->trace->gaps, GAP_LOST_MAPPINGS,
+			  "records of mappings were lost, so some faults have no names\nwrite to a "
+			  "faster output, or trace less");
 	} else if (event->tid <= 0) {
 		return deliver_unnumbered(session, event);
 	} else if (event->pid == session->own_pid && event->type != EVENT_FORK) {
@@ -126,11 +127,6 @@ struct error *session_deliver(struct session *session, const struct event *event
 	if (event->time_ns <= session->until_ns)
 		kernel_count_observe(&session->tracee.count, event);
 	return push(session, event);
-}
-
-void live_saw_userfaultfd(struct session *session, int32_t pid)
-{
-	wait_probe_saw_userfaultfd(session->sink, pid);
 }
 
 static struct error *deliver(void *session, const struct event *event)
@@ -146,9 +142,8 @@ static uint64_t count_lost(void *events, size_t cpu_index)
 static struct error *attach(struct session *session)
 {
 	TRY(event_set_attach(&session->events));
-	VECTOR_EACH(pid, &session->tracee.processes)
-		if (!live_makes_tallies(session))
-			TRY(assembler_adopt(session->assembler, *pid));
+	if (session->hooks.attached)
+		TRY(session->hooks.attached(session->hooks.context, &session->tracee.processes));
 	session->next_scan_ns = clock_ns(CLOCK_MONOTONIC) + USER_RESCAN_NS;
 	return NULL;
 }
@@ -164,7 +159,7 @@ static struct error *begin(struct session *session)
 	kernel_count_begin(&session->tracee.count, info->flags & TRACE_FROM_EXEC);
 	info->start_ns = session->from_ns = clock_ns(CLOCK_MONOTONIC);
 	info->wall_clock_ns = info->start_ns + machine_clock_offset();
-	assembler_set_window(session->assembler, session->from_ns, session->until_ns);
+	announce_window(session);
 	activate(session, true);
 	if (target->kind == TARGET_USER)
 		remark(&session->trace->remarks, REMARK_NOTE,
@@ -191,11 +186,9 @@ static struct error *pump(struct session *session, bool last)
 			TRY((*collector)
 				    ->collect(*collector, &session->reader.merger, &watermark_ns));
 	TRY(merger_release(&session->reader.merger, last ? UINT64_MAX : watermark_ns));
-	if (watermark_ns >= session->next_overdue_check_ns && !last) {
-		overdue_check(session->assembler, &session->reader.merger, watermark_ns);
-		session->next_overdue_check_ns = watermark_ns + OVERDUE_NS;
-	}
-	TRY(assembler_advance(session->assembler, watermark_ns));
+	if (session->hooks.advance)
+		TRY(session->hooks.advance(session->hooks.context,
+					   last ? NULL : &session->reader.merger, watermark_ns));
 	return session->from_ns == UINT64_MAX
 		       ? NULL
 		       : sink_tick(session->sink, MAX(watermark_ns, session->from_ns));
@@ -204,7 +197,7 @@ static struct error *pump(struct session *session, bool last)
 static void scan_cpus(struct session *session, uint64_t now_ns)
 {
 	cpus_warn_of_changes(&session->events.traced_cpus, !session->tracee.target->cpus,
-			     &session->trace->remarks);
+			     &session->trace->gaps);
 	session->next_cpu_scan_ns = now_ns + CPU_RESCAN_NS;
 }
 
@@ -257,12 +250,13 @@ static struct error *end(struct session *session)
 	activate(session, false);
 	session->trace->info.end_ns = session->until_ns = clock_ns(CLOCK_MONOTONIC);
 	kernel_count_end(&session->tracee.count);
-	assembler_set_window(session->assembler, session->from_ns, session->until_ns);
+	announce_window(session);
 	event_set_enable(&session->events, false);
 	rings_stop(session->events.rings);
 	TRY(pump(session, true));
 	TRY(ring_reader_finish(&session->reader, session->until_ns));
-	TRY(assembler_finish(session->assembler));
+	if (session->hooks.finish)
+		TRY(session->hooks.finish(session->hooks.context));
 	VECTOR_EACH(collector, &session->collectors)
 		if ((*collector)->finish)
 			TRY((*collector)->finish(*collector));
@@ -271,140 +265,102 @@ static struct error *end(struct session *session)
 	return NULL;
 }
 
-struct error *live_start(struct session *session, struct sink *sink)
+struct error *session_start(struct session *session, const struct session_hooks *hooks,
+			    struct sink *sink)
 {
-	struct assembler_options options = { .probe = &session->probe.probe,
-					     .sees_sleep =
-						     session->trace->info.flags & TRACE_DURATIONS };
-
-	session->sink = wait_probe_create(session->trace, sink);
-	session->assembler = assembler_create(session->trace, session->sink, &options);
-	assembler_set_window(session->assembler, session->from_ns, session->until_ns);
+	session->hooks = *hooks;
+	session->sink = sink;
+	announce_window(session);
 	TRY(attach(session));
 	if (!session->tracee.target->delay_ns)
 		TRY(begin(session));
 	return NULL;
 }
 
-struct error *live_step(struct session *session)
+struct error *session_step(struct session *session)
 {
 	return pump(session, false);
 }
 
-static struct error *capture(struct session *session, struct sink *sink)
+static struct error *capture(struct session *session, const struct session_hooks *hooks,
+			     struct sink *sink)
 {
-	TRY(live_start(session, sink));
+	TRY(session_start(session, hooks, sink));
 	if (session->tracee.launch.pid)
 		TRY(launch_release(&session->tracee.launch));
 	TRY(follow(session));
 	return end(session);
 }
 
-static struct error *run(struct source *source, struct sink *sink)
+struct error *session_run(struct session *session, const struct session_hooks *hooks,
+			  struct sink *sink)
 {
-	struct session *session = CONTAINER_OF(source, struct session, source);
 
 	signals_watch(session->tracee.launch.pid, session->wake_fd);
 
-	struct error *error = capture(session, sink);
+	struct error *error = capture(session, hooks, sink);
 
 	signals_unwatch();
 	session->trace->exit_status = launch_finish(&session->tracee.launch);
 	return error;
 }
 
-static void destroy(struct source *source)
+void session_close(struct session *session)
 {
-	struct session *session = CONTAINER_OF(source, struct session, source);
-
+	if (!session)
+		return;
 	ring_reader_free(&session->reader);
 	rings_close(session->events.rings);
 	event_set_free(&session->events);
 	VECTOR_EACH(collector, &session->collectors)
 		(*collector)->destroy(*collector);
 	VECTOR_FREE(&session->collectors);
-	assembler_destroy(session->assembler);
-	sink_destroy(session->sink);
-	proc_probe_free(&session->probe);
+	VECTOR_FREE(&session->observers);
 	tracee_close(&session->tracee);
 	cleanup_close(&session->wake_fd);
 	free(session);
 }
 
-static void add_sideband(struct event_set *events, bool with_mappings)
+struct error *session_open_rings(struct session *session, uint32_t pages, enum sideband sideband)
 {
+	struct event_set *events = &session->events;
+	struct rings_options rings = {
+		&events->cpus, events->features,	 pages, session->wake_fd, count_lost,
+		events,	       sideband == SIDEBAND_NONE
+	};
 	struct event_spec spec = { .attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY,
 						     events->features),
 				   .ring = RING_MAPPINGS };
 
-	spec.attr.mmap = spec.attr.mmap2 = spec.attr.mmap_data = with_mappings;
+	TRY(rings_open(&rings, session->trace, &events->rings));
+	ring_reader_init(&session->reader, events, deliver, session);
+	spec.attr.mmap = spec.attr.mmap2 = spec.attr.mmap_data = sideband == SIDEBAND_MAPPINGS;
 	spec.attr.comm = spec.attr.comm_exec = spec.attr.task = 1;
-	event_set_add(events, &spec);
+	if (sideband != SIDEBAND_NONE)
+		event_set_add(events, &spec);
+	return NULL;
 }
 
-static struct error *prepare(struct session *session, const struct target *target)
+struct error *session_open(const struct target *target, struct trace *trace,
+			   struct session **opened)
 {
-	struct trace *trace = session->trace;
+	struct session *session = *opened = NEW(struct session);
 
+	session->trace = trace;
+	session->wake_fd = -1;
+	session->own_pid = getpid();
+	session->from_ns = session->until_ns = UINT64_MAX;
 	TRY(machine_check_clock());
 	TRY(tracee_open(&session->tracee, target, trace));
 	machine_raise_limits();
 	machine_describe(trace);
-	if (target->kind == TARGET_COMMAND)
-		TRY(cold_start_add(session, target, session->tracee.launch.pid, trace));
 	TRY(event_set_init(&session->events, &session->tracee, trace));
-	trace->info.flags |=
-		session->events.features & PERF_HAS_KERNEL ? TRACE_PRIVILEGED : TRACE_USER_ONLY;
-	if (target->kind == TARGET_THREADS || target->no_inherit)
-		trace->info.flags |= TRACE_SOME_THREADS;
-	session->wake_fd = eventfd(0, EFD_CLOEXEC);
-	if (session->wake_fd < 0)
-		return perf_refusal(errno, NULL, trace);
-
-	enum engine tally_engine = ENGINE_DEFAULT;
-
-	if (session->options.counts_sink)
-		TRY(engine_add_for_tallies(session, &session->options, &tally_engine));
-	if (tally_engine == ENGINE_DEFAULT)
-		session->options.counts_sink = NULL;
-
-	struct rings_options rings = { &session->events.cpus,
-				       session->events.features,
-				       session->options.ring_pages,
-				       session->wake_fd,
-				       count_lost,
-				       &session->events };
-
-	rings.unused = tally_engine == ENGINE_BPF;
-	TRY(rings_open(&rings, trace, &session->events.rings));
-	ring_reader_init(&session->reader, &session->events, deliver, session);
-	if (tally_engine != ENGINE_BPF)
-		add_sideband(&session->events, !live_makes_tallies(session));
-	if (live_makes_tallies(session))
-		return NULL;
-	TRY(engine_add_for_faults(session, &session->options));
-	session->tracepoints = tracepoints_add(session);
-	return tracepoint_collectors_add(session, session->tracepoints, &session->options);
-}
-
-struct error *live_open(const struct target *target, const struct capture_options *options,
-			struct trace *trace, struct session **opened)
-{
-	struct session *session = NEW(struct session);
-
-	session->source = (struct source){ run, destroy };
-	session->trace = trace;
-	session->options = *options;
-	session->wake_fd = -1;
-	session->own_pid = getpid();
-	session->from_ns = session->until_ns = UINT64_MAX;
-	proc_probe_init(&session->probe, trace);
-
-	struct error *error = prepare(session, target);
-
-	if (error)
-		destroy(&session->source);
+	if (session->events.features & PERF_HAS_KERNEL)
+		trace->info.flags |= TRACE_PRIVILEGED;
 	else
-		*opened = session;
-	return error;
+		gaps_add(&trace->gaps, GAP_USER_ONLY);
+	if (target->kind == TARGET_THREADS || target->no_inherit)
+		gaps_add(&trace->gaps, GAP_SOME_THREADS);
+	session->wake_fd = eventfd(0, EFD_CLOEXEC);
+	return session->wake_fd < 0 ? perf_refusal(errno, NULL, trace) : NULL;
 }

@@ -1,20 +1,19 @@
-/* The live source: attaches to a target, and feeds what its collectors see to one assembler. */
+/*
+ * One live capture: the target, its perf events and rings, and the loop that reads them in time
+ * order. Collectors produce its events, and observers consume them.
+ */
 #pragma once
 
-#include "assemble/assembler.h"
-#include "live/session/ring_reader.h"
+#include "assemble/merge.h"
+#include "live/session/event_set.h"
 
 struct session;
 
-/* One kind of observation: faults, syscalls, tracepoints. Embed one, and leave NULL what you don't
- * need. */
+/* One kind of observation, such as faults or syscalls. Embed one. Only `destroy` is required. */
 struct collector {
-	/* Before each release: may add runs from a buffer of its own, and lower the watermark for
-	 * them. */
+	/* Before each merge: may add runs from a buffer of its own, and lower the watermark. */
 	struct error *(*collect)(struct collector *collector, struct merger *merger,
 				 uint64_t *watermark_ns);
-	/* Sees every event on its way to the assembler. Only one collector may. */
-	void (*observe)(struct collector *collector, const struct event *event);
 	/* After the last event, before the totals are settled. */
 	struct error *(*finish)(struct collector *collector);
 	void (*destroy)(struct collector *collector);
@@ -22,25 +21,49 @@ struct collector {
 	void (*activate)(struct collector *collector, bool on);
 };
 
-/* Forks the command and probes the kernel. Nothing runs or is traced until the source is run. */
-MUST_CHECK struct error *live_open(const struct target *target,
-				   const struct capture_options *options, struct trace *trace,
-				   struct session **session);
-struct source *live_source(struct session *session);
-/* Whether faults go to the options' tallies, and not to the sink. */
-bool live_makes_tallies(const struct session *session);
+typedef struct error *event_observer(void *context, const struct event *event);
 
-/*
- * Instead of running the source: follows a running target from within another source's ticks. Steps
- * never wait. It ends when the source is destroyed.
- */
-MUST_CHECK struct error *live_start(struct session *session, struct sink *sink);
-MUST_CHECK struct error *live_step(struct session *session);
+/* What the source that runs a session is told beyond its events. Any may be NULL. */
+struct session_hooks {
+	/* Events are open on these processes, which were running before. */
+	struct error *(*attached)(void *context, const id_list *processes);
+	/* Only what happens between these times counts. Each is UINT64_MAX until it is known. */
+	void (*window)(void *context, uint64_t from_ns, uint64_t until_ns);
+	/* Every event up to this time has been observed. `merger` is NULL the last time. */
+	struct error *(*advance)(void *context, struct merger *merger, uint64_t watermark_ns);
+	struct error *(*finish)(void *context);
+	void *context;
+};
 
-/* For collectors, which add their events between the opening and the run. */
+/* Forks the command and probes the kernel. Close the session whatever this returns. */
+MUST_CHECK struct error *session_open(const struct target *target, struct trace *trace,
+				      struct session **session);
+void session_close(struct session *session);
+
+/* What the rings carry beside the collectors' samples. */
+enum sideband {
+	SIDEBAND_NONE, /* Nothing at all is written to them. */
+	SIDEBAND_TASKS, /* Forks, names and exits. */
+	SIDEBAND_MAPPINGS, /* Those, and mappings. */
+};
+
+MUST_CHECK struct error *session_open_rings(struct session *session, uint32_t pages,
+					    enum sideband sideband);
+/* Collectors add their perf events to this, before the start. */
 struct event_set *session_events(struct session *session);
-struct tracepoints *live_tracepoints(struct session *session);
-/* The source destroys it. */
+/* The session destroys it. */
 void session_add_collector(struct session *session, struct collector *collector);
+/* Each event goes to every observer, in the order in which they were added. */
+void session_add_observer(struct session *session, event_observer *observe, void *context);
 MUST_CHECK struct error *session_deliver(struct session *session, const struct event *event);
-void live_saw_userfaultfd(struct session *session, int32_t pid);
+/* Fills in what the trace's description says of how faults are captured. */
+void session_describe_engine(struct session *session, enum engine engine,
+			     const struct capture_options *options);
+
+/* Traces until the target or the time ends. The sink gets the ticks. */
+MUST_CHECK struct error *session_run(struct session *session, const struct session_hooks *hooks,
+				     struct sink *sink);
+/* Instead of that, follows a running target in steps that never wait, until it is closed. */
+MUST_CHECK struct error *session_start(struct session *session, const struct session_hooks *hooks,
+				       struct sink *sink);
+MUST_CHECK struct error *session_step(struct session *session);

@@ -1,12 +1,12 @@
 /* What to trace live, and how. */
 #pragma once
 
-#include "base/vector.h"
+#include "base/id_list.h"
+#include "trace/origin.h"
+#include "trace/process_counts.h"
 
 #include <stdbool.h>
 #include <stdint.h>
-
-typedef VECTOR(int32_t) id_list;
 
 enum target_kind {
 	TARGET_COMMAND,
@@ -33,16 +33,17 @@ struct target {
 	uint64_t duration_ns; /* 0 for no limit. */
 };
 
-enum engine { ENGINE_DEFAULT, ENGINE_PERF, ENGINE_BPF };
+enum path_method { PATH_AUTOMATIC, PATH_FUNCTION_GRAPH, PATH_TRACEPOINTS };
 
 struct capture_options {
 	enum engine engine;
 	uint32_t ring_pages; /* 0 to choose. */
 	uint32_t period; /* Keep one fault in this many. */
 	bool light;
+	enum path_method path_method;
 	/* If set, faults are added up into this, and the source's sink gets only ticks and losses.
 	 */
 	struct counts_sink *counts_sink;
-	bool faults_on_perf; /* Where tallies would come from perf's rings, deliver faults instead.
-			      */
+	bool faults_on_perf; /* Where those counts would come from perf's rings, deliver faults. */
+	bool may_poll_proc; /* Where the kernel refuses to trace, take the counts from /proc. */
 };

@@ -37,11 +37,11 @@ struct error *tracepoint_collectors_add(struct session *session, struct tracepoi
 {
 	const struct event_set *events = session_events(session);
 
-	if (events->trace->needs.syscalls)
+	if (trace_needs(events->trace, NEED_SYSCALLS))
 		TRY(tracepoint_syscalls_add(session, tracepoints));
 	if (events->features & PERF_HAS_KERNEL && !options->light)
 		follow_memory(session, tracepoints);
-	if (events->trace->needs.access)
+	if (trace_needs(events->trace, NEED_ACCESS))
 		tell_access(session, tracepoints, options->light);
 	return NULL;
 }

@@ -1,5 +1,5 @@
 /* Follows the calls that change an address space without a record from the kernel. */
-#include "assemble/address_space.h"
+#include "base/range.h"
 #include "base/text.h"
 #include "linux/syscall_names.h"
 #include "live/tracepoints/collectors.h"
@@ -95,10 +95,9 @@ static struct error *on_entry(const struct event_spec *spec, const struct perf_r
 	memcpy(open.arguments, raw.arguments, sizeof(open.arguments));
 	free(map_get_pointer(&memory->open_calls, (uint32_t)sample->tid));
 	map_remove(&memory->open_calls, (uint32_t)sample->tid);
-	if (open.call == CALL_USERFAULTFD)
-		live_saw_userfaultfd(memory->session, sample->pid);
-	if (open.call == CALL_PRCTL && (uint32_t)raw.arguments[0] == PRCTL_SET_VMA) {
-		event.type = EVENT_MEMORY_NAMED;
+	if (open.call == CALL_USERFAULTFD ||
+	    (open.call == CALL_PRCTL && (uint32_t)raw.arguments[0] == PRCTL_SET_VMA)) {
+		event.type = open.call == CALL_PRCTL ? EVENT_MEMORY_NAMED : EVENT_USERFAULTFD;
 		return session_deliver(memory->session, &event);
 	}
 	if (open.call == CALL_IPC && (uint16_t)raw.arguments[0] == IPC_SHMDT)
@@ -208,7 +207,7 @@ static void add_event(struct memory_collector *memory, struct event_spec spec,
 	spec.ring = RING_MAPPINGS;
 	spec.filter = buffer_string(filter);
 	raw_syscalls_sample(&spec.attr, events->features);
-	if ((needs->stacks || needs->release_callers) && spec.on_sample != on_entry) {
+	if ((needs->stacks || needs->wanted & NEED_RELEASE_CALLERS) && spec.on_sample != on_entry) {
 		const struct unwind_machine *machine = unwind_machine_for(
 			trace_string(events->trace, events->trace->info.arch), false);
 		bool can_unwind = machine && HAVE_ELF && events->features & PERF_HAS_REGISTERS;
@@ -226,9 +225,7 @@ static void destroy(struct collector *collector)
 	struct memory_collector *memory =
 		CONTAINER_OF(collector, struct memory_collector, collector);
 
-	MAP_EACH(entry, &memory->open_calls)
-		free(entry->pointer);
-	map_free(&memory->open_calls);
+	map_free_pointers(&memory->open_calls, free);
 	buffer_free(&memory->entry_filter);
 	buffer_free(&memory->exit_filter);
 	free(memory);

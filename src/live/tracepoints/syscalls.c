@@ -189,9 +189,7 @@ static void destroy(struct collector *collector)
 	struct syscall_collector *syscalls =
 		CONTAINER_OF(collector, struct syscall_collector, collector);
 
-	MAP_EACH(entry, &syscalls->calls)
-		free(entry->pointer);
-	map_free(&syscalls->calls);
+	map_free_pointers(&syscalls->calls, free);
 	buffer_free(&syscalls->filter);
 	free(syscalls);
 }

@@ -9,7 +9,7 @@ static void add_frames(struct buffer *out, const struct flames *flames, uint32_t
 		VECTOR_PUSH(path, id);
 	for (size_t i = path->count; i--;) {
 		const char *name =
-			strings_get(&flames->names, flames_at(flames, path->items[i])->name);
+			strings_get(&flames->names, flames_at(flames, path->items[i])->function);
 
 		for (; *name; name++) {
 			if (*name == ';')
@@ -28,10 +28,10 @@ struct error *flames_write_folded(struct stream *stream, const struct flames *fl
 	struct error *error = NULL;
 	flame_path path = { 0 };
 
-	for (uint32_t id = FLAME_ROOT + 1; id < flames->nodes.count && !error; id++) {
-		const struct flame *node = flames_at(flames, id);
-		uint64_t before = flame_value(node->own[SIDE_OLD], style->by_stall);
-		uint64_t after = flame_value(node->own[SIDE_NEW], style->by_stall);
+	for (uint32_t id = FLAME_ROOT + 1; id < flames->tree.nodes.count && !error; id++) {
+		const struct call_node *node = flames_at(flames, id);
+		uint64_t before = cost_value(node->own[SIDE_OLD], style->by_stall);
+		uint64_t after = cost_value(node->own[SIDE_NEW], style->by_stall);
 
 		if (!before && !after)
 			continue;

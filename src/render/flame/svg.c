@@ -44,9 +44,10 @@ static void add_line(struct buffer *out, const char *class, unsigned y, const ch
 	buffer_text(out, "</text>\n");
 }
 
-static uint64_t value_of(const struct drawing *drawing, const struct flame *node, enum side side)
+static uint64_t value_of(const struct drawing *drawing, const struct call_node *node,
+			 enum side side)
 {
-	return flame_value(node->total[side], drawing->style->by_stall);
+	return cost_value(node->total[side], drawing->style->by_stall);
 }
 
 static void add_amount(struct buffer *out, const struct drawing *drawing, uint64_t value)
@@ -57,9 +58,10 @@ static void add_amount(struct buffer *out, const struct drawing *drawing, uint64
 		buffer_format(out, "%s fault%s", show_count(value).text, plural(value));
 }
 
-static void add_fill(struct buffer *out, const struct drawing *drawing, const struct flame *node)
+static void add_fill(struct buffer *out, const struct drawing *drawing,
+		     const struct call_node *node)
 {
-	const char *name = strings_get(&drawing->flames->names, node->name);
+	const char *name = strings_get(&drawing->flames->names, node->function);
 	unsigned shade = (unsigned)(hash_bytes(name, strlen(name)) % 16);
 	double before = (double)value_of(drawing, node, SIDE_OLD);
 	double after = (double)value_of(drawing, node, SIDE_NEW);
@@ -69,19 +71,19 @@ static void add_fill(struct buffer *out, const struct drawing *drawing, const st
 		buffer_format(out, "hsl(%d,%d%%,%.0f%%)", after > before ? 24 : 208,
 			      after == before ? 0 : 85,
 			      91 - 29 * fabs(after - before) / MAX(before, after));
-	else if (node->type == FLAME_USER)
+	else if (node->flags == FLAME_USER)
 		buffer_format(out, "hsl(%u,85%%,%u%%)", 24 + shade * 3 / 2, 66 + shade / 2);
-	else if (node->type == FLAME_KERNEL)
+	else if (node->flags == FLAME_KERNEL)
 		buffer_format(out, "hsl(204,70%%,%u%%)", 70 + shade / 2);
 	else
 		buffer_text(out, "#d5d9de");
 }
 
-static void draw_frame(const struct drawing *drawing, const struct flame *node, enum side side,
+static void draw_frame(const struct drawing *drawing, const struct call_node *node, enum side side,
 		       double x, unsigned y)
 {
 	struct buffer *out = &drawing->stream->buffer;
-	const char *name = strings_get(&drawing->flames->names, node->name);
+	const char *name = strings_get(&drawing->flames->names, node->function);
 	uint64_t value = value_of(drawing, node, side);
 	double width = (double)value * drawing->scale;
 	size_t fits = width > 4 * CHARACTER_WIDTH ? (size_t)((width - 6) / CHARACTER_WIDTH) : 0;
@@ -107,7 +109,7 @@ static void draw_frame(const struct drawing *drawing, const struct flame *node, 
 	buffer_format(out, "%s</text></g>\n", fits && strlen(name) > fits ? "…" : "");
 }
 
-static bool is_visible(const struct drawing *drawing, const struct flame *node, enum side side)
+static bool is_visible(const struct drawing *drawing, const struct call_node *node, enum side side)
 {
 	return (double)value_of(drawing, node, side) * drawing->scale >= NARROWEST;
 }
@@ -116,7 +118,7 @@ static unsigned height_of(const struct drawing *drawing, enum side side)
 {
 	unsigned rows = 1;
 
-	for (uint32_t id = FLAME_ROOT; id < drawing->flames->nodes.count; id++)
+	for (uint32_t id = FLAME_ROOT; id < drawing->flames->tree.nodes.count; id++)
 		if (is_visible(drawing, flames_at(drawing->flames, id), side))
 			rows = MAX(rows, flames_at(drawing->flames, id)->depth + 1);
 	return rows * ROW;
@@ -125,11 +127,11 @@ static unsigned height_of(const struct drawing *drawing, enum side side)
 static struct error *draw_side(const struct drawing *drawing, enum side side, unsigned bottom)
 {
 	const struct flames *flames = drawing->flames;
-	AUTO_FREE double *lefts = memory_zeroed(flames->nodes.count, sizeof(*lefts));
+	AUTO_FREE double *lefts = memory_zeroed(flames->tree.nodes.count, sizeof(*lefts));
 
 	buffer_text(&drawing->stream->buffer, "<g class=\"graph\">\n");
-	for (uint32_t id = FLAME_ROOT; id < flames->nodes.count; id++) {
-		const struct flame *node = flames_at(flames, id);
+	for (uint32_t id = FLAME_ROOT; id < flames->tree.nodes.count; id++) {
+		const struct call_node *node = flames_at(flames, id);
 		double left = lefts[id];
 
 		if (!is_visible(drawing, node, side))
@@ -161,7 +163,7 @@ struct error *flames_write_svg(struct stream *stream, const struct flames *flame
 {
 	struct buffer *out = &stream->buffer;
 	struct drawing drawing = { stream, flames, style };
-	const struct flame *root = flames_at(flames, FLAME_ROOT);
+	const struct call_node *root = flames_at(flames, FLAME_ROOT);
 	uint64_t most = MAX(value_of(&drawing, root, SIDE_OLD), value_of(&drawing, root, SIDE_NEW));
 	enum side first = style->differential ? SIDE_OLD : SIDE_NEW;
 	unsigned caption = style->differential ? CAPTION : 0;

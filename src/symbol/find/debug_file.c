@@ -1,3 +1,4 @@
+#include "base/crc32.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "symbol/find/debuginfod.h"
@@ -9,22 +10,16 @@
 
 static bool has_crc(int fd, uint32_t wanted)
 {
-	uint32_t table[256], crc = UINT32_MAX;
+	uint32_t crc = 0;
 	uint8_t part[32768];
 	struct stat status;
 	ssize_t size;
 
 	if (fstat(fd, &status) != 0 || (uint64_t)status.st_size > MAX_CHECKSUMMED_BYTES)
 		return false;
-	for (uint32_t i = 0; i < COUNT_OF(table); i++) {
-		table[i] = i;
-		for (int bit = 0; bit < 8; bit++)
-			table[i] = table[i] >> 1 ^ (table[i] & 1 ? 0xedb88320 : 0);
-	}
 	for (off_t at = 0; (size = pread(fd, part, sizeof(part), at)) > 0; at += size)
-		for (ssize_t i = 0; i < size; i++)
-			crc = crc >> 8 ^ table[(crc ^ part[i]) & 0xff];
-	return ~crc == wanted;
+		crc = crc32_add(crc, part, (size_t)size);
+	return crc == wanted;
 }
 
 static struct held_file *try_path(struct finder *finder, const struct debug_search *search,

@@ -11,6 +11,7 @@
 struct finder {
 	struct catalog *catalog;
 	struct remarks *remarks;
+	struct gaps *gaps;
 	struct names_options options;
 	struct saved_input saved;
 	struct file_pool pool;

@@ -147,7 +147,7 @@ static struct held_file *open_given_image(struct finder *finder, const struct bu
 	if (!objection && traced->size && !build_id_equal(traced, &facts.build_id))
 		objection = "its build id is not the traced kernel's";
 	if (objection) {
-		remark(finder->remarks, REMARK_WARNING, "%s is not used: %s", path, objection);
+		gaps_warn(finder->gaps, GAP_NAMES, "%s is not used: %s", path, objection);
 		return NULL;
 	}
 	if (!traced->size)
@@ -177,10 +177,11 @@ static void seek_image(struct kernel *kernel, struct finder *finder)
 	if (traced && linked) {
 		kernel->image_shift = traced - linked;
 	} else if (finder->options.vmlinux) {
-		remark(finder->remarks, REMARK_WARNING,
-		       "nothing says where the kernel was loaded, so names from %s are right only "
-		       "if it ran with nokaslr\ngive --kallsyms from the same boot instead",
-		       finder->options.vmlinux);
+		gaps_warn(
+			finder->gaps, GAP_NAMES,
+			"nothing says where the kernel was loaded, so names from %s are right only "
+			"if it ran with nokaslr\ngive --kallsyms from the same boot instead",
+			finder->options.vmlinux);
 	} else {
 		held_file_destroy(file);
 		return;

@@ -21,18 +21,27 @@ struct unwind_object {
 
 static struct unwind_rule no_rule;
 
+static void release_object(void *item)
+{
+	struct unwind_object *object = item;
+
+	MAP_EACH(entry, &object->rules)
+		if (entry->pointer != &no_rule)
+			free(entry->pointer);
+	map_free(&object->rules);
+	map_free(&object->calls);
+	for (size_t i = 0; i < FRAMES_SOURCES; i++)
+		unwind_dwarf_close(object->frames[i]);
+}
+
+void unwind_cache_init(struct unwind_cache *cache, struct names *names, struct catalog *catalog)
+{
+	*cache = (struct unwind_cache){ names, catalog, .objects.table.release = release_object };
+}
+
 void unwind_cache_free(struct unwind_cache *cache)
 {
-	VECTOR_EACH(object, &cache->objects) {
-		MAP_EACH(entry, &object->rules)
-			if (entry->pointer != &no_rule)
-				free(entry->pointer);
-		map_free(&object->rules);
-		map_free(&object->calls);
-		for (size_t i = 0; i < FRAMES_SOURCES; i++)
-			unwind_dwarf_close(object->frames[i]);
-	}
-	VECTOR_FREE(&cache->objects);
+	SIDE_FREE(&cache->objects);
 }
 
 static struct unwind_object *
@@ -41,7 +50,8 @@ object_at(struct unwind_cache *cache, const struct unwind_machine *machine, stru
 	if (!place.object || catalog_object(cache->catalog, place.object)->type == OBJECT_JIT)
 		return NULL;
 
-	struct unwind_object *object = VECTOR_AT(&cache->objects, place.object);
+	struct unwind_object *object =
+		SIDE_AT(&cache->objects, &cache->catalog->objects, place.object);
 
 	if (!object->machine) {
 		AUTO_CLOSE int fd = names_open_file(cache->names, place.object);

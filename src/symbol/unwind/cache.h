@@ -9,8 +9,8 @@ struct unwind_object;
 /* Set the first two, and zero the rest. */
 struct unwind_cache {
 	struct names *names;
-	const struct catalog *catalog;
-	VECTOR(struct unwind_object) objects;
+	struct catalog *catalog;
+	SIDE_TABLE(struct unwind_object) objects;
 };
 
 /* An instruction in an executable mapping. */
@@ -19,6 +19,7 @@ struct code_place {
 	uint64_t offset;
 };
 
+void unwind_cache_init(struct unwind_cache *cache, struct names *names, struct catalog *catalog);
 void unwind_cache_free(struct unwind_cache *cache);
 /* NULL where no table has one. */
 const struct unwind_rule *unwind_cache_rule(struct unwind_cache *cache,

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "query/flames.h"
 #include "render/values.h"
+#include "symbol/names.h"
 
 enum {
 	MAX_THREADS = 200,
@@ -29,7 +30,7 @@ struct writer {
 	struct map written; /* The hashes of `names`. */
 	size_t name_bytes;
 	struct buffer text;
-	VECTOR(string_id) site_names;
+	SIDE_TABLE(string_id) site_names;
 };
 
 /* A row of one of the page's tables, or a flame. */
@@ -39,7 +40,7 @@ struct group {
 
 	uint32_t id;
 	double share; /* Of the faults or of the stall time, whichever is more. */
-	struct flame_weight weight;
+	struct cost weight;
 };
 
 typedef VECTOR(struct group) group_list;
@@ -47,14 +48,8 @@ typedef VECTOR(struct group) group_list;
 /* Numbers go in flat arrays, which are shorter than nested ones and parse faster. */
 static void add_number(struct buffer *out, uint64_t value)
 {
-	buffer_repeat(out, ',', out->bytes[out->size - 1] != '[');
+	json_key(out, NULL);
 	buffer_decimal(out, value);
-}
-
-static void open_array(struct buffer *out, const char *name)
-{
-	json_key(out, name);
-	buffer_char(out, '[');
 }
 
 static string_id name_of_text(struct writer *writer, const char *text)
@@ -90,7 +85,7 @@ static void add_name(struct writer *writer, string_id id)
 static void add_fault_names(struct writer *writer, site_id site, mapping_id mapping,
 			    uint64_t address)
 {
-	string_id *name = VECTOR_AT(&writer->site_names, site);
+	string_id *name = SIDE_AT(&writer->site_names, &writer->model->trace->catalog.sites, site);
 
 	if (!*name) {
 		writer->text.size = 0;
@@ -115,7 +110,7 @@ static void add_cells(struct writer *writer, const struct time_bins *bins, unsig
 	uint64_t bin = 0;
 
 	json_number(out, "shift", bins->shift);
-	open_array(out, "cells");
+	json_array(out, "cells");
 	VECTOR_EACH(cell, &bins->cells) {
 		add_step(out, cell->bin, &bin);
 		add_number(out, cell->id);
@@ -133,7 +128,8 @@ static void add_cells(struct writer *writer, const struct time_bins *bins, unsig
 			add_fault_names(writer, cell->site, cell->mapping, cell->address);
 		}
 	}
-	buffer_text(out, "]}");
+	json_end_array(out);
+	json_end_object(out);
 	VECTOR_FREE(&rows);
 }
 
@@ -149,9 +145,8 @@ static void add_folded_cells(struct writer *writer, const struct time_bins *bins
 
 static void open_series(struct buffer *out, const char *name)
 {
-	json_key(out, name);
-	buffer_char(out, '{');
-	open_array(out, "keys");
+	json_object(out, name);
+	json_array(out, "keys");
 }
 
 static int compare_heaviest_first(const void *left, const void *right)
@@ -215,7 +210,7 @@ static void add_table(struct writer *writer, const struct table_spec *spec)
 		else
 			add_name(writer, group->second);
 	}
-	buffer_char(writer->out, ']');
+	json_end_array(writer->out);
 	for (uint32_t id = 0; id < spec->id_count; id++)
 		ids[id] = ranks[ids[id]];
 	add_folded_cells(writer, spec->bins, ids, PAGE_MODEL_OTHER_CELLS, spec->columns);
@@ -261,27 +256,27 @@ static void add_flames(struct writer *writer)
 	flames_init(&flames);
 	flames_add(&flames, totals, SIDE_NEW, leaves);
 	flames_finish(&flames);
-	for (uint32_t id = FLAME_ROOT + 1; id < flames.nodes.count; id++)
+	for (uint32_t id = FLAME_ROOT + 1; id < flames.tree.nodes.count; id++)
 		VECTOR_PUSH(&kept,
 			    (struct group){ .id = id,
 					    .weight = flames_at(&flames, id)->total[SIDE_NEW] });
 	/* No child outranks its parent, so each comes after it. */
 	keep_heaviest(writer, &kept, MAX_FLAMES);
 
-	AUTO_FREE uint32_t *ranks = memory_zeroed(flames.nodes.count, sizeof(*ranks));
+	AUTO_FREE uint32_t *ranks = memory_zeroed(flames.tree.nodes.count, sizeof(*ranks));
 
 	open_series(writer->out, "flames");
 	VECTOR_EACH(group, &kept) {
-		const struct flame *node = flames_at(&flames, group->id);
+		const struct call_node *node = flames_at(&flames, group->id);
 
 		ranks[group->id] = (uint32_t)(group - kept.items) + 1;
 		add_number(writer->out, ranks[node->parent]);
 		add_number(writer->out,
-			   name_of_text(writer, strings_get(&flames.names, node->name)));
-		add_number(writer->out, node->type);
+			   name_of_text(writer, strings_get(&flames.names, node->function)));
+		add_number(writer->out, node->flags);
 	}
-	buffer_char(writer->out, ']');
-	for (uint32_t id = FLAME_ROOT + 1; id < flames.nodes.count; id++)
+	json_end_array(writer->out);
+	for (uint32_t id = FLAME_ROOT + 1; id < flames.tree.nodes.count; id++)
 		ranks[id] = ranks[id] ?: ranks[flames_at(&flames, id)->parent];
 	for (uint32_t id = 1; id < totals->table.count; id++)
 		leaves[id] = ranks[leaves[id]];
@@ -296,19 +291,19 @@ static void add_slowest(struct writer *writer)
 	const struct catalog *catalog = &writer->trace->catalog;
 	struct buffer *out = writer->out;
 
-	open_array(out, "slowest");
+	json_array(out, "slowest");
 	for (const struct fault *fault = model->slowest;
 	     fault < model->slowest + model->slowest_count; fault++) {
 		add_number(out, trace_elapsed_ns(writer->trace, fault->time_ns));
 		add_number(out, fault->duration_ns);
 		add_number(out, fault->blocked_ns + 1);
-		add_number(out, fault->kind);
+		add_number(out, fault->concluded.kind);
 		add_name(writer, catalog_task(catalog, fault->task)->comm);
 		add_number(out, thread_number(catalog_task(catalog, fault->task)));
 		add_name(writer, catalog_mapping(catalog, fault->mapping)->region);
 		add_fault_names(writer, fault->site, fault->mapping, fault->address);
 	}
-	buffer_char(out, ']');
+	json_end_array(out);
 }
 
 static void add_map(struct writer *writer)
@@ -322,7 +317,7 @@ static void add_map(struct writer *writer)
 		add_name(writer, model->bands.items[band]);
 		add_number(writer->out, time_bins_row_shift(&map, band));
 	}
-	buffer_char(writer->out, ']');
+	json_end_array(writer->out);
 	add_cells(writer, &map, COLUMN_PART | COLUMN_SLOWEST | COLUMN_PLACE);
 	time_bins_free(&map);
 }
@@ -347,7 +342,7 @@ void page_data_members(struct buffer *out, struct page_model *model)
 	for (size_t i = 0; i < COUNT_OF(tables); i++)
 		add_table(&writer, &tables[i]);
 	open_series(out, "latency");
-	buffer_char(out, ']');
+	json_end_array(out);
 	add_folded_cells(&writer, &model->latency, NULL, PAGE_MODEL_OTHER_CELLS, KIND_COLUMNS);
 	add_flames(&writer);
 	add_map(&writer);
@@ -357,9 +352,9 @@ void page_data_members(struct buffer *out, struct page_model *model)
 		buffer_char(out, ',');
 		text_json(out, strings_get(&writer.names, id));
 	}
-	buffer_char(out, ']');
+	json_end_array(out);
 	strings_free(&writer.names);
 	map_free(&writer.written);
 	buffer_free(&writer.text);
-	VECTOR_FREE(&writer.site_names);
+	SIDE_FREE(&writer.site_names);
 }

@@ -7,6 +7,7 @@
 #include "render/coverage.h"
 #include "render/finding_text.h"
 #include "render/values.h"
+#include "symbol/names.h"
 
 /* The build embeds these: see tools/embed-page. */
 extern const char page_markup[], page_style[], page_script[];
@@ -30,27 +31,26 @@ static void add_info(struct buffer *out, const struct page *page)
 	json_text(out, "host", trace_string(trace, info->host));
 	json_text(out, "kernel", trace_string(trace, info->kernel));
 	json_text(out, "arch", trace_string(trace, info->arch));
-	json_text(out, "selection", trace_string(trace, info->selection));
+	json_text(out, "selection", trace_string(trace, trace->gaps.filter));
 	json_text(out, "version", PGFLT_VERSION);
 	json_number(out, "began_ms",
 		    info->wall_clock_ns ? info->wall_clock_ns / NS_PER_MS : UNMEASURED);
 	json_number(out, "span_ns",
-		    info->flags & TRACE_NO_TIMES ? UNMEASURED
-						 : MAX(trace_elapsed_ns(trace, info->end_ns),
-						       page->model->threads.last_ns));
+		    trace_lacks(trace, GAP_NO_TIMES) ? UNMEASURED
+						     : MAX(trace_elapsed_ns(trace, info->end_ns),
+							   page->model->threads.last_ns));
 	json_number(out, "page_size", trace_page_size(trace));
 	json_number(out, "without_stack", page->model->stack_totals.without_stack);
 }
 
 static void add_texts(struct buffer *out, const char *name, const char *const *texts, size_t count)
 {
-	json_key(out, name);
-	buffer_char(out, '[');
+	json_array(out, name);
 	for (size_t i = 0; i < count; i++) {
 		buffer_repeat(out, ',', i > 0);
 		text_json(out, texts[i]);
 	}
-	buffer_char(out, ']');
+	json_end_array(out);
 }
 
 static void add_data(struct buffer *out, const struct page *page)
@@ -59,21 +59,18 @@ static void add_data(struct buffer *out, const struct page *page)
 	AUTO_FREE char *coverage = coverage_in_prose(page->trace);
 	const struct strings *remarks = &page->trace->remarks.said;
 
-	buffer_char(out, '{');
+	json_begin(out);
 	add_info(out, page);
-	buffer_text(out, ",\"totals\":{");
-	json_totals_members(out, &page->trace->totals);
-	buffer_char(out, '}');
+	json_totals(out, "totals", page->trace);
 	json_text(out, "coverage", coverage);
 	json_text(out, "unchecked", findings.unchecked);
-	json_key(out, "findings");
 	findings_json(out, &findings);
 	add_texts(out, "kinds", fault_kind_names, KINDS);
 	page_data_members(out, page->model);
 	names_finish(page->trace->names);
 	add_texts(out, "remarks", (const char *const *)remarks->texts.items,
 		  MIN(remarks->texts.count, MAX_REMARKS));
-	buffer_char(out, '}');
+	json_end_object(out);
 }
 
 static struct error *finish(struct sink *sink)
@@ -121,15 +118,10 @@ static struct error *create(const struct export_request *request, struct sink **
 	return NULL;
 }
 
-static void add_needs(struct needs *needs)
-{
-	findings_add_needs(needs);
-	stack_totals_add_needs(needs);
-}
-
 const struct export_format html_export = {
 	.name = "html",
 	.extensions = ".html .htm",
-	.add_needs = add_needs,
+	.fields = { FINDINGS_SHOWN, FINDINGS_NAMED | FIELD_BIT(STACK) },
+	.needs = FINDINGS_NEEDS,
 	.create = create,
 };

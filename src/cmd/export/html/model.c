@@ -1,5 +1,7 @@
 #include "cmd/export/html/model.h"
 
+#include "symbol/names.h"
+
 /* From the start of its file, if it has one, so that every process's faults on it line up. */
 static uint64_t position_of(const struct mapping *mapping, uint64_t address)
 {
@@ -11,7 +13,7 @@ static uint64_t position_of(const struct mapping *mapping, uint64_t address)
 static uint32_t band_of(struct page_model *model, mapping_id id)
 {
 	struct catalog *catalog = &model->trace->catalog;
-	uint32_t *band = VECTOR_AT(&model->mapping_bands, id);
+	uint32_t *band = SIDE_AT(&model->mapping_bands, &model->trace->catalog.mappings, id);
 
 	if (*band)
 		return *band - 1;
@@ -48,7 +50,8 @@ static uint32_t place_of(struct page_model *model, const struct mapping *mapping
 		return table_intern(&model->places, &place);
 	}
 
-	uint32_t *id = VECTOR_AT(&model->plain_places, fault->mapping);
+	uint32_t *id =
+		SIDE_AT(&model->plain_places, &model->trace->catalog.mappings, fault->mapping);
 
 	if (!*id)
 		*id = table_intern(&model->places, &place);
@@ -105,16 +108,17 @@ static struct error *add_faults(struct sink *sink, struct fault *faults, size_t 
 		uint64_t ns = trace_elapsed_ns(trace, fault->time_ns);
 
 		if (!(fault->evidence & EVIDENCE_NO_ADDRESS))
-			time_bins_add(&model->map, ns, band_of(model, fault->mapping), fault->kind,
+			time_bins_add(&model->map, ns, band_of(model, fault->mapping),
+				      fault->concluded.kind,
 				      position_of(mapping, fault->address) >> page_shift, fault);
-		time_bins_add(&model->threads, ns, fault->task, fault->kind, 0, fault);
+		time_bins_add(&model->threads, ns, fault->task, fault->concluded.kind, 0, fault);
 		time_bins_add(&model->stacks, ns, stack_totals_add(&model->stack_totals, fault), 0,
 			      0, fault);
 		time_bins_add(&model->memory, ns, place_of(model, mapping, fault), 0, 0, fault);
 		if (fault->duration_ns == UNMEASURED)
 			continue;
-		time_bins_add(&model->latency, ns, latency_bucket(fault->duration_ns), fault->kind,
-			      0, fault);
+		time_bins_add(&model->latency, ns, latency_bucket(fault->duration_ns),
+			      fault->concluded.kind, 0, fault);
 		note_if_slow(model, fault);
 	}
 	return NULL;
@@ -141,9 +145,9 @@ void page_model_destroy(struct page_model *model)
 {
 	stack_totals_free(&model->stack_totals);
 	table_free(&model->places);
-	VECTOR_FREE(&model->plain_places);
+	SIDE_FREE(&model->plain_places);
 	VECTOR_FREE(&model->bands);
-	VECTOR_FREE(&model->mapping_bands);
+	SIDE_FREE(&model->mapping_bands);
 	map_free(&model->band_ids);
 	time_bins_free(&model->map);
 	time_bins_free(&model->threads);

@@ -22,10 +22,10 @@ struct page_model {
 	struct trace *trace;
 	struct stack_totals stack_totals;
 	struct table places; /* struct page_model_place */
-	VECTOR(uint32_t) plain_places; /* By mapping, where it holds no variables. */
+	SIDE_TABLE(uint32_t) plain_places; /* By mapping, where it holds no variables. */
 	VECTOR(string_id) bands; /* Their names. */
 	struct map band_ids; /* One more than each name's band. */
-	VECTOR(uint32_t) mapping_bands; /* The same, by mapping. */
+	SIDE_TABLE(uint32_t) mapping_bands; /* The same, by mapping. */
 	struct time_bins map; /* By band, kind and page. */
 	struct time_bins threads; /* By task and kind. */
 	struct time_bins latency; /* By bucket and kind, of the faults that were timed. */

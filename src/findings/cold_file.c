@@ -1,0 +1,68 @@
+/* cold-file: faults waited for a file's pages to be read for the first time. */
+#include "findings/waits.h"
+
+#include "base/text.h"
+
+static void fix_by_prefetching(const struct findings *findings, const struct trace_info *info,
+			       struct finding *finding)
+{
+	const char *input = findings_input(findings);
+	const char *command = findings_command(findings);
+	bool can_reread = input && !text_equal(input, "-");
+	struct buffer fix = { 0 };
+
+	if (!can_reread)
+		buffer_format(&fix, "pgflt record --every-page -o start.pgflt -- %s\n", command);
+	buffer_text(&fix, "pgflt prefetch -i ");
+	text_shell(&fix, can_reread ? input : "start.pgflt");
+	/* A saved trace of a process that was already running is of use without its command. */
+	if (!can_reread || (info->flags & TRACE_FROM_EXEC && info->command))
+		buffer_format(&fix, " -- %s", command);
+	finding->fix = buffer_string(&fix);
+	finding->fix_is_command = true;
+	finding->advice = string_format(
+		"These pages weren't in the page cache, as after a boot or a deployment. %s",
+		can_reread ? "Read them ahead of need, all at once:"
+			   : "Record one start, then read its pages ahead of each later one:");
+}
+
+/* Read-ahead can make the faults few, and a busy disk can make any one of them slow. */
+static bool is_costly(struct cost cost)
+{
+	return cost.faults >= 16 || (cost.faults >= 3 && cost.stall_ns >= 5 * NS_PER_MS) ||
+	       cost.stall_ns >= 100 * NS_PER_MS;
+}
+
+static void conclude_cold(struct detector *detector, const struct wait_sum *sum)
+{
+	struct findings *findings = detector->findings;
+	struct buffer text = { 0 };
+
+	/* Without a major fault, the sleeps may have been for a lock. */
+	if (!sum->major || !findings_is_notable(findings, sum->cost) || !is_costly(sum->cost))
+		return;
+
+	struct finding *finding = findings_add(findings, sum->cost, "waiting for files to be read");
+
+	buffer_format(&text, "%s fault%s waited", show_count(sum->cost.faults).text,
+		      plural(sum->cost.faults));
+	if (sum->cost.stall_ns)
+		buffer_format(&text, " %s", show_time(sum->cost.stall_ns).text);
+	shares_describe(&sum->places, " for ", &text);
+	buffer_char(&text, '.');
+	finding->evidence = buffer_string(&text);
+	fix_by_prefetching(findings, &detector->trace->info, finding);
+}
+
+void cold_file_conclude(struct detector *detector)
+{
+	AUTO_WAIT_SUM first = { 0 };
+	AUTO_WAIT_SUM later = { 0 };
+
+	sum_waits(detector, FIRST_WAIT, &first);
+	sum_waits(detector, LATER_WAIT, &later);
+	/* Reading ahead is no help where what is read doesn't stay. */
+	if (later.cost.faults - later.from_swap < first.cost.faults ||
+	    later.major < LEAST_LATER_WAITS)
+		conclude_cold(detector, &first);
+}

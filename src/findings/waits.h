@@ -1,0 +1,30 @@
+/* Watches the faults that waited for a disk or for swap, and whether their page had done so before.
+ */
+#pragma once
+
+#include "findings/detector.h"
+
+/* Its low bit tells these apart; the rest of a fault_sum's variety is the section. */
+enum { FIRST_WAIT, LATER_WAIT };
+
+/* A few pages come back in any run, as when a file is rewritten. */
+enum { LEAST_LATER_WAITS = 32 };
+
+struct wait_sum {
+	struct cost cost;
+	uint64_t major;
+	uint64_t pages;
+	uint64_t from_swap;
+	struct shares places;
+	uint64_t span; /* Of the addresses, summed over mappings. */
+};
+
+static inline void wait_sum_free(struct wait_sum *sum)
+{
+	shares_free(&sum->places);
+}
+
+#define AUTO_WAIT_SUM CLEANUP(wait_sum_free) struct wait_sum
+
+/* `wait` is FIRST_WAIT or LATER_WAIT, and `sum` starts at zero. */
+void sum_waits(struct detector *detector, uint32_t wait, struct wait_sum *sum);

@@ -1,0 +1,85 @@
+#include "live/live.h"
+
+#include "live/bpf/engine.h"
+#include "live/cold_start.h"
+#include "live/kernel_path/methods.h"
+#include "live/perf/engine.h"
+#include "live/proc_counts.h"
+#include "live/sources.h"
+#include "live/tracepoints/collectors.h"
+
+static struct error *without_bpf(struct error *error)
+{
+	return error ? error_remedy(error_context(error, "cannot use --engine bpf"),
+				    "or use --engine perf")
+		     : NULL;
+}
+
+/* BPF where it loads, else perf's rings. It opens no source if the options want faults instead. */
+static struct error *open_counts(struct live *live, const struct capture_options *options)
+{
+	struct session *session = live->session;
+	struct error *error =
+		options->engine == ENGINE_PERF ? NULL : bpf_counts_add(session, options);
+	bool on_perf = error || options->engine == ENGINE_PERF;
+
+	if (error && options->engine == ENGINE_BPF)
+		return without_bpf(error);
+	if (error)
+		remark(&session_events(session)->trace->remarks, REMARK_NOTE,
+		       "using perf's rings, which cost more: %s", error->message);
+	error_free(error);
+	if (on_perf && options->faults_on_perf)
+		return NULL;
+	if (on_perf)
+		perf_counts_add(session, options);
+	session_describe_engine(session, on_perf ? ENGINE_PERF : ENGINE_BPF, options);
+	live->source = counts_source_create(session);
+	return session_open_rings(session, options->ring_pages,
+				  on_perf ? SIDEBAND_TASKS : SIDEBAND_NONE);
+}
+
+static struct error *open_faults(struct live *live, const struct capture_options *options,
+				 const struct names_options *names)
+{
+	struct session *session = live->session;
+	struct trace *trace = session_events(session)->trace;
+	bool on_bpf = options->engine == ENGINE_BPF;
+
+	TRY(session_open_rings(session, options->ring_pages, SIDEBAND_MAPPINGS));
+	TRY(on_bpf ? without_bpf(bpf_faults_add(session, options))
+		   : perf_faults_add(session, options));
+	session_describe_engine(session, on_bpf ? ENGINE_BPF : ENGINE_PERF, options);
+
+	struct tracepoints *tracepoints = tracepoints_add(session);
+
+	TRY(tracepoint_collectors_add(session, tracepoints, options));
+	live->source = fault_source_create(session);
+	live->delivers_faults = true;
+	if (!trace_needs(trace, NEED_PATHS))
+		return NULL;
+	live->paths = path_store_create(trace);
+	return path_method_add(session, tracepoints, live->paths, options->path_method, names);
+}
+
+struct error *live_open(const struct target *target, const struct capture_options *options,
+			const struct names_options *names, struct trace *trace, struct live *live)
+{
+	if (options->counts_sink && options->may_poll_proc && options->engine == ENGINE_NONE &&
+	    proc_counts_is_needed(target))
+		return proc_counts_open(target, options->counts_sink, trace, &live->source);
+	TRY(session_open(target, trace, &live->session));
+	if (target->kind == TARGET_COMMAND)
+		TRY(cold_start_add(live->session, target,
+				   session_events(live->session)->tracee->launch.pid, trace));
+	if (options->counts_sink)
+		TRY(open_counts(live, options));
+	return live->source ? NULL : open_faults(live, options, names);
+}
+
+void live_close(struct live *live)
+{
+	session_close(live->session);
+	source_destroy(live->source);
+	path_store_destroy(live->paths);
+}

@@ -1,0 +1,15 @@
+/* Faults from the portable software events, through perf's rings. */
+#pragma once
+
+#include "live/session/session.h"
+
+MUST_CHECK struct error *perf_faults_add(struct session *session,
+					 const struct capture_options *options);
+/* Adds faults up into the options' counts_sink. */
+void perf_counts_add(struct session *session, const struct capture_options *options);
+
+/* With -g: enough to find the caller of a small function that keeps no frame pointer. */
+enum { STACK_TOP_BYTES = 192 };
+
+/* The user registers that the trace's stacks are unwound from, or 0 if they aren't. */
+MUST_CHECK struct error *perf_stack_registers(const struct event_set *events, uint64_t *mask);

@@ -1,0 +1,11 @@
+/* The two sources that run a session. Neither owns it. */
+#pragma once
+
+#include "live/session/session.h"
+
+/* Pairs and resolves each fault, through an assembler. */
+struct source *fault_source_create(struct session *session);
+/* In place of running that source: see session_start. */
+MUST_CHECK struct error *fault_source_start(struct source *source, struct sink *sink);
+/* For collectors that add faults up themselves. The sink gets only ticks and losses. */
+struct source *counts_source_create(struct session *session);

@@ -1,0 +1,27 @@
+/* What a command asks of its pipeline. The options that all commands share set most of it. */
+#pragma once
+
+#include "live/session/target.h"
+#include "pipeline/selector.h"
+#include "symbol/names.h"
+
+struct options {
+	const char *invocation; /* The whole command line, ready to paste. */
+	char **operands;
+	struct target target;
+	bool is_live;
+	const char *input;
+	const char *output;
+	const char *format; /* As typed, or NULL. */
+	struct capture_options capture;
+	struct field_request fields;
+	struct needs needs; /* The pipeline adds what the fields imply. */
+	struct counts_sink *counts; /* If set, it gets the faults added up by process. */
+	struct selection selection;
+	char *filter_text; /* Every --filter, joined. */
+	struct names_options names;
+	bool full_paths;
+	bool quiet;
+	bool help;
+	void (*say)(const char *prefix, const char *text); /* Shows a remark. May be NULL. */
+};

@@ -1,0 +1,106 @@
+/* The kind and the access that follow from each combination of evidence. */
+#include "classify/kinds.h"
+#include "scene.h"
+
+#define NEW_PAGE (EVIDENCE_ABSENT | EVIDENCE_OWN_FRAME)
+#define COPIED (EVIDENCE_PRESENT | EVIDENCE_FRAME_CHANGED)
+#define NO_NUMA TRACE_NO_NUMA_BALANCING
+#define NUMA TRACE_NUMA_BALANCING
+#define SHARED (READ_WRITE | MAPPING_SHARED)
+
+static void the_evidence_gives_the_kind(void **state)
+{
+	static const struct {
+		const char *name;
+		enum fault_kind kind;
+		enum fault_access access;
+		enum region_type region;
+		uint32_t permissions;
+		enum fault_type type;
+		uint16_t evidence;
+		uint32_t flags;
+		enum fault_access observed;
+		bool slept;
+		struct page_past past;
+	} rows[] = {
+		{ "first write", KIND_ANON, ACCESS_WRITE, REGION_ANON, READ_WRITE, FAULT_MINOR,
+		  NEW_PAGE },
+		{ "first read", KIND_ZERO, ACCESS_READ, REGION_HEAP, READ_WRITE, FAULT_MINOR,
+		  EVIDENCE_ABSENT | EVIDENCE_NO_FRAME },
+		{ "first touch, without frames", KIND_ANON, ACCESS_UNKNOWN, REGION_ANON, READ_WRITE,
+		  FAULT_MINOR, EVIDENCE_ABSENT },
+		{ "cached file", KIND_FILE, ACCESS_READ, REGION_FILE, MAPPING_READ, FAULT_MINOR,
+		  EVIDENCE_ABSENT },
+		{ "cold file", KIND_FILE_IO, ACCESS_READ, REGION_FILE, MAPPING_READ, FAULT_MAJOR },
+		{ "wait for read-ahead", KIND_FILE_IO, ACCESS_READ, REGION_FILE, MAPPING_READ,
+		  FAULT_MINOR, .slept = true },
+		{ "shared memory", KIND_SHMEM, ACCESS_UNKNOWN, REGION_SHMEM, SHARED, FAULT_MINOR,
+		  NEW_PAGE },
+		{ "shared file written", KIND_DIRTY, ACCESS_WRITE, REGION_FILE, SHARED, FAULT_MINOR,
+		  EVIDENCE_PRESENT, NO_NUMA },
+		{ "copy", KIND_COW_COPY, ACCESS_WRITE, REGION_ANON, READ_WRITE, FAULT_MINOR, COPIED,
+		  NO_NUMA },
+		{ "reuse", KIND_COW_REUSE, ACCESS_WRITE, REGION_ANON, READ_WRITE, FAULT_MINOR,
+		  EVIDENCE_PRESENT | EVIDENCE_FRAME_KEPT, NO_NUMA },
+		{ "copy or reuse", KIND_COW, ACCESS_WRITE, REGION_ANON, READ_WRITE, FAULT_MINOR,
+		  EVIDENCE_PRESENT, NO_NUMA },
+		{ "copy or migration", KIND_PROTECTION, ACCESS_UNKNOWN, REGION_ANON, READ_WRITE,
+		  FAULT_MINOR, COPIED, NUMA },
+		{ "balancing not known", KIND_PROTECTION, ACCESS_UNKNOWN, REGION_ANON, READ_WRITE,
+		  FAULT_MINOR, COPIED },
+		{ "hint on a read", KIND_NUMA, ACCESS_READ, REGION_ANON, READ_WRITE, FAULT_MINOR,
+		  COPIED, NUMA, ACCESS_READ },
+		{ "hint on a write", KIND_NUMA, ACCESS_WRITE, REGION_ANON, READ_WRITE, FAULT_MINOR,
+		  COPIED | EVIDENCE_ABSENT, NUMA, ACCESS_WRITE },
+		{ "copy under balancing", KIND_COW_COPY, ACCESS_WRITE, REGION_ANON, READ_WRITE,
+		  FAULT_MINOR, COPIED, NUMA, ACCESS_WRITE },
+		{ "swap", KIND_SWAP, ACCESS_UNKNOWN, REGION_ANON, READ_WRITE, FAULT_MAJOR,
+		  EVIDENCE_NO_USERFAULTFD },
+		{ "major with no swap", KIND_USERFAULT, ACCESS_UNKNOWN, REGION_ANON, READ_WRITE,
+		  FAULT_MAJOR, EVIDENCE_NO_SWAP_IN },
+		{ "minor wait for a handler", KIND_USERFAULT, ACCESS_UNKNOWN, REGION_ANON,
+		  READ_WRITE, FAULT_MINOR, NEW_PAGE | EVIDENCE_NO_SWAP_IN | EVIDENCE_USERFAULTFD,
+		  .slept = true },
+		{ "swap or a handler", KIND_ANON_WAIT, ACCESS_UNKNOWN, REGION_ANON, READ_WRITE,
+		  FAULT_MAJOR, EVIDENCE_USERFAULTFD },
+		{ "maybe swap's read-ahead", KIND_ANON_WAIT, ACCESS_UNKNOWN, REGION_ANON,
+		  READ_WRITE, FAULT_MINOR, NEW_PAGE | EVIDENCE_NO_USERFAULTFD, .slept = true },
+		{ "slept for neither", KIND_ANON, ACCESS_WRITE, REGION_ANON, READ_WRITE,
+		  FAULT_MINOR, NEW_PAGE | EVIDENCE_NO_SWAP_IN | EVIDENCE_NO_USERFAULTFD,
+		  .slept = true },
+		{ "swap cache", KIND_SWAP, ACCESS_UNKNOWN, REGION_ANON, READ_WRITE, FAULT_MINOR,
+		  NEW_PAGE, .past = { .near_swap = true, .kept = true } },
+		{ "no evidence", KIND_UNKNOWN, ACCESS_WRITE, REGION_ANON, READ_WRITE, FAULT_MINOR,
+		  0, NO_NUMA, ACCESS_WRITE },
+		{ "no evidence, but untouched", KIND_ANON, ACCESS_UNKNOWN, REGION_ANON, READ_WRITE,
+		  FAULT_MINOR, .past.untouched = true },
+		{ "no mapping", KIND_UNKNOWN, ACCESS_UNKNOWN, REGION_UNKNOWN, 0, FAULT_MINOR,
+		  NEW_PAGE },
+		{ "signal", KIND_UNFINISHED, ACCESS_UNKNOWN, REGION_ANON, 0, FAULT_UNFINISHED },
+	};
+
+	ROWS_EACH(row, rows) {
+		struct scene scene = scene_open(row->flags, 0);
+		struct fault fault =
+			scene_fault(&scene, scene_mapping(&scene, row->region, row->permissions), 0,
+				    row->evidence);
+
+		fault.type = (uint8_t)row->type;
+		fault.observed_access = (uint8_t)row->observed;
+		fault.blocked_ns = row->slept;
+		kinds_classify(scene.trace, &row->past, &fault);
+		assert_row(row->name, fault.concluded.kind, row->kind);
+		assert_row(row->name, fault.concluded.access, row->access);
+		assert_row(row->name, fault.observed_access, row->observed);
+		scene_close(&scene);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_evidence_gives_the_kind),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

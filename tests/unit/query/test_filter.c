@@ -1,0 +1,99 @@
+/* The language of --filter, on one fault whose every field is known by construction. */
+#include "query/filter.h"
+#include "scene.h"
+
+static struct fault major_fault(struct scene *scene)
+{
+	struct catalog *catalog = &scene->trace->catalog;
+	struct fault fault =
+		scene_fault(scene, scene_mapping(scene, REGION_HEAP, READ_WRITE), 2, 0);
+	stack_id caller = catalog_add_frame(
+		catalog, &(struct frame){ 1, scene_site(scene, "server", "main") });
+
+	fault.type = FAULT_MAJOR;
+	fault.duration_ns = 1500 * NS_PER_US;
+	fault.blocked_ns = UNMEASURED;
+	fault.site = scene_site(scene, "libdb.so", "load_table");
+	fault.stack = catalog_add_frame(catalog, &(struct frame){ 2, fault.site, caller });
+	fault.concluded = (struct conclusions){ .kind = KIND_SWAP, .refault = REFAULT_YES };
+	return fault;
+}
+
+static void expressions_choose_faults(void **state)
+{
+	static const struct {
+		const char *text;
+		bool passes;
+	} rows[] = {
+		{ "type == major", true },
+		{ "type == minor", false },
+		{ "type != minor", true },
+		{ "kind == swap", true },
+		{ "refault", true },
+		{ "!refault", false },
+		{ "duration > 1ms", true },
+		{ "duration > 1.5ms", false },
+		{ "duration >= 1500us", true },
+		{ "duration_ns == 1500000", true },
+		{ "duration <= 1s", true },
+		{ "duration < 1500000ns", false },
+		{ "page_size == 4K", true },
+		{ "address == 0x10002040", true },
+		{ "pid == 100", true },
+		{ "region == [heap]", true },
+		{ "region ~ [heap]", true },
+		{ "comm ~ \"ser*\"", true },
+		{ "comm == \"ser*\"", false },
+		{ "function ~ load_*", true },
+		{ "object == libdb.so", true },
+		{ "stack == main", true },
+		{ "stack == other", false },
+		{ "blocked == null", true },
+		{ "blocked != null", false },
+		{ "blocked > 0", false },
+		{ "blocked <= 0", false },
+		{ "!(blocked > 0)", true },
+		{ "file == null", true },
+		{ "type == minor && pid == 1 || refault", true },
+		{ "type == minor && (pid == 1 || refault)", false },
+		{ "refault || pid == 1 && type == minor", true },
+		{ "!(refault || pid == 1)", false },
+	};
+	struct scene scene = scene_open(0, 0);
+	struct fault fault = major_fault(&scene);
+
+	ROWS_EACH(row, rows) {
+		struct filter *filter;
+
+		assert_succeeds(filter_parse(row->text, &filter));
+		assert_row(row->text, filter_matches(filter, scene.trace, &fault), row->passes);
+		filter_destroy(filter);
+	}
+	scene_close(&scene);
+}
+
+static void nonsense_is_refused(void **state)
+{
+	static const char *const rows[] = {
+		"",	    "nosuch == 1", "type == huge", "pid == many",    "duration >",
+		"(refault", "refault)",	   "refault &&",   "comm == \"open", "comm > a"
+	};
+
+	ROWS_EACH(row, rows) {
+		struct filter *filter;
+		struct error *error = filter_parse(*row, &filter);
+
+		assert_row(*row, error != NULL, true);
+		error_free(error);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(expressions_choose_faults),
+		cmocka_unit_test(nonsense_is_refused),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
