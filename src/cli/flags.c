@@ -3,6 +3,7 @@
 #include "base/reader.h"
 #include "base/string_pool.h"
 #include "base/text.h"
+#include "base/units.h"
 
 #include <getopt.h>
 
@@ -80,6 +81,29 @@ static struct error *unknown_flag(const struct getopt_tables *tables, const char
 	return error_remedy(error, "--help lists the options");
 }
 
+static struct error *apply(const struct flag_group *group, int id, const char *value)
+{
+	if (id < STORE_TRUE)
+		return id == IGNORED ? NULL : group->apply(group->settings, id, value);
+
+	void *member = (char *)group->settings + id % STORE_TRUE;
+
+	switch ((enum flag_store)(id - id % STORE_TRUE)) {
+	case STORE_TRUE:
+		*(bool *)member = true;
+		break;
+	case STORE_TEXT:
+		*(const char **)member = value;
+		break;
+	case STORE_MS:
+		return parse_time(value, NS_PER_MS, member);
+	case STORE_SPAN:
+		TRY(parse_time(value, NS_PER_S, member));
+		return *(uint64_t *)member ? NULL : error_new("the time must be more than zero");
+	}
+	return NULL;
+}
+
 struct error *flags_parse(const struct flag_group *groups, size_t count, char **words,
 			  bool interleaved)
 {
@@ -121,8 +145,7 @@ struct error *flags_parse(const struct flag_group *groups, size_t count, char **
 					    match.flag->value, match.flag->help);
 		if (failed)
 			return error_new("%s takes no value", name);
-		TRY(error_context(match.group->apply(match.group->settings, match.flag->id, optarg),
-				  "%s", name));
+		TRY(error_context(apply(match.group, match.flag->id, optarg), "%s", name));
 	}
 	memmove(operand, argv + optind, (size_t)(argc - optind + 1) * sizeof(*argv));
 	return NULL;

@@ -6,9 +6,24 @@
 
 #include <stdbool.h>
 
+/* In place of an id, for a flag that only stores something in a member of SETTINGS. */
+enum flag_store {
+	STORE_TRUE = 1 << 16,
+	STORE_TEXT = 2 << 16,
+	STORE_MS = 3 << 16,
+	STORE_SPAN = 4 << 16
+};
+#define STORES(how, type, member) \
+	(int)_Generic(((SETTINGS *)0)->member, type : (how) | offsetof(SETTINGS, member))
+#define SETS(member) STORES(STORE_TRUE, bool, member)
+#define TEXT_IN(member) STORES(STORE_TEXT, const char *, member)
+#define TIME_IN(member) STORES(STORE_MS, uint64_t, member) /* A bare number is milliseconds. */
+#define SPAN_IN(member) STORES(STORE_SPAN, uint64_t, member) /* It is seconds, and not 0. */
+#define IGNORED (-1)
+
 /* A table ends with an entry of zeros. */
 struct flag {
-	int id;
+	int id; /* What its group's `apply` is called with, or one of the above. */
 	const char *names; /* "-p --pid" */
 	const char *value; /* What its value is called, or NULL if it takes none. */
 	const char *help;

@@ -1,6 +1,5 @@
 #include "cli/options.h"
 
-#include "base/reader.h"
 #include "cli/messages.h"
 #include "linux/cpus.h"
 #include "linux/perf_record.h"
@@ -11,60 +10,47 @@ enum option {
 	OPTION_PIDS,
 	OPTION_TIDS,
 	OPTION_ALL,
-	OPTION_CPUS,
 	OPTION_USER,
 	OPTION_CGROUP,
-	OPTION_NO_INHERIT,
-	OPTION_INPUT,
-	OPTION_SYMFS,
-	OPTION_KALLSYMS,
-	OPTION_VMLINUX,
 	OPTION_FILTER,
-	OPTION_FOR,
-	OPTION_DELAY,
 	OPTION_MAX_EVENTS,
 	OPTION_STACKS,
 	OPTION_CALL_GRAPH,
 	OPTION_MAX_STACK,
 	OPTION_SOURCE,
 	OPTION_ACCESS,
-	OPTION_LIGHT,
-	OPTION_COLD,
 	OPTION_EVICT,
-	OPTION_EVERY_PAGE,
 	OPTION_PERIOD,
 	OPTION_RING_PAGES,
 	OPTION_ENGINE,
-	OPTION_OUTPUT,
-	OPTION_FORMAT,
-	OPTION_VERBOSE,
-	OPTION_QUIET,
-	OPTION_HELP,
 };
 
+#define SETTINGS struct options
 static const struct flag target_flags[] = {
 	{ OPTION_PIDS, "-p --pid", "PIDS", "attach to these processes" },
 	{ OPTION_TIDS, "-t --tid", "TIDS", "attach to these threads alone" },
 	{ OPTION_ALL, "-a --all-cpus", NULL, "trace the whole machine" },
-	{ OPTION_CPUS, "-C --cpu", "CPUS", "trace these CPUs, such as 0,2-3" },
+	{ TEXT_IN(target.cpus), "-C --cpu", "CPUS", "trace these CPUs, such as 0,2-3" },
 	{ OPTION_USER, "-u --uid", "USER", "trace this user's processes" },
 	{ OPTION_CGROUP, "-G --cgroup", "CGROUP", "trace this cgroup and those below it" },
-	{ OPTION_NO_INHERIT, "--no-inherit", NULL, "don't follow new threads and children" },
+	{ SETS(target.no_inherit), "--no-inherit", NULL, "don't follow new threads and children" },
 	{ 0 },
 };
 
 static const struct flag input_flags[] = {
-	{ OPTION_INPUT, "-i --input", "FILE", "read a saved trace; - is standard input" },
-	{ OPTION_SYMFS, "--symfs", "FOLDER", "find the traced machine's binaries under here" },
-	{ OPTION_KALLSYMS, "--kallsyms", "FILE", "name kernel code from this copy of kallsyms" },
-	{ OPTION_VMLINUX, "--vmlinux", "FILE", "name kernel code from this image" },
+	{ TEXT_IN(input), "-i --input", "FILE", "read a saved trace; - is standard input" },
+	{ TEXT_IN(names.symfs), "--symfs", "FOLDER",
+	  "find the traced machine's binaries under here" },
+	{ TEXT_IN(names.kallsyms), "--kallsyms", "FILE",
+	  "name kernel code from this copy of kallsyms" },
+	{ TEXT_IN(names.vmlinux), "--vmlinux", "FILE", "name kernel code from this image" },
 	{ 0 },
 };
 
 static const struct flag selection_flags[] = {
 	{ OPTION_FILTER, "--filter", "EXPR", "such as: type == major && duration > 1ms" },
-	{ OPTION_FOR, "--for", "TIME", "stop after this long, such as 10s" },
-	{ OPTION_DELAY, "-D --delay", "MS", "start after this long" },
+	{ SPAN_IN(target.duration_ns), "--for", "TIME", "stop after this long, such as 10s" },
+	{ TIME_IN(target.delay_ns), "-D --delay", "MS", "start after this long" },
 	{ OPTION_MAX_EVENTS, "--max-events", "N", "stop at this many" },
 	{ 0 },
 };
@@ -76,10 +62,11 @@ static const struct flag capture_flags[] = {
 	{ OPTION_MAX_STACK, "--max-stack", "N", "keep this many frames (1024)" },
 	{ OPTION_SOURCE, "--source", NULL, "find source lines and inlined frames" },
 	{ OPTION_ACCESS, "--access", NULL, "tell reads from writes (root, x86)" },
-	{ OPTION_LIGHT, "--light", NULL, "the least overhead, and no durations" },
-	{ OPTION_COLD, "--cold", NULL, "first evict the command's files from the page cache" },
+	{ SETS(capture.light), "--light", NULL, "the least overhead, and no durations" },
+	{ SETS(target.cold), "--cold", NULL,
+	  "first evict the command's files from the page cache" },
 	{ OPTION_EVICT, "--evict", "PATH", "evict this file or folder too; implies --cold" },
-	{ OPTION_EVERY_PAGE, "--every-page", NULL,
+	{ SETS(target.every_page), "--every-page", NULL,
 	  "make each file page that the command touches a fault" },
 	{ OPTION_PERIOD, "-c --count", "N", "keep one fault in N" },
 	{ OPTION_RING_PAGES, "-m --mmap-pages", "PAGES", "the size of each CPU's ring" },
@@ -88,15 +75,15 @@ static const struct flag capture_flags[] = {
 };
 
 static const struct flag output_flags[] = {
-	{ OPTION_OUTPUT, "-o --output", "FILE", "write results here; - is standard output" },
-	{ OPTION_FORMAT, "--format", "FORMAT", "see the usage above" },
+	{ TEXT_IN(output), "-o --output", "FILE", "write results here; - is standard output" },
+	{ TEXT_IN(format), "--format", "FORMAT", "see the usage above" },
 	{ 0 },
 };
 
 static const struct flag general_flags[] = {
-	{ OPTION_VERBOSE, "-v --verbose", NULL, "full paths in names" },
-	{ OPTION_QUIET, "-q --quiet", NULL, "no remarks" },
-	{ OPTION_HELP, "-h --help", NULL, "show this help" },
+	{ SETS(full_paths), "-v --verbose", NULL, "full paths in names" },
+	{ SETS(quiet), "-q --quiet", NULL, "no remarks" },
+	{ SETS(help), "-h --help", NULL, "show this help" },
 	{ 0 },
 };
 
@@ -223,37 +210,14 @@ static struct error *apply(void *settings, int id, const char *value)
 		return add_ids(options, TARGET_THREADS, value);
 	case OPTION_ALL:
 		return choose_target(options, TARGET_MACHINE);
-	case OPTION_CPUS:
-		target->cpus = value;
-		break;
 	case OPTION_USER:
 		target->user = value;
 		return choose_target(options, TARGET_USER);
 	case OPTION_CGROUP:
 		target->cgroup = value;
 		return choose_target(options, TARGET_CGROUP);
-	case OPTION_NO_INHERIT:
-		target->no_inherit = true;
-		break;
-	case OPTION_INPUT:
-		options->input = value;
-		break;
-	case OPTION_SYMFS:
-		options->names.symfs = value;
-		break;
-	case OPTION_KALLSYMS:
-		options->names.kallsyms = value;
-		break;
-	case OPTION_VMLINUX:
-		options->names.vmlinux = value;
-		break;
 	case OPTION_FILTER:
 		return options_add_filter(options, value);
-	case OPTION_FOR:
-		TRY(parse_time(value, NS_PER_S, &target->duration_ns));
-		return target->duration_ns ? NULL : error_new("the time must be more than zero");
-	case OPTION_DELAY:
-		return parse_time(value, NS_PER_MS, &target->delay_ns);
 	case OPTION_MAX_EVENTS:
 		return parse_count(value, 1, UINT64_MAX, &options->selection.max_events);
 	case OPTION_STACKS:
@@ -270,18 +234,9 @@ static struct error *apply(void *settings, int id, const char *value)
 	case OPTION_ACCESS:
 		options->fields.named |= FIELD_BIT(ACCESS);
 		break;
-	case OPTION_LIGHT:
-		options->capture.light = true;
-		break;
 	case OPTION_EVICT:
 		VECTOR_PUSH(&target->also_evicted, value);
 		target->cold = true;
-		break;
-	case OPTION_COLD:
-		target->cold = true;
-		break;
-	case OPTION_EVERY_PAGE:
-		target->every_page = true;
 		break;
 	case OPTION_PERIOD:
 		return parse_u32(value, INT32_MAX, &options->capture.period);
@@ -290,21 +245,6 @@ static struct error *apply(void *settings, int id, const char *value)
 	case OPTION_ENGINE:
 		TRY(flags_choose(value, "perf|bpf", &index));
 		options->capture.engine = index ? ENGINE_BPF : ENGINE_PERF;
-		break;
-	case OPTION_OUTPUT:
-		options->output = value;
-		break;
-	case OPTION_FORMAT:
-		options->format = value;
-		break;
-	case OPTION_VERBOSE:
-		options->full_paths = true;
-		break;
-	case OPTION_QUIET:
-		options->quiet = true;
-		break;
-	case OPTION_HELP:
-		options->help = true;
 		break;
 	}
 	return NULL;

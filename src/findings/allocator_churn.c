@@ -48,11 +48,11 @@ static void advise_glibc(struct finding *finding, const struct churn_case *found
 
 static void advise_cpython(struct finding *finding, const struct churn_case *found)
 {
-	finding->advice = string_format(
-		"CPython unmaps an arena of small objects once it is empty, and has no setting for "
-		"that. Hand them to malloc, and let that keep up to %s. malloc takes longer over "
-		"each object, so compare the run times:",
-		show_size(tune_glibc(finding, found)).text);
+	finding->advice =
+		string_format("CPython unmaps an arena of small objects once it is empty, and has "
+			      "no setting for that. Hand them to malloc, and let that keep up to "
+			      "%s. malloc takes longer over each object, so compare the run times:",
+			      show_size(tune_glibc(finding, found)).text);
 	finding->env[1] = (struct finding_variable){ "PYTHONMALLOC", string_copy("malloc") };
 }
 

@@ -172,13 +172,11 @@ static void advise(struct findings *findings, struct finding *finding, const str
 	} else {
 		finding->advice = string_copy(
 			always ? "Either the program opted out, with MADV_NOHUGEPAGE or prctl, or "
-				 "no "
-				 "huge page was free. Asking, before the first touch, undoes the "
-				 "first of these and makes the kernel try harder:"
+				 "no huge page was free. Asking, before the first touch, undoes "
+				 "the first of these and makes the kernel try harder:"
 			       : "Ask for huge pages after mapping the region and before touching "
 				 "it. Where a runtime does the mapping, look for its own option, "
-				 "or "
-				 "set transparent huge pages to 'always':");
+				 "or set transparent huge pages to 'always':");
 		finding->fix = string_copy("madvise(start, length, MADV_HUGEPAGE);");
 	}
 }

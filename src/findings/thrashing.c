@@ -27,11 +27,10 @@ static void advise_thrashing(const struct trace *trace, const struct wait_sum *s
 	struct buffer fix = { 0 };
 
 	if (!file) {
-		finding->advice = string_copy(
-			"The kernel keeps evicting pages that are in use. Give the process more "
-			"memory or, if other programs should make way, lock its pages in as it "
-			"starts "
-			"(within ulimit -l):");
+		finding->advice =
+			string_copy("The kernel keeps evicting pages that are in use. Give the "
+				    "process more memory or, if other programs should make way, "
+				    "lock its pages in as it starts (within ulimit -l):");
 		finding->fix = string_copy("mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);");
 		return;
 	}

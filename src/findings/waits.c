@@ -1,7 +1,6 @@
 #include "findings/waits.h"
 
 #include "symbol/names.h"
-#include "trace/page_set.h"
 
 struct waits {
 	struct detector detector;

@@ -1,7 +1,6 @@
 #include "format/input.h"
 
 #include "base/text.h"
-#include "base/units.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -25,6 +25,9 @@ struct input_format {
 	struct error *(*open)(struct input *input, struct trace *trace, struct source **source);
 };
 
+extern const struct input_format recording_format, perf_data_format, ctf_format,
+	coresight_snapshot_format;
+
 /* "-" is standard input. */
 MUST_CHECK struct error *input_open(const char *path, struct input **input);
 void input_close(struct input *input);

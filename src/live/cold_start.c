@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "linux/page_cache.h"
-#include "linux/procfs.h"
 #include "live/every_page/every_page.h"
 #include "live/program_files.h"
 #include "symbol/find/file_identity.h"

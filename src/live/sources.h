@@ -1,4 +1,4 @@
-/* The two sources that run a session. Neither owns it. */
+/* The two sources that run a session, and the stage that goes with the first. None owns it. */
 #pragma once
 
 #include "live/session/session.h"
@@ -9,3 +9,10 @@ struct source *fault_source_create(struct session *session);
 MUST_CHECK struct error *fault_source_start(struct source *source, struct sink *sink);
 /* For collectors that add faults up themselves. The sink gets only ticks and losses. */
 struct source *counts_source_create(struct session *session);
+
+/*
+ * A stage that asks /proc what a fault on anonymous memory may have waited for, since no event
+ * says: swap, or a userfaultfd handler. It also finds the cgroup limit, if any, that a process runs
+ * into.
+ Make it before tracing begins. */
+struct sink *wait_probe_create(struct session *session, struct sink *next);

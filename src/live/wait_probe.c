@@ -1,10 +1,9 @@
-#include "live/wait_probe.h"
+#include "live/sources.h"
 
 #include "base/file.h"
 #include "base/range.h"
 #include "base/text.h"
 #include "linux/memory_limit.h"
-#include "linux/procfs.h"
 #include "trace/process_table.h"
 #include "trace/stage.h"
 

@@ -1,10 +1,5 @@
 #include "pipeline/formats.h"
 
-#include "format/coresight/coresight.h"
-#include "format/ctf/ctf.h"
-#include "format/perf_data/perf_data.h"
-#include "format/recording/recording.h"
-
 /* The first that recognises an input reads it. */
 static const struct input_format *const formats[] = {
 	&recording_format, &perf_data_format, &ctf_format, &coresight_snapshot_format, NULL,

@@ -2,7 +2,6 @@
 
 #include "classify/classifier.h"
 #include "live/sources.h"
-#include "live/wait_probe.h"
 #include "pipeline/formats.h"
 #include "pipeline/process_counter.h"
 #include "render/coverage.h"

@@ -140,17 +140,12 @@ static struct error *flush(struct sink *sink, uint64_t now_ns)
 	return stream_flush(rows_of(sink)->stream);
 }
 
-static void destroy(struct sink *sink)
-{
-	free(rows_of(sink));
-}
-
 struct sink *row_sink_create(struct trace *trace, struct stream *stream, unsigned options)
 {
 	struct row_sink *rows = NEW(struct row_sink);
 
 	*rows = (struct row_sink){
-		{ .tick = flush, .destroy = destroy }, trace, stream, options & ROWS_ORIGIN
+		{ .tick = flush, .destroy = sink_free }, trace, stream, options & ROWS_ORIGIN
 	};
 	if (options & ROWS_FAULTS)
 		rows->sink.faults = options & ROWS_CSV ? csv_faults : jsonl_faults;

@@ -1,7 +1,6 @@
 #include "symbol/hints.h"
 
 #include "base/text.h"
-#include "base/units.h"
 #include "symbol/find/debuginfod.h"
 #include "symbol/find/packages.h"
 

@@ -1,7 +1,6 @@
 #include "symbol/jit_map.h"
 
 #include "base/file.h"
-#include "base/units.h"
 #include "symbol/demangle.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "symbol/names.h"
 
-#include "symbol/elf/file_copy.h"
+#include "symbol/elf/file.h"
 #include "symbol/find/debuginfod.h"
 #include "symbol/find/file_identity.h"
 #include "symbol/hints.h"

@@ -22,10 +22,16 @@ static void free_path(struct kernel_path *path)
 	free(path);
 }
 
+static void drop_path(struct kernel_paths *paths, path_id id)
+{
+	free_path(map_get_pointer(&paths->by_id, id));
+	map_remove(&paths->by_id, id);
+}
+
 path_id kernel_paths_add(struct kernel_paths *paths, struct kernel_path *path)
 {
 	paths->latest = paths->latest % UINT32_MAX + 1;
-	kernel_paths_drop(paths, paths->latest);
+	drop_path(paths, paths->latest);
 	map_set_pointer(&paths->by_id, paths->latest, memory_copy(path, sizeof(*path)));
 	*path = (struct kernel_path){ 0 };
 	return paths->latest;
@@ -34,12 +40,6 @@ path_id kernel_paths_add(struct kernel_paths *paths, struct kernel_path *path)
 const struct kernel_path *kernel_paths_find(const struct kernel_paths *paths, path_id id)
 {
 	return map_get_pointer(&paths->by_id, id);
-}
-
-void kernel_paths_drop(struct kernel_paths *paths, path_id id)
-{
-	free_path(map_get_pointer(&paths->by_id, id));
-	map_remove(&paths->by_id, id);
 }
 
 void kernel_paths_free(struct kernel_paths *paths)
@@ -62,7 +62,7 @@ static struct error *deliver_and_drop(struct sink *sink, struct fault *faults, s
 
 	TRY(sink_faults(dropper->stage.next, faults, count));
 	for (size_t i = 0; i < count; i++)
-		kernel_paths_drop(dropper->paths, delivered[i].path);
+		drop_path(dropper->paths, delivered[i].path);
 	return NULL;
 }
 

@@ -49,7 +49,6 @@ struct kernel_call *kernel_path_add(struct kernel_path *path, const struct kerne
 path_id kernel_paths_add(struct kernel_paths *paths, struct kernel_path *path);
 /* NULL for id 0. */
 const struct kernel_path *kernel_paths_find(const struct kernel_paths *paths, path_id id);
-void kernel_paths_drop(struct kernel_paths *paths, path_id id);
 void kernel_paths_free(struct kernel_paths *paths);
 
 /* The stage that drops each fault's path once `next` has had the fault. */

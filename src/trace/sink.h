@@ -48,3 +48,9 @@ static inline void sink_destroy(struct sink *sink)
 
 /* A sink that gives everything to `first` and then to `second`, and owns both. */
 struct sink *sink_both(struct sink *first, struct sink *second);
+
+/* A `destroy` for a sink that is the first member of memory from malloc, and holds nothing else. */
+static inline void sink_free(struct sink *sink)
+{
+	free(sink);
+}

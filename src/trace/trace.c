@@ -74,3 +74,11 @@ uint64_t totals_stall_ns(const struct totals *totals)
 {
 	return totals->timed || !totals_faults(totals) ? totals->stall_ns : UNMEASURED;
 }
+
+void totals_add(struct totals *sum, const struct totals *part, int sign)
+{
+	for (size_t type = 0; type < FAULT_TYPES; type++)
+		sum->by_type[type] += (uint64_t)sign * part->by_type[type];
+	sum->stall_ns += (uint64_t)sign * part->stall_ns;
+	sum->timed += (uint64_t)sign * part->timed;
+}

@@ -132,6 +132,8 @@ static inline void totals_count(struct totals *totals, const struct fault *fault
 	totals->timed += fault->duration_ns == UNMEASURED ? 0 : fault->weight;
 }
 
+/* Adds what totals_count counts, or with a `sign` of -1 takes it away. */
+void totals_add(struct totals *sum, const struct totals *part, int sign);
 void totals_add_counts(struct totals *totals, const struct fault_counts *counts);
 uint64_t totals_faults(const struct totals *totals);
 /* These two are UNMEASURED where they can't be known. */

@@ -20,14 +20,15 @@ struct settings {
 	bool has_tolerance;
 };
 
-enum check_flag { FLAG_MAX, FLAG_THREAD, FLAG_AFTER, FLAG_BASELINE, FLAG_TOLERANCE };
+enum check_flag { FLAG_MAX, FLAG_THREAD, FLAG_AFTER, FLAG_TOLERANCE };
 
+#define SETTINGS struct settings
 static const struct flag flags[] = {
 	{ FLAG_MAX, "--max", "LIMITS", "any of faults=N,major=N,stall=TIME" },
 	{ FLAG_THREAD, "--thread", "GLOB", "judge only threads with such a name" },
 	{ FLAG_AFTER, "--after", "TIME",
 	  "judge from this long after the start, or after the naming" },
-	{ FLAG_BASELINE, "--baseline", "FILE",
+	{ TEXT_IN(baseline), "--baseline", "FILE",
 	  "allow the faults and major faults of this recording" },
 	{ FLAG_TOLERANCE, "--tolerance", "PERCENT", "and this many more (10%)" },
 	{ 0 },
@@ -61,9 +62,6 @@ static struct error *apply(void *context, int id, const char *value)
 		break;
 	case FLAG_AFTER:
 		return budget_parse_time(value, &settings->scope.after_ns);
-	case FLAG_BASELINE:
-		settings->baseline = value;
-		break;
 	case FLAG_TOLERANCE:
 		settings->has_tolerance = true;
 		return parse_tolerance(value, &settings->tolerance_percent);

@@ -18,15 +18,17 @@ struct settings {
 	bool draws_flames;
 };
 
-enum diff_flag { FLAG_BY, FLAG_ORDER, FLAG_TOP, FLAG_SOURCE, FLAG_SYMFS };
+enum diff_flag { FLAG_BY, FLAG_ORDER, FLAG_TOP, FLAG_SOURCE };
 
+#define SETTINGS struct settings
 static const struct flag flags[] = {
 	{ FLAG_BY, "--by -s --sort", "FIELDS",
 	  "one row for each value of these (object,function)" },
 	{ FLAG_ORDER, "--order", "FIGURE", "rank by the change in this (faults)" },
 	{ FLAG_TOP, "--top", "N", "show this many rows; 0 for all (20 in text, else all)" },
 	{ FLAG_SOURCE, "--source", NULL, "show source lines in stacks" },
-	{ FLAG_SYMFS, "--symfs", "FOLDER", "find the traced machines' binaries under here" },
+	{ TEXT_IN(options.names.symfs), "--symfs", "FOLDER",
+	  "find the traced machines' binaries under here" },
 	{ 0 },
 };
 
@@ -44,9 +46,6 @@ static struct error *apply(void *context, int id, const char *value)
 		return parse_count(value, 0, UINT32_MAX, &settings->top);
 	case FLAG_SOURCE:
 		settings->options.fields.named |= FIELD_BIT(SOURCE);
-		break;
-	case FLAG_SYMFS:
-		settings->options.names.symfs = value;
 		break;
 	}
 	return NULL;

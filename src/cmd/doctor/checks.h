@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/stream.h"
 #include "base/vector.h"
 
 #include <stdbool.h>
@@ -34,3 +35,7 @@ void checks_add(struct checks *checks, const char *id, const char *loses, struct
 		const char *format, ...);
 void checks_of_capture(struct checks *checks);
 void checks_of_system(struct checks *checks);
+
+/* What `doctor` says of this machine. */
+void checks_write_text(struct stream *output, const struct checks *checks);
+void checks_write_json(struct buffer *out, const struct checks *checks);

@@ -1,6 +1,6 @@
 #include "cli/command.h"
+#include "cmd/doctor/checks.h"
 #include "cmd/doctor/input_summary.h"
-#include "cmd/doctor/output.h"
 #include "pipeline/pipeline.h"
 
 enum format { FORMAT_TEXT, FORMAT_JSON };

@@ -185,17 +185,12 @@ static struct error *finish(struct sink *sink)
 	return NULL;
 }
 
-static void destroy(struct sink *sink)
-{
-	free(CONTAINER_OF(sink, struct input_summary, sink));
-}
-
 struct sink *input_summary_create(struct trace *trace, struct stream *output, bool json)
 {
 	struct input_summary *summary = NEW(struct input_summary);
 
 	summary->sink =
-		(struct sink){ .faults = count_faults, .finish = finish, .destroy = destroy };
+		(struct sink){ .faults = count_faults, .finish = finish, .destroy = sink_free };
 	summary->trace = trace;
 	summary->output = output;
 	summary->json = json;

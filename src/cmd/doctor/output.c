@@ -1,4 +1,4 @@
-#include "cmd/doctor/output.h"
+#include "cmd/doctor/checks.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -127,12 +127,13 @@ static void check_coresight(struct checks *checks)
 	int64_t type;
 
 	if (!file_read_number(CORESIGHT_PMU "/type", &type)) {
-		checks_add(checks, "coresight", loses,
-			   error_remedy(error_new("this machine has no CoreSight trace units"),
-					"on an ARM board that has them: sudo modprobe -a "
-					"coresight-etm4x coresight-tmc coresight-funnel "
-					"coresight-replicator"),
-			   "none");
+		checks_add(
+			checks, "coresight", loses,
+			error_remedy(
+				error_new("this machine has no CoreSight trace units"),
+				"on an ARM board that has them: sudo modprobe -a coresight-etm4x "
+				"coresight-tmc coresight-funnel coresight-replicator"),
+			"none");
 		return;
 	}
 

@@ -15,15 +15,16 @@ struct settings {
 	uint64_t label_sets;
 };
 
-enum metrics_flag { FLAG_TEXTFILE, FLAG_INTERVAL, FLAG_LABEL_SETS, FLAG_EXPIRE };
+enum metrics_flag { FLAG_INTERVAL, FLAG_LABEL_SETS };
 
+#define SETTINGS struct settings
 static const struct flag flags[] = {
-	{ FLAG_TEXTFILE, "--textfile -o --output", "FILE",
+	{ TEXT_IN(options.output), "--textfile -o --output", "FILE",
 	  "the file to rewrite; - prints once, at the end" },
 	{ FLAG_INTERVAL, "--interval", "TIME", "rewrite it this often (10s)" },
 	{ FLAG_LABEL_SETS, "--max-label-sets", "N",
 	  "pairs of cgroup and command; the rest are \"other\" (200)" },
-	{ FLAG_EXPIRE, "--expire", "TIME",
+	{ SPAN_IN(idle_ns), "--expire", "TIME",
 	  "drop a pair that has had no fault for this long (600s)" },
 	{ 0 },
 };
@@ -33,16 +34,10 @@ static struct error *apply(void *context, int id, const char *value)
 	struct settings *settings = context;
 
 	switch ((enum metrics_flag)id) {
-	case FLAG_TEXTFILE:
-		settings->options.output = value;
-		break;
 	case FLAG_INTERVAL:
 		return count_options_interval(value, &settings->interval_ns);
 	case FLAG_LABEL_SETS:
 		return parse_count(value, 1, MAX_LABEL_SETS, &settings->label_sets);
-	case FLAG_EXPIRE:
-		TRY(parse_time(value, NS_PER_S, &settings->idle_ns));
-		return settings->idle_ns ? NULL : error_new("the time must be more than zero");
 	}
 	return NULL;
 }

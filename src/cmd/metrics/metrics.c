@@ -2,7 +2,6 @@
 
 #include "base/destination.h"
 #include "base/file.h"
-#include "base/hash.h"
 #include "base/text.h"
 
 #include <errno.h>

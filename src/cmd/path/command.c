@@ -7,10 +7,12 @@ struct settings {
 	struct path_style style;
 };
 
-enum path_flag { FLAG_SUMMARY, FLAG_DEPTH, FLAG_METHOD };
+enum path_flag { FLAG_DEPTH, FLAG_METHOD };
 
+#define SETTINGS struct settings
 static const struct flag flags[] = {
-	{ FLAG_SUMMARY, "-s --summary", NULL, "merge the faults into one tree for each kind" },
+	{ SETS(style.summary), "-s --summary", NULL,
+	  "merge the faults into one tree for each kind" },
 	{ FLAG_DEPTH, "--depth", "N", "show this many levels of calls" },
 	{ FLAG_METHOD, "--method", "METHOD", "auto (the default), function_graph or tracepoints" },
 	{ 0 },
@@ -23,9 +25,6 @@ static struct error *apply(void *context, int id, const char *value)
 	int index;
 
 	switch ((enum path_flag)id) {
-	case FLAG_SUMMARY:
-		settings->style.summary = true;
-		break;
 	case FLAG_DEPTH:
 		TRY(parse_count(value, 1, INT32_MAX, &depth));
 		settings->style.depth = (unsigned)depth;

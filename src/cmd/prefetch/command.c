@@ -1,6 +1,5 @@
 #include "cli/command.h"
-#include "cmd/prefetch/plan.h"
-#include "cmd/prefetch/readahead.h"
+#include "cmd/prefetch/list.h"
 #include "live/session/launch.h"
 #include "pipeline/formats.h"
 #include "pipeline/pipeline.h"
@@ -8,22 +7,13 @@
 
 #include <errno.h>
 
-enum prefetch_flag { FLAG_INPUT, FLAG_OUTPUT };
-
+#define SETTINGS struct options
 static const struct flag flags[] = {
-	{ FLAG_INPUT, "-i --input", "FILE", "a saved trace (pgflt.data), or a list from -o" },
-	{ FLAG_OUTPUT, "-o --output", "LIST",
+	{ TEXT_IN(input), "-i --input", "FILE", "a saved trace (pgflt.data), or a list from -o" },
+	{ TEXT_IN(output), "-o --output", "LIST",
 	  "write the ranges as text; read them only if a command follows" },
 	{ 0 },
 };
-
-static struct error *apply(void *settings, int id, const char *value)
-{
-	struct options *options = settings;
-
-	*(id == FLAG_INPUT ? &options->input : &options->output) = value;
-	return NULL;
-}
 
 static struct error *read_list(struct pipeline *pipeline, struct prefetch_list *list)
 {
@@ -109,6 +99,5 @@ const struct command prefetch_command = {
 	.option_groups = OPTIONS_SELECTION,
 	.flags = flags,
 	.settings_size = sizeof(struct options),
-	.apply = apply,
 	.run = run,
 };

@@ -1,7 +1,6 @@
 #include "cmd/prefetch/list.h"
 
 #include "base/text.h"
-#include "base/units.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -1,8 +1,10 @@
 /* The ranges of files to read before a program starts, and their text form: docs/cold-start.md. */
 #pragma once
 
+#include "base/remarks.h"
 #include "format/input.h"
 #include "symbol/elf/build_id.h"
+#include "trace/trace.h"
 
 struct byte_range {
 	uint64_t start;
@@ -32,3 +34,12 @@ void prefetch_list_print(const struct prefetch_list *list, const char *origin, s
 /* Relative paths start from the input's folder. Free the list whatever this returns. */
 MUST_CHECK struct error *prefetch_list_read(struct input *input, struct prefetch_list *list);
 void prefetch_list_free(struct prefetch_list *list);
+
+/* A sink that fills `list`, when it is finished, with what the faults needed of each file. */
+struct sink *prefetch_plan_create(struct trace *trace, struct prefetch_list *list);
+
+/*
+ * Brings the list's ranges into the page cache, and nothing else, and returns once they are there.
+ * A file that has changed or gone loses its ranges, with a remark.
+ */
+void prefetcher_run(struct prefetch_list *list, struct remarks *remarks);

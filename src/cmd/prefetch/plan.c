@@ -1,4 +1,4 @@
-#include "cmd/prefetch/plan.h"
+#include "cmd/prefetch/list.h"
 
 #include "query/file_use.h"
 #include "symbol/names.h"

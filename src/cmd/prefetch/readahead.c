@@ -1,8 +1,7 @@
-#include "cmd/prefetch/readahead.h"
+#include "cmd/prefetch/list.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "symbol/elf/layout.h"
 #include "symbol/find/file_identity.h"
 

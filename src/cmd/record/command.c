@@ -18,26 +18,26 @@ struct settings {
 
 enum record_flag {
 	FLAG_EVENT,
-	FLAG_IMPLIED,
 	FLAG_LEVEL,
-	FLAG_PER_THREAD,
-	FLAG_DURATION,
 	FLAG_SYSCALLS,
 	FLAG_FREQUENCY,
-	FLAG_OUTPUT,
 };
 
+#define SETTINGS struct settings
 static const struct flag flags[] = {
-	{ FLAG_OUTPUT, "-o --output", "FILE", "where to save (pgflt.data); - is standard output" },
+	{ TEXT_IN(options.output), "-o --output", "FILE",
+	  "where to save (pgflt.data); - is standard output" },
 	{ FLAG_EVENT, "-e --event", "EVENT",
 	  "faults (the default), minor-faults or major-faults; :u and :k choose a mode" },
-	{ FLAG_DURATION, "--duration", "MS", "save only what took at least this long" },
+	{ TIME_IN(options.needs.min_duration_ns), "--duration", "MS",
+	  "save only what took at least this long" },
 	{ FLAG_SYSCALLS, "--syscalls", NULL, "save syscalls too (root)" },
-	{ FLAG_PER_THREAD, "--per-thread", NULL, "as with perf, implies --no-inherit" },
+	{ SETS(options.target.no_inherit), "--per-thread", NULL,
+	  "as with perf, implies --no-inherit" },
 	{ FLAG_LEVEL, "--compression-level", "N", "zstd's level, from 1 (the default) to 22" },
-	{ FLAG_IMPLIED, "-d --data -z -T --timestamp -P --period --sample-cpu --data-page-size",
-	  NULL, "perf's, for what is always done" },
-	{ FLAG_IMPLIED, "-N --no-buildid-cache -B --no-buildid --no-bpf-event", NULL,
+	{ IGNORED, "-d --data -z -T --timestamp -P --period --sample-cpu --data-page-size", NULL,
+	  "perf's, for what is always done" },
+	{ IGNORED, "-N --no-buildid-cache -B --no-buildid --no-bpf-event", NULL,
 	  "perf's, for what is never needed" },
 	{ FLAG_FREQUENCY, "-F --freq", "HZ", "perf's, and refused: use -c" },
 	{ 0 },
@@ -98,26 +98,16 @@ static struct error *apply(void *context, int id, const char *value)
 	switch ((enum record_flag)id) {
 	case FLAG_EVENT:
 		return add_events(settings, value);
-	case FLAG_IMPLIED:
-		break;
 	case FLAG_LEVEL:
 		TRY(parse_count(value, 1, MAX_COMPRESSION_LEVEL, &level));
 		settings->recording.compression_level = (int)level;
 		break;
-	case FLAG_PER_THREAD:
-		options->target.no_inherit = true;
-		break;
-	case FLAG_DURATION:
-		return parse_time(value, NS_PER_MS, &options->needs.min_duration_ns);
 	case FLAG_SYSCALLS:
 		options->needs.wanted |= NEED_SYSCALLS;
 		break;
 	case FLAG_FREQUENCY:
 		return error_remedy(error_new("pgflt doesn't sample by frequency"),
 				    "leave it out to save every fault, or keep one in N with -c N");
-	case FLAG_OUTPUT:
-		options->output = value;
-		break;
 	}
 	return NULL;
 }

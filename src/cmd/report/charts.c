@@ -1,4 +1,4 @@
-#include "cmd/report/charts.h"
+#include "cmd/report/overview.h"
 
 #include "render/group_rows.h"
 

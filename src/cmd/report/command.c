@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "base/text.h"
 #include "cli/progress.h"
-#include "cmd/report/startup_report.h"
+#include "cmd/report/report.h"
 #include "query/file_use.h"
 
 enum { OVERVIEW_ROWS = 4, TEXT_ROWS = 30, TREE_ROWS = 10, STARTUP_FUNCTIONS = 10 };
@@ -22,29 +22,26 @@ enum report_flag {
 	FLAG_ORDER,
 	FLAG_TOP,
 	FLAG_FROM,
-	FLAG_TO,
 	FLAG_INTERVAL,
 	FLAG_TREE,
 	FLAG_MIN_PERCENT,
-	FLAG_MEMORY_MODE,
-	FLAG_STARTUP,
-	FLAG_IGNORED,
 };
 
+#define SETTINGS struct settings
 static const struct flag flags[] = {
 	{ FLAG_BY, "-s --by --sort", "FIELDS", "one row for each value, such as comm,function" },
 	{ FLAG_ORDER, "--order", "FIGURE",
 	  "stall, faults, major, refaults, pages, p50, p99, max or key" },
 	{ FLAG_TOP, "--top", "N", "show this many rows; 0 for all" },
 	{ FLAG_FROM, "--from", "TIME", "leave out faults before this, such as 1.5s" },
-	{ FLAG_TO, "--to", "TIME", "leave out faults from this time on" },
+	{ SPAN_IN(report.until_ns), "--to", "TIME", "leave out faults from this time on" },
 	{ FLAG_INTERVAL, "--interval", "TIME", "one row for each span of this length" },
 	{ FLAG_TREE, "--tree", "callers|callees", "draw call trees, innermost or outermost first" },
 	{ FLAG_MIN_PERCENT, "--percent-limit", "PERCENT",
 	  "leave smaller branches out of trees (2)" },
-	{ FLAG_MEMORY_MODE, "--mem-mode", NULL, "--by function,object,variable,region" },
-	{ FLAG_STARTUP, "--startup", NULL, "what was touched, read and waited for in each file" },
-	{ FLAG_IGNORED, "-n --stdio --no-children", NULL, "always so; accepted for perf's sake" },
+	{ SETS(memory_mode), "--mem-mode", NULL, "--by function,object,variable,region" },
+	{ SETS(startup), "--startup", NULL, "what was touched, read and waited for in each file" },
+	{ IGNORED, "-n --stdio --no-children", NULL, "always so; accepted for perf's sake" },
 	{ 0 },
 };
 
@@ -56,12 +53,6 @@ static struct error *parse_percent(const char *text, double *percent)
 	if (end == text || (*end && !text_equal(end, "%")) || !(*percent >= 0 && *percent <= 100))
 		return error_new("'%s' is not a percentage from 0 to 100", text);
 	return NULL;
-}
-
-static struct error *parse_span(const char *text, uint64_t *ns)
-{
-	TRY(parse_time(text, NS_PER_S, ns));
-	return *ns ? NULL : error_new("the time must be more than zero");
 }
 
 static struct error *apply(void *context, int id, const char *value)
@@ -85,11 +76,10 @@ static struct error *apply(void *context, int id, const char *value)
 		break;
 	case FLAG_FROM:
 		return parse_time(value, NS_PER_S, &report->from_ns);
-	case FLAG_TO:
-		return parse_span(value, &report->until_ns);
 	case FLAG_INTERVAL:
 		group_by_add(&report->by, FIELD_TIME);
-		return parse_span(value, &report->by.interval_ns);
+		TRY(parse_time(value, NS_PER_S, &report->by.interval_ns));
+		return report->by.interval_ns ? NULL : error_new("the time must be more than zero");
 	case FLAG_TREE:
 		TRY(flags_choose(value, "callers|callees", &index));
 		report->direction = index ? TREE_CALLEES : TREE_CALLERS;
@@ -98,14 +88,6 @@ static struct error *apply(void *context, int id, const char *value)
 	case FLAG_MIN_PERCENT:
 		settings->has_min_percent = true;
 		return parse_percent(value, &report->min_percent);
-	case FLAG_MEMORY_MODE:
-		settings->memory_mode = true;
-		break;
-	case FLAG_STARTUP:
-		settings->startup = true;
-		break;
-	case FLAG_IGNORED:
-		break;
 	}
 	return NULL;
 }

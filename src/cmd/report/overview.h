@@ -3,6 +3,7 @@
 #pragma once
 
 #include "query/grouping.h"
+#include "render/text_table.h"
 
 enum overview_view { VIEW_KINDS, VIEW_COMMANDS, VIEW_MEMORY, VIEW_CODE, VIEWS };
 
@@ -36,3 +37,10 @@ struct overview *overview_create(struct trace *trace, uint64_t from_ns);
 void overview_destroy(struct overview *overview);
 /* Lengthens the slots until they reach `elapsed_ns`, and gives the slot for it. */
 size_t timeline_slot(struct timeline *timeline, uint64_t elapsed_ns);
+
+/* The latency histogram and the timeline, as text. Each appends nothing where the input lacks what
+ * it shows. */
+void chart_latencies(struct buffer *out, const struct overview *overview,
+		     const struct text_style *style);
+void chart_timeline(struct buffer *out, struct timeline *timeline, uint64_t until_ns,
+		    const struct text_style *style);

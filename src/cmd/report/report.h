@@ -42,3 +42,8 @@ struct report {
 };
 
 MUST_CHECK struct error *report_print_text(struct report *report);
+
+/* The sink of `pgflt report --startup`. Of the options it uses the format, and `top` for the
+ * functions. */
+struct sink *startup_report_create(struct trace *trace, struct stream *stream,
+				   const struct report_options *options);

@@ -1,4 +1,4 @@
-#include "cmd/report/startup_report.h"
+#include "cmd/report/report.h"
 
 #include "base/text.h"
 #include "cmd/report/startup.h"

@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "classify/kinds.h"
-#include "cmd/report/charts.h"
+#include "cmd/report/overview.h"
 #include "cmd/report/report.h"
 #include "render/coverage.h"
 #include "render/finding_text.h"

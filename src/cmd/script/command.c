@@ -15,36 +15,30 @@ struct settings {
 
 enum script_flag {
 	FLAG_FIELDS,
-	FLAG_NANOSECONDS,
 	FLAG_RELATIVE_TIME,
 	FLAG_DELTA_TIME,
-	FLAG_MAPPINGS,
-	FLAG_HIDE_STACKS,
-	FLAG_NO_INLINE,
-	FLAG_FULL_SOURCE_PATH,
-	FLAG_COMMS,
-	FLAG_PIDS,
-	FLAG_TIDS,
-	FLAG_SYMBOLS,
-	FLAG_OBJECTS,
-	FLAG_IMPLIED,
 };
 
+#define SETTINGS struct settings
 static const struct flag flags[] = {
 	{ FLAG_FIELDS, "-F --fields", "[+-]FIELDS", "the columns, such as comm,addr,sym or +addr" },
-	{ FLAG_NANOSECONDS, "--ns", NULL, "show times to the nanosecond" },
+	{ SETS(style.nanoseconds), "--ns", NULL, "show times to the nanosecond" },
 	{ FLAG_RELATIVE_TIME, "--reltime", NULL, "show time since the first line" },
 	{ FLAG_DELTA_TIME, "--deltatime", NULL, "show time since the line before" },
-	{ FLAG_MAPPINGS, "--show-mmap-events", NULL, "show mappings between the faults" },
-	{ FLAG_HIDE_STACKS, "--hide-call-graph", NULL, "one line a fault, even if it has a stack" },
-	{ FLAG_NO_INLINE, "--no-inline", NULL, "leave inlined functions out of unwound stacks" },
-	{ FLAG_FULL_SOURCE_PATH, "--full-source-path", NULL, "don't shorten srcline's file names" },
-	{ FLAG_COMMS, "--comms", "NAMES", "show only threads with these names" },
-	{ FLAG_PIDS, "--pid", "PIDS", "show only these processes (-p attaches)" },
-	{ FLAG_TIDS, "--tid", "TIDS", "show only these threads (-t attaches)" },
-	{ FLAG_SYMBOLS, "-S --symbols", "NAMES", "show only faults in these functions" },
-	{ FLAG_OBJECTS, "--dsos", "NAMES", "show only faults in these objects' code" },
-	{ FLAG_IMPLIED, "-f --force --inline --demangle", NULL, "perf's, for what is always done" },
+	{ SETS(style.shows_mappings), "--show-mmap-events", NULL,
+	  "show mappings between the faults" },
+	{ SETS(style.hides_stacks), "--hide-call-graph", NULL,
+	  "one line a fault, even if it has a stack" },
+	{ SETS(style.hides_inlined), "--no-inline", NULL,
+	  "leave inlined functions out of unwound stacks" },
+	{ SETS(style.full_source_paths), "--full-source-path", NULL,
+	  "don't shorten srcline's file names" },
+	{ TEXT_IN(comms), "--comms", "NAMES", "show only threads with these names" },
+	{ TEXT_IN(pids), "--pid", "PIDS", "show only these processes (-p attaches)" },
+	{ TEXT_IN(tids), "--tid", "TIDS", "show only these threads (-t attaches)" },
+	{ TEXT_IN(symbols), "-S --symbols", "NAMES", "show only faults in these functions" },
+	{ TEXT_IN(objects), "--dsos", "NAMES", "show only faults in these objects' code" },
+	{ IGNORED, "-f --force --inline --demangle", NULL, "perf's, for what is always done" },
 	{ 0 },
 };
 
@@ -56,41 +50,9 @@ static struct error *apply(void *context, int id, const char *value)
 	switch ((enum script_flag)id) {
 	case FLAG_FIELDS:
 		return script_style_add_fields(style, value);
-	case FLAG_NANOSECONDS:
-		style->nanoseconds = true;
-		break;
 	case FLAG_RELATIVE_TIME:
 	case FLAG_DELTA_TIME:
 		style->clock = id == FLAG_RELATIVE_TIME ? CLOCK_SINCE_FIRST : CLOCK_SINCE_PREVIOUS;
-		break;
-	case FLAG_MAPPINGS:
-		style->shows_mappings = true;
-		break;
-	case FLAG_HIDE_STACKS:
-		style->hides_stacks = true;
-		break;
-	case FLAG_NO_INLINE:
-		style->hides_inlined = true;
-		break;
-	case FLAG_FULL_SOURCE_PATH:
-		style->full_source_paths = true;
-		break;
-	case FLAG_COMMS:
-		settings->comms = value;
-		break;
-	case FLAG_PIDS:
-		settings->pids = value;
-		break;
-	case FLAG_TIDS:
-		settings->tids = value;
-		break;
-	case FLAG_SYMBOLS:
-		settings->symbols = value;
-		break;
-	case FLAG_OBJECTS:
-		settings->objects = value;
-		break;
-	case FLAG_IMPLIED:
 		break;
 	}
 	return NULL;

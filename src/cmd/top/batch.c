@@ -89,17 +89,12 @@ static struct error *finish(struct sink *sink)
 	return NULL;
 }
 
-static void destroy(struct sink *sink)
-{
-	free(CONTAINER_OF(sink, struct top_batch, sink));
-}
-
 struct sink *top_batch_create(struct top *top, struct stream *output, bool as_json,
 			      size_t most_rows)
 {
 	struct top_batch *batch = NEW(struct top_batch);
 
-	*batch = (struct top_batch){ { .tick = tick, .finish = finish, .destroy = destroy },
+	*batch = (struct top_batch){ { .tick = tick, .finish = finish, .destroy = sink_free },
 				     top,
 				     output,
 				     as_json,

@@ -18,12 +18,13 @@ struct settings {
 	uint64_t rows;
 };
 
-enum top_flag { FLAG_BATCH, FLAG_INTERVAL, FLAG_FRAMES, FLAG_ORDER, FLAG_ROWS };
+enum top_flag { FLAG_INTERVAL, FLAG_FRAMES, FLAG_ORDER, FLAG_ROWS };
 
 static const char orders[] = "faults|major|stall|pid|command";
 
+#define SETTINGS struct settings
 static const struct flag flags[] = {
-	{ FLAG_BATCH, "-b --batch", NULL, "print each interval, for a log, and draw no screen" },
+	{ SETS(batch), "-b --batch", NULL, "print each interval, for a log, and draw no screen" },
 	{ FLAG_INTERVAL, "-d --interval", "TIME", "the time between frames (1s)" },
 	{ FLAG_FRAMES, "-n --frames", "N", "stop after this many" },
 	{ FLAG_ORDER, "--order", "FIGURE", "faults (the default), major, stall, pid or command" },
@@ -36,9 +37,6 @@ static struct error *apply(void *context, int id, const char *value)
 	struct settings *settings = context;
 
 	switch ((enum top_flag)id) {
-	case FLAG_BATCH:
-		settings->batch = true;
-		break;
 	case FLAG_INTERVAL:
 		return count_options_interval(value, &settings->interval_ns);
 	case FLAG_FRAMES:

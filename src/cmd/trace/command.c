@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "cmd/trace/thread_summary.h"
+#include "cmd/trace/thread_stats.h"
 #include "pipeline/pipeline.h"
 #include "render/coverage.h"
 #include "render/lines.h"
@@ -22,24 +22,25 @@ enum trace_flag {
 	FLAG_SYSCALLS,
 	FLAG_NO_SYSCALLS,
 	FLAG_EVENTS,
-	FLAG_DURATION,
 	FLAG_SUMMARY,
 	FLAG_WITH_SUMMARY,
-	FLAG_TIME,
 	FLAG_COMM,
 	FLAG_NO_COMM
 };
 
+#define SETTINGS struct settings
 static const struct flag flags[] = {
 	{ FLAG_FAULTS, "-F --pf", "all|maj|min", "which faults to show (all)" },
-	{ FLAG_DURATION, "--duration", "MS", "show only what took at least this long" },
+	{ TIME_IN(options.needs.min_duration_ns), "--duration", "MS",
+	  "show only what took at least this long" },
 	{ FLAG_SYSCALLS, "--syscalls", NULL, "show syscalls between the faults (root)" },
 	{ FLAG_NO_SYSCALLS, "--no-syscalls", NULL, "don't (the default)" },
 	{ FLAG_EVENTS, "-e --expr --event", "SYSCALLS",
 	  "show these syscalls, such as mmap,munmap" },
 	{ FLAG_SUMMARY, "-s --summary", NULL, "show only statistics for each thread" },
 	{ FLAG_WITH_SUMMARY, "-S --with-summary", NULL, "show the lines, then those statistics" },
-	{ FLAG_TIME, "-T --time", NULL, "show the clock's time, not time since the start" },
+	{ SETS(style.absolute_time), "-T --time", NULL,
+	  "show the clock's time, not time since the start" },
 	{ FLAG_COMM, "--comm", NULL, "show threads' names (the default)" },
 	{ FLAG_NO_COMM, "--no-comm", NULL, "show only their ids" },
 	{ 0 },
@@ -57,8 +58,6 @@ static struct error *apply(void *context, int id, const char *value)
 		TRY(flags_choose(value, "all|maj|min", &index));
 		needs->only_type = types[index];
 		break;
-	case FLAG_DURATION:
-		return parse_time(value, NS_PER_MS, &needs->min_duration_ns);
 	case FLAG_SYSCALLS:
 	case FLAG_NO_SYSCALLS:
 		settings->syscalls = id == FLAG_SYSCALLS;
@@ -71,9 +70,6 @@ static struct error *apply(void *context, int id, const char *value)
 	case FLAG_WITH_SUMMARY:
 		settings->summary = true;
 		settings->summary_only = id == FLAG_SUMMARY;
-		break;
-	case FLAG_TIME:
-		settings->style.absolute_time = true;
 		break;
 	case FLAG_COMM:
 	case FLAG_NO_COMM:

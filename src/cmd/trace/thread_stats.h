@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/quantiles.h"
+#include "base/stream.h"
 #include "trace/trace.h"
 
 struct syscall_stats {
@@ -35,3 +36,6 @@ void thread_stats_add_syscall(struct thread_stats *stats, const struct task *tas
 			      const struct syscall *syscall);
 /* Fills `ranked`, longest stall first, and sorts each thread's syscalls by their total time. */
 void thread_stats_rank(struct thread_stats *stats);
+
+/* The statistics for each thread that `trace -s` and `-S` end with. */
+struct sink *thread_summary_create(struct trace *trace, struct stream *stream, bool as_jsonl);

@@ -1,4 +1,3 @@
-#include "cmd/trace/thread_summary.h"
 
 #include "base/text.h"
 #include "cmd/trace/thread_stats.h"

@@ -1,6 +1,5 @@
 #include "format/coresight/advice.h"
 
-#include "base/reader.h"
 #include "base/text.h"
 #include "linux/coresight_sinks.h"
 

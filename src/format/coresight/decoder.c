@@ -161,8 +161,7 @@ static struct error *add_unit(struct coresight_decoder *decoder, const struct tr
 			error_new("OpenCSD refuses the trace unit with id 0x%x (its error %d)", id,
 				  (int)status),
 			"each unit of a buffer needs its own TRCTRACEIDR, from 0x01 to 0x6f, and "
-			"no "
-			"data trace in TRCCONFIGR");
+			"no data trace in TRCCONFIGR");
 	decoder->only_id = (uint8_t)id;
 	decoder->units[id] = (struct decoded_unit){
 		.core = { .cpu = unit->cpu, .tid = NO_PID, .marks_returns = !unit->is_ete },

@@ -46,8 +46,7 @@ static struct error *read_unit(struct listing *listing, const struct ini *ini)
 		if (!starts(type->value, "STM") && !starts(type->value, "ITM"))
 			gaps_warn(&listing->image->trace->gaps, GAP_UNOBSERVED,
 				  "%s:%u: trace units of type %s are left out: pgflt decodes ETM4 "
-				  "and "
-				  "ETE",
+				  "and ETE",
 				  ini->path, type->line, type->value);
 		return NULL;
 	}

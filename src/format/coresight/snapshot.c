@@ -1,4 +1,3 @@
-#include "format/coresight/coresight.h"
 
 #include "format/coresight/advice.h"
 #include "format/coresight/devices.h"

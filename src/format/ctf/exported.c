@@ -102,10 +102,7 @@ static void settle_totals(struct ctf_own *own, const struct ctf_description *des
 	const struct ctf_setting *written = ctf_setting(description, CTF_FAULTS_KEY);
 
 	trace->info.end_ns = own->running.end_ns;
-	for (size_t type = 0; type < FAULT_TYPES; type++)
-		totals->by_type[type] += left_out->by_type[type];
-	totals->stall_ns += left_out->stall_ns;
-	totals->timed += left_out->timed;
+	totals_add(totals, left_out, 1);
 	totals->lost = left_out->lost;
 	if (totals_faults(left_out))
 		remark(&trace->remarks, REMARK_NOTE,

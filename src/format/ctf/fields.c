@@ -3,7 +3,6 @@
 #include "format/ctf/fields.h"
 
 #include "base/text.h"
-#include "trace/fault.h"
 
 enum { MAX_CPUS = 1 << 16 };
 

@@ -1,9 +1,7 @@
 #include "format/ctf/find.h"
 
 #include "base/file.h"
-#include "base/reader.h"
 #include "base/text.h"
-#include "base/units.h"
 
 #include <dirent.h>
 #include <fcntl.h>

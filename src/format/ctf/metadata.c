@@ -1,6 +1,5 @@
 #include "format/ctf/metadata.h"
 
-#include "base/reader.h"
 #include "base/text.h"
 
 #include <inttypes.h>

@@ -6,7 +6,6 @@
 #include "format/ctf/fields.h"
 #include "format/ctf/graph.h"
 #include "format/ctf/salvage.h"
-#include "trace/fault.h"
 
 /* One stream, and the event or loss that is next in it. */
 struct lane {

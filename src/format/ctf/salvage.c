@@ -1,8 +1,6 @@
 #include "format/ctf/salvage.h"
 
 #include "base/file.h"
-#include "base/reader.h"
-#include "base/units.h"
 
 #include <fcntl.h>
 #include <stdio.h>

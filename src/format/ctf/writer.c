@@ -260,12 +260,8 @@ static void define_summary(struct ctf_writer *writer)
 	struct trace *trace = writer->trace;
 	struct record info = dictionary_info_record(trace);
 	struct record totals = { RECORD_TOTALS, .running = { trace->totals, trace->info.end_ns } };
-	struct totals *left_out = &totals.running.totals;
 
-	for (size_t type = 0; type < FAULT_TYPES; type++)
-		left_out->by_type[type] -= writer->given.by_type[type];
-	left_out->stall_ns -= writer->given.stall_ns;
-	left_out->timed -= writer->given.timed;
+	totals_add(&totals.running.totals, &writer->given, -1);
 	dictionary_write(&writer->dictionary, &info);
 	dictionary_write(&writer->dictionary, &totals);
 	dictionary_write_remarks(&writer->dictionary);

@@ -1,7 +1,5 @@
 #include "format/perf_data/roles.h"
 
-#include "base/buffer.h"
-
 const char perf_data_record_advice[] = "record them with: pgflt record -- COMMAND\n"
 				       "or with:          perf record -e faults -c 1 -d -- COMMAND";
 

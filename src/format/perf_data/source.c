@@ -1,4 +1,3 @@
-#include "format/perf_data/perf_data.h"
 
 #include "format/perf_data/coresight.h"
 #include "format/perf_data/events.h"

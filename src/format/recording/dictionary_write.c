@@ -1,7 +1,5 @@
 #include "format/recording/dictionary_write.h"
 
-#include "symbol/names.h"
-
 /* Definitions nest as deeply as a stack does, which MAX_STACK_DEPTH bounds. */
 /* NOLINTBEGIN(misc-no-recursion) */
 

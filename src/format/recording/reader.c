@@ -185,10 +185,7 @@ static void settle_totals(struct replay *replay)
 	trace->info.end_ns = replay->is_closed ? replay->running.end_ns
 					       : MAX(replay->latest_ns, replay->running.end_ns);
 	trace->info.end_ns = MAX(trace->info.end_ns, trace->info.start_ns);
-	for (size_t type = 0; type < FAULT_TYPES; type++)
-		totals->by_type[type] += saved->by_type[type];
-	totals->stall_ns += saved->stall_ns;
-	totals->timed += saved->timed;
+	totals_add(totals, saved, 1);
 	totals->lost = replay->is_closed ? saved->lost : MAX(saved->lost, replay->noticed_lost);
 	/* With faults missing from the file, the kernel's count would make them look untraced. */
 	if (replay->is_closed && replay->delivered == replay->chunks.faults) {

@@ -4,8 +4,6 @@
 #include "base/stream.h"
 #include "format/input.h"
 
-extern const struct input_format recording_format;
-
 struct recording_options {
 	int compression_level; /* zstd's; 0 for the default. */
 };

@@ -48,12 +48,8 @@ static void describe(struct writer *writer)
 /* Only between batches, since the totals count a whole batch before any of it comes here. */
 static void note_left_out(struct writer *writer)
 {
-	const struct totals *all = &writer->trace->totals;
-
-	for (size_t type = 0; type < FAULT_TYPES; type++)
-		writer->left_out.by_type[type] = all->by_type[type] - writer->given.by_type[type];
-	writer->left_out.stall_ns = all->stall_ns - writer->given.stall_ns;
-	writer->left_out.timed = all->timed - writer->given.timed;
+	writer->left_out = writer->trace->totals;
+	totals_add(&writer->left_out, &writer->given, -1);
 }
 
 static struct record totals_record(const struct writer *writer)

@@ -1,7 +1,5 @@
 #include "live/bpf/probes.h"
 
-#include "trace/process_counts.h"
-
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>

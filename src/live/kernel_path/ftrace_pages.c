@@ -1,6 +1,5 @@
 #include "live/kernel_path/ftrace_pages.h"
 
-#include "base/units.h"
 #include "linux/tracefs.h"
 
 #include <errno.h>

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "linux/tracefs.h"
 
 #include <dirent.h>

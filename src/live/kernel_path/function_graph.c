@@ -14,8 +14,8 @@
 /* These run before the kernel counts itself as in an interrupt, or after. */
 static const char interrupt_functions[] =
 	"irq_enter*,irq_exit*,__irq_exit_rcu,__sysvec_*,__common_interrupt,do_interrupt_handler,"
-	"gic_handle_irq,generic_handle_arch_irq,handle_irq,do_IRQ,smp_*_interrupt,"
-	"*do_softirq*,handle_softirqs";
+	"gic_handle_irq,generic_handle_arch_irq,handle_irq,do_IRQ,smp_*_interrupt,*do_softirq*,"
+	"handle_softirqs";
 /* What the kernel does for pgflt's own events. */
 static const char tracing_functions[] = "*perf_sw_event,*perf_event_task_*,perf_event_mmap";
 

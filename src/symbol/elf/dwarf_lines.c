@@ -1,7 +1,6 @@
 #include "symbol/elf/dwarf_lines.h"
 
 #include "base/text.h"
-#include "base/units.h"
 #include "symbol/demangle.h"
 #include "symbol/elf/file.h"
 

@@ -1,7 +1,6 @@
 #include "symbol/elf/file.h"
 
 #include "base/file.h"
-#include "base/reader.h"
 #include "base/text.h"
 #include "base/units.h"
 

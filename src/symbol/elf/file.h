@@ -7,6 +7,8 @@
 #include "base/buffer.h"
 #include "symbol/elf/layout.h"
 
+#include <stdbool.h>
+
 struct elf_facts {
 	struct build_id build_id;
 	string_id debug_link; /* The name in .gnu_debuglink, */
@@ -47,3 +49,9 @@ Elf_Data *elf_section_data(Elf_Scn *section);
 /* One entry of a string table, which may be far too large to be worth reading whole. */
 const char *elf_read_string(int fd, const GElf_Shdr *table, uint64_t index, struct buffer *room);
 #endif
+
+/*
+ * A copy of an ELF file in memory, or -1. Unless it is `whole`, it has holes for the code, the data
+ * and the DWARF, which symbols don't need.
+ */
+int file_copy_for_names(int fd, bool whole);

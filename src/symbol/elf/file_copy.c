@@ -1,4 +1,3 @@
-#include "symbol/elf/file_copy.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -1,7 +1,6 @@
 #include "symbol/elf/layout.h"
 
 #include "base/file.h"
-#include "base/reader.h"
 
 #include <elf.h>
 #include <limits.h>

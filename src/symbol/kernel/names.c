@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "base/units.h"
 
 #include <errno.h>
 #include <sys/utsname.h>

@@ -1,4 +1,4 @@
-#include "cmd/export/html/data.h"
+#include "cmd/export/html/model.h"
 
 #include "base/text.h"
 #include "query/flames.h"

@@ -2,7 +2,7 @@
 #include "base/reader.h"
 #include "base/text.h"
 #include "cmd/export/formats.h"
-#include "cmd/export/html/data.h"
+#include "cmd/export/html/model.h"
 #include "findings/findings.h"
 #include "render/coverage.h"
 #include "render/finding_text.h"
