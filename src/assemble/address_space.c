@@ -1,5 +1,4 @@
-/* A treap, because a process may have tens of thousands of mappings and change them all the time.
- */
+/* A treap, because a process may have tens of thousands of mappings that change all the time. */
 #include "assemble/address_space.h"
 
 /* A forked process shares its parent's tree until either of them changes a mapping. */
@@ -29,7 +28,7 @@ static struct area *copy_tree(const struct area *area)
 	return copy;
 }
 
-/* Parts a tree into the areas that start below `address` and the rest. */
+/* Splits a tree into the areas that start below `address` and the rest. */
 static void split(struct area *area, uint64_t address, struct area **below, struct area **rest)
 {
 	while (area) {

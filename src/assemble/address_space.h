@@ -1,4 +1,4 @@
-/* One process's mappings, which never overlap. All zeros is empty. */
+/* One process's mappings, which never overlap. */
 #pragma once
 
 #include "base/range.h"
@@ -10,8 +10,7 @@ struct area_history {
 	uint64_t born_ns;
 	uint64_t first_end; /* Where the lowest ended. */
 	uint32_t growths; /* How often it was extended upwards. */
-	bool began_within; /* Another like it, which it would have merged with had that been there.
-			    */
+	bool began_within; /* It began inside an area with the same attributes. */
 	bool was_stack; /* Of a thread that has ended, so a new one may take it over. */
 };
 

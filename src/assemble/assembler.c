@@ -315,8 +315,7 @@ struct error *assembler_finish(struct assembler *assembler)
 			emit_pair(assembler, thread);
 		}
 	}
-	/* The input won't reach the readings that are left, so nothing explains their differences.
-	 */
+	/* No more events will come to explain the readings of /proc that are still waiting. */
 	TRY(assembler_advance(assembler, UINT64_MAX));
 	maps_checker_explain(&assembler->maps_checker);
 	return NULL;

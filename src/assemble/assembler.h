@@ -1,5 +1,4 @@
-/* Turns events, in time order, into paired and placed faults for a sink. Every raw source ends in
- * one. */
+/* Turns events, in time order, into paired and resolved faults. Every raw source ends in one. */
 #pragma once
 
 #include "assemble/system_probe.h"

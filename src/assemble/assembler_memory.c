@@ -1,7 +1,6 @@
 /*
- * Changes to address spaces. A call such as munmap takes effect at some point between its entry and
- * its return, and another thread can map the same range before it returns. So the change is made at
- * the return, to what was there at the entry, and its notice takes the entry's place.
+ * A call such as munmap takes effect between its entry and its return, and another thread can map
+ * the same range meanwhile. So it is applied at the return, to what was mapped at the entry.
  */
 #include "assemble/assembler_state.h"
 #include "assemble/loaded_objects.h"

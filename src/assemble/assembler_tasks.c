@@ -2,7 +2,7 @@
 #include "assemble/assembler_state.h"
 #include "assemble/thread_stacks.h"
 
-/* An event that comes later than this after a thread's exit is another's, with the same number. */
+/* An event this long after a thread's exit comes from a new thread that has reused the tid. */
 #define LINGER_NS NS_PER_S
 
 static void close_what_is_open(struct assembler *assembler, struct thread *thread,
@@ -82,7 +82,7 @@ struct error *assembler_adopt(struct assembler *assembler, int32_t pid)
 	return NULL;
 }
 
-/* Whatever had the child's numbers before has ended, though its end may have gone unseen. */
+/* The child's pid and tid are being reused, so their last owner has exited, perhaps unseen. */
 static void free_numbers(struct assembler *assembler, const struct event *fork)
 {
 	struct thread *former = tasks_find(&assembler->tasks, fork->tid);
@@ -113,7 +113,7 @@ struct error *assembler_on_fork(struct assembler *assembler, const struct event 
 	return NULL;
 }
 
-/* A thread that execs takes over the process's number, and no exit is announced for its own. */
+/* A thread that execs takes the pid as its tid, and no exit is announced for its old tid. */
 static void begin_program(struct assembler *assembler, struct thread *thread,
 			  const struct event *event)
 {

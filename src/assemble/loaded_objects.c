@@ -7,8 +7,8 @@
 enum { MAX_NEIGHBOURS = 16 };
 
 /*
- * Whether the segments are where this bias puts them. Some may be absent: an input can lack data
- * mappings, and a program can move its code into anonymous huge pages.
+ * Whether the segments are where this load bias puts them. Some may be absent: an input can lack
+ * data mappings, and a program can move its code into anonymous huge pages.
  */
 static bool segments_agree(struct address_space *space, const struct layout *layout,
 			   object_id object, uint64_t bias)
@@ -58,7 +58,7 @@ void loaded_find_bias(struct trace *trace, struct address_space *space, struct m
 	}
 }
 
-/* A loader leaves the gaps between segments mapped, and an exec unmaps them without a word. */
+/* ld.so leaves the gaps between segments mapped. execve unmaps them, and emits no record. */
 static bool find_loaded_below(struct trace *trace, struct address_space *space, uint64_t address,
 			      struct mapping *found)
 {
@@ -86,8 +86,7 @@ bool loaded_find_bss(struct trace *trace, struct address_space *space, const str
 {
 	const uint64_t page_size = trace_page_size(trace);
 	const struct mapping *anonymous = &area->mapping;
-	/* After an unseen dlclose, new memory lands on the old .bss, but seldom at its very start.
-	 */
+	/* After an unseen dlclose, new memory lands on the old .bss, but seldom at its start. */
 	const bool may_be_stale = !(trace->info.flags & TRACE_EXACT_MAPPINGS);
 
 	if ((may_be_stale && area->history.began_within) ||

@@ -11,8 +11,5 @@ bool loaded_find_bss(struct trace *trace, struct address_space *space, const str
 		     struct mapping *bss);
 /* One part of an object has changed, so what was concluded about its other parts may not hold. */
 void loaded_reconsider(struct address_space *space, const struct mapping *changed);
-/*
- * Some programs replace their code with an anonymous copy, to have it in huge pages. If the area at
- * `address` is one, this gives it the object and the offset that it stands for.
- */
+/* If the area at `address` is a huge-page copy of an object's code, gives it that object. */
 void loaded_find_copied_code(struct trace *trace, struct process *process, uint64_t address);

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "symbol/names.h"
 
-/* The most that the kernel puts between a program and its heap, and a page to spare. */
+/* The most that the kernel's randomisation puts between a program and its heap, plus a page. */
 #define MAX_HEAP_GAP (1025 * MIB)
 /* mmap packs its mappings together, while the heap has room to grow. */
 #define MIN_ROOM_ABOVE_HEAP (64 * MIB)
@@ -16,7 +16,7 @@ static bool could_merge(const struct area *area, const struct mapping *mapping)
 	       area->mapping.flags == mapping->flags;
 }
 
-/* The announced range, less the neighbours at either end that were there already. */
+/* perf announces a merged VMA. This is that range, less the neighbours that were there before. */
 static struct range new_part(struct address_space *space, const struct mapping *mapping)
 {
 	struct range part = { mapping->start, mapping->end };
@@ -92,7 +92,7 @@ static bool starts_heap(struct resolver *resolver, const struct process *process
 	uint64_t told =
 		resolver->probe ? resolver->probe->heap_start(resolver->probe, process->pid) : 0;
 
-	/* An answer that is far off is about a program that the process has run since. */
+	/* /proc was read later than the event, so a distant answer is about a later exec. */
 	return told + MAX_HEAP_GAP - part.start > 2 * MAX_HEAP_GAP || !told ||
 	       page_above(told, trace_page_size(resolver->trace)) == part.start;
 }

@@ -133,7 +133,7 @@ static void apply(struct resolver *resolver, struct maps_check *check)
 		const struct catalog *catalog = &resolver->trace->catalog;
 		mapping_id *mapping = &doubt->fault.mapping;
 
-		/* Whether it faulted before or after an unseen change, nothing says. */
+		/* The mapping changed unseen, and the fault may have come before or after that. */
 		if (doubt->verdict == VERDICT_CONTRADICTS)
 			*mapping = 0;
 		if (doubt->verdict != VERDICT_ADDS)
@@ -168,7 +168,7 @@ static bool hold(struct maps_checker *maps_checker, struct thread *thread, reord
 {
 	const struct catalog *catalog = &maps_checker->resolver->trace->catalog;
 
-	/* A reading that began before the fault may not show what it touched. */
+	/* A copy of /proc/PID/maps from before the fault may lack the mapping that it touched. */
 	if (fault->time_ns >= thread->process->checked_ns)
 		take_reading(maps_checker, thread);
 

@@ -1,7 +1,6 @@
 /*
- * Checks faults against /proc, where the input misses changes such as mremap. A reading is always
- * later than the fault that prompts it, so a fault that it disputes is held until the input reaches
- * the reading. Only then is it known whether an announced change explains the difference.
+ * Checks faults against /proc/PID/maps, where the input misses changes such as mremap. A fault that
+ * a reading disputes is held until the events catch up, since one of them may explain it.
  */
 #pragma once
 
@@ -17,7 +16,7 @@ struct maps_checker {
 	uint64_t nameless; /* Faults that it has passed on with no mapping. */
 };
 
-/* Gives the fault to the sequencer, now or once a reading has settled it. */
+/* Gives the fault to the reorder buffer, now or once a reading of /proc has settled it. */
 void maps_checker_take(struct maps_checker *maps_checker, struct thread *thread, reorder_slot place,
 		       const struct fault *fault);
 /* Applies the readings that were made before `now_ns`. */

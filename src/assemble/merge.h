@@ -10,14 +10,13 @@
 /* Embed one in whatever holds the records. */
 struct run {
 	uint64_t time_ns; /* Of its next record. */
-	uint64_t arrival; /* Set by the orderer: of equal times, the run added first goes first. */
+	uint64_t arrival; /* Set by the merger: of equal times, the run added first goes first. */
 	bool exhausted;
 	/* Delivers the next record, then updates time_ns or sets exhausted. */
 	struct error *(*deliver)(struct run *run);
 	void (*destroy)(struct run *run);
 };
 
-/* All zeros is empty. */
 struct merger {
 	VECTOR(struct run *) heap;
 	uint64_t arrivals;

@@ -70,11 +70,10 @@ void pair_complete(struct pair *pair, const struct event *completion)
 	fault->duration_ns = completion->time_ns - fault->time_ns;
 	note_outcome(fault, done);
 
-	/* Some kernels give a page size of 0 always, so 0 means "absent" only beside one that
-	 * isn't. */
+	/* Some kernels always give a page size of 0, so trust it only if the other end's isn't. */
 	if (!fault->page_shift || !(pair->entry_sampled & SAMPLED_PAGE_SIZE))
 		return;
-	/* Beside the processor's word that it was absent, a present page marks a NUMA hint. */
+	/* x86's error code says absent and the page table says present: that is a NUMA hint. */
 	if (pair->was_present || !(fault->evidence & EVIDENCE_PRESENT))
 		fault->evidence |= pair->was_present ? EVIDENCE_PRESENT : EVIDENCE_ABSENT;
 	if (pair->was_present && pair->entry_sampled & SAMPLED_PHYSICAL && !pair->entry_physical &&

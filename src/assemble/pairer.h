@@ -14,7 +14,7 @@ struct pair {
 	uint8_t entry_sampled;
 };
 
-/* The fault as far as one event tells it, not yet placed. */
+/* The fault as far as one event tells it, with no ids resolved yet. */
 void fault_from_event(const struct event *event, struct fault *fault);
 
 /* Starts a pair from `pair->fault`. `sees_sleep` is whether context switches are being recorded. */

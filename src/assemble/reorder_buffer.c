@@ -55,7 +55,7 @@ static struct slot *append(struct reorder_buffer *reorder)
 	if (reorder->end - reorder->first == reorder->capacity) {
 		size_t capacity = reorder->capacity;
 
-		/* With the ring twice over, each ticket finds its slot under the wider mask. */
+		/* Doubling the contents keeps each slot's index valid under the wider mask. */
 		reorder->slots = memory_resize(reorder->slots, capacity * 2, sizeof(struct slot));
 		memcpy(reorder->slots + capacity, reorder->slots, capacity * sizeof(struct slot));
 		reorder->capacity *= 2;

@@ -1,7 +1,6 @@
 /*
- * Gives faults and notices to a sink in the order in which they began, and faults in batches.
- * Something that has begun reserves its place. So that one long wait can't hold up the rest, a
- * place lapses after a while, and what it was for then goes last.
+ * Delivers faults and notices in the order in which they began, and faults in batches. An open
+ * fault reserves a slot, which expires so that one long wait can't hold up the rest.
  */
 #pragma once
 

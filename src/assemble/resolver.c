@@ -4,7 +4,7 @@
 #include "assemble/regions.h"
 #include "symbol/names.h"
 
-/* After this many, an area is taken to be one that keeps growing. */
+/* After this many extensions, an area is assumed to keep growing. */
 enum { FEW_GROWTHS = 8 };
 
 void resolver_init(struct resolver *resolver, struct trace *trace, struct system_probe *probe)
@@ -17,7 +17,7 @@ void resolver_init(struct resolver *resolver, struct trace *trace, struct system
 				       .kernel = catalog_add_object(&trace->catalog, &kernel) };
 }
 
-/* Up to a quarter more, so that a heap costs the catalog a few entries for each doubling. */
+/* Rounds up by at most a quarter, so a growing heap adds few catalog entries per doubling. */
 static uint64_t with_room_to_grow(const struct mapping *mapping)
 {
 	uint64_t size = mapping->end - mapping->start;
@@ -26,7 +26,7 @@ static uint64_t with_room_to_grow(const struct mapping *mapping)
 	return MAX(mapping->start + page_above(size, step), mapping->end);
 }
 
-/* The kernel merges a .bss with its neighbours, so the area may have to be parted first. */
+/* The kernel merges a .bss with its neighbours, so the area may have to be split first. */
 static struct area *resolve_anonymous(struct resolver *resolver, struct address_space *space,
 				      struct area *area, uint64_t address)
 {
@@ -146,8 +146,7 @@ stack_id resolve_stack(struct resolver *resolver, struct process *process,
 	resolver->unwinder = resolver->unwinder ?: unwinder_create(resolver->trace);
 	chain = unwinder_run(resolver->unwinder, &process->space, chain);
 	for (uint32_t i = limit ? MIN(chain->depth, limit) : chain->depth; i--;) {
-		/* Each mode's first address is where it was interrupted; the rest are return
-		 * addresses. */
+		/* Each mode's first address is where it was interrupted. */
 		bool is_return = chain->interrupted ? !chain->interrupted[i]
 						    : i != 0 && i != chain->kernel_depth;
 		struct frame frame = { .ip = chain->ips[i], .caller = stack };

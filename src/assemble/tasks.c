@@ -1,7 +1,9 @@
 #include "assemble/tasks.h"
 
-static void free_process(struct process *process)
+static void free_process(void *pointer)
 {
+	struct process *process = pointer;
+
 	address_space_clear(&process->space);
 	address_space_clear(&process->stacks);
 	free(process);
@@ -11,10 +13,8 @@ void tasks_free(struct tasks *tasks)
 {
 	MAP_EACH(entry, &tasks->threads)
 		free(entry->pointer);
-	MAP_EACH(entry, &tasks->processes)
-		free_process(entry->pointer);
 	map_free(&tasks->threads);
-	map_free(&tasks->processes);
+	map_free_pointers(&tasks->processes, free_process);
 }
 
 struct thread *tasks_add(struct tasks *tasks, int32_t pid, int32_t tid)

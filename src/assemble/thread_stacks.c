@@ -72,8 +72,7 @@ static struct range recognise(struct resolver *resolver, struct thread *thread,
 	struct range lowest = { area->mapping.start, area->history.first_end };
 	bool is_first = is_stack_pointer && !search->has_looked;
 
-	/* A library maps a stack just before it starts the thread, unless it has one to spare.
-	 * Any two signs of that will do. */
+	/* pthread_create maps a stack just before the clone. Two of three signs will do. */
 	if (range_holds(search->offered, address) &&
 	    is_stack_pointer + !process->idle_stacks + has_guard(process, search->offered.start) >=
 		    2)

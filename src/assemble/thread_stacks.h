@@ -1,7 +1,4 @@
-/*
- * Finds the stack that each thread was born with. Nothing marks one, and the stack pointer alone
- * would take a coroutine's stack, or a neighbour that the kernel merged, for the thread's.
- */
+/* Finds each thread's stack. The stack pointer alone would mistake a coroutine's stack for it. */
 #pragma once
 
 #include "assemble/resolver.h"

@@ -9,9 +9,6 @@ struct unwinder;
 
 struct unwinder *unwinder_create(struct trace *trace);
 void unwinder_destroy(struct unwinder *unwinder);
-/*
- * Unwinds the chain's `sample`. A live chain that has none is cut where it leaves the code; a saved
- * one is kept as it is. The result is valid until the next call.
- */
+/* Unwinds `sample`, else cuts a live chain where it leaves the code. Valid until the next call. */
 const struct callchain *unwinder_run(struct unwinder *unwinder, struct address_space *space,
 				     const struct callchain *sampled);

@@ -1,4 +1,4 @@
-/* Growable bytes, with the appenders that formatting a line per fault needs. All zeros is empty. */
+/* Growable bytes, with the appenders that formatting a line per fault needs. */
 #pragma once
 
 #include "base/memory.h"

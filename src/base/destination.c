@@ -97,7 +97,7 @@ static struct error *enter_name(struct walk *walk, int *folder, const char *name
 		if (*folder < 0)
 			return failure(walk->path, errno);
 	}
-	/* A link to a folder of its owner's gives them nothing that they lacked. */
+	/* A link to its owner's own folder is safe: they could write there anyway. */
 	if (is_link && !is_trusted(entry.status.st_uid) &&
 	    (fstat(*folder, &reached) != 0 || reached.st_uid != entry.status.st_uid))
 		return refusal(walk->path, name, "another user's symbolic link");
@@ -210,7 +210,7 @@ struct error *destination_open_file(const char *path, mode_t mode, int *opened)
 
 	TRY(is_given ? NULL : check_not_planted(&place, &found));
 
-	/* O_CREAT, so that the kernel's fs.protected_regular has its say. */
+	/* With O_CREAT, so that the kernel applies fs.protected_regular. */
 	AUTO_CLOSE int fd =
 		openat(place.folder, place.name,
 		       O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | (is_given ? 0 : O_NOFOLLOW) |

@@ -1,7 +1,4 @@
-/*
- * Where output goes. pgflt often runs as root, so it follows a path one name at a time, and never
- * through what another user may have planted to make it write somewhere else.
- */
+/* Opens outputs one path component at a time, so that root never follows a planted link. */
 #pragma once
 
 #include "base/error.h"

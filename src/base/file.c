@@ -155,3 +155,10 @@ struct error *file_write_all(int fd, const char *name, const void *bytes, size_t
 	}
 	return NULL;
 }
+
+void path_list_free(path_list *paths)
+{
+	VECTOR_EACH(path, paths)
+		free(*path);
+	VECTOR_FREE(paths);
+}

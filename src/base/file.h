@@ -2,20 +2,17 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/vector.h"
 
 #include <stdbool.h>
 
 /* Opens a regular file to read, or gives -1 and errno. A FIFO or device there is never opened. */
 int file_open_regular(int folder, const char *path);
-/*
- * The same for a path that an input or a traced process chose. It also refuses the kernel's own
- * files, such as /proc/kmsg, since reading one may use it up or touch a device.
- */
+/* The same for an untrusted path. It refuses files such as /proc/kmsg, which a read uses up. */
 int file_open_stored(int folder, const char *path);
 /* That, for a descriptor opened with O_PATH, which stays the caller's. */
 int file_reopen_stored(int path_fd);
-/* Appends a whole regular file of at most `limit` bytes. Files in /proc and /sys count as regular.
- */
+/* Appends a whole regular file, or one in /proc or /sys, of at most `limit` bytes. */
 MUST_CHECK struct error *file_read(const char *path, size_t limit, struct buffer *contents);
 /* Appends what is left of an open file; `name` is for messages. */
 MUST_CHECK struct error *file_read_fd(int fd, const char *name, size_t limit,
@@ -25,3 +22,8 @@ bool file_read_number(const char *path, int64_t *number);
 /* Whether all `size` bytes at `offset` could be read. */
 bool file_read_at(int fd, uint64_t offset, void *bytes, size_t size);
 MUST_CHECK struct error *file_write_all(int fd, const char *name, const void *bytes, size_t size);
+
+/* It owns its paths. */
+typedef VECTOR(char *) path_list;
+
+void path_list_free(path_list *paths);

@@ -1,4 +1,4 @@
-/* A hash table from any 64-bit key to a value that is not zero. All zeros is empty. */
+/* A hash table from any 64-bit key to a value that is not zero. */
 #pragma once
 
 #include "base/hash.h"

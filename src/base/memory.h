@@ -1,5 +1,4 @@
-/* Allocation that cannot fail. A size that comes from outside must be checked against a limit
- * first. */
+/* Allocation that cannot fail. Check a size that comes from outside against a limit first. */
 #pragma once
 
 #include <stdarg.h>

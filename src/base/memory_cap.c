@@ -22,7 +22,7 @@ void memory_cap_leave(const struct memory_cap *cap)
 		current = cap->outer;
 }
 
-/* Resident and not a file's, or 0 without /proc. It must not allocate. */
+/* Resident anonymous memory, or 0 without /proc. It must not allocate. */
 static uint64_t bytes_in_use(void)
 {
 	AUTO_CLOSE int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);

@@ -12,8 +12,7 @@ struct memory_cap {
 	struct memory_cap *outer;
 };
 
-/* It binds the calling thread until it is left. Caps nest, and leaving one never entered is fine.
- */
+/* It binds the calling thread until it is left. Caps nest. Leaving an unentered one is fine. */
 void memory_cap_enter(struct memory_cap *cap, uint64_t bytes);
 void memory_cap_leave(const struct memory_cap *cap);
 /* It measures only now and then, so it may be a few megabytes late. */

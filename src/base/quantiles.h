@@ -3,12 +3,10 @@
 
 #include <stdint.h>
 
-/* All zeros is empty. */
 struct quantiles {
 	uint64_t count;
 	uint64_t max;
-	uint64_t *cells; /* The values while they are few, then bucket counts. One value needs none.
-			  */
+	uint64_t *cells; /* The values while they are few, then bucket counts. */
 };
 
 void quantiles_add(struct quantiles *quantiles, uint64_t value);

@@ -1,6 +1,6 @@
 /*
  * The cursor through which all outside bytes are read. A read past the end gives zeros and sets
- * `failed`, which stays set, so a parser reads a whole structure and checks once.
+ * `failed` for good, so a parser reads a whole structure and checks once.
  */
 #pragma once
 

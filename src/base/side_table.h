@@ -1,7 +1,4 @@
-/*
- * An array indexed by another table's ids, for what one part of pgflt keeps about each. When an id
- * is retired, every side table clears its entry, so the id can be used again. All zeros is empty.
- */
+/* An array indexed by a table's ids. Retiring an id clears its entry. */
 #pragma once
 
 #include "base/vector.h"

@@ -6,7 +6,6 @@
 
 typedef uint32_t string_id;
 
-/* All zeros is empty. */
 struct strings {
 	VECTOR(char *) texts;
 	struct map by_hash;

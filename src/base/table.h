@@ -23,8 +23,7 @@ struct table {
 
 void table_init(struct table *table, size_t record_size, size_t key_size);
 void table_free(struct table *table);
-/* The id of the record with this key. A new one has a retired id or else the next, and zeros after
- * the key. */
+/* The id of the record with this key. A new one may reuse a retired id, and is zeroed. */
 uint32_t table_intern(struct table *table, const void *key);
 /* 0 when absent. */
 uint32_t table_find(const struct table *table, const void *key);

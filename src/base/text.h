@@ -1,5 +1,4 @@
-/* Names come from the traced program and may hold any bytes. These keep them text in each format.
- */
+/* Names come from the traced program and may hold any bytes. These escape them for each format. */
 #pragma once
 
 #include "base/buffer.h"

@@ -37,8 +37,7 @@ static inline void *vector_room(void *items, size_t *capacity, size_t wanted, si
 		(vector)->items[(vector)->count++] = pushed_;       \
 	} while (0)
 
-/* A pointer to item `index`, extending the vector with zeroed items: a table keyed by a dense id.
- */
+/* A pointer to item `index`, extending the vector with zeroed items if need be. */
 #define VECTOR_AT(vector, index)                         \
 	({                                               \
 		size_t at_ = (index);                    \

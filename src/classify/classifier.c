@@ -5,7 +5,7 @@
 #include "trace/page_set.h"
 #include "trace/stage.h"
 
-/* The sets in `pages`. Swap reads ahead by at most 32 pages, and its set counts in such windows. */
+/* The sets in `pages`. Swap read-ahead is at most 32 pages, so its set counts in such windows. */
 enum { FAULTED, SWAPPED_WINDOWS, SWAP_WINDOW_PAGES = 32 };
 
 /* What is known of a process since its last fork or exec. */
@@ -22,11 +22,6 @@ struct classifier {
 	struct page_set pages;
 	struct process_table histories;
 };
-
-static struct classifier *classifier_of(struct sink *sink)
-{
-	return CONTAINER_OF(sink, struct classifier, stage.sink);
-}
 
 static void release_history(void *history)
 {
@@ -73,7 +68,7 @@ static void conclude(struct classifier *classifier, struct history *history, str
 	struct page_past past = { .untouched =
 					  is_first && history->from_exec && !history->has_forked };
 
-	/* madvise may have sent the page to swap, where the other calls drop it. */
+	/* MADV_PAGEOUT may have sent the page to swap. munmap, brk and mremap always drop it. */
 	if (history->has_swapped && fault->type == FAULT_MINOR &&
 	    (!release || trace_releaser(trace, release)->cause == RELEASE_MADVISE) &&
 	    !(is_first && history->from_exec) && !(fault->evidence & EVIDENCE_NO_FRAME)) {
@@ -88,7 +83,7 @@ static void conclude(struct classifier *classifier, struct history *history, str
 	if (!trace_needs(trace, NEED_REFAULTS))
 		return;
 	fault->concluded.refault = (uint8_t)refault_of(trace, fault, is_first);
-	/* A page that was waited for may have been evicted since that release. */
+	/* A major fault's page was evicted, so an earlier munmap may not be its cause. */
 	if (fault->concluded.refault == REFAULT_YES && fault->type == FAULT_MINOR)
 		fault->concluded.release = release;
 }
@@ -129,7 +124,7 @@ static void classify_run(struct classifier *classifier, struct fault *faults, si
 
 static struct error *classify(struct sink *sink, struct fault *faults, size_t count)
 {
-	struct classifier *classifier = classifier_of(sink);
+	struct classifier *classifier = CONTAINER_OF(sink, struct classifier, stage.sink);
 
 	for (size_t i = 0, length; i < count; i += length) {
 		length = fault_run_length(faults + i, count - i);
@@ -160,7 +155,7 @@ static void note_loss(struct classifier *classifier)
 
 static struct error *take_notice(struct sink *sink, const struct notice *notice)
 {
-	struct classifier *classifier = classifier_of(sink);
+	struct classifier *classifier = CONTAINER_OF(sink, struct classifier, stage.sink);
 	const struct trace *trace = classifier->trace;
 
 	page_set_notice(&classifier->pages, &trace->catalog, notice);
@@ -180,7 +175,7 @@ static struct error *take_notice(struct sink *sink, const struct notice *notice)
 
 static void destroy(struct sink *sink)
 {
-	struct classifier *classifier = classifier_of(sink);
+	struct classifier *classifier = CONTAINER_OF(sink, struct classifier, stage.sink);
 
 	process_table_free(&classifier->histories);
 	page_set_free(&classifier->pages);
@@ -189,12 +184,11 @@ static void destroy(struct sink *sink)
 
 struct sink *classifier_create(struct trace *trace, struct sink *next)
 {
-	struct classifier *classifier = NEW(struct classifier);
+	struct classifier *classifier = stage_create(
+		sizeof(*classifier),
+		(struct sink){ .faults = classify, .notice = take_notice, .destroy = destroy },
+		next);
 
-	stage_init(&classifier->stage, next);
-	classifier->stage.sink.faults = classify;
-	classifier->stage.sink.notice = take_notice;
-	classifier->stage.sink.destroy = destroy;
 	classifier->trace = trace;
 	classifier->histories = (struct process_table){ sizeof(struct history), release_history };
 	return &classifier->stage.sink;

@@ -49,7 +49,7 @@ static enum fault_kind kind_of_absent(const struct fault *fault, const struct ma
 	return fault->evidence & EVIDENCE_NO_FRAME ? KIND_ZERO : KIND_ANON;
 }
 
-/* A NUMA hint is on a page that the kernel counts as present, and the processor doesn't. */
+/* A NUMA hint is a page that the page table shows as present, but the processor finds absent. */
 static bool is_numa_hint(const struct trace *trace, const struct fault *fault)
 {
 	return trace->info.flags & TRACE_NUMA_BALANCING &&
@@ -82,15 +82,17 @@ static bool must_have_been_absent(const struct trace *trace, const struct fault 
 {
 	if (fault->type == FAULT_MAJOR)
 		return true;
-	/* Reads map a file's neighbouring pages too, so a write there may have found one. NUMA
-	 * balancing leaves read-only files alone. */
+	/*
+	 * Fault-around maps a file's neighbouring pages, so a write there may have found one
+	 * present. NUMA balancing leaves read-only files alone.
+	 */
 	if (mapping->type == REGION_FILE)
 		return fault->type == FAULT_MINOR &&
 		       (is_read_only(mapping) ||
 			(mapping->flags & MAPPING_VAGUE && mapping->flags & MAPPING_EXEC));
 	if (!past->untouched || trace->info.flags & TRACE_NUMA_BALANCING)
 		return false;
-	/* Where only beginnings were recorded, one that the mapping allows will have completed. */
+	/* With only entries recorded, assume that a fault which the mapping permits completed. */
 	return fault->type == FAULT_MINOR ||
 	       (!(trace->info.flags & TRACE_DURATIONS) && mapping->flags & MAPPING_WRITE &&
 		mapping->type != REGION_SHMEM);
@@ -110,7 +112,7 @@ static enum fault_kind kind_of(const struct trace *trace, const struct fault *fa
 				       must_have_been_absent(trace, fault, mapping, past)
 			       ? kind_of_absent(fault, mapping, past)
 			       : KIND_UNKNOWN;
-	/* With both and no balancing, another thread mapped the page as the fault began. */
+	/* Both bits with NUMA balancing off: another thread mapped the page as the fault began. */
 	if (presence == EVIDENCE_PRESENT ||
 	    (presence != EVIDENCE_ABSENT && trace->info.flags & TRACE_NUMA_BALANCING))
 		return kind_of_present(trace, fault, mapping);
@@ -138,7 +140,7 @@ static enum fault_access access_of(const struct trace *trace, const struct fault
 	case KIND_UNKNOWN:
 		return ACCESS_UNKNOWN;
 	case KIND_ANON:
-		/* A read would have got the zero page. The huge one can be switched off. */
+		/* A read would have got the zero page. The huge zero page can be switched off. */
 		if (fault->evidence & EVIDENCE_OWN_FRAME && !(fault->evidence & EVIDENCE_PRESENT) &&
 		    UINT64_C(1) << (fault->page_shift & 63) == trace_page_size(trace))
 			return ACCESS_WRITE;

@@ -9,7 +9,6 @@ struct released_range {
 	uint32_t release;
 };
 
-/* All zeros is empty. */
 struct releases {
 	VECTOR(struct released_range) ranges; /* In order, and apart. */
 	struct released_range recent;

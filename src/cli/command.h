@@ -1,22 +1,23 @@
-/* A command picks a source and a sink. Each is defined in cmd_NAME.c, and listed in commands.def.
- */
+/* A command picks a source and a sink. Each is in cmd/NAME/, and listed in commands.def. */
 #pragma once
 
 #include "cli/options.h"
+#include "pipeline/pipeline.h"
 
 struct command {
 	const char *name;
 	const char *summary;
 	const char *usage; /* What follows "pgflt NAME ". */
 	const char *examples; /* Lines, each ending in a newline. */
-	unsigned option_groups; /* enum option_group */
-	bool operands_are_files; /* So flags may follow them. Otherwise they are a command to
-				    launch. */
+	unsigned without; /* enum option_group: the common options that it doesn't take. */
+	bool operands_are_files; /* So flags may follow them. Otherwise they are a command. */
 	const struct flag *flags; /* Its own, which hide common ones of the same name. */
 	/* Its settings start as zeros. Their first member must be a `struct options`. */
 	size_t settings_size;
 	struct error *(*apply)(void *settings, int id, const char *value);
-	struct error *(*run)(void *settings, int *exit_status);
+	/* The pipeline starts closed, and is closed afterwards. pgflt exits with its `exit_status`.
+	 */
+	struct error *(*run)(void *settings, struct pipeline *pipeline);
 };
 
 #define COMMAND(name) extern const struct command name##_command;
@@ -31,3 +32,8 @@ extern const struct command *const commands[];
 /* Writes its own group of flags and the common ones that it takes. Gives how many. */
 size_t command_groups(const struct command *command, void *settings,
 		      struct flag_group groups[MAX_COMMAND_GROUPS]);
+
+void help_overview(struct buffer *out);
+void help_command(struct buffer *out, const struct command *command);
+/* Every command, flag and field as JSON, for the man pages, the reference and the completions. */
+void help_json(struct buffer *out);

@@ -132,7 +132,7 @@ struct error *flags_parse(const struct flag_group *groups, size_t count, char **
 			continue;
 		}
 
-		/* Looked up again as typed, so that a later option can't break an abbreviation. */
+		/* The name as typed. Abbreviations are refused: a new option may break one. */
 		AUTO_FREE char *name =
 			word[1] == '-' ? string_format("%.*s", (int)strcspn(word, "="), word)
 				       : string_format("-%c", failed ? optopt : letter);

@@ -1,7 +1,7 @@
 #include "base/file.h"
 #include "base/memory_cap.h"
 #include "base/text.h"
-#include "cli/help.h"
+#include "cli/command.h"
 #include "cli/messages.h"
 
 #include <fcntl.h>
@@ -24,14 +24,12 @@ static _Noreturn void out_of_memory(size_t wanted)
 static void prepare_process(void)
 {
 	memory_on_exhaustion(out_of_memory);
-	/* A closed standard descriptor must not be reused for a file, yet stays closed for a
-	 * launched command. */
+	/* Keep a closed standard descriptor from being reused. It stays closed for a command. */
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0)
 			open("/dev/null", O_RDWR | O_CLOEXEC);
 #ifdef M_TRIM_THRESHOLD
-	/* Otherwise each chunk copied from a ring is given back to the kernel and faulted in again.
-	 */
+	/* Otherwise malloc gives each copied ring back to the kernel, and faults it in again. */
 	mallopt(M_MMAP_THRESHOLD, 8 << 20);
 	mallopt(M_TRIM_THRESHOLD, 16 << 20);
 #endif
@@ -43,6 +41,7 @@ static struct error *run_command(const struct command *command, char **words,
 	AUTO_FREE void *settings = memory_zeroed(1, command->settings_size);
 	struct options *options = settings;
 	struct flag_group groups[MAX_COMMAND_GROUPS];
+	struct pipeline pipeline = { 0 };
 	size_t count = command_groups(command, settings, groups);
 
 	options_init(options);
@@ -54,7 +53,9 @@ static struct error *run_command(const struct command *command, char **words,
 	if (!error && options->help)
 		help_command(text, command);
 	else if (!error)
-		error = command->run(settings, status);
+		error = command->run(settings, &pipeline);
+	*status = pipeline.exit_status;
+	pipeline_close(&pipeline);
 	options_free(options);
 	return error;
 }

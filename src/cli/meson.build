@@ -1,9 +1,1 @@
-sources += files(
-  'command.c',
-  'count_options.c',
-  'flags.c',
-  'help.c',
-  'messages.c',
-  'options.c',
-  'progress.c',
-)
+sources += files('flags.c', 'help.c', 'messages.c', 'options.c', 'progress.c')

@@ -1,8 +1,10 @@
 #include "cli/options.h"
 
 #include "cli/messages.h"
-#include "linux/cpus.h"
 #include "linux/perf_record.h"
+
+#define SHORTEST_INTERVAL_NS (50 * NS_PER_MS)
+#define LONGEST_INTERVAL_NS (86400 * NS_PER_S)
 
 enum { MIN_STACK_BYTES = 8, MAX_STACK_BYTES = 1 << 16, MAX_RING_PAGES = 1 << 18 };
 
@@ -143,7 +145,7 @@ struct error *options_add_filter(struct options *options, const char *text)
 
 	options->filter_text =
 		before ? string_format("(%s) && (%s)", before, text) : string_copy(text);
-	/* Alone first, so that an error's column is one in what was typed. */
+	/* Parsed alone first, so that an error's column refers to what was typed. */
 	TRY(filter_parse(text, &filter));
 	filter_destroy(filter);
 	TRY(filter_parse(options->filter_text, &filter));
@@ -250,7 +252,7 @@ static struct error *apply(void *settings, int id, const char *value)
 	return NULL;
 }
 
-size_t options_groups(struct options *options, unsigned wanted, struct flag_group *groups)
+size_t options_groups(struct options *options, unsigned without, struct flag_group *groups)
 {
 	/* In the order of enum option_group. */
 	const struct flag_group all[MAX_OPTION_GROUPS] = {
@@ -264,7 +266,7 @@ size_t options_groups(struct options *options, unsigned wanted, struct flag_grou
 	size_t count = 0;
 
 	for (size_t i = 0; i < MAX_OPTION_GROUPS; i++)
-		if ((wanted | ~(unsigned)OPTIONS_ALL) & 1U << i)
+		if (!(without & 1U << i))
 			groups[count++] = all[i];
 	return count;
 }
@@ -301,4 +303,26 @@ struct error *options_format(const struct options *options, const char *choices,
 	return options->format
 		       ? error_context(flags_choose(options->format, choices, index), "--format")
 		       : NULL;
+}
+
+struct error *options_settle_counts(struct options *options, struct counts_sink *counts_sink)
+{
+	if (!options->operands[0] && !options->input && options->target.kind == TARGET_COMMAND)
+		options->target.kind = TARGET_MACHINE;
+	TRY(options_settle_input(options, NULL));
+	options->counts = counts_sink;
+	options->fields.shown = FIELD_BIT(CGROUP);
+	if (options->is_live && !options->selection.filter && !options->selection.max_events) {
+		options->capture.counts_sink = counts_sink;
+		options->fields.named &= ~FIELD_BIT(STACK);
+	}
+	return NULL;
+}
+
+struct error *options_parse_interval(const char *text, uint64_t *interval_ns)
+{
+	TRY(parse_time(text, NS_PER_S, interval_ns));
+	if (*interval_ns < SHORTEST_INTERVAL_NS || *interval_ns > LONGEST_INTERVAL_NS)
+		return error_new("the interval must be between 50ms and a day");
+	return NULL;
 }

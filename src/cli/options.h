@@ -17,8 +17,8 @@ enum { MAX_OPTION_GROUPS = 6 };
 
 void options_init(struct options *options);
 void options_free(struct options *options);
-/* Writes the groups in `wanted`, and the one that every command has. Gives how many. */
-size_t options_groups(struct options *options, unsigned wanted, struct flag_group *groups);
+/* Writes all the groups but those in `without`. Gives how many. */
+size_t options_groups(struct options *options, unsigned without, struct flag_group *groups);
 /* Adds a condition that faults must also meet. */
 MUST_CHECK struct error *options_add_filter(struct options *options, const char *text);
 /* Takes the operands as a command to launch, and checks that there is exactly one input. */
@@ -26,3 +26,9 @@ MUST_CHECK struct error *options_settle_input(struct options *options, const cha
 /* The index of --format among `choices`, joined by '|', of which the first is the default. */
 MUST_CHECK struct error *options_format(const struct options *options, const char *choices,
 					int *index);
+
+/* For top and metrics, which watch the whole machine by default, and run on counts. */
+MUST_CHECK struct error *options_settle_counts(struct options *options,
+					       struct counts_sink *counts_sink);
+/* The time between two of their outputs. A bare number is in seconds. */
+MUST_CHECK struct error *options_parse_interval(const char *text, uint64_t *interval_ns);

@@ -5,10 +5,7 @@
 
 static const uint64_t LARGEST_MMAP_THRESHOLD = 32 * MIB;
 
-/*
- * A thread's arena is made of heaps of 64 MiB. Whatever the settings, glibc unmaps each further one
- * as it empties, and any chunk too large for one.
- */
+/* A thread's arena is made of 64 MiB heaps, and no tunable stops glibc unmapping the extra ones. */
 static bool outgrows_arena(const struct churn_case *found)
 {
 	return found->in_threads && found->bytes > LARGEST_MMAP_THRESHOLD;

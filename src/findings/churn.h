@@ -1,5 +1,4 @@
-/* Watches anonymous pages that are given back and faulted in again, and finds who gives them back.
- */
+/* Watches anonymous pages that are given back and faulted in again, and who gives them back. */
 #pragma once
 
 #include "findings/detector.h"

@@ -15,7 +15,7 @@ static void fix_by_prefetching(const struct findings *findings, const struct tra
 		buffer_format(&fix, "pgflt record --every-page -o start.pgflt -- %s\n", command);
 	buffer_text(&fix, "pgflt prefetch -i ");
 	text_shell(&fix, can_reread ? input : "start.pgflt");
-	/* A saved trace of a process that was already running is of use without its command. */
+	/* prefetch can use an attached process's trace, with no command after it. */
 	if (!can_reread || (info->flags & TRACE_FROM_EXEC && info->command))
 		buffer_format(&fix, " -- %s", command);
 	finding->fix = buffer_string(&fix);

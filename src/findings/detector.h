@@ -36,8 +36,7 @@ const char *findings_input(const struct findings *findings);
 bool findings_is_notable(const struct findings *findings, struct cost cost);
 /* As a percentage of every fault that was watched. */
 double findings_percent(const struct findings *findings, struct cost cost);
-/* A new finding of the row that is being concluded, for the caller to fill in. It is valid until
- * the next. */
+/* Adds a finding of the type being concluded, to fill in. It is valid until the next. */
 struct finding *findings_add(struct findings *findings, struct cost cost, const char *title);
 /* The traced command, or a word to be replaced by it where none was launched. */
 const char *findings_command(const struct findings *findings);

@@ -60,7 +60,7 @@ static inline const struct fault_sum *fault_sums_next(const struct fault_sums *s
 	for (const struct fault_sum *(item) = fault_sums_next(site_sums, NULL); (item); \
 	     (item) = fault_sums_next(site_sums, item))
 
-/* Amounts by name. All zeros is empty. */
+/* Amounts by name. */
 struct shares {
 	struct strings names;
 	struct map amounts;

@@ -81,7 +81,7 @@ bool findings_is_malloc(const struct findings *findings, site_id id, bool if_uns
 		return false;
 	if (function)
 		return strstr(function, "alloc") || strstr(function, "_heap");
-	/* Most systems lack the names of malloc's inner functions, but those lie together. */
+	/* glibc is usually stripped, but malloc's functions lie within 48 KiB of each other. */
 	return known ? site->offset - known + malloc_code_bytes < 2 * malloc_code_bytes : if_unsure;
 }
 

@@ -163,8 +163,7 @@ static void advise(struct findings *findings, struct finding *finding, const str
 			      "larger ones:",
 			      "glibc.malloc.top_pad=67108864");
 	} else if (!always && sum->from_malloc > half) {
-		/* A thread's arena needs the larger steps too, which hugetlb gives only the heap.
-		 */
+		/* glibc.malloc.hugetlb enlarges only the main heap's steps, not an arena's. */
 		advise_malloc(findings, finding, ask,
 			      sum->in_arenas * 10 > sum->blocks
 				      ? "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864"

@@ -1,5 +1,4 @@
-/* read-then-write: a new page is read, which maps the zero page, and then faults again when
- * written. */
+/* read-then-write: a read maps the zero page, so the first write faults again. */
 #include "findings/copies.h"
 
 /* 1 MiB of small pages. Fewer are common in any start-up. */

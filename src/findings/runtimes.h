@@ -38,8 +38,7 @@ struct release_origin {
 };
 
 struct release_origin release_origin_of(struct trace *trace, uint32_t release);
-/* Whether glibc's malloc could be writing a chunk's header here, or that of a chunk which has a
- * mapping of its own. */
+/* Whether glibc's malloc could be writing a chunk's header here, or an mmapped chunk's. */
 static inline bool malloc_header_address(uint64_t address)
 {
 	/* The size is the word before the memory, which is aligned to two words or more. */

@@ -1,5 +1,4 @@
-/* Watches the faults that waited for a disk or for swap, and whether their page had done so before.
- */
+/* Watches faults that waited for a disk or swap, and whether their page had done so before. */
 #pragma once
 
 #include "findings/detector.h"

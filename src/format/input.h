@@ -1,7 +1,6 @@
 /* A saved input, read from its start onwards, whether it is a file or a pipe. */
 #pragma once
 
-#include "base/buffer.h"
 #include "trace/trace.h"
 
 #include <stdbool.h>
@@ -37,3 +36,8 @@ MUST_CHECK struct error *input_read(struct input *input, void *bytes, size_t siz
 MUST_CHECK struct error *input_check_spared(const struct input *input, const char *path);
 /* Fails if `packed` bytes of the file at `path` have unpacked to more than any real trace does. */
 MUST_CHECK struct error *input_check_unpacked(const char *path, uint64_t packed, uint64_t unpacked);
+
+/* These two tell the formats apart by their content. */
+bool input_is_recognised(const struct input *input);
+MUST_CHECK struct error *input_open_source(struct input *input, struct trace *trace,
+					   struct source **source);

@@ -3,7 +3,6 @@
 
 #include "base/map.h"
 
-/* All zeros is empty. */
 struct cgroup_names {
 	struct map paths;
 };

@@ -3,8 +3,6 @@
 #include "base/file.h"
 #include "base/reader.h"
 
-#include <sched.h>
-
 enum { MAX_CPUS = 16384 };
 
 static bool parse_list(const char *list, id_list *cpus)

@@ -8,8 +8,5 @@
 MUST_CHECK struct error *cpus_online(id_list *cpus);
 /* Those in `list`, such as "0,2-3", each of which must be online. */
 MUST_CHECK struct error *cpus_chosen(const char *list, id_list *cpus);
-/*
- * Warns of the CPUs that have come or gone since the events were opened on `traced`. With
- * `others_wanted`, that was meant to be all of them.
- */
+/* Warns of CPUs that have gone offline since, and with `others_wanted` of those that came on. */
 void cpus_warn_of_changes(const id_list *traced, bool others_wanted, struct gaps *gaps);

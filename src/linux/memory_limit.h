@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 /*
- * The file that holds the innermost limit which the process's cgroups have run into, and that
- * limit; or NULL. `cgroup` is used if the process has gone, and may be NULL. The caller frees it.
+ * The file and value of the innermost memory limit that the process's cgroups have hit, or NULL.
+ * `cgroup`, which may be NULL, is used if the process has gone. The caller frees the result.
  */
 char *memory_limit_reached(int32_t pid, const char *cgroup, uint64_t *bytes);

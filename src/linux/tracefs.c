@@ -31,7 +31,7 @@ static int mount_detached(void)
 #endif
 }
 
-/* Before that, a thread takes a mount namespace of its own, which ends with it. */
+/* Before that, mount it from a thread with a private mount namespace, which ends with it. */
 static void *mount_in_thread(void *result)
 {
 	int fd = -1;

@@ -82,7 +82,7 @@ static enum eviction evict(struct trace *trace, int fd, const struct map *mapped
 	return page_cache_evict(fd);
 }
 
-static void evict_files(struct cold_start *start, const program_files *paths)
+static void evict_files(struct cold_start *start, const path_list *paths)
 {
 	struct trace *trace = start->trace;
 	struct listing stayed[EVICTIONS] = { 0 }, unreadable = { 0 };
@@ -115,7 +115,7 @@ static void evict_files(struct cold_start *start, const program_files *paths)
 
 static struct error *make_cold(struct cold_start *start, const struct target *target)
 {
-	CLEANUP(program_files_free) program_files paths = { 0 };
+	CLEANUP(path_list_free) path_list paths = { 0 };
 
 	program_files_add(&paths, target->command[0]);
 	VECTOR_EACH(path, &target->also_evicted)
@@ -170,17 +170,18 @@ static void destroy(struct collector *collector)
 	free(start);
 }
 
-struct error *cold_start_add(struct session *session, const struct target *target, int32_t pid,
-			     struct trace *trace)
+struct error *cold_start_add(struct session *session)
 {
+	const struct tracee *tracee = session_events(session)->tracee;
+	struct trace *trace = session_events(session)->trace;
 	struct cold_start *start = NEW(struct cold_start);
 
 	start->collector = (struct collector){ .finish = finish, .destroy = destroy };
 	start->trace = trace;
 	session_add_collector(session, &start->collector);
-	if (target->every_page) {
-		TRY(every_page_start(pid, &start->every_page));
+	if (tracee->target->every_page) {
+		TRY(every_page_start(tracee->launch.pid, &start->every_page));
 		trace->info.flags |= TRACE_EVERY_PAGE;
 	}
-	return target->cold ? make_cold(start, target) : NULL;
+	return tracee->target->cold ? make_cold(start, tracee->target) : NULL;
 }

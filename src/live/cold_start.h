@@ -4,5 +4,4 @@
 #include "live/session/session.h"
 
 /* The command has been forked, and no thread has been started yet. */
-MUST_CHECK struct error *cold_start_add(struct session *session, const struct target *target,
-					int32_t pid, struct trace *trace);
+MUST_CHECK struct error *cold_start_add(struct session *session);

@@ -1,15 +1,69 @@
 #include "assemble/assembler.h"
-#include "live/overdue.h"
+#include "linux/procfs.h"
 #include "live/proc_probe.h"
 #include "live/sources.h"
+
+/* A fault that ends in a signal has no completion, so ask /proc about one this old. */
+#define OVERDUE_NS (40 * NS_PER_MS)
 
 struct fault_source {
 	struct source source;
 	struct session *session;
 	struct proc_probe probe;
 	struct assembler *assembler;
+	struct merger *merger;
 	uint64_t next_overdue_check_ns;
 };
+
+struct sighting {
+	struct run run;
+	struct assembler *assembler;
+	struct event event;
+};
+
+static struct error *deliver(struct run *run)
+{
+	struct sighting *sighting = CONTAINER_OF(run, struct sighting, run);
+
+	run->exhausted = true;
+	return assembler_push(sighting->assembler, &sighting->event);
+}
+
+static void free_sighting(struct run *run)
+{
+	free(CONTAINER_OF(run, struct sighting, run));
+}
+
+/* In /proc/TID/syscall, a thread asleep in a fault shows -1, and one in a syscall its number. */
+static bool sleeps_in_syscall(const struct task *task)
+{
+	AUTO_BUFFER text = { 0 };
+
+	return proc_read(task->pid, task->tid, "syscall", &text) && text.size &&
+	       text.bytes[0] >= '0' && text.bytes[0] <= '9';
+}
+
+static void look_up_overdue(void *context, const struct task *task, const struct fault *fault)
+{
+	const struct fault_source *faults = context;
+
+	if (fault->mode != MODE_USER || !sleeps_in_syscall(task))
+		return;
+
+	/* It goes through the merger, because the completion may be in a ring already. */
+	struct sighting *sighting = NEW(struct sighting);
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+	sighting->run =
+		(struct run){ .time_ns = now_ns, .deliver = deliver, .destroy = free_sighting };
+	sighting->assembler = faults->assembler;
+	sighting->event = (struct event){ .type = EVENT_FAULT_LEFT,
+					  .pid = task->pid,
+					  .tid = task->tid,
+					  .time_ns = now_ns,
+					  .fault_began_ns = fault->time_ns };
+	merger_add(faults->merger, &sighting->run);
+}
 
 static struct error *observe(void *assembler, const struct event *event)
 {
@@ -33,7 +87,9 @@ static struct error *advance(void *context, struct merger *merger, uint64_t wate
 	struct fault_source *faults = context;
 
 	if (merger && watermark_ns >= faults->next_overdue_check_ns) {
-		overdue_check(faults->assembler, merger, watermark_ns);
+		faults->merger = merger;
+		assembler_each_open(faults->assembler, watermark_ns - MIN(watermark_ns, OVERDUE_NS),
+				    look_up_overdue, faults);
 		faults->next_overdue_check_ns = watermark_ns + OVERDUE_NS;
 	}
 	return assembler_advance(faults->assembler, watermark_ns);

@@ -70,8 +70,7 @@ struct error *live_open(const struct target *target, const struct capture_option
 		return proc_counts_open(target, options->counts_sink, trace, &live->source);
 	TRY(session_open(target, trace, &live->session));
 	if (target->kind == TARGET_COMMAND)
-		TRY(cold_start_add(live->session, target,
-				   session_events(live->session)->tracee->launch.pid, trace));
+		TRY(cold_start_add(live->session));
 	if (options->counts_sink)
 		TRY(open_counts(live, options));
 	return live->source ? NULL : open_faults(live, options, names);

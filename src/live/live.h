@@ -1,11 +1,9 @@
-/* Opens a live target: a session, the collectors that the trace needs, and the source that runs it.
- */
+/* Opens a live target: a session, the collectors that the trace needs, and a source. */
 #pragma once
 
 #include "live/kernel_path/store.h"
 #include "symbol/names.h"
 
-/* All zeros is closed. */
 struct live {
 	struct source *source;
 	struct session *session; /* NULL where the counts come from /proc. */

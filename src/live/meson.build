@@ -3,7 +3,6 @@ sources += files(
   'counts_source.c',
   'fault_source.c',
   'live.c',
-  'overdue.c',
   'proc_counts.c',
   'proc_probe.c',
   'program_files.c',

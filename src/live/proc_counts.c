@@ -1,7 +1,6 @@
 #include "live/proc_counts.h"
 
 #include "linux/cgroups.h"
-#include "linux/cpus.h"
 #include "live/session/perf_open.h"
 #include "live/session/signals.h"
 
@@ -97,8 +96,8 @@ static void note(struct scan *scan, int32_t pid, int32_t id, const struct proc_s
 	if (!before || before->start_time != now.start_time)
 		before =
 			scan->is_first || now.start_time < source->newest_start_time ? &now : &none;
-	process.counts.minor = now.minor - MIN(now.minor, before->minor);
-	process.counts.major = now.major - MIN(now.major, before->major);
+	process.counts.by_type[FAULT_MINOR] = now.minor - MIN(now.minor, before->minor);
+	process.counts.by_type[FAULT_MAJOR] = now.major - MIN(now.major, before->major);
 	totals_add_counts(&source->trace->totals, &process.counts);
 	if (fault_counts_total(&process.counts))
 		source->counts_sink->add(source->counts_sink, &process);

@@ -1,6 +1,5 @@
 #include "live/program_files.h"
 
-#include "base/file.h"
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "symbol/elf/layout.h"
@@ -37,7 +36,7 @@ static char *find_program(const char *name)
 }
 
 /* Only the loader knows its own rules. Its lines end in "/path/libc.so.6 (0x7f…)". */
-static void add_libraries(program_files *paths, const char *loader, const char *program)
+static void add_libraries(path_list *paths, const char *loader, const char *program)
 {
 	AUTO_BUFFER listing = { 0 };
 
@@ -74,7 +73,7 @@ static char *interpreter_of(int fd)
 	return word ? find_program(word) : NULL;
 }
 
-void program_files_add(program_files *paths, const char *command)
+void program_files_add(path_list *paths, const char *command)
 {
 	char *program = find_program(command);
 
@@ -89,7 +88,7 @@ void program_files_add(program_files *paths, const char *command)
 	}
 }
 
-static struct error *add_tree(program_files *paths, const char *path, unsigned depth)
+static struct error *add_tree(path_list *paths, const char *path, unsigned depth)
 {
 	struct stat status;
 
@@ -117,14 +116,7 @@ static struct error *add_tree(program_files *paths, const char *path, unsigned d
 	return error;
 }
 
-struct error *program_files_add_tree(program_files *paths, const char *path)
+struct error *program_files_add_tree(path_list *paths, const char *path)
 {
 	return error_context(add_tree(paths, path, 0), "cannot evict %s", path);
-}
-
-void program_files_free(program_files *paths)
-{
-	VECTOR_EACH(path, paths)
-		free(*path);
-	VECTOR_FREE(paths);
 }

@@ -10,9 +10,5 @@ MUST_CHECK struct error *fault_source_start(struct source *source, struct sink *
 /* For collectors that add faults up themselves. The sink gets only ticks and losses. */
 struct source *counts_source_create(struct session *session);
 
-/*
- * A stage that asks /proc what a fault on anonymous memory may have waited for, since no event
- * says: swap, or a userfaultfd handler. It also finds the cgroup limit, if any, that a process runs
- * into.
- Make it before tracing begins. */
+/* The stage that asks /proc about swap, userfaultfd and cgroup limits. Make it before the start. */
 struct sink *wait_probe_create(struct session *session, struct sink *next);

@@ -32,11 +32,6 @@ struct wait_probe {
 	uint64_t majors;
 };
 
-static struct wait_probe *probe_of(struct sink *sink)
-{
-	return CONTAINER_OF(sink, struct wait_probe, stage.sink);
-}
-
 static uint64_t count_swap_ins(void)
 {
 	AUTO_BUFFER text = { 0 };
@@ -160,7 +155,7 @@ static void check_limit(struct wait_probe *probe, const struct fault *fault)
 
 static struct error *examine(struct sink *sink, struct fault *faults, size_t count)
 {
-	struct wait_probe *probe = probe_of(sink);
+	struct wait_probe *probe = CONTAINER_OF(sink, struct wait_probe, stage.sink);
 	const struct catalog *catalog = &probe->trace->catalog;
 
 	for (struct fault *fault = faults; fault < faults + count; fault++) {
@@ -182,7 +177,7 @@ static struct error *examine(struct sink *sink, struct fault *faults, size_t cou
 
 static struct error *take_notice(struct sink *sink, const struct notice *notice)
 {
-	struct wait_probe *probe = probe_of(sink);
+	struct wait_probe *probe = CONTAINER_OF(sink, struct wait_probe, stage.sink);
 	const struct catalog *catalog = &probe->trace->catalog;
 	const struct process_view *parent =
 		notice->type == NOTICE_FORK
@@ -205,18 +200,17 @@ static struct error *observe(void *probe, const struct event *event)
 
 static void destroy(struct sink *sink)
 {
-	process_table_free(&probe_of(sink)->processes);
+	process_table_free(&CONTAINER_OF(sink, struct wait_probe, stage.sink)->processes);
 	stage_destroy(sink);
 }
 
 struct sink *wait_probe_create(struct session *session, struct sink *next)
 {
-	struct wait_probe *probe = NEW(struct wait_probe);
+	struct wait_probe *probe = stage_create(
+		sizeof(*probe),
+		(struct sink){ .faults = examine, .notice = take_notice, .destroy = destroy },
+		next);
 
-	stage_init(&probe->stage, next);
-	probe->stage.sink.faults = examine;
-	probe->stage.sink.notice = take_notice;
-	probe->stage.sink.destroy = destroy;
 	probe->trace = session_events(session)->trace;
 	probe->processes =
 		(struct process_table){ sizeof(struct process_view), release_view, true };

@@ -1,1 +1,1 @@
-sources += files('formats.c', 'pipeline.c', 'process_counter.c', 'selector.c')
+sources += files('pipeline.c', 'process_counter.c', 'selector.c')

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "live/session/target.h"
-#include "pipeline/selector.h"
+#include "pipeline/stages.h"
 #include "symbol/names.h"
 
 struct options {

@@ -2,8 +2,6 @@
 
 #include "classify/classifier.h"
 #include "live/sources.h"
-#include "pipeline/formats.h"
-#include "pipeline/process_counter.h"
 #include "render/coverage.h"
 
 #include <signal.h>
@@ -62,7 +60,7 @@ struct error *pipeline_read_input(struct pipeline *pipeline)
 {
 	TRY(input_check_spared(pipeline->input, pipeline->options->output));
 	TRY(cap_memory(&pipeline->cap));
-	TRY(formats_open(pipeline->input, pipeline->trace, &pipeline->reader));
+	TRY(input_open_source(pipeline->input, pipeline->trace, &pipeline->reader));
 	describe_input(pipeline);
 	return NULL;
 }
@@ -81,8 +79,7 @@ struct error *pipeline_open(struct pipeline *pipeline, const struct options *opt
 		TRY(input_open(options->input, &pipeline->input));
 		TRY(pipeline_read_input(pipeline));
 	}
-	/* Only now, so that a launched command doesn't inherit them. Failed writes become errors.
-	 */
+	/* Failed writes become errors. Only now, or a launched command would inherit this. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	return NULL;
@@ -103,13 +100,6 @@ struct error *pipeline_open_output(struct pipeline *pipeline, bool for_programs)
 	return NULL;
 }
 
-static void remark_if_any(struct trace *trace, enum remark_level level, char *text)
-{
-	if (text)
-		remark(&trace->remarks, level, "%s", text);
-	free(text);
-}
-
 static void make_closing_remarks(const struct pipeline *pipeline)
 {
 	struct trace *trace = pipeline->trace;
@@ -118,12 +108,8 @@ static void make_closing_remarks(const struct pipeline *pipeline)
 	if (trace->needs.min_duration_ns && !(trace->info.flags & TRACE_DURATIONS))
 		remark(&trace->remarks, REMARK_WARNING,
 		       "this input has no durations, so no fault passed --duration");
-	if (pipeline->sink_explains_totals)
-		return;
-	remark_if_any(trace, REMARK_NOTE, coverage_of_sampling(trace));
-	remark_if_any(trace, REMARK_WARNING, coverage_of_every_page(trace));
-	remark_if_any(trace, REMARK_NOTE, coverage_of_untraced(trace));
-	remark_if_any(trace, REMARK_WARNING, coverage_of_losses(trace));
+	if (!pipeline->sink_explains_totals)
+		coverage_remark(trace, NULL);
 }
 
 /* The one place that says which stages a fault passes. They are made from the sink backwards. */
@@ -166,6 +152,7 @@ struct error *pipeline_run(struct pipeline *pipeline, struct sink *sink)
 		gaps_add(&pipeline->trace->gaps, GAP_LOST);
 	error = error ?: sink_finish(chain);
 	sink_destroy(chain);
+	pipeline->exit_status = pipeline->trace->exit_status;
 	error = error_first(error, stream_close(pipeline->output));
 	pipeline->output = NULL;
 	if (!error)

@@ -1,5 +1,4 @@
-/* Opens the input that the options name, and builds the chain from its source to a command's sink.
- */
+/* Opens the input that the options name, and builds the chain from its source to a sink. */
 #pragma once
 
 #include "base/memory_cap.h"
@@ -8,7 +7,6 @@
 #include "live/live.h"
 #include "pipeline/options.h"
 
-/* All zeros is closed. */
 struct pipeline {
 	const struct options *options;
 	struct trace *trace;
@@ -18,6 +16,7 @@ struct pipeline {
 	struct memory_cap cap;
 	struct sink *chain;
 	struct stream *output;
+	int exit_status; /* A launched command's, unless pgflt's command sets another. */
 	bool quiet;
 	bool sink_explains_totals; /* Its output covers losses, so no closing remark has to. */
 };
@@ -31,8 +30,7 @@ void pipeline_init(struct pipeline *pipeline, const struct options *options);
 MUST_CHECK struct error *pipeline_read_input(struct pipeline *pipeline);
 /* Opens -o; else standard output, or standard error when a launched command owns the former. */
 MUST_CHECK struct error *pipeline_open_output(struct pipeline *pipeline, bool for_programs);
-/* Runs the input through `sink` and destroys it, closes the output, and makes the closing remarks.
- */
+/* Runs the input through `sink` and destroys it. Then closes the output, and remarks on gaps. */
 MUST_CHECK struct error *pipeline_run(struct pipeline *pipeline, struct sink *sink);
 /* Instead of that, follows a running target's faults from another pipeline's ticks. */
 MUST_CHECK struct error *pipeline_start(struct pipeline *pipeline, struct sink *sink);

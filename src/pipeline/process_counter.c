@@ -1,4 +1,4 @@
-#include "pipeline/process_counter.h"
+#include "pipeline/stages.h"
 
 #include "trace/process_table.h"
 #include "trace/stage.h"
@@ -9,11 +9,6 @@ struct process_counter {
 	struct counts_sink *counts_sink;
 	struct process_table commands; /* The name of each process's first thread. */
 };
-
-static struct process_counter *counter_of(struct sink *sink)
-{
-	return CONTAINER_OF(sink, struct process_counter, stage.sink);
-}
 
 static string_id command_of(struct process_counter *counter, const struct task *task)
 {
@@ -42,7 +37,7 @@ static struct error *tick_until(struct process_counter *counter, uint64_t time_n
 
 static struct error *take_faults(struct sink *sink, struct fault *faults, size_t count)
 {
-	struct process_counter *counter = counter_of(sink);
+	struct process_counter *counter = CONTAINER_OF(sink, struct process_counter, stage.sink);
 	const struct trace *trace = counter->trace;
 
 	for (const struct fault *fault = faults; fault < faults + count; fault++) {
@@ -63,7 +58,7 @@ static struct error *take_faults(struct sink *sink, struct fault *faults, size_t
 
 static struct error *take_notice(struct sink *sink, const struct notice *notice)
 {
-	struct process_counter *counter = counter_of(sink);
+	struct process_counter *counter = CONTAINER_OF(sink, struct process_counter, stage.sink);
 	const struct task *task = catalog_task(&counter->trace->catalog, notice->task);
 
 	command_of(counter, task);
@@ -73,19 +68,18 @@ static struct error *take_notice(struct sink *sink, const struct notice *notice)
 
 static void destroy(struct sink *sink)
 {
-	process_table_free(&counter_of(sink)->commands);
+	process_table_free(&CONTAINER_OF(sink, struct process_counter, stage.sink)->commands);
 	stage_destroy(sink);
 }
 
 struct sink *process_counter_create(struct trace *trace, struct counts_sink *counts_sink,
 				    struct sink *next)
 {
-	struct process_counter *counter = NEW(struct process_counter);
+	struct process_counter *counter = stage_create(
+		sizeof(*counter),
+		(struct sink){ .faults = take_faults, .notice = take_notice, .destroy = destroy },
+		next);
 
-	stage_init(&counter->stage, next);
-	counter->stage.sink.faults = take_faults;
-	counter->stage.sink.notice = take_notice;
-	counter->stage.sink.destroy = destroy;
 	counter->trace = trace;
 	counter->counts_sink = counts_sink;
 	counter->commands = (struct process_table){ sizeof(string_id), .outlives_exec = true };

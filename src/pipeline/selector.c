@@ -1,4 +1,4 @@
-#include "pipeline/selector.h"
+#include "pipeline/stages.h"
 
 #include "linux/syscall_names.h"
 #include "symbol/names.h"
@@ -93,11 +93,10 @@ static struct error *select_notice(struct sink *sink, const struct notice *notic
 struct sink *selector_create(struct trace *trace, const struct selection *selection,
 			     struct sink *next)
 {
-	struct selector *selector = NEW(struct selector);
+	struct selector *selector = stage_create(
+		sizeof(*selector),
+		(struct sink){ .faults = select_faults, .notice = select_notice }, next);
 
-	stage_init(&selector->stage, next);
-	selector->stage.sink.faults = select_faults;
-	selector->stage.sink.notice = select_notice;
 	selector->trace = trace;
 	selector->selection = *selection;
 	selector->selection.until_ns = selection->until_ns ?: UINT64_MAX;

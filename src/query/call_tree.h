@@ -19,8 +19,7 @@ struct call_node {
 	uint32_t depth; /* 0 for a root. */
 	uint32_t flags; /* Up to the tree's maker. */
 	union {
-		struct { /* Of the faults whose stacks pass through it, and of those that end in it.
-			  */
+		struct { /* Of the stacks that pass through it, and that end in it. */
 			struct cost total[SIDES];
 			struct cost own[SIDES];
 		};

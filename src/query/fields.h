@@ -39,8 +39,7 @@ struct field {
 	bool (*get)(struct trace *trace, const struct fault *fault, uint64_t *value);
 	const char *const *words;
 	size_t word_count;
-	bool by_shape; /* It depends on the fault's shape alone, so it is the same throughout a run.
-			*/
+	bool by_shape; /* It depends on the fault's shape alone. */
 	uint32_t needs; /* What must be gathered if it is shown or named, */
 	uint32_t costly_needs; /* and what more if it is named. */
 };

@@ -33,8 +33,7 @@ field_set filter_fields(const struct filter *filter)
 
 static bool text_passes(const struct filter_node *node, const char *text)
 {
-	/* The test of equality lets "[heap]" match itself, though as a glob it is a set of letters.
-	 */
+	/* Equality lets "[heap]" match itself, though as a glob it is a set of letters. */
 	return text && (text_equal(text, node->text) ||
 			(node->op == FILTER_GLOB && fnmatch(node->text, text, 0) == 0));
 }

@@ -95,8 +95,7 @@ void flames_add(struct flames *flames, const struct stack_totals *totals, enum s
 		const struct stack_total *total = stack_totals_at(totals, id);
 		uint32_t leaf = leaf_of(&builder, total, stack_totals_has_stacks(totals));
 
-		cost_add(&flames_at(flames, leaf)->own[side],
-			 (struct cost){ total->faults, total->stall_ns });
+		cost_add(&flames_at(flames, leaf)->own[side], total->cost);
 		if (leaves)
 			leaves[id] = leaf;
 	}

@@ -1,7 +1,4 @@
-/*
- * Stacks merged by name, from the command down to the code that faulted. Names are text, not ids,
- * so one tree can hold two traces side by side.
- */
+/* Stacks merged by name, not by id, so that one tree can hold two traces side by side. */
 #pragma once
 
 #include "query/call_tree.h"

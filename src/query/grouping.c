@@ -64,8 +64,7 @@ static inline struct sums *row_of(struct grouping *grouping, const struct fault 
 		return sums_of(grouping, *id);
 	}
 
-	/* Shapes that share a slot only evict each other, so the hash needn't cover every member.
-	 */
+	/* A collision only evicts, so the hash needn't cover every member. */
 	uint64_t mixed = (fault->task | (uint64_t)fault->site << 32) * 31 +
 			 (fault->mapping | (uint64_t)fault->stack << 32) * 257 +
 			 (uint64_t)(uint32_t)fault->cpu * 8191 +

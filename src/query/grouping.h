@@ -76,8 +76,7 @@ struct group_rows {
 };
 
 /*
- * The first `top` rows, or all for 0: largest `order` first, then most faults, so that ranking by
- * stall suits an input without durations too. FIGURES orders by the fields' values instead. They
- * last until the next call, and more faults may be added meanwhile.
+ * The first `top` rows, or all for 0, by largest `order` and then most faults. FIGURES orders by
+ * the fields' values instead. They last until the next call.
  */
 struct group_rows grouping_rank(struct grouping *grouping, enum figure order, size_t top);

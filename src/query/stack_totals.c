@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "symbol/names.h"
 
-#define KEY_SIZE offsetof(struct stack_total, faults)
+#define KEY_SIZE offsetof(struct stack_total, cost)
 
 static struct error *add_faults(struct sink *sink, struct fault *faults, size_t count)
 {
@@ -39,8 +39,7 @@ uint32_t stack_totals_add(struct stack_totals *totals, const struct fault *fault
 
 	struct stack_total *total = table_at(&totals->table, totals->recent);
 
-	total->faults += fault->weight;
-	total->stall_ns += fault_stall_ns(fault);
+	cost_add(&total->cost, cost_of(fault));
 	totals->faults += fault->weight;
 	totals->without_stack += fault->stack ? 0 : fault->weight;
 	return totals->recent;

@@ -11,8 +11,7 @@ struct stack_total {
 	uint32_t kind;
 	uint32_t padding;
 
-	uint64_t faults;
-	uint64_t stall_ns;
+	struct cost cost;
 };
 
 struct stack_totals {

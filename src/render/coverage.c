@@ -56,7 +56,7 @@ char *coverage_of_untraced(const struct trace *trace)
 	return buffer_string(&text);
 }
 
-char *coverage_of_every_page(const struct trace *trace)
+static char *coverage_of_every_page(const struct trace *trace)
 {
 	return trace->info.flags & TRACE_EVERY_PAGE
 		       ? string_copy("fault-around was off (--every-page), so counts and times are "
@@ -73,6 +73,22 @@ char *coverage_of_sampling(const struct trace *trace)
 			"one fault in %u was kept, so counts are estimates, scaled by weight",
 			trace->info.period);
 	return string_copy("faults were sampled, so counts are estimates, scaled by weight");
+}
+
+static void remark_if_any(struct trace *trace, enum remark_level level, const char *input,
+			  char *text)
+{
+	if (text)
+		remark(&trace->remarks, level, "%s%s%s", input ?: "", input ? ": " : "", text);
+	free(text);
+}
+
+void coverage_remark(struct trace *trace, const char *input)
+{
+	remark_if_any(trace, REMARK_NOTE, input, coverage_of_sampling(trace));
+	remark_if_any(trace, REMARK_WARNING, input, input ? NULL : coverage_of_every_page(trace));
+	remark_if_any(trace, REMARK_NOTE, input, coverage_of_untraced(trace));
+	remark_if_any(trace, REMARK_WARNING, input, coverage_of_losses(trace));
 }
 
 static void add_sentence(struct buffer *out, char *text)

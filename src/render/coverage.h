@@ -3,13 +3,13 @@
 
 #include "trace/trace.h"
 
-/* Each gives NULL when there is nothing to say, else lines that the caller frees. */
+/* Each gives NULL when there is nothing notable to say, else lines that the caller frees. */
 char *coverage_of_losses(const struct trace *trace);
-/* A few faults always go untraced, so this speaks only of a notable share. */
 char *coverage_of_untraced(const struct trace *trace);
 char *coverage_of_sampling(const struct trace *trace);
-char *coverage_of_every_page(const struct trace *trace);
-/* All these as sentences, for the head of a report. Any untraced fault is mentioned. */
+/* Remarks on sampling, untraced faults and losses. `input` names one of several, or is NULL. */
+void coverage_remark(struct trace *trace, const char *input);
+/* The same as sentences, for the head of a report. Any untraced fault is mentioned. */
 char *coverage_in_prose(const struct trace *trace);
 /* "1,130 faults (1,056 minor, 64 major, 10 unfinished)" */
 char *coverage_counts(const struct trace *trace);

@@ -1,5 +1,4 @@
-/* Code and memory as the trace line spells them: object@symbol+offset, object+offset, or an
- * address. */
+/* Code and memory as a trace line spells them: object@symbol+offset, or less if unknown. */
 #pragma once
 
 #include "trace/trace.h"

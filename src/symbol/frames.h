@@ -3,10 +3,7 @@
 
 #include "symbol/names.h"
 
-/*
- * Innermost first, and never empty. All but the last were inlined; the last is the function that
- * names_code gives. Unless the trace needs source lines there is only that one, with no names.
- */
+/* Innermost first, and never empty. All but the last were inlined. Names need NEED_SOURCE_LINES. */
 static inline struct source_lines site_frames(struct trace *trace, site_id site)
 {
 	static const struct source_line unknown;

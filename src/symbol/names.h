@@ -1,7 +1,6 @@
 /* Names for code and memory, found lazily and once. What isn't certain is left as id 0. */
 #pragma once
 
-#include "base/buffer.h"
 #include "symbol/elf/layout.h"
 #include "symbol/symbol_table.h"
 #include "trace/trace.h"
@@ -16,8 +15,7 @@ struct names_options {
 
 struct saved_input {
 	uint64_t written_ns; /* When the file was last written, since 1970; or 0. */
-	bool holds_layouts; /* A recording, which has the layout of every file that it could read.
-			     */
+	bool holds_layouts; /* A recording: it has each readable file's layout. */
 };
 
 struct code_name {
@@ -62,20 +60,11 @@ void names_destroy(struct names *names);
 
 void names_describe_input(struct names *names, const struct saved_input *input);
 
-/*
- * Call this for each mapping, with the time at which it was made, or 0 for now. It gives `object`,
- * or a variant of it where the same inode has been given other contents.
- */
+/* Gives `object`, or a variant if its inode had other contents at `time_ns` (0 for now). */
 object_id names_settle_object(struct names *names, object_id object, uint64_t time_ns);
-/*
- * Call this each time that generated code runs. It gives `site`, or a new one at the same address
- * where that has been named, and the JIT has since put another function there.
- */
+/* Gives `site`, or a new one if the JIT has since put another function at that address. */
 site_id names_settle_generated(struct names *names, site_id site);
-/*
- * Copies what names need of a file, so that finding them won't bring it into the page cache. Stacks
- * and source lines need it `whole`.
- */
+/* Copies a file, so that naming won't bring it into the page cache. Stacks need it `whole`. */
 void names_copy_file(struct names *names, int fd, bool whole);
 /* Takes hold of the file that `pid` has just mapped as code, before it can be replaced. */
 void names_object_mapped(struct names *names, object_id object, int32_t pid,
@@ -85,10 +74,7 @@ void names_object_mapped(struct names *names, object_id object, int32_t pid,
 const struct layout *names_segments(struct names *names, object_id object);
 const struct layout *names_layout(struct names *names, object_id object);
 
-/*
- * A new descriptor for the object's verified file (a vDSO's too) or for its separate debug file, or
- * -1. Read it with pread or mmap alone, and close it soon: there may be thousands of objects.
- */
+/* A new descriptor for the verified file or its debug file, or -1. Use pread, and close it soon. */
 int names_open_file(struct names *names, object_id object);
 int names_open_debug_file(struct names *names, object_id object);
 
@@ -114,6 +100,5 @@ void names_add_kernel_range(struct names *names, uint64_t start, uint64_t size, 
 			    string_id function);
 /* A copy of kallsyms that came with the input. One that the options name comes first. */
 void names_add_kallsyms(struct names *names, const char *path);
-/* A new descriptor for vmlinux, or -1. `shift` is how far the kernel ran from where it was linked.
- */
+/* A new descriptor for vmlinux, or -1. `shift` is the kernel's KASLR offset. */
 int names_open_kernel_image(struct names *names, uint64_t *shift);

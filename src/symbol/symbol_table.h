@@ -21,7 +21,6 @@ struct symbol_entry {
 	uint32_t outer; /* 1 + the index of the nearest earlier entry that ends later, or 0. */
 };
 
-/* All zeros is empty. */
 struct symbol_table {
 	VECTOR(struct symbol_entry) entries;
 	size_t sorted; /* Entries from here on were added since the last sort. */

@@ -1,6 +1,6 @@
 /*
- * What faults refer to by id: threads, files, mappings, code addresses and stacks. Entries are only
- * added, equal ones share an id, pointers to them stay valid, and id 0 means "unknown".
+ * What faults refer to by id: threads, files, mappings, code addresses and stacks. Equal entries
+ * share an id, pointers to them stay valid, and id 0 means "unknown".
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* What a raw source observed, before pairing and placing. Pointers last only for the call. */
+/* What a raw source observed, before pairing and resolving. Pointers last only for the call. */
 #pragma once
 
 #include "trace/notice.h"

@@ -1,12 +1,12 @@
-/* One page fault, paired and placed. Plain data: it travels in batches and owns nothing. */
+/* One page fault, paired and resolved. Plain data: it travels in batches and owns nothing. */
 #pragma once
 
 #include "base/units.h"
 #include "trace/catalog.h"
+#include "trace/fault_counts.h"
 
 enum { NO_CPU = -1 };
 
-enum fault_type { FAULT_UNKNOWN, FAULT_MINOR, FAULT_MAJOR, FAULT_UNFINISHED, FAULT_TYPES };
 enum fault_mode { MODE_UNKNOWN, MODE_USER, MODE_KERNEL, MODES };
 enum fault_access { ACCESS_UNKNOWN, ACCESS_READ, ACCESS_WRITE, ACCESS_EXEC, ACCESSES };
 enum refault { REFAULT_UNKNOWN, REFAULT_NO, REFAULT_YES };
@@ -32,8 +32,7 @@ enum fault_kind {
 };
 
 /* What was observed. Where neither bit of a pair is set, the input doesn't say. */
-enum evidence { /* Recordings hold these values. Bits 6, 7 and 11 are taken: see evidence_upgrade.
-		 */
+enum evidence { /* Recordings hold these. Bits 6, 7 and 11 are taken. */
 		EVIDENCE_ABSENT = 1 << 0, /* No page was mapped when the fault began, */
 		EVIDENCE_PRESENT = 1 << 1, /* or one was. */
 		EVIDENCE_FRAME_CHANGED = 1
@@ -56,8 +55,7 @@ enum evidence { /* Recordings hold these values. Bits 6, 7 and 11 are taken: see
 #pragma GCC diagnostic push
 #pragma GCC diagnostic error "-Wpadded"
 
-/* What the classifier makes of the observations. Sources leave it zero, and no recording holds it.
- */
+/* What the classifier concludes. Sources leave it zero, and no recording holds it. */
 struct conclusions {
 	uint32_t release; /* For a refault, the trace's releaser that gave the page up, or 0. */
 	uint8_t kind; /* enum fault_kind */

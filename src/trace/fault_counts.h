@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+enum fault_type { FAULT_UNKNOWN, FAULT_MINOR, FAULT_MAJOR, FAULT_UNFINISHED, FAULT_TYPES };
 enum { STALL_BUCKETS = 9 };
 
 /* The longest stall in each bucket but the last, which has no bound. */
@@ -11,10 +12,7 @@ static const uint64_t stall_bounds_ns[STALL_BUCKETS - 1] = {
 };
 
 struct fault_counts {
-	uint64_t minor;
-	uint64_t major;
-	uint64_t unfinished;
-	uint64_t unknown;
+	uint64_t by_type[FAULT_TYPES];
 	uint64_t stall_ns;
 	uint64_t timed[STALL_BUCKETS]; /* The faults that stall_ns covers, by their duration. */
 };
@@ -32,10 +30,8 @@ static inline void fault_counts_time(struct fault_counts *counts, uint64_t durat
 
 static inline void fault_counts_add(struct fault_counts *sum, const struct fault_counts *part)
 {
-	sum->minor += part->minor;
-	sum->major += part->major;
-	sum->unfinished += part->unfinished;
-	sum->unknown += part->unknown;
+	for (unsigned i = 0; i < FAULT_TYPES; i++)
+		sum->by_type[i] += part->by_type[i];
 	sum->stall_ns += part->stall_ns;
 	for (unsigned i = 0; i < STALL_BUCKETS; i++)
 		sum->timed[i] += part->timed[i];
@@ -43,5 +39,6 @@ static inline void fault_counts_add(struct fault_counts *sum, const struct fault
 
 static inline uint64_t fault_counts_total(const struct fault_counts *counts)
 {
-	return counts->minor + counts->major + counts->unfinished + counts->unknown;
+	return counts->by_type[FAULT_UNKNOWN] + counts->by_type[FAULT_MINOR] +
+	       counts->by_type[FAULT_MAJOR] + counts->by_type[FAULT_UNFINISHED];
 }

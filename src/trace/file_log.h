@@ -1,4 +1,4 @@
-/* What was found out about a launched command's files when its trace ended. All zeros is empty. */
+/* What was found out about a launched command's files when its trace ended. */
 #pragma once
 
 #include "trace/catalog.h"

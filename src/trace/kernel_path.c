@@ -15,8 +15,10 @@ struct kernel_call *kernel_path_add(struct kernel_path *path, const struct kerne
 	return &path->calls.items[count];
 }
 
-static void free_path(struct kernel_path *path)
+static void free_path(void *pointer)
 {
+	struct kernel_path *path = pointer;
+
 	if (path)
 		VECTOR_FREE(&path->calls);
 	free(path);
@@ -44,9 +46,7 @@ const struct kernel_path *kernel_paths_find(const struct kernel_paths *paths, pa
 
 void kernel_paths_free(struct kernel_paths *paths)
 {
-	MAP_EACH(entry, &paths->by_id)
-		free_path(entry->pointer);
-	map_free(&paths->by_id);
+	map_free_pointers(&paths->by_id, free_path);
 }
 
 struct path_dropper {
@@ -68,10 +68,9 @@ static struct error *deliver_and_drop(struct sink *sink, struct fault *faults, s
 
 struct sink *kernel_paths_stage(struct kernel_paths *paths, struct sink *next)
 {
-	struct path_dropper *dropper = NEW(struct path_dropper);
+	struct path_dropper *dropper =
+		stage_create(sizeof(*dropper), (struct sink){ .faults = deliver_and_drop }, next);
 
-	stage_init(&dropper->stage, next);
-	dropper->stage.sink.faults = deliver_and_drop;
 	dropper->paths = paths;
 	return &dropper->stage.sink;
 }

@@ -1,7 +1,6 @@
 /*
- * The kernel functions that handled one fault. With NEED_PATHS, a source that knows them
- * adds them to the trace's `paths`, puts the number in the fault (or its event), sets `are_given`,
- * and names its method in `info.engine`. The pipeline drops each path once its fault is delivered.
+ * The kernel functions that handled each fault. With NEED_PATHS, a source adds them to the trace's
+ * `paths`, puts the number in the fault, and sets `are_given`.
  */
 #pragma once
 
@@ -28,13 +27,12 @@ struct kernel_call {
 	uint16_t flags; /* enum call_flags */
 };
 
-/* Each call comes before those that it made. All zeros is empty. */
+/* Each call comes before those that it made. */
 struct kernel_path {
 	VECTOR(struct kernel_call) calls;
 	bool is_cut; /* Calls are missing: records were lost, or it passed the limits above. */
 };
 
-/* All zeros is empty. */
 struct kernel_paths {
 	struct map by_id;
 	path_id latest;

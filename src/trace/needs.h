@@ -4,8 +4,7 @@
 #include "trace/fault.h"
 
 enum need {
-	/* The pipeline derives these from the fields that the sink asks for: see query/fields.def.
-	 */
+	/* The pipeline derives these from the sink's fields: see query/fields.def. */
 	NEED_CGROUP = 1 << 0,
 	NEED_MEMORY = 1 << 1, /* The address, and what is mapped there. */
 	NEED_KINDS = 1 << 2, /* Without this, the classifier doesn't run. */

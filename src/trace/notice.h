@@ -30,8 +30,7 @@ struct loss {
 };
 
 struct syscall {
-	uint64_t duration_ns; /* UNMEASURED if it wasn't seen to return, and then there is no
-				 result. */
+	uint64_t duration_ns; /* UNMEASURED, and no result, if it wasn't seen to return. */
 	uint64_t arguments[SYSCALL_ARGUMENTS];
 	int64_t result;
 	string_id name;

@@ -1,7 +1,4 @@
-/*
- * Which virtual pages of each address space have been seen. Memory follows the pages, at about a
- * byte each where they are dense, and an address space's share is freed when it ends.
- */
+/* The virtual pages seen in each running address space, at about a byte each where dense. */
 #pragma once
 
 #include "trace/process_table.h"
@@ -22,7 +19,6 @@ struct page_space {
 	size_t count;
 };
 
-/* All zeros is empty. */
 struct page_set {
 	struct process_table spaces;
 	uint32_t recent_image;

@@ -2,11 +2,9 @@
 
 struct fault_counts fault_counts_of(enum fault_type type, uint64_t duration_ns, uint64_t weight)
 {
-	struct fault_counts counts = { .minor = type == FAULT_MINOR ? weight : 0,
-				       .major = type == FAULT_MAJOR ? weight : 0,
-				       .unfinished = type == FAULT_UNFINISHED ? weight : 0,
-				       .unknown = type == FAULT_UNKNOWN ? weight : 0 };
+	struct fault_counts counts = { 0 };
 
+	counts.by_type[type] = weight;
 	if (duration_ns != UNMEASURED)
 		fault_counts_time(&counts, duration_ns, weight);
 	return counts;
@@ -23,10 +21,8 @@ uint64_t fault_counts_timed(const struct fault_counts *counts)
 
 void fault_counts_subtract(struct fault_counts *sum, const struct fault_counts *part)
 {
-	sum->minor -= part->minor;
-	sum->major -= part->major;
-	sum->unfinished -= part->unfinished;
-	sum->unknown -= part->unknown;
+	for (size_t i = 0; i < FAULT_TYPES; i++)
+		sum->by_type[i] -= part->by_type[i];
 	sum->stall_ns -= part->stall_ns;
 	for (size_t i = 0; i < STALL_BUCKETS; i++)
 		sum->timed[i] -= part->timed[i];

@@ -1,11 +1,7 @@
-/*
- * Faults added up by who caused them. A tally refers to no catalog, so whatever runs on tallies
- * alone can run for ever in the same memory.
- */
+/* Faults added up by process. They refer to no catalog, so memory stays flat for ever. */
 #pragma once
 
 #include "trace/fault.h"
-#include "trace/fault_counts.h"
 
 enum { COMMAND_SIZE = 16 };
 

@@ -1,7 +1,4 @@
-/*
- * What another tool's file says beyond its faults: the events that it recorded, and the parts of
- * recent records that only a dump shows. All zeros is an input that has neither.
- */
+/* What another tool's file says beyond its faults: its events, and details for `script`. */
 #pragma once
 
 #include "trace/event.h"
@@ -56,10 +53,7 @@ struct sample_log {
 };
 
 void sample_log_free(struct sample_log *log);
-/*
- * Room for a record's detail, and its number. It lasts for more records than a batch of faults
- * holds, so it is for records that wait for nothing else on their way to the sink.
- */
+/* Room for a record's detail, and its number. It is reused after a few batches of faults. */
 struct record_detail *sample_log_add(struct sample_log *log, uint32_t *number);
 
 /* NULL for number 0. */

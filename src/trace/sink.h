@@ -11,8 +11,7 @@ struct sink {
 	 */
 	struct error *(*faults)(struct sink *sink, struct fault *faults, size_t count);
 	struct error *(*notice)(struct sink *sink, const struct notice *notice);
-	/* A live source is about to wait, so show or save what is held. Comes often, even when
-	 * idle. */
+	/* A live source is about to wait, so show or save what is held. It comes often. */
 	struct error *(*tick)(struct sink *sink, uint64_t now_ns);
 	/* The input has ended and the totals are final. */
 	struct error *(*finish)(struct sink *sink);

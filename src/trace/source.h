@@ -4,10 +4,7 @@
 #include "trace/sink.h"
 
 struct source {
-	/*
-	 * Delivers until the input ends or the trace's `stop_requested` is set, then settles the
-	 * totals that only it knows. It does not finish the sink.
-	 */
+	/* Delivers until the input ends or is stopped, and settles the totals. */
 	struct error *(*run)(struct source *source, struct sink *sink);
 	void (*destroy)(struct source *source);
 };

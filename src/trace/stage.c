@@ -31,9 +31,13 @@ void stage_destroy(struct sink *sink)
 	free(sink);
 }
 
-void stage_init(struct stage *stage, struct sink *next)
+void *stage_create(size_t size, struct sink own, struct sink *next)
 {
-	*stage =
-		(struct stage){ { pass_faults, pass_notice, pass_tick, pass_finish, stage_destroy },
-				next };
+	struct stage *stage = memory_zeroed(1, size);
+
+	stage->sink = (struct sink){ own.faults ?: pass_faults, own.notice ?: pass_notice,
+				     own.tick ?: pass_tick, own.finish ?: pass_finish,
+				     own.destroy ?: stage_destroy };
+	stage->next = next;
+	return stage;
 }

@@ -8,8 +8,8 @@ struct stage {
 	struct sink *next; /* Owned. */
 };
 
-/* The stage must be the first member of memory from malloc. */
-void stage_init(struct stage *stage, struct sink *next);
+/* Makes `size` zeroed bytes that begin with a stage. It passes on what `own` leaves NULL. */
+void *stage_create(size_t size, struct sink own, struct sink *next);
 
 /* The default `destroy`: destroys `next`, and frees the stage. */
 void stage_destroy(struct sink *sink);

@@ -43,10 +43,8 @@ void trace_stop(struct trace *trace)
 
 void totals_add_counts(struct totals *totals, const struct fault_counts *counts)
 {
-	totals->by_type[FAULT_MINOR] += counts->minor;
-	totals->by_type[FAULT_MAJOR] += counts->major;
-	totals->by_type[FAULT_UNFINISHED] += counts->unfinished;
-	totals->by_type[FAULT_UNKNOWN] += counts->unknown;
+	for (size_t type = 0; type < FAULT_TYPES; type++)
+		totals->by_type[type] += counts->by_type[type];
 	totals->stall_ns += counts->stall_ns;
 	totals->timed += fault_counts_timed(counts);
 }

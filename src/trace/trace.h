@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "trace/fault_counts.h"
 #include "trace/file_log.h"
 #include "trace/gaps.h"
 #include "trace/kernel_path.h"

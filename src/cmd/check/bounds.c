@@ -97,7 +97,7 @@ static bool judges_everything(const struct bounds_sink *checker)
 	return !options->scope.thread && !options->scope.after_ns && !is_excerpt;
 }
 
-/* The whole trace's count bounds that of any part of it, and is exact for the whole. */
+/* The run's untraced faults are an upper bound for any part of it, and exact for all of it. */
 static void bound_by_totals(const struct bounds_sink *checker, struct interval hidden[COUNT_KINDS])
 {
 	const struct totals *totals = &checker->trace->totals;
@@ -145,7 +145,7 @@ static void settle_bounds(struct bounds_sink *checker)
 		bound_by_totals(checker, hidden);
 	if (!checker->reads_counters)
 		threads->suspects.count = 0;
-	/* No thread had more than all together, and a lone one had them all. */
+	/* Each thread's bound is capped by the total. With one thread, the two are equal. */
 	VECTOR_EACH(suspect, &threads->suspects) {
 		suspect->faults.high = MIN(suspect->faults.high, hidden[COUNT_ALL].high);
 		suspect->faults.low = MIN(suspect->faults.low, suspect->faults.high);
@@ -157,7 +157,7 @@ static void settle_bounds(struct bounds_sink *checker)
 
 	uint64_t unmeasured_ns = hidden[COUNT_ALL].high ? threads->suspect_ns : threads->untimed_ns;
 
-	/* Threads that nothing has shown may have stalled too, and for any time. */
+	/* A thread that raised no event isn't known at all, so its stall has no upper bound. */
 	if ((usage->unbounded && !checker->reads_counters) ||
 	    trace_lacks(checker->trace, GAP_NO_TIMES))
 		unmeasured_ns = UNMEASURED;
@@ -271,7 +271,7 @@ struct sink *bounds_sink_create(struct trace *trace, const struct bounds_options
 {
 	struct bounds_sink *checker = NEW(struct bounds_sink);
 	const struct target *target = options->target;
-	/* With wider targets, a thread that raises no event may never come to notice. */
+	/* With -a, -u, -G or -C, a thread that raises no event is never discovered. */
 	bool knows_every_thread = !target->cpus && (target->kind == TARGET_COMMAND ||
 						    target->kind == TARGET_PROCESSES ||
 						    target->kind == TARGET_THREADS);

@@ -1,8 +1,8 @@
-/* The sink that works out what a run spent: at least, at most, and what casts doubt on either. */
+/* The sink that bounds a run's faults and stall from below and above, and lists its doubts. */
 #pragma once
 
 #include "cmd/check/budget.h"
-#include "pipeline/selector.h"
+#include "pipeline/stages.h"
 
 struct bounds_options {
 	struct scope scope;

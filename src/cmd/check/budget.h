@@ -18,7 +18,7 @@ struct budget {
 void budget_limit(struct budget *budget, enum budget_item item, uint64_t limit);
 /* Adds those in a list such as "faults=100,stall=2ms". */
 MUST_CHECK struct error *budget_parse(struct budget *budget, const char *list);
-/* A time that must have a unit, unless it is 0: a gate shouldn't rest on a guess at one. */
+/* A time that must have a unit, unless it is 0, since guessing one could pass a bad run. */
 MUST_CHECK struct error *budget_parse_time(const char *text, uint64_t *ns);
 
 /* Judged faults that share their code, their stack, and whether they were major. */
@@ -27,7 +27,7 @@ struct offender {
 	uint64_t spent[BUDGET_ITEMS];
 };
 
-/* What a run spent. All zeros is empty. */
+/* What a run spent. */
 struct usage {
 	uint64_t traced[BUDGET_ITEMS];
 	struct interval bounds[BUDGET_ITEMS]; /* With what wasn't traced, or wasn't timed. */

@@ -3,7 +3,6 @@
 #include "cmd/check/bounds.h"
 #include "cmd/check/filter_doubt.h"
 #include "cmd/check/verdict.h"
-#include "pipeline/pipeline.h"
 
 #include <errno.h>
 
@@ -80,7 +79,7 @@ static struct error *measure(struct pipeline *pipeline, const struct scope *scop
 	return pipeline_run(pipeline, bounds_sink_create(pipeline->trace, &bounds, usage));
 }
 
-/* Limits come from what the baseline is known to have spent, so that they are never too lax. */
+/* Limits come from the baseline's lower bounds, so that they are never too lax. */
 static struct error *limit_by_baseline(struct settings *settings, struct usage *usage,
 				       char **sentence)
 {
@@ -93,7 +92,7 @@ static struct error *limit_by_baseline(struct settings *settings, struct usage *
 	options.input = settings->baseline;
 	options.is_live = false;
 	options.quiet = true;
-	/* A live run is cut to these times, and the baseline is taken to have been as well. */
+	/* -D and --for cut the live run. The baseline is assumed to have been cut when recorded. */
 	if (settings->options.is_live)
 		options.target = (struct target){ 0 };
 	TRY(pipeline_open(&pipeline, &options));
@@ -127,11 +126,10 @@ static struct error *check_usage(struct settings *settings)
 	return options_settle_input(&settings->options, NULL);
 }
 
-static struct error *run(void *context, int *exit_status)
+static struct error *run(void *context, struct pipeline *pipeline)
 {
 	struct settings *settings = context;
 	struct options *options = &settings->options;
-	AUTO_PIPELINE pipeline = { 0 };
 	AUTO_USAGE usage = { 0 };
 	AUTO_FREE char *baseline = NULL;
 	int format;
@@ -139,28 +137,28 @@ static struct error *run(void *context, int *exit_status)
 	TRY(check_usage(settings));
 	TRY(options_format(options, "text|json", &format));
 	options->selection.doubt = filter_doubt;
-	/* Offenders are shown whole, but following every page's history is too dear for a gate. */
+	/* Offenders are shown whole, but tracking refaults would slow the run that is judged. */
 	options->fields.shown = ALL_FIELDS & ~(FIELD_BIT(REFAULT) | FIELD_BIT(RELEASED_BY) |
 					       FIELD_BIT(RELEASED_IN));
 	options->fields.named |= options->capture.light ? 0 : FIELD_BIT(STACK);
 	/* First, so that the command is forked before anything is changed that it would inherit. */
-	TRY(pipeline_open(&pipeline, options));
+	TRY(pipeline_open(pipeline, options));
 	if (settings->baseline)
 		TRY(limit_by_baseline(settings, &usage, &baseline));
-	TRY(pipeline_open_output(&pipeline, format == FORMAT_JSON));
+	TRY(pipeline_open_output(pipeline, format == FORMAT_JSON));
 
 	/* The verdict is written after the run, which would close the stream. */
-	struct stream *out = pipeline.output;
+	struct stream *out = pipeline->output;
 
-	pipeline.output = NULL;
+	pipeline->output = NULL;
 
-	struct error *error = measure(&pipeline, &settings->scope, &usage);
-	struct check_report report = { pipeline.trace, &settings->scope, &settings->budget,
-				       &usage,	       baseline,	 options->full_paths };
+	struct error *error = measure(pipeline, &settings->scope, &usage);
+	struct check_report report = { pipeline->trace, &settings->scope, &settings->budget,
+				       &usage,		baseline,	  options->full_paths };
 
 	if (!error) {
 		(format == FORMAT_JSON ? verdict_json : verdict_text)(out, &report);
-		*exit_status = (int)budget_judge(&settings->budget, &usage);
+		pipeline->exit_status = (int)budget_judge(&settings->budget, &usage);
 	} else if (error->exit_status) {
 		error->exit_status = VERDICT_UNSURE;
 	}
@@ -169,7 +167,7 @@ static struct error *run(void *context, int *exit_status)
 
 	/* A reader that has gone away must not turn the verdict into success. */
 	if (unwritten && unwritten->errnum == EPIPE)
-		unwritten->exit_status = *exit_status;
+		unwritten->exit_status = pipeline->exit_status;
 	return error_first(error, unwritten);
 }
 
@@ -181,7 +179,6 @@ const struct command check_command = {
 	.examples = "  pgflt check --max faults=0 --thread rt-loop --after 50ms -- ./controller\n"
 		    "  pgflt check --max major=0,stall=20ms -p 4121 --for 1m\n"
 		    "  pgflt check --baseline v1.data --tolerance 5% -- ./server --self-test\n",
-	.option_groups = OPTIONS_ALL,
 	.flags = flags,
 	.settings_size = sizeof(struct settings),
 	.apply = apply,

@@ -1,7 +1,5 @@
 #include "cmd/check/counter_poller.h"
 
-#include "linux/cpus.h"
-
 #include <fnmatch.h>
 
 /* Far longer than the pipeline holds a fault back for the sake of order. */
@@ -141,8 +139,7 @@ struct counter_poller *counter_poller_create(struct trace *trace, const struct s
 	};
 	if (!reads_counters)
 		return poller;
-	/* A running thread's counter has a past, which a reading from before the start sets aside.
-	 */
+	/* An attached thread's counter isn't 0, so read it once before tracing begins. */
 	VECTOR_EACH(id, &target->ids)
 		if (proc_status_number(*id, "Tgid", &pid))
 			process_of(poller, (int32_t)pid);
@@ -150,7 +147,7 @@ struct counter_poller *counter_poller_create(struct trace *trace, const struct s
 	return poller;
 }
 
-/* No span starts before the trace does, and when that is may not be known yet. */
+/* A span can't start before the trace does. */
 static void open_span(struct counter_poller *poller, struct thread_entry *thread, uint64_t named_ns)
 {
 	uint64_t start_ns = poller->trace->info.start_ns;
@@ -181,7 +178,7 @@ static void take_name(struct counter_poller *poller, struct thread_entry *thread
 	thread->is_in_scope = matches;
 }
 
-/* Threads are described before the trace begins. Those in scope then get their spans now. */
+/* Attached threads are named before start_ns is known, so their spans are opened here. */
 static void begin(struct counter_poller *poller)
 {
 	if (poller->has_begun || (poller->target && !poller->trace->info.start_ns))
@@ -197,7 +194,7 @@ static struct thread_entry *find_thread(struct counter_poller *poller, task_id i
 	const struct task *task = catalog_task(&poller->trace->catalog, id);
 	struct thread_entry *thread = thread_in(poller, process_of(poller, task->pid), task->tid);
 
-	/* A thread that calls exec trades ids with the first, which has had to exit. */
+	/* An event after the tid's exit: another thread called exec, and took the leader's tid. */
 	if (thread->bounds.exit_ns && time_ns > thread->bounds.exit_ns) {
 		MAP_EACH(entry, &thread->process->threads)
 			((struct thread_entry *)entry->pointer)->bounds.is_confused = true;
@@ -229,7 +226,7 @@ static void on_fork(struct counter_poller *poller, const struct notice *notice)
 						: process_of(poller, task->pid);
 	struct thread_entry *thread = thread_in(poller, process, task->tid);
 
-	/* The id has been used again, and readings can't be told to be of one or the other. */
+	/* The tid has been reused, and readings of /proc could be of either thread. */
 	if (thread->task) {
 		thread->bounds.is_confused = true;
 		thread = add_thread(poller, process, task->tid);
@@ -280,7 +277,7 @@ bool counter_poller_fault(struct counter_poller *poller, const struct fault *fau
 		span->stall_ns += fault_stall_ns(fault);
 		span->has_untimed |= fault->duration_ns == UNMEASURED;
 	}
-	/* The whole trace means every fault, whatever is known of its thread. */
+	/* Without --thread or --after, every fault is judged, even one of an unknown thread. */
 	return span || (!poller->scope.thread && !poller->scope.after_ns);
 }
 
@@ -299,7 +296,7 @@ static void note_exited_thread(struct thread_entry *thread)
 {
 	struct thread_bounds *bounds = &thread->bounds;
 	struct exited_task *exited_task = &bounds->exited_task;
-	/* The first thread's counters stay its own for as long as its process lasts. */
+	/* The leader's counters stay readable in /proc until the whole process is reaped. */
 	bool stays = thread->tid == thread->process->pid;
 
 	exited_task->absent_until_ns = stays ? UINT64_MAX : MAX(bounds->exit_ns, thread->listed_ns);

@@ -1,5 +1,4 @@
-/* Follows which threads are judged when, and bounds their hidden faults by the kernel's counters.
- */
+/* Tracks which threads are judged when, and polls /proc to bound their untraced faults. */
 #pragma once
 
 #include "cmd/check/thread_bounds.h"

@@ -21,8 +21,8 @@ static bool read_thread(int32_t pid, int32_t tid, struct thread_counters *thread
 }
 
 /*
- * A process's count is that of its threads, living and gone. So if the living ones read the same
- * after it as before, the difference is exactly that of the others.
+ * A process's count includes its exited threads. If the live threads' counts are the same before
+ * and after reading it, the difference is exactly the exited threads'.
  */
 static bool subtract_living(int32_t pid, struct process_counters *counters)
 {

@@ -54,8 +54,8 @@ static void place(const struct exited_counts *exited, struct exited_task *exited
 }
 
 /*
- * Whether the sum can be taken to include it. One that may have strayed can be only if it is alone,
- * for then its absence shows as a sum that grew too little.
+ * A child that may have been reparented counts only if it alone exited between two readings,
+ * because then its absence shows as a sum that grew too little.
  */
 static bool is_accounted(const struct exited_task *exited_task,
 			 const struct exited_residual *residual)
@@ -111,7 +111,7 @@ struct exited_residual *exited_task_residual(const struct exited_task *thread)
 	const struct exited_task *exited_task = thread;
 	struct exited_counts *exited;
 
-	/* With no reading after it, what it left passed on with its process, and so on up. */
+	/* If the sum was never read after the exit, follow it up into the parent's sum. */
 	for (; (exited = exited_task->exited) && exited_task->after == exited->levels.count;
 	     exited_task = exited->owner)
 		if (!is_accounted(exited_task,
@@ -126,7 +126,7 @@ struct exited_residual *exited_task_residual(const struct exited_task *thread)
 
 	if (!is_accounted(exited_task, residual))
 		return NULL;
-	/* Less than is known to have gone in: its parent ignores SIGCHLD, or didn't wait. */
+	/* The sum grew by less than is known: the parent ignores SIGCHLD, or didn't wait. */
 	for (size_t kind = 0; kind < COUNT_KINDS; kind++)
 		if (__builtin_sub_overflow(total->of[kind], residual->known.of[kind],
 					   &residual->unknown.of[kind]))

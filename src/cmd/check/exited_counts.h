@@ -1,7 +1,7 @@
 /*
- * A thread's counters vanish with it, but the kernel adds them to its process's, and a process's to
- * those of the parent that waits for it. An estate is one such sum. Its growth across a departure,
- * less what the departed were known to have, bounds the faults that they took unseen at the last.
+ * An exited thread's fault counters are added to its process's, and a reaped process's to its
+ * parent's cminflt and cmajflt. This is one such sum. Its growth across an exit, less the faults
+ * known already, bounds the untraced faults that the task took after its last reading.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 struct exited_counts;
 
-/* A thread or a process, as a part of an estate. */
+/* A thread or a process whose counters went into such a sum. */
 struct exited_task {
 	struct exited_counts *exited; /* NULL if its counts went nowhere that can be read. */
 	uint64_t absent_until_ns; /* It joined the sum after this time, */
@@ -17,7 +17,7 @@ struct exited_task {
 	struct counts known; /* It had at least these. */
 	bool may_have_strayed; /* Its parent may have ended without waiting for it. */
 	/* Set by exited_counts_settle: */
-	size_t before; /* The levels of the estate that surround its arrival. */
+	size_t before; /* The readings of the sum just before and after that. */
 	size_t after;
 };
 
@@ -34,14 +34,14 @@ struct exited_counts {
 	bool began_empty; /* So that first level is a fact, and not merely a lower bound. */
 	VECTOR(struct exited_task *) tasks;
 	struct map residuals; /* What has been worked out, by the levels before and after. */
-	size_t open_level; /* The last level from before every legacy that no level follows. */
+	size_t open_level; /* The last reading before every exit that no reading follows. */
 };
 
-/* What some legacies may have had beyond what is known of them, all together. */
+/* The growth of the sum between two readings that known faults don't explain. */
 struct exited_residual {
 	struct counts known;
 	struct counts unknown;
-	size_t suspects; /* How many legacies may share in it. */
+	size_t suspects; /* How many exited tasks it may belong to. */
 	bool is_exact; /* `unknown` is all one thread's, and not merely a bound. */
 	bool is_charged; /* For the caller, who is to count it once. */
 };
@@ -50,7 +50,7 @@ void exited_counts_init(struct exited_counts *exited, struct exited_task *owner,
 void exited_counts_free(struct exited_counts *exited);
 void exited_counts_note(struct exited_counts *exited, const struct counter_reading *reading);
 void exited_counts_add(struct exited_counts *exited, struct exited_task *exited_task);
-/* Once its legacies are complete: adds the least that it can have held to its owner's `known`. */
+/* Call it after the last add. It adds the sum's lower bound to its owner's `known`. */
 void exited_counts_settle(struct exited_counts *exited);
-/* Once every estate is settled. NULL where nothing bounds it. */
+/* Call it once every sum is settled. NULL where nothing bounds the task's last faults. */
 struct exited_residual *exited_task_residual(const struct exited_task *exited_task);

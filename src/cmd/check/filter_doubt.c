@@ -18,7 +18,7 @@ struct filter_test {
 	const struct fault *fault;
 };
 
-/* The other words that may be true of it: the more exact ones, or those that a user would get. */
+/* The other kinds that the fault may really be, or may be called with other privileges. */
 static uint32_t other_kinds(const struct fault *fault)
 {
 	switch (fault->concluded.kind) {
@@ -68,14 +68,14 @@ static bool has_nameless_frame(const struct filter_test *test)
 	STACK_EACH(frame, &trace->catalog, test->fault->stack) {
 		struct code_name name = names_code(trace->names, frame->site);
 
-		/* A frame in no object is what a walk by frame pointers makes of other data. */
+		/* A frame in no object is junk from following frame pointers, and hides no name. */
 		if (name.object && !name.function && name_may_matter(test, frame->site))
 			return true;
 	}
 	return false;
 }
 
-/* Whether a null stands for a value that wasn't learnt, and not for one that doesn't exist. */
+/* Whether a null means "not known", as opposed to "there is none". */
 static bool null_hides_a_value(const struct filter_test *test, enum field_id field)
 {
 	const struct fault *fault = test->fault;

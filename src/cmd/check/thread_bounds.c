@@ -55,7 +55,7 @@ static void suspect(struct span *span, uint64_t from_ns, uint64_t until_ns)
 	span->suspect_until_ns = MAX(span->suspect_until_ns, until_ns);
 }
 
-/* For when `traced` holds only faults that ended before the reading began. */
+/* Takes an upper bound. `traced` must hold only faults that ended before the reading began. */
 static void take_high(struct thread_bounds *bounds, struct waiting_reading *waiting)
 {
 	const struct counter_reading *reading = &waiting->reading;
@@ -82,7 +82,7 @@ static void take_high(struct thread_bounds *bounds, struct waiting_reading *wait
 	}
 }
 
-/* For when `traced` holds all that began before the reading ended, but for `doubtful` more. */
+/* Takes a lower bound. `traced` must hold all earlier faults, but for at most `doubtful`. */
 static void take_low(struct thread_bounds *bounds, const struct waiting_reading *waiting,
 		     uint64_t doubtful)
 {
@@ -136,7 +136,7 @@ void thread_bounds_add_fault(struct thread_bounds *bounds, const struct fault *f
 	bool is_timed = fault->duration_ns != UNMEASURED;
 	uint64_t ended_ns = fault->time_ns + (is_timed ? fault->duration_ns : 0);
 
-	/* The kernel counts a fault just before it says that the fault is complete. */
+	/* The kernel's counters, like its completion events, leave out unfinished faults. */
 	if (fault->type != FAULT_MINOR && fault->type != FAULT_MAJOR)
 		return;
 	/* With no duration its time is that of its end, so an earlier reading may include it. */
@@ -155,13 +155,13 @@ void thread_bounds_finish(struct thread_bounds *bounds, uint64_t end_ns)
 {
 	thread_bounds_close_span(bounds, end_ns);
 	thread_bounds_advance(bounds, UINT64_MAX);
-	/* The last reading comes just after the end, and a thread that runs on answers for it. */
+	/* The last reading comes just after the end. Its faults are charged to an open span. */
 	VECTOR_EACH(span, &bounds->spans)
 		if (span->until_ns == end_ns)
 			span->low_at_end = bounds->hidden;
 }
 
-/* With no reading after the span, what the thread left behind has to do for one. */
+/* The thread exited before it could be read again, so use the growth of its process's sum. */
 static void close_from_exit(struct thread_bounds *bounds, struct span *span)
 {
 	struct exited_residual *residual = exited_task_residual(&bounds->exited_task);

@@ -1,7 +1,6 @@
 /*
- * One thread's traced faults, set against readings of its counter. The difference is its hidden
- * faults: those that raised no event. It never falls, so each reading bounds it for all the time
- * before from above, and for all the time after from below.
+ * Bounds one thread's untraced ("hidden") faults: its counter in /proc, less its traced faults.
+ * That never falls, so a reading is an upper bound before its time, and a lower bound after.
  */
 #pragma once
 
@@ -35,7 +34,7 @@ struct thread_bounds {
 	uint64_t born_ns;
 	uint64_t exit_ns;
 	VECTOR(struct span) spans;
-	/* Faults come later than readings do, so a reading waits for those that preceded it. */
+	/* Faults are delivered late, so a reading waits here for those that preceded it. */
 	VECTOR(struct waiting_reading) waiting;
 	struct counts traced;
 	struct counts hidden; /* At least. */
@@ -72,6 +71,6 @@ void thread_bounds_advance(struct thread_bounds *bounds, uint64_t time_ns);
 /* The trace ended at `end_ns`, and there is nothing more to add. */
 void thread_bounds_finish(struct thread_bounds *bounds, uint64_t end_ns);
 
-/* Once the estates are settled: the span's hidden faults. Completes its `suspect_ns` too. */
+/* The span's hidden faults, once the exited counts are settled. Completes `suspect_ns` too. */
 void thread_bounds_hidden_in(struct thread_bounds *bounds, struct span *span,
 			     struct interval hidden[COUNT_KINDS]);

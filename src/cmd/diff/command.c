@@ -1,7 +1,6 @@
 #include "cli/command.h"
 #include "base/text.h"
 #include "cmd/diff/output.h"
-#include "pipeline/pipeline.h"
 #include "render/coverage.h"
 #include "render/flame/flame_graph.h"
 
@@ -68,14 +67,6 @@ static void compared_close(struct compared *compared)
 
 #define AUTO_COMPARED CLEANUP(compared_close) struct compared
 
-static void remark_on(struct compared *compared, enum remark_level level, char *text)
-{
-	if (text)
-		remark(&compared->pipeline.trace->remarks, level, "%s: %s",
-		       compared->pipeline.input->path, text);
-	free(text);
-}
-
 static struct error *read_side(struct compared *compared, const struct settings *settings,
 			       const char *path)
 {
@@ -90,9 +81,7 @@ static struct error *read_side(struct compared *compared, const struct settings 
 	TRY(pipeline_run(pipeline, settings->draws_flames
 					   ? &compared->stacks.sink
 					   : difference_sink_create(compared->grouping)));
-	remark_on(compared, REMARK_NOTE, coverage_of_sampling(pipeline->trace));
-	remark_on(compared, REMARK_NOTE, coverage_of_untraced(pipeline->trace));
-	remark_on(compared, REMARK_WARNING, coverage_of_losses(pipeline->trace));
+	coverage_remark(pipeline->trace, pipeline->input->path);
 	return NULL;
 }
 
@@ -160,7 +149,7 @@ static struct error *draw_flames(const struct compared *old, struct compared *ne
 	return stream_flush(new->pipeline.output);
 }
 
-static struct error *run(void *context, int *exit_status)
+static struct error *run(void *context, struct pipeline *pipeline)
 {
 	struct settings *settings = context;
 	AUTO_COMPARED old = { 0 };
@@ -207,7 +196,7 @@ const struct command diff_command = {
 		    "  pgflt diff v1.data v2.data --by region,kind\n"
 		    "  pgflt diff v1.data v2.data -o change.svg\n"
 		    "  pgflt diff v1.data perf.data --by function --order major --format json\n",
-	.option_groups = OPTIONS_SELECTION | OPTIONS_OUTPUT,
+	.without = OPTIONS_ALL & ~(OPTIONS_SELECTION | OPTIONS_OUTPUT),
 	.operands_are_files = true,
 	.flags = flags,
 	.settings_size = sizeof(struct settings),

@@ -4,11 +4,7 @@
 #include "query/call_tree.h"
 #include "query/grouping.h"
 
-/*
- * A sink that feeds `grouping` with faults stripped of what differs from run to run: stacks through
- * the same functions become one, as do all threads' [stack:TID], and `ip` becomes the address
- * within its object.
- */
+/* A sink that feeds `grouping` with what two runs share: no addresses, and no threads' ids. */
 struct sink *difference_sink_create(struct grouping *grouping);
 
 struct difference_row {

@@ -160,8 +160,7 @@ static struct error *try_stacks(struct examination *examination, char **detail)
 		ENGINE_PERF);
 
 	*detail = string_copy("unwound the known faults' stacks");
-	/* Copies of the stack may be dropped where rings are small, and one shows that they work.
-	 */
+	/* Small rings may drop some copies of the stack, so one is enough. */
 	return failure_of(&self_test, self_test.with_callers ? SELF_TEST_USER_FAULTS : 0,
 			  "had a caller");
 }

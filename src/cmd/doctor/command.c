@@ -1,21 +1,19 @@
 #include "cli/command.h"
 #include "cmd/doctor/checks.h"
 #include "cmd/doctor/input_summary.h"
-#include "pipeline/pipeline.h"
 
 enum format { FORMAT_TEXT, FORMAT_JSON };
 
 static const struct flag flags[] = { { 0 } };
 
-static struct error *examine_input(struct options *options, enum format format)
+static struct error *examine_input(struct pipeline *pipeline, struct options *options,
+				   enum format format)
 {
-	AUTO_PIPELINE pipeline = { 0 };
-
 	options->needs.wanted |= NEED_ANY_INPUT;
-	TRY(pipeline_open(&pipeline, options));
-	TRY(pipeline_open_output(&pipeline, format == FORMAT_JSON));
-	return pipeline_run(&pipeline, input_summary_create(pipeline.trace, pipeline.output,
-							    format == FORMAT_JSON));
+	TRY(pipeline_open(pipeline, options));
+	TRY(pipeline_open_output(pipeline, format == FORMAT_JSON));
+	return pipeline_run(pipeline, input_summary_create(pipeline->trace, pipeline->output,
+							   format == FORMAT_JSON));
 }
 
 static struct error *examine_machine(const struct options *options, enum format format)
@@ -33,7 +31,7 @@ static struct error *examine_machine(const struct options *options, enum format 
 	return stream_close(output);
 }
 
-static struct error *run(void *settings, int *exit_status)
+static struct error *run(void *settings, struct pipeline *pipeline)
 {
 	struct options *options = settings;
 	int format;
@@ -43,7 +41,7 @@ static struct error *run(void *settings, int *exit_status)
 		return error_remedy(error_new("doctor takes no operands"),
 				    "to examine a file: pgflt doctor -i %s", options->operands[0]);
 	if (options->input)
-		return examine_input(options, (enum format)format);
+		return examine_input(pipeline, options, (enum format)format);
 	return examine_machine(options, (enum format)format);
 }
 
@@ -53,7 +51,7 @@ const struct command doctor_command = {
 	.usage = "[-i FILE] [--format text|json]",
 	.examples = "  pgflt doctor\n"
 		    "  pgflt doctor -i perf.data\n",
-	.option_groups = OPTIONS_INPUT | OPTIONS_OUTPUT,
+	.without = OPTIONS_ALL & ~(OPTIONS_INPUT | OPTIONS_OUTPUT),
 	.operands_are_files = true,
 	.flags = flags,
 	.settings_size = sizeof(struct options),

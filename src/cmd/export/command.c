@@ -10,12 +10,10 @@ struct settings {
 	bool lttng_names;
 };
 
-enum export_flag { FLAG_WEIGHT, FLAG_LTTNG_NAMES };
-
+#define SETTINGS struct settings
 static const struct flag flags[] = {
-	{ FLAG_WEIGHT, "--weight --order", "faults|stall",
-	  "what a flame graph's widths stand for (faults)" },
-	{ FLAG_LTTNG_NAMES, "--lttng-names", NULL, "call CTF events x86_exceptions_page_fault_*" },
+	{ 0, "--weight --order", "faults|stall", "what a flame graph's widths stand for (faults)" },
+	{ SETS(lttng_names), "--lttng-names", NULL, "call CTF events x86_exceptions_page_fault_*" },
 	{ 0 },
 };
 
@@ -24,10 +22,6 @@ static struct error *apply(void *context, int id, const char *value)
 	struct settings *settings = context;
 	int index;
 
-	if (id == FLAG_LTTNG_NAMES) {
-		settings->lttng_names = true;
-		return NULL;
-	}
 	TRY(flags_choose(value, "faults|stall|stall_ns", &index));
 	settings->has_weight = true;
 	settings->by_stall = index > 0;
@@ -45,13 +39,12 @@ static struct error *open_output(struct pipeline *pipeline, const struct export_
 	return NULL;
 }
 
-static struct error *run(void *context, int *exit_status)
+static struct error *run(void *context, struct pipeline *pipeline)
 {
 	struct settings *settings = context;
 	struct options *options = &settings->options;
 	bool to_stdout = options->output && text_equal(options->output, "-");
 	const struct export_format *format;
-	AUTO_PIPELINE pipeline = { 0 };
 	struct sink *sink;
 
 	TRY(options_settle_input(options, "pgflt.data"));
@@ -67,18 +60,16 @@ static struct error *run(void *context, int *exit_status)
 	options->fields.named |= format->fields.named;
 	options->needs.wanted |= format->needs;
 	options->target.command_output_to_stderr = to_stdout;
-	TRY(pipeline_open(&pipeline, options));
-	TRY(open_output(&pipeline, format));
+	TRY(pipeline_open(pipeline, options));
+	TRY(open_output(pipeline, format));
 
 	struct export_request request = {
-		pipeline.trace, pipeline.output,    options->output,
-		options->input, settings->by_stall, settings->lttng_names
+		pipeline->trace, pipeline->output,   options->output,
+		options->input,	 settings->by_stall, settings->lttng_names
 	};
 
 	TRY(format->create(&request, &sink));
-	TRY(pipeline_run(&pipeline, options->output ? progress_before(&pipeline, sink) : sink));
-	*exit_status = pipeline.trace->exit_status;
-	return NULL;
+	return pipeline_run(pipeline, options->output ? progress_before(pipeline, sink) : sink);
 }
 
 const struct command export_command = {
@@ -90,7 +81,6 @@ const struct command export_command = {
 		    "  pgflt export -o flames.svg --weight stall\n"
 		    "  pgflt export -i perf.data -o faults.pb.gz && go tool pprof faults.pb.gz\n"
 		    "  pgflt export --filter 'type == major' | jq .function\n",
-	.option_groups = OPTIONS_ALL,
 	.flags = flags,
 	.settings_size = sizeof(struct settings),
 	.apply = apply,

@@ -29,7 +29,6 @@ struct export_format {
 #include "cmd/export/formats.def"
 #undef EXPORT
 
-/* By `name` unless that is NULL, else by the extension of `path`; JSON lines if neither is given.
- */
+/* By `name`, else by the extension of `path`; JSON lines if both are NULL. */
 MUST_CHECK struct error *export_find(const char *name, const char *path,
 				     const struct export_format **format);

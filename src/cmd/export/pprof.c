@@ -199,9 +199,9 @@ static void put_sample(struct profile *profile, const struct stack_total *total,
 	if (!total->stack && stack_totals_has_stacks(&profile->totals))
 		put_location(profile, &locations, NO_STACK_LOCATION);
 	put_bytes(&sample, SAMPLE_LOCATION, locations.bytes, locations.size);
-	put_number(&sample, SAMPLE_VALUE, total->faults);
+	put_number(&sample, SAMPLE_VALUE, total->cost.faults);
 	if (timed)
-		put_number(&sample, SAMPLE_VALUE, total->stall_ns);
+		put_number(&sample, SAMPLE_VALUE, total->cost.stall_ns);
 	put_label(profile, &sample, "kind", fault_kind_names[total->kind]);
 	put_label(profile, &sample, "region", trace_string(trace, total->region));
 	put_label(profile, &sample, "comm", trace_string(trace, total->comm));

@@ -1,7 +1,5 @@
 #include "cli/command.h"
-#include "cli/count_options.h"
 #include "cmd/metrics/metrics.h"
-#include "pipeline/pipeline.h"
 
 #define DEFAULT_INTERVAL_NS (10 * NS_PER_S)
 #define DEFAULT_IDLE_NS (600 * NS_PER_S)
@@ -35,14 +33,14 @@ static struct error *apply(void *context, int id, const char *value)
 
 	switch ((enum metrics_flag)id) {
 	case FLAG_INTERVAL:
-		return count_options_interval(value, &settings->interval_ns);
+		return options_parse_interval(value, &settings->interval_ns);
 	case FLAG_LABEL_SETS:
 		return parse_count(value, 1, MAX_LABEL_SETS, &settings->label_sets);
 	}
 	return NULL;
 }
 
-static struct error *run(void *context, int *exit_status)
+static struct error *run(void *context, struct pipeline *pipeline)
 {
 	struct settings *settings = context;
 	struct options *options = &settings->options;
@@ -53,25 +51,22 @@ static struct error *run(void *context, int *exit_status)
 		.path = options->output,
 		.idle_ns = settings->idle_ns ?: DEFAULT_IDLE_NS,
 	};
-	AUTO_PIPELINE pipeline = { 0 };
 
 	if (!options->output || !*options->output)
 		return error_remedy(error_new("there is no file to write"),
 				    "give one that node-exporter reads, such as: --textfile "
 				    "/var/lib/prometheus/node-exporter/pgflt.prom");
-	TRY(count_options_settle(options, &metrics.counts_sink));
+	TRY(options_settle_counts(options, &metrics.counts_sink));
 	TRY(metrics_init(&metrics));
 	if (!options->is_live)
 		metrics.counts_sink.due_ns = UINT64_MAX;
-	TRY(pipeline_open(&pipeline, options));
-	metrics.trace = pipeline.trace;
+	TRY(pipeline_open(pipeline, options));
+	metrics.trace = pipeline->trace;
 	if (options->is_live && options->selection.filter)
-		remark(&pipeline.trace->remarks, REMARK_NOTE,
+		remark(&pipeline->trace->remarks, REMARK_NOTE,
 		       "with --filter each fault is placed, so memory grows as processes come and "
 		       "go\nto leave it running, choose with -G, -p or -u instead");
-	TRY(pipeline_run(&pipeline, &metrics.sink));
-	*exit_status = pipeline.trace->exit_status;
-	return NULL;
+	return pipeline_run(pipeline, &metrics.sink);
 }
 
 const struct command metrics_command = {
@@ -81,7 +76,7 @@ const struct command metrics_command = {
 	.examples = "  pgflt metrics --textfile /var/lib/prometheus/node-exporter/pgflt.prom\n"
 		    "  pgflt metrics --textfile db.prom -G system.slice/postgresql.service\n"
 		    "  pgflt metrics --textfile - -i pgflt.data\n",
-	.option_groups = OPTIONS_ALL & ~OPTIONS_OUTPUT,
+	.without = OPTIONS_OUTPUT,
 	.flags = flags,
 	.settings_size = sizeof(struct settings),
 	.apply = apply,

@@ -32,8 +32,7 @@ static bool is_as_last(const struct label_sets *sets, const struct process_count
 	       text_equal(names + strlen(names) + 1, process->cgroup);
 }
 
-/* By the labels' text, since two names can print alike, and one series must not be written twice.
- */
+/* Keyed by the labels' text, since two names that print alike are one series. */
 static string_id find_set(struct label_sets *sets, const struct process_counts *process)
 {
 	sets->text.size = 0;

@@ -36,16 +36,11 @@ static void add_seconds(struct buffer *out, uint64_t ns)
 
 static void add_counters(struct buffer *out, const char *labels, const struct fault_counts *counts)
 {
-	const uint64_t by_type[FAULT_TYPES] = { [FAULT_UNKNOWN] = counts->unknown,
-						[FAULT_MINOR] = counts->minor,
-						[FAULT_MAJOR] = counts->major,
-						[FAULT_UNFINISHED] = counts->unfinished };
-
 	/* Zeros too, so that rate() sees the first major fault. */
 	for (size_t type = 0; type < FAULT_TYPES; type++)
-		if (by_type[type] || type == FAULT_MINOR || type == FAULT_MAJOR)
+		if (counts->by_type[type] || type == FAULT_MINOR || type == FAULT_MAJOR)
 			buffer_format(out, "pgflt_faults_total{%s,type=\"%s\"} %" PRIu64 "\n",
-				      labels, fault_type_names[type], by_type[type]);
+				      labels, fault_type_names[type], counts->by_type[type]);
 }
 
 static void add_histogram(struct buffer *out, const char *labels, const struct fault_counts *counts)
@@ -115,8 +110,8 @@ static void add_everything(struct buffer *out, const struct metrics *metrics, bo
 }
 
 /*
- * Writes a new file beside `path`, under a name that the exporter ignores, and renames it: a reader
- * sees the old or the new, and a link is replaced, never followed. With no `text`, it only tries.
+ * Writes a file that the exporter ignores, and renames it to `path`, so that a reader never sees
+ * half of it and a link is never followed. With no `text`, it only tests that it could.
  */
 static struct error *replace_file(const char *path, const struct buffer *text)
 {

@@ -1,6 +1,5 @@
 #include "cli/command.h"
 #include "cmd/path/sink.h"
-#include "pipeline/pipeline.h"
 
 struct settings {
 	struct options options;
@@ -37,13 +36,12 @@ static struct error *apply(void *context, int id, const char *value)
 	return NULL;
 }
 
-static struct error *run(void *context, int *exit_status)
+static struct error *run(void *context, struct pipeline *pipeline)
 {
 	struct settings *settings = context;
 	struct options *options = &settings->options;
 	const struct capture_options *capture = &options->capture;
 	struct path_style *style = &settings->style;
-	AUTO_PIPELINE pipeline = { 0 };
 	int format;
 
 	TRY(options_settle_input(options, NULL));
@@ -58,13 +56,11 @@ static struct error *run(void *context, int *exit_status)
 	options->needs.wanted |= NEED_PATHS;
 	options->fields.shown =
 		style->format == PATH_JSON && !style->summary ? ALL_FIELDS : LINE_FIELDS;
-	TRY(pipeline_open(&pipeline, options));
-	TRY(pipeline_open_output(&pipeline, style->format != PATH_TEXT));
-	style->line = (struct line_style){ .colour = pipeline.output->colour,
+	TRY(pipeline_open(pipeline, options));
+	TRY(pipeline_open_output(pipeline, style->format != PATH_TEXT));
+	style->line = (struct line_style){ .colour = pipeline->output->colour,
 					   .full_paths = options->full_paths };
-	TRY(pipeline_run(&pipeline, path_sink_create(pipeline.trace, pipeline.output, style)));
-	*exit_status = pipeline.trace->exit_status;
-	return NULL;
+	return pipeline_run(pipeline, path_sink_create(pipeline->trace, pipeline->output, style));
 }
 
 const struct command path_command = {
@@ -76,7 +72,6 @@ const struct command path_command = {
 		    "  pgflt path --summary -- ./server --warm-up\n"
 		    "  pgflt path -t 4127 --for 10s --format folded -o faults.folded\n"
 		    "  pgflt path -i perf.data --vmlinux vmlinux\n",
-	.option_groups = OPTIONS_ALL,
 	.flags = flags,
 	.settings_size = sizeof(struct settings),
 	.apply = apply,

@@ -101,7 +101,7 @@ static struct error *on_faults(struct sink *sink, struct fault *faults, size_t c
 		const struct kernel_path *path =
 			kernel_paths_find(&paths->trace->paths, fault->path);
 		bool completed = fault->type == FAULT_MINOR || fault->type == FAULT_MAJOR;
-		/* A fault may well pass no tracepoint, but it can't do without a call. */
+		/* A fault may hit no tracepoint. With function_graph, an empty path is a loss. */
 		bool is_whole = path && !path->is_cut &&
 				(path->calls.count ||
 				 trace_source_has(paths->trace, SOURCE_PATHS_ARE_PARTIAL));

@@ -5,8 +5,7 @@
 #include "trace/trace.h"
 
 struct path_tree {
-	/* A root has a kind as `address`, and counts faults. An untimed `total_ns` is UNMEASURED.
-	 */
+	/* A root has a kind as `address`, and counts faults. `total_ns` may be UNMEASURED. */
 	struct call_tree calls;
 	bool is_full; /* Some branches found no room. */
 };

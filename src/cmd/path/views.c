@@ -29,7 +29,7 @@ static void add_text_line(struct buffer *out, const struct trace *trace,
 	buffer_text(out, call->flags & CALL_INTERRUPT && name[0] != '[' ? " [interrupt]\n" : "\n");
 }
 
-/* Only where tracepoints are all the tracing there is do they add up to its cost. */
+/* Tracing overhead is known only for the tracepoint method. */
 static uint64_t if_whole_cost(const struct trace *trace, uint64_t tracing_ns)
 {
 	return trace->paths.tracepoint_cost_ns ? tracing_ns : UNMEASURED;

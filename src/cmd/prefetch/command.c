@@ -1,8 +1,6 @@
 #include "cli/command.h"
 #include "cmd/prefetch/list.h"
 #include "live/session/launch.h"
-#include "pipeline/formats.h"
-#include "pipeline/pipeline.h"
 #include "query/file_use.h"
 
 #include <errno.h>
@@ -21,7 +19,7 @@ static struct error *read_list(struct pipeline *pipeline, struct prefetch_list *
 
 	const struct input *input = pipeline->input;
 
-	if (!input->is_folder && input->head_size && !formats_recognise(input))
+	if (!input->is_folder && input->head_size && !input_is_recognised(input))
 		return prefetch_list_read(pipeline->input, list);
 	/* Remarks on the traced run have no bearing on the list, and would come at every start. */
 	pipeline->sink_explains_totals = pipeline->quiet = true;
@@ -75,7 +73,7 @@ static struct error *prefetch(const struct options *options)
 	return NULL;
 }
 
-static struct error *run(void *settings, int *exit_status)
+static struct error *run(void *settings, struct pipeline *pipeline)
 {
 	struct options *options = settings;
 
@@ -96,7 +94,7 @@ const struct command prefetch_command = {
 		    "  pgflt prefetch -i start.pgflt -- ./server\n"
 		    "  pgflt prefetch -i start.pgflt -o server.prefetch\n"
 		    "  pgflt prefetch -i server.prefetch -- ./server\n",
-	.option_groups = OPTIONS_SELECTION,
+	.without = OPTIONS_ALL & ~OPTIONS_SELECTION,
 	.flags = flags,
 	.settings_size = sizeof(struct options),
 	.run = run,

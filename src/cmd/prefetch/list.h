@@ -1,4 +1,4 @@
-/* The ranges of files to read before a program starts, and their text form: docs/cold-start.md. */
+/* The ranges of files to read before a program starts, and their text form. */
 #pragma once
 
 #include "base/remarks.h"
@@ -21,7 +21,6 @@ struct prefetch_file {
 	VECTOR(struct byte_range) ranges;
 };
 
-/* All zeros is empty. */
 struct prefetch_list {
 	VECTOR(struct prefetch_file) files; /* In the order in which to read them. */
 };
@@ -38,8 +37,5 @@ void prefetch_list_free(struct prefetch_list *list);
 /* A sink that fills `list`, when it is finished, with what the faults needed of each file. */
 struct sink *prefetch_plan_create(struct trace *trace, struct prefetch_list *list);
 
-/*
- * Brings the list's ranges into the page cache, and nothing else, and returns once they are there.
- * A file that has changed or gone loses its ranges, with a remark.
- */
+/* Reads just these ranges into the page cache. A changed file is skipped, with a remark. */
 void prefetcher_run(struct prefetch_list *list, struct remarks *remarks);

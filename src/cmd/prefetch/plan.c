@@ -3,7 +3,7 @@
 #include "query/file_use.h"
 #include "symbol/names.h"
 
-/* One fault may have stood for any page of the aligned window around it. */
+/* With fault-around, one fault may have mapped any page of the aligned window round it. */
 #define FAULT_AROUND_BYTES (64 * KIB)
 /* No two runs are quite alike, and one page that is missing costs a whole read-ahead. */
 #define MARGIN_BYTES (8 * KIB)
@@ -24,7 +24,7 @@ static struct byte_range widened(const struct trace *trace, const struct touch *
 	uint64_t margin = MAX(page, MARGIN_BYTES);
 	uint64_t before = touch->address % window + margin;
 
-	/* The window starts no earlier than the mapping, and is then as long as ever. */
+	/* The kernel starts the window no earlier than the mapping, and keeps its full length. */
 	return (struct byte_range){ touch->offset - MIN(touch->offset, before),
 				    touch->offset - touch->offset % page + window + margin };
 }

@@ -4,7 +4,6 @@
 #include "format/recording/file.h"
 #include "format/recording/recording.h"
 #include "linux/coresight_sinks.h"
-#include "pipeline/pipeline.h"
 #include "render/coverage.h"
 
 enum { MAX_COMPRESSION_LEVEL = 22 };
@@ -16,12 +15,7 @@ struct settings {
 	unsigned modes; /* and for each mode. */
 };
 
-enum record_flag {
-	FLAG_EVENT,
-	FLAG_LEVEL,
-	FLAG_SYSCALLS,
-	FLAG_FREQUENCY,
-};
+enum record_flag { FLAG_EVENT, FLAG_LEVEL, FLAG_SYSCALLS, FLAG_FREQUENCY };
 
 #define SETTINGS struct settings
 static const struct flag flags[] = {
@@ -170,14 +164,13 @@ static void say_totals(struct trace *trace, const char *path,
 	       text_equal(path, "-") ? "standard output" : path, show_size(progress->bytes).text);
 }
 
-static struct error *run(void *context, int *exit_status)
+static struct error *run(void *context, struct pipeline *pipeline)
 {
 	struct settings *settings = context;
 	struct options *options = &settings->options;
 	const char *path = options->output ?: "pgflt.data";
 	struct recording_progress progress = { 0 };
 	struct recording_file file;
-	AUTO_PIPELINE pipeline = { 0 };
 	struct sink *sink;
 
 	TRY(settle_events(settings));
@@ -187,19 +180,19 @@ static struct error *run(void *context, int *exit_status)
 				 (options->is_live ? 0U : NEED_SYSCALLS);
 	options->target.command_output_to_stderr =
 		text_equal(path, "-") || text_equal(path, "/dev/stdout");
-	TRY(pipeline_open(&pipeline, options));
+	TRY(pipeline_open(pipeline, options));
 
-	struct trace *trace = pipeline.trace;
+	struct trace *trace = pipeline->trace;
 
 	note_selection(trace, options);
-	TRY(recording_file_create(&file, path, pipeline.input, &pipeline.output));
+	TRY(recording_file_create(&file, path, pipeline->input, &pipeline->output));
 
-	struct error *error = recording_sink_create(trace, pipeline.output, &settings->recording,
+	struct error *error = recording_sink_create(trace, pipeline->output, &settings->recording,
 						    &progress, &sink);
 
 	if (!error && !options->quiet)
 		sink = sink_both(sink, status_line_create(trace, &progress.bytes));
-	error = error ?: pipeline_run(&pipeline, sink);
+	error = error ?: pipeline_run(pipeline, sink);
 	if (error && (error->exit_status || !progress.bytes))
 		recording_file_undo(&file);
 	else if (error && progress.faults)
@@ -207,7 +200,6 @@ static struct error *run(void *context, int *exit_status)
 				     show_count(progress.faults).text);
 	TRY(error);
 	say_totals(trace, path, &progress);
-	*exit_status = trace->exit_status;
 	return NULL;
 }
 
@@ -219,7 +211,7 @@ const struct command record_command = {
 		    "  pgflt record -p 4121 --for 30s -o server.data\n"
 		    "  pgflt record -e major-faults -a --for 10m\n"
 		    "  ssh db1 pgflt record -a --for 10s -o - | pgflt report -i -\n",
-	.option_groups = OPTIONS_ALL & ~OPTIONS_OUTPUT,
+	.without = OPTIONS_OUTPUT,
 	.flags = flags,
 	.settings_size = sizeof(struct settings),
 	.apply = apply,

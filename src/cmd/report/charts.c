@@ -38,8 +38,8 @@ void chart_latencies(struct buffer *out, const struct overview *overview,
 		     const struct text_style *style)
 {
 	enum { BESIDE_BAR = 52, LEAST_BAR = 6 };
-	const struct latency_bucket *buckets = overview->latencies;
-	struct latency_bucket all = { 0 };
+	const struct cost *buckets = overview->latencies;
+	struct cost all = { 0 };
 	size_t lowest = LATENCY_BUCKETS, highest = 0;
 	AUTO_TEXT_TABLE table = { 0 };
 
@@ -63,7 +63,7 @@ void chart_latencies(struct buffer *out, const struct overview *overview,
 
 	for (size_t first = lowest - (by_tens && lowest && lowest % 2 == 0); first <= highest;) {
 		size_t last = MIN(first + (by_tens && first), LATENCY_BUCKETS - 1);
-		struct latency_bucket sum = buckets[first];
+		struct cost sum = buckets[first];
 		AUTO_BUFFER drawn = { 0 };
 
 		sum.faults += last > first ? buckets[last].faults : 0;

@@ -166,12 +166,11 @@ static void remark_on_gaps(struct trace *trace, const struct settings *settings)
 		       "this input has no durations, so rows are ranked by faults");
 }
 
-static struct error *run(void *context, int *exit_status)
+static struct error *run(void *context, struct pipeline *pipeline)
 {
 	struct settings *settings = context;
 	struct options *options = &settings->options;
 	struct report_options *report = &settings->report;
-	AUTO_PIPELINE pipeline = { 0 };
 	int format;
 
 	TRY(options_settle_input(options, "pgflt.data"));
@@ -184,17 +183,16 @@ static struct error *run(void *context, int *exit_status)
 		options->fields.shown = FILE_USE_FIELDS;
 	else
 		report_request(report, &options->fields, &options->needs);
-	TRY(pipeline_open(&pipeline, options));
-	TRY(pipeline_open_output(&pipeline, format != REPORT_TEXT));
+	TRY(pipeline_open(pipeline, options));
+	TRY(pipeline_open_output(pipeline, format != REPORT_TEXT));
 	/* A warning must still reach whoever sends the report to a file. */
-	pipeline.sink_explains_totals = format == REPORT_TEXT && !options->output;
+	pipeline->sink_explains_totals = format == REPORT_TEXT && !options->output;
 	TRY(pipeline_run(
-		&pipeline,
-		progress_before(&pipeline,
+		pipeline,
+		progress_before(pipeline,
 				(settings->startup ? startup_report_create : report_create)(
-					pipeline.trace, pipeline.output, report))));
-	remark_on_gaps(pipeline.trace, settings);
-	*exit_status = pipeline.trace->exit_status;
+					pipeline->trace, pipeline->output, report))));
+	remark_on_gaps(pipeline->trace, settings);
 	return NULL;
 }
 
@@ -206,7 +204,6 @@ const struct command report_command = {
 		    "  pgflt report -i perf.data --by comm,function\n"
 		    "  pgflt report --by region --filter refault --order pages\n"
 		    "  pgflt report --by function -g --from 2s --to 5s\n",
-	.option_groups = OPTIONS_ALL,
 	.flags = flags,
 	.settings_size = sizeof(struct settings),
 	.apply = apply,

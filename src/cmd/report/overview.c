@@ -30,8 +30,7 @@ static void add_latency(struct overview *overview, const struct fault *fault)
 
 	while (bucket < LATENCY_BUCKETS - 1 && fault->duration_ns >= latency_limits_ns[bucket])
 		bucket++;
-	overview->latencies[bucket].faults += fault->weight;
-	overview->latencies[bucket].stall_ns += fault_stall_ns(fault);
+	cost_add(&overview->latencies[bucket], cost_of(fault));
 }
 
 static struct error *add_faults(struct sink *sink, struct fault *faults, size_t count)

@@ -1,5 +1,4 @@
-/* What a report says when it isn't asked anything: the usual groupings, latencies and a timeline.
- */
+/* The default report's sums: the usual groupings, latencies and a timeline. */
 #pragma once
 
 #include "query/grouping.h"
@@ -12,11 +11,6 @@ enum { LATENCY_BUCKETS = 14, TIMELINE_SLOTS = 2048 };
 /* Each bucket but the last ends before this: 1 us, 3 us, 10 us and so on, up to 1 s. */
 extern const uint64_t latency_limits_ns[LATENCY_BUCKETS - 1];
 
-struct latency_bucket {
-	uint64_t faults;
-	uint64_t stall_ns;
-};
-
 /* Slots double in length as the trace goes on, so memory doesn't grow with it. */
 struct timeline {
 	uint64_t from_ns; /* Since the trace began. */
@@ -28,7 +22,7 @@ struct overview {
 	struct sink sink; /* Destroying it does nothing. */
 	struct trace *trace;
 	struct grouping *views[VIEWS];
-	struct latency_bucket latencies[LATENCY_BUCKETS];
+	struct cost latencies[LATENCY_BUCKETS];
 	struct timeline timeline;
 };
 
@@ -38,8 +32,7 @@ void overview_destroy(struct overview *overview);
 /* Lengthens the slots until they reach `elapsed_ns`, and gives the slot for it. */
 size_t timeline_slot(struct timeline *timeline, uint64_t elapsed_ns);
 
-/* The latency histogram and the timeline, as text. Each appends nothing where the input lacks what
- * it shows. */
+/* Each appends nothing where the input lacks what it shows. */
 void chart_latencies(struct buffer *out, const struct overview *overview,
 		     const struct text_style *style);
 void chart_timeline(struct buffer *out, struct timeline *timeline, uint64_t until_ns,

@@ -34,12 +34,11 @@ static struct error *add_faults(struct sink *sink, struct fault *faults, size_t 
 	struct report *report = report_of(sink);
 
 	note_threads(report, faults, count);
-	if (report->trees)
-		for (size_t i = 0; i < count; i++)
-			row_trees_add(report->trees,
-				      report->rows ? grouping_add(report->rows, &faults[i]) : 0,
-				      &faults[i]);
-	else if (report->rows)
+	for (size_t i = 0; i < count && report->trees; i++)
+		row_trees_add(report->trees,
+			      report->rows ? grouping_add(report->rows, &faults[i]) : 0,
+			      &faults[i]);
+	if (report->rows && !report->trees)
 		TRY(sink_faults(grouping_sink(report->rows), faults, count));
 	if (report->overview)
 		TRY(sink_faults(&report->overview->sink, faults, count));

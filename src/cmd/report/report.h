@@ -27,7 +27,7 @@ void report_request(const struct report_options *options, struct field_request *
 struct sink *report_create(struct trace *trace, struct stream *stream,
 			   const struct report_options *options);
 
-/* For report_text.c. What the options don't call for is NULL. */
+/* For text.c. What the options don't call for is NULL. */
 struct report {
 	struct sink sink;
 	struct trace *trace;
@@ -43,7 +43,6 @@ struct report {
 
 MUST_CHECK struct error *report_print_text(struct report *report);
 
-/* The sink of `pgflt report --startup`. Of the options it uses the format, and `top` for the
- * functions. */
+/* The sink of `pgflt report --startup`. It uses only `format` and `top`. */
 struct sink *startup_report_create(struct trace *trace, struct stream *stream,
 				   const struct report_options *options);

@@ -1,7 +1,6 @@
 #include "cli/command.h"
 #include "base/text.h"
-#include "cmd/script/script.h"
-#include "pipeline/pipeline.h"
+#include "cmd/script/fields.h"
 
 struct settings {
 	struct options options;
@@ -13,11 +12,7 @@ struct settings {
 	const char *objects;
 };
 
-enum script_flag {
-	FLAG_FIELDS,
-	FLAG_RELATIVE_TIME,
-	FLAG_DELTA_TIME,
-};
+enum script_flag { FLAG_FIELDS, FLAG_RELATIVE_TIME, FLAG_DELTA_TIME };
 
 #define SETTINGS struct settings
 static const struct flag flags[] = {
@@ -113,23 +108,20 @@ static struct error *settle_needs(struct settings *settings)
 	return add_list_filter(options, "--dsos", "object", settings->objects);
 }
 
-static struct error *run(void *context, int *exit_status)
+static struct error *run(void *context, struct pipeline *pipeline)
 {
 	struct settings *settings = context;
 	struct options *options = &settings->options;
-	AUTO_PIPELINE pipeline = { 0 };
 	struct sink *sink;
 	int format;
 
 	TRY(options_settle_input(options, "pgflt.data"));
 	TRY(options_format(options, "text", &format));
 	TRY(settle_needs(settings));
-	TRY(pipeline_open(&pipeline, options));
-	TRY(pipeline_open_output(&pipeline, true));
-	TRY(script_sink_create(pipeline.trace, pipeline.output, &settings->style, &sink));
-	TRY(pipeline_run(&pipeline, sink));
-	*exit_status = pipeline.trace->exit_status;
-	return NULL;
+	TRY(pipeline_open(pipeline, options));
+	TRY(pipeline_open_output(pipeline, true));
+	TRY(script_sink_create(pipeline->trace, pipeline->output, &settings->style, &sink));
+	return pipeline_run(pipeline, sink);
 }
 
 const struct command script_command = {
@@ -139,7 +131,6 @@ const struct command script_command = {
 	.examples = "  pgflt script -F comm,tid,addr,ip,sym\n"
 		    "  pgflt script -i perf.data -F +addr --show-mmap-events\n"
 		    "  pgflt script -g -o - -- ./server | stackcollapse-perf.pl\n",
-	.option_groups = OPTIONS_ALL,
 	.flags = flags,
 	.settings_size = sizeof(struct settings),
 	.apply = apply,

@@ -1,6 +1,7 @@
 /* perf script's -F: which columns a dump has, for each event of its input. */
 #pragma once
 
+#include "base/stream.h"
 #include "trace/trace.h"
 
 enum script_field {
@@ -69,3 +70,8 @@ MUST_CHECK struct error *script_style_add_fields(struct script_style *style, con
 MUST_CHECK struct error *script_events_settle(const struct script_style *style,
 					      const struct trace *trace, script_events *events);
 void script_events_free(script_events *events);
+
+/* Faults in the layout of perf script. `style` must outlive the sink. Fails if it asks for a field
+ * that the input lacks. */
+MUST_CHECK struct error *script_sink_create(struct trace *trace, struct stream *output,
+					    const struct script_style *style, struct sink **sink);

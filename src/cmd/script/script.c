@@ -1,4 +1,4 @@
-#include "cmd/script/script.h"
+#include "cmd/script/fields.h"
 
 #include "base/text.h"
 #include "cmd/script/details.h"

@@ -78,7 +78,7 @@ static struct error *finish(struct sink *sink)
 	top->interval_began_ns = MAX(top->interval_began_ns, top->trace->info.start_ns);
 	if (top->frames_left)
 		add_frame(batch, MAX(top->trace->info.end_ns, top->interval_began_ns));
-	/* Tallies pass no selector, which would have counted them. */
+	/* Counts don't pass the selector, which would have set this. */
 	top->trace->totals.matched = top->counted;
 	if (batch->as_json) {
 		json_begin(out);

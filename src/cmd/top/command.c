@@ -1,8 +1,6 @@
 #include "cli/command.h"
 #include "base/text.h"
-#include "cli/count_options.h"
 #include "cmd/top/top.h"
-#include "pipeline/pipeline.h"
 #include "render/coverage.h"
 #include "render/terminal.h"
 
@@ -38,7 +36,7 @@ static struct error *apply(void *context, int id, const char *value)
 
 	switch ((enum top_flag)id) {
 	case FLAG_INTERVAL:
-		return count_options_interval(value, &settings->interval_ns);
+		return options_parse_interval(value, &settings->interval_ns);
 	case FLAG_FRAMES:
 		return parse_count(value, 1, UINT64_MAX, &settings->frames);
 	case FLAG_ORDER:
@@ -59,19 +57,18 @@ static bool wants_screen(const struct settings *settings, enum format format)
 	       !text_equal(getenv("TERM") ?: "dumb", "dumb");
 }
 
-static struct error *run(void *context, int *exit_status)
+static struct error *run(void *context, struct pipeline *pipeline)
 {
 	struct settings *settings = context;
 	struct options *options = &settings->options;
 	CLEANUP(top_free) struct top top;
-	AUTO_PIPELINE pipeline = { 0 };
 	struct sink *sink;
 	int format;
 
 	top_init(&top, settings->interval_ns ?: NS_PER_S);
 	top.order = (enum rate_order)settings->order;
 	top.frames_left = settings->frames ?: UINT64_MAX;
-	TRY(count_options_settle(options, &top.counts_sink));
+	TRY(options_settle_counts(options, &top.counts_sink));
 	TRY(options_format(options, "text|jsonl", &format));
 
 	bool on_screen = wants_screen(settings, (enum format)format);
@@ -82,24 +79,23 @@ static struct error *run(void *context, int *exit_status)
 	/* Some kernels mix up the samples of two tracers, so Enter mustn't start a second. */
 	options->capture.faults_on_perf = on_screen;
 	options->capture.may_poll_proc = true;
-	TRY(pipeline_open(&pipeline, options));
-	top.trace = pipeline.trace;
+	TRY(pipeline_open(pipeline, options));
+	top.trace = pipeline->trace;
 	if (on_screen) {
-		sink = top_screen_create(&top, pipeline.live.delivers_faults,
+		sink = top_screen_create(&top, pipeline->live.delivers_faults,
 					 options->target.command);
 	} else {
-		TRY(pipeline_open_output(&pipeline, format == FORMAT_JSONL));
-		sink = top_batch_create(&top, pipeline.output, format == FORMAT_JSONL,
+		TRY(pipeline_open_output(pipeline, format == FORMAT_JSONL));
+		sink = top_batch_create(&top, pipeline->output, format == FORMAT_JSONL,
 					(size_t)settings->rows
 						?: format == FORMAT_TEXT ? DEFAULT_TEXT_ROWS
 									 : 0);
 	}
-	TRY(pipeline_run(&pipeline, sink));
-	*exit_status = pipeline.trace->exit_status;
+	TRY(pipeline_run(pipeline, sink));
 	if (on_screen) {
-		AUTO_FREE char *headline = coverage_headline(pipeline.trace);
+		AUTO_FREE char *headline = coverage_headline(pipeline->trace);
 
-		remark(&pipeline.trace->remarks, REMARK_NOTE, "%s", headline);
+		remark(&pipeline->trace->remarks, REMARK_NOTE, "%s", headline);
 	}
 	return NULL;
 }
@@ -111,7 +107,6 @@ const struct command top_command = {
 	.examples = "  sudo pgflt top\n"
 		    "  sudo pgflt top -G system.slice --order stall\n"
 		    "  pgflt top --batch --interval 10s -p 4121 >>faults.log\n",
-	.option_groups = OPTIONS_ALL,
 	.flags = flags,
 	.settings_size = sizeof(struct settings),
 	.apply = apply,

@@ -16,10 +16,7 @@ struct process_focus {
 	struct pipeline pipeline;
 };
 
-/*
- * With a `trace`, the caller feeds the sink that trace's faults. With NULL it attaches to the
- * process itself, so that only that process pays for whole faults, and only while it is looked at.
- */
+/* The caller feeds the sink from `trace`. With NULL, it attaches to the process itself. */
 struct process_focus *process_focus_open(int32_t pid, struct trace *trace);
 void process_focus_close(struct process_focus *focus);
 bool process_focus_has_ended(const struct process_focus *focus);

@@ -46,7 +46,7 @@ void process_rates_add(struct process_rates *rates, const struct process_counts 
 		row->cgroup = string_copy(cgroup);
 	}
 	row->coming[RATE_FAULTS] += fault_counts_total(&process->counts);
-	row->coming[RATE_MAJOR] += process->counts.major;
+	row->coming[RATE_MAJOR] += process->counts.by_type[FAULT_MAJOR];
 	row->coming[RATE_STALL] += process->counts.stall_ns;
 }
 

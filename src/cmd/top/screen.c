@@ -50,11 +50,6 @@ struct top_screen {
 	char *warning; /* The latest. */
 };
 
-static struct top_screen *screen_of(struct sink *sink)
-{
-	return CONTAINER_OF(sink, struct top_screen, sink);
-}
-
 static void rank(struct top_screen *screen)
 {
 	const struct process_choice choice = { screen->top->order, buffer_string(&screen->filter),
@@ -339,7 +334,7 @@ static void close_screen(struct top_screen *screen)
 
 static struct error *tick(struct sink *sink, uint64_t now_ns)
 {
-	struct top_screen *screen = screen_of(sink);
+	struct top_screen *screen = CONTAINER_OF(sink, struct top_screen, sink);
 	bool changed = !screen->is_open, afresh = false;
 
 	if (!screen->is_open)
@@ -366,14 +361,14 @@ static struct error *tick(struct sink *sink, uint64_t now_ns)
 
 static struct error *take_faults(struct sink *sink, struct fault *faults, size_t count)
 {
-	struct process_focus *focus = screen_of(sink)->focus;
+	struct process_focus *focus = CONTAINER_OF(sink, struct top_screen, sink)->focus;
 
 	return focus ? sink_faults(&focus->sink, faults, count) : NULL;
 }
 
 static void destroy(struct sink *sink)
 {
-	struct top_screen *screen = screen_of(sink);
+	struct top_screen *screen = CONTAINER_OF(sink, struct top_screen, sink);
 
 	if (screen->is_open)
 		close_screen(screen);

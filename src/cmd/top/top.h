@@ -36,8 +36,5 @@ void top_focus_tables(struct buffer *out, struct process_focus *focus, enum rate
 /* `most_rows` is 0 for all. */
 struct sink *top_batch_create(struct top *top, struct stream *output, bool as_json,
 			      size_t most_rows);
-/*
- * `has_faults` is whether the sink will be given whole faults. `is_shared` is whether a launched
- * command may write on the terminal too.
- */
+/* `has_faults`: the sink gets whole faults. `is_shared`: a command writes on the terminal too. */
 struct sink *top_screen_create(struct top *top, bool has_faults, bool is_shared);

@@ -1,6 +1,5 @@
 #include "cli/command.h"
 #include "cmd/trace/thread_stats.h"
-#include "pipeline/pipeline.h"
 #include "render/coverage.h"
 #include "render/lines.h"
 #include "render/rows.h"
@@ -102,11 +101,10 @@ static struct sink *create_sink(struct settings *settings, enum format format, s
 	return summary ? sink_both(summary, rows) : rows;
 }
 
-static struct error *run(void *context, int *exit_status)
+static struct error *run(void *context, struct pipeline *pipeline)
 {
 	struct settings *settings = context;
 	struct options *options = &settings->options;
-	AUTO_PIPELINE pipeline = { 0 };
 	int format;
 
 	TRY(options_settle_input(options, NULL));
@@ -117,19 +115,18 @@ static struct error *run(void *context, int *exit_status)
 			"use --format jsonl, or: pgflt report --by tid --format csv");
 	options->fields.shown = format == FORMAT_TEXT ? LINE_FIELDS : ALL_FIELDS;
 	options->needs.wanted |= settings->syscalls ? NEED_SYSCALLS : 0U;
-	TRY(pipeline_open(&pipeline, options));
-	TRY(pipeline_open_output(&pipeline, format != FORMAT_TEXT));
-	TRY(pipeline_run(&pipeline, create_sink(settings, (enum format)format, pipeline.trace,
-						pipeline.output)));
-	*exit_status = pipeline.trace->exit_status;
+	TRY(pipeline_open(pipeline, options));
+	TRY(pipeline_open_output(pipeline, format != FORMAT_TEXT));
+	TRY(pipeline_run(pipeline, create_sink(settings, (enum format)format, pipeline->trace,
+					       pipeline->output)));
 
 	bool attached_or_interrupted =
-		options->target.kind != TARGET_COMMAND || *exit_status == 128 + SIGINT;
+		options->target.kind != TARGET_COMMAND || pipeline->exit_status == 128 + SIGINT;
 
 	if (attached_or_interrupted && !settings->summary) {
-		AUTO_FREE char *headline = coverage_headline(pipeline.trace);
+		AUTO_FREE char *headline = coverage_headline(pipeline->trace);
 
-		remark(&pipeline.trace->remarks, REMARK_NOTE, "%s", headline);
+		remark(&pipeline->trace->remarks, REMARK_NOTE, "%s", headline);
 	}
 	return NULL;
 }
@@ -143,7 +140,6 @@ const struct command trace_command = {
 		    "  pgflt trace -s -- make\n"
 		    "  pgflt trace --filter 'region == [heap]' --format jsonl -o faults.jsonl -- "
 		    "./server\n",
-	.option_groups = OPTIONS_ALL,
 	.flags = flags,
 	.settings_size = sizeof(struct settings),
 	.apply = apply,

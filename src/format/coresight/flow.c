@@ -253,8 +253,10 @@ static struct error *step_within_fault(struct coresight_flow *flow, const struct
 	return abandon_thread(flow, thread);
 }
 
-static void free_thread(struct flow_thread *thread)
+static void free_thread(void *pointer)
 {
+	struct flow_thread *thread = pointer;
+
 	VECTOR_EACH(exception, &thread->exceptions)
 		VECTOR_FREE(&exception->path.calls);
 	VECTOR_FREE(&thread->exceptions);
@@ -304,16 +306,12 @@ struct error *coresight_flow_abandon(struct coresight_flow *flow)
 {
 	MAP_EACH(entry, &flow->threads)
 		TRY(abandon_thread(flow, entry->pointer));
-	MAP_EACH(entry, &flow->threads)
-		free_thread(entry->pointer);
-	map_free(&flow->threads);
+	map_free_pointers(&flow->threads, free_thread);
 	return NULL;
 }
 
 void coresight_flow_free(struct coresight_flow *flow)
 {
-	MAP_EACH(entry, &flow->threads)
-		free_thread(entry->pointer);
-	map_free(&flow->threads);
+	map_free_pointers(&flow->threads, free_thread);
 	map_free(&flow->processes);
 }

@@ -15,7 +15,6 @@ struct ini_entry {
 	unsigned block; /* Numbers the sections, of which several may share a name. */
 };
 
-/* All zeros is empty. */
 struct ini {
 	char *path;
 	struct buffer text;

@@ -1,7 +1,6 @@
 /*
- * What an exported CTF trace holds beyond its events, so that pgflt reads it back whole: a
- * recording's records, compressed, as hexadecimal text in the metadata's environment. Other tools
- * ignore it, and babeltrace2 carries it over when it trims a trace.
+ * What an exported CTF trace holds beyond its events: a recording's records, compressed, as hex in
+ * the metadata's environment. Other tools ignore it, and babeltrace2 keeps it when it trims.
  */
 #pragma once
 

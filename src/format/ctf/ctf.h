@@ -1,5 +1,4 @@
-/* CTF traces: LTTng's, and those that pgflt exported. docs/lttng.md says what is taken from them.
- */
+/* CTF traces: LTTng's, and those that pgflt exports. */
 #pragma once
 
 #include "format/input.h"

@@ -4,7 +4,7 @@
 #include "format/ctf/reader.h"
 #include "format/recording/dictionary_read.h"
 
-/* Set `learner.trace`, and leave the rest at zero. */
+/* Set `dictionary.trace`, and leave the rest at zero. */
 struct ctf_own {
 	struct dictionary_reader dictionary;
 	struct running_totals running;

@@ -1,6 +1,5 @@
 #include "format/ctf/find.h"
 
-#include "base/file.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -12,13 +11,6 @@
 
 /* LTTng's deepest is lttng-traces/HOST/SESSION/archives/CHUNK/ust/uid/ID/64-bit. */
 enum { MAX_DEPTH = 12, MAX_FOLDERS = 50000 };
-
-void path_list_free(path_list *paths)
-{
-	VECTOR_EACH(path, paths)
-		free(*path);
-	VECTOR_FREE(paths);
-}
 
 static bool has_magic(const uint8_t *head, size_t size, uint32_t magic)
 {

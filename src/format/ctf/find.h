@@ -1,22 +1,15 @@
 /* Finds CTF traces: folders that hold a file named "metadata", and a file for each stream. */
 #pragma once
 
-#include "base/vector.h"
+#include "base/file.h"
 #include "format/input.h"
 #include "trace/gaps.h"
 
-typedef VECTOR(char *) path_list;
-
-void path_list_free(path_list *paths);
-/*
- * Those at or below a folder, in order; or the one that a file or an index folder is part of.
- * `gaps` may be NULL.
- */
+/* Those at or below a folder, in order, or the one that a file is part of. `gaps` may be NULL. */
 void ctf_find_traces(const struct input *input, struct gaps *gaps, path_list *folders);
 /* The names of the streams in one trace. */
 void ctf_find_streams(const char *folder, path_list *names);
 /* Fails if a stream's index is a FIFO or a device, on which libbabeltrace2 would wait. */
 MUST_CHECK struct error *ctf_check_indexes(const char *folder);
-/* Appends a trace's metadata as text. libbabeltrace2 loops forever on some damage that this finds.
- */
+/* Appends a trace's metadata as text. It finds damage on which libbabeltrace2 would hang. */
 MUST_CHECK struct error *ctf_read_metadata(const char *folder, struct buffer *text);

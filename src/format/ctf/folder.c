@@ -18,7 +18,7 @@
 static const char stream_prefix[] = "faults";
 static const char next_metadata[] = ".metadata.new";
 
-/* As ctf_metadata.c declares it, and as LTTng lays it out. */
+/* As metadata.c declares it, and as LTTng lays it out. */
 struct __attribute__((packed)) packet_head {
 	uint32_t magic;
 	uint8_t uuid[CTF_UUID_SIZE];

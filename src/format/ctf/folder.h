@@ -15,8 +15,7 @@ struct ctf_folder {
 	uint32_t files;
 };
 
-/* One CPU's events, whose times never go back. Set `cpu` and `last_ns`, and leave the rest at zero.
- */
+/* One CPU's events, in time order. Set `cpu` and `last_ns`, and leave the rest at zero. */
 struct ctf_file {
 	int32_t cpu;
 	uint32_t channel; /* Tells apart the files of one CPU. */

@@ -1,7 +1,4 @@
-/*
- * A babeltrace graph whose sink has a port for each stream, and lets its caller pull from any. The
- * library's own merger would end every stream at the first damage in one.
- */
+/* A babeltrace graph with a port for each stream, so that damage in one doesn't end the others. */
 #pragma once
 
 #include "format/ctf/find.h"
@@ -16,7 +13,6 @@ struct ctf_port {
 	bool has_failed;
 };
 
-/* All zeros is closed. */
 struct ctf_graph {
 	bt_graph *graph;
 	VECTOR(struct ctf_port) ports;

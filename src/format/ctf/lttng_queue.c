@@ -22,7 +22,7 @@ static void release(struct lttng *lttng)
 		lttng->first = 0;
 }
 
-/* A fault that is over needs no more waiting, and one that isn't comes later than its turn. */
+/* A finished fault is released at once. An open one is released late, out of order. */
 static void make_room(struct lttng *lttng)
 {
 	struct held_event *oldest = &lttng->queue[lttng->first];
@@ -90,9 +90,8 @@ void lttng_handler_entered(struct lttng_thread *thread, uint64_t time_ns)
 }
 
 /*
- * mlock, exec and the like call handle_mm_fault too, but nearly all first calls are the fault
- * handler's. Only the exit event has the true caller: the entry's is left over from an earlier
- * call.
+ * mlock and exec call handle_mm_fault too, but nearly all first calls are the fault handler's. Only
+ * the exit event has the true caller: the entry's is left from an earlier call.
  */
 void lttng_handler_left(struct lttng *lttng, struct lttng_thread *thread,
 			const struct ctf_event *read)

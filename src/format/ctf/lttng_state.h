@@ -57,7 +57,7 @@ struct lttng {
 	size_t count;
 };
 
-/* ctf_lttng_queue.c */
+/* lttng_queue.c */
 void lttng_push(struct lttng *lttng, const struct event *event);
 void lttng_begin_fault(struct lttng *lttng, struct lttng_thread *thread, const struct event *event);
 void lttng_handler_entered(struct lttng_thread *thread, uint64_t time_ns);
@@ -67,7 +67,7 @@ void lttng_switched(struct lttng_thread *thread, uint64_t time_ns, bool falls_as
 /* With `moved_on`, the thread was seen to do something else, and no event was lost meanwhile. */
 void lttng_end_fault(struct lttng *lttng, struct lttng_thread *thread, bool moved_on);
 
-/* ctf_lttng_syscalls.c */
+/* lttng_syscalls.c */
 void lttng_syscall_entered(struct lttng *lttng, struct lttng_thread *thread,
 			   const struct ctf_event *read);
 void lttng_syscall_left(struct lttng *lttng, struct lttng_thread *thread,

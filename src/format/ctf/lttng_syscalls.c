@@ -53,8 +53,10 @@ static struct lttng_process *process_of(struct lttng *lttng, int32_t pid)
 	return map_get_or_new(&lttng->processes, (uint32_t)pid, sizeof(struct lttng_process));
 }
 
-static void free_process(struct lttng_process *process)
+static void free_process(void *pointer)
 {
+	struct lttng_process *process = pointer;
+
 	if (process)
 		map_free(&process->paths);
 	free(process);
@@ -79,9 +81,7 @@ void lttng_inherit_process(struct lttng *lttng, int32_t pid, int32_t parent)
 
 void lttng_forget_processes(struct lttng *lttng)
 {
-	MAP_EACH(entry, &lttng->processes)
-		free_process(entry->pointer);
-	map_free(&lttng->processes);
+	map_free_pointers(&lttng->processes, free_process);
 	lttng->processes = (struct map){ 0 };
 }
 

@@ -33,7 +33,7 @@ static const char stream[] =
 	"\tevent.context := struct { int32_t _pid; int32_t _tid; string _procname; };\n"
 	"};\n";
 
-/* In the order in which ctf_writer.c writes them. */
+/* In the order in which writer.c writes them. */
 static const char payload[] = "\t\thex64_t _address;\n"
 			      "\t\thex64_t _ip;\n"
 			      "\t\thex8_t _error_code;\n"

@@ -1,4 +1,4 @@
-/* Faults as a CTF 1.8 kernel trace, in the shape that LTTng gives them. docs/lttng.md lists it. */
+/* Writes faults as a CTF 1.8 kernel trace, in the shape that LTTng gives them. */
 #include "base/text.h"
 #include "format/ctf/catalog.h"
 #include "format/ctf/ctf.h"
@@ -19,7 +19,7 @@ struct ctf_writer {
 	bool is_described;
 	struct ctf_folder folder;
 	struct map files; /* By CPU. */
-	/* Those that came after later ones. Each lot is sorted into files of its own. */
+	/* Faults delivered out of time order. Each batch is sorted into stream files of its own. */
 	VECTOR(struct fault) late;
 	uint32_t late_lots;
 	SIDE_TABLE(char *) printable; /* By string. */

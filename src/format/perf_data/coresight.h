@@ -1,7 +1,4 @@
-/*
- * The CoreSight trace in a perf.data. Its bytes come in chunks, in no useful order; the kernel's
- * AUX records say when each stretch of them was captured, and in which thread.
- */
+/* The CoreSight trace in a perf.data. AUX records give each stretch's time and thread. */
 #pragma once
 
 #include "assemble/assembler.h"

@@ -88,12 +88,12 @@ const struct perf_data_event *perf_data_event_of(const struct perf_data_header *
 void perf_data_find_build_id(const struct perf_data_header *header, const char *path,
 			     struct file_identity *identity);
 
-/* perf_data_features.c: one optional section of the header, by its number. */
+/* features.c: one optional section of the header, by its number. */
 bool perf_data_wants_feature(uint64_t feature);
 void perf_data_read_feature(struct perf_data_header *header, uint64_t feature, struct reader body);
 void perf_data_read_build_id(struct perf_data_header *header, const struct perf_record *record);
 
-/* perf_data_tracepoints.c: names the tracepoints, and finds the members of those for faults. */
+/* tracepoints.c: names the tracepoints, and finds the members of those for faults. */
 void perf_data_read_tracepoints(struct perf_data_header *header, struct reader body);
 /* Fails `raw` if the member isn't in it. */
 uint64_t perf_data_traced_value(struct reader *raw, struct traced_field field);

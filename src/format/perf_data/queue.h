@@ -1,7 +1,6 @@
 /*
- * Puts a file's records in time order. perf writes each CPU's ring in turn, so a file is a series
- * of runs that are each in order. Runs wait in memory up to a limit; past it they wait in the file
- * that they came from, or in a temporary one if that is compressed or a pipe.
+ * Puts a file's records in time order. perf writes each CPU's ring in turn, as a sorted run. Past a
+ * limit, runs wait in their file, or in a temporary one if that is compressed or a pipe.
  */
 #pragma once
 

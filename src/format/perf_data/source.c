@@ -1,4 +1,3 @@
-
 #include "format/perf_data/coresight.h"
 #include "format/perf_data/events.h"
 #include "format/perf_data/files.h"
@@ -67,8 +66,7 @@ static struct error *take_item(struct perf_data_source *data, const struct perf_
 {
 	if (data->coresight)
 		TRY(coresight_perf_note(data->coresight, item));
-	/* A round says nothing of a folder's other parts, nor of when a hardware trace will come.
-	 */
+	/* A finished round says nothing of a folder's other files, or of a hardware trace. */
 	if (item->record.type == RECORD_FINISHED_ROUND && !data->header.has_parts &&
 	    !data->coresight)
 		return end_round(data, sink);

@@ -45,10 +45,7 @@ struct perf_data_item {
 
 MUST_CHECK struct error *perf_data_stream_next(struct perf_data_stream *stream,
 					       struct perf_data_item *item);
-/*
- * Tracing data and hardware traces follow their record, outside its size. Appends up to `limit` of
- * the `payload_left` bytes; the next record is found without this too.
- */
+/* Appends up to `limit` of the `payload_left` bytes of tracing data that follow a record. */
 MUST_CHECK struct error *perf_data_stream_payload(struct perf_data_stream *stream, size_t limit,
 						  struct buffer *payload);
 void perf_data_stream_free(struct perf_data_stream *stream);

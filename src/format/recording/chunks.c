@@ -93,7 +93,7 @@ static struct error *hold(struct chunk_reader *reader, size_t wanted)
 
 	if (kept >= wanted)
 		return NULL;
-	/* Not sooner, or each of a run of false headers would move all that they claim. */
+	/* Compact only now, or a run of false headers would each move all the bytes they claim. */
 	if (reader->used >= kept) {
 		if (kept)
 			memmove(reader->window.bytes, next_byte(reader), kept);
@@ -184,8 +184,7 @@ static struct error *skip_damage(struct chunk_reader *reader)
 
 struct error *chunks_next(struct chunk_reader *reader, struct chunk *chunk, struct reader *content)
 {
-	/* Where the input first ended in mid-chunk. Bytes may be missing from the middle instead.
-	 */
+	/* Where the input first ended in mid-chunk, or bytes went missing. */
 	uint64_t damaged_before_cut = UINT64_MAX;
 	size_t stored;
 

@@ -39,7 +39,6 @@ bool columns_add(struct column_writer *writer, const struct fault *fault);
 /* Appends the chunk's content, and starts afresh. */
 void columns_take(struct column_writer *writer, struct buffer *content);
 
-/* All zeros is empty. */
 struct column_reader {
 	struct reader columns[COLUMNS];
 	VECTOR(struct fault) shapes; /* The caller fills these in from COLUMN_SHAPES. */

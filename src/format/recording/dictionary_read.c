@@ -142,8 +142,7 @@ static bool read_info(struct dictionary_reader *dictionary, const struct record 
 	trace->info.flags = record->flags_and_gaps & ~(uint32_t)SAVED_GAPS;
 	trace->engine = engine_named(trace_string(trace, trace->info.engine));
 	gaps_add(&trace->gaps, record->flags_and_gaps & SAVED_GAPS);
-	/* The description comes again as it changes, and must not undo what `record -i` has added.
-	 */
+	/* The description is repeated as it changes, and mustn't undo `record -i`'s filter. */
 	if (!trace->gaps.filter)
 		gaps_add_filter(&trace->gaps, record->filter);
 	dictionary->has_info = true;

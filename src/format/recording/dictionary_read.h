@@ -22,7 +22,7 @@ struct dictionary_reader {
 void dictionary_reader_free(struct dictionary_reader *dictionary);
 /* Translates the ids in a shape or a notice. */
 void dictionary_resolve_ids(struct dictionary_reader *dictionary, struct record *record);
-/* Fails once it has learned more than `stored_bytes` of any real input hold. */
+/* Fails once it holds more definitions than `stored_bytes` of any real input could. */
 MUST_CHECK struct error *dictionary_reader_check_room(const struct dictionary_reader *dictionary,
 						      const char *name, uint64_t stored_bytes);
 /* Takes in a record from a chunk of definitions. */

@@ -1,4 +1,4 @@
-/* pgflt's own file, which docs/format.md specifies. */
+/* pgflt's own file, which docs/reference/recording-format.md specifies. */
 #pragma once
 
 #include "base/stream.h"

@@ -15,8 +15,7 @@ enum { MAX_CPUS = 1 << 20, PAGE_SHIFTS = 64 };
 #define ID(name, tag) MEMBER(name, tag, 0)
 #define NOTICE NUMBER(notice.time_ns), CPU(notice.cpu), ID(notice.task, RECORD_TASK)
 
-/* To store a new member, add it at the end of its list here, and to
- * docs/reference/recording-format.md. */
+/* A new member goes at the end of its list, and in docs/reference/recording-format.md. */
 static const struct member task[] = {
 	PID(task.pid),
 	PID(task.tid),

@@ -56,8 +56,7 @@ struct schema {
 };
 
 struct running_totals {
-	/* Those that the source sets, and the rest for the faults that were counted and left out.
-	 */
+	/* The source's own totals, and the sums of the faults that were left out. */
 	struct totals totals;
 	uint64_t end_ns;
 };
@@ -91,8 +90,7 @@ struct record {
 	};
 };
 
-/* A number is stored as its difference from the last of its tag and place. All zeros begins a list.
- */
+/* Each number is stored as its difference from the last of its tag. All zeros begins a list. */
 struct record_history {
 	uint64_t numbers[RECORD_TAGS][1 + MAX_MEMBERS];
 };
@@ -103,14 +101,12 @@ void record_set(struct record *record, const struct member *member, uint64_t val
 
 void record_encode(struct record_history *history, const struct record *record, struct buffer *out);
 /*
- * The ids that it gives are still the file's. The tag is 0 for a record that is to be skipped,
- * since its tag or one of its values is unknown. False at the end, where `in` has failed if that
- * was untidy.
+ * Ids are still the file's. The tag is 0 for a record to skip, whose tag or a value is unknown.
+ * False at the end, where `in` has failed if that was inside a record.
  */
 bool record_decode(struct record_history *history, struct reader *in, struct record *record);
 
-/* Release 0.1.0 saved three conclusions among the evidence. This gives what they were drawn from.
- */
+/* Release 0.1.0 saved three conclusions as evidence. This gives the observations behind them. */
 uint16_t evidence_upgrade(uint16_t saved);
 
 static inline uint64_t zigzag(uint64_t difference)

@@ -86,7 +86,7 @@ static struct error *read_maps(struct bpf_counter *counter, uint64_t now_ns)
 	counter->turn = !turn;
 	VECTOR_EACH(cpu, &probes->events->cpus)
 		__atomic_store_n(&bpf_probes_share(probes, *cpu)->turn, !turn, __ATOMIC_SEQ_CST);
-	/* This waits for the programs that are running, so none is left with the old turn. */
+	/* This waits for running BPF programs, so none is left writing to the old table. */
 	TRY(bpf_loader_take_counts(&probes->loaded, take_counts, counter));
 	VECTOR_EACH(cpu, &probes->events->cpus) {
 		struct running_counts *running = &bpf_probes_share(probes, *cpu)->running[turn];

@@ -1,6 +1,6 @@
 /*
- * Faults that were paired in the kernel. Each is delivered as an entry and a completion again, at
- * their own times, so that mappings, switches and syscalls fall between them as they do with perf.
+ * Faults paired in the kernel. Each is delivered as an entry and a completion, at their own times,
+ * so that mappings, switches and syscalls fall between them as they do with perf.
  */
 #include "live/bpf/engine.h"
 #include "live/bpf/rings.h"
@@ -108,7 +108,7 @@ static struct event event_of(const struct fault_record *record, enum event_type 
 	};
 }
 
-/* Only a thread with a number can be followed from an entry to its end. */
+/* A thread outside pgflt's pid namespace has tid 0, so its entry can't be paired. */
 static bool has_halves(const struct fault_record *record)
 {
 	return record->begin_ns && record->tid;

@@ -38,6 +38,6 @@ void bpf_loader_unload(struct loaded_bpf *loaded);
 typedef void counts_taker(void *context, const struct counts_key *key,
 			  const struct counts_value *value);
 
-/* Swaps the tables of tallies, and empties the one that was in use into `take`. */
+/* Swaps the two tables of counts, and empties the one that was in use into `take`. */
 MUST_CHECK struct error *bpf_loader_take_counts(struct loaded_bpf *loaded, counts_taker *take,
 						void *context);

@@ -127,7 +127,7 @@ void bpf_probes_activate(struct bpf_probes *probes, bool on)
 uint64_t bpf_probes_unseen(struct bpf_probes *probes, bool at_rest)
 {
 	uint64_t now = count_unseen(probes);
-	/* A counted fault may be about to meet its program, so it takes two readings. */
+	/* The counter runs just ahead of the program, so a shortfall must show in two readings. */
 	uint64_t sure = at_rest ? now : MIN(now, probes->unseen_before);
 	uint64_t fresh = sure - MIN(sure, probes->unseen_counted);
 

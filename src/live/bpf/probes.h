@@ -13,9 +13,8 @@ struct bpf_probes {
 };
 
 /*
- * Completes `probes->request`, whose purpose and own settings are filled in, then loads the
- * programs and adds their events. `entry_samples` is the entry's sample_type. A failure adds none.
- * Close the probes whatever this returns.
+ * Completes `probes->request`, loads the programs and adds their events; a failure adds none.
+ * `entry_samples` is the entry's sample_type. Close the probes whatever this returns.
  */
 MUST_CHECK struct error *bpf_probes_open(struct bpf_probes *probes, struct session *session,
 					 const struct capture_options *options,
@@ -29,8 +28,8 @@ static inline struct cpu_share *bpf_probes_share(const struct bpf_probes *probes
 }
 
 /*
- * Faults since the last call for which the kernel ran no program, as it doesn't while that CPU is
- * busy with other BPF work. `at_rest` is whether the events have been switched off.
+ * Faults since the last call that the kernel ran no program for, because that CPU was in other BPF
+ * work. `at_rest` is whether the events have been switched off.
  */
 uint64_t bpf_probes_unseen(struct bpf_probes *probes, bool at_rest);
 /* The sum of every CPU's `unlisted`. */

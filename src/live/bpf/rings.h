@@ -1,7 +1,4 @@
-/*
- * Empties the BPF programs' rings into a bounded queue, on the thread that drains perf's. Each pass
- * also notes the faults that are still open, so that one which lasts holds nothing up.
- */
+/* Drains the BPF rings into a bounded queue, and notes open faults so that none blocks it. */
 #pragma once
 
 #include "live/bpf/probes.h"

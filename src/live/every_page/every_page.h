@@ -1,7 +1,6 @@
 /*
- * --every-page: a process of pgflt's follows the command and its children with ptrace, and switches
- * fault-around off in each file mapping before the program can touch it. It isn't a thread, because
- * then every wait for the command would see its ptrace stops too.
+ * --every-page: a helper follows the command with ptrace, and switches fault-around off in each
+ * file mapping. It is a process, because a thread's ptrace stops would reach every waitpid.
  */
 #pragma once
 

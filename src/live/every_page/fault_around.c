@@ -164,8 +164,8 @@ static void forbid_huge_pages(const struct treatment *treatment, struct range ra
 }
 
 /*
- * MADV_NOHUGEPAGE means nothing for one page, but can't split a range that may have it already.
- * MADV_DONTDUMP can, but leaves those pages out of a core dump.
+ * MADV_NOHUGEPAGE splits a mapping harmlessly, unless it is set already. MADV_DONTDUMP always does,
+ * but leaves those pages out of a core dump.
  */
 static int first_advice(void)
 {

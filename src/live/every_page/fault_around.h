@@ -1,8 +1,6 @@
 /*
- * Switches fault-around off in the file mappings of a process that is stopped under ptrace. The
- * kernel does without it in a mapping that a userfaultfd write-protects, even with no page
- * protected (Linux 6.7), and never maps beyond one mapping, so splitting that into single pages
- * works too.
+ * Switches fault-around off in a process that is stopped under ptrace. The kernel skips it under
+ * userfaultfd write protection (Linux 6.7), and in a mapping that is split into single pages.
  */
 #pragma once
 

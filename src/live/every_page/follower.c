@@ -3,7 +3,6 @@
 #include "linux/procfs.h"
 #include "live/every_page/ptrace_effects.h"
 
-#include <errno.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>

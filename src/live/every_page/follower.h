@@ -6,7 +6,7 @@
 /* False, with errno, if the kernel refuses; EIO if it is too old. */
 bool follower_attach(int32_t pid);
 /*
- * Returns when no process is left, when one needs ptrace for itself, or on SIGTERM. That and
- * SIGCHLD must be blocked, so that it ends only where no thread is left with another's registers.
+ * Returns when no process is left, one needs ptrace itself, or on SIGTERM. Block that and SIGCHLD,
+ * so that it never ends with a thread's registers borrowed.
  */
 void follower_run(int32_t pid, struct every_page_outcome *outcome);

@@ -2,8 +2,5 @@
 
 #include "live/every_page/remote_call.h"
 
-/*
- * Does what mremap would, with these arguments, for a range that has been split into pages. The
- * kernel refuses that, and pages that have been written to can't be joined again.
- */
+/* Does what mremap would for a range that was split into pages, which the kernel refuses. */
 long piecewise_remap(struct remote *remote, const uint64_t *arguments);

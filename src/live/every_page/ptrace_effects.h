@@ -16,8 +16,7 @@ struct call_info {
 	uint64_t arguments[REMOTE_ARGUMENTS];
 };
 
-/* The call starts, or prepares for, a tracer of the program's own; and a thread can have but one.
- */
+/* The call starts or prepares for the program's own ptracer. A thread can have only one. */
 bool call_needs_ptrace(const struct call_info *entry);
 /* The call runs a program that ptrace would rob of its privileges, or one that can't be told. */
 bool call_may_gain_privileges(int32_t tid, const struct call_info *entry);

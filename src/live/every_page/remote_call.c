@@ -97,8 +97,7 @@ bool remote_begin(struct remote *remote)
 		remote->has_gone = errno == ESRCH;
 		return false;
 	}
-	/* If this process were killed halfway, the thread would run wild, with the wrong registers.
-	 */
+	/* If pgflt were killed halfway, the thread would resume with the wrong registers. */
 	set_options(remote->tid, REMOTE_OPTIONS | PTRACE_O_EXITKILL);
 	remote->has_gone =
 		!move_signal_mask(PTRACE_SETSIGMASK, remote->tid, &(uint64_t){ UINT64_MAX });
@@ -172,8 +171,7 @@ void remote_end(struct remote *remote)
 	move_registers(PTRACE_SETREGSET, remote->tid, remote->registers);
 	move_signal_mask(PTRACE_SETSIGMASK, remote->tid, &remote->signal_mask);
 	set_options(remote->tid, REMOTE_OPTIONS);
-	/* The trap tells whether the process is still stopped; a new SIGSTOP could undo a SIGCONT.
-	 */
+	/* The trap tells whether it is still stopped. A new SIGSTOP could undo a SIGCONT. */
 	if (remote->left_group_stop)
 		ptrace(PTRACE_INTERRUPT, remote->tid, 0, 0);
 }

@@ -171,7 +171,7 @@ static bool recover_one(int root, const char *path)
 
 	if (unlinkat(root, path, AT_REMOVEDIR) != 0)
 		return false;
-	/* The roots are set first and cleared last, so without them someone else has taken over. */
+	/* pgflt sets set_graph_function first and clears it last, so others aren't its own. */
 	if (used_top_level && graph_roots_are_ours(root))
 		error_free(restore_top_level(root, path));
 	error_free(release_graph_roots(root));

@@ -30,10 +30,7 @@ extern const char ftrace_graph_roots[];
 
 /* Fails, with the fix, if the kernel lacks function_graph or has it switched off. */
 MUST_CHECK struct error *ftrace_check_graph(int root);
-/*
- * Leaves the tracer set, with tracing_on off. Fails with ENOTSUP where the kernel lacks or refuses
- * it, and with EBUSY where it is in use. A failure leaves nothing to close.
- */
+/* Leaves tracing_on off. ENOTSUP: the kernel lacks or refuses it. EBUSY: it is in use. */
 MUST_CHECK struct error *ftrace_session_open(struct ftrace_session *session, int root,
 					     const struct ftrace_options *options);
 /* Close the buffers' files first. */

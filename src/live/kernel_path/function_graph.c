@@ -110,7 +110,7 @@ static struct graph_thread *open_root(struct graph_collector *graph, uint64_t pi
 	return thread;
 }
 
-/* An interrupt or pgflt's own work is one call, which a like one just before it continues. */
+/* An interrupt, or pgflt's own sampling, is shown as one call. Adjacent ones are merged. */
 static void enter_folded(struct graph_thread *thread, struct kernel_call call, uint64_t time_ns)
 {
 	struct kernel_path *path = &thread->builder.path;

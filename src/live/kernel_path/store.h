@@ -1,7 +1,4 @@
-/*
- * Holds the kernel's calls from when a fault begins until that fault leaves the assembler, and then
- * joins the two. A fault whose outermost call has yet to return waits for that.
- */
+/* Holds each fault's kernel calls, and joins them to the fault when it leaves the assembler. */
 #pragma once
 
 #include "assemble/reorder_buffer.h"
@@ -13,7 +10,7 @@ struct open_call {
 	size_t index; /* In the path, or SIZE_MAX if it was left out. */
 };
 
-/* A path, and the calls in it that haven't returned. All zeros is empty. */
+/* A path, and the calls in it that haven't returned. */
 struct path_builder {
 	struct kernel_path path;
 	VECTOR(struct open_call) stack;

@@ -54,8 +54,7 @@ static bool is_entry_point(const char *function)
 	return false;
 }
 
-/* The frames from `*inner` up to the result are the fault's own. 0 if the chain isn't in a fault.
- */
+/* The frames from `*inner` up to the result are the fault's own. 0 if it isn't in a fault. */
 static uint32_t fault_frames(struct chain_collector *chains, uint32_t depth, uint32_t *inner)
 {
 	uint32_t outer = 0;

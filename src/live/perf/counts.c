@@ -1,7 +1,4 @@
-/*
- * Faults from perf's rings, added up as they come. It pairs them itself, because the assembler
- * would enter every thread and mapping in the catalog, which never forgets.
- */
+/* Adds up faults from perf's rings. It pairs them itself, so that the catalog never grows. */
 #include "linux/cgroup_names.h"
 #include "live/perf/engine.h"
 
@@ -126,7 +123,7 @@ static void on_fork(struct perf_counter *counter, const struct event *event)
 	set_name(new_thread(counter, event->pid, event->tid), parent->name);
 }
 
-/* Names may have changed unseen. Those of the dead are the best that there is. */
+/* Renames may have been lost. A thread that has exited keeps its last known name. */
 static void reread_names(struct perf_counter *counter)
 {
 	struct proc_stat stat;
@@ -162,7 +159,7 @@ static struct error *observe(void *context, const struct event *event)
 	return NULL;
 }
 
-/* A record of an exit won't do: it may be lost or out of view, and faults can follow it. */
+/* Exits are found through /proc: their records may be lost, and faults can follow them. */
 static void sweep(struct perf_counter *counter)
 {
 	id_list gone = { 0 };
@@ -230,34 +227,6 @@ static void destroy(struct collector *collector)
 	free(counter);
 }
 
-static struct error *on_sample(const struct event_spec *spec, const struct perf_record *record,
-			       const struct perf_sample *sample)
-{
-	struct event event;
-
-	perf_sample_to_fault(&spec->layout, record, sample, &event);
-	event.type = spec->is_completion ? EVENT_FAULT_DONE : EVENT_FAULT_ENTRY;
-	event.fault.type =
-		spec->attr.config == PERF_COUNT_SW_PAGE_FAULTS_MAJ ? FAULT_MAJOR : FAULT_MINOR;
-	event.fault.weight = (uint32_t)spec->attr.sample_period;
-	return session_deliver(spec->context, &event);
-}
-
-static void add_event(struct session *session, uint64_t config, uint32_t period)
-{
-	struct event_set *events = session_events(session);
-	struct event_spec spec = { .attr = perf_attr(PERF_TYPE_SOFTWARE, config, events->features),
-				   .ring = RING_FAULTS,
-				   .is_completion = config != PERF_COUNT_SW_PAGE_FAULTS,
-				   .on_sample = on_sample,
-				   .context = session };
-
-	spec.attr.sample_period = period;
-	spec.attr.sample_type |=
-		PERF_SAMPLE_ADDR | (events->features & PERF_HAS_CGROUP ? SAMPLE_CGROUP : 0);
-	event_set_add(events, &spec);
-}
-
 void perf_counts_add(struct session *session, const struct capture_options *options)
 {
 	struct perf_counter *counter = NEW(struct perf_counter);
@@ -273,8 +242,5 @@ void perf_counts_add(struct session *session, const struct capture_options *opti
 					  .until_ns = UINT64_MAX };
 	session_add_collector(session, &counter->collector);
 	session_add_observer(session, observe, counter);
-	add_event(session, PERF_COUNT_SW_PAGE_FAULTS_MIN, options->period);
-	add_event(session, PERF_COUNT_SW_PAGE_FAULTS_MAJ, options->period);
-	if (!options->light && options->period == 1)
-		add_event(session, PERF_COUNT_SW_PAGE_FAULTS, 1);
+	perf_bare_faults_add(session, options);
 }

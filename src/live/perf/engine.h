@@ -5,6 +5,8 @@
 
 MUST_CHECK struct error *perf_faults_add(struct session *session,
 					 const struct capture_options *options);
+/* The same with only the address and the cgroup: no stack, page size or context switch. */
+void perf_bare_faults_add(struct session *session, const struct capture_options *options);
 /* Adds faults up into the options' counts_sink. */
 void perf_counts_add(struct session *session, const struct capture_options *options);
 

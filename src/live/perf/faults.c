@@ -7,6 +7,7 @@ struct fault_collector {
 	struct collector collector;
 	struct session *session;
 	bool paired;
+	bool is_bare;
 	uint64_t register_mask; /* 0 unless stacks are unwound. */
 	struct stack_sampler *sampler; /* For DWARF stacks. */
 	struct stack_sample stack;
@@ -90,6 +91,11 @@ static void add_event(struct fault_collector *faults, uint64_t config,
 
 	spec.attr.sample_period = options->period;
 	spec.attr.sample_type |= PERF_SAMPLE_ADDR;
+	if (faults->is_bare) {
+		spec.attr.sample_type |= events->features & PERF_HAS_CGROUP ? SAMPLE_CGROUP : 0;
+		event_set_add(events, &spec);
+		return;
+	}
 	spec.attr.context_switch = !spec.is_completion;
 	if (!spec.is_completion || !faults->paired)
 		sample_origin(faults, &spec.attr, options->light);
@@ -106,28 +112,37 @@ static void destroy(struct collector *collector)
 	free(CONTAINER_OF(collector, struct fault_collector, collector));
 }
 
-struct error *perf_faults_add(struct session *session, const struct capture_options *options)
+static void add_collector(struct session *session, const struct capture_options *options,
+			  uint64_t register_mask, bool is_bare)
 {
-	struct trace *trace = session_events(session)->trace;
-	uint64_t register_mask;
-
-	TRY(perf_stack_registers(session_events(session), &register_mask));
-
 	struct fault_collector *faults = NEW(struct fault_collector);
 
 	faults->collector.destroy = destroy;
 	faults->session = session;
 	faults->register_mask = register_mask;
+	faults->is_bare = is_bare;
 	/* Events that are sampled independently can't be paired. */
 	faults->paired = !options->light && options->period == 1;
 	session_add_collector(session, &faults->collector);
-	if (trace->needs.stacks == STACKS_DWARF)
+	if (session_events(session)->trace->needs.stacks == STACKS_DWARF)
 		faults->sampler = stack_sampler_add(session, register_mask, faults->paired);
 	/* Completions first, so that no entry is seen whose completion could not be. */
 	add_event(faults, PERF_COUNT_SW_PAGE_FAULTS_MIN, options);
 	add_event(faults, PERF_COUNT_SW_PAGE_FAULTS_MAJ, options);
 	if (faults->paired)
 		add_event(faults, PERF_COUNT_SW_PAGE_FAULTS, options);
+}
 
+struct error *perf_faults_add(struct session *session, const struct capture_options *options)
+{
+	uint64_t register_mask;
+
+	TRY(perf_stack_registers(session_events(session), &register_mask));
+	add_collector(session, options, register_mask, false);
 	return NULL;
+}
+
+void perf_bare_faults_add(struct session *session, const struct capture_options *options)
+{
+	add_collector(session, options, 0, true);
 }

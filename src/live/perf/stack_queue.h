@@ -1,7 +1,4 @@
-/*
- * Stack samples on their way from the draining thread to the reading one, in order for each CPU.
- * A ring holds each at its full size, but here it takes only the bytes that the kernel filled.
- */
+/* Queues stack samples for the reading thread, keeping only the bytes that the kernel filled. */
 #pragma once
 
 #include "linux/perf_record.h"

@@ -16,15 +16,11 @@ typedef struct error *sample_handler(const struct event_spec *spec,
 struct event_spec {
 	struct perf_event_attr
 		attr; /* Begun with perf_attr. The set decides inheritance and enabling. */
-	/*
-	 * Events for RING_MAPPINGS describe address spaces, so they are on from the start, on every
-	 * thread of a traced process and on every CPU, whichever of those are being traced.
-	 */
+	/* RING_MAPPINGS events are always on, on every thread and CPU, traced or not. */
 	enum ring_kind ring;
 	bool is_completion; /* Each of its samples that is lost is a lost fault. */
 	bool resting; /* Off, whether or not the set is enabled. */
-	bool wants_next; /* Its samples' next_ns is the time of their ring's next record, if known.
-			  */
+	bool wants_next; /* Set its samples' next_ns to the time of the ring's next record. */
 	const char *filter; /* A tracepoint's filter, or NULL. */
 	int bpf_program; /* A descriptor to attach, or 0. */
 	sample_handler *on_sample;

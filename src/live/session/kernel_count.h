@@ -1,5 +1,4 @@
-/* The kernel's own count of the traced tasks' faults, where a counter covers exactly those tasks.
- */
+/* The kernel's own count of faults, where a counter covers exactly the traced tasks. */
 #pragma once
 
 #include "linux/procfs.h"

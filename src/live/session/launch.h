@@ -1,5 +1,4 @@
-/* A command that is forked at once but held before its exec, so that events can be put on it first.
- */
+/* A command that is forked at once, but held before its exec until its events are open. */
 #pragma once
 
 #include "base/error.h"
@@ -18,6 +17,5 @@ MUST_CHECK struct error *launch_release(struct launch *launch);
 NEW_ERROR struct error *launch_failure(int errnum, const char *name);
 /* The child stays a zombie, so its counters can still be read. */
 bool launch_has_ended(const struct launch *launch);
-/* Gives its status as a shell would. One never released doesn't run; one still running gets
- * SIGTERM, and gives 0. */
+/* Gives its status as a shell would. One still running gets SIGTERM, and gives 0. */
 int launch_finish(struct launch *launch);

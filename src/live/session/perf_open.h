@@ -29,8 +29,7 @@ enum perf_feature {
 
 /* A descriptor, or -1 and errno. */
 int perf_open(const struct perf_event_attr *attr, int pid, int cpu, bool is_cgroup);
-/* What every event on a ring must share: the clock, and where its records hold their id and time.
- */
+/* What all events on a ring must share: the clock, and where records hold their id and time. */
 struct perf_event_attr perf_attr(uint32_t type, uint64_t config, uint32_t features);
 /* Asks for the call chain, and unless `register_mask` is 0, for those and the top of the stack. */
 void perf_attr_add_stack(struct perf_event_attr *attr, uint32_t max_frames, uint64_t register_mask,

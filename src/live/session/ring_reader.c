@@ -1,7 +1,6 @@
 #include "live/session/ring_reader.h"
 
-/* perf_attr fixes these: a sample begins with id, ip, thread and time; other records end with
- * thread, time and id. */
+/* A sample begins with id, ip, thread and time. Other records end with thread, time and id. */
 enum { SAMPLE_TIME_OFFSET = 24, TRAILER_SIZE = 24, TRAILER_TIME_OFFSET = 8 };
 
 struct chunk_run {
@@ -85,7 +84,7 @@ static struct error *deliver_sideband(struct chunk_run *run, const struct event_
 		event.type = EVENT_MAPPINGS_LOST;
 	} else if (event.type == EVENT_LOSS) {
 		reader->overflowed = true;
-		/* Where faults can be counted, the full chunk before this has told of them. */
+		/* Since Linux 6.0 the loss was counted when the full ring was drained. */
 		if (reader->events->features & PERF_HAS_LOST_COUNT)
 			event.loss = (struct loss){ .until_ns = event.time_ns };
 	} else {

@@ -34,7 +34,7 @@ void ring_reader_init(struct ring_reader *reader, struct event_set *events,
 		      void *context);
 void ring_reader_free(struct ring_reader *reader);
 
-/* Moves the queued chunks into the orderer, and gives the time up to which it may release. */
+/* Moves the queued chunks into the merger, and gives the time up to which it may release. */
 uint64_t ring_reader_collect(struct ring_reader *reader);
 /* Once all is released: delivers the losses that no record came after. */
 MUST_CHECK struct error *ring_reader_finish(struct ring_reader *reader, uint64_t end_ns);

@@ -64,8 +64,7 @@ static void unmap_rings(struct rings *rings)
 	}
 }
 
-/* Each ring belongs to an idle event on pgflt itself, which unlike a traced thread never hangs up.
- */
+/* Each ring belongs to an idle event on pgflt, which unlike a traced thread never hangs up. */
 static struct error *map_rings(struct rings *rings, const size_t sizes[RING_KINDS],
 			       const struct trace *trace, bool *fits)
 {

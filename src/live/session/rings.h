@@ -1,15 +1,13 @@
 /*
- * The perf rings of each CPU, and the thread that empties them into a bounded queue. That thread
- * only copies. When the queue is full it leaves the rings to overflow, where the kernel counts the
- * loss.
+ * Each CPU's perf rings, and the thread that copies them into a bounded queue. When the queue is
+ * full it leaves the rings to overflow, where the kernel counts the loss.
  */
 #pragma once
 
 #include "live/session/target.h"
 #include "trace/trace.h"
 
-/* Changes to address spaces have a ring of their own, so that a storm of faults can't crowd them
- * out. So have copies of the stack, when they are needed, so that they can't crowd out faults. */
+/* Mappings and stacks have their own rings, so that neither they nor faults crowd another out. */
 enum ring_kind { RING_FAULTS, RING_MAPPINGS, RING_STACKS, RING_KINDS };
 
 /* All that one ring held at one moment. The receiver frees it with rings_free_chunk. */

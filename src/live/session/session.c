@@ -52,8 +52,7 @@ void session_describe_engine(struct session *session, enum engine engine,
 			     const struct capture_options *options)
 {
 	struct trace *trace = session->trace;
-	/* perf samples entries and completions independently, so with a period they can't be
-	 * paired. */
+	/* With a period, perf samples entries and completions apart, and they can't be paired. */
 	bool timed = !options->light && (engine == ENGINE_BPF || options->period == 1);
 
 	trace_set_engine(trace, engine);
@@ -94,10 +93,7 @@ static struct error *deliver_loss(struct session *session, const struct event *e
 	return push(session, &loss);
 }
 
-/*
- * The kernel numbers all threads outside pgflt's pid namespace 0, and those being reaped -1. They
- * can't be told apart, so nothing of theirs is paired or placed.
- */
+/* Threads outside pgflt's pid namespace have tid 0, and reaped ones -1, so none can be paired. */
 static struct error *deliver_unnumbered(struct session *session, const struct event *event)
 {
 	struct event whole = *event;
@@ -169,7 +165,7 @@ static struct error *begin(struct session *session)
 		       show_time(USER_RESCAN_NS).text);
 	if (target->kind == TARGET_COMMAND)
 		return NULL;
-	/* The sink sees how things stand before a script is told to go on. */
+	/* Tick first, so the sink is ready when a script that waits for this line goes on. */
 	TRY(sink_tick(session->sink, session->from_ns));
 	remark(&session->trace->remarks, REMARK_PROGRESS, "tracing %s%s",
 	       trace_string(session->trace, info->command),

@@ -41,8 +41,7 @@ struct capture_options {
 	uint32_t period; /* Keep one fault in this many. */
 	bool light;
 	enum path_method path_method;
-	/* If set, faults are added up into this, and the source's sink gets only ticks and losses.
-	 */
+	/* If set, faults are added up into this, and the sink gets only ticks and losses. */
 	struct counts_sink *counts_sink;
 	bool faults_on_perf; /* Where those counts would come from perf's rings, deliver faults. */
 	bool may_poll_proc; /* Where the kernel refuses to trace, take the counts from /proc. */

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "linux/cgroups.h"
-#include "linux/cpus.h"
 
 #include <errno.h>
 #include <pwd.h>

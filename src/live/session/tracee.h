@@ -1,5 +1,4 @@
-/* A target made concrete: where events must be opened, and when it is over. Any engine can use one.
- */
+/* A target made concrete: where events must be opened, and when it is over. */
 #pragma once
 
 #include "live/session/kernel_count.h"
@@ -9,8 +8,7 @@
 struct attach_point {
 	int pid; /* As perf_event_open takes it: a thread, -1 for all, or a cgroup's descriptor. */
 	bool is_cgroup;
-	bool is_bystander; /* A thread beside a traced one: only its changes to the address space
-			      matter. */
+	bool is_bystander; /* An untraced thread, followed only for its mappings. */
 };
 
 struct tracee {

@@ -1,4 +1,4 @@
-/* What a capture learns from tracepoints. */
+/* The collectors that use tracepoints. */
 #pragma once
 
 #include "live/tracepoints/tracepoints.h"

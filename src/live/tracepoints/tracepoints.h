@@ -1,7 +1,4 @@
-/*
- * The tracepoints of one capture. The kernel waits tens of milliseconds when the last event on a
- * tracepoint closes, so use few.
- */
+/* One capture's tracepoints. Closing each one costs tens of milliseconds, so use few. */
 #pragma once
 
 #include "linux/tracepoint_format.h"

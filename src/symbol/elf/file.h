@@ -22,10 +22,7 @@ struct elf_facts elf_read_facts(int fd, struct strings *strings);
 void elf_read_sections(int fd, struct strings *strings, struct layout *layout);
 /* The value of a symbol in .symtab, or 0. */
 uint64_t elf_symbol_address(int fd, const char *name);
-/*
- * Whether the sections with `word` in their names are within the limit. libdw reads them whole, and
- * unpacks them to whatever size their headers claim.
- */
+/* Whether the sections with `word` in their names, which libdw unpacks whole, are in the limit. */
 bool elf_sections_fit(int fd, const char *word);
 /* The ELF file inside .gnu_debugdata, unpacked into memory; or -1. */
 int elf_open_mini_debug(int fd);
@@ -50,8 +47,5 @@ Elf_Data *elf_section_data(Elf_Scn *section);
 const char *elf_read_string(int fd, const GElf_Shdr *table, uint64_t index, struct buffer *room);
 #endif
 
-/*
- * A copy of an ELF file in memory, or -1. Unless it is `whole`, it has holes for the code, the data
- * and the DWARF, which symbols don't need.
- */
+/* A copy of an ELF file in memory, or -1. Unless `whole`, code, data and DWARF are left out. */
 int file_copy_for_names(int fd, bool whole);

@@ -24,10 +24,7 @@ struct layout {
 	uint8_t build_id[MAX_BUILD_ID];
 };
 
-/*
- * Reads the segments and the build id; false if this isn't ELF. It does without libelf, so that a
- * minimal build records enough for another machine to find the names.
- */
+/* Reads the segments and the build id, without libelf. False if this isn't ELF. */
 bool layout_read(int fd, struct layout *layout);
 void layout_free(struct layout *layout);
 /* The object's own address for the code at `file_offset`. */

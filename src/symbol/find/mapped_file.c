@@ -32,8 +32,7 @@ static bool was_written_since(int fd, bool still_mapped, struct search *search)
 
 	uint64_t changed_ns = timespec_ns(status.st_ctim);
 
-	/* A time in the future is a file server's clock. Deleting or renaming changes ctime alone.
-	 */
+	/* A time in the future is a file server's clock. A rename changes only ctime. */
 	if (changed_ns <= search->mapped_ns || changed_ns > clock_ns(CLOCK_REALTIME) ||
 	    (still_mapped && timespec_ns(status.st_mtim) <= search->mapped_ns))
 		return false;
@@ -120,8 +119,7 @@ struct found_file find_mapped_file(struct finder *finder, const struct object *o
 
 	snprintf(link, sizeof(link), "map_files/%" PRIx64 "-%" PRIx64, mapping->start,
 		 mapping->end);
-	/* In /proc/PID/maps a path starts from the reader's root, if it can be reached from there.
-	 */
+	/* In /proc/PID/maps a path starts from the reader's root, if that reaches it. */
 	if (try_link(&search, process, link) || try_link(&search, process, "exe") ||
 	    try_root(&search, root) || (root != OWN_ROOT && try_root(&search, OWN_ROOT)) ||
 	    (root == NO_ROOT && try_other_roots(&search)))

@@ -2,8 +2,5 @@
 
 #include <stddef.h>
 
-/*
- * For each of `paths` that dpkg or rpm knows, the package with its debug symbols, by that system's
- * convention. The caller frees them; the others stay NULL.
- */
+/* The debug package of each of `paths` that dpkg or rpm knows. The caller frees them. */
 void packages_find_debug(const char *const *paths, char **packages, size_t count);

@@ -10,7 +10,6 @@ struct kernel_symbol {
 	string_id module; /* 0 in the kernel's own image. */
 };
 
-/* All zeros is empty. */
 struct kallsyms {
 	struct symbol_table functions; /* Named by where "name\0module\0" is in `names`. */
 	struct buffer names;

@@ -117,8 +117,7 @@ static bool has_frame_record(const struct unwind_machine *machine, const struct 
 
 	if (!fp || !returns || rule->is_signal || machine->elf_machine == EM_ARM)
 		return false;
-	/* A function that realigns its stack builds the record from a copy of its return address.
-	 */
+	/* A function that realigns its stack copies its return address into the record. */
 	if (fp->how == UNWIND_SAVED_AT_EXPRESSION) {
 		const Dwarf_Op *last = (const Dwarf_Op *)fp->operations + fp->operation_count - 1;
 
@@ -153,10 +152,7 @@ static bool read_rule(const struct unwind_machine *machine, Dwarf_Frame *frame,
 
 		if (dwarf_frame_register(frame, i, room, &operations, &count) != 0)
 			return false;
-		/*
-		 * Other undefined registers are taken as unchanged, because libdw calls x86-64's
-		 * rbx undefined wherever a function leaves it alone.
-		 */
+		/* Others count as unchanged: libdw calls an untouched rbx undefined. */
 		if (!count)
 			rule->is_outermost |= i == return_register && operations;
 		else if (translate(operations, count, false, &value))

@@ -25,8 +25,7 @@ struct unwind_rule {
 	uint8_t return_register;
 	bool is_outermost;
 	bool is_signal; /* Its "caller" was interrupted, and made no call. */
-	bool has_frame_record; /* The frame pointer points at the caller's, then the return address.
-				*/
+	bool has_frame_record; /* The frame pointer points at a frame record. */
 	bool is_unsure; /* It may not hold in a prologue or an epilogue. */
 	uint8_t count;
 	struct unwind_value *values;
@@ -52,6 +51,5 @@ static inline void unwind_rule_save(struct unwind_rule *rule, unsigned target, i
 
 /* The rule at a function's first instruction. `rule` must have room. */
 void unwind_rule_at_entry(const struct unwind_machine *machine, struct unwind_rule *rule);
-/* Turns the state into the caller's. False, with no change, if the return address is out of reach.
- */
+/* Turns the state into the caller's. False, with no change, if it can't be reached. */
 bool unwind_rule_apply(const struct unwind_rule *rule, struct unwind_state *state);

@@ -19,9 +19,6 @@ struct unwind_request {
 	void *context;
 };
 
-/*
- * Writes at most `limit` addresses, innermost first, and gives how many. `interrupted` tells those
- * that aren't return addresses. The request's state is used up.
- */
+/* Writes at most `limit` addresses, innermost first. `interrupted` marks the non-return ones. */
 size_t unwind_walk(struct unwind_cache *cache, struct unwind_request *request, uint64_t *ips,
 		   bool *interrupted, size_t limit);

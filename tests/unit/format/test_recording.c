@@ -1,8 +1,8 @@
 /* Seeded properties of the recording: a round trip, a cut at any byte, damage at any byte. */
+#include "format/input.h"
 #include "format/recording/chunks.h"
 #include "format/recording/recording.h"
 #include "format/recording/records.h"
-#include "pipeline/formats.h"
 #include "random_trace.h"
 #include "transcript.h"
 
@@ -65,7 +65,7 @@ static bool read_back(const void *bytes, size_t size, struct transcript *transcr
 	transcript_init(transcript);
 	assert_succeeds(file_write_all(fd, path, bytes, size) ?: input_open(path, &input));
 
-	struct error *refusal = formats_open(input, transcript->trace, &source);
+	struct error *refusal = input_open_source(input, transcript->trace, &source);
 	bool was_read = !refusal;
 
 	if (was_read)

@@ -161,7 +161,7 @@ static void keep_heaviest(const struct writer *writer, group_list *groups, size_
 	uint64_t faults = writer->model->stack_totals.faults, stall_ns = 0;
 
 	for (uint32_t id = 1; id < writer->model->stack_totals.table.count; id++)
-		stall_ns += stack_totals_at(&writer->model->stack_totals, id)->stall_ns;
+		stall_ns += stack_totals_at(&writer->model->stack_totals, id)->cost.stall_ns;
 	VECTOR_EACH(group, groups)
 		group->share = MAX((double)group->weight.faults / (double)MAX(faults, 1),
 				   (double)group->weight.stall_ns / (double)MAX(stall_ns, 1));

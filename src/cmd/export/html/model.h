@@ -40,6 +40,5 @@ void page_model_destroy(struct page_model *model);
 /* The variable there, else the section, else 0. */
 string_id page_model_variable(const struct page_model *model, mapping_id mapping, uint64_t address);
 
-/* The atlas as JSON for the page's script, in a bounded size. page/data.js reads it. Members of an
- * object that the caller opens and closes. */
+/* Writes the model as JSON members, in a bounded size, for page/data.js to read. */
 void page_data_members(struct buffer *out, struct page_model *model);

@@ -1,6 +1,6 @@
 /*
- * Faults summed by time and by a key, in bounded memory. Bins start a microsecond long, and double
- * whenever there are too many cells. Each cell remembers its slowest fault.
+ * Faults summed by time and by a key, in bounded memory. Bins start at a microsecond, and double
+ * when there are too many cells. Each cell remembers its slowest fault.
  */
 #pragma once
 
@@ -25,8 +25,7 @@ struct cell {
 struct time_bins {
 	/* Nearly in order of time. A fault that comes late may give its key a second cell. */
 	VECTOR(struct cell) cells;
-	/* Only the cells since the latest bin began are hashed, so that the search stays in cache.
-	 */
+	/* Only the cells since the latest bin began are hashed, so that it stays in cache. */
 	uint32_t *slots; /* One more than a cell's place. One before `open` counts as empty. */
 	size_t slot_mask;
 	size_t open;
@@ -44,10 +43,7 @@ void time_bins_init(struct time_bins *bins, uint32_t limit);
 void time_bins_free(struct time_bins *bins);
 void time_bins_add(struct time_bins *bins, uint64_t elapsed_ns, uint32_t id, uint32_t part,
 		   uint64_t row, const struct fault *fault);
-/*
- * Makes `to`, with each id replaced by `new_ids[id]` unless that is NULL, and with at most `limit`
- * cells, which must be enough for every key once.
- */
+/* Copies `from` into at most `limit` cells, renumbering ids by `new_ids` unless that is NULL. */
 void time_bins_fold(struct time_bins *to, const struct time_bins *from, const uint32_t *new_ids,
 		    uint32_t limit);
 

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/*
- * The programs, which join each fault's entry to its completion. The file that includes this says
- * what becomes of the faults, by defining the four functions declared below.
- */
+/* Joins each fault's entry to its completion. The includer defines the four functions below. */
 #pragma once
 
 #include "live/bpf/programs/kernel.h"
@@ -85,10 +82,7 @@ static __always_inline uint64_t cached_cgroup_of(const struct moment *now)
 	return share->cgroup_id;
 }
 
-/*
- * A thread that starts during an attach may both inherit events and be given its own. The program
- * then runs twice in a row, for different events.
- */
+/* A thread that starts during an attach may get each event twice, and so run the program twice. */
 static __always_inline bool is_echo(const struct moment *now, struct sighting_mark *last)
 {
 	struct bpf_perf_event_data_kern *inside = (void *)now->event;
@@ -262,13 +256,13 @@ static __always_inline void count_fault(struct fault_counts *counts,
 					const struct fault_record *fault)
 {
 	if (fault->type == RECORD_UNFINISHED) {
-		counts->unfinished += settings.period;
+		counts->by_type[FAULT_UNFINISHED] += settings.period;
 		return;
 	}
 	if (fault->type == RECORD_MAJOR)
-		counts->major += settings.period;
+		counts->by_type[FAULT_MAJOR] += settings.period;
 	else
-		counts->minor += settings.period;
+		counts->by_type[FAULT_MINOR] += settings.period;
 	if (fault->begin_ns)
 		fault_counts_time(counts, fault->end_ns - fault->begin_ns, settings.period);
 }

@@ -58,7 +58,7 @@ struct fault_record {
 			uint64_t ip;
 			uint64_t stack_pointer;
 		};
-		uint64_t command[2]; /* For tallies. */
+		uint64_t command[2]; /* For counts. */
 	};
 	uint32_t pid; /* Both are 0 outside pgflt's pid namespace. */
 	uint32_t tid;
@@ -89,9 +89,8 @@ static inline uint64_t user_sample_cells(uint64_t registers)
 }
 
 /*
- * Open faults, by thread. Task storage would vanish with a thread that dies in a fault; this table
- * is mapped into pgflt, which looks through it for faults that last, and frees the slots of the
- * dead.
+ * Open faults, by thread. Task storage would vanish with a thread that dies in a fault, so this
+ * table is mapped into pgflt, which scans it for long faults and frees dead threads' slots.
  */
 struct open_bucket {
 	uint32_t owners[BUCKET_SLOTS]; /* The machine's own thread ids, or 0. */
@@ -138,6 +137,6 @@ struct cpu_share {
 	uint64_t thread;
 	struct running_counts running[2];
 	uint64_t lost; /* Faults that found the ring full. */
-	struct fault_counts unlisted; /* Faults that were filtered out, or found no tally. */
+	struct fault_counts unlisted; /* Faults that were filtered out, or found the table full. */
 	struct sighting_mark last[RECORD_UNFINISHED]; /* The latest of each program. */
 } __attribute__((aligned(CACHE_LINE)));

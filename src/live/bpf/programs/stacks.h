@@ -63,8 +63,7 @@ static __always_inline uint64_t copy_user_stack(const struct moment *now, uint64
 	return count;
 }
 
-/* Frame pointers alone skip callers and invent them, so pgflt unwinds from this. Gives its cells.
- */
+/* Copies registers and stack, as frame pointers alone can mislead. Gives the cells used. */
 static __always_inline uint64_t add_user_sample(const struct moment *now, struct scratch *scratch,
 						uint64_t position)
 {

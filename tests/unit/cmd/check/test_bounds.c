@@ -1,7 +1,7 @@
 /* check's bounds on what was spent, and the verdict that follows. */
 #include "cmd/check/bounds.h"
 #include "cmd/check/filter_doubt.h"
-#include "pipeline/selector.h"
+#include "pipeline/stages.h"
 #include "scene.h"
 
 #define NO_COUNT UNMEASURED

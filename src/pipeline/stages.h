@@ -1,7 +1,9 @@
-/* The stage that counts every fault into the totals, and passes on those that were asked for. */
+/* The pipeline's own stages. Each owns `next`. */
 #pragma once
 
 #include "query/filter.h"
+#include "trace/process_counts.h"
+#include "trace/trace.h"
 
 /* The trace's needs add `only_type` and `min_duration_ns`. All zeros passes everything. */
 struct selection {
@@ -14,5 +16,10 @@ struct selection {
 	uint64_t max_events; /* Faults and syscalls; the run stops at the last of them. */
 };
 
+/* Counts every fault into the totals, and passes on those that were asked for. */
 struct sink *selector_create(struct trace *trace, const struct selection *selection,
 			     struct sink *next);
+
+/* Adds faults up by process. For a saved input it also ticks, by the faults' own times. */
+struct sink *process_counter_create(struct trace *trace, struct counts_sink *counts_sink,
+				    struct sink *next);
