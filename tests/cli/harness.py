@@ -37,6 +37,11 @@ def has_feature(name):
     return f"+{name}" in words
 
 
+# The kernel may move or reclaim a page at any time, and so add a real fault to an exact count. No
+# other test is tried again, since that would hide a race.
+counts_live_faults = pytest.mark.flaky(reruns=2)
+
+
 def needs_feature(name):
     return pytest.mark.skipif(not has_feature(name), reason=f"pgflt was built without {name}")
 

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from engines import need_bpf, on_engine
-from harness import I386, ON_X86, PAGE, TIMEOUT, Trace, needs_feature, release
+from harness import I386, ON_X86, PAGE, TIMEOUT, Trace, counts_live_faults, needs_feature, release
 from stack_chains import DWARF, NO_FRAME_POINTERS, chains_through, functions
 from test_kinds import KINDS, check_never_wrong, setting
 
@@ -17,6 +17,7 @@ def bpf(root):
     return on_engine(root, "bpf")
 
 
+@counts_live_faults
 def test_kinds_are_those_that_need_no_physical_address(bpf, workload):
     if setting("/proc/sys/kernel/numa_balancing").strip() not in ("", "0"):
         pytest.skip("NUMA balancing makes kinds vaguer")
@@ -77,6 +78,7 @@ def test_dwarf_for_every_fault_is_refused(bpf):
     assert not (bpf.folder / "ran").exists()
 
 
+@counts_live_faults
 def test_threads_have_their_numbers_in_a_pid_namespace(bpf, workload):
     inside = ["unshare", "--pid", "--fork", "--mount-proc"]
     if bpf.run_program(*inside, "true", status=None).returncode:

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import TIMEOUT, needs_feature, release
+from harness import TIMEOUT, counts_live_faults, needs_feature, release
 
 RT = ["--thread", "rt-loop", "--after", "50ms"]
 # The program's own incidental faults stay under this, and each step of these tests goes far over.
@@ -37,6 +37,7 @@ def realtime(anyone, workload):
     return ["prlimit", "--stack=262144", workload("realtime")]
 
 
+@counts_live_faults
 @pytest.mark.parametrize("mode, status, hidden", [
     ("clean", 0, 0), ("populate", 1, 256), ("populate-last", (1, 2), 256)])
 def test_a_real_time_thread(anyone, realtime, mode, status, hidden):
@@ -45,6 +46,7 @@ def test_a_real_time_thread(anyone, realtime, mode, status, hidden):
     assert verdict["faults"]["at_most"] == hidden
 
 
+@counts_live_faults
 @needs_feature("elf")
 def test_a_breach_prints_the_faults_with_their_stacks(anyone, realtime):
     said = anyone.run("check", "--max", "faults=0", *RT, "--", *realtime, "fork", status=1).stderr
@@ -54,6 +56,7 @@ def test_a_breach_prints_the_faults_with_their_stacks(anyone, realtime):
     assert "realtime@control_step+" in lines[2]
 
 
+@counts_live_faults
 @pytest.mark.parametrize("mode, status", [("clean", 0), ("populate-last", (1, 2))])
 @pytest.mark.parametrize("script", ['/bin/true; "$@"; exit', 'sh -c \'"$@"; exit\' sh "$@"; exit'])
 def test_a_program_that_a_script_runs_and_reaps(pgflt, workload, script, mode, status):
@@ -92,6 +95,7 @@ def test_what_is_outside_the_scope_is_not_charged(anyone, workload, steps):
     assert verdict["faults"]["at_least"] < 50
 
 
+@counts_live_faults
 def test_after_counts_from_the_naming(pgflt, workload):
     steps = [workload("stages"), "sleep=700", "name=worker", "touch=100", "sleep=1200", "touch=7"]
     verdict = check(pgflt, "--max", "faults=6", "--thread", "work*", "--after", "600ms", "--",
@@ -99,12 +103,14 @@ def test_after_counts_from_the_naming(pgflt, workload):
     assert verdict["offenders"][0]["faults"] == 7
 
 
+@counts_live_faults
 def test_after_without_a_thread_counts_from_the_start(pgflt, workload):
     words = ["--max", "faults=50", "--after", "1s", "--", workload("stages")]
     check(pgflt, *words, "touch=100", "populate=100", "sleep=1200", status=0)
     check(pgflt, *words, "sleep=1200", "populate=100", status=1)
 
 
+@counts_live_faults
 def test_the_whole_run_is_counted_exactly(anyone, workload):
     words = ["--", workload("stages"), "touch=1000", "populate=1000"]
     faults = check(anyone, "--max", "faults=2500,major=100,stall=1000s", *words, status=0)["faults"]
@@ -112,6 +118,7 @@ def test_the_whole_run_is_counted_exactly(anyone, workload):
     assert check(anyone, "--max", "faults=1999", *words, status=1)["faults"]["traced"] < 1999
 
 
+@counts_live_faults
 @needs_feature("elf")
 def test_major_and_stall(pgflt, workload):
     verdict = check(pgflt, "--max", "major=63", "--", workload("kinds"), status=1)
@@ -152,6 +159,7 @@ def test_lost_events_are_unsure(pgflt, workload):
     assert verdict["totals"]["lost"] and "lost" in verdict["reasons"][0]
 
 
+@counts_live_faults
 @needs_feature("elf")
 def test_a_filter_judges_only_traced_faults_and_says_so(pgflt, workload):
     words = ["--filter", "function == touch_pages", "--", workload("stages"), "touch=30",
@@ -160,6 +168,7 @@ def test_a_filter_judges_only_traced_faults_and_says_so(pgflt, workload):
     check(pgflt, "--max", "faults=29", *words, status=1)
 
 
+@counts_live_faults
 @pytest.mark.parametrize("options, expression, habit, as_root", [
     ("", "kind == cow-copy", "child_writes", 1),
     ("", "kind == zero", "read_then_write", 1),
@@ -215,6 +224,7 @@ def test_attached_a_threads_past_is_set_aside(anyone, workload, by, steps, statu
     assert checker.returncode == status, said
 
 
+@counts_live_faults
 def test_a_recording_is_judged_as_far_as_it_can_be(pgflt, workload):
     pgflt.run("record", "-g", "--", workload("stages"), "name=worker", "touch=100", "populate=500")
     saved = ["-i", "pgflt.data"]
@@ -250,6 +260,7 @@ def test_perfs_file_has_no_count_of_hidden_faults(pgflt, workload):
     check(pgflt, *saved, "--max", "major=0", "--filter", "weight > 0", status=2)
 
 
+@counts_live_faults
 @needs_feature("elf")
 def test_a_baseline_sets_the_limits(pgflt, workload):
     anon = workload("anon")

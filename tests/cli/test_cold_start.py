@@ -11,7 +11,7 @@ import tempfile
 import pytest
 
 from cold_starts import TOUCHED, cached_pages, evict, major_faults, make_file, private_copy
-from harness import PAGE, PYTHON, needs_feature
+from harness import PAGE, PYTHON, counts_live_faults, needs_feature
 
 
 def startup(runner, *words):
@@ -84,6 +84,7 @@ def test_a_mapping_that_this_user_cant_see_is_still_noticed(root, user, workload
     assert "data" in named_after(said, "another process has them mapped")
 
 
+@counts_live_faults
 def test_anothers_file_is_evicted_but_its_reads_are_unknown(root, user, workload):
     program, data = private_copy(user, workload("touches")), make_file(root)
     file = startup(user, "--evict", data, "--", program, "random", data)[0]["files"]["data"]
@@ -117,6 +118,7 @@ def test_evicting_what_isnt_there_runs_nothing(pgflt):
     assert "cannot evict missing" in said and not (pgflt.folder / "ran").exists()
 
 
+@counts_live_faults
 def test_a_file_that_was_just_written_keeps_its_contents(pgflt, workload):
     program, data = private_copy(pgflt, workload("touches")), pgflt.folder / "data"
     contents = os.urandom(256 * PAGE)
@@ -126,6 +128,7 @@ def test_a_file_that_was_just_written_keeps_its_contents(pgflt, workload):
     assert data.read_bytes() == contents
 
 
+@counts_live_faults
 @pytest.mark.parametrize("saved", [False, True])
 def test_the_view_has_the_figures_of_a_known_program(anyone, workload, saved):
     program, data = private_copy(anyone, workload("touches")), make_file(anyone)
@@ -146,6 +149,7 @@ def test_the_view_has_the_figures_of_a_known_program(anyone, workload, saved):
     assert times == sorted(times)
 
 
+@counts_live_faults
 @needs_feature("elf")
 def test_sections_and_functions(pgflt, workload):
     program, data = private_copy(pgflt, workload("touches")), make_file(pgflt)

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from ctf_traces import babeltrace
-from harness import NOBODY, PAGE, TIMEOUT, needs_feature, release
+from harness import NOBODY, PAGE, TIMEOUT, counts_live_faults, needs_feature, release
 
 
 def export(runner, *words, name="ctf", **options):
@@ -69,6 +69,7 @@ def test_an_export_reads_back_with_nothing_lost(anyone, workload, options):
     assert read_back.totals == recorded.totals
 
 
+@counts_live_faults
 @needs_feature("ctf")
 @needs_feature("elf")
 def test_names_with_any_bytes_stay_text(pgflt, workload):
@@ -107,6 +108,7 @@ def test_a_trace_with_no_faults_is_valid(pgflt):
     assert pgflt.trace("-i", folder).faults == []
 
 
+@counts_live_faults
 @needs_feature("ctf")
 @needs_feature("elf")
 def test_a_copy_that_babeltrace_trimmed_keeps_its_names(pgflt, workload):
@@ -132,6 +134,7 @@ def test_an_export_without_its_catalog_still_has_its_faults(pgflt, workload):
         assert bare.count_by(field) == whole.count_by(field)
 
 
+@counts_live_faults
 @needs_feature("ctf")
 @needs_feature("elf")
 def test_only_an_earlier_export_is_replaced(pgflt, workload):
@@ -157,6 +160,7 @@ def test_another_users_link_is_not_followed(root, name):
     assert not list((root.folder / "victim").iterdir())
 
 
+@counts_live_faults
 @needs_feature("ctf")
 @needs_feature("elf")
 def test_it_merges_with_a_real_lttng_session_in_order(root, workload):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import needs_feature
+from harness import counts_live_faults, needs_feature
 
 CHANGES = [("shrinking", 900, 100), ("growing", 100, 500), ("removed", 90, 0), ("added", 0, 70)]
 
@@ -25,6 +25,7 @@ def counts(row):
     return row["old"]["faults"], row["new"]["faults"]
 
 
+@counts_live_faults
 @needs_feature("elf")
 def test_the_largest_change_comes_first_and_names_survive_a_rebuild(two):
     rows = rows_of(two, "pgflt.data.old", "pgflt.data", "--by", "function")

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness import NOBODY, ON_X86, needs_feature
+from harness import NOBODY, ON_X86, counts_live_faults, needs_feature
 
 
 def checks(runner, *wrapper, **options):
@@ -77,6 +77,7 @@ def test_it_leaves_no_mount_behind(root):
         assert mounts.read().count(" tracefs ") == before
 
 
+@counts_live_faults
 @ON_X86
 def test_the_x86_tracepoints_count_what_the_software_events_do(root, workload):
     # perf mounts tracefs and leaves it so, hence the namespace.

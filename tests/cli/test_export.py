@@ -11,7 +11,7 @@ import pytest
 
 from browser import WEB, browse
 from export_inputs import HOSTILE_SHOWN, hostile_program, record
-from harness import needs_feature
+from harness import counts_live_faults, needs_feature
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -57,6 +57,7 @@ def test_jq_reads_jsonl_whose_rows_say_where_and_when(pgflt, workload):
     assert first and second and first != second
 
 
+@counts_live_faults
 @needs_feature("elf")
 def test_sqlite_reads_csv(pgflt, totals):
     pgflt.run("export", "-o", "out.csv")
@@ -77,11 +78,13 @@ def test_folded_stacks_add_up_by_count_and_by_stall(pgflt, totals):
     assert sum(folded(pgflt, "export", "--weight", "stall").values()) == totals["stall_ns"]
 
 
+@counts_live_faults
 def test_sampled_faults_count_for_their_weight(pgflt, workload):
     totals = record(pgflt, "-c", 10, workload("anon"), 1000)
     assert sum(folded(pgflt, "export").values()) == totals["faults"] > 900
 
 
+@counts_live_faults
 @needs_feature("elf")
 def test_the_svg_has_widths_in_proportion_and_zooms(pgflt, totals):
     pgflt.run("export", "-o", "out.svg")
@@ -100,6 +103,7 @@ def test_the_svg_has_widths_in_proportion_and_zooms(pgflt, totals):
     """, pgflt.folder / "out.svg") == ["1180", 1]
 
 
+@counts_live_faults
 @needs_feature("elf")
 def test_go_reads_the_profile(pgflt, totals):
     pgflt.run("export", "-o", "out.pb.gz")
@@ -139,6 +143,7 @@ def test_speedscope_reads_a_slice_for_each_fault(pgflt, workload):
     assert stall_us * 1000 == pytest.approx(totals["stall_ns"], 1e-6)
 
 
+@counts_live_faults
 def test_what_was_not_timed_is_given_no_time(pgflt, workload):
     totals = record(pgflt, "--light", workload("anon"), 10)
     events = json.loads(pgflt.run("export", "--format", "trace-json").stdout)["traceEvents"]
@@ -150,6 +155,7 @@ def test_what_was_not_timed_is_given_no_time(pgflt, workload):
     assert "stall/" not in pprof(pgflt, "-raw", "out.pprof")
 
 
+@counts_live_faults
 @needs_feature("elf")
 def test_names_stay_text_in_every_format(pgflt, workload):
     totals = record(pgflt, "-g", hostile_program(pgflt, workload), 50)

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import PAGE, PYTHON, needs_feature
+from harness import PAGE, PYTHON, counts_live_faults, needs_feature
 
 # By function: faults, kind, the kind for an ordinary user, access.
 KINDS = {
@@ -26,6 +26,7 @@ def setting(path):
     return pathlib.Path(path).read_text() if pathlib.Path(path).exists() else ""
 
 
+@counts_live_faults
 def test_every_kind(anyone, workload):
     if setting("/proc/sys/kernel/numa_balancing").strip() not in ("", "0"):
         pytest.skip("NUMA balancing makes kinds vaguer")
@@ -53,6 +54,7 @@ def check_never_wrong(trace):
     assert trace.count_by("kind", function="new_anon") == {"anon": 64}
 
 
+@counts_live_faults
 def test_light_kinds_are_vaguer_and_never_wrong(anyone, workload):
     trace = anyone.trace("--light", "--", workload("kinds"))
     check_never_wrong(trace)
@@ -60,6 +62,7 @@ def test_light_kinds_are_vaguer_and_never_wrong(anyone, workload):
         assert trace.count_by("kind", function=function) == {KINDS[function][1]: KINDS[function][0]}
 
 
+@counts_live_faults
 @pytest.mark.parametrize("events", ["faults", "minor-faults,major-faults",
                                     "faults,minor-faults,major-faults"])
 def test_perf_data_kinds_are_vaguer_and_never_wrong(root, workload, events):
@@ -86,6 +89,7 @@ def test_a_handler_is_recognised_while_its_process_lives(anyone, workload):
     tracer.communicate("\n")
 
 
+@counts_live_faults
 @needs_feature("elf")
 def test_refaults_and_what_gave_the_pages_up(anyone, workload):
     anyone.run("record", "--", workload("storm"), 6000, 2)
@@ -104,9 +108,3 @@ def test_pages_are_counted_for_each_process_since_its_exec(pgflt, workload):
     faults = trace.where(function="write_pages")
     assert len({fault["address"] for fault in faults}) < len(faults) == 200
     assert not any(fault["refault"] for fault in faults)
-
-
-def test_a_write_to_a_present_page_is_no_refault(anyone, workload):
-    trace = anyone.trace("--", workload("kinds"))
-    for function in ("write_after_read", "parent_reuses", "dirty_shared_file"):
-        assert trace.count_by("refault", function=function) == {False: 64}

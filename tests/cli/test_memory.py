@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from harness import I386, ON_X86, PAGE, TIMEOUT, Trace, needs_feature, parse_lines, release
+from harness import (I386, ON_X86, PAGE, TIMEOUT, Trace, counts_live_faults, needs_feature,
+                     parse_lines, release)
 
 pytestmark = needs_feature("elf")
 PAGES = 8
@@ -66,6 +67,7 @@ def test_the_line_has_the_variable_and_its_offset(pgflt, workload):
     assert data == [f"places@bss_table+{PAGE * (page + 1):#x}" for page in range(40)]
 
 
+@counts_live_faults
 def test_constants_and_faults_in_kernel_mode(root, scene, workload):
     trace = scene(root, "globals")
     (fault,) = trace.where(function="reader", variable="constants", section=".rodata")
@@ -77,6 +79,7 @@ def test_constants_and_faults_in_kernel_mode(root, scene, workload):
     assert len(trace.where(mode="kernel", region="regions", variable="zeros")) == PAGES
 
 
+@counts_live_faults
 def test_a_bss_ends_where_a_merged_neighbour_begins(anyone, scene):
     trace = scene(anyone, "merged_bss")
     assert trace.count_by("variable", function="first") == {"zeros": PAGES}
@@ -84,12 +87,14 @@ def test_a_bss_ends_where_a_merged_neighbour_begins(anyone, scene):
     assert regions_of(trace, "third") in ({"[anon]": PAGES}, {})  # The heap may be in the way.
 
 
+@counts_live_faults
 def test_a_heap_that_adjoins_the_bss(anyone, workload):
     trace = anyone.trace("--", "setarch", "-R", workload("regions"), "merged_bss")
     assert trace.count_by("variable", function="first") == {"zeros": PAGES}
     assert regions_of(trace, "second") == {"[heap]": PAGES}
 
 
+@counts_live_faults
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
 def test_a_library_has_variables_only_while_it_is_loaded(anyone, scene, workload, linker):
     library = workload("regions", "-shared", "-fPIC", f"-fuse-ld={linker}")
@@ -131,6 +136,7 @@ def test_the_stack_of_a_thread_that_was_running_before(anyone, workload):
     assert regions_of(trace, "third") == {"[stack:own]": PAGES}
 
 
+@counts_live_faults
 def test_shared_memory(anyone, scene):
     name = f"pgflt-test-{os.getpid()}"
     trace = scene(anyone, "shared", f"/dev/shm/{name}")
@@ -142,6 +148,7 @@ def test_shared_memory(anyone, scene):
     assert len(trace.where(function="fifth", region="[anon]", kind="anon", file=None)) == PAGES
 
 
+@counts_live_faults
 def test_a_tmpfs_is_shared_memory_wherever_it_is_mounted(root, workload):
     (root.folder / "ram").mkdir()
     root.run_program("unshare", "-m", "sh", "-ec", 'mount -t tmpfs none ram; exec "$@"', "-",
@@ -151,6 +158,7 @@ def test_a_tmpfs_is_shared_memory_wherever_it_is_mounted(root, workload):
     assert len(trace.where(function="fourth", region="table", kind="shmem")) == PAGES
 
 
+@counts_live_faults
 @pytest.mark.skipif(not os.path.exists("/sys/kernel/mm/hugepages"), reason="needs hugetlbfs")
 def test_anonymous_huge_pages_are_no_file(anyone, scene):
     assert len(scene(anyone, "huge").where(function="first", region="[anon]", file=None)) == 1
@@ -211,12 +219,14 @@ def test_named_anonymous_memory(anyone, workload):
     assert regions_of(trace, "second") == {"[anon]": PAGES}
 
 
+@counts_live_faults
 def test_exec_from_a_thread(anyone, scene, workload):
     trace = scene(anyone, "exec_from_thread", workload("places"))
     check_places(trace, exact=anyone.is_root)
     assert trace.count_by("comm", function="hit_heap") == {"places": 30}
 
 
+@counts_live_faults
 def test_vfork(anyone, scene, workload):
     trace = scene(anyone, "vforked", workload("places"))
     check_places(trace, exact=anyone.is_root)
@@ -224,10 +234,12 @@ def test_vfork(anyone, scene, workload):
     assert regions_of(trace, "second") == {"[heap]": PAGES}
 
 
+@counts_live_faults
 def test_generated_code_has_an_object(anyone, scene):
     assert len(scene(anyone, "generated").where(object="[jit]", variable="zeros")) == PAGES
 
 
+@counts_live_faults
 @ON_X86
 def test_access_tells_reads_from_writes(root, workload):
     trace = root.trace("--access", "--", workload("kinds"))

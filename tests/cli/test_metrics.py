@@ -14,7 +14,7 @@ import pytest
 
 from demand import Faulter, until
 from engines import ENGINES, on_engine
-from harness import PROJECT, TESTS, TIMEOUT, release
+from harness import PROJECT, TESTS, TIMEOUT, counts_live_faults, release
 
 ALERTS = PROJECT / "packaging/alerts.yml"
 
@@ -100,6 +100,7 @@ def promql(address, query):
         assert error.code == 503, error.read()  # It is still starting.
 
 
+@counts_live_faults
 def test_a_query_to_prometheus_returns_the_workloads_count(root, workload, cgroup):
     exporter = start_server(root, program("prometheus-node-exporter"),
                             "--collector.disable-defaults", "--collector.textfile",
@@ -127,6 +128,7 @@ def test_a_query_to_prometheus_returns_the_workloads_count(root, workload, cgrou
     assert answer("node_textfile_scrape_error") == [0]
 
 
+@counts_live_faults
 def test_counts_by_cgroup_and_command_with_a_last_write(metrics, workload, cgroup):
     below = cgroup / "below"
     below.mkdir()
@@ -150,6 +152,7 @@ def test_counts_by_cgroup_and_command_with_a_last_write(metrics, workload, cgrou
     assert last.sum("info", engine=metrics.engine) == 1
 
 
+@counts_live_faults
 def test_types_and_the_histogram(metrics, workload):
     script = f"{workload('kinds')}; {workload('slow')} >took; {workload('crash')}; true"
     samples = Samples(metrics.run("metrics", "--textfile", "-", "--", "sh", "-c", script).stdout)
@@ -161,6 +164,7 @@ def test_types_and_the_histogram(metrics, workload):
     assert every > quick > 20 and samples.sum("stall_seconds_sum", command="slow") >= 0.02
 
 
+@counts_live_faults
 def test_sets_beyond_the_cap_are_other_until_an_idle_one_goes(metrics, workload, cgroup):
     first, second = (Faulter(metrics, workload, name, cgroup) for name in ("first", "second"))
     capped = Watcher(metrics, "-G", cgroup, "--max-label-sets", 1)
@@ -192,6 +196,7 @@ def test_each_write_is_a_new_whole_file_that_anyone_can_read(root, workload):
     assert [path.name for path in root.folder.glob("pgflt.*")] == ["pgflt.prom"]
 
 
+@counts_live_faults
 def test_failed_writes_are_counted_and_lose_nothing(root, workload):
     faulter = Faulter(root, workload, "busy")
     folder = root.folder / "out"
@@ -224,6 +229,7 @@ def test_a_stopped_tracer_counts_its_losses_or_has_none(metrics, workload):
     assert bool(samples.sum("loss_events_total")) == bool(lost)
 
 
+@counts_live_faults
 def test_promtool_accepts_it_whatever_the_names(metrics, workload):
     names = ['quo"te\\', "new\nline", os.fsdecode(b"\xff\xfe"), "\\xff\\xfe", "caf\u00e9"]
     faulters = [Faulter(metrics, workload, name) for name in names]

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from harness import PYTHON, TIMEOUT, Trace, needs_feature, release
+from harness import PYTHON, TIMEOUT, Trace, counts_live_faults, needs_feature, release
 
 OWN_FAILURE = 125
 
@@ -77,6 +77,7 @@ def test_descriptors_are_raised_to_the_hard_limit_and_no_further(user, workload)
     assert "too few file descriptors" in said and "ulimit" in said
 
 
+@counts_live_faults
 def test_rings_shrink_to_the_locked_memory_allowance(user, workload):
     trace = user.trace("--", workload("anon"), 100,
                        preexec_fn=limit(resource.RLIMIT_MEMLOCK, 1 << 20, 1 << 20))
@@ -84,6 +85,7 @@ def test_rings_shrink_to_the_locked_memory_allowance(user, workload):
     assert len(trace.where(function="write_pages")) == 100
 
 
+@counts_live_faults
 def test_two_tracers_of_one_user_share_the_allowance(user, workload):
     allowance = limit(resource.RLIMIT_MEMLOCK, *[(os.cpu_count() * 4 << 20) - (64 << 10)] * 2)
     program = user.start_waiting(workload("anon"), 1, "wait")
@@ -107,6 +109,7 @@ def trace_with_stopped_tracer(runner, program, **options):
     return Trace(output.read_text()), said
 
 
+@counts_live_faults
 def test_a_loss_is_counted_in_faults_and_shown_in_its_place(anyone, workload):
     program = anyone.start_waiting(workload("anon"), 20000, "wait")
     trace, said = trace_with_stopped_tracer(anyone, program)

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from call_trees import check_times, faults_in, functions, walk
-from harness import TIMEOUT, needs_feature, parse_lines, release
+from harness import TIMEOUT, counts_live_faults, needs_feature, parse_lines, release
 
 PATH = ("path", "--method", "tracepoints")
 ALLOCATES = "kmem:mm_page_alloc"
@@ -16,6 +16,7 @@ def path_json(runner, *words, before=()):
     return json.loads((runner.folder / "out").read_text())
 
 
+@counts_live_faults
 @needs_feature("elf")
 def test_one_threads_faults_each_have_their_own_path(root, workload):
     target = root.start_program(workload("paths"))
@@ -46,6 +47,7 @@ def test_a_wait_is_on_the_branch_that_slept(root, workload):
     assert sum(call["duration_ns"] for call in waits) >= fault["blocked_ns"] > 0
 
 
+@counts_live_faults
 @needs_feature("elf")
 def test_text_has_the_method_the_line_and_the_tree(root, workload):
     text = root.run(*PATH, "-o", "-", "--filter", "function == write_pages", "--max-events", "2",
@@ -57,6 +59,7 @@ def test_text_has_the_method_the_line_and_the_tree(root, workload):
     assert indents.count("") == 2 and set(indents) == {"", "  "}
 
 
+@counts_live_faults
 @needs_feature("elf")
 def test_a_summary_has_a_tree_for_each_kind(root, workload):
     output = path_json(root, "--summary", "--filter", "function == new_anon || function == "

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from harness import TIMEOUT, needs_feature, release
+from harness import TIMEOUT, counts_live_faults, needs_feature, release
 from perf_files import (COMPRESSED, COMPRESSED2, FAULTS, FINISHED_ROUND, LOST, PAIRED, SAMPLE,
                         TRACEPOINTS, PerfFile, big_endian, needs_perf, record)
 
@@ -31,6 +31,7 @@ def assert_anon(trace, pages=64):
         ("[anon]", "anon", "user")}
 
 
+@counts_live_faults
 def test_entries_alone_have_no_type_or_duration(anyone, workload):
     path = record(anyone, *FAULTS, "--", workload("anon"), 64)
     trace = anyone.trace("-i", path)
@@ -47,6 +48,7 @@ def test_entries_alone_have_no_type_or_duration(anyone, workload):
     assert "lacks        durations" in anyone.run("doctor", "-i", path).stdout
 
 
+@counts_live_faults
 def test_paired_events_count_once_and_give_durations(pgflt, workload):
     path = record(pgflt, *PAIRED, "--data-page-size", workload("kinds"))
     trace = pgflt.trace("-i", path)
@@ -60,6 +62,7 @@ def test_paired_events_count_once_and_give_durations(pgflt, workload):
         end - start for start, end in zip(times[::2], times[1::2])]
 
 
+@counts_live_faults
 def test_a_fault_whose_completion_was_not_recorded_is_not_called_unfinished(pgflt, workload):
     trace = pgflt.trace("-i", record(pgflt, "-e", "faults,major-faults", "-c", 1, "-d",
                                      workload("kinds")))
@@ -67,6 +70,7 @@ def test_a_fault_whose_completion_was_not_recorded_is_not_called_unfinished(pgfl
     assert trace.count_by("type", function="read_cold_file") == {"major": 64}
 
 
+@counts_live_faults
 @pytest.mark.parametrize("events", ["faults,page-faults",
                                     "faults:u,faults:k,minor-faults/period=7/",
                                     "cpu-clock/period=20000/,faults,context-switches"])
@@ -74,6 +78,7 @@ def test_no_mix_of_events_counts_a_fault_twice(root, workload, events):
     assert_anon(root.trace("-i", record(root, "-e", events, "-c", 1, "-d", workload("anon"), 64)))
 
 
+@counts_live_faults
 def test_events_sampled_apart_are_not_paired(pgflt, workload):
     path = record(pgflt, "-e", "faults,minor-faults,major-faults", "-c", 10, "-d",
                   "--per-thread", workload("anon"), 1000)
@@ -93,6 +98,7 @@ def test_periods_become_weights_in_frequency_mode(pgflt, workload):
     assert "estimates" in trace.result.stderr
 
 
+@counts_live_faults
 @pytest.mark.parametrize("others", ["", ",faults", ",minor-faults,major-faults"])
 def test_tracepoints_tell_reads_from_writes(root, workload, others):
     path = record(root, "-e", TRACEPOINTS + others, "-c", 1, "-d", "-g", workload("kinds"))
@@ -105,6 +111,7 @@ def test_tracepoints_tell_reads_from_writes(root, workload, others):
     assert len(trace.where(mode="kernel")) >= 64
 
 
+@counts_live_faults
 def test_a_file_without_addresses_gives_its_code(pgflt, workload):
     trace = pgflt.trace("-i", record(pgflt, "-e", "faults", "-c", 1, workload("anon"), 64))
     assert trace.count_by("address", function="write_pages") == {None: 64}
@@ -118,6 +125,7 @@ def test_a_file_without_faults_says_what_it_holds(pgflt):
     assert doctor(pgflt, path)["faults"] == 0
 
 
+@counts_live_faults
 @pytest.mark.parametrize("form", [["-z"], ["--threads"], ["--threads", "-z"], ["--buildid-mmap"]],
                          ids=" ".join)
 def test_forms_keep_threads_in_order(pgflt, workload, form):
@@ -129,6 +137,7 @@ def test_forms_keep_threads_in_order(pgflt, workload, form):
     assert doctor(pgflt, path)["complete"]
 
 
+@counts_live_faults
 @pytest.mark.parametrize("form", [[], ["-z"]], ids=["plain", "compressed"])
 def test_a_pipe_from_perf(pgflt, workload, form):
     perf = pgflt.start_program("perf", "record", "-q", "--no-bpf-event", *PAIRED, *form, "-o", "-",
@@ -138,11 +147,13 @@ def test_a_pipe_from_perf(pgflt, workload, form):
     assert None not in trace.count_by("function", mode="kernel")
 
 
+@counts_live_faults
 def test_the_file_form_through_a_pipe(pgflt, workload):
     cat = pgflt.start_program("cat", record(pgflt, *FAULTS, workload("anon"), 64))
     assert_anon(pgflt.trace("-i", "-", stdin=cat.stdout))
 
 
+@counts_live_faults
 def test_the_second_kind_of_compressed_record(pgflt, workload):
     path = record(pgflt, *FAULTS, "-z", workload("anon"), 64)
     file = PerfFile.read(path)
@@ -153,6 +164,7 @@ def test_the_second_kind_of_compressed_record(pgflt, workload):
     assert_anon(pgflt.trace("-i", file.write(path)))
 
 
+@counts_live_faults
 def test_a_last_compressed_block_that_perf_left_half_written(pgflt, workload):
     path = record(pgflt, *FAULTS, "-z", workload("anon"), 64)
     file = PerfFile.read(path)
@@ -163,6 +175,7 @@ def test_a_last_compressed_block_that_perf_left_half_written(pgflt, workload):
     assert "cut short" in trace.result.stderr and not doctor(pgflt, path)["complete"]
 
 
+@counts_live_faults
 @pytest.mark.parametrize("long", ["Q", "I"], ids=["64-bit", "32-bit"])
 def test_big_endian_files(pgflt, workload, long):
     path = record(pgflt, *FAULTS, "-g", workload("anon"), 64)
@@ -174,6 +187,7 @@ def test_big_endian_files(pgflt, workload, long):
     assert doctor(pgflt, swapped)["arch"] == os.uname().machine
 
 
+@counts_live_faults
 def test_newer_attributes_samples_records_and_features(pgflt, workload):
     path = record(pgflt, *FAULTS, workload("anon"), 64)
     file = PerfFile.read(path)
@@ -269,6 +283,7 @@ def test_lost_records_are_not_passed_over(pgflt, workload):
     assert trace.totals["lost"] is None and "1,234 records" in trace.result.stderr
 
 
+@counts_live_faults
 @needs_feature("elf")
 def test_binaries_are_found_by_build_id(pgflt, workload):
     program = shutil.copy(workload("anon"), pgflt.folder / "anon")

@@ -12,7 +12,7 @@ import zlib
 
 import pytest
 
-from harness import TIMEOUT, needs_feature, release
+from harness import TIMEOUT, counts_live_faults, needs_feature, release
 
 EVENTS = 2
 
@@ -32,6 +32,7 @@ def saved(runner, *words):
     return runner.trace("-i", "pgflt.data", *words)
 
 
+@counts_live_faults
 @needs_feature("elf")
 def test_a_recording_keeps_counts_names_and_totals_without_the_binary(anyone, workload):
     program = shutil.copy(workload("places"), anyone.folder)
@@ -49,6 +50,7 @@ def test_a_recording_keeps_counts_names_and_totals_without_the_binary(anyone, wo
     assert "warning" not in trace.result.stderr
 
 
+@counts_live_faults
 def test_kinds_and_refaults_are_concluded_again_from_the_evidence(root, workload):
     root.run("record", "--", workload("kinds"))
     trace = saved(root)
@@ -74,6 +76,7 @@ def test_the_header_says_what_ran_where_and_how(anyone, workload):
     assert ("a privileged user" in said) == anyone.is_root
 
 
+@counts_live_faults
 @pytest.mark.parametrize("flags", [
     "-e faults -c 1 -d", "-e page-faults -c1 -d -z -N -B --no-bpf-event", "-e minor-faults:u -dT",
     "-e minor-faults,major-faults", "--per-thread --event=faults --count=1", "--light",
@@ -101,6 +104,7 @@ def test_sampling_is_scaled_and_said(pgflt, workload):
     assert "one fault in 10" in trace.result.stderr
 
 
+@counts_live_faults
 @needs_feature("elf")
 def test_totals_count_what_a_filter_left_out(pgflt, workload):
     pgflt.run("record", "--filter", "function == storm_pages && !refault", "--",
@@ -112,6 +116,7 @@ def test_totals_count_what_a_filter_left_out(pgflt, workload):
     assert "only the faults chosen by: function == storm_pages" in trace.result.stderr
 
 
+@counts_live_faults
 def test_major_faults_alone(pgflt, workload):
     pgflt.run("record", "-e", "major-faults", "--", workload("kinds"))
     trace = saved(pgflt)
@@ -136,6 +141,7 @@ def test_reading_can_stop_early_and_shorten_stacks(pgflt, workload):
     assert [fault["stack"][:1] for fault in whole] == [fault["stack"] for fault in short]
 
 
+@counts_live_faults
 def test_through_a_pipe_the_commands_output_goes_to_standard_error(pgflt, workload):
     result = pgflt.run("record", "-o", "-", "--", "sh", "-c",
                        f"echo hello; {workload('anon')} 200; exit 3", text=False, status=3)
@@ -176,6 +182,7 @@ def test_root_wont_write_to_what_another_user_planted(root, user, plant):
     assert not (root.folder / "victim").exists()
 
 
+@counts_live_faults
 def test_a_killed_recorder_leaves_what_it_had_seen(pgflt, workload):
     target = pgflt.start_waiting("sh", "-c", f"echo ready; read a; {workload('anon')} 500; read b")
     recorder = pgflt.attach("record", "-p", target.pid)

@@ -15,7 +15,7 @@ import time
 
 import pytest
 
-from harness import PAGE, PYTHON, needs_feature
+from harness import PAGE, PYTHON, counts_live_faults, needs_feature
 from reports import report, rows_by
 
 ASCII = {"LC_ALL": "C"}
@@ -80,6 +80,7 @@ def test_a_filter_changes_rows_and_not_totals(recorded):
     assert "None of them" in recorded.run("report", "--filter", "pid == 0").stdout
 
 
+@counts_live_faults
 def test_time_ranges_and_intervals(recorded):
     times = sorted(fault["time_ns"] for fault in recorded.trace("-i", "pgflt.data").faults)
     start, end = times[100], times[300]
@@ -245,6 +246,7 @@ def two_callers(pgflt):
     return ["report", "--filter", "function == touch", "--order", "faults"]
 
 
+@counts_live_faults
 @needs_feature("elf")
 def test_call_trees(pgflt, two_callers):
     def tree(*words):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import needs_feature, release
+from harness import counts_live_faults, needs_feature, release
 from perf_files import FAULTS, PAIRED, TRACEPOINTS, needs_perf, record
 
 EVERYTHING = ("--sample-cpu", "-W", "--data-page-size", "--code-page-size", "--user-regs", "-I",
@@ -52,6 +52,7 @@ def test_every_field(root, bare):
     assert_same(root, path, "-F", "ip,srcline", having="bare.c:")
 
 
+@counts_live_faults
 @needs_perf
 @needs_feature("elf")
 def test_a_program_with_libraries(pgflt, workload):
@@ -110,6 +111,7 @@ def test_other_events_are_left_out_with_a_remark(root, bare):
     assert "context-switches" in result.stderr and "context-switches" not in result.stdout
 
 
+@counts_live_faults
 @needs_perf
 @needs_feature("elf")
 def test_filters(pgflt, bare, workload):
@@ -148,6 +150,7 @@ def test_swapping_perf_for_pgflt_changes_only_ids_and_times(anyone, bare, option
     assert ours == steady(theirs.stdout) and len(ours) == 8
 
 
+@counts_live_faults
 @needs_feature("elf")
 def test_own_recordings_have_stacks_and_mappings(pgflt, workload):
     program = workload("anon")

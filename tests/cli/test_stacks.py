@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness import PYTHON, TIMEOUT, Trace, needs_feature, release
+from harness import PYTHON, TIMEOUT, Trace, counts_live_faults, needs_feature, release
 from stack_chains import DWARF, NO_FRAME_POINTERS, chains_through, check_dwarf_chains, functions
 
 pytestmark = needs_feature("elf")
@@ -34,6 +34,7 @@ def test_frame_pointers_give_the_caller_of_a_function_that_keeps_none(anyone, wo
     assert chains_through(trace, "via_crash")[("leaf", "middle", "via_crash", "main")] == 1
 
 
+@counts_live_faults
 @pytest.mark.parametrize("method", ["fp", "dwarf"])
 def test_a_kernel_mode_fault_has_kernel_frames_and_then_its_own(root, workload, method):
     trace = root.trace("--call-graph", method, "--", workload("stacks"))
@@ -109,6 +110,7 @@ def test_a_recording_of_churn_is_small_and_its_stacks_are_whole(root, workload):
     assert (root.folder / "pgflt.data").stat().st_size < 2 << 20
 
 
+@counts_live_faults
 def test_stacks_are_thinned_while_every_fault_is_counted(anyone, workload):
     burst = 3000
     target = anyone.start_waiting(workload("stacks", *NO_FRAME_POINTERS), burst)
@@ -142,6 +144,7 @@ def test_thinned_stacks_are_spread_over_a_steady_run(user, workload):
     assert sum(gap for gap in gaps if gap <= 331) > len(faults) / 2
 
 
+@counts_live_faults
 def test_a_damaged_unwind_table_costs_only_its_stacks(pgflt, workload):
     program = pgflt.folder / "stacks"
     shutil.copy(workload("stacks", *NO_FRAME_POINTERS), program)

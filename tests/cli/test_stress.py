@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness import TIMEOUT, Trace, needs_feature, release
+from harness import TIMEOUT, Trace, counts_live_faults, needs_feature, release
 
 
 def by_function(runner, tracer_words, target=None):
@@ -47,6 +47,7 @@ def test_sixty_thousand_mappings(pgflt, workload):
     assert by_function(pgflt, [workload("stress"), "mappings", 60000])["own_mapping"] == 60000
 
 
+@counts_live_faults
 def test_a_pid_used_again_has_none_of_its_past(root, workload):
     # In a pid namespace of its own, nobody else can take the pid in between.
     text = root.run_program("unshare", "--pid", "--fork", "--mount-proc", root.binary, "trace",

@@ -12,7 +12,7 @@ import time
 
 import pytest
 
-from harness import PYTHON, TIMEOUT, WORKLOADS, needs_feature
+from harness import PYTHON, TIMEOUT, WORKLOADS, counts_live_faults, needs_feature
 from symbol_inputs import build_id, faults_in, symbols, tool
 
 pytestmark = needs_feature("elf")
@@ -76,6 +76,7 @@ def test_debug_link(anyone, workload, place, identity):
     assert anyone.trace("--", program).count_by("function", object="anon").keys() == {None}
 
 
+@counts_live_faults
 def test_fifo_in_place_of_a_debug_file(pgflt, workload):
     program, debug = split_debug(workload("anon"), pgflt.folder)
     tool("objcopy", f"--add-gnu-debuglink={debug}", program)
@@ -128,6 +129,7 @@ def line_of(comment):
     return f"inlined.c:{next(i for i, line in enumerate(lines, 1) if f'/* {comment} */' in line)}"
 
 
+@counts_live_faults
 @pytest.mark.parametrize("compiler, flags", [
     ("cc", ""), ("cc", "-gdwarf-4 -gz"), ("cc", "-flto"), ("clang", ""),
     ("clang", "-ffunction-sections -Wl,--gc-sections")])
@@ -145,6 +147,7 @@ def test_source_of_a_caller_is_the_call(pgflt, workload):
     assert callers == {line_of("main's call")}
 
 
+@counts_live_faults
 def test_source_lines_shared_by_dwz(pgflt, workload):
     copies = [shutil.copy(workload("inlined", *flags), pgflt.folder / name)
               for name, flags in [("one", []), ("two", ["-O2"])]]
@@ -300,6 +303,7 @@ def damaged_copies(program):
         yield copy
 
 
+@counts_live_faults
 def test_damaged_files_cost_only_their_own_names(pgflt, workload):
     paths = []
     for number, contents in enumerate(damaged_copies(workload("inlined"))):

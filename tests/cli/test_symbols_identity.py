@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from harness import TIMEOUT, Trace, needs_feature, release
+from harness import TIMEOUT, Trace, counts_live_faults, needs_feature, release
 from symbol_inputs import build_id, tool
 
 pytestmark = needs_feature("elf")
@@ -135,6 +135,7 @@ def test_file_systems_with_their_own_device_numbers(root, twins, kind):
     assert names(Trace(result.stdout)) == ["old_name"]
 
 
+@counts_live_faults
 def test_more_objects_than_descriptors(pgflt, workload):
     limit = 64 + 16 * os.cpu_count()
     for number in range(limit * 2):

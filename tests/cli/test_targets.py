@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import PYTHON, TIMEOUT, Trace, needs_feature, release
+from harness import PYTHON, TIMEOUT, Trace, counts_live_faults, needs_feature, release
 
 SERVER = """
 import http.server
@@ -20,6 +20,7 @@ server.serve_forever()
 """
 
 
+@counts_live_faults
 def test_threads_from_before_and_after_an_attach(anyone, workload):
     program = anyone.start_waiting(workload("threads"), 12)
     trace = anyone.trace_attached(program, "-p", program.pid)
@@ -30,6 +31,7 @@ def test_threads_from_before_and_after_an_attach(anyone, workload):
     assert totals["untraced"] < 100
 
 
+@counts_live_faults
 def test_threads_that_start_during_an_attach_count_once(pgflt, workload):
     program = pgflt.start_waiting(workload("spawner"))
     trace = pgflt.trace_attached(program, "-p", program.pid)
@@ -38,6 +40,7 @@ def test_threads_that_start_during_an_attach_count_once(pgflt, workload):
     assert trace.totals["unfinished"] == 0
 
 
+@counts_live_faults
 def test_several_processes(pgflt, workload):
     first = pgflt.start_waiting(workload("anon"), 30, "wait")
     second = pgflt.start_waiting(workload("anon"), 40, "wait")
@@ -48,6 +51,7 @@ def test_several_processes(pgflt, workload):
     assert trace.count_by("pid", function="write_pages") == {first.pid: 30, second.pid: 40}
 
 
+@counts_live_faults
 def test_one_thread_alone_with_its_siblings_mappings(anyone, workload):
     program = anyone.start_program(workload("sibling"))
     tid = int(program.stdout.readline())
@@ -87,6 +91,7 @@ def test_a_threaded_server_adds_up_to_the_kernels_count(anyone):
     assert trace.totals["untraced"] < 200 and trace.totals["lost"] == 0
 
 
+@counts_live_faults
 @pytest.mark.parametrize("by_full_path", [False, True])
 def test_a_cgroup_and_nothing_outside_it(root, workload, cgroup, by_full_path):
     inside = root.start_waiting(workload("anon"), 70, "wait")
@@ -131,6 +136,7 @@ def test_max_events(pgflt, workload):
     assert len(trace.faults) == trace.totals["matched"] == 25
 
 
+@counts_live_faults
 def test_a_delay_skips_the_start_yet_knows_its_mappings(anyone, workload):
     output = anyone.new_output()
     program = workload("anon")

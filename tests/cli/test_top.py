@@ -8,7 +8,7 @@ import pytest
 
 from demand import Faulter
 from engines import ENGINES, on_engine
-from harness import TIMEOUT
+from harness import TIMEOUT, counts_live_faults
 
 
 @pytest.fixture(params=ENGINES)
@@ -52,6 +52,7 @@ def test_each_process_has_its_own_exact_count(top, workload, cgroup):
     assert all(row["stall_ns"] > row["faults"] for row in rows)
 
 
+@counts_live_faults
 def test_threads_add_up_and_major_faults_and_stalls_are_told(top, workload):
     script = f"{workload('storm')} 8000 4 >&2; {workload('kinds')}; {workload('slow')} >took"
     rows = rows_of(top.run("top", "--format", "jsonl", "-o", "-", "--", "sh", "-c", script).stdout)
@@ -74,6 +75,7 @@ def test_text_is_ranked_and_says_what_it_left_out(pgflt, workload, order, first)
     assert row.split()[1] == first and re.fullmatch(r"and \d+ more", rest)
 
 
+@counts_live_faults
 def test_a_rate_is_the_count_over_the_interval(pgflt, workload):
     pgflt.run("record", "--", workload("anon"), 5000)
     (row,) = rows_of(pgflt.run("top", "-i", "pgflt.data", "-d", "1h", "--format", "jsonl").stdout)

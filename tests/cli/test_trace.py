@@ -9,7 +9,7 @@ import shutil
 
 import pytest
 
-from harness import LINE, PAGE, PYTHON, needs_feature, parse_lines, release
+from harness import LINE, PAGE, PYTHON, counts_live_faults, needs_feature, parse_lines, release
 
 FIELDS = """time_ns duration_ns blocked_ns pid tid comm cpu cgroup type kind mode access ip object
     function function_offset source stack address region file file_offset section variable
@@ -38,6 +38,7 @@ def test_each_page_is_one_fault_with_a_duration(anyone, workload):
     assert_adds_up(trace)
 
 
+@counts_live_faults
 def test_a_storm_on_many_threads_is_counted_exactly(anyone, workload):
     trace = anyone.trace("--", workload("storm"), 24000, 6)
     assert sorted(trace.count_by("tid", function="storm_pages").values()) == [4000] * 6
@@ -61,6 +62,7 @@ def test_a_slow_fault_takes_as_long_as_the_program_says(anyone, workload):
     assert 0.5 * fault["duration_ns"] < fault["blocked_ns"] <= fault["duration_ns"]
 
 
+@counts_live_faults
 def test_types_and_faults_that_raise_no_event(anyone, workload):
     trace = anyone.trace("--", workload("kinds"))
     assert trace.count_by("type", function="read_cold_file") == {"major": 64}
@@ -110,6 +112,7 @@ def test_no_counter_covers_a_child_that_nobody_waits_for(pgflt, workload, script
     assert totals["kernel_count"] is None and totals["untraced"] is None
 
 
+@counts_live_faults
 @needs_feature("elf")
 def test_the_line(anyone, workload):
     result = anyone.run("trace", "--", workload("anon"), 3)
@@ -172,6 +175,7 @@ def test_flags_that_shape_the_line(pgflt, workload):
     assert "(     ? ms)" in first_line("--light")
 
 
+@counts_live_faults
 def test_choosing_by_type_and_duration(pgflt, workload):
     major = pgflt.trace("-F", "maj", "--", workload("kinds"))
     assert set(major.count_by("type")) == {"major"}
@@ -183,6 +187,7 @@ def test_choosing_by_type_and_duration(pgflt, workload):
     assert min(fault["duration_ns"] for fault in slow.faults) >= 19.5e6
 
 
+@counts_live_faults
 def test_one_fault_in_n_is_weighted(anyone, workload):
     trace = anyone.trace("-c", 10, "--", workload("anon"), 5000)
     faults = trace.where(function="write_pages")
@@ -193,12 +198,14 @@ def test_one_fault_in_n_is_weighted(anyone, workload):
     assert "one fault in 10" in trace.result.stderr
 
 
+@counts_live_faults
 def test_light_counts_every_fault_and_claims_no_duration(anyone, workload):
     trace = anyone.trace("--light", "--", workload("anon"), 200)
     assert trace.count_by("duration_ns", function="write_pages") == {None: 200}
     assert trace.totals["stall_ns"] is None
 
 
+@counts_live_faults
 @needs_feature("elf")
 def test_csv_has_the_same_fields(pgflt, workload):
     text = pgflt.run("trace", "--format", "csv", "-o", "-", "--", workload("anon"), 7).stdout
@@ -245,6 +252,7 @@ def test_colour_on_a_terminal(pgflt, workload, environment, coloured):
     assert b"fault" in shown and (b"\033[" in shown) == coloured
 
 
+@counts_live_faults
 def test_an_old_kernel_gives_less_and_nothing_false(anyone, workload):
     shim = workload("old_kernel", "-shared", "-fPIC", "-ldl")
     trace = anyone.trace("--", workload("kinds"),

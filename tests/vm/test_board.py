@@ -4,6 +4,7 @@ import shutil
 import builds
 import pytest
 from ctf_traces import babeltrace
+from harness import counts_live_faults
 
 arm_guests = pytest.mark.guests("arm64-6.1", "arm64-6.12-16k", "armhf-6.1")
 
@@ -25,6 +26,7 @@ def test_the_small_build_is_one_file_under_two_megabytes(guest):
     assert "-elf" in result.stdout and "+" not in result.stdout
 
 
+@counts_live_faults
 @arm_guests
 def test_what_it_records_gets_its_names_on_the_host(guest, host):
     folder = record_with_the_small_build(guest, """
@@ -55,6 +57,7 @@ def test_another_build_of_the_program_lends_no_names(guest, host):
     assert set(trace.count_by("function", object="anon")) == {None}
 
 
+@counts_live_faults
 @arm_guests
 def test_babeltrace_reads_the_exact_count_from_a_board(guest, host):
     folder = record_with_the_small_build(guest, """

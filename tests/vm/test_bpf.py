@@ -12,7 +12,7 @@ import pytest
 import test_call_stacks
 import test_faults
 import test_targets
-from harness import BINARY, PROJECT
+from harness import BINARY, PROJECT, counts_live_faults
 from stack_chains import NO_FRAME_POINTERS, chains_through
 from test_kinds import check_never_wrong
 
@@ -46,6 +46,7 @@ def test_as_on_perf(guest, test):
     test(OnBpf(guest))
 
 
+@counts_live_faults
 @WITH_BTF
 def test_kinds_are_never_wrong(guest):
     trace = guest.run("pgflt trace --engine bpf --format jsonl -o out -- kinds",
@@ -81,6 +82,7 @@ def count_of(text, command):
                          text, re.M)[1])
 
 
+@counts_live_faults
 def test_top_and_metrics_watch_the_machine_with_the_best_engine(guest):
     result = guest.run("""
         mkfifo go
@@ -108,6 +110,7 @@ def test_top_and_metrics_watch_the_machine_with_the_best_engine(guest):
     assert has_btf or "64-bit ARM alone" in result.text("refusal")
 
 
+@counts_live_faults
 @pytest.mark.guests("arm64-6.1")
 def test_top_shows_an_ordinary_user_the_machine_from_proc(guest):
     result = guest.run("""
@@ -178,6 +181,7 @@ BOOT_SYSTEMD = """
 WITHOUT_ADMIN = "CapabilityBoundingSet=~CAP_SYS_ADMIN"
 
 
+@counts_live_faults
 @pytest.mark.guests("amd64-6.1")
 @pytest.mark.parametrize("paranoid, change", [(3, ""), (2, WITHOUT_ADMIN)])
 def test_the_unit_works_under_systemd(guest, systemd_root, paranoid, change):

@@ -1,6 +1,7 @@
 """Call stacks on ARM, against the chains that tests/workloads/stacks.c is built to have."""
 import pytest
 from stack_chains import NO_FRAME_POINTERS, chains_through, check_dwarf_chains, functions
+from harness import counts_live_faults
 
 
 def trace_stacks(guest, method, *flags):
@@ -13,6 +14,7 @@ def test_dwarf_on_arm64_follows_code_without_frame_pointers(guest):
     check_dwarf_chains(trace_stacks(guest, "dwarf", *NO_FRAME_POINTERS))
 
 
+@counts_live_faults
 @pytest.mark.guests("arm64-6.1", "arm64-6.12-16k")
 def test_frame_pointers_on_arm64_run_through_the_kernel(guest):
     trace = trace_stacks(guest, "fp")

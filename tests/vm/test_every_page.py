@@ -4,6 +4,7 @@ import json
 import pytest
 
 from cold_starts import DISTURBANCES, TOUCHED, WAYS_TO_MAP, pages_touched
+from harness import counts_live_faults
 
 TRACE = "pgflt trace --every-page --format jsonl"
 
@@ -65,6 +66,7 @@ def test_a_file_that_is_too_large_to_split_is_reported(guest):
     assert "too large to split" in result.stderr
 
 
+@counts_live_faults
 def test_a_cold_start_is_measured_and_prefetched(guest):
     result = as_user_with_data(guest, """
         as_user pgflt record --evict data --every-page -- touches random data

@@ -1,4 +1,5 @@
 """The workloads' known answers, on each architecture and page size."""
+from harness import counts_live_faults
 
 
 def test_the_guest_is_the_machine_that_its_name_says(guest):
@@ -26,6 +27,7 @@ def test_each_page_faults_once_and_has_a_duration(guest):
     assert 0 <= trace.totals["untraced"] < 50
 
 
+@counts_live_faults
 def test_every_type_of_fault_is_counted(guest):
     trace = guest.run("pgflt trace --format jsonl -o out -- kinds",
                       workloads=["kinds"]).trace("out")

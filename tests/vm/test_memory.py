@@ -1,7 +1,9 @@
 """Names of memory and of syscalls, where the numbers and the layouts are each architecture's."""
 import pytest
+from harness import counts_live_faults
 
 
+@counts_live_faults
 def test_places(guest):
     trace = guest.run("pgflt trace --format jsonl -o out places", workloads=["places"]).trace("out")
     for function, count, fields in (
@@ -13,6 +15,7 @@ def test_places(guest):
     assert [fault["region"] for fault in faults] == [f"[stack:{faults[0]['tid']}]"] * 20
 
 
+@counts_live_faults
 def test_the_heap_is_found_without_root(guest):
     result = guest.run("""
         echo 2 >/proc/sys/kernel/perf_event_paranoid
@@ -21,6 +24,7 @@ def test_the_heap_is_found_without_root(guest):
     assert len(result.trace("out").where(function="hit_heap", region="[heap]")) == 30
 
 
+@counts_live_faults
 def test_syscalls(guest):
     result = guest.run("pgflt trace -e 'm*,fchdir' --format jsonl -o out calls",
                        workloads=["calls"])
@@ -31,6 +35,7 @@ def test_syscalls(guest):
     assert calls.count(("fchdir", "fd: -7", "EBADF")) == 5
 
 
+@counts_live_faults
 @pytest.mark.guests("arm64-6.12-16k")
 def test_named_anonymous_memory(guest):
     result = guest.run("""

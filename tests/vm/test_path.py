@@ -5,7 +5,7 @@ import re
 import pytest
 
 from call_trees import check_times, faults_in, functions, walk
-from harness import parse_lines
+from harness import counts_live_faults, parse_lines
 
 TOP_LEVEL_AND_INSTANCE = pytest.mark.guests("arm64-6.1", "arm64-6.12-16k")
 HELPERS = """
@@ -55,6 +55,7 @@ def check_worker(output):
     check_paths(output, "copied_page", {"do_wp_page"}, {"do_anonymous_page", "do_swap_page"})
 
 
+@counts_live_faults
 def test_each_kind_of_fault_shows_its_own_functions(guest):
     result = run(guest, """
         echo 1 >/sys/block/zram0/reset
@@ -126,6 +127,7 @@ def test_settings_are_put_back_however_it_is_stopped(guest):
         assert result.text(f"after_{name}") == result.text("before"), name
 
 
+@counts_live_faults
 @pytest.mark.guests("arm64-6.1")
 @pytest.mark.parametrize("target", ["-p $process", "-G /mine"])
 def test_each_thread_of_a_target_has_its_own_paths(guest, target):
@@ -147,6 +149,7 @@ def test_each_thread_of_a_target_has_its_own_paths(guest, target):
     check_paths(output, "sibling_page", {"shmem_fault"}, {"do_anonymous_page"})
 
 
+@counts_live_faults
 @pytest.mark.guests("armhf-6.1")
 def test_text_and_folded_stacks_of_chosen_faults(guest):
     result = run(guest, """
@@ -207,6 +210,7 @@ def test_another_user_of_ftrace_is_left_alone(guest):
         assert result.stdout == "125\n" and "someone else is using ftrace" in result.text("said")
 
 
+@counts_live_faults
 @pytest.mark.guests("arm64-6.1", "amd64-6.1")
 def test_pid_namespaces(guest):
     result = run(guest, """

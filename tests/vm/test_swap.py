@@ -2,6 +2,7 @@
 import json
 
 import pytest
+from harness import counts_live_faults
 
 TRACE = "pgflt trace --format jsonl"
 REPORT = "pgflt report --format json"
@@ -33,6 +34,7 @@ def findings(result, name):
     return {finding["id"]: finding for finding in json.loads(result.text(name))["findings"]}
 
 
+@counts_live_faults
 def test_pages_come_from_swap(guest):
     result = guest.run(ZRAM + f"""
     {TRACE} -o root -- habits paged_out

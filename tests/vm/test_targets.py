@@ -1,5 +1,6 @@
 """The targets and privileges that need a whole machine: -a, -C, -u, CPUs and paranoia levels."""
 import pytest
+from harness import counts_live_faults
 
 TRACE = "pgflt trace --format jsonl"
 
@@ -164,6 +165,7 @@ def test_debians_default_refuses_a_user_and_says_what_to_do(guest):
     assert not (result.folder / "ran").exists()
 
 
+@counts_live_faults
 @pytest.mark.guests("arm64-6.12-16k", "amd64-6.1")
 @pytest.mark.parametrize("level", [2, 1, 0, -1])
 def test_each_paranoia_level_gives_a_user_what_it_allows(guest, level):

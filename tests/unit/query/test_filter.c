@@ -26,6 +26,10 @@ static void expressions_choose_faults(void **state)
 		bool passes;
 	} rows[] = {
 		{ "type == major", true },
+		{ "function~load_*&&type!=minor", true },
+		{ "function ~ 'load_*' && comm !~ db-*", true },
+		{ "kind ~ sw*", true },
+		{ "duration > 0.001us && duration <= 1h", true },
 		{ "type == minor", false },
 		{ "type != minor", true },
 		{ "kind == swap", true },
@@ -72,19 +76,42 @@ static void expressions_choose_faults(void **state)
 	scene_close(&scene);
 }
 
+static void assert_refused(const char *text, const char *first, const char *second)
+{
+	struct filter *filter;
+	struct error *error = filter_parse(text, &filter);
+	AUTO_FREE char *said = error ? string_format("%s\n%s", error->message, error->remedy ?: "")
+				     : string_copy("");
+
+	assert_row(text, strstr(said, first) && strstr(said, second), true);
+	error_free(error);
+}
+
 static void nonsense_is_refused(void **state)
 {
-	static const char *const rows[] = {
-		"",	    "nosuch == 1", "type == huge", "pid == many",    "duration >",
-		"(refault", "refault)",	   "refault &&",   "comm == \"open", "comm > a"
+	static const char *const rows[][3] = {
+		{ "type == major && duraton > 1ms", "column 18:", "did you mean duration_ns?" },
+		{ "type == mayor", "column 9:", "minor major unfinished" },
+		{ "duration > 5 parsecs", "column 14:", "expected && or ||" },
+		{ "duration > 5kg", "column 12:", "not a time" },
+		{ "comm = x", "column 6:", "expected one of" },
+		{ "comm < x", "column 6:", "is text" },
+		{ "pid ~ 1*", "column 5:", "is a number" },
+		{ "comm == \"open", "column 9:", "never closed" },
+		{ "(pid == 1", "column 10:", "expected )" },
+		{ "pid == 1 &&", "column 12:", "name of a field" },
+		{ "", "column 1:", "name of a field" },
 	};
+	static const char *const endless[] = { "(", "!", "pid == 1 || " };
 
-	ROWS_EACH(row, rows) {
-		struct filter *filter;
-		struct error *error = filter_parse(*row, &filter);
+	ROWS_EACH(row, rows)
+		assert_refused((*row)[0], (*row)[1], (*row)[2]);
+	ROWS_EACH(part, endless) {
+		AUTO_BUFFER text = { 0 };
 
-		assert_row(*row, error != NULL, true);
-		error_free(error);
+		for (int i = 0; i < 5000; i++)
+			buffer_text(&text, *part);
+		assert_refused(buffer_string(&text), "column", "limit");
 	}
 }
 
