@@ -31,24 +31,23 @@ enum fault_kind {
 	KINDS,
 };
 
-/* What was observed. Where neither bit of a pair is set, the input doesn't say. */
-enum evidence { /* Recordings hold these. Bits 6, 7 and 11 are taken. */
-		EVIDENCE_ABSENT = 1 << 0, /* No page was mapped when the fault began, */
-		EVIDENCE_PRESENT = 1 << 1, /* or one was. */
-		EVIDENCE_FRAME_CHANGED = 1
-					 << 2, /* A present page ended up in another page frame, */
-		EVIDENCE_FRAME_KEPT = 1 << 3, /* or in the same one. */
-		EVIDENCE_NO_FRAME =
-			1 << 4, /* It mapped no page frame of its own, as with the zero page, */
-		EVIDENCE_OWN_FRAME = 1 << 5, /* or it did. */
-		EVIDENCE_NO_IP = 1 << 8, /* The input lacks `ip`. */
-		EVIDENCE_NO_ADDRESS = 1 << 9, /* The input lacks `address`. */
-		EVIDENCE_HAD_NO_FRAME =
-			1 << 10, /* The page that was present had no frame of its own. */
-		EVIDENCE_NO_SWAP_IN =
-			1 << 12, /* The machine had swapped nothing in since tracing began. */
-		EVIDENCE_USERFAULTFD = 1 << 13, /* The address was registered with a userfaultfd, */
-		EVIDENCE_NO_USERFAULTFD = 1 << 14, /* or the process had none. */
+/*
+ * What was observed. Where neither bit of a pair is set, the input doesn't say. Recordings hold
+ * these bits, and 6, 7 and 11 are taken.
+ */
+enum evidence {
+	EVIDENCE_ABSENT = 1 << 0, /* No page was mapped when the fault began, */
+	EVIDENCE_PRESENT = 1 << 1, /* or one was. */
+	EVIDENCE_FRAME_CHANGED = 1 << 2, /* A present page ended up in another page frame, */
+	EVIDENCE_FRAME_KEPT = 1 << 3, /* or in the same one. */
+	EVIDENCE_NO_FRAME = 1 << 4, /* It mapped no page frame of its own, as with the zero page, */
+	EVIDENCE_OWN_FRAME = 1 << 5, /* or it did. */
+	EVIDENCE_NO_IP = 1 << 8, /* The input lacks `ip`. */
+	EVIDENCE_NO_ADDRESS = 1 << 9, /* The input lacks `address`. */
+	EVIDENCE_HAD_NO_FRAME = 1 << 10, /* The page that was present had no frame of its own. */
+	EVIDENCE_NO_SWAP_IN = 1 << 12, /* The machine had swapped nothing in since tracing began. */
+	EVIDENCE_USERFAULTFD = 1 << 13, /* The address was registered with a userfaultfd, */
+	EVIDENCE_NO_USERFAULTFD = 1 << 14, /* or the process had none. */
 };
 
 /* Shapes are compared and hashed as bytes, so padding in one is an error. */
