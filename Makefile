@@ -16,7 +16,7 @@ TIDY_FILES ?= $(shell tools/list-files src '*.c' | grep -v '\.bpf\.c$$'; \
 
 .PHONY: all configure demo test bench lint format check-style check-warnings check-tidy \
 	fuzz test-sanitized test-threads test-minimal test-docs test-install test-vm test-fleet static \
-	install deb clean
+	reference install deb clean
 
 all: configure
 	@ninja -C $(BUILD)
@@ -52,6 +52,9 @@ test-docs:
 	@tools/need build test
 	@$(MAKE) --no-print-directory all
 	$(PYTEST) -c tests/docs/pytest.ini tests/docs
+
+reference: all
+	$(PYTHON) man/generate.py $(BUILD)/pgflt >docs/reference/commands.md
 
 test-install:
 	@tools/need build test deb install

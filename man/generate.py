@@ -1,4 +1,8 @@
-"""generate.py PGFLT FOLDER: writes the man pages and shell completions from pgflt's tables."""
+"""Turns pgflt's own tables of commands and options into its other documents.
+
+generate.py PGFLT FOLDER writes the man pages and the shell completions.
+generate.py PGFLT prints docs/reference/commands.md.
+"""
 import dataclasses
 import json
 import pathlib
@@ -90,6 +94,31 @@ def main_page(commands: list[Command]) -> str:
     return (HERE / "pgflt.scd").read_text().replace("@COMMANDS@", listing)
 
 
+def option_list(flags: list[Flag]) -> str:
+    return "\n".join(f"- `{', '.join(flag.names)}{' ' + flag.value if flag.value else ''}`: "
+                     f"{flag.help}" for flag in flags)
+
+
+def reference(commands: list[Command]) -> str:
+    parts = ["<!-- `make reference` writes this from the tables of flags in src/. -->",
+             "# Commands and options"]
+    common: dict[str, list[Flag]] = {}
+    for command in commands:
+        groups = {flag.group: [each for each in command.flags if each.group == flag.group]
+                  for flag in command.flags}
+        usage = f"pgflt {command.name} {command.usage}".replace("\n", "\n    ")
+        parts += [f"## {command.name}", f"{command.summary}.", f"    {usage}",
+                  option_list(groups.pop("Options", []))]
+        # The first command takes every group, and hides none of their names.
+        common = common or groups
+        lacking = [f'"{title}"' for title in common if title not in groups]
+        parts.append(f"It takes none from {', '.join(lacking)}." if lacking else "")
+    parts += ["## Common options", "A command's own option hides a common one of the same name."]
+    for title, flags in common.items():
+        parts += [f"### {title}", option_list(flags)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
 def bash_completion(commands: list[Command]) -> str:
     cases = []
     for command in commands:
@@ -167,4 +196,7 @@ def main(pgflt: str, folder: pathlib.Path) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], pathlib.Path(sys.argv[2]))
+    if sys.argv[2:]:
+        main(sys.argv[1], pathlib.Path(sys.argv[2]))
+    else:
+        print(reference(read_commands(sys.argv[1])), end="")

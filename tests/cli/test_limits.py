@@ -1,4 +1,4 @@
-"""Inputs past the limits of docs/limits.md are refused by name, under a cap on memory."""
+"""Inputs past the limits of docs/reference/limits.md are refused by name, under a cap on memory."""
 import re
 import struct
 import zlib

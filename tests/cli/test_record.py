@@ -18,7 +18,7 @@ EVENTS = 2
 
 
 def chunks_of(data):
-    """Each chunk's (offset, size, type, faults), as docs/format.md lays them out."""
+    """Each chunk's (offset, size, type, faults), as the recording format's page has them."""
     assert data[:12] == b"\x89PGFLT\r\n\x01\0\0\0"
     offset = 12
     while offset + 32 <= len(data):

@@ -5,6 +5,7 @@ import pathlib
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 
 import pytest
@@ -12,8 +13,13 @@ import pytest
 from examples import examples_in
 from harness import BINARY, PROJECT, WORKLOADS, Runner
 
-PAGES = [*sorted(PROJECT.glob("*.md")), *sorted(PROJECT.glob("docs/*.md"))]
-EVERY_PAGE = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+def name_of(page):
+    return str(page.relative_to(PROJECT))
+
+
+PAGES = [*sorted(PROJECT.glob("*.md")), *sorted(PROJECT.glob("docs/*/*.md"))]
+EVERY_PAGE = pytest.mark.parametrize("page", PAGES, ids=name_of)
 # Tests trace only what they started.
 OTHERS_PROCESSES = re.compile(r"pgflt \w+( (?!-- )\S+)* (-a|-C|-u|-G|-[pt] \d)\b"
                               r"|pgflt (top|metrics)(?!.* (--|-i|-p) )")
@@ -62,7 +68,7 @@ def run_in_shell(reader, command):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples_in(page.read_text())],
-                         ids=lambda page: page.name)
+                         ids=name_of)
 def test_examples_run_and_print_what_is_shown(page, reader):
     every = examples_in(page.read_text())
     examples = [example for example in every if not example.not_run]
@@ -112,4 +118,16 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = (PROJECT / "README.md").read_text()
-    assert [page for page in PROJECT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+    assert [page for page in PROJECT.glob("docs/*/*.md") if name_of(page) not in readme] == []
+
+
+def test_the_reference_of_commands_is_what_their_tables_give():
+    made = subprocess.check_output([sys.executable, PROJECT / "man/generate.py", BINARY], text=True)
+    assert (PROJECT / "docs/reference/commands.md").read_text() == made, "run: make reference"
+
+
+@pytest.mark.parametrize("path", ["docs/reference/fields.md", "fleet/duckdb/load.sql",
+                                  "fleet/spark/load.sql"])
+def test_every_field_is_there(path):
+    fields = json.loads(subprocess.check_output([BINARY, "--help=json"]))["fields"]
+    assert set(fields) <= set(re.findall(r"\w+", (PROJECT / path).read_text()))

@@ -1,4 +1,4 @@
-"""Runs the SQL in fleet/ through each engine's own command line, as docs/fleet.md does."""
+"""Runs the SQL in fleet/ through each engine's own command line, as docs/guide/fleet.md does."""
 import contextlib
 import ipaddress
 import os

@@ -108,7 +108,7 @@ def test_the_columns_are_the_exports_and_the_manuals(fleet, asked):
     answers = reader.ask(reader.file("open.sql"),
                          names="SELECT column_name FROM (DESCRIBE faults);")
     assert {name for name, in answers["names"]} == keys | {"release", "day"}
-    schema = (PROJECT / "docs/fleet.md").read_text().split("## The schema")[1]
+    schema = (PROJECT / "docs/reference/fields.md").read_text()
     assert keys <= set(re.findall(r"`(\w+)`", schema))
 
 

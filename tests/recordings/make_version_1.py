@@ -1,4 +1,4 @@
-"""Made version-1.data, from docs/format.md alone. That file must never change once released.
+"""Made version-1.data, which must never change, from docs/reference/recording-format.md alone.
 
 It tells of an imagined run on a 32-bit ARM board, and has every type of chunk and of record.
 tests/cli/test_recording_sample.py says what a reader must find in it. Needs the zstd command.
