@@ -112,7 +112,8 @@ def reference(commands: list[Command]) -> str:
         # The first command takes every group, and hides none of their names.
         common = common or groups
         lacking = [f'"{title}"' for title in common if title not in groups]
-        parts.append(f"It takes none from {', '.join(lacking)}." if lacking else "")
+        parts.append(
+            f"Common options that don't apply: {', '.join(lacking)}." if lacking else "")
     parts += ["## Common options", "A command's own option hides a common one of the same name."]
     for title, flags in common.items():
         parts += [f"### {title}", option_list(flags)]

@@ -4,7 +4,7 @@
 #include "base/range.h"
 #include "trace/catalog.h"
 
-/* What the kernel forgets when it merges neighbours. The lowest of them speaks for the area. */
+/* What the kernel forgets when it merges adjacent VMAs. The merged one keeps the lowest's. */
 struct area_history {
 	uint64_t announced_ns; /* When the kernel last spoke of any of it. */
 	uint64_t born_ns;

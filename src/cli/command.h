@@ -15,10 +15,12 @@ struct command {
 	/* Its settings start as zeros. Their first member must be a `struct options`. */
 	size_t settings_size;
 	struct error *(*apply)(void *settings, int id, const char *value);
-	/* The pipeline starts closed, and is closed afterwards. pgflt exits with its `exit_status`.
-	 */
+	/* The caller closes the pipeline afterwards, and exits with its `exit_status`. */
 	struct error *(*run)(void *settings, struct pipeline *pipeline);
 };
+
+#define COMMAND_CODE(own_flags, applier, runner) \
+	.flags = (own_flags), .settings_size = sizeof(SETTINGS), .apply = (applier), .run = (runner)
 
 #define COMMAND(name) extern const struct command name##_command;
 #include "cli/commands.def"

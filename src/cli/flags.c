@@ -125,7 +125,7 @@ struct error *flags_parse(const struct flag_group *groups, size_t count, char **
 					 tables.words.items, NULL);
 		bool failed = letter == '?' || letter == ':';
 
-		if (letter == -1)
+		if (letter == -1 || !word)
 			break;
 		if (letter == 1) {
 			*operand++ = optarg;

@@ -1,6 +1,5 @@
 #include "cli/command.h"
 
-#include "base/text.h"
 #include "render/values.h"
 
 const struct command *const commands[] = {

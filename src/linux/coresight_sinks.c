@@ -1,7 +1,6 @@
 #include "linux/coresight_sinks.h"
 
 #include "base/buffer.h"
-#include "base/text.h"
 
 #include <dirent.h>
 

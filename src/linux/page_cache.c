@@ -1,7 +1,5 @@
 #include "linux/page_cache.h"
 
-#include "base/units.h"
-
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/mman.h>

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/range.h"
-#include "base/text.h"
 #include "linux/memory_limit.h"
 #include "trace/process_table.h"
 #include "trace/stage.h"

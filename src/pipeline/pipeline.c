@@ -65,6 +65,36 @@ struct error *pipeline_read_input(struct pipeline *pipeline)
 	return NULL;
 }
 
+static void add_condition(struct buffer *text, const char *before, const char *value)
+{
+	buffer_format(text, "%s%s%s", text->size ? "; " : "", before, value);
+}
+
+/* Whoever reads a saved copy must be able to tell that it isn't all there was. */
+static void note_selection(struct trace *trace, const struct options *options)
+{
+	const struct target *target = &options->target;
+	AUTO_BUFFER text = { 0 };
+
+	if (trace_lacks(trace, GAP_FILTERED))
+		add_condition(&text, "", trace_string(trace, trace->gaps.filter));
+	if (options->filter_text)
+		add_condition(&text, "", options->filter_text);
+	if (options->needs.only_type)
+		add_condition(&text, "type == ", fault_type_names[options->needs.only_type]);
+	if (options->needs.min_duration_ns)
+		add_condition(&text,
+			      "duration >= ", show_time(options->needs.min_duration_ns).text);
+	if (!options->is_live && target->delay_ns)
+		add_condition(&text, "time >= ", show_time(target->delay_ns).text);
+	if (!options->is_live && target->duration_ns)
+		add_condition(&text, "time < ",
+			      show_time(target->delay_ns + target->duration_ns).text);
+	if (text.size)
+		trace->gaps.filter_to_save =
+			catalog_add_string(&trace->catalog, buffer_string(&text));
+}
+
 struct error *pipeline_open(struct pipeline *pipeline, const struct options *options)
 {
 	pipeline_init(pipeline, options);
@@ -79,6 +109,7 @@ struct error *pipeline_open(struct pipeline *pipeline, const struct options *opt
 		TRY(input_open(options->input, &pipeline->input));
 		TRY(pipeline_read_input(pipeline));
 	}
+	note_selection(trace, options);
 	/* Failed writes become errors. Only now, or a launched command would inherit this. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);

@@ -73,7 +73,7 @@ static struct value released_in(struct trace *trace, uint32_t release)
 #undef FIELD
 
 const struct field fields[FIELDS] = {
-#define FIELD(id, name, type, expression, ...) { name, type, get_##id, __VA_ARGS__ },
+#define FIELD(id, name, of, expression, ...) { name, get_##id, .type = (of), __VA_ARGS__ },
 #include "query/fields.def" // NOLINT(readability-duplicate-include)
 #undef FIELD
 };

@@ -34,11 +34,11 @@ struct field_request {
 
 struct field {
 	const char *name;
-	enum field_type type;
 	/* False where the value is unknown. */
 	bool (*get)(struct trace *trace, const struct fault *fault, uint64_t *value);
 	const char *const *words;
 	size_t word_count;
+	enum field_type type;
 	bool by_shape; /* It depends on the fault's shape alone. */
 	uint32_t needs; /* What must be gathered if it is shown or named, */
 	uint32_t costly_needs; /* and what more if it is named. */

@@ -1,7 +1,5 @@
 #include "render/coverage.h"
 
-#include "base/text.h"
-
 #include <ctype.h>
 
 enum { NOTABLE_FAULTS = 50, NOTABLE_PERCENT = 5 };

@@ -4,7 +4,7 @@
 
 void json_key(struct buffer *out, const char *name)
 {
-	char last = out->size ? out->bytes[out->size - 1] : '\n';
+	int last = out->size ? out->bytes[out->size - 1] : '\n';
 
 	if (last != '{' && last != '[' && last != '\n')
 		buffer_char(out, ',');

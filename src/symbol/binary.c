@@ -31,7 +31,7 @@ void binary_destroy(struct binary *binary)
 	held_file_destroy(binary->found.file);
 	dwarf_lines_destroy(binary->lines);
 	layout_free(&binary->layout);
-	symbol_table_free(&binary->learned_variables);
+	symbol_table_free(&binary->recorded_variables);
 	free(binary);
 }
 
@@ -191,11 +191,12 @@ static bool is_linkers_own(const char *section)
 struct symbol binary_variable(struct finder *finder, struct binary *binary, uint64_t address,
 			      const struct section *section)
 {
-	const struct symbol_entry *learned = symbol_table_find(&binary->learned_variables, address);
+	const struct symbol_entry *recorded =
+		symbol_table_find(&binary->recorded_variables, address);
 	const char *name = name_of(finder, section);
 
-	if (learned)
-		return (struct symbol){ learned->start, learned->size, learned->name };
+	if (recorded)
+		return (struct symbol){ recorded->start, recorded->size, recorded->name };
 	if (section ? is_linkers_own(name) : binary->layout.sections.count > 0)
 		return (struct symbol){ 0 };
 	binary_read(finder, binary);

@@ -30,7 +30,7 @@ struct binary {
 		struct elf_symbols *symbols;
 	} sources[SYMBOL_SOURCES];
 	struct dwarf_lines *lines;
-	struct symbol_table learned_variables;
+	struct symbol_table recorded_variables;
 	uint64_t first_mapped_ns; /* Since 1970. */
 	object_id successor; /* What the same inode holds now, if it was overwritten. */
 };

@@ -452,7 +452,7 @@ void names_add_layout(struct names *names, object_id object, const struct layout
 
 void names_add_variable(struct names *names, object_id object, const struct symbol *variable)
 {
-	symbol_table_add(&binary_of(names, object)->learned_variables, variable->start,
+	symbol_table_add(&binary_of(names, object)->recorded_variables, variable->start,
 			 variable->size, variable->name, 0);
 }
 

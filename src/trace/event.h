@@ -14,7 +14,7 @@ enum event_type {
 	EVENT_SWITCH_OUT, /* .preempted */
 	EVENT_SWITCH_IN,
 	EVENT_MAP, /* .map */
-	EVENT_RELEASE_ENTRY, /* .release.start: a call begins that one of the next two will end. */
+	EVENT_RELEASE_ENTRY, /* .release.start: munmap, madvise or the like was entered. */
 	EVENT_RELEASE, /* .release; an empty range for a call that failed. */
 	EVENT_REMAP, /* .remap */
 	EVENT_BREAK, /* .release, whose start is what brk returned. */

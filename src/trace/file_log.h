@@ -7,7 +7,7 @@ struct file_state {
 	uint64_t size;
 	uint64_t modified_ns; /* Since 1970. */
 	object_id object;
-	uint32_t reads_are_known; /* It was evicted first, so `reads` has all of its. */
+	uint32_t reads_are_known; /* It was evicted first, so the log has every read of it. */
 };
 
 /* Bytes of a file that came into the page cache during the trace. */

@@ -20,9 +20,8 @@ enum gap {
 		     GAP_LOST | GAP_LOST_MAPPINGS | GAP_STOPPED | GAP_UNOBSERVED | GAP_NAMES |
 		     GAP_OTHER,
 	/* A recording holds these two as the text of the filter. */
-	GAP_FILTERED = 1 << 29, /* A recording has only the faults that `filter` chose. */
-	GAP_FILTERED_IN_KERNEL = 1
-				 << 30, /* The source counts some faults without delivering them. */
+	GAP_FILTERED = 1 << 29, /* The input has only the faults that `filter` chose. */
+	GAP_FILTERED_IN_KERNEL = 1 << 30, /* The source counts faults that it leaves out. */
 };
 
 struct gap_warning {
@@ -32,7 +31,8 @@ struct gap_warning {
 
 struct gaps {
 	uint32_t found; /* enum gap */
-	string_id filter; /* In the catalog. */
+	string_id filter; /* In the catalog, */
+	string_id filter_to_save; /* as is that with what this run chooses. */
 	VECTOR(struct gap_warning) warnings;
 	struct remarks *remarks;
 };

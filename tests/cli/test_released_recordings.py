@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import TESTS
+from harness import TESTS, needs_feature
 
 FOLDER = TESTS / "recordings"
 # The faults that each holds, and the start of its SHA-256, so that none is ever made again.
@@ -80,3 +80,20 @@ def test_a_gap_made_by_recording_again_is_saved(pgflt, cut, said):
     pgflt.run("check", "-i", FOLDER / "kinds.data", *budget)
     pgflt.run("record", "-i", FOLDER / "kinds.data", *cut, "-o", "part")
     assert said in pgflt.run("check", "-i", "part", *budget, status=2).stdout
+
+
+def test_cutting_a_recording_says_nothing_false_of_the_input(pgflt):
+    cut = pgflt.run("record", "-i", FOLDER / "kinds.data", "--filter", "kind == anon", "-o", "part")
+    assert "chosen by" not in cut.stderr
+    assert pgflt.run("report", "-i", "part").stderr.count("chosen by") == 1
+
+
+@needs_feature("ctf")
+def test_a_filtered_export_and_its_recording_cannot_pass(pgflt):
+    pgflt.run("export", "-i", FOLDER / "kinds.data", "--filter", "kind == file", "--format", "ctf",
+              "-o", "export")
+    pgflt.run("record", "-i", "export", "-o", "again")
+    for name in ("export", "again"):
+        verdict = pgflt.run("check", "-i", name, "--max", "faults=0", "--filter", "kind == anon",
+                            status=2)
+        assert "chosen by: kind == file" in verdict.stdout

@@ -18,7 +18,7 @@ struct bounds_sink {
 	struct usage *usage;
 	struct counter_poller *poller;
 	bool reads_counters;
-	struct table offenders; /* Their ids, less one, index the spending's. */
+	struct table offenders; /* Their ids, less one, index usage->offenders. */
 	uint64_t untyped; /* Judged faults that may have been major. */
 	uint64_t nameless; /* Faults of threads that may have matched. */
 };

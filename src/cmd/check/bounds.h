@@ -8,7 +8,7 @@ struct bounds_options {
 	struct scope scope;
 	const struct target *target;
 	bool is_live;
-	struct filter *filter; /* That the faults have passed, or might have; or NULL. */
+	struct filter *filter; /* Or NULL. Faults that it can't decide are delivered too. */
 };
 
 /* Fills in `usage`, which is complete once the sink has been finished. */

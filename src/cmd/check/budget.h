@@ -33,11 +33,11 @@ struct usage {
 	struct interval bounds[BUDGET_ITEMS]; /* With what wasn't traced, or wasn't timed. */
 	struct thread_totals threads;
 	VECTOR(struct offender) offenders;
-	bool traced_only; /* A filter chose the faults, and can't be put to hidden ones. */
+	bool traced_only; /* There is a filter, which can't be applied to untraced faults. */
 	uint64_t undecided[BUDGET_ITEMS]; /* By faults that might have passed the filter, */
 	const char *undecided_field; /* had this been known. */
 	VECTOR(char *) doubts; /* Why the run can't pass: a line, then perhaps lines of remedy. */
-	bool is_void; /* Nor can it fail, since it isn't the run that was meant. */
+	bool is_void; /* The command failed or was sampled, so no verdict is given. */
 	const char *unbounded; /* Why `bounds` has no upper ends, if it hasn't. */
 };
 

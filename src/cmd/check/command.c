@@ -179,8 +179,5 @@ const struct command check_command = {
 	.examples = "  pgflt check --max faults=0 --thread rt-loop --after 50ms -- ./controller\n"
 		    "  pgflt check --max major=0,stall=20ms -p 4121 --for 1m\n"
 		    "  pgflt check --baseline v1.data --tolerance 5% -- ./server --self-test\n",
-	.flags = flags,
-	.settings_size = sizeof(struct settings),
-	.apply = apply,
-	.run = run,
+	COMMAND_CODE(flags, apply, run),
 };

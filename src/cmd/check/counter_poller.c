@@ -120,7 +120,7 @@ static void read_counters(struct counter_poller *poller, uint64_t now_ns)
 {
 	uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
-	/* Children first, so that one found gone is in the reading of its parent that follows. */
+	/* Children first: a reaped child's counts move to its parent, which is read after it. */
 	for (size_t i = poller->processes.count; i--;)
 		if (!poller->processes.items[i]->gone_ns)
 			read_process(poller, poller->processes.items[i], now_ns);

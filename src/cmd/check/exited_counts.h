@@ -31,7 +31,7 @@ struct exited_level {
 struct exited_counts {
 	struct exited_task *owner; /* The process, which takes the sum along when it goes. */
 	VECTOR(struct exited_level) levels; /* The first is zero, from the beginning of time. */
-	bool began_empty; /* So that first level is a fact, and not merely a lower bound. */
+	bool began_empty; /* The sum did begin at zero, so levels[0] is exact. */
 	VECTOR(struct exited_task *) tasks;
 	struct map residuals; /* What has been worked out, by the levels before and after. */
 	size_t open_level; /* The last reading before every exit that no reading follows. */

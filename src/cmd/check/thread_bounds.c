@@ -139,7 +139,7 @@ void thread_bounds_add_fault(struct thread_bounds *bounds, const struct fault *f
 	/* The kernel's counters, like its completion events, leave out unfinished faults. */
 	if (fault->type != FAULT_MINOR && fault->type != FAULT_MAJOR)
 		return;
-	/* With no duration its time is that of its end, so an earlier reading may include it. */
+	/* An untimed fault is stamped after it was counted, so an earlier reading may hold it. */
 	take_readings(bounds, fault->time_ns, ended_ns, !is_timed);
 	bounds->traced.of[COUNT_ALL]++;
 	bounds->traced.of[COUNT_MAJOR] += fault->type == FAULT_MAJOR;

@@ -198,8 +198,5 @@ const struct command diff_command = {
 		    "  pgflt diff v1.data perf.data --by function --order major --format json\n",
 	.without = OPTIONS_ALL & ~(OPTIONS_SELECTION | OPTIONS_OUTPUT),
 	.operands_are_files = true,
-	.flags = flags,
-	.settings_size = sizeof(struct settings),
-	.apply = apply,
-	.run = run,
+	COMMAND_CODE(flags, apply, run),
 };

@@ -51,7 +51,7 @@ static struct error *unless_all(unsigned seen, const char *what)
 		       : error_new("%u of %d known faults %s", seen, SELF_TEST_USER_FAULTS, what);
 }
 
-/* Takes the trial's own error, if it has one. */
+/* Takes the self-test's own error, if it has one. */
 static struct error *failure_of(struct self_test *self_test, unsigned seen, const char *what)
 {
 	struct error *error = self_test->error ?: unless_all(seen, what);

@@ -1,6 +1,5 @@
 /* The checks of pgflt's surroundings, and of the kernel's other tracers. */
 #include "base/file.h"
-#include "base/text.h"
 #include "cmd/doctor/checks.h"
 #include "linux/coresight_sinks.h"
 #include "linux/machine.h"

@@ -81,8 +81,5 @@ const struct command export_command = {
 		    "  pgflt export -o flames.svg --weight stall\n"
 		    "  pgflt export -i perf.data -o faults.pb.gz && go tool pprof faults.pb.gz\n"
 		    "  pgflt export --filter 'type == major' | jq .function\n",
-	.flags = flags,
-	.settings_size = sizeof(struct settings),
-	.apply = apply,
-	.run = run,
+	COMMAND_CODE(flags, apply, run),
 };

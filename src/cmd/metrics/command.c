@@ -77,8 +77,5 @@ const struct command metrics_command = {
 		    "  pgflt metrics --textfile db.prom -G system.slice/postgresql.service\n"
 		    "  pgflt metrics --textfile - -i pgflt.data\n",
 	.without = OPTIONS_OUTPUT,
-	.flags = flags,
-	.settings_size = sizeof(struct settings),
-	.apply = apply,
-	.run = run,
+	COMMAND_CODE(flags, apply, run),
 };

@@ -72,8 +72,5 @@ const struct command path_command = {
 		    "  pgflt path --summary -- ./server --warm-up\n"
 		    "  pgflt path -t 4127 --for 10s --format folded -o faults.folded\n"
 		    "  pgflt path -i perf.data --vmlinux vmlinux\n",
-	.flags = flags,
-	.settings_size = sizeof(struct settings),
-	.apply = apply,
-	.run = run,
+	COMMAND_CODE(flags, apply, run),
 };

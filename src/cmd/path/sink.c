@@ -1,6 +1,5 @@
 #include "cmd/path/sink.h"
 
-#include "base/text.h"
 #include "cmd/path/views.h"
 #include "render/values.h"
 

@@ -121,36 +121,6 @@ static struct error *settle_events(struct settings *settings)
 	return NULL;
 }
 
-static void add_condition(struct buffer *text, const char *before, const char *value)
-{
-	buffer_format(text, "%s%s%s", text->size ? "; " : "", before, value);
-}
-
-/* Whoever reads the recording must be able to tell that it isn't all there was. */
-static void note_selection(struct trace *trace, const struct options *options)
-{
-	const struct target *target = &options->target;
-	AUTO_BUFFER text = { 0 };
-
-	if (trace_lacks(trace, GAP_FILTERED))
-		add_condition(&text, "", trace_string(trace, trace->gaps.filter));
-	if (options->filter_text)
-		add_condition(&text, "", options->filter_text);
-	if (options->needs.only_type)
-		add_condition(&text, "type == ", fault_type_names[options->needs.only_type]);
-	if (options->needs.min_duration_ns)
-		add_condition(&text,
-			      "duration >= ", show_time(options->needs.min_duration_ns).text);
-	if (!options->is_live && target->delay_ns)
-		add_condition(&text, "time >= ", show_time(target->delay_ns).text);
-	if (!options->is_live && target->duration_ns)
-		add_condition(&text, "time < ",
-			      show_time(target->delay_ns + target->duration_ns).text);
-	if (text.size)
-		gaps_add_filter(&trace->gaps,
-				catalog_add_string(&trace->catalog, buffer_string(&text)));
-}
-
 static void say_totals(struct trace *trace, const char *path,
 		       const struct recording_progress *progress)
 {
@@ -184,7 +154,6 @@ static struct error *run(void *context, struct pipeline *pipeline)
 
 	struct trace *trace = pipeline->trace;
 
-	note_selection(trace, options);
 	TRY(recording_file_create(&file, path, pipeline->input, &pipeline->output));
 
 	struct error *error = recording_sink_create(trace, pipeline->output, &settings->recording,
@@ -212,8 +181,5 @@ const struct command record_command = {
 		    "  pgflt record -e major-faults -a --for 10m\n"
 		    "  ssh db1 pgflt record -a --for 10s -o - | pgflt report -i -\n",
 	.without = OPTIONS_OUTPUT,
-	.flags = flags,
-	.settings_size = sizeof(struct settings),
-	.apply = apply,
-	.run = run,
+	COMMAND_CODE(flags, apply, run),
 };

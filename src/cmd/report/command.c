@@ -204,8 +204,5 @@ const struct command report_command = {
 		    "  pgflt report -i perf.data --by comm,function\n"
 		    "  pgflt report --by region --filter refault --order pages\n"
 		    "  pgflt report --by function -g --from 2s --to 5s\n",
-	.flags = flags,
-	.settings_size = sizeof(struct settings),
-	.apply = apply,
-	.run = run,
+	COMMAND_CODE(flags, apply, run),
 };

@@ -131,8 +131,5 @@ const struct command script_command = {
 	.examples = "  pgflt script -F comm,tid,addr,ip,sym\n"
 		    "  pgflt script -i perf.data -F +addr --show-mmap-events\n"
 		    "  pgflt script -g -o - -- ./server | stackcollapse-perf.pl\n",
-	.flags = flags,
-	.settings_size = sizeof(struct settings),
-	.apply = apply,
-	.run = run,
+	COMMAND_CODE(flags, apply, run),
 };

@@ -107,8 +107,5 @@ const struct command top_command = {
 	.examples = "  sudo pgflt top\n"
 		    "  sudo pgflt top -G system.slice --order stall\n"
 		    "  pgflt top --batch --interval 10s -p 4121 >>faults.log\n",
-	.flags = flags,
-	.settings_size = sizeof(struct settings),
-	.apply = apply,
-	.run = run,
+	COMMAND_CODE(flags, apply, run),
 };

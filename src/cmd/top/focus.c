@@ -28,6 +28,8 @@ static struct error *attach(struct process_focus *focus)
 	focus->options = (struct options){ .invocation = "pgflt top",
 					   .target.kind = TARGET_PROCESSES,
 					   .is_live = true,
+					   .fields.shown = FIELD_BIT(FUNCTION) | FIELD_BIT(OBJECT) |
+							   FIELD_BIT(REGION),
 					   .capture.period = 1 };
 	VECTOR_PUSH(&focus->options.target.ids, focus->pid);
 	TRY(pipeline_open(&focus->pipeline, &focus->options));

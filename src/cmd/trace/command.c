@@ -140,8 +140,5 @@ const struct command trace_command = {
 		    "  pgflt trace -s -- make\n"
 		    "  pgflt trace --filter 'region == [heap]' --format jsonl -o faults.jsonl -- "
 		    "./server\n",
-	.flags = flags,
-	.settings_size = sizeof(struct settings),
-	.apply = apply,
-	.run = run,
+	COMMAND_CODE(flags, apply, run),
 };

@@ -2,7 +2,6 @@
 
 #include "format/ctf/reader.h"
 
-#include "base/text.h"
 #include "format/ctf/fields.h"
 #include "format/ctf/graph.h"
 #include "format/ctf/salvage.h"

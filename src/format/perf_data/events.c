@@ -190,7 +190,7 @@ static string_id module_name(struct catalog *catalog, const char *path)
 	return catalog_add_string(catalog, name);
 }
 
-static void learn_kernel_map(const struct perf_data_header *header, struct map_event *map)
+static void note_kernel_map(const struct perf_data_header *header, struct map_event *map)
 {
 	struct trace *trace = header->trace;
 
@@ -231,7 +231,7 @@ static bool prepare_map(struct perf_data_events *events, uint16_t misc, struct e
 		perf_data_find_build_id(header, event->map.path, &event->map.identity);
 		return true;
 	}
-	learn_kernel_map(header, &event->map);
+	note_kernel_map(header, &event->map);
 	/* It is in no process, and goes on only for its detail to be shown. */
 	event->map.path = "";
 	event->map.flags = 0;

@@ -142,9 +142,7 @@ static bool read_info(struct dictionary_reader *dictionary, const struct record 
 	trace->info.flags = record->flags_and_gaps & ~(uint32_t)SAVED_GAPS;
 	trace->engine = engine_named(trace_string(trace, trace->info.engine));
 	gaps_add(&trace->gaps, record->flags_and_gaps & SAVED_GAPS);
-	/* The description is repeated as it changes, and mustn't undo `record -i`'s filter. */
-	if (!trace->gaps.filter)
-		gaps_add_filter(&trace->gaps, record->filter);
+	gaps_add_filter(&trace->gaps, record->filter);
 	dictionary->has_info = true;
 	return true;
 }
@@ -209,7 +207,7 @@ static bool gather_part(struct dictionary_reader *dictionary, const struct recor
 	return true;
 }
 
-static bool learn(struct dictionary_reader *dictionary, struct record *record)
+static bool define(struct dictionary_reader *dictionary, struct record *record)
 {
 	struct names *names = dictionary->trace->names;
 	uint32_t id;
@@ -257,7 +255,7 @@ static bool learn(struct dictionary_reader *dictionary, struct record *record)
 struct error *dictionary_reader_check_room(const struct dictionary_reader *dictionary,
 					   const char *name, uint64_t stored_bytes)
 {
-	if (dictionary->learned < FREE_DEFINITIONS + stored_bytes * DEFINITIONS_PER_BYTE)
+	if (dictionary->definitions < FREE_DEFINITIONS + stored_bytes * DEFINITIONS_PER_BYTE)
 		return NULL;
 	return error_new(
 		"%s has more definitions than the limit of %s plus %d for each of its bytes", name,
@@ -266,9 +264,9 @@ struct error *dictionary_reader_check_room(const struct dictionary_reader *dicti
 
 void dictionary_read(struct dictionary_reader *dictionary, struct record *record)
 {
-	dictionary->learned++;
+	dictionary->definitions++;
 	dictionary_resolve_ids(dictionary, record);
-	dictionary->rejected += !learn(dictionary, record);
+	dictionary->rejected += !define(dictionary, record);
 }
 
 void dictionary_reader_free(struct dictionary_reader *dictionary)

@@ -14,7 +14,7 @@ struct dictionary_reader {
 	struct layout layout; /* These two gather the parts of a record that is yet to come. */
 	VECTOR(struct source_line) lines;
 	bool has_info;
-	uint64_t learned;
+	uint64_t definitions;
 	uint64_t undefined; /* How many ids had no definition, and so became 0. */
 	uint64_t rejected; /* How many records made no sense. */
 };

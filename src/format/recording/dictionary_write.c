@@ -179,7 +179,7 @@ struct record dictionary_info_record(struct trace *trace)
 		RECORD_INFO, .info = trace->info,
 		.flags_and_gaps = trace->info.flags | (trace->gaps.found & SAVED_GAPS),
 		.format = catalog_add_string(&trace->catalog, trace_formats[trace->format].name),
-		.filter = trace->gaps.filter
+		.filter = trace->gaps.filter_to_save
 	};
 }
 

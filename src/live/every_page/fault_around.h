@@ -29,7 +29,7 @@ struct every_page_outcome {
 struct treated_range {
 	struct range range;
 	int split_by; /* The advice that every other page was given, or 0. */
-	uint64_t origin; /* A page that wasn't given it. */
+	uint64_t origin; /* A page without that advice, from which they alternate. */
 };
 
 struct treated_space {

@@ -1,6 +1,5 @@
 #include "live/every_page/ptrace_effects.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
 

@@ -143,7 +143,7 @@ static struct error *deliver_next(struct run *base)
 	if (base->exhausted && chunk->was_full && chunk->kind == RING_FAULTS)
 		return deliver_gap(run->reader, chunk->cpu_index, chunk->lost_faults, base->time_ns,
 				   chunk->taken_ns);
-	/* The kernel's own record of this loss comes after the faults that it would misname. */
+	/* PERF_RECORD_LOST comes later, after faults were named from stale mappings. */
 	if (base->exhausted && chunk->was_full)
 		return run->reader->deliver(
 			run->reader->context,

@@ -238,7 +238,7 @@ static bool module_fits(struct kernel *kernel, struct finder *finder, string_id 
 		return !module || (kernel->is_same_boot &&
 				   (finder->options.live || !kernel->is_running ||
 				    !text_equal(catalog_string(finder->catalog, module), "bpf")));
-	return module == kernel->learned.items[range->name].module && !kernel->list_shift &&
+	return module == kernel->answers.items[range->name].module && !kernel->list_shift &&
 	       (kernel->is_same_boot ||
 		(ask_list(kernel, finder, range->start).module == module &&
 		 ask_list(kernel, finder, range->start - 1).module != module));
@@ -249,18 +249,18 @@ struct kernel_symbol kernel_find(struct kernel *kernel, struct finder *finder, u
 	struct covering ranges;
 	const struct symbol_entry *range =
 		symbol_table_cover(&kernel->ranges, address, &ranges) ? ranges.entries[0] : NULL;
-	struct kernel_range learned =
-		range ? kernel->learned.items[range->name] : (struct kernel_range){ 0 };
+	struct kernel_range known =
+		range ? kernel->answers.items[range->name] : (struct kernel_range){ 0 };
 	struct kernel_symbol found = { 0 };
 
 	/* One program took another's place, and ranges have no times. */
 	for (size_t i = 1; i < ranges.count; i++)
-		if (memcmp(&kernel->learned.items[ranges.entries[i]->name], &learned,
-			   sizeof(learned)) != 0)
+		if (memcmp(&kernel->answers.items[ranges.entries[i]->name], &known,
+			   sizeof(known)) != 0)
 			return found;
-	if (range && learned.function)
-		return (struct kernel_symbol){ { range->start, range->size, learned.function },
-					       learned.module };
+	if (range && known.function)
+		return (struct kernel_symbol){ { range->start, range->size, known.function },
+					       known.module };
 	if (!range && finder->options.vmlinux)
 		found = find_in_image(kernel, finder, address);
 	if (found.symbol.name)
@@ -271,7 +271,7 @@ struct kernel_symbol kernel_find(struct kernel *kernel, struct finder *finder, u
 	if (found.symbol.name && module_fits(kernel, finder, found.module, range))
 		return found;
 	if (range || kernel->is_running)
-		return (struct kernel_symbol){ .module = learned.module };
+		return (struct kernel_symbol){ .module = known.module };
 	return find_in_image(kernel, finder, address);
 }
 
@@ -285,8 +285,8 @@ struct source_lines kernel_lines(struct kernel *kernel, struct finder *finder, u
 void kernel_add_range(struct kernel *kernel, uint64_t start, uint64_t size,
 		      struct kernel_range range)
 {
-	symbol_table_add(&kernel->ranges, start, size, (uint32_t)kernel->learned.count, 0);
-	VECTOR_PUSH(&kernel->learned, range);
+	symbol_table_add(&kernel->ranges, start, size, (uint32_t)kernel->answers.count, 0);
+	VECTOR_PUSH(&kernel->answers, range);
 }
 
 bool kernel_has_names(const struct kernel *kernel)
@@ -297,7 +297,7 @@ bool kernel_has_names(const struct kernel *kernel)
 void kernel_free(struct kernel *kernel)
 {
 	symbol_table_free(&kernel->ranges);
-	VECTOR_FREE(&kernel->learned);
+	VECTOR_FREE(&kernel->answers);
 	kernel_query_destroy(kernel->query);
 	kallsyms_free(&kernel->list);
 	binary_destroy(kernel->image);

@@ -12,8 +12,8 @@ struct kernel_range {
 /* All zeros is a kernel of which nothing is known yet. */
 struct kernel {
 	struct kernel_identity identity;
-	struct symbol_table ranges; /* Named by an index into `learned`. */
-	VECTOR(struct kernel_range) learned;
+	struct symbol_table ranges; /* Named by an index into `answers`. */
+	VECTOR(struct kernel_range) answers;
 	bool sought_list;
 	struct kernel_query *query;
 	struct kallsyms list;

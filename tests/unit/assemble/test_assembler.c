@@ -1,6 +1,6 @@
 /*
  * Threads fault, sleep and migrate at random, and their records are cut into runs for each CPU,
- * some of which are lost. What comes out of the orderer and the assembler must be true.
+ * some of which are lost. What comes out of the merger and the assembler must be true.
  */
 #include "assemble/assembler.h"
 #include "assemble/merge.h"

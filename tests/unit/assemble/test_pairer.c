@@ -19,9 +19,7 @@ static void the_page_tables_at_both_ends_give_the_evidence(void **state)
 {
 	static const struct {
 		const char *name;
-		uint8_t sampled;
-		uint64_t size_before, frame_before, size_after, frame_after;
-		uint16_t evidence;
+		uint64_t sampled, size_before, frame_before, size_after, frame_after, evidence;
 	} rows[] = {
 		{ "new page", BOTH, 0, 0, 4096, 7, EVIDENCE_ABSENT | EVIDENCE_OWN_FRAME },
 		{ "zero page", BOTH, 0, 0, 4096, 0, EVIDENCE_ABSENT | EVIDENCE_NO_FRAME },

@@ -12,11 +12,11 @@ static void a_run_passes_only_when_that_is_certain(void **state)
 	static const struct {
 		const char *name;
 		const char *limits;
-		enum verdict verdict;
+		uint64_t verdict;
 		uint64_t kernel_count;
-		uint32_t gaps;
+		uint64_t gaps;
 		const char *filter;
-		int exit_status;
+		int64_t exit_status;
 	} rows[] = {
 		{ "at the limit", "faults=10,major=2,stall=10us", VERDICT_WITHIN, 10 },
 		{ "one fault over", "faults=9", VERDICT_OVER, 10 },
@@ -67,7 +67,7 @@ static void a_run_passes_only_when_that_is_certain(void **state)
 		}
 		scene.trace->totals.kernel_count = row->kernel_count;
 		scene.trace->totals.kernel_major = 2;
-		scene.trace->exit_status = row->exit_status;
+		scene.trace->exit_status = (int)row->exit_status;
 		assert_succeeds(sink_finish(scene.sink));
 		assert_row(row->name, budget_judge(&budget, &usage), row->verdict);
 		scene_close(&scene);
