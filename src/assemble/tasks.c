@@ -11,9 +11,7 @@ static void free_process(void *pointer)
 
 void tasks_free(struct tasks *tasks)
 {
-	MAP_EACH(entry, &tasks->threads)
-		free(entry->pointer);
-	map_free(&tasks->threads);
+	map_free_pointers(&tasks->threads, free);
 	map_free_pointers(&tasks->processes, free_process);
 }
 

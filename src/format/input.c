@@ -113,19 +113,26 @@ static const struct input_format *const formats[] = {
 	&recording_format, &perf_data_format, &ctf_format, &coresight_snapshot_format, NULL,
 };
 
+static const struct input_format *format_of(const struct input *input)
+{
+	const struct input_format *const *format = formats;
+
+	while (*format && !(*format)->recognises(input))
+		format++;
+	return *format;
+}
+
 bool input_is_recognised(const struct input *input)
 {
-	for (const struct input_format *const *format = formats; *format; format++)
-		if ((*format)->recognises(input))
-			return true;
-	return false;
+	return format_of(input);
 }
 
 struct error *input_open_source(struct input *input, struct trace *trace, struct source **source)
 {
-	for (const struct input_format *const *format = formats; *format; format++)
-		if ((*format)->recognises(input))
-			return (*format)->open(input, trace, source);
+	const struct input_format *format = format_of(input);
+
+	if (format)
+		return format->open(input, trace, source);
 	if (!input->is_folder && !input->head_size)
 		return error_remedy(error_new("%s is empty", input->path),
 				    "make a recording with: pgflt record -- COMMAND");

@@ -36,6 +36,16 @@ struct names {
 	int symfs_errno;
 };
 
+static struct named_site *named_site(struct names *names, site_id site)
+{
+	return SIDE_AT(&names->sites, &names->finder.catalog->sites, site);
+}
+
+static struct binary **binary_slot(struct names *names, object_id object)
+{
+	return SIDE_AT(&names->binaries, &names->finder.catalog->objects, object);
+}
+
 static void release_binary(void *binary)
 {
 	binary_destroy(*(struct binary **)binary);
@@ -99,7 +109,7 @@ void names_copy_file(struct names *names, int fd, bool whole)
 
 static struct binary *binary_of(struct names *names, object_id object)
 {
-	struct binary **binary = SIDE_AT(&names->binaries, &names->finder.catalog->objects, object);
+	struct binary **binary = binary_slot(names, object);
 
 	if (!*binary) {
 		*binary = binary_create(catalog_object(names->finder.catalog, object));
@@ -171,9 +181,7 @@ object_id names_settle_object(struct names *names, object_id object, uint64_t ti
 	names->mapped_ns =
 		clock_ns(CLOCK_REALTIME) - (time_ns && time_ns < now_ns ? now_ns - time_ns : 0);
 	/* Files that were never mapped as code, which may be many, aren't followed. */
-	return object && *SIDE_AT(&names->binaries, &names->finder.catalog->objects, object)
-		       ? settle_file(names, object)
-		       : object;
+	return object && *binary_slot(names, object) ? settle_file(names, object) : object;
 }
 
 static void hold_file(struct names *names, struct binary *binary, int32_t pid,
@@ -287,7 +295,7 @@ static struct code_name find_code_name(struct names *names, const struct site *s
 
 struct code_name names_code(struct names *names, site_id id)
 {
-	struct named_site *named = SIDE_AT(&names->sites, &names->finder.catalog->sites, id);
+	struct named_site *named = named_site(names, id);
 
 	if (named->is_final)
 		return named->name;
@@ -317,7 +325,7 @@ static site_id add_reused_site(struct names *names, site_id id)
 
 site_id names_settle_generated(struct names *names, site_id id)
 {
-	struct named_site *named = SIDE_AT(&names->sites, &names->finder.catalog->sites, id);
+	struct named_site *named = named_site(names, id);
 
 	if (!names->finder.options.live || !named->name.function || named->successor)
 		return named->successor ?: id;
@@ -358,7 +366,7 @@ struct data_name names_data(struct names *names, mapping_id id, uint64_t address
 
 struct source_lines names_source(struct names *names, site_id id)
 {
-	struct named_site *named = SIDE_AT(&names->sites, &names->finder.catalog->sites, id);
+	struct named_site *named = named_site(names, id);
 	const struct site *site = catalog_site(names->finder.catalog, id);
 	uint64_t address = site->offset - site->is_return;
 
@@ -376,8 +384,7 @@ struct source_lines names_source(struct names *names, site_id id)
 void names_count_faults(struct names *names, const struct fault *faults, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		SIDE_AT(&names->sites, &names->finder.catalog->sites, faults[i].site)->faults +=
-			faults[i].weight;
+		named_site(names, faults[i].site)->faults += faults[i].weight;
 }
 
 static bool lacks_source(struct names *names, object_id object)
@@ -409,7 +416,7 @@ void names_finish(struct names *names)
 			unnamed[catalog_site(names->finder.catalog, id)->object] += site->faults;
 	}
 	for (object_id id = 1; id < objects; id++)
-		if (unnamed[id] || *SIDE_AT(&names->binaries, &names->finder.catalog->objects, id))
+		if (unnamed[id] || *binary_slot(names, id))
 			VECTOR_PUSH(&shortfalls,
 				    (struct shortfall){ binary_of(names, id), unnamed[id],
 							lacks_source(names, id) });
@@ -419,7 +426,7 @@ void names_finish(struct names *names)
 
 void names_add_code(struct names *names, site_id site, const struct code_name *name)
 {
-	struct named_site *named = SIDE_AT(&names->sites, &names->finder.catalog->sites, site);
+	struct named_site *named = named_site(names, site);
 
 	named->name = *name;
 	named->is_final = true;
@@ -427,7 +434,7 @@ void names_add_code(struct names *names, site_id site, const struct code_name *n
 
 void names_add_source(struct names *names, site_id site, struct source_lines lines)
 {
-	struct named_site *named = SIDE_AT(&names->sites, &names->finder.catalog->sites, site);
+	struct named_site *named = named_site(names, site);
 
 	free((void *)named->source.lines);
 	named->source =

@@ -290,15 +290,17 @@ static struct error *on_finish(struct sink *sink)
 	return describe(writer, buffer_string(&environment));
 }
 
+static void free_file(void *file)
+{
+	buffer_free(&((struct ctf_file *)file)->packet);
+	free(file);
+}
+
 static void destroy(struct sink *sink)
 {
 	struct ctf_writer *writer = CONTAINER_OF(sink, struct ctf_writer, sink);
 
-	MAP_EACH(entry, &writer->files) {
-		buffer_free(&((struct ctf_file *)entry->pointer)->packet);
-		free(entry->pointer);
-	}
-	map_free(&writer->files);
+	map_free_pointers(&writer->files, free_file);
 	SIDE_FREE(&writer->printable);
 	VECTOR_FREE(&writer->late);
 	dictionary_writer_free(&writer->dictionary);
