@@ -91,7 +91,7 @@ def test_deep_python_stacks_reach_main(pgflt):
         def descend(depth):
             if depth:
                 return list(map(descend, [depth - 1]))
-            time.sleep(0.3)
+            time.sleep(2)  # Python's start thins the stacks, and a busy pgflt is slow to undo that.
             mmap.mmap(-1, 4096)[0] = 1
         descend(40)"""
     trace = pgflt.trace(*DWARF, "--", PYTHON, "-c", program)

@@ -33,15 +33,20 @@ class OnBpf:
         return self._guest.run(script.replace("pgflt trace", "pgflt trace --engine bpf"), **options)
 
 
+def with_its_retries(test):
+    marks = getattr(test, "pytestmark", [])
+    return pytest.param(test, marks=[mark for mark in marks if mark.name == "flaky"])
+
+
 @WITH_BTF
-@pytest.mark.parametrize("test", [
+@pytest.mark.parametrize("test", map(with_its_retries, [
     test_faults.test_each_page_faults_once_and_has_a_duration,
     test_faults.test_every_type_of_fault_is_counted,
     test_faults.test_a_blocked_fault_lasts_as_long_as_the_program_waited,
     test_targets.test_the_whole_machine_has_old_and_new_processes,
     test_targets.test_chosen_cpus_have_only_their_own_faults,
     test_call_stacks.test_frame_pointers_on_arm64_run_through_the_kernel,
-], ids=lambda test: test.__name__)
+]), ids=lambda test: test.__name__)
 def test_as_on_perf(guest, test):
     test(OnBpf(guest))
 

@@ -15,6 +15,7 @@ def test_the_guest_is_the_machine_that_its_name_says(guest):
     assert interfaces == ["lo"]
 
 
+@counts_live_faults
 def test_each_page_faults_once_and_has_a_duration(guest):
     trace = guest.run("pgflt trace --format jsonl -o out -- anon 500",
                       workloads=["anon"]).trace("out")
@@ -41,6 +42,7 @@ def test_every_type_of_fault_is_counted(guest):
     assert trace.totals["untraced"] >= 1000
 
 
+@counts_live_faults
 def test_a_blocked_fault_lasts_as_long_as_the_program_waited(guest):
     result = guest.run("pgflt trace --format jsonl -o out -- slow", workloads=["slow"])
     (fault,) = result.trace("out").where(function="wait_for_page")

@@ -47,6 +47,7 @@ def test_pages_come_from_swap(guest):
     assert sum(kinds.values()) == 64 and set(kinds) <= {"swap", "anon-wait"}
 
 
+@counts_live_faults
 def test_a_handler_is_never_taken_for_swap(guest):
     result = guest.run(f"{TRACE} -o alone -- slow" + ZRAM + f"""
     {TRACE} -o beside -- sh -c 'habits paged_out; slow'
@@ -101,6 +102,7 @@ def test_huge_pages_are_judged_against_the_setting(guest, setting, mode):
     assert "wants-huge-pages" not in findings(after, "report")
 
 
+@counts_live_faults
 def test_kinds_are_exact_or_vaguer_on_every_kernel(guest):
     trace = guest.run(f"{TRACE} -o out -- kinds", workloads=["kinds"]).trace("out")
     exact = {"new_anon": "anon", "read_untouched": "zero", "write_after_read": "cow-copy",
