@@ -1,5 +1,6 @@
 #include "base/destination.h"
 
+#include "base/file.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -22,7 +23,7 @@ struct entry {
 	struct stat status;
 };
 
-static struct error *failure(const char *path, int errnum)
+struct error *destination_failure(const char *path, int errnum)
 {
 	return error_remedy(error_errno(errnum, "cannot create %s", path),
 			    "choose another place for the output");
@@ -70,7 +71,7 @@ static struct error *read_link(struct walk *walk, const struct entry *link, char
 	ssize_t size = readlinkat(link->fd, "", text, PATH_MAX - 1);
 
 	if (size < 0 || ++walk->links > MAX_LINKS)
-		return failure(walk->path, size < 0 ? errno : ELOOP);
+		return destination_failure(walk->path, size < 0 ? errno : ELOOP);
 	text[size] = '\0';
 	return NULL;
 }
@@ -85,7 +86,7 @@ static struct error *enter_name(struct walk *walk, int *folder, const char *name
 	struct stat reached;
 
 	if (entry.fd < 0)
-		return failure(walk->path, errno);
+		return destination_failure(walk->path, errno);
 	if (is_link && !is_kernels(&entry)) {
 		TRY(read_link(walk, &entry, text));
 		TRY(enter_path(walk, folder, text));
@@ -95,7 +96,7 @@ static struct error *enter_name(struct walk *walk, int *folder, const char *name
 		*folder = openat(is_link ? parent : entry.fd, is_link ? name : ".",
 				 O_PATH | O_DIRECTORY | O_CLOEXEC);
 		if (*folder < 0)
-			return failure(walk->path, errno);
+			return destination_failure(walk->path, errno);
 	}
 	/* A link to its owner's own folder is safe: they could write there anyway. */
 	if (is_link && !is_trusted(entry.status.st_uid) &&
@@ -126,30 +127,12 @@ static struct error *move_to(struct walk *walk, struct destination *destination,
 	return enter_path(walk, &destination->folder, way);
 }
 
-struct error *destination_find(const char *path, struct destination *destination)
-{
-	/* The working folder may be one that this user can't search. */
-	int start = open(*path == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
-	int errnum = errno;
-
-	*destination = (struct destination){ path, start, string_copy("") };
-	return start < 0 ? failure(path, errnum)
-			 : move_to(&(struct walk){ path }, destination, path);
-}
-
 void destination_close(struct destination *destination)
 {
 	if (destination->name)
 		cleanup_close(&destination->folder);
 	free(destination->name);
 	*destination = (struct destination){ 0 };
-}
-
-struct error *destination_create(const struct destination *destination, mode_t mode, int *fd)
-{
-	*fd = openat(destination->folder, destination->name,
-		     O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-	return *fd < 0 ? failure(destination->path, errno) : NULL;
 }
 
 /* Follows trusted links at the last name, and says what is there then: zeros for nothing. */
@@ -195,52 +178,55 @@ static struct error *check_not_planted(const struct destination *destination,
 	return NULL;
 }
 
-struct error *destination_open_file(const char *path, mode_t mode, int *opened)
+struct error *destination_find(const char *path, struct destination *destination,
+			       struct stat *found)
 {
-	AUTO_DESTINATION place = { 0 };
-	struct stat found, file;
+	/* The working folder may be one that this user can't search. */
+	int start = open(*path == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
+	int errnum = *path ? errno : ENOENT;
 
-	TRY(destination_find(path, &place));
-	TRY(follow_last(&place, &found));
-	if (!found.st_mode)
-		return destination_create(&place, mode, opened);
-
-	/* A descriptor that pgflt was given, such as /dev/stdout, is whatever its giver chose. */
-	bool is_given = S_ISLNK(found.st_mode);
-
-	TRY(is_given ? NULL : check_not_planted(&place, &found));
-
-	/* With O_CREAT, so that the kernel applies fs.protected_regular. */
-	AUTO_CLOSE int fd =
-		openat(place.folder, place.name,
-		       O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | (is_given ? 0 : O_NOFOLLOW) |
-			       (S_ISREG(found.st_mode) ? O_NONBLOCK : 0),
-		       mode);
-
-	if (fd < 0 || fstat(fd, &file) != 0)
-		return failure(path, errno);
-	/* It may have been swapped meanwhile. Nothing has been changed yet. */
-	TRY(is_given ? NULL : check_not_planted(&place, &file));
-	if (S_ISREG(file.st_mode) && ftruncate(fd, 0) != 0)
-		return failure(path, errno);
-	*opened = take_fd(&fd);
-	return NULL;
+	*destination = (struct destination){ path, start, string_copy("") };
+	if (start < 0 || !*path)
+		return destination_failure(path, errnum);
+	TRY(move_to(&(struct walk){ path }, destination, path));
+	return follow_last(destination, found);
 }
 
-struct error *destination_open_folder(const char *path, int *fd)
+/* Opening it again would start at the file's beginning, over what is there. */
+static int share_descriptor(const struct destination *destination)
 {
-	AUTO_FREE char *bare = string_copy(path);
-	AUTO_DESTINATION place = { 0 };
-	struct stat found;
+	struct stat folder, own;
 
-	for (size_t length = strlen(bare); length > 1 && bare[length - 1] == '/';)
-		bare[--length] = '\0';
-	TRY(destination_find(bare, &place));
-	TRY(follow_last(&place, &found));
-	if (!found.st_mode && mkdirat(place.folder, place.name, 0777) != 0)
-		return failure(path, errno);
-	*fd = openat(place.folder, place.name,
-		     O_RDONLY | O_DIRECTORY | O_CLOEXEC |
-			     (S_ISLNK(found.st_mode) ? 0 : O_NOFOLLOW));
-	return *fd < 0 ? failure(path, errno) : NULL;
+	if (fstat(destination->folder, &folder) == 0 && stat("/proc/self/fd", &own) == 0 &&
+	    file_is_same(&folder, &own))
+		return fcntl((int)strtol(destination->name, NULL, 10), F_DUPFD_CLOEXEC,
+			     STDERR_FILENO + 1);
+	return openat(destination->folder, destination->name,
+		      O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
+}
+
+struct error *destination_open(const struct destination *destination, const struct stat *found,
+			       int *opened)
+{
+	struct stat file;
+
+	/* A descriptor that pgflt was given is whatever its giver chose. */
+	if (S_ISLNK(found->st_mode)) {
+		*opened = share_descriptor(destination);
+		return *opened < 0 ? destination_failure(destination->path, errno) : NULL;
+	}
+	TRY(check_not_planted(destination, found));
+
+	/* With O_CREAT, so that the kernel applies fs.protected_regular. */
+	AUTO_CLOSE int fd = openat(destination->folder, destination->name,
+				   O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW |
+					   (S_ISREG(found->st_mode) ? O_NONBLOCK : 0),
+				   0600);
+
+	if (fd < 0 || fstat(fd, &file) != 0)
+		return destination_failure(destination->path, errno);
+	if (!file_is_same(&file, found))
+		return refusal(destination->path, destination->name, "no longer what it was");
+	*opened = take_fd(&fd);
+	return NULL;
 }

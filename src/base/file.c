@@ -162,3 +162,15 @@ void path_list_free(path_list *paths)
 		free(*path);
 	VECTOR_FREE(paths);
 }
+
+uint64_t file_mount_id(int fd)
+{
+	AUTO_FREE char *path = string_format("/proc/self/fdinfo/%d", fd);
+	AUTO_BUFFER text = { 0 };
+
+	error_free(file_read(path, 4096, &text));
+
+	const char *line = strstr(buffer_string(&text), "mnt_id:");
+
+	return line ? strtoull(line + strlen("mnt_id:"), NULL, 10) : 0;
+}

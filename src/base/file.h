@@ -5,6 +5,7 @@
 #include "base/vector.h"
 
 #include <stdbool.h>
+#include <sys/stat.h>
 
 /* Opens a regular file to read, or gives -1 and errno. A FIFO or device there is never opened. */
 int file_open_regular(int folder, const char *path);
@@ -22,6 +23,14 @@ bool file_read_number(const char *path, int64_t *number);
 /* Whether all `size` bytes at `offset` could be read. */
 bool file_read_at(int fd, uint64_t offset, void *bytes, size_t size);
 MUST_CHECK struct error *file_write_all(int fd, const char *name, const void *bytes, size_t size);
+
+/* The mount that an open file is on, or 0 where /proc doesn't say. */
+uint64_t file_mount_id(int fd);
+
+static inline bool file_is_same(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
 
 /* It owns its paths. */
 typedef VECTOR(char *) path_list;

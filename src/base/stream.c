@@ -1,6 +1,5 @@
 #include "base/stream.h"
 
-#include "base/destination.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -26,16 +25,25 @@ struct stream *stream_standard(int fd)
 	return stream_over(fd, fd == STDOUT_FILENO ? "standard output" : "standard error");
 }
 
-struct error *stream_create(const char *path, mode_t mode, struct stream **stream)
+struct error *stream_create(const char *path, const struct output_rules *rules,
+			    struct stream **stream)
 {
-	int fd;
+	struct output_file file;
+	AUTO_CLOSE int fd = -1;
 
 	if (text_equal(path, "-")) {
 		*stream = stream_standard(STDOUT_FILENO);
 		return NULL;
 	}
-	TRY(destination_open_file(path, mode, &fd));
-	*stream = stream_over(fd, path);
+
+	struct error *error = output_file_open(&file, path, rules, &fd);
+
+	if (error) {
+		output_file_close(&file);
+		return error;
+	}
+	*stream = stream_over(take_fd(&fd), path);
+	(*stream)->file = file;
 	return NULL;
 }
 
@@ -44,7 +52,23 @@ struct error *stream_flush(struct stream *stream)
 	size_t size = stream->buffer.size;
 
 	stream->buffer.size = 0;
-	return file_write_all(stream->fd, stream->name, stream->buffer.bytes, size);
+
+	struct error *error =
+		output_file_prepare(&stream->file, stream->fd)
+			?: file_write_all(stream->fd, stream->name, stream->buffer.bytes, size);
+
+	stream->has_failed |= !!error;
+	return error || !stream->publishes_early ? error : output_file_publish(&stream->file);
+}
+
+static void destroy(struct stream *stream)
+{
+	output_file_close(&stream->file);
+	if (stream->fd > STDERR_FILENO)
+		close(stream->fd);
+	buffer_free(&stream->buffer);
+	free(stream->name);
+	free(stream);
 }
 
 struct error *stream_close(struct stream *stream)
@@ -53,12 +77,31 @@ struct error *stream_close(struct stream *stream)
 		return NULL;
 
 	struct error *error = stream_flush(stream);
+	/* NFS reports a full disk only at a close. Closing a copy asks it, and keeps the lock. */
+	int copy = !error && stream->fd > STDERR_FILENO ? dup(stream->fd) : -1;
 
-	if (stream->fd > STDERR_FILENO && close(stream->fd) != 0 && !error)
+	if (copy >= 0 && close(copy) != 0)
 		error = error_errno(errno, "cannot write to %s", stream->name);
-	buffer_free(&stream->buffer);
-	free(stream->name);
-	free(stream);
+	error = error ?: output_file_publish(&stream->file);
+	destroy(stream);
+	return error;
+}
+
+void stream_abandon(struct stream *stream)
+{
+	if (!stream)
+		return;
+	/* What is out already can't be taken back, so it gets the records that are whole. */
+	if (!stream->file.draft && !stream->file.is_rewritten && !stream->has_failed)
+		error_free(stream_flush(stream));
+	destroy(stream);
+}
+
+struct error *stream_close_after(struct stream *stream, struct error *error)
+{
+	if (!error)
+		return stream_close(stream);
+	stream_abandon(stream);
 	return error;
 }
 

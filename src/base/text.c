@@ -133,44 +133,6 @@ char *text_command_line(char *const *words)
 	return buffer_string(&line);
 }
 
-enum { LONGEST_WORD = 40 };
-
-static size_t edit_distance(const char *a, const char *b)
-{
-	size_t length = strlen(b);
-	size_t row[LONGEST_WORD + 1];
-
-	if (length > LONGEST_WORD)
-		return SIZE_MAX;
-	for (size_t j = 0; j <= length; j++)
-		row[j] = j;
-	for (; *a; a++) {
-		size_t diagonal = row[0]++;
-
-		for (size_t j = 1; j <= length; j++) {
-			size_t replaced = diagonal + (*a != b[j - 1]);
-			size_t shifted = MIN(row[j], row[j - 1]) + 1;
-
-			diagonal = row[j];
-			row[j] = MIN(replaced, shifted);
-		}
-	}
-	return row[length];
-}
-
-void suggestion_consider(struct suggestion *suggestion, const char *candidate)
-{
-	size_t length = strlen(suggestion->typed);
-	bool abbreviated = length >= 3 && text_starts(candidate, suggestion->typed);
-	size_t distance = abbreviated ? 1 : edit_distance(suggestion->typed, candidate);
-
-	if (distance <= (length > 3 ? 2U : 1U) &&
-	    (!suggestion->best || distance < suggestion->distance)) {
-		suggestion->best = candidate;
-		suggestion->distance = distance;
-	}
-}
-
 bool text_matches_any(const char *patterns, const char *text)
 {
 	char pattern[256];

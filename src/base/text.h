@@ -45,12 +45,3 @@ static inline const char *text_basename(const char *path)
 
 	return slash && slash[1] ? slash + 1 : path;
 }
-
-/* Finds the word that a typing mistake was meant to be. Start with { .typed = … }. */
-struct suggestion {
-	const char *typed;
-	const char *best; /* NULL while nothing is close. */
-	size_t distance;
-};
-
-void suggestion_consider(struct suggestion *suggestion, const char *candidate);

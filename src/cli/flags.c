@@ -2,6 +2,7 @@
 
 #include "base/reader.h"
 #include "base/string_pool.h"
+#include "base/suggestion.h"
 #include "base/text.h"
 #include "base/units.h"
 

@@ -1,5 +1,7 @@
 #include "base/file.h"
 #include "base/memory_cap.h"
+#include "base/suggestion.h"
+#include "base/temporary.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/messages.h"
@@ -18,6 +20,7 @@ static _Noreturn void out_of_memory(size_t wanted)
 			 "  to allow more, set PGFLT_MAX_MEMORY to a size, or to 0 for no limit\n",
 			 show_size(memory_cap_reached()).text);
 	(void)!write(STDERR_FILENO, text, strlen(text));
+	temporary_remove_all();
 	_exit(STATUS_OWN_FAILURE);
 }
 

@@ -14,6 +14,7 @@ enum option {
 	OPTION_ALL,
 	OPTION_USER,
 	OPTION_CGROUP,
+	OPTION_RUN_AS,
 	OPTION_FILTER,
 	OPTION_MAX_EVENTS,
 	OPTION_STACKS,
@@ -58,6 +59,8 @@ static const struct flag selection_flags[] = {
 };
 
 static const struct flag capture_flags[] = {
+	{ OPTION_RUN_AS, "--run-as", "USER",
+	  "run the command as this user, who gets the output too" },
 	{ OPTION_STACKS, "-g", NULL, "take call stacks, by frame pointers" },
 	{ OPTION_CALL_GRAPH, "--call-graph", "fp|dwarf",
 	  "take call stacks; dwarf needs no frame pointers" },
@@ -99,6 +102,7 @@ void options_init(struct options *options)
 void options_free(struct options *options)
 {
 	VECTOR_FREE(&options->target.ids);
+	user_free(&options->target.run_as);
 	VECTOR_FREE(&options->target.also_evicted);
 	filter_destroy(options->selection.filter);
 	free(options->filter_text);
@@ -218,6 +222,8 @@ static struct error *apply(void *settings, int id, const char *value)
 	case OPTION_CGROUP:
 		target->cgroup = value;
 		return choose_target(options, TARGET_CGROUP);
+	case OPTION_RUN_AS:
+		return user_find(value, &target->run_as);
 	case OPTION_FILTER:
 		return options_add_filter(options, value);
 	case OPTION_MAX_EVENTS:

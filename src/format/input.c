@@ -88,18 +88,6 @@ void input_close(struct input *input)
 	free(input);
 }
 
-struct error *input_check_spared(const struct input *input, const char *path)
-{
-	struct stat from, to;
-
-	if (!input || !path || text_equal(path, "-") || fstat(input->fd, &from) != 0 ||
-	    stat(path, &to) != 0 || !S_ISREG(from.st_mode) || from.st_dev != to.st_dev ||
-	    from.st_ino != to.st_ino)
-		return NULL;
-	return error_remedy(error_new("writing %s would destroy the input", path),
-			    "give the output another name");
-}
-
 struct error *input_check_unpacked(const char *path, uint64_t packed, uint64_t unpacked)
 {
 	if (unpacked <= FREELY_UNPACKED + packed * MAX_COMPRESSION)

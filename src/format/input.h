@@ -32,8 +32,6 @@ MUST_CHECK struct error *input_open(const char *path, struct input **input);
 void input_close(struct input *input);
 /* Reads on from `position`. Fewer than `size` bytes means the end. */
 MUST_CHECK struct error *input_read(struct input *input, void *bytes, size_t size, size_t *got);
-/* Fails if writing to `path` would overwrite the input. Either may be NULL. */
-MUST_CHECK struct error *input_check_spared(const struct input *input, const char *path);
 /* Fails if `packed` bytes of the file at `path` have unpacked to more than any real trace does. */
 MUST_CHECK struct error *input_check_unpacked(const char *path, uint64_t packed, uint64_t unpacked);
 

@@ -11,4 +11,5 @@ sources += files(
   'syscall_names.c',
   'tracefs.c',
   'tracepoint_format.c',
+  'users.c',
 )

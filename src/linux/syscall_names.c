@@ -1,5 +1,6 @@
 #include "linux/syscall_names.h"
 
+#include "base/suggestion.h"
 #include "base/text.h"
 #include "header_names.h"
 

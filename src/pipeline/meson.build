@@ -1,1 +1,1 @@
-sources += files('pipeline.c', 'process_counter.c', 'selector.c')
+sources += files('output.c', 'pipeline.c', 'process_counter.c', 'selector.c')

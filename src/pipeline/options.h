@@ -11,6 +11,7 @@ struct options {
 	struct target target;
 	bool is_live;
 	const char *input;
+	const char *other_input; /* A baseline, or the other side of a comparison. */
 	const char *output;
 	const char *format; /* As typed, or NULL. */
 	struct capture_options capture;
@@ -25,3 +26,9 @@ struct options {
 	bool help;
 	void (*say)(const char *prefix, const char *text); /* Shows a remark. May be NULL. */
 };
+
+/* Whom output files are given to, or NULL. */
+static inline const struct owner *options_owner(const struct options *options)
+{
+	return options->target.run_as.name ? &options->target.run_as.ids : NULL;
+}

@@ -58,7 +58,6 @@ static struct error *cap_memory(struct memory_cap *cap)
 
 struct error *pipeline_read_input(struct pipeline *pipeline)
 {
-	TRY(input_check_spared(pipeline->input, pipeline->options->output));
 	TRY(cap_memory(&pipeline->cap));
 	TRY(input_open_source(pipeline->input, pipeline->trace, &pipeline->reader));
 	describe_input(pipeline);
@@ -116,21 +115,6 @@ struct error *pipeline_open(struct pipeline *pipeline, const struct options *opt
 	return NULL;
 }
 
-struct error *pipeline_open_output(struct pipeline *pipeline, bool for_programs)
-{
-	const struct options *options = pipeline->options;
-
-	if (options->output)
-		return stream_create(options->output, 0666, &pipeline->output);
-
-	bool launched = options->target.command && options->target.kind == TARGET_COMMAND;
-
-	pipeline->output = stream_standard(launched ? STDERR_FILENO : STDOUT_FILENO);
-	/* A remark would land in the middle of what a program is to parse. */
-	pipeline->quiet |= launched && for_programs;
-	return NULL;
-}
-
 static void make_closing_remarks(const struct pipeline *pipeline)
 {
 	struct trace *trace = pipeline->trace;
@@ -176,6 +160,13 @@ struct error *pipeline_run(struct pipeline *pipeline, struct sink *sink)
 {
 	struct source *source = pipeline->reader ?: pipeline->live.source;
 	struct sink *chain = build_chain(pipeline, sink);
+	const struct input *input = pipeline->input;
+
+	/* What can't be had again is worth more than the file that it replaces. */
+	if (pipeline->output)
+		pipeline->output->publishes_early =
+			!input || !(input->is_seekable || input->is_folder);
+
 	struct error *error = source->run(source, chain);
 
 	/* Some losses show only in the totals, with no notice. */
@@ -184,8 +175,7 @@ struct error *pipeline_run(struct pipeline *pipeline, struct sink *sink)
 	error = error ?: sink_finish(chain);
 	sink_destroy(chain);
 	pipeline->exit_status = pipeline->trace->exit_status;
-	error = error_first(error, stream_close(pipeline->output));
-	pipeline->output = NULL;
+	error = pipeline_close_output(pipeline, error);
 	if (!error)
 		make_closing_remarks(pipeline);
 	return error;
@@ -204,7 +194,7 @@ struct error *pipeline_step(struct pipeline *pipeline)
 
 void pipeline_close(struct pipeline *pipeline)
 {
-	error_free(stream_close(pipeline->output));
+	stream_abandon(pipeline->output);
 	sink_destroy(pipeline->chain);
 	live_close(&pipeline->live);
 	source_destroy(pipeline->reader);

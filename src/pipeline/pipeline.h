@@ -28,8 +28,13 @@ MUST_CHECK struct error *pipeline_open(struct pipeline *pipeline, const struct o
 /* The same in two steps, for a command that opens `input` itself, to look at it in between. */
 void pipeline_init(struct pipeline *pipeline, const struct options *options);
 MUST_CHECK struct error *pipeline_read_input(struct pipeline *pipeline);
+/* Every output file is opened here. Of `rules`, the owner comes from the options. */
+MUST_CHECK struct error *pipeline_create_output(const struct options *options, const char *path,
+						struct output_rules rules, struct stream **stream);
 /* Opens -o; else standard output, or standard error when a launched command owns the former. */
 MUST_CHECK struct error *pipeline_open_output(struct pipeline *pipeline, bool for_programs);
+/* Gives `error`, or else that of closing. After an error, the file that was there may stay. */
+MUST_CHECK struct error *pipeline_close_output(struct pipeline *pipeline, struct error *error);
 /* Runs the input through `sink` and destroys it. Then closes the output, and remarks on gaps. */
 MUST_CHECK struct error *pipeline_run(struct pipeline *pipeline, struct sink *sink);
 /* Instead of that, follows a running target's faults from another pipeline's ticks. */

@@ -1,5 +1,6 @@
 #include "query/fields.h"
 
+#include "base/suggestion.h"
 #include "base/text.h"
 #include "classify/releases.h"
 #include "symbol/frames.h"

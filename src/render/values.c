@@ -114,6 +114,11 @@ void json_totals_members(struct buffer *out, const struct trace *trace)
 	json_number(out, "lost", totals->lost);
 	json_number(out, "untraced", totals_untraced(totals));
 	json_number(out, "kernel_count", totals->kernel_count);
+	json_array(out, "gaps");
+	for (const struct gap_id *id = gap_ids; id->name; id++)
+		if (gaps_of_output(&trace->gaps) & id->gaps)
+			json_text(out, NULL, id->name);
+	json_end_array(out);
 }
 
 void json_totals(struct buffer *out, const char *name, const struct trace *trace)

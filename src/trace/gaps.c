@@ -1,5 +1,31 @@
 #include "trace/gaps.h"
 
+#include "base/buffer.h"
+
+const struct gap_id gap_ids[] = {
+	{ "lost", GAP_LOST },
+	{ "lost-mappings", GAP_LOST_MAPPINGS },
+	{ "sampled", GAP_SAMPLED },
+	{ "thinned-stacks", GAP_THINNED_STACKS },
+	{ "filtered", GAPS_OF_CHOICE },
+	{ "cut", GAP_STOPPED | GAP_DAMAGED },
+	{ "user-only", GAP_USER_ONLY },
+	{ "privileged-exec", GAP_PRIVILEGED_EXEC },
+	{ "children-left-out", GAP_CHILDREN },
+	{ "unobserved", GAP_UNOBSERVED },
+	{ 0 },
+};
+
+char *gaps_listed(const struct gaps *gaps)
+{
+	struct buffer text = { 0 };
+
+	for (const struct gap_id *id = gap_ids; id->name; id++)
+		if (gaps_of_output(gaps) & id->gaps)
+			buffer_format(&text, "%s%s", text.size ? "," : "", id->name);
+	return text.size ? buffer_string(&text) : NULL;
+}
+
 void gaps_warn(struct gaps *gaps, enum gap gap, const char *format, ...)
 {
 	va_list arguments;

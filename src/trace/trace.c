@@ -1,5 +1,6 @@
 #include "trace/trace.h"
 
+#include "base/text.h"
 #include "trace/process_counts.h"
 
 struct trace *trace_create(const struct needs *needs)
@@ -20,6 +21,7 @@ void trace_destroy(struct trace *trace)
 	if (!trace)
 		return;
 	VECTOR_FREE(&trace->gaps.warnings);
+	VECTOR_FREE(&trace->gaps.processes_left_out);
 	kernel_paths_free(&trace->paths);
 	file_log_free(&trace->files);
 	remarks_free(&trace->remarks);
@@ -33,6 +35,35 @@ void trace_set_engine(struct trace *trace, enum engine engine)
 {
 	trace->engine = engine;
 	trace->info.engine = catalog_add_string(&trace->catalog, engines[engine].name);
+}
+
+/* The length of the first word of a line for the shell. */
+static size_t first_word_length(const char *line)
+{
+	const char *end = line;
+
+	for (char quote = 0; *end && (quote || *end != ' '); end++) {
+		if (*end == '\\' && quote != '\'' && end[1])
+			end++;
+		else if (*end == quote)
+			quote = 0;
+		else if (!quote && (*end == '\'' || *end == '"'))
+			quote = *end;
+	}
+	return (size_t)(end - line);
+}
+
+char *trace_program(const struct trace *trace)
+{
+	static const char attached[] = "process [0-9]*,processes [0-9]*,thread [0-9]*,"
+				       "threads [0-9]*,user *,cgroup *,every process*";
+	const char *command = trace_string(trace, trace->info.command);
+
+	if (!command)
+		return NULL;
+	if (!(trace->info.flags & TRACE_FROM_EXEC) && text_matches_any(attached, command))
+		return string_copy(command);
+	return string_format("%.*s", (int)first_word_length(command), command);
 }
 
 void trace_stop(struct trace *trace)

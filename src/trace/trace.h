@@ -83,6 +83,8 @@ struct trace *trace_create(const struct needs *needs);
 /* Destroy its names first. */
 void trace_destroy(struct trace *trace);
 void trace_set_engine(struct trace *trace, enum engine engine);
+/* What was traced, without a command's arguments, which may be secret. NULL, or to be freed. */
+char *trace_program(const struct trace *trace);
 /* Any stage may end the run early, without an error. */
 void trace_stop(struct trace *trace);
 

@@ -1,7 +1,10 @@
 #include "cmd/check/bounds.h"
 
 #include "cmd/check/filter_doubt.h"
+#include "linux/procfs.h"
 #include "render/coverage.h"
+
+#include <fnmatch.h>
 
 enum { LONGEST_THREAD_NAME = 15 };
 
@@ -178,6 +181,96 @@ static void settle_bounds(struct bounds_sink *checker)
 			bound_add(usage->bounds[item].high, usage->undecided[item]);
 }
 
+/* Faults of a type or a mode that wasn't recorded may be any number, unless they aren't judged. */
+static void allow_for_unrecorded(struct bounds_sink *checker)
+{
+	static const struct {
+		enum gap gap;
+		enum fault_type type;
+		enum fault_mode mode;
+		const char *name;
+	} sorts[] = {
+		{ GAP_NO_MINOR, FAULT_MINOR, MODE_UNKNOWN, "minor faults" },
+		{ GAP_NO_MAJOR, FAULT_MAJOR, MODE_UNKNOWN, "major faults" },
+		{ GAP_KERNEL_ONLY, FAULT_UNKNOWN, MODE_USER, "faults in user mode" },
+	};
+	struct filter *filter = checker->options.filter;
+	struct usage *usage = checker->usage;
+
+	for (size_t i = 0; i < COUNT_OF(sorts); i++) {
+		if (!trace_lacks(checker->trace, sorts[i].gap) ||
+		    (filter &&
+		     !filter_might_pass(filter, checker->trace, sorts[i].type, sorts[i].mode)))
+			continue;
+		for (size_t item = 0; item < BUDGET_ITEMS; item++)
+			if (item != BUDGET_MAJOR || sorts[i].type != FAULT_MINOR) {
+				usage->bounds[item].high = UNMEASURED;
+				usage->unrecorded[item] = sorts[i].name;
+			}
+	}
+}
+
+static bool has_thread_named(int32_t pid, const char *glob)
+{
+	id_list tids = { 0 };
+	struct proc_stat stat;
+	bool found = false;
+
+	proc_list_threads(pid, &tids);
+	VECTOR_EACH(tid, &tids)
+		found = found || (proc_stat(pid, *tid, &stat) && fnmatch(glob, stat.comm, 0) == 0);
+	VECTOR_FREE(&tids);
+	return found || !proc_exists(pid);
+}
+
+/* Whether what is judged may be in a child that wasn't traced. */
+static bool children_matter(const struct bounds_sink *checker)
+{
+	const struct bounds_options *options = &checker->options;
+	const struct target *target = options->target;
+	const id_list *left_out = &checker->trace->gaps.processes_left_out;
+
+	if (options->is_live && (target->no_inherit || target->kind == TARGET_THREADS))
+		return false;
+	if (options->filter && !filter_might_pass_elsewhere(options->filter, checker->trace))
+		return false;
+	/* What a command leaves running may yet take any name. */
+	if (!options->scope.thread || !options->is_live || target->kind == TARGET_COMMAND)
+		return true;
+	VECTOR_EACH(pid, left_out)
+		if (has_thread_named(*pid, options->scope.thread))
+			return true;
+	return false;
+}
+
+static void doubt_the_gaps(struct bounds_sink *checker)
+{
+	static const struct {
+		enum gap gap;
+		const char *text;
+	} unexplained[] = {
+		{ GAP_STOPPED, "tracing was stopped early, as by --max-events" },
+		{ GAP_DAMAGED, "the input is incomplete" },
+		{ GAP_PRIVILEGED_EXEC, "a thread ran on untraced after an exec" },
+		{ GAP_CHILDREN,
+		  "children of the target weren't traced\nrecord without --no-inherit" },
+	};
+	const struct trace *trace = checker->trace;
+	/* A filter on stacks counts those that are missing by itself. */
+	uint32_t settled = GAP_THINNED_STACKS | (children_matter(checker) ? 0U : GAP_CHILDREN);
+	uint32_t explained = settled;
+
+	VECTOR_EACH(warning, &trace->gaps.warnings) {
+		if (!(warning->gap & settled))
+			usage_doubt(checker->usage, "%s",
+				    strings_get(&trace->remarks.said, warning->text));
+		explained |= warning->gap;
+	}
+	for (size_t i = 0; i < COUNT_OF(unexplained); i++)
+		if (trace_lacks(trace, unexplained[i].gap & ~explained))
+			usage_doubt(checker->usage, "%s", unexplained[i].text);
+}
+
 static void doubt_the_input(struct bounds_sink *checker)
 {
 	const struct trace *trace = checker->trace;
@@ -193,17 +286,12 @@ static void doubt_the_input(struct bounds_sink *checker)
 	usage->is_void |= status || trace_lacks(trace, GAP_SAMPLED);
 	if (trace_lacks(trace, GAP_LOST))
 		usage_doubt(usage, "%s", losses ?: "records were lost during the capture");
-	if (trace_lacks(trace, GAP_STOPPED))
-		usage_doubt(usage, "--max-events stopped the run early");
 	if (trace_lacks(trace, GAP_FILTERED))
 		usage_doubt(usage,
 			    "the recording holds only the faults chosen by: %s\n"
 			    "record them all, and give check the filter",
 			    trace_string(trace, trace->gaps.filter));
-	VECTOR_EACH(warning, &trace->gaps.warnings)
-		usage_doubt(usage, "%s", strings_get(&trace->remarks.said, warning->text));
-	if (trace_lacks(trace, GAP_DAMAGED) && !trace->gaps.warnings.count)
-		usage_doubt(usage, "the input is incomplete");
+	doubt_the_gaps(checker);
 }
 
 static void doubt_the_scope(struct bounds_sink *checker)
@@ -219,7 +307,9 @@ static void doubt_the_scope(struct bounds_sink *checker)
 			    strlen(scope->thread) > LONGEST_THREAD_NAME
 				    ? "the kernel keeps only a name's first 15 bytes"
 				    : "pgflt report --by comm lists the names");
-	else if (!threads->judged && (!judges_everything(checker) || delay_ns))
+	else if ((!threads->judged && (!judges_everything(checker) || delay_ns)) ||
+		 (!checker->options.is_live && delay_ns &&
+		  delay_ns >= trace_elapsed_ns(trace, trace->info.end_ns)))
 		usage_doubt(usage, "nothing was judged: no thread lasted for %s",
 			    show_time(bound_add(delay_ns, scope->after_ns)).text);
 	if (scope->thread && checker->nameless)
@@ -229,9 +319,8 @@ static void doubt_the_scope(struct bounds_sink *checker)
 	    trace_lacks(trace, GAP_SOME_THREADS))
 		usage_doubt(usage, "only some threads were recorded, and one that matches "
 				   "may not be among them");
-	if (threads->escaped)
-		usage_doubt(usage,
-			    "thread %d ran on untraced, as a set-user-id program does\nrun as root",
+	if (threads->escaped && !trace_lacks(trace, GAP_PRIVILEGED_EXEC))
+		usage_doubt(usage, "thread %d ran on untraced, as a set-id program does",
 			    catalog_task(&trace->catalog, threads->escaped)->tid);
 }
 
@@ -251,6 +340,7 @@ static struct error *on_finish(struct sink *sink)
 
 	checker->usage->threads = counter_poller_close(checker->poller);
 	settle_bounds(checker);
+	allow_for_unrecorded(checker);
 	doubt_the_input(checker);
 	doubt_the_scope(checker);
 	doubt_the_filter(checker);
@@ -282,9 +372,9 @@ struct sink *bounds_sink_create(struct trace *trace, const struct bounds_options
 		.options = *options,
 		.usage = usage,
 		.reads_counters = options->is_live && knows_every_thread && !options->filter &&
-				  !trace_lacks(trace, GAP_SAMPLED),
+				  !options->traced_only && !trace_lacks(trace, GAP_SAMPLED),
 	};
-	usage->traced_only = options->filter;
+	usage->traced_only = options->filter || options->traced_only;
 	checker->poller = counter_poller_create(
 		trace, &options->scope, options->is_live ? target : NULL, checker->reads_counters);
 	table_init(&checker->offenders, sizeof(struct offender_key), sizeof(struct offender_key));

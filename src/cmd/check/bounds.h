@@ -8,7 +8,8 @@ struct bounds_options {
 	struct scope scope;
 	const struct target *target;
 	bool is_live;
-	struct filter *filter; /* Or NULL. Faults that it can't decide are delivered too. */
+	struct filter *filter; /* Or NULL. */
+	bool traced_only; /* A filter implies it. */
 };
 
 /* Fills in `usage`, which is complete once the sink has been finished. */

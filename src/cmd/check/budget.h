@@ -33,7 +33,9 @@ struct usage {
 	struct interval bounds[BUDGET_ITEMS]; /* With what wasn't traced, or wasn't timed. */
 	struct thread_totals threads;
 	VECTOR(struct offender) offenders;
-	bool traced_only; /* There is a filter, which can't be applied to untraced faults. */
+	bool traced_only; /* As asked, or since a filter can't be applied to untraced faults. */
+	const char *
+		unrecorded[BUDGET_ITEMS]; /* The faults that the input leaves out, if they count. */
 	uint64_t undecided[BUDGET_ITEMS]; /* By faults that might have passed the filter, */
 	const char *undecided_field; /* had this been known. */
 	VECTOR(char *) doubts; /* Why the run can't pass: a line, then perhaps lines of remedy. */

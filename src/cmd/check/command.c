@@ -17,6 +17,7 @@ struct settings {
 	const char *baseline;
 	double tolerance_percent;
 	bool has_tolerance;
+	bool traced_only;
 };
 
 enum check_flag { FLAG_MAX, FLAG_THREAD, FLAG_AFTER, FLAG_TOLERANCE };
@@ -27,6 +28,7 @@ static const struct flag flags[] = {
 	{ FLAG_THREAD, "--thread", "GLOB", "judge only threads with such a name" },
 	{ FLAG_AFTER, "--after", "TIME",
 	  "judge from this long after the start, or after the naming" },
+	{ SETS(traced_only), "--traced-only", NULL, "leave out faults that raise no event" },
 	{ TEXT_IN(baseline), "--baseline", "FILE",
 	  "allow the faults and major faults of this recording" },
 	{ FLAG_TOLERANCE, "--tolerance", "PERCENT", "and this many more (10%)" },
@@ -68,20 +70,50 @@ static struct error *apply(void *context, int id, const char *value)
 	return NULL;
 }
 
-static struct error *measure(struct pipeline *pipeline, const struct scope *scope,
+static struct error *measure(struct pipeline *pipeline, const struct settings *settings,
 			     struct usage *usage)
 {
 	const struct options *options = pipeline->options;
-	struct bounds_options bounds = { *scope, &options->target, options->is_live,
-					 options->selection.filter };
+	struct bounds_options bounds = { settings->scope, &options->target, options->is_live,
+					 options->selection.filter, settings->traced_only };
 
 	pipeline->sink_explains_totals = true;
+	/* Here the filter is the question, and the answer lacks nothing by it. */
+	pipeline->trace->gaps.filter_to_save = 0;
 	return pipeline_run(pipeline, bounds_sink_create(pipeline->trace, &bounds, usage));
 }
 
+/* These change how many faults the same work takes, so neither run says what the other may. */
+static void doubt_the_likeness(const struct trace *baseline, struct trace *run, struct usage *usage)
+{
+	uint32_t differing = baseline->info.flags ^ run->info.flags;
+	AUTO_FREE char *its = trace_program(baseline);
+	AUTO_FREE char *ours = trace_program(run);
+
+	if (differing & TRACE_EVERY_PAGE)
+		usage_doubt(usage,
+			    "only the %s was made with --every-page, which multiplies faults\n"
+			    "give it to both, or to neither",
+			    run->info.flags & TRACE_EVERY_PAGE ? "run" : "baseline");
+	if (differing & baseline->info.flags & TRACE_COLD)
+		usage_doubt(usage,
+			    "only the baseline was made with --cold, which adds major faults\n"
+			    "give it to both, or to neither");
+	usage->is_void |= differing & (TRACE_EVERY_PAGE | (baseline->info.flags & TRACE_COLD));
+	if (its && ours && baseline->info.flags & run->info.flags & TRACE_FROM_EXEC &&
+	    !text_equal(text_basename(its), text_basename(ours)))
+		remark(&run->remarks, REMARK_WARNING,
+		       "the baseline is of another program: %s, not %s", its, ours);
+	if (trace_page_size(baseline) != trace_page_size(run))
+		remark(&run->remarks, REMARK_WARNING,
+		       "the baseline's pages are %s, and this run's %s",
+		       show_size(trace_page_size(baseline)).text,
+		       show_size(trace_page_size(run)).text);
+}
+
 /* Limits come from the baseline's lower bounds, so that they are never too lax. */
-static struct error *limit_by_baseline(struct settings *settings, struct usage *usage,
-				       char **sentence)
+static struct error *limit_by_baseline(struct settings *settings, struct trace *run,
+				       struct usage *usage, char **sentence)
 {
 	double percent =
 		settings->has_tolerance ? settings->tolerance_percent : DEFAULT_TOLERANCE_PERCENT;
@@ -96,7 +128,7 @@ static struct error *limit_by_baseline(struct settings *settings, struct usage *
 	if (settings->options.is_live)
 		options.target = (struct target){ 0 };
 	TRY(pipeline_open(&pipeline, &options));
-	TRY(measure(&pipeline, &settings->scope, &base));
+	TRY(measure(&pipeline, settings, &base));
 
 	uint64_t faults = base.bounds[BUDGET_FAULTS].low, major = base.bounds[BUDGET_MAJOR].low;
 
@@ -107,6 +139,7 @@ static struct error *limit_by_baseline(struct settings *settings, struct usage *
 	VECTOR_EACH(doubt, &base.doubts)
 		usage_doubt(usage, "in the baseline, %s", *doubt);
 	usage->is_void = base.doubts.count;
+	doubt_the_likeness(pipeline.trace, run, usage);
 	*sentence =
 		string_format("The baseline %s had %s fault%s, %s major, and %g%% more is allowed.",
 			      settings->baseline, show_count(faults).text, plural(faults),
@@ -137,6 +170,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	TRY(check_usage(settings));
 	TRY(options_format(options, "text|json", &format));
 	options->selection.doubt = filter_doubt;
+	options->other_input = settings->baseline;
 	/* Offenders are shown whole, but tracking refaults would slow the run that is judged. */
 	options->fields.shown = ALL_FIELDS & ~(FIELD_BIT(REFAULT) | FIELD_BIT(RELEASED_BY) |
 					       FIELD_BIT(RELEASED_IN));
@@ -144,7 +178,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	/* First, so that the command is forked before anything is changed that it would inherit. */
 	TRY(pipeline_open(pipeline, options));
 	if (settings->baseline)
-		TRY(limit_by_baseline(settings, &usage, &baseline));
+		TRY(limit_by_baseline(settings, pipeline->trace, &usage, &baseline));
 	TRY(pipeline_open_output(pipeline, format == FORMAT_JSON));
 
 	/* The verdict is written after the run, which would close the stream. */
@@ -152,7 +186,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 
 	pipeline->output = NULL;
 
-	struct error *error = measure(pipeline, &settings->scope, &usage);
+	struct error *error = measure(pipeline, settings, &usage);
 	struct check_report report = { pipeline->trace, &settings->scope, &settings->budget,
 				       &usage,		baseline,	  options->full_paths };
 
@@ -163,12 +197,17 @@ static struct error *run(void *context, struct pipeline *pipeline)
 		error->exit_status = VERDICT_UNSURE;
 	}
 
+	if (error) {
+		stream_abandon(out);
+		return error;
+	}
+
 	struct error *unwritten = stream_close(out);
 
 	/* A reader that has gone away must not turn the verdict into success. */
 	if (unwritten && unwritten->errnum == EPIPE)
 		unwritten->exit_status = pipeline->exit_status;
-	return error_first(error, unwritten);
+	return unwritten;
 }
 
 const struct command check_command = {

@@ -178,10 +178,12 @@ static void take_name(struct counter_poller *poller, struct thread_entry *thread
 	thread->is_in_scope = matches;
 }
 
-/* Attached threads are named before start_ns is known, so their spans are opened here. */
+/* Threads that were there already are named before start_ns is known, so their spans open here. */
 static void begin(struct counter_poller *poller)
 {
-	if (poller->has_begun || (poller->target && !poller->trace->info.start_ns))
+	const struct trace *trace = poller->trace;
+
+	if (poller->has_begun || (!trace->info.start_ns && !trace_lacks(trace, GAP_NO_TIMES)))
 		return;
 	poller->has_begun = true;
 	VECTOR_EACH(thread, &poller->threads)

@@ -163,8 +163,7 @@ const struct field *filter_doubt(struct filter *filter, struct trace *trace,
 	return outcome_of(filter, trace, fault).unknown;
 }
 
-/* Whether a fault of which only this is known might pass. */
-static bool might_pass(struct filter *filter, struct trace *trace, enum fault_type type,
+bool filter_might_pass(struct filter *filter, struct trace *trace, enum fault_type type,
 		       enum fault_mode mode)
 {
 	struct fault fault = { .duration_ns = UNMEASURED,
@@ -186,14 +185,44 @@ const char *filter_blind_spot(struct filter *filter, struct trace *trace)
 	uint32_t flags = trace->info.flags;
 
 	if (trace_lacks(trace, GAP_USER_ONLY) &&
-	    might_pass(filter, trace, FAULT_UNKNOWN, MODE_KERNEL) &&
-	    !might_pass(filter, trace, FAULT_UNKNOWN, MODE_USER))
+	    filter_might_pass(filter, trace, FAULT_UNKNOWN, MODE_KERNEL) &&
+	    !filter_might_pass(filter, trace, FAULT_UNKNOWN, MODE_USER))
 		return "faults in kernel mode";
 	/* Without durations, either only completions were seen or no fault has a type. */
 	if (!(flags & TRACE_DURATIONS) &&
-	    might_pass(filter, trace, FAULT_UNFINISHED, MODE_UNKNOWN) &&
-	    !might_pass(filter, trace, FAULT_MINOR, MODE_UNKNOWN) &&
-	    !might_pass(filter, trace, FAULT_MAJOR, MODE_UNKNOWN))
+	    filter_might_pass(filter, trace, FAULT_UNFINISHED, MODE_UNKNOWN) &&
+	    !filter_might_pass(filter, trace, FAULT_MINOR, MODE_UNKNOWN) &&
+	    !filter_might_pass(filter, trace, FAULT_MAJOR, MODE_UNKNOWN))
 		return "unfinished faults";
 	return NULL;
+}
+
+/* Whether it passes only faults of a pid or a tid that was traced. */
+static bool is_tied_to_traced(const struct filter *filter, const struct trace *trace, size_t index)
+{
+	const struct filter_node *node = &filter->nodes.items[index];
+	bool is_pid = node->field == &fields[FIELD_PID];
+
+	if (!node->field && node->op == FILTER_NOT)
+		return false;
+	if (!node->field) {
+		bool left = is_tied_to_traced(filter, trace, node->left);
+		bool right = is_tied_to_traced(filter, trace, node->right);
+
+		return node->op == FILTER_OR ? left && right : left || right;
+	}
+	if (node->op != FILTER_EQUAL || (!is_pid && node->field != &fields[FIELD_TID]))
+		return false;
+	for (task_id id = 1; id < trace->catalog.tasks.count; id++) {
+		const struct task *task = catalog_task(&trace->catalog, id);
+
+		if (node->number == (uint64_t)(is_pid ? task->pid : task->tid))
+			return true;
+	}
+	return false;
+}
+
+bool filter_might_pass_elsewhere(const struct filter *filter, const struct trace *trace)
+{
+	return !is_tied_to_traced(filter, trace, filter->nodes.count - 1);
 }

@@ -70,7 +70,7 @@ static int compare_suspects(const void *left, const void *right)
 static char *explain_gap(const struct check_report *report)
 {
 	static const char last_resort[] =
-		"to judge only the faults that were traced, add: --filter 'weight > 0'";
+		"to judge only the faults that were traced, add: --traced-only";
 	const struct usage *usage = report->usage;
 	const struct interval *hidden = &usage->threads.hidden[COUNT_ALL];
 	bool is_live = trace_source_has(report->trace, SOURCE_IS_LIVE);
@@ -78,6 +78,10 @@ static char *explain_gap(const struct check_report *report)
 
 	if (!any_item_is(report, VERDICT_UNSURE, &item))
 		return NULL;
+	if (usage->unrecorded[item])
+		return string_format("the input was recorded without %s, which count here\nrecord "
+				     "them all, as with: perf record -e faults -c 1 -d",
+				     usage->unrecorded[item]);
 	if (usage->unbounded)
 		return string_format("faults that raise no event can't be ruled out: %s\n%s",
 				     usage->unbounded, last_resort);
@@ -153,7 +157,7 @@ static void add_scope(struct buffer *out, const struct check_report *report)
 	buffer_format(out, ", for %s in all.\n", show_time(report->usage->threads.judged_ns).text);
 	if (report->usage->traced_only)
 		buffer_format(out,
-			      "With --filter only traced faults are judged, and not those that "
+			      "Only traced faults are judged, and not those that "
 			      "raise no event%s.\n",
 			      trace_lacks(report->trace, GAP_USER_ONLY) ? " or are in kernel mode"
 									: "");

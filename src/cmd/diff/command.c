@@ -146,7 +146,7 @@ static struct error *draw_flames(const struct compared *old, struct compared *ne
 
 	TRY(pipeline_open_output(&new->pipeline, true));
 	TRY(flames_write_difference(new->pipeline.output, write, totals, paths, by_stall));
-	return stream_flush(new->pipeline.output);
+	return pipeline_close_output(&new->pipeline, NULL);
 }
 
 static struct error *run(void *context, struct pipeline *pipeline)
@@ -165,6 +165,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	if (group_by_has(&settings->by, FIELD_IP))
 		group_by_add(&settings->by, FIELD_OBJECT);
 	group_by_request(&settings->by, &settings->options.fields);
+	settings->options.other_input = paths[SIDE_OLD];
 	TRY(read_side(&old, settings, paths[SIDE_OLD]));
 	TRY(read_side(&new, settings, paths[SIDE_NEW]));
 	remark_on_mismatches(&old, &new);
@@ -184,8 +185,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	TRY(format == FORMAT_JSON  ? difference_json(out, &difference)
 	    : format == FORMAT_CSV ? difference_csv(out, &difference)
 				   : difference_text(out, &difference, paths));
-	new.pipeline.output = NULL;
-	return stream_close(out);
+	return pipeline_close_output(&new.pipeline, NULL);
 }
 
 const struct command diff_command = {

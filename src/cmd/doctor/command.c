@@ -21,7 +21,8 @@ static struct error *examine_machine(const struct options *options, enum format 
 	struct checks checks = { 0 };
 	struct stream *output;
 
-	TRY(stream_create(options->output ?: "-", 0666, &output));
+	TRY(pipeline_create_output(options, options->output ?: "-",
+				   (struct output_rules){ .is_public = true }, &output));
 	checks_run(&checks);
 	if (format == FORMAT_JSON)
 		checks_write_json(&output->buffer, &checks);

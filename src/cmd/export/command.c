@@ -63,10 +63,10 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	TRY(pipeline_open(pipeline, options));
 	TRY(open_output(pipeline, format));
 
-	struct export_request request = {
-		pipeline->trace, pipeline->output,   options->output,
-		options->input,	 settings->by_stall, settings->lttng_names
-	};
+	struct export_request request = { pipeline->trace,	  pipeline->output,
+					  options->output,	  options->input,
+					  options_owner(options), settings->by_stall,
+					  settings->lttng_names };
 
 	TRY(format->create(&request, &sink));
 	return pipeline_run(pipeline, options->output ? progress_before(pipeline, sink) : sink);

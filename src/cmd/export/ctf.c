@@ -3,8 +3,8 @@
 
 static struct error *create(const struct export_request *request, struct sink **sink)
 {
-	return ctf_sink_create(request->trace, request->path, request->input, request->lttng_names,
-			       sink);
+	return ctf_sink_create(request->trace, request->path, request->input, request->owner,
+			       request->lttng_names, sink);
 }
 
 const struct export_format ctf_export = {

@@ -10,6 +10,7 @@ struct export_request {
 	struct stream *stream; /* NULL for a format that makes a folder. */
 	const char *path; /* As -o gave it, or NULL. */
 	const char *input; /* The path of a saved input; NULL for a live one. */
+	const struct owner *owner; /* Of a folder, or NULL. */
 	bool by_stall; /* Weigh stacks by stall time, not by count. */
 	bool lttng_names; /* Call CTF events what LTTng calls them on x86. */
 };

@@ -48,6 +48,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	struct metrics metrics = {
 		.counts_sink.interval_ns = settings->interval_ns ?: DEFAULT_INTERVAL_NS,
 		.sets.limit = (size_t)settings->label_sets ?: DEFAULT_LABEL_SETS,
+		.options = options,
 		.path = options->output,
 		.idle_ns = settings->idle_ns ?: DEFAULT_IDLE_NS,
 	};

@@ -1,14 +1,9 @@
 #include "cmd/metrics/metrics.h"
 
-#include "base/destination.h"
 #include "base/file.h"
 #include "base/text.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <sys/stat.h>
 
 /* A cgroup's path begins with a slash, so no real set has these. */
 static const char other_labels[] = "cgroup=\"other\",command=\"other\"";
@@ -109,39 +104,19 @@ static void add_everything(struct buffer *out, const struct metrics *metrics, bo
 	add_own_figures(out, metrics, running);
 }
 
-/*
- * Writes a file that the exporter ignores, and renames it to `path`, so that a reader never sees
- * half of it and a link is never followed. With no `text`, it only tests that it could.
- */
-static struct error *replace_file(const char *path, const struct buffer *text)
+/* The exporter never sees half of the file. With no `text`, this only tests that it could. */
+static struct error *replace_file(const struct metrics *metrics, const struct buffer *text)
 {
-	AUTO_DESTINATION place = { 0 };
-	struct stat status;
+	struct stream *stream;
 
-	TRY(destination_find(path, &place));
-	if (fstatat(place.folder, place.name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-	    !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
-		return error_remedy(error_new("will not replace %s: it is not a file", path),
-				    "name a file that ends in .prom, or - for standard output");
-
-	AUTO_FREE char *draft =
-		string_format("%s.%08x", place.name, (unsigned)hash_word(clock_ns(CLOCK_REALTIME)));
-	AUTO_CLOSE int fd =
-		openat(place.folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-
-	if (fd < 0)
-		return error_remedy(error_errno(errno, "cannot create a file beside %s", path),
-				    "give --textfile a folder that this user can write to");
-
-	struct error *error = text ? file_write_all(fd, path, text->bytes, text->size) : NULL;
-
-	/* The exporter runs as another user. */
-	if (text && !error &&
-	    (fchmod(fd, 0644) != 0 || renameat(place.folder, draft, place.folder, place.name) != 0))
-		error = error_errno(errno, "cannot replace %s", path);
-	if (error || !text)
-		unlinkat(place.folder, draft, 0);
-	return error;
+	TRY(pipeline_create_output(metrics->options, metrics->path,
+				   (struct output_rules){ .is_public = true }, &stream));
+	if (!text) {
+		stream_abandon(stream);
+		return NULL;
+	}
+	buffer_add(&stream->buffer, text->bytes, text->size);
+	return stream_close(stream);
 }
 
 static bool is_standard_output(const struct metrics *metrics)
@@ -155,7 +130,7 @@ static struct error *write_out(const struct metrics *metrics, bool running)
 
 	add_everything(&text, metrics, running);
 	if (!is_standard_output(metrics))
-		return replace_file(metrics->path, &text);
+		return replace_file(metrics, &text);
 	return running ? NULL
 		       : file_write_all(STDOUT_FILENO, "standard output", text.bytes, text.size);
 }
@@ -202,7 +177,7 @@ struct error *metrics_init(struct metrics *metrics)
 {
 	metrics->sink = (struct sink){ .notice = take_notice, .tick = tick, .finish = finish };
 	metrics->counts_sink.add = add_counts;
-	return is_standard_output(metrics) ? NULL : replace_file(metrics->path, NULL);
+	return is_standard_output(metrics) ? NULL : replace_file(metrics, NULL);
 }
 
 void metrics_free(struct metrics *metrics)

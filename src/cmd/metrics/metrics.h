@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmd/metrics/label_sets.h"
+#include "pipeline/pipeline.h"
 #include "trace/trace.h"
 
 /* Start with zeros, the `path`, the `idle_ns`, and the members that those below ask for. */
@@ -9,6 +10,7 @@ struct metrics {
 	struct sink sink;
 	struct counts_sink counts_sink; /* Its `interval_ns`. */
 	struct label_sets sets; /* Their `limit`. */
+	const struct options *options;
 	const char *path; /* "-" is standard output, which gets the last write alone. */
 	uint64_t idle_ns;
 	struct trace *trace;

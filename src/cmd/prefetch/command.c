@@ -39,7 +39,8 @@ static struct error *write_list(const struct pipeline *pipeline, const struct pr
 	bool was_launched = trace->info.flags & TRACE_FROM_EXEC;
 	struct stream *stream;
 
-	TRY(stream_create(pipeline->options->output, 0666, &stream));
+	TRY(pipeline_create_output(pipeline->options, pipeline->options->output,
+				   (struct output_rules){ .is_public = true }, &stream));
 	prefetch_list_print(list, was_launched ? trace_string(trace, trace->info.command) : NULL,
 			    &stream->buffer);
 	return stream_close(stream);

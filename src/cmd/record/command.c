@@ -1,7 +1,6 @@
 #include "cli/command.h"
 #include "base/text.h"
 #include "cmd/record/status_line.h"
-#include "format/recording/file.h"
 #include "format/recording/recording.h"
 #include "linux/coresight_sinks.h"
 #include "render/coverage.h"
@@ -140,7 +139,6 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	struct options *options = &settings->options;
 	const char *path = options->output ?: "pgflt.data";
 	struct recording_progress progress = { 0 };
-	struct recording_file file;
 	struct sink *sink;
 
 	TRY(settle_events(settings));
@@ -154,7 +152,12 @@ static struct error *run(void *context, struct pipeline *pipeline)
 
 	struct trace *trace = pipeline->trace;
 
-	TRY(recording_file_create(&file, path, pipeline->input, &pipeline->output));
+	TRY(pipeline_create_output(options, path, (struct output_rules){ .keeps_old = true },
+				   &pipeline->output));
+	if (pipeline->output->is_terminal)
+		return error_remedy(
+			error_new("will not write a recording to a terminal"),
+			"pipe it on, as in: pgflt record -o - -- ls | pgflt report -i -");
 
 	struct error *error = recording_sink_create(trace, pipeline->output, &settings->recording,
 						    &progress, &sink);
@@ -162,9 +165,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	if (!error && !options->quiet)
 		sink = sink_both(sink, status_line_create(trace, &progress.bytes));
 	error = error ?: pipeline_run(pipeline, sink);
-	if (error && (error->exit_status || !progress.bytes))
-		recording_file_undo(&file);
-	else if (error && progress.faults)
+	if (error && progress.faults && options->is_live)
 		error = error_remedy(error, "the %s faults that were saved before that still open",
 				     show_count(progress.faults).text);
 	TRY(error);

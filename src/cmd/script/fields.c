@@ -1,5 +1,6 @@
 #include "cmd/script/fields.h"
 
+#include "base/suggestion.h"
 #include "base/text.h"
 #include "linux/perf_record.h"
 

@@ -1,8 +1,8 @@
 #include "format/ctf/folder.h"
 
-#include "base/destination.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/temporary.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #define PACKET_MAGIC 0xc1fc1fc1U
@@ -49,10 +50,11 @@ static bool is_within(const char *path, const char *ancestor)
 	return inner && outer && text_starts(inner, outer) && strchr("/", inner[strlen(outer)]);
 }
 
-static struct error *clear(const struct ctf_folder *folder)
+/* Refuses a folder that holds anything but an export. Takes away that one's streams if asked. */
+static struct error *clear(const struct ctf_folder *folder, bool removes)
 {
 	bool is_export = holds_export(folder->fd);
-	DIR *listing = fdopendir(fcntl(folder->fd, F_DUPFD_CLOEXEC, 0));
+	DIR *listing = fdopendir(openat(folder->fd, ".", O_RDONLY | O_CLOEXEC));
 	struct error *error = NULL;
 
 	if (!listing)
@@ -63,11 +65,11 @@ static struct error *clear(const struct ctf_folder *folder)
 
 		if (text_equal(name, ".") || text_equal(name, ".."))
 			continue;
-		if (!is_export)
+		if (!is_export && !removes)
 			error = error_remedy(error_new("%s is not empty", folder->path),
 					     "a CTF trace needs a folder of its own: name a new "
 					     "one with -o");
-		else if (text_starts(name, stream_prefix) &&
+		else if (is_export && removes && text_starts(name, stream_prefix) &&
 			 !name[prefix + strspn(name + prefix, "0123456789_-")] &&
 			 unlinkat(folder->fd, name, 0) != 0)
 			error = error_errno(errno, "cannot replace %s/%s", folder->path, name);
@@ -86,28 +88,84 @@ static void choose_uuid(uint8_t uuid[CTF_UUID_SIZE])
 	uuid[8] = (uuid[8] & 0x3f) | 0x80;
 }
 
-struct error *ctf_folder_open(struct ctf_folder *folder, const char *path, const char *input)
+static void hand_over(const struct ctf_folder *folder, int fd)
 {
-	*folder = (struct ctf_folder){ .path = path, .fd = -1 };
-	TRY(destination_open_folder(path, &folder->fd));
+	if (folder->owner)
+		(void)!fchown(fd, folder->owner->uid, folder->owner->gid);
+}
+
+static struct error *enter(struct ctf_folder *folder)
+{
+	AUTO_FREE char *bare = string_copy(folder->path);
+	struct destination *place = &folder->place;
+	struct stat found;
+
+	for (size_t length = strlen(bare); length > 1 && bare[length - 1] == '/';)
+		bare[--length] = '\0';
+	TRY(destination_find(bare, place, &found));
+	place->path = folder->path;
+	if (!found.st_mode) {
+		if (mkdirat(place->folder, place->name, 0700) != 0)
+			return destination_failure(folder->path, errno);
+		folder->litter = temporary_add(place->folder, place->name);
+	}
+	folder->fd = openat(place->folder, place->name,
+			    O_RDONLY | O_DIRECTORY | O_CLOEXEC |
+				    (S_ISLNK(found.st_mode) ? 0 : O_NOFOLLOW));
+	if (folder->fd < 0)
+		return destination_failure(folder->path, errno);
+	if (!found.st_mode)
+		hand_over(folder, folder->fd);
+	if (flock(folder->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+		return error_remedy(error_new("another program is writing %s", folder->path),
+				    "wait for it, or name another folder with -o");
+	return NULL;
+}
+
+struct error *ctf_folder_open(struct ctf_folder *folder, const char *path, const char *input,
+			      const struct owner *owner)
+{
+	*folder = (struct ctf_folder){ .path = path, .owner = owner, .fd = -1 };
+	TRY(enter(folder));
 	if (input && holds_export(folder->fd) && (is_within(path, input) || is_within(input, path)))
 		return error_remedy(error_new("writing to %s would replace the input", path),
 				    "name another folder with -o");
 	choose_uuid(folder->uuid);
-	return clear(folder);
+	return clear(folder, false);
 }
 
-static struct error *write_file(const struct ctf_folder *folder, const char *name, bool is_new,
+void ctf_folder_close(struct ctf_folder *folder)
+{
+	temporary_remove(folder->litter);
+	destination_close(&folder->place);
+	cleanup_close(&folder->fd);
+}
+
+/* An earlier export stays until there is something to put in its place. */
+static struct error *claim(struct ctf_folder *folder)
+{
+	if (folder->is_claimed)
+		return NULL;
+	folder->is_claimed = true;
+	temporary_keep(folder->litter);
+	folder->litter = NULL;
+	return clear(folder, true);
+}
+
+static struct error *write_file(struct ctf_folder *folder, const char *name, bool is_new,
 				const struct buffer *bytes)
 {
+	TRY(claim(folder));
 	AUTO_FREE char *path = string_format("%s/%s", folder->path, name);
 	int fd = openat(folder->fd, name,
 			O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC |
 				(is_new ? O_CREAT | O_EXCL : 0),
-			0666);
+			0600);
 
 	if (fd < 0)
 		return error_errno(errno, "cannot write to %s", path);
+	if (is_new)
+		hand_over(folder, fd);
 
 	/* Whoever can write in the folder may have swapped the file since its last packet. */
 	struct stat status;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/destination.h"
 #include "base/error.h"
 
 #include <stdbool.h>
@@ -10,6 +11,10 @@ enum { CTF_UUID_SIZE = 16 };
 
 struct ctf_folder {
 	const char *path;
+	const struct owner *owner; /* Or NULL. */
+	struct destination place;
+	struct temporary *litter; /* The folder, while it is new and empty. */
+	bool is_claimed;
 	int fd;
 	uint8_t uuid[CTF_UUID_SIZE];
 	uint32_t files;
@@ -29,9 +34,11 @@ struct ctf_file {
 	uint64_t loss_end_ns;
 };
 
-/* Makes the folder, or empties it of an earlier export, unless that is within `input`. */
+/* The folder must be new, empty, or an export other than `input`. Close it whatever this returns.
+ */
 MUST_CHECK struct error *ctf_folder_open(struct ctf_folder *folder, const char *path,
-					 const char *input);
+					 const char *input, const struct owner *owner);
+void ctf_folder_close(struct ctf_folder *folder);
 /* Replaces the metadata in one step. */
 MUST_CHECK struct error *ctf_folder_describe(struct ctf_folder *folder,
 					     const struct buffer *metadata);

@@ -1,6 +1,7 @@
 #include "format/ctf/salvage.h"
 
 #include "base/file.h"
+#include "base/temporary.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -66,15 +67,20 @@ static bool copy_start(int from, const char *path, const struct extent *extent)
 		       sizeof(sizes);
 }
 
-static bool link_to(struct ctf_salvage *salvage, const char *original, char *path)
+static void will_make(struct ctf_salvage *salvage, const char *path)
+{
+	VECTOR_PUSH(&salvage->made, temporary_add(AT_FDCWD, path));
+}
+
+static bool link_to(struct ctf_salvage *salvage, const char *original, const char *path)
 {
 	AUTO_FREE char *absolute = realpath(original, NULL);
 
-	VECTOR_PUSH(&salvage->made, path);
+	will_make(salvage, path);
 	return absolute && symlink(absolute, path) == 0;
 }
 
-static bool salvage_stream(struct ctf_salvage *salvage, const char *original, char *path,
+static bool salvage_stream(struct ctf_salvage *salvage, const char *original, const char *path,
 			   struct buffer *damage)
 {
 	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, original);
@@ -84,7 +90,7 @@ static bool salvage_stream(struct ctf_salvage *salvage, const char *original, ch
 
 	if (is_readable && extent.whole_bytes == extent.size)
 		return link_to(salvage, original, path);
-	VECTOR_PUSH(&salvage->made, path);
+	will_make(salvage, path);
 	if (!is_readable)
 		buffer_format(damage, "\n%s can't be opened", original);
 	else if (extent.cut_content_bits)
@@ -104,16 +110,17 @@ static bool salvage_trace(struct ctf_salvage *salvage, const char *folder, struc
 	VECTOR_PUSH(&salvage->folders, copy);
 	if (!mkdtemp(copy))
 		return false;
-	VECTOR_PUSH(&salvage->made, string_copy(copy));
+	will_make(salvage, copy);
 
-	bool is_made = link_to(salvage, metadata, string_format("%s/metadata", copy));
+	AUTO_FREE char *link = string_format("%s/metadata", copy);
+	bool is_made = link_to(salvage, metadata, link);
 
 	ctf_find_streams(folder, &names);
 	VECTOR_EACH(name, &names) {
 		AUTO_FREE char *original = string_format("%s/%s", folder, *name);
+		AUTO_FREE char *path = string_format("%s/%s", copy, *name);
 
-		is_made = is_made && salvage_stream(salvage, original,
-						    string_format("%s/%s", copy, *name), damage);
+		is_made = is_made && salvage_stream(salvage, original, path, damage);
 	}
 	path_list_free(&names);
 	return is_made;
@@ -163,7 +170,7 @@ bool ctf_salvage(struct ctf_salvage *salvage, const path_list *folders, struct g
 void ctf_salvage_remove(struct ctf_salvage *salvage)
 {
 	for (size_t i = salvage->made.count; i--;)
-		remove(salvage->made.items[i]);
-	path_list_free(&salvage->made);
+		temporary_remove(salvage->made.items[i]);
+	VECTOR_FREE(&salvage->made);
 	path_list_free(&salvage->folders);
 }

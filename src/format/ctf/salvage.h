@@ -9,7 +9,7 @@
 
 /* All zeros is none. */
 struct ctf_salvage {
-	path_list made; /* Files and folders, in the order of their making. */
+	VECTOR(struct temporary *) made; /* Files and folders, in the order of their making. */
 	path_list folders; /* The copies of the traces. */
 };
 

@@ -304,15 +304,15 @@ static void destroy(struct sink *sink)
 	SIDE_FREE(&writer->printable);
 	VECTOR_FREE(&writer->late);
 	dictionary_writer_free(&writer->dictionary);
-	cleanup_close(&writer->folder.fd);
+	ctf_folder_close(&writer->folder);
 	free(writer);
 }
 
 struct error *ctf_sink_create(struct trace *trace, const char *path, const char *input,
-			      bool lttng_names, struct sink **sink)
+			      const struct owner *owner, bool lttng_names, struct sink **sink)
 {
 	struct ctf_writer *writer = NEW(struct ctf_writer);
-	struct error *error = ctf_folder_open(&writer->folder, path, input);
+	struct error *error = ctf_folder_open(&writer->folder, path, input, owner);
 
 	writer->sink = (struct sink){
 		.faults = on_faults, .notice = on_notice, .finish = on_finish, .destroy = destroy

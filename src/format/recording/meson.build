@@ -3,7 +3,6 @@ sources += files(
   'columns.c',
   'dictionary_read.c',
   'dictionary_write.c',
-  'file.c',
   'reader.c',
   'records.c',
   'writer.c',

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/id_list.h"
+#include "linux/users.h"
 #include "trace/origin.h"
 #include "trace/process_counts.h"
 
@@ -22,6 +23,7 @@ struct target {
 	char **command; /* With any kind but TARGET_COMMAND, it only sets how long. May be NULL. */
 	id_list ids; /* Processes or threads. */
 	const char *user;
+	struct user run_as; /* Who the command runs as, if not as pgflt does. */
 	const char *cgroup;
 	const char *cpus; /* A list such as "0,2-3"; NULL for all. */
 	bool no_inherit;

@@ -4,9 +4,7 @@
 #include "linux/cgroups.h"
 
 #include <errno.h>
-#include <pwd.h>
 #include <signal.h>
-#include <stdio.h>
 
 /* A thread can start while its creator is being attached, so the listing is repeated. */
 enum { MAX_ATTACH_PASSES = 8 };
@@ -34,35 +32,6 @@ static struct error *resolve_ids(struct tracee *tracee)
 			kernel_count_add(&tracee->count, pid, threads ? *id : NO_PID);
 	}
 	return NULL;
-}
-
-/* Not getpwnam, which a static binary can't use. A number works for users from elsewhere. */
-static bool find_uid(const char *name, uint64_t *uid)
-{
-	FILE *users = fopen("/etc/passwd", "re");
-	bool found = false;
-
-	for (const struct passwd *user; users && !found && (user = fgetpwent(users));) {
-		found = text_equal(user->pw_name, name);
-		*uid = user->pw_uid;
-	}
-	if (users)
-		fclose(users);
-	return found;
-}
-
-static struct error *resolve_user(struct tracee *tracee)
-{
-	const char *name = tracee->target->user;
-	struct error *error = find_uid(name, &tracee->uid)
-				      ? NULL
-				      : parse_count(name, 0, UINT32_MAX, &tracee->uid);
-
-	if (!error)
-		return NULL;
-	error_free(error);
-	return error_remedy(error_new("there is no user %s in /etc/passwd", name),
-			    "give the number that this prints: id -u %s", name);
 }
 
 static char *describe_target(const struct target *target)
@@ -97,7 +66,7 @@ struct error *tracee_open(struct tracee *tracee, const struct target *target, st
 	if (target->kind == TARGET_PROCESSES || target->kind == TARGET_THREADS)
 		TRY(resolve_ids(tracee));
 	else if (target->kind == TARGET_USER)
-		TRY(resolve_user(tracee));
+		TRY(user_find_id(target->user, &tracee->uid));
 	else if (target->kind == TARGET_CGROUP)
 		TRY(cgroup_open(target->cgroup, &tracee->cgroup_fd));
 	if (target->command)

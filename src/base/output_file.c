@@ -1,0 +1,227 @@
+#include "base/output_file.h"
+
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/temporary.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/file.h>
+
+enum { PRIVATE_MODE = 0600, PUBLIC_MODE = 0666, MAX_DRAFT_TRIES = 8 };
+
+static struct error *busy(const struct output_file *file, const char *suffix)
+{
+	return error_remedy(error_new("another program is writing %s%s", file->place.path, suffix),
+			    "wait for it, or give this output a name of its own with -o");
+}
+
+static bool is_locked(int folder, const char *name)
+{
+	AUTO_CLOSE int fd = file_open_regular(folder, name);
+
+	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+}
+
+/* Whether the lock is ours, on the file that has the name now. */
+static bool lock_named(int fd, int folder, const char *name)
+{
+	struct stat held, named;
+
+	return (flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) &&
+	       fstat(fd, &held) == 0 && fstatat(folder, name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       file_is_same(&held, &named);
+}
+
+/* Its name follows from the output's, so two writers meet here, and a dead one's is cleared up. */
+static struct error *create_draft(struct output_file *file, mode_t mode, int *opened)
+{
+	const struct destination *place = &file->place;
+	AUTO_FREE char *name =
+		string_format(".pgflt-%016" PRIx64, hash_bytes(place->name, strlen(place->name)));
+
+	for (int tries = 0; tries < MAX_DRAFT_TRIES; tries++) {
+		AUTO_CLOSE int fd =
+			openat(place->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+
+		if (fd < 0 && errno != EEXIST)
+			return destination_failure(place->path, errno);
+		if (fd >= 0 && lock_named(fd, place->folder, name)) {
+			file->draft = string_copy(name);
+			file->litter = temporary_add(place->folder, name);
+			*opened = take_fd(&fd);
+			return NULL;
+		}
+
+		AUTO_CLOSE int other = file_open_regular(place->folder, name);
+
+		if (other >= 0 && lock_named(other, place->folder, name))
+			unlinkat(place->folder, name, 0);
+	}
+	return error_remedy(busy(file, ""), "if none is, remove %s from that folder", name);
+}
+
+static mode_t mode_to_keep(const struct output_file *file)
+{
+	return file->former.st_mode & (file->rules.is_public ? PUBLIC_MODE : PRIVATE_MODE);
+}
+
+/* A file in its owner's own folder stays theirs. One in /tmp may have been put there as a trap. */
+static void hand_over(const struct output_file *file, int fd)
+{
+	const struct stat *former = &file->former;
+	const struct owner *owner = file->rules.owner;
+	struct stat folder;
+	bool is_replaced = former->st_mode && !file->rules.keeps_old;
+	bool stays_theirs = is_replaced && fstat(file->place.folder, &folder) == 0 &&
+			    folder.st_uid == former->st_uid;
+
+	/* Where this is refused, as on FAT, the file is as the file system makes all files. */
+	if (owner)
+		(void)!fchown(fd, owner->uid, owner->gid);
+	else if (stays_theirs)
+		(void)!fchown(fd, former->st_uid, (gid_t)-1);
+	if (is_replaced && file->rules.is_public) {
+		bool has_group = fchown(fd, (uid_t)-1, former->st_gid) == 0;
+
+		(void)fchmod(fd, mode_to_keep(file) & (has_group ? PUBLIC_MODE : ~(mode_t)S_IRWXG));
+	}
+}
+
+static struct error *check_old(struct output_file *file)
+{
+	const struct destination *place = &file->place;
+	AUTO_FREE char *old = string_format("%s.old", place->name);
+
+	if (fstatat(place->folder, old, &file->doomed, AT_SYMLINK_NOFOLLOW) != 0)
+		file->doomed = (struct stat){ 0 };
+	else if (!S_ISREG(file->doomed.st_mode) && !S_ISLNK(file->doomed.st_mode))
+		return error_remedy(
+			error_new("cannot keep %s as %s.old, which is not a regular file",
+				  place->path, place->path),
+			"move that away, or choose another name with -o");
+	return is_locked(place->folder, old) ? busy(file, ".old") : NULL;
+}
+
+/* Under the draft's lock, so that no other pgflt changes it meanwhile. */
+static struct error *check_former(struct output_file *file)
+{
+	const struct destination *place = &file->place;
+
+	if (fstatat(place->folder, place->name, &file->former, AT_SYMLINK_NOFOLLOW) != 0) {
+		file->former = (struct stat){ 0 };
+		return errno == ENOENT ? NULL : destination_failure(place->path, errno);
+	}
+	if (is_locked(place->folder, place->name))
+		return busy(file, "");
+	if (file->rules.keeps_old)
+		return check_old(file);
+	file->doomed = file->former;
+	return faccessat(place->folder, place->name, W_OK, 0) != 0
+		       ? destination_failure(place->path, errno)
+		       : NULL;
+}
+
+/* Not a file that is mounted there, as in a container, nor another user's in a sticky folder. */
+static bool can_be_replaced(const struct output_file *file)
+{
+	const struct destination *place = &file->place;
+	AUTO_CLOSE int fd = openat(place->folder, place->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	uid_t self = geteuid();
+	struct stat folder;
+
+	return faccessat(place->folder, ".", W_OK, 0) == 0 && fstat(place->folder, &folder) == 0 &&
+	       file_mount_id(fd) == file_mount_id(place->folder) &&
+	       (!(folder.st_mode & S_ISVTX) || !self || self == folder.st_uid ||
+		self == file->former.st_uid);
+}
+
+static struct error *open_to_rewrite(struct output_file *file, int *fd)
+{
+	const char *path = file->place.path;
+
+	if (file->rules.keeps_old)
+		return error_remedy(
+			error_new("cannot keep %s as %s.old: it can't be renamed", path, path),
+			"choose another name with -o");
+	if (!file->rules.is_public && geteuid() && geteuid() != file->former.st_uid)
+		return error_remedy(
+			error_new("will not write to %s: it is another user's, who could read it",
+				  path),
+			"choose another place for the output");
+	TRY(destination_open(&file->place, &file->former, fd));
+	file->doomed = file->former;
+	file->is_rewritten = true;
+	return lock_named(*fd, file->place.folder, file->place.name) ? NULL : busy(file, "");
+}
+
+struct error *output_file_open(struct output_file *file, const char *path,
+			       const struct output_rules *rules, int *fd)
+{
+	*file = (struct output_file){ .rules = *rules };
+	TRY(destination_find(path, &file->place, &file->former));
+
+	mode_t type = file->former.st_mode & S_IFMT;
+
+	if (type && type != S_IFREG) {
+		TRY(destination_open(&file->place, &file->former, fd));
+		if (fstat(*fd, &file->doomed) != 0 || !S_ISREG(file->doomed.st_mode))
+			file->doomed = (struct stat){ 0 };
+		return NULL;
+	}
+	if (type && !can_be_replaced(file))
+		return open_to_rewrite(file, fd);
+	TRY(create_draft(file,
+			 type && !rules->keeps_old ? mode_to_keep(file) & PRIVATE_MODE
+			 : rules->is_public	   ? PUBLIC_MODE
+						   : PRIVATE_MODE,
+			 fd));
+	TRY(check_former(file));
+	hand_over(file, *fd);
+	return NULL;
+}
+
+struct error *output_file_prepare(struct output_file *file, int fd)
+{
+	if (!file->is_rewritten)
+		return NULL;
+	file->is_rewritten = false;
+	if ((!file->rules.is_public && fchmod(fd, mode_to_keep(file)) != 0) ||
+	    ftruncate(fd, 0) != 0)
+		return destination_failure(file->place.path, errno);
+	return NULL;
+}
+
+struct error *output_file_publish(struct output_file *file)
+{
+	const struct destination *place = &file->place;
+
+	if (!file->draft)
+		return NULL;
+
+	AUTO_FREE char *old = string_format("%s.old", place->name);
+
+	if (file->rules.keeps_old && file->former.st_mode &&
+	    renameat(place->folder, place->name, place->folder, old) != 0 && errno != ENOENT)
+		return error_remedy(
+			error_errno(errno, "cannot keep %s as %s.old", place->path, place->path),
+			"move it away, or choose another name with -o");
+	if (renameat(place->folder, file->draft, place->folder, place->name) != 0)
+		return destination_failure(place->path, errno);
+	temporary_keep(file->litter);
+	file->litter = NULL;
+	free(file->draft);
+	file->draft = NULL;
+	return NULL;
+}
+
+void output_file_close(struct output_file *file)
+{
+	temporary_remove(file->litter);
+	free(file->draft);
+	destination_close(&file->place);
+	*file = (struct output_file){ 0 };
+}

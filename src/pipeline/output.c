@@ -1,0 +1,97 @@
+/* Opens a command's output, and refuses one that would destroy an input or a recording. */
+#include "base/file.h"
+#include "base/text.h"
+#include "pipeline/pipeline.h"
+
+static bool is_at(const struct stat *file, const char *path)
+{
+	struct stat other;
+
+	return path &&
+	       (text_equal(path, "-") ? fstat(STDIN_FILENO, &other) : stat(path, &other)) == 0 &&
+	       file_is_same(file, &other);
+}
+
+static bool is_input(const struct options *options, const struct stat *file)
+{
+	const char *program = options->operands ? options->operands[0] : NULL;
+	const char *paths[] = { options->input, options->other_input, options->names.kallsyms,
+				options->names.vmlinux,
+				program && strchr(program, '/') ? program : NULL };
+
+	for (size_t i = 0; i < COUNT_OF(paths); i++)
+		if (is_at(file, paths[i]))
+			return true;
+	return false;
+}
+
+static bool holds_trace(const char *path)
+{
+	struct input *input = NULL;
+
+	error_free(input_open(path, &input));
+
+	bool is_trace = input && input->head_size && input_is_recognised(input);
+
+	input_close(input);
+	return is_trace;
+}
+
+static struct error *check_spared(const struct options *options, const struct output_file *file)
+{
+	const char *path = file->place.path;
+	bool is_old = file->rules.keeps_old && file->draft;
+
+	if (!S_ISREG(file->doomed.st_mode))
+		return NULL;
+	if (is_input(options, &file->doomed))
+		return error_remedy(error_new("writing %s would destroy the input%s", path,
+					      is_old ? ", to keep the last recording as .old" : ""),
+				    "give the output another name, with -o");
+	if (!is_old && holds_trace(path))
+		return error_remedy(
+			error_new("will not write over %s, which holds a trace", path),
+			"to read it, use -i in place of -o; to replace it, remove it first");
+	return NULL;
+}
+
+struct error *pipeline_create_output(const struct options *options, const char *path,
+				     struct output_rules rules, struct stream **created)
+{
+	struct stream *stream;
+
+	rules.owner = options_owner(options);
+	TRY(stream_create(path, &rules, &stream));
+
+	struct error *error = check_spared(options, &stream->file);
+
+	if (error)
+		stream_abandon(stream);
+	else
+		*created = stream;
+	return error;
+}
+
+struct error *pipeline_open_output(struct pipeline *pipeline, bool for_programs)
+{
+	const struct options *options = pipeline->options;
+
+	if (options->output)
+		return pipeline_create_output(options, options->output, (struct output_rules){ 0 },
+					      &pipeline->output);
+
+	bool launched = options->target.command && options->target.kind == TARGET_COMMAND;
+
+	pipeline->output = stream_standard(launched ? STDERR_FILENO : STDOUT_FILENO);
+	/* A remark would land in the middle of what a program is to parse. */
+	pipeline->quiet |= launched && for_programs;
+	return NULL;
+}
+
+struct error *pipeline_close_output(struct pipeline *pipeline, struct error *error)
+{
+	struct stream *output = pipeline->output;
+
+	pipeline->output = NULL;
+	return stream_close_after(output, error);
+}
