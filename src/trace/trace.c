@@ -66,6 +66,15 @@ char *trace_program(const struct trace *trace)
 	return string_format("%.*s", (int)first_word_length(command), command);
 }
 
+void trace_hide_arguments(struct trace *trace)
+{
+	AUTO_FREE char *program = trace_program(trace);
+
+	trace->info.command = program ? catalog_add_string(&trace->catalog, program) : 0;
+	trace->info.invocation = 0;
+	trace->hides_arguments = true;
+}
+
 void trace_stop(struct trace *trace)
 {
 	trace->stop_requested = true;

@@ -75,6 +75,7 @@ struct trace {
 	struct file_log files;
 	struct names *names; /* See symbol/names.h. */
 	struct needs needs;
+	bool hides_arguments; /* See trace_hide_arguments. */
 	bool stop_requested; /* See trace_stop. */
 	int exit_status; /* A launched command's, as a shell gives it. */
 };
@@ -85,6 +86,8 @@ void trace_destroy(struct trace *trace);
 void trace_set_engine(struct trace *trace, enum engine engine);
 /* What was traced, without a command's arguments, which may be secret. NULL, or to be freed. */
 char *trace_program(const struct trace *trace);
+/* For an output that will be passed on: leaves only the program of the command lines. */
+void trace_hide_arguments(struct trace *trace);
 /* Any stage may end the run early, without an error. */
 void trace_stop(struct trace *trace);
 

@@ -143,6 +143,8 @@ static bool read_info(struct dictionary_reader *dictionary, const struct record 
 	trace->engine = engine_named(trace_string(trace, trace->info.engine));
 	gaps_add(&trace->gaps, record->flags_and_gaps & SAVED_GAPS);
 	gaps_add_filter(&trace->gaps, record->filter);
+	if (trace->hides_arguments)
+		trace_hide_arguments(trace);
 	dictionary->has_info = true;
 	return true;
 }
