@@ -178,8 +178,7 @@ static struct error *check_not_planted(const struct destination *destination,
 	return NULL;
 }
 
-struct error *destination_find(const char *path, struct destination *destination,
-			       struct stat *found)
+struct error *destination_approach(const char *path, struct destination *destination)
 {
 	/* The working folder may be one that this user can't search. */
 	int start = open(*path == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
@@ -188,7 +187,13 @@ struct error *destination_find(const char *path, struct destination *destination
 	*destination = (struct destination){ path, start, string_copy("") };
 	if (start < 0 || !*path)
 		return destination_failure(path, errnum);
-	TRY(move_to(&(struct walk){ path }, destination, path));
+	return move_to(&(struct walk){ path }, destination, path);
+}
+
+struct error *destination_find(const char *path, struct destination *destination,
+			       struct stat *found)
+{
+	TRY(destination_approach(path, destination));
 	return follow_last(destination, found);
 }
 

@@ -18,6 +18,8 @@ struct owner {
 	gid_t gid;
 };
 
+/* Follows all of `path` but its last name, which may be anything or nothing. */
+MUST_CHECK struct error *destination_approach(const char *path, struct destination *destination);
 /*
  * Follows `path` through every link that is safe, and says what is there: zeros for nothing, and a
  * link only for a descriptor, such as /dev/stdout. Close the destination whatever this returns.

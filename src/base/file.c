@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -140,20 +141,34 @@ bool file_read_at(int fd, uint64_t offset, void *bytes, size_t size)
 	return true;
 }
 
+static atomic_uint writes, pending_write;
+
+unsigned file_pending_write(void)
+{
+	return pending_write;
+}
+
 struct error *file_write_all(int fd, const char *name, const void *bytes, size_t size)
 {
-	for (size_t done = 0; done < size;) {
+	int errnum = 0;
+
+	for (size_t done = 0, counted = SIZE_MAX; done < size && !errnum;) {
+		if (counted != done)
+			pending_write = ++writes ?: ++writes;
+		counted = done;
+
 		ssize_t step = write(fd, (const char *)bytes + done, size - done);
 
 		if (step >= 0)
 			done += (size_t)step;
-		else if (errno ==
-			 EAGAIN) /* The traced program may make a shared pipe non-blocking. */
+		/* The traced program may make a shared pipe non-blocking. */
+		else if (errno == EAGAIN)
 			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
 		else if (errno != EINTR)
-			return error_errno(errno, "cannot write to %s", name);
+			errnum = errno;
 	}
-	return NULL;
+	pending_write = 0;
+	return errnum ? error_errno(errnum, "cannot write to %s", name) : NULL;
 }
 
 void path_list_free(path_list *paths)

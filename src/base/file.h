@@ -24,6 +24,8 @@ bool file_read_number(const char *path, int64_t *number);
 bool file_read_at(int fd, uint64_t offset, void *bytes, size_t size);
 MUST_CHECK struct error *file_write_all(int fd, const char *name, const void *bytes, size_t size);
 
+/* A number for the write that is under way, new at each step of progress; else 0. For handlers. */
+unsigned file_pending_write(void);
 /* The mount that an open file is on, or 0 where /proc doesn't say. */
 uint64_t file_mount_id(int fd);
 

@@ -75,7 +75,7 @@ static void hand_over(const struct output_file *file, int fd)
 	const struct stat *former = &file->former;
 	const struct owner *owner = file->rules.owner;
 	struct stat folder;
-	bool is_replaced = former->st_mode && !file->rules.keeps_old;
+	bool is_replaced = S_ISREG(former->st_mode) && !file->rules.keeps_old;
 	bool stays_theirs = is_replaced && fstat(file->place.folder, &folder) == 0 &&
 			    folder.st_uid == former->st_uid;
 
@@ -84,11 +84,12 @@ static void hand_over(const struct output_file *file, int fd)
 		(void)!fchown(fd, owner->uid, owner->gid);
 	else if (stays_theirs)
 		(void)!fchown(fd, former->st_uid, (gid_t)-1);
-	if (is_replaced && file->rules.is_public) {
-		bool has_group = fchown(fd, (uid_t)-1, former->st_gid) == 0;
+	if (!is_replaced)
+		return;
 
-		(void)fchmod(fd, mode_to_keep(file) & (has_group ? PUBLIC_MODE : ~(mode_t)S_IRWXG));
-	}
+	bool has_group = file->rules.is_public && fchown(fd, (uid_t)-1, former->st_gid) == 0;
+
+	(void)fchmod(fd, mode_to_keep(file) & (has_group ? PUBLIC_MODE : ~(mode_t)S_IRWXG));
 }
 
 static struct error *check_old(struct output_file *file)
@@ -120,12 +121,12 @@ static struct error *check_former(struct output_file *file)
 	if (file->rules.keeps_old)
 		return check_old(file);
 	file->doomed = file->former;
-	return faccessat(place->folder, place->name, W_OK, 0) != 0
+	return !file->rules.is_polled && faccessat(place->folder, place->name, W_OK, 0) != 0
 		       ? destination_failure(place->path, errno)
 		       : NULL;
 }
 
-/* Not a file that is mounted there, as in a container, nor another user's in a sticky folder. */
+/* Not one with other names, or mounted there as in a container, or another's in a sticky folder. */
 static bool can_be_replaced(const struct output_file *file)
 {
 	const struct destination *place = &file->place;
@@ -133,7 +134,8 @@ static bool can_be_replaced(const struct output_file *file)
 	uid_t self = geteuid();
 	struct stat folder;
 
-	return faccessat(place->folder, ".", W_OK, 0) == 0 && fstat(place->folder, &folder) == 0 &&
+	return (file->former.st_nlink == 1 || file->rules.keeps_old) &&
+	       faccessat(place->folder, ".", W_OK, 0) == 0 && fstat(place->folder, &folder) == 0 &&
 	       file_mount_id(fd) == file_mount_id(place->folder) &&
 	       (!(folder.st_mode & S_ISVTX) || !self || self == folder.st_uid ||
 		self == file->former.st_uid);
@@ -158,29 +160,43 @@ static struct error *open_to_rewrite(struct output_file *file, int *fd)
 	return lock_named(*fd, file->place.folder, file->place.name) ? NULL : busy(file, "");
 }
 
+static struct error *open_draft(struct output_file *file, int *fd)
+{
+	TRY(create_draft(file,
+			 file->rules.is_public && !S_ISREG(file->former.st_mode) ? PUBLIC_MODE
+										 : PRIVATE_MODE,
+			 fd));
+	TRY(check_former(file));
+	hand_over(file, *fd);
+	return NULL;
+}
+
+static struct error *open_polled(struct output_file *file, const char *path, int *fd)
+{
+	const struct destination *place = &file->place;
+
+	TRY(destination_approach(path, &file->place));
+	if (fstatat(place->folder, place->name, &file->former, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    !S_ISREG(file->former.st_mode) && !S_ISLNK(file->former.st_mode))
+		return error_remedy(error_new("will not replace %s: it is not a file", path),
+				    "name a file, or - for standard output");
+	return open_draft(file, fd);
+}
+
 struct error *output_file_open(struct output_file *file, const char *path,
 			       const struct output_rules *rules, int *fd)
 {
 	*file = (struct output_file){ .rules = *rules };
+	if (rules->is_polled)
+		return open_polled(file, path, fd);
 	TRY(destination_find(path, &file->place, &file->former));
-
-	mode_t type = file->former.st_mode & S_IFMT;
-
-	if (type && type != S_IFREG) {
-		TRY(destination_open(&file->place, &file->former, fd));
-		if (fstat(*fd, &file->doomed) != 0 || !S_ISREG(file->doomed.st_mode))
-			file->doomed = (struct stat){ 0 };
-		return NULL;
-	}
-	if (type && !can_be_replaced(file))
-		return open_to_rewrite(file, fd);
-	TRY(create_draft(file,
-			 type && !rules->keeps_old ? mode_to_keep(file) & PRIVATE_MODE
-			 : rules->is_public	   ? PUBLIC_MODE
-						   : PRIVATE_MODE,
-			 fd));
-	TRY(check_former(file));
-	hand_over(file, *fd);
+	if (!file->former.st_mode)
+		return open_draft(file, fd);
+	if (S_ISREG(file->former.st_mode))
+		return can_be_replaced(file) ? open_draft(file, fd) : open_to_rewrite(file, fd);
+	TRY(destination_open(&file->place, &file->former, fd));
+	if (fstat(*fd, &file->doomed) != 0 || !S_ISREG(file->doomed.st_mode))
+		file->doomed = (struct stat){ 0 };
 	return NULL;
 }
 

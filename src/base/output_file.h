@@ -11,6 +11,7 @@
 /* All zeros makes a private file, since a trace shows a program's addresses and arguments. */
 struct output_rules {
 	bool is_public; /* Others must read it, so a new one follows the umask. */
+	bool is_polled; /* It is read at any time, so only renaming will do, even over a link. */
 	bool keeps_old; /* What had its name becomes NAME.old. */
 	const struct owner *owner; /* Or NULL. */
 };

@@ -12,7 +12,7 @@ static bool same(char a, char b)
 }
 
 /* Letters added, dropped, changed or swapped with the next. Case counts for nothing. */
-static size_t count_slips(const char *a, const char *b)
+static size_t count_slips(const char *a, const char *b, size_t for_a_change)
 {
 	size_t length = strlen(b);
 	size_t rows[3][LONGEST_WORD + 1], i = 0;
@@ -27,7 +27,7 @@ static size_t count_slips(const char *a, const char *b)
 		for (size_t j = 0; j < length; j++) {
 			size_t shifted = MIN(last[j + 1], row[j]) + 1;
 
-			row[j + 1] = MIN(shifted, last[j] + !same(a[i], b[j]));
+			row[j + 1] = MIN(shifted, last[j] + (same(a[i], b[j]) ? 0 : for_a_change));
 			if (i && j && same(a[i], b[j - 1]) && same(a[i - 1], b[j]))
 				row[j + 1] = MIN(row[j + 1], before[j - 1] + 1);
 		}
@@ -47,7 +47,9 @@ void suggestion_consider(struct suggestion *suggestion, const char *candidate)
 	if (letters >= 3 && other > length && text_starts(candidate, typed))
 		distance = 1;
 	else if (other <= LONGEST_WORD && MAX(length, other) - MIN(length, other) <= allowed)
-		distance = count_slips(typed, candidate);
+		distance = count_slips(
+			typed, candidate,
+			letters > 3 ? 1 : 2); /* One letter of three makes another word. */
 	else
 		return;
 	if (distance <= allowed && (!suggestion->best || distance < suggestion->distance)) {

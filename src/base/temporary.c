@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -79,4 +80,19 @@ void temporary_remove(struct temporary *temporary)
 	if (temporary)
 		remove_name(temporary);
 	temporary_keep(temporary);
+}
+
+struct error *temporary_open_unnamed(int *fd)
+{
+	const char *chosen = secure_getenv("TMPDIR");
+	const char *folder = chosen && *chosen ? chosen : "/var/tmp";
+	AUTO_FREE char *path = string_format("%s/pgflt-XXXXXX", folder);
+
+	*fd = mkostemp(path, O_CLOEXEC);
+	if (*fd < 0)
+		return error_remedy(
+			error_errno(errno, "cannot make a temporary file in %s", folder),
+			"set TMPDIR to a folder that you can write to");
+	unlink(path);
+	return NULL;
 }

@@ -1,6 +1,8 @@
 /* Files and folders that must not outlive pgflt, even when a signal ends it. */
 #pragma once
 
+#include "base/error.h"
+
 struct temporary;
 
 /* `folder` is a descriptor that stays open meanwhile, or AT_FDCWD. */
@@ -10,3 +12,6 @@ void temporary_keep(struct temporary *temporary);
 void temporary_remove(struct temporary *temporary);
 /* For just before an abrupt exit. It is safe in a signal handler. */
 void temporary_remove_all(void);
+
+/* A file with no name, in $TMPDIR or /var/tmp. */
+MUST_CHECK struct error *temporary_open_unnamed(int *fd);

@@ -1,6 +1,7 @@
 #include "base/units.h"
 
 #include "base/reader.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,6 +16,7 @@ static const struct unit time_units[] = {
 	{ "ns", 1 },
 	{ "us", NS_PER_US },
 	{ "µs", NS_PER_US },
+	{ "μs", NS_PER_US }, /* The micro sign, and the Greek letter. */
 	{ "ms", NS_PER_MS },
 	{ "s", NS_PER_S },
 	{ "m", 60 * NS_PER_S },
@@ -24,9 +26,10 @@ static const struct unit time_units[] = {
 };
 
 static const struct unit size_units[] = {
-	{ "B", 1 },	    { "K", KIB },	 { "KB", KIB },	 { "KiB", KIB },
-	{ "M", MIB },	    { "MB", MIB },	 { "MiB", MIB }, { "G", KIB *MIB },
-	{ "GB", KIB *MIB }, { "GiB", KIB *MIB }, { NULL, 0 },
+	{ "B", 1 },	     { "K", KIB },	  { "KB", KIB },     { "KiB", KIB },
+	{ "M", MIB },	     { "MB", MIB },	  { "MiB", MIB },    { "G", KIB *MIB },
+	{ "GB", KIB *MIB },  { "GiB", KIB *MIB }, { "T", MIB *MIB }, { "TB", MIB *MIB },
+	{ "TiB", MIB *MIB }, { NULL, 0 },
 };
 
 static uint64_t unit_scale(const struct unit *units, const char *name)
@@ -37,10 +40,49 @@ static uint64_t unit_scale(const struct unit *units, const char *name)
 	return 0;
 }
 
+size_t grouped_digits_length(const char *text)
+{
+	static const char digits[] = "0123456789";
+	size_t length = strspn(text, digits);
+
+	/* 0,500 and 1,5 are fractions somewhere, and so no whole number. */
+	if (length > 3 || *text == '0')
+		return length;
+	while (length && text[length] == ',' && strspn(text + length + 1, digits) == 3)
+		length += 4;
+	return length;
+}
+
+/* Without the commas that pgflt prints, nor the spaces that come with a paste. */
+static char *plain_number(const char *text)
+{
+	static const char no_break_space[] = "\xc2\xa0";
+	struct buffer plain = { 0 };
+
+	text += strspn(text, " \t");
+	for (const char *end = text + grouped_digits_length(text); text < end; text++)
+		buffer_repeat(&plain, *text, *text != ',');
+	for (; *text; text++) {
+		bool is_space = text_starts(text, no_break_space);
+
+		buffer_char(&plain, is_space ? ' ' : *text);
+		text += is_space;
+	}
+	while (plain.size && strchr(" \t\r\n", plain.bytes[plain.size - 1]))
+		plain.size--;
+	return buffer_string(&plain);
+}
+
+bool is_unit(const char *word)
+{
+	return unit_scale(time_units, word) || unit_scale(size_units, word);
+}
+
 /* Without `units`, only a whole number passes. */
-static bool parse_scaled(const char *text, const struct unit *units, uint64_t bare_scale,
+static bool parse_scaled(const char *typed, const struct unit *units, uint64_t bare_scale,
 			 uint64_t *value)
 {
+	AUTO_FREE char *text = plain_number(typed);
 	bool hex = text[0] == '0' && (text[1] == 'x' || text[1] == 'X');
 	struct reader reader = reader_over(text, strlen(text));
 	double fraction = 0;
@@ -56,7 +98,8 @@ static bool parse_scaled(const char *text, const struct unit *units, uint64_t ba
 		for (size_t digits = before - reader.left; digits; digits--)
 			fraction /= 10;
 	}
-	reader_accept(&reader, ' ');
+	while (reader_accept(&reader, ' '))
+		continue;
 
 	uint64_t scale = reader.left ? unit_scale(units, (const char *)reader.next) : bare_scale;
 

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -35,6 +36,11 @@ MUST_CHECK struct error *parse_count(const char *text, uint64_t lowest, uint64_t
 MUST_CHECK struct error *parse_time(const char *text, uint64_t bare_unit_ns, uint64_t *ns);
 /* "4096", "0x1000", "4K", "2MiB". Every unit is a power of 1,024. */
 MUST_CHECK struct error *parse_size(const char *text, uint64_t *bytes);
+
+/* How much of the text is one whole number, such as 5,000. For a list that commas divide. */
+size_t grouped_digits_length(const char *text);
+/* Whether the word is a unit of time or size. */
+bool is_unit(const char *word);
 
 /* Returned by value, so that `show_time(ns).text` can be an argument. UNMEASURED shows as "?". */
 struct shown {

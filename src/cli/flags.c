@@ -10,6 +10,9 @@
 
 enum { HELP_COLUMN = 28 };
 
+/* Of a word that starts as a long option does, with its dash. */
+#define SHORTEST_LIKENESS ((size_t)4)
+
 struct match {
 	const struct flag_group *group;
 	const struct flag *flag;
@@ -82,6 +85,39 @@ static struct error *unknown_flag(const struct getopt_tables *tables, const char
 	return error_remedy(error, "--help lists the options");
 }
 
+const char *flags_long_name(const struct flag_group *groups, size_t count, const char *word)
+{
+	size_t length = strcspn(word, "=");
+
+	for (const struct flag_group *group = groups; group < groups + count; group++)
+		for (const struct flag *flag = group->flags; flag && flag->names; flag++)
+			for (const char *name = flag->names; (name = strstr(name, "--"));
+			     name += 2) {
+				size_t whole = strcspn(name + 1, " ");
+
+				if (length <= whole && length >= MIN(whole, SHORTEST_LIKENESS) &&
+				    !strncmp(name + 1, word, length))
+					return name;
+			}
+	return NULL;
+}
+
+/* getopt would take -order as -o rder, and -o --format as a file of that name. */
+static struct error *check_for_slip(const struct getopt_tables *tables,
+				    const struct flag_parsing *how, const char *word,
+				    const char *name)
+{
+	const char *meant = word[1] != '-' && word[2] ? how->long_name(word) : NULL;
+
+	if (meant)
+		return error_remedy(error_new("there is no option %s", word), "did you mean %.*s?",
+				    (int)strcspn(meant, " "), meant);
+	if (optarg && optarg[0] == '-' && optarg[1] && !strchr(word, '=') &&
+	    (text_equal(optarg, "--") || strings_find(&tables->names, optarg)))
+		return error_new("%s needs a value before %s", name, optarg);
+	return NULL;
+}
+
 static struct error *apply(const struct flag_group *group, int id, const char *value)
 {
 	if (id < STORE_TRUE)
@@ -106,13 +142,13 @@ static struct error *apply(const struct flag_group *group, int id, const char *v
 }
 
 struct error *flags_parse(const struct flag_group *groups, size_t count, char **words,
-			  bool interleaved)
+			  const struct flag_parsing *how)
 {
 	CLEANUP(getopt_tables_free) struct getopt_tables tables = { 0 };
 	char **operand = words, **argv = words - 1;
 	int argc = 1;
 
-	buffer_text(&tables.letters, interleaved ? "-:" : "+:");
+	buffer_text(&tables.letters, how->interleaved ? "-:" : "+:");
 	for (const struct flag_group *group = groups; group < groups + count; group++)
 		for (const struct flag *flag = group->flags; flag && flag->names; flag++)
 			add_names(&tables, flag);
@@ -121,6 +157,8 @@ struct error *flags_parse(const struct flag_group *groups, size_t count, char **
 		argc++;
 	optind = 0;
 	for (;;) {
+		optarg = NULL;
+
 		const char *word = argv[MAX(optind, 1)];
 		int letter = getopt_long(argc, argv, buffer_string(&tables.letters),
 					 tables.words.items, NULL);
@@ -139,6 +177,7 @@ struct error *flags_parse(const struct flag_group *groups, size_t count, char **
 				       : string_format("-%c", failed ? optopt : letter);
 		struct match match = find(groups, count, name, strlen(name));
 
+		TRY(check_for_slip(&tables, how, word, name));
 		if (!match.flag)
 			return unknown_flag(&tables, name);
 		if (letter == ':')

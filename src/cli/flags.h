@@ -36,13 +36,20 @@ struct flag_group {
 	void *settings;
 };
 
+struct flag_parsing {
+	bool interleaved; /* Flags may follow operands. */
+	const char *(*long_name)(const char *word); /* flags_long_name, over every command. */
+};
+
+/* The long option that `word` would be with one more dash, or NULL. It ends at a space too. */
+const char *flags_long_name(const struct flag_group *groups, size_t count, const char *word);
 /*
  * Applies the flags in `words`, where an earlier group's name hides a later one's, and leaves the
  * operands in `words`. Flags end at "--", or at the first operand unless `interleaved`. The
  * command's name must come just before `words`.
  */
 MUST_CHECK struct error *flags_parse(const struct flag_group *groups, size_t count, char **words,
-				     bool interleaved);
+				     const struct flag_parsing *how);
 void flags_help(struct buffer *out, const struct flag_group *groups, size_t count);
 /* The index of `word` in `choices`, which are joined by '|'. */
 MUST_CHECK struct error *flags_choose(const char *word, const char *choices, int *index);

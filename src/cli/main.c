@@ -38,6 +38,16 @@ static void prepare_process(void)
 #endif
 }
 
+static const char *long_name(const char *word)
+{
+	struct flag_group groups[MAX_COMMAND_GROUPS];
+	const char *name = NULL;
+
+	for (const struct command *const *command = commands; *command && !name; command++)
+		name = flags_long_name(groups, command_groups(*command, NULL, groups), word);
+	return name;
+}
+
 static struct error *run_command(const struct command *command, char **words,
 				 const char *invocation, struct buffer *text, int *status)
 {
@@ -51,7 +61,9 @@ static struct error *run_command(const struct command *command, char **words,
 	options->invocation = invocation;
 	options->operands = words;
 
-	struct error *error = flags_parse(groups, count, words, command->operands_are_files);
+	struct error *error =
+		flags_parse(groups, count, words,
+			    &(struct flag_parsing){ command->operands_are_files, long_name });
 
 	if (!error && options->help)
 		help_command(text, command);

@@ -1,1 +1,1 @@
-sources += files('flags.c', 'help.c', 'messages.c', 'options.c', 'progress.c')
+sources += files('extensions.c', 'flags.c', 'help.c', 'messages.c', 'options.c', 'progress.c')

@@ -1,6 +1,8 @@
 #include "cli/options.h"
 
+#include "cli/extensions.h"
 #include "cli/messages.h"
+#include "format/input.h"
 #include "linux/perf_record.h"
 
 #define SHORTEST_INTERVAL_NS (50 * NS_PER_MS)
@@ -290,6 +292,13 @@ struct error *options_settle_input(struct options *options, const char *default_
 		return error_remedy(error_new("%s works only on a command that pgflt launches",
 					      target->cold ? "--cold" : "--every-page"),
 				    "give the command after --, and no other target or input");
+	if (target->command && input_is_trace(target->command[0]))
+		return error_remedy(
+			error_new("%s is a saved trace, and no command to run", target->command[0]),
+			"to read it, put -i before it: -i %s", target->command[0]);
+	if (target->run_as.name && geteuid() != 0 && geteuid() != target->run_as.ids.uid)
+		return error_remedy(error_new("only root can run a command as another user"),
+				    "put sudo before pgflt, or leave out --run-as");
 	if (options->is_live && options->input)
 		return error_remedy(
 			error_new("-i and a live target were both given"),
@@ -308,7 +317,7 @@ struct error *options_format(const struct options *options, const char *choices,
 	*index = 0;
 	return options->format
 		       ? error_context(flags_choose(options->format, choices, index), "--format")
-		       : NULL;
+		       : extension_choose(options->output, choices, index);
 }
 
 struct error *options_settle_counts(struct options *options, struct counts_sink *counts_sink)

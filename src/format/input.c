@@ -1,5 +1,6 @@
 #include "format/input.h"
 
+#include "base/file.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -113,6 +114,18 @@ static const struct input_format *format_of(const struct input *input)
 bool input_is_recognised(const struct input *input)
 {
 	return format_of(input);
+}
+
+bool input_is_trace(const char *path)
+{
+	struct input input = { .path = string_copy(path), .fd = file_open_stored(AT_FDCWD, path) };
+	struct error *error = inspect(&input);
+	bool is_trace = !error && input.head_size && format_of(&input);
+
+	error_free(error);
+	cleanup_close(&input.fd);
+	free(input.path);
+	return is_trace;
 }
 
 struct error *input_open_source(struct input *input, struct trace *trace, struct source **source)

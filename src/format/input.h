@@ -35,6 +35,8 @@ MUST_CHECK struct error *input_read(struct input *input, void *bytes, size_t siz
 /* Fails if `packed` bytes of the file at `path` have unpacked to more than any real trace does. */
 MUST_CHECK struct error *input_check_unpacked(const char *path, uint64_t packed, uint64_t unpacked);
 
+/* Whether this is a regular file that holds a trace, in any format. */
+bool input_is_trace(const char *path);
 /* These two tell the formats apart by their content. */
 bool input_is_recognised(const struct input *input);
 MUST_CHECK struct error *input_open_source(struct input *input, struct trace *trace,

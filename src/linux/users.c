@@ -112,3 +112,15 @@ int user_become(const struct user *user)
 		unsetenv("HOME");
 	return 0;
 }
+
+char *user_run_as_option(void)
+{
+	CLEANUP(user_free) struct user user = { 0 };
+	AUTO_FREE char *number = string_format("%u", getuid());
+	struct buffer option = { 0 };
+
+	find_listed(number, &user);
+	buffer_text(&option, "--run-as ");
+	text_shell(&option, user.name ?: number);
+	return buffer_string(&option);
+}

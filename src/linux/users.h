@@ -21,3 +21,6 @@ MUST_CHECK struct error *user_find_id(const char *name, uint64_t *uid);
 void user_free(struct user *user);
 /* Makes this process the user's, for good. Gives 0 or an errno. */
 int user_become(const struct user *user);
+
+/* "--run-as NAME" for this user, so that advice to use sudo runs nothing else as root. */
+char *user_run_as_option(void);

@@ -205,8 +205,8 @@ static struct error *run(struct source *base, struct sink *sink)
 
 	struct error *error = follow(source, sink);
 
-	signals_unwatch();
-	source->trace->exit_status = launch_finish(&source->tracee.launch);
+	tracee_note_end(&source->tracee, source->trace);
+	tracee_finish(&source->tracee, source->trace, error);
 	return error;
 }
 

@@ -1,1 +1,8 @@
-sources += files('output.c', 'pipeline.c', 'process_counter.c', 'selector.c')
+sources += files(
+  'empty_selection.c',
+  'implied_gaps.c',
+  'output.c',
+  'pipeline.c',
+  'process_counter.c',
+  'selector.c',
+)

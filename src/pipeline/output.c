@@ -20,21 +20,9 @@ static bool is_input(const struct options *options, const struct stat *file)
 				program && strchr(program, '/') ? program : NULL };
 
 	for (size_t i = 0; i < COUNT_OF(paths); i++)
-		if (is_at(file, paths[i]))
+		if (S_ISREG(file->st_mode) && is_at(file, paths[i]))
 			return true;
 	return false;
-}
-
-static bool holds_trace(const char *path)
-{
-	struct input *input = NULL;
-
-	error_free(input_open(path, &input));
-
-	bool is_trace = input && input->head_size && input_is_recognised(input);
-
-	input_close(input);
-	return is_trace;
 }
 
 static struct error *check_spared(const struct options *options, const struct output_file *file)
@@ -42,13 +30,13 @@ static struct error *check_spared(const struct options *options, const struct ou
 	const char *path = file->place.path;
 	bool is_old = file->rules.keeps_old && file->draft;
 
-	if (!S_ISREG(file->doomed.st_mode))
-		return NULL;
-	if (is_input(options, &file->doomed))
+	if (is_input(options, &file->former) || is_input(options, &file->doomed))
 		return error_remedy(error_new("writing %s would destroy the input%s", path,
-					      is_old ? ", to keep the last recording as .old" : ""),
+					      is_old && is_input(options, &file->doomed)
+						      ? ", to keep the last recording as .old"
+						      : ""),
 				    "give the output another name, with -o");
-	if (!is_old && holds_trace(path))
+	if (!is_old && S_ISREG(file->doomed.st_mode) && input_is_trace(path))
 		return error_remedy(
 			error_new("will not write over %s, which holds a trace", path),
 			"to read it, use -i in place of -o; to replace it, remove it first");

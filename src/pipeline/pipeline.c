@@ -64,6 +64,20 @@ struct error *pipeline_read_input(struct pipeline *pipeline)
 	return NULL;
 }
 
+static struct selection selection_of(const struct options *options)
+{
+	const struct target *target = &options->target;
+	struct selection selection = options->selection;
+
+	/* A session keeps to these times itself. */
+	if (!options->is_live && (target->delay_ns || target->duration_ns)) {
+		selection.from_ns = target->delay_ns;
+		selection.until_ns =
+			target->duration_ns ? target->delay_ns + target->duration_ns : 0;
+	}
+	return selection;
+}
+
 static void add_condition(struct buffer *text, const char *before, const char *value)
 {
 	buffer_format(text, "%s%s%s", text->size ? "; " : "", before, value);
@@ -73,6 +87,7 @@ static void add_condition(struct buffer *text, const char *before, const char *v
 static void note_selection(struct trace *trace, const struct options *options)
 {
 	const struct target *target = &options->target;
+	struct selection selection = selection_of(options);
 	AUTO_BUFFER text = { 0 };
 
 	if (trace_lacks(trace, GAP_FILTERED))
@@ -84,11 +99,12 @@ static void note_selection(struct trace *trace, const struct options *options)
 	if (options->needs.min_duration_ns)
 		add_condition(&text,
 			      "duration >= ", show_time(options->needs.min_duration_ns).text);
-	if (!options->is_live && target->delay_ns)
-		add_condition(&text, "time >= ", show_time(target->delay_ns).text);
-	if (!options->is_live && target->duration_ns)
-		add_condition(&text, "time < ",
-			      show_time(target->delay_ns + target->duration_ns).text);
+	if (target->cpus)
+		add_condition(&text, "cpu in ", target->cpus);
+	if (selection.from_ns)
+		add_condition(&text, "time >= ", show_time(selection.from_ns).text);
+	if (selection.until_ns)
+		add_condition(&text, "time < ", show_time(selection.until_ns).text);
 	if (text.size)
 		trace->gaps.filter_to_save =
 			catalog_add_string(&trace->catalog, buffer_string(&text));
@@ -108,6 +124,7 @@ struct error *pipeline_open(struct pipeline *pipeline, const struct options *opt
 		TRY(input_open(options->input, &pipeline->input));
 		TRY(pipeline_read_input(pipeline));
 	}
+	TRY(selection_check_possible(options, trace));
 	note_selection(trace, options);
 	/* Failed writes become errors. Only now, or a launched command would inherit this. */
 	signal(SIGPIPE, SIG_IGN);
@@ -131,17 +148,10 @@ static void make_closing_remarks(const struct pipeline *pipeline)
 static struct sink *build_chain(struct pipeline *pipeline, struct sink *sink)
 {
 	const struct options *options = pipeline->options;
-	const struct target *target = &options->target;
-	struct selection selection = options->selection;
+	struct selection selection = selection_of(options);
 	struct trace *trace = pipeline->trace;
 	struct live *live = &pipeline->live;
 
-	/* A session keeps to these times itself. */
-	if (!live->session && (target->delay_ns || target->duration_ns)) {
-		selection.from_ns = target->delay_ns;
-		selection.until_ns =
-			target->duration_ns ? target->delay_ns + target->duration_ns : 0;
-	}
 	if (options->counts && (pipeline->reader || live->delivers_faults))
 		sink = process_counter_create(trace, options->counts, sink);
 	sink = selector_create(trace, &selection, sink);
@@ -149,6 +159,8 @@ static struct sink *build_chain(struct pipeline *pipeline, struct sink *sink)
 		sink = classifier_create(trace, sink);
 	if (trace_needs(trace, NEED_PATHS))
 		sink = kernel_paths_stage(&trace->paths, sink);
+	if (pipeline->reader)
+		sink = implied_gaps_create(trace, sink);
 	if (live->paths)
 		sink = path_store_stage(live->paths, sink);
 	if (live->delivers_faults)

@@ -28,6 +28,9 @@ MUST_CHECK struct error *pipeline_open(struct pipeline *pipeline, const struct o
 /* The same in two steps, for a command that opens `input` itself, to look at it in between. */
 void pipeline_init(struct pipeline *pipeline, const struct options *options);
 MUST_CHECK struct error *pipeline_read_input(struct pipeline *pipeline);
+/* Refuses options that no fault of this capture could pass. pipeline_open asks it. */
+MUST_CHECK struct error *selection_check_possible(const struct options *options,
+						  const struct trace *trace);
 /* Every output file is opened here. Of `rules`, the owner comes from the options. */
 MUST_CHECK struct error *pipeline_create_output(const struct options *options, const char *path,
 						struct output_rules rules, struct stream **stream);

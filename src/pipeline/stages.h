@@ -23,3 +23,6 @@ struct sink *selector_create(struct trace *trace, const struct selection *select
 /* Adds faults up by process. For a saved input it also ticks, by the faults' own times. */
 struct sink *process_counter_create(struct trace *trace, struct counts_sink *counts_sink,
 				    struct sink *next);
+
+/* First after a saved input's source. */
+struct sink *implied_gaps_create(struct trace *trace, struct sink *next);

@@ -71,6 +71,30 @@ static struct error *read_value(struct parser *parser, struct buffer *value, boo
 	return NULL;
 }
 
+/* pgflt prints a space before a unit, as in 10 us. */
+static void read_unit(struct parser *parser, struct buffer *value)
+{
+	struct parser ahead = *parser;
+	AUTO_BUFFER word = { 0 };
+
+	if (!read_word(&ahead, &word) || !is_unit(buffer_string(&word)))
+		return;
+	buffer_format(value, " %s", buffer_string(&word));
+	parser->next = ahead.next;
+}
+
+/* Options take a bare time as milliseconds or seconds, so here only the field's name may say. */
+static struct error *check_has_unit(const struct filter_node *node, const char *name,
+				    const char *value)
+{
+	if (node->field->type != VALUE_TIME || text_ends(name, "_ns") ||
+	    value[strspn(value, "0123456789., ")] || !strpbrk(value, "123456789"))
+		return NULL;
+	return error_remedy(error_new("%s needs a unit", value),
+			    "write %sns, %sus, %sms or %ss, or compare %s", value, value, value,
+			    value, node->field->name);
+}
+
 static struct error *word_index(const struct field *field, const char *word, uint64_t *index)
 {
 	AUTO_BUFFER all = { 0 };
@@ -145,6 +169,10 @@ static struct error *parse_comparison(struct parser *parser)
 	}
 	TRY(check_operator(node.field, comparison));
 	TRY(read_value(parser, &value, &quoted));
+	if (!quoted && (node.field->type == VALUE_TIME || node.field->type == VALUE_SIZE ||
+			node.field->type == VALUE_ADDRESS))
+		read_unit(parser, &value);
+	TRY(check_has_unit(&node, buffer_string(&name), buffer_string(&value)));
 	node.op = comparison->op;
 	if (!quoted && node.op == FILTER_EQUAL && text_equal(buffer_string(&value), "null"))
 		node.op = FILTER_IS_NULL;

@@ -31,9 +31,29 @@ static bool is_notable(const struct trace *trace)
 	       untraced >= trace->totals.kernel_count / 100 * NOTABLE_PERCENT;
 }
 
+/* Whether more than what raises no event is in the kernel's count and not in the trace. */
+static const char *other_untraced(const struct trace *trace)
+{
+	if (trace_lacks(trace, GAP_PRIVILEGED_EXEC))
+		return "they include all those of a program that couldn't be traced";
+	if (trace_lacks(trace, GAP_SAMPLED))
+		return "the samples stand for only part of each thread's faults";
+	return NULL;
+}
+
+/* Only a user who can still do so is told to be root. */
+static const char *hidden_faults(const struct trace *trace)
+{
+	if (!trace_lacks(trace, GAP_USER_ONLY))
+		return NULL;
+	if (!trace_source_has(trace, SOURCE_IS_LIVE))
+		return "faults inside system calls weren't recorded";
+	return geteuid() ? "faults inside system calls need root"
+			 : "faults inside system calls need CAP_PERFMON, which this root lacks";
+}
+
 char *coverage_of_untraced(const struct trace *trace)
 {
-	static const char eventless[] = "MAP_POPULATE, mlock, MADV_POPULATE, O_DIRECT and exec";
 	uint64_t untraced = totals_untraced(&trace->totals);
 	uint64_t all = trace->totals.kernel_count;
 	struct buffer text = { 0 };
@@ -43,14 +63,18 @@ char *coverage_of_untraced(const struct trace *trace)
 	buffer_format(&text, "%s of the kernel's %s faults (%.0f%%) went untraced\n",
 		      show_count(untraced).text, show_count(all).text,
 		      100.0 * (double)untraced / (double)all);
-	if (trace_lacks(trace, GAP_USER_ONLY))
-		buffer_format(&text, "this user can't see faults taken inside system calls such as "
-				     "read(): run as root to see them\n");
-	if (trace_lacks(trace, GAP_SAMPLED))
-		buffer_format(&text,
-			      "some are the remainder that -c left uncounted in each thread\n");
-	buffer_format(&text, "%s fault pages in with no event, so only their number is known",
-		      eventless);
+	if (other_untraced(trace)) {
+		buffer_text(&text, other_untraced(trace));
+		return buffer_string(&text);
+	}
+	if (trace_lacks(trace, GAP_USER_ONLY) && trace_source_has(trace, SOURCE_IS_LIVE) &&
+	    geteuid())
+		buffer_text(&text, "this user can't see faults taken inside system calls such as "
+				   "read(): run as root to see them\n");
+	else if (hidden_faults(trace))
+		buffer_format(&text, "%s\n", hidden_faults(trace));
+	buffer_text(&text, "MAP_POPULATE, mlock, MADV_POPULATE, O_DIRECT and exec fault pages in "
+			   "with no event, so only their number is known");
 	return buffer_string(&text);
 }
 
@@ -73,6 +97,37 @@ char *coverage_of_sampling(const struct trace *trace)
 	return string_copy("faults were sampled, so counts are estimates, scaled by weight");
 }
 
+/* The gaps that need only a few words. */
+static const struct {
+	enum gap gap;
+	const char *text;
+} plain_gaps[] = {
+	{ GAP_STOPPED, "the run was cut short, so later faults are missing" },
+	{ GAP_DAMAGED, "part of the input is missing or damaged" },
+	{ GAP_PRIVILEGED_EXEC,
+	  "tracing of a program ended at its exec, as it does for a set-id one" },
+	{ GAP_CHILDREN, "children of the target were left out" },
+	{ GAP_UNOBSERVED, "part of the target wasn't watched" },
+	{ GAP_LOST_MAPPINGS, "records of mappings were lost, so some names are withheld" },
+	{ GAP_NO_MINOR, "minor faults weren't recorded" },
+	{ GAP_NO_MAJOR, "major faults weren't recorded" },
+	{ GAP_KERNEL_ONLY, "faults in user mode weren't recorded" },
+};
+
+/* What an earlier step left out without a warning of its own. This run's options need no remark. */
+static void remark_on_silent_gaps(struct trace *trace, const char *input)
+{
+	uint32_t silent = (trace->stop_requested ? 0U : GAP_STOPPED) | GAP_KERNEL_ONLY |
+			  (trace_source_has(trace, SOURCE_IS_LIVE) ? 0U : GAP_CHILDREN);
+
+	VECTOR_EACH(warning, &trace->gaps.warnings)
+		silent &= ~(uint32_t)warning->gap;
+	for (size_t i = 0; i < COUNT_OF(plain_gaps); i++)
+		if (trace_lacks(trace, plain_gaps[i].gap & silent))
+			remark(&trace->remarks, REMARK_PROGRESS, "%s%s%s", input ?: "",
+			       input ? ": " : "", plain_gaps[i].text);
+}
+
 static void remark_if_any(struct trace *trace, enum remark_level level, const char *input,
 			  char *text)
 {
@@ -83,6 +138,7 @@ static void remark_if_any(struct trace *trace, enum remark_level level, const ch
 
 void coverage_remark(struct trace *trace, const char *input)
 {
+	remark_on_silent_gaps(trace, input);
 	remark_if_any(trace, REMARK_NOTE, input, coverage_of_sampling(trace));
 	remark_if_any(trace, REMARK_WARNING, input, input ? NULL : coverage_of_every_page(trace));
 	remark_if_any(trace, REMARK_NOTE, input, coverage_of_untraced(trace));
@@ -106,31 +162,46 @@ static void add_sentence(struct buffer *out, char *text)
 static char *untraced_in_brief(const struct trace *trace)
 {
 	uint64_t untraced = totals_untraced(&trace->totals);
-	bool user_only = trace_lacks(trace, GAP_USER_ONLY);
+	const char *hidden = hidden_faults(trace);
 
 	if (untraced == UNMEASURED)
 		return string_format(
 			"nothing counted what went untraced, such as MAP_POPULATE and mlock%s",
-			user_only ? ", and faults inside system calls" : "");
+			hidden ? ", and faults inside system calls" : "");
 	if (!untraced)
 		return NULL;
-	return string_format("%s more went untraced: %s%s", show_count(untraced).text,
-			     is_notable(trace)
-				     ? "MAP_POPULATE, mlock, O_DIRECT and exec raise no event"
-				     : "exec and the like raise no event",
-			     user_only ? ", and faults inside system calls need root" : "");
+
+	const char *eventless = is_notable(trace)
+					? "MAP_POPULATE, mlock, O_DIRECT and exec raise no event"
+					: "exec and the like raise no event";
+
+	return string_format("%s more went untraced: %s%s%s", show_count(untraced).text,
+			     other_untraced(trace) ?: eventless, hidden ? ", and " : "",
+			     hidden ?: "");
+}
+
+static char *failure_of_command(const struct trace *trace)
+{
+	int status = trace->exit_status ?: (int)trace->info.command_status;
+
+	return status ? string_format("the command failed, with status %d", status) : NULL;
 }
 
 char *coverage_in_prose(const struct trace *trace)
 {
 	struct buffer text = { 0 };
 
+	add_sentence(&text, failure_of_command(trace));
+	for (size_t i = 0; i < COUNT_OF(plain_gaps); i++)
+		if (trace_lacks(trace, plain_gaps[i].gap))
+			add_sentence(&text, string_copy(plain_gaps[i].text));
+	if (trace_lacks(trace, GAP_FILTERED))
+		add_sentence(&text, string_format("the input holds only the faults chosen by: %s",
+						  trace_string(trace, trace->gaps.filter)));
 	add_sentence(&text, coverage_of_losses(trace));
 	add_sentence(&text, coverage_of_sampling(trace));
 	add_sentence(&text, coverage_of_every_page(trace));
 	add_sentence(&text, untraced_in_brief(trace));
-	if (trace_lacks(trace, GAP_DAMAGED))
-		add_sentence(&text, string_copy("part of the input is missing or damaged"));
 	if (!trace->totals.timed && totals_faults(&trace->totals))
 		add_sentence(&text,
 			     string_copy("this input has no durations, so shares are of faults"));

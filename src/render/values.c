@@ -101,6 +101,15 @@ void json_fault_members(struct buffer *out, struct trace *trace, const struct fa
 	json_fields(out, trace, fault, 0, FIELDS - 1);
 }
 
+void json_gaps(struct buffer *out, uint32_t gaps)
+{
+	json_array(out, "gaps");
+	for (const struct gap_id *id = gap_ids; id->name; id++)
+		if (gaps & id->gaps)
+			json_text(out, NULL, id->name);
+	json_end_array(out);
+}
+
 void json_totals_members(struct buffer *out, const struct trace *trace)
 {
 	const struct totals *totals = &trace->totals;
@@ -111,14 +120,12 @@ void json_totals_members(struct buffer *out, const struct trace *trace)
 	json_number(out, "unknown", totals->by_type[FAULT_UNKNOWN]);
 	json_number(out, "matched", totals->matched);
 	json_number(out, "stall_ns", totals_stall_ns(totals));
-	json_number(out, "lost", totals->lost);
+	/* The part that is missing may have told of losses. */
+	json_number(out, "lost",
+		    totals->lost || !trace_lacks(trace, GAP_DAMAGED) ? totals->lost : UNMEASURED);
 	json_number(out, "untraced", totals_untraced(totals));
 	json_number(out, "kernel_count", totals->kernel_count);
-	json_array(out, "gaps");
-	for (const struct gap_id *id = gap_ids; id->name; id++)
-		if (gaps_of_output(&trace->gaps) & id->gaps)
-			json_text(out, NULL, id->name);
-	json_end_array(out);
+	json_gaps(out, gaps_of_output(&trace->gaps));
 }
 
 void json_totals(struct buffer *out, const char *name, const struct trace *trace)

@@ -17,3 +17,6 @@ void json_fault_members(struct buffer *out, struct trace *trace, const struct fa
 void json_totals_members(struct buffer *out, const struct trace *trace);
 /* An object of those totals. */
 void json_totals(struct buffer *out, const char *name, const struct trace *trace);
+
+/* The member "gaps": the ids of these bits of enum gap. */
+void json_gaps(struct buffer *out, uint32_t gaps);

@@ -72,7 +72,7 @@ static inline void gaps_add(struct gaps *gaps, uint32_t found)
 
 static inline void gaps_add_filter(struct gaps *gaps, string_id filter)
 {
-	gaps->filter = filter;
+	gaps->filter = filter ?: gaps->filter;
 	gaps->found |= filter ? GAP_FILTERED : 0U;
 }
 

@@ -66,6 +66,17 @@ char *trace_program(const struct trace *trace)
 	return string_format("%.*s", (int)first_word_length(command), command);
 }
 
+char *trace_invocation_with(const struct trace *trace, const char *option)
+{
+	const char *line = trace_string(trace, trace->info.invocation) ?: "pgflt COMMAND";
+	size_t length = first_word_length(line);
+
+	length += line[length] ? 1 + first_word_length(line + length + 1) : 0;
+	if (strstr(line, " --run-as"))
+		return string_copy(line);
+	return string_format("%.*s %s%s", (int)length, line, option, line + length);
+}
+
 void trace_hide_arguments(struct trace *trace)
 {
 	AUTO_FREE char *program = trace_program(trace);
@@ -73,6 +84,13 @@ void trace_hide_arguments(struct trace *trace)
 	trace->info.command = program ? catalog_add_string(&trace->catalog, program) : 0;
 	trace->info.invocation = 0;
 	trace->hides_arguments = true;
+}
+
+void trace_note_left_out(struct trace *trace)
+{
+	if (!trace_lacks(trace, GAP_FILTERED))
+		gaps_add_filter(&trace->gaps, catalog_add_string(&trace->catalog,
+								 "a filter that it doesn't name"));
 }
 
 void trace_stop(struct trace *trace)

@@ -86,8 +86,12 @@ void trace_destroy(struct trace *trace);
 void trace_set_engine(struct trace *trace, enum engine engine);
 /* What was traced, without a command's arguments, which may be secret. NULL, or to be freed. */
 char *trace_program(const struct trace *trace);
+/* pgflt's own command line, with `option` after the name of its command. The caller frees it. */
+char *trace_invocation_with(const struct trace *trace, const char *option);
 /* For an output that will be passed on: leaves only the program of the command lines. */
 void trace_hide_arguments(struct trace *trace);
+/* The input's totals count faults that it doesn't hold, so something chose among them. */
+void trace_note_left_out(struct trace *trace);
 /* Any stage may end the run early, without an error. */
 void trace_stop(struct trace *trace);
 

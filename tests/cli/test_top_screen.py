@@ -162,3 +162,10 @@ def test_without_privilege_it_says_where_the_counts_are_from(root, user, pair):
     keep_faulting(screen, r"Counts from /proc.*\n.*\n.*zebra +[\d,]+ +0 +\? ", pair[0])
     until(lambda: pair[0].fault(1) or screen.press("Enter") or "Not opened" in screen.text())
     assert "another user's" in screen.text()
+
+
+def test_what_a_command_prints_is_there_after_the_screen(anyone):
+    script = "echo first; echo second >/dev/stderr; until [ -e go ]; do sleep 0.05; done; echo last"
+    screen = Screen(anyone, "--", "sh", "-c", script)
+    (anyone.folder / "go").touch()
+    assert "first\nsecond\nlast\n" in screen.wait("status 0").string

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "base/text.h"
+#include "cmd/diff/likeness.h"
 #include "cmd/diff/output.h"
 #include "render/coverage.h"
 #include "render/flame/flame_graph.h"
@@ -89,16 +90,7 @@ static void remark_on_mismatches(struct compared *old, struct compared *new)
 {
 	static const enum field_id unsteady[] = { FIELD_PID, FIELD_TID, FIELD_ADDRESS, FIELD_TIME };
 	struct trace *trace = new->pipeline.trace;
-	uint32_t differing = old->pipeline.trace->gaps.found ^ trace->gaps.found;
-
-	if (differing & GAP_USER_ONLY)
-		remark(&trace->remarks, REMARK_NOTE,
-		       "only one of the two could see kernel-mode faults\n"
-		       "to compare like with like, add: --filter 'mode == user'");
-	if (trace_page_size(old->pipeline.trace) != trace_page_size(trace))
-		remark(&trace->remarks, REMARK_NOTE,
-		       "the two machines' pages differ in size, and so would their counts of "
-		       "faults");
+	likeness_remark(old->pipeline.trace, trace);
 	for (size_t i = 0; i < COUNT_OF(unsteady); i++)
 		if (group_by_has(grouping_by(new->grouping), unsteady[i]))
 			remark(&trace->remarks, REMARK_NOTE,
@@ -124,10 +116,6 @@ static struct error *settle_format(struct settings *settings, int *format)
 {
 	struct options *options = &settings->options;
 
-	if (!options->format && options->output && text_ends(options->output, ".svg"))
-		options->format = "svg";
-	if (!options->format && options->output && text_ends(options->output, ".folded"))
-		options->format = "folded";
 	TRY(options_format(options, "text|json|csv|svg|folded", format));
 	settings->draws_flames = *format >= FORMAT_SVG;
 	if (settings->draws_flames &&

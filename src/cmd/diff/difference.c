@@ -158,6 +158,8 @@ static void figures_of_nothing(const struct trace *trace, uint64_t figures[FIGUR
 		figures[figure] = figure < FIGURE_STALL ? 0 : UNMEASURED;
 	if (trace->info.flags & TRACE_DURATIONS)
 		figures[FIGURE_STALL] = 0;
+	if (trace_lacks(trace, GAP_NO_MAJOR))
+		figures[FIGURE_MAJOR] = UNMEASURED;
 }
 
 /* Plus one, so that a change which can't be known ranks below no change. */

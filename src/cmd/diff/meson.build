@@ -1,1 +1,1 @@
-sources += files('command.c', 'difference.c', 'output.c')
+sources += files('command.c', 'difference.c', 'likeness.c', 'output.c')

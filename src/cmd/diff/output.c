@@ -30,6 +30,35 @@ static void add_summary(struct buffer *out, const char *what, enum figure figure
 	buffer_text(out, ")\n");
 }
 
+/* MAP_POPULATE makes faults vanish from a trace, and not from the run. */
+static void add_totals(struct buffer *out, const struct difference *difference)
+{
+	uint64_t all[SIDES];
+	bool is_selection = false;
+
+	for (size_t side = 0; side < SIDES; side++) {
+		const struct trace *trace = grouping_trace(difference->groupings[side]);
+		const struct totals *totals = &trace->totals;
+		uint64_t untraced = totals_untraced(totals);
+
+		is_selection |= gaps_of_output(&trace->gaps) & GAPS_OF_CHOICE;
+		all[side] = untraced == UNMEASURED
+				    ? untraced
+				    : totals_faults(totals) + totals->lost + untraced;
+	}
+	if (is_selection || all[SIDE_OLD] == UNMEASURED || all[SIDE_NEW] == UNMEASURED) {
+		add_summary(out, "faults", FIGURE_FAULTS, difference->faults);
+		buffer_format(
+			out, "%7s%s\n", "",
+			is_selection
+				? "of those that were selected"
+				: "of those that were traced: the rest weren't counted in both");
+		return;
+	}
+	add_summary(out, "faults", FIGURE_FAULTS, all);
+	add_summary(out, "traced", FIGURE_FAULTS, difference->faults);
+}
+
 /* The ranking figure stays when room is short. The other gives way. */
 static void add_columns(struct text_table *table, enum figure figure, unsigned expendable)
 {
@@ -70,7 +99,7 @@ struct error *difference_text(struct stream *stream, const struct difference *di
 		text_printable(out, names[side]);
 		buffer_char(out, '\n');
 	}
-	add_summary(out, "faults", FIGURE_FAULTS, difference->faults);
+	add_totals(out, difference);
 	if (is_timed)
 		add_summary(out, "stall", FIGURE_STALL, difference->stall_ns);
 	if (!difference->all)
@@ -104,6 +133,9 @@ struct error *difference_json(struct stream *stream, const struct difference *di
 	json_object(out, "totals");
 	for (size_t side = 0; side < SIDES; side++)
 		json_totals(out, side_names[side], grouping_trace(difference->groupings[side]));
+	json_gaps(out,
+		  gaps_of_output(&grouping_trace(difference->groupings[SIDE_OLD])->gaps) |
+			  gaps_of_output(&grouping_trace(difference->groupings[SIDE_NEW])->gaps));
 	json_end_object(out);
 	json_array(out, "rows");
 	VECTOR_EACH(row, &difference->rows) {

@@ -33,10 +33,10 @@ static struct error *needs_privilege(const char *what, int level)
 	if (geteuid() == 0)
 		return error_remedy(error, "this root lacks CAP_PERFMON: start the container with "
 					   "--cap-add PERFMON, outside a user namespace");
-	return error_remedy(
-		error,
-		"either: sudo pgflt COMMAND\nor:     sudo sysctl kernel.perf_event_paranoid=%d",
-		level);
+	return error_remedy(error,
+			    "either: sudo pgflt COMMAND --run-as \"$USER\"\nor:     sudo sysctl "
+			    "kernel.perf_event_paranoid=%d",
+			    level);
 }
 
 static struct error *needs_linux(const char *version)
@@ -172,7 +172,8 @@ static struct error *why_no_tracepoint(const char *path, const char *option)
 				  : !tracefs_has(root, path) && errno == EACCES;
 
 	if (geteuid() != 0)
-		return error_remedy(error_new("tracepoints need root"), "sudo pgflt COMMAND");
+		return error_remedy(error_new("tracepoints need root"),
+				    "sudo pgflt COMMAND --run-as \"$USER\"");
 	if (root >= 0 && !is_denied && tracefs_has(root, path))
 		return error_remedy(error_new("the kernel refuses to sample %s", path),
 				    "in a container, add --cap-add PERFMON; else see: sudo dmesg");

@@ -100,6 +100,7 @@ static void write_json(const struct input_summary *summary)
 	json_bool(out, "sampled", trace_lacks(trace, GAP_SAMPLED));
 	json_bool(out, "user_only", trace_lacks(trace, GAP_USER_ONLY));
 	json_bool(out, "privileged", info->flags & TRACE_PRIVILEGED);
+	json_totals(out, "totals", trace);
 	json_end(out);
 }
 
@@ -142,9 +143,11 @@ static void write_text(const struct input_summary *summary)
 	const struct trace_info *info = &trace->info;
 	struct buffer *out = &summary->output->buffer;
 	AUTO_FREE char *headline = coverage_headline(trace);
+	AUTO_FREE char *gaps = gaps_listed(&trace->gaps);
 
 	write_row(out, "format", trace_formats[trace->format].name);
 	write_row(out, "complete", trace_lacks(trace, GAP_DAMAGED) ? "no" : "yes");
+	write_row(out, "gaps", gaps);
 	write_row(out, "host", trace_string(trace, info->host));
 	write_row(out, "kernel", trace_string(trace, info->kernel));
 	write_row(out, "arch", trace_string(trace, info->arch));

@@ -75,11 +75,13 @@ static void check_kernel_symbols(struct checks *checks)
 		free(error->remedy);
 		error->remedy = NULL;
 		error = error_remedy(
-			error, is_missing ? "use a kernel built with CONFIG_KALLSYMS"
-			       : restriction > 1
-				       ? "sudo sysctl kernel.kptr_restrict=1, and run as root"
-			       : geteuid() != 0 ? "sudo pgflt COMMAND"
-						: "start the container with --cap-add SYSLOG");
+			error,
+			is_missing ? "use a kernel built with CONFIG_KALLSYMS"
+			: restriction > 1
+				? geteuid() ? "sudo sysctl kernel.kptr_restrict=1, and run as root"
+					    : "sysctl kernel.kptr_restrict=1"
+			: geteuid() != 0 ? "sudo pgflt COMMAND --run-as \"$USER\""
+					 : "start the container with --cap-add SYSLOG");
 	}
 	checks_add(checks, "kernel-symbols", "the names of kernel functions", error,
 		   "read addresses from /proc/kallsyms");
@@ -95,7 +97,7 @@ static struct error *try_function_graph(void)
 				       : tracefs_read(root, "available_tracers", &tracers);
 
 	if (error)
-		return error_remedy(error, geteuid() ? "sudo pgflt COMMAND"
+		return error_remedy(error, geteuid() ? "sudo pgflt COMMAND --run-as \"$USER\""
 						     : "mount tracefs on /sys/kernel/tracing");
 	TRY(ftrace_check_graph(root));
 
@@ -104,7 +106,7 @@ static struct error *try_function_graph(void)
 	return filter >= 0
 		       ? NULL
 		       : error_remedy(error_errno(errno, "cannot open ftrace's function filter"),
-				      "run as root, on a kernel that isn't locked down");
+				      "use a kernel that isn't locked down, outside a container");
 }
 
 static struct error *try_coresight(uint32_t type, const char *sinks)

@@ -110,7 +110,8 @@ static struct error *replace_file(const struct metrics *metrics, const struct bu
 	struct stream *stream;
 
 	TRY(pipeline_create_output(metrics->options, metrics->path,
-				   (struct output_rules){ .is_public = true }, &stream));
+				   (struct output_rules){ .is_public = true, .is_polled = true },
+				   &stream));
 	if (!text) {
 		stream_abandon(stream);
 		return NULL;

@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "base/text.h"
+#include "cli/extensions.h"
 #include "cmd/record/status_line.h"
 #include "format/recording/recording.h"
 #include "linux/coresight_sinks.h"
@@ -141,6 +142,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	struct recording_progress progress = { 0 };
 	struct sink *sink;
 
+	TRY(extension_choose(path, "", &(int){ 0 }));
 	TRY(settle_events(settings));
 	TRY(options_settle_input(options, NULL));
 	/* Every observation that a later reading may want. Conclusions are drawn then, not now. */

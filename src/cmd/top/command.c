@@ -79,6 +79,10 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	/* Some kernels mix up the samples of two tracers, so Enter mustn't start a second. */
 	options->capture.faults_on_perf = on_screen;
 	options->capture.may_poll_proc = true;
+	if (on_screen && options->target.command) {
+		TRY(held_output_open(&top.held));
+		options->target.terminal_stand_in = top.held.pipe[1];
+	}
 	TRY(pipeline_open(pipeline, options));
 	top.trace = pipeline->trace;
 	if (on_screen) {

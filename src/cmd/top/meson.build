@@ -1,1 +1,9 @@
-sources += files('batch.c', 'command.c', 'focus.c', 'rates.c', 'screen.c', 'top.c')
+sources += files(
+  'batch.c',
+  'command.c',
+  'focus.c',
+  'held_output.c',
+  'rates.c',
+  'screen.c',
+  'top.c',
+)

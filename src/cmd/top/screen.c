@@ -142,7 +142,7 @@ static void take_key(struct top_screen *screen, int key)
 	if (screen->typing)
 		type_key(screen, key);
 	else if (key == 'q')
-		trace_stop(screen->top->trace);
+		top_stop(screen->top);
 	else if (screen->shows_help || key == 'h' || key == '?')
 		screen->shows_help = !screen->shows_help;
 	else if (key == ' ')
@@ -324,6 +324,7 @@ static void close_screen(struct top_screen *screen)
 	struct remarks *remarks = &screen->top->trace->remarks;
 
 	terminal_close();
+	held_output_release(&screen->top->held);
 	remarks->say = screen->outer.say;
 	remarks->context = screen->outer.context;
 	for (string_id id = MAX(screen->remarks_before, 1); id < remarks->said.texts.count; id++)
@@ -339,6 +340,7 @@ static struct error *tick(struct sink *sink, uint64_t now_ns)
 
 	if (!screen->is_open)
 		TRY(open_screen(screen));
+	held_output_take(&screen->top->held);
 	if (screen->focus)
 		process_focus_step(screen->focus);
 	/* A pause stretches the interval, so the rates after it are its averages. */

@@ -24,6 +24,7 @@ void top_init(struct top *top, uint64_t interval_ns)
 
 void top_free(struct top *top)
 {
+	held_output_release(&top->held);
 	process_rates_free(&top->rates);
 }
 
@@ -50,7 +51,23 @@ void top_roll(struct top *top, uint64_t now_ns)
 	process_rates_roll(&top->rates, now_ns - MIN(now_ns, top->interval_began_ns));
 	top->interval_began_ns = now_ns;
 	if (!--top->frames_left)
+		top_stop(top);
+}
+
+void top_stop(struct top *top)
+{
+	/* A live run has no other end to fall short of. */
+	if (trace_source_has(top->trace, SOURCE_IS_LIVE))
+		top->trace->stop_requested = true;
+	else
 		trace_stop(top->trace);
+}
+
+bool top_knows_major(const struct top *top)
+{
+	const struct trace *trace = top->trace;
+
+	return !trace_lacks(trace, GAP_NO_MAJOR) && !trace->totals.by_type[FAULT_UNKNOWN];
 }
 
 static bool is_timed(const struct top *top)
@@ -64,7 +81,8 @@ static struct shown show_rate(const struct top *top, enum rate_order rate, const
 	double value = process_rates_each_second(&top->rates, counts[rate]);
 	struct shown shown = { "?" };
 
-	if (!top->rates.interval_ns || (rate == RATE_STALL && !is_timed(top)))
+	if (!top->rates.interval_ns || (rate == RATE_STALL && !is_timed(top)) ||
+	    (rate == RATE_MAJOR && !top_knows_major(top)))
 		return shown;
 	if (rate == RATE_STALL)
 		return show_time((uint64_t)MIN(value, 1e18));
@@ -103,6 +121,8 @@ void top_title(struct buffer *out, const struct top *top)
 		buffer_text(out, ", user mode only");
 	if (trace_lacks(trace, GAP_SAMPLED))
 		buffer_text(out, ", estimated from samples");
+	if (gaps_of_output(&trace->gaps) & GAPS_OF_CHOICE)
+		buffer_text(out, ", chosen faults only");
 	buffer_text(out, "  ");
 	text_printable(out, trace_string(trace, trace->info.command) ?: "");
 }

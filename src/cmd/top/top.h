@@ -3,6 +3,7 @@
 
 #include "base/stream.h"
 #include "cmd/top/focus.h"
+#include "cmd/top/held_output.h"
 #include "cmd/top/rates.h"
 #include "render/text_table.h"
 
@@ -10,6 +11,7 @@
 struct top {
 	struct counts_sink counts_sink;
 	struct process_rates rates;
+	struct held_output held;
 	struct trace *trace;
 	enum rate_order order;
 	uint64_t frames_left; /* Before the run stops. */
@@ -22,6 +24,11 @@ void top_free(struct top *top);
 /* Whether an interval has just run out. If so, call top_roll unless it is to be stretched. */
 bool top_is_due(struct top *top, uint64_t now_ns);
 void top_roll(struct top *top, uint64_t now_ns);
+
+/* Ends the run, as was asked for. */
+void top_stop(struct top *top);
+/* False where the input doesn't tell major faults from minor ones, or leaves them out. */
+bool top_knows_major(const struct top *top);
 
 /* One line each, with no newline: what is traced and how; and the sum of every process. */
 void top_title(struct buffer *out, const struct top *top);
@@ -36,5 +43,5 @@ void top_focus_tables(struct buffer *out, struct process_focus *focus, enum rate
 /* `most_rows` is 0 for all. */
 struct sink *top_batch_create(struct top *top, struct stream *output, bool as_json,
 			      size_t most_rows);
-/* `has_faults`: the sink gets whole faults. `is_shared`: a command writes on the terminal too. */
+/* `has_faults`: the sink gets whole faults. `is_shared`: a command may open the terminal too. */
 struct sink *top_screen_create(struct top *top, bool has_faults, bool is_shared);

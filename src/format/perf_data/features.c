@@ -103,18 +103,46 @@ static void read_arch(struct perf_data_header *header, struct reader *body)
 		trace->info.page_size = 4096;
 }
 
+/* The value of an option at `word`, in any of the ways that perf takes one, or NULL. */
+static const char *option_value(const char *before, const char *word, const char *name)
+{
+	if (text_equal(before, name))
+		return word;
+	if (!text_starts(word, name) || !word[strlen(name)])
+		return NULL;
+	word += strlen(name);
+	return name[1] != '-' ? word : *word == '=' ? word + 1 : NULL;
+}
+
+/* The events' attributes don't hold these choices. */
+static void note_choice(struct perf_data_header *header, const char *before, const char *word)
+{
+	struct catalog *catalog = &header->trace->catalog;
+	const char *cpus = option_value(before, word, "-C") ?: option_value(before, word, "--cpu");
+	const char *filter = option_value(before, word, "--filter");
+
+	if (cpus && *cpus && !cpus[strspn(cpus, "0123456789,-")])
+		header->chosen_cpus = catalog_add_string(catalog, cpus);
+	if (filter)
+		header->tracepoint_filter = catalog_add_string(catalog, filter);
+}
+
 static void read_command_line(struct perf_data_header *header, struct reader *body)
 {
 	struct trace *trace = header->trace;
 	AUTO_BUFFER line = { 0 };
 	uint32_t words = reader_u32(body);
 	size_t command_at = 0;
+	const char *before = "";
 
 	for (uint32_t i = 0; i < MIN(words, MAX_COMMAND_WORDS) && body->left; i++) {
 		const char *word = trace_string(trace, read_text(header, body)) ?: "";
 
 		buffer_text(&line, i ? " " : "");
 		text_shell(&line, word);
+		if (!command_at)
+			note_choice(header, before, word);
+		before = word;
 		if (!command_at && text_equal(word, "--"))
 			command_at = line.size + 1;
 	}

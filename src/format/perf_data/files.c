@@ -1,27 +1,13 @@
 #include "format/perf_data/files.h"
 
 #include "base/file.h"
+#include "base/temporary.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 static const char folder_head[] = "data";
-
-struct error *perf_data_scratch_file(int *fd)
-{
-	const char *chosen = secure_getenv("TMPDIR");
-	const char *folder = chosen && *chosen ? chosen : "/var/tmp";
-	AUTO_FREE char *path = string_format("%s/pgflt-XXXXXX", folder);
-
-	*fd = mkostemp(path, O_CLOEXEC);
-	if (*fd < 0)
-		return error_remedy(
-			error_errno(errno, "cannot make a temporary file in %s", folder),
-			"set TMPDIR to a folder that you can write to");
-	unlink(path);
-	return NULL;
-}
 
 bool perf_data_files_recognise(const struct input *input)
 {
@@ -50,7 +36,7 @@ static struct error *spool(struct perf_data_files *files, int *fd)
 	enum { STEP = 256 * 1024 };
 	AUTO_FREE char *bytes = memory_zeroed(STEP, 1);
 
-	TRY(perf_data_scratch_file(fd));
+	TRY(temporary_open_unnamed(fd));
 	VECTOR_PUSH(&files->fds, *fd);
 	for (size_t got = STEP; got == STEP;) {
 		TRY(input_read(files->input, bytes, STEP, &got));

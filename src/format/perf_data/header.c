@@ -21,6 +21,7 @@ enum {
 
 /* Positions among the one-bit members of the attributes. */
 enum attr_flag {
+	ATTR_INHERIT = 1,
 	ATTR_EXCLUDE_USER = 4,
 	ATTR_EXCLUDE_KERNEL = 5,
 	ATTR_FREQUENCY = 10,
@@ -28,6 +29,7 @@ enum attr_flag {
 	ATTR_MMAP_DATA = 17,
 	ATTR_SAMPLE_ID_ALL = 18,
 	ATTR_CONTEXT_SWITCH = 26,
+	ATTR_WRITE_BACKWARD = 27,
 };
 
 struct file_section {
@@ -80,6 +82,8 @@ static struct perf_data_event read_attr(struct reader attr)
 	event.by_frequency = attr_has(flags, attr.swapped, ATTR_FREQUENCY);
 	event.excludes_user = attr_has(flags, attr.swapped, ATTR_EXCLUDE_USER);
 	event.excludes_kernel = attr_has(flags, attr.swapped, ATTR_EXCLUDE_KERNEL);
+	event.inherits = attr_has(flags, attr.swapped, ATTR_INHERIT);
+	event.overwrites = attr_has(flags, attr.swapped, ATTR_WRITE_BACKWARD);
 	event.starts_at_exec = attr_has(flags, attr.swapped, ATTR_ENABLE_ON_EXEC);
 	event.sees_data_mappings = attr_has(flags, attr.swapped, ATTR_MMAP_DATA);
 	event.sees_switches = attr_has(flags, attr.swapped, ATTR_CONTEXT_SWITCH);
@@ -262,6 +266,9 @@ struct error *perf_data_header_add(struct perf_data_header *header,
 		perf_data_read_build_id(header, record);
 	} else if (record->type == RECORD_EVENT_UPDATE) {
 		read_event_update(header, body);
+	} else if (record->type == RECORD_THREAD_MAP) {
+		/* It lists one thread, numbered -1, for whole CPUs. */
+		header->is_system_wide = reader_u64(&body) == 1 && (int32_t)reader_u64(&body) == -1;
 	}
 	return NULL;
 }

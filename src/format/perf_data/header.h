@@ -14,6 +14,7 @@ enum perf_data_record_type {
 	RECORD_FINISHED_ROUND = 68,
 	RECORD_AUXTRACE_INFO = 70,
 	RECORD_AUXTRACE = 71,
+	RECORD_THREAD_MAP = 73,
 	RECORD_EVENT_UPDATE = 78,
 	RECORD_FEATURE = 80,
 	RECORD_COMPRESSED = 81,
@@ -46,6 +47,8 @@ struct perf_data_event {
 	bool by_frequency;
 	bool excludes_user;
 	bool excludes_kernel;
+	bool inherits;
+	bool overwrites;
 	bool starts_at_exec;
 	bool sees_data_mappings;
 	bool sees_switches;
@@ -61,6 +64,9 @@ struct perf_data_header {
 	bool has_parts; /* Its records continue in data.0, data.1 and so on. */
 	bool was_killed; /* The recorder never came back to write the sizes. */
 	bool is_cut; /* The file ends before its header says. */
+	bool is_system_wide;
+	string_id chosen_cpus; /* These two are from perf's command line. */
+	string_id tracepoint_filter;
 	uint64_t data_offset;
 	uint64_t data_end;
 	VECTOR(struct perf_data_event) events;

@@ -1,6 +1,7 @@
 #include "format/perf_data/queue.h"
 
 #include "base/file.h"
+#include "base/temporary.h"
 #include "format/perf_data/files.h"
 
 #define MAX_WAITING_BYTES (8 * MIB)
@@ -101,7 +102,7 @@ static struct error *spill(struct perf_data_queue *queue)
 	const struct buffer *bytes = &queue->growing.bytes;
 
 	if (queue->spill_fd < 0)
-		TRY(perf_data_scratch_file(&queue->spill_fd));
+		TRY(temporary_open_unnamed(&queue->spill_fd));
 	TRY(file_write_all(queue->spill_fd, "a temporary file", bytes->bytes, bytes->size));
 	queue->growing.fd = queue->spill_fd;
 	queue->growing.offset = queue->spill_size;

@@ -81,6 +81,7 @@ static bool places_faults(const struct perf_data_role *role, enum fault_mode mod
 /* What the events that faults are made from have between them. */
 struct coverage {
 	bool types[FAULT_TYPES];
+	bool types_by_mode[MODES][FAULT_TYPES];
 	bool modes[MODES];
 	bool lacks_addresses;
 	bool sees_data_mappings;
@@ -101,9 +102,48 @@ static void describe_event(struct trace *trace, const struct perf_data_event *ev
 	gaps_add(&trace->gaps, (period != 1 ? GAP_SAMPLED : 0U) |
 				       (sampled & PERF_SAMPLE_TIME ? 0U : GAP_NO_TIMES));
 	coverage->types[role->type] = true;
+	for (enum fault_mode mode = MODE_USER; mode < MODES; mode++)
+		coverage->types_by_mode[mode][role->type] |= places_faults(role, mode);
 	coverage->modes[MODE_USER] |= places_faults(role, MODE_USER);
 	coverage->modes[MODE_KERNEL] |= places_faults(role, MODE_KERNEL);
 	coverage->lacks_addresses |= !(sampled & PERF_SAMPLE_ADDR) && !event->tracepoint.mode;
+}
+
+/* How perf was told to choose among the faults, beyond which events it recorded. */
+static void note_choices(const struct perf_data_header *header, const struct perf_data_event *event)
+{
+	struct trace *trace = header->trace;
+	bool is_filtered = header->tracepoint_filter && event->tracepoint.mode;
+
+	if (!event->inherits && !header->is_system_wide)
+		gaps_add(&trace->gaps, GAP_CHILDREN);
+	if (event->overwrites)
+		gaps_warn(&trace->gaps, GAP_UNOBSERVED,
+			  "%s was recorded with --overwrite, so it may hold only the last faults",
+			  header->path);
+	if (is_filtered || header->chosen_cpus) {
+		AUTO_FREE char *text =
+			string_format("%s %s", is_filtered ? "perf's filter" : "cpu in",
+				      trace_string(trace, is_filtered ? header->tracepoint_filter
+								      : header->chosen_cpus));
+
+		gaps_add_filter(&trace->gaps, catalog_add_string(&trace->catalog, text));
+	}
+}
+
+static uint32_t gaps_of_events(const struct coverage *coverage)
+{
+	uint32_t gaps = (coverage->modes[MODE_KERNEL] ? 0U : GAP_USER_ONLY) |
+			(coverage->modes[MODE_USER] ? 0U : GAP_KERNEL_ONLY);
+
+	for (enum fault_mode mode = MODE_USER; mode < MODES; mode++) {
+		const bool *types = coverage->types_by_mode[mode];
+
+		if (coverage->modes[mode] && !types[FAULT_UNKNOWN])
+			gaps |= (types[FAULT_MINOR] ? 0U : GAP_NO_MINOR) |
+				(types[FAULT_MAJOR] ? 0U : GAP_NO_MAJOR);
+	}
+	return gaps;
 }
 
 static void remark_on_gaps(const struct perf_data_header *header, const struct coverage *coverage)
@@ -139,17 +179,20 @@ static void describe(const struct perf_data_header *header, const struct perf_da
 		const struct perf_data_role *role = &roles->of_event.items[i];
 
 		coverage.sees_data_mappings |= event->sees_data_mappings;
-		if (places_faults(role, MODE_USER) || places_faults(role, MODE_KERNEL))
+		if (places_faults(role, MODE_USER) || places_faults(role, MODE_KERNEL)) {
 			describe_event(trace, event, role, &coverage);
-		else if (role->is_fault && !role->in_mode[MODE_USER] && !role->in_mode[MODE_KERNEL])
+			note_choices(header, event);
+		} else if (role->is_fault && !role->in_mode[MODE_USER] &&
+			   !role->in_mode[MODE_KERNEL]) {
 			remark(&trace->remarks, REMARK_NOTE,
 			       "%s is left out, because another event tells of the same faults\n"
 			       "for durations: perf record -e faults,minor-faults,major-faults -c "
 			       "1 -d",
 			       trace_string(trace, event->name));
+		}
 	}
 	trace->info.flags |= roles->pairs ? TRACE_DURATIONS : 0U;
-	gaps_add(&trace->gaps, coverage.modes[MODE_KERNEL] ? 0U : GAP_USER_ONLY);
+	gaps_add(&trace->gaps, gaps_of_events(&coverage));
 	if (!trace_needs(trace, NEED_RAW_SAMPLES))
 		remark_on_gaps(header, &coverage);
 }

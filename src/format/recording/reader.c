@@ -113,6 +113,8 @@ static struct error *read_events(struct replay *replay)
 		else if (record.tag == RECORD_TOTALS)
 			replay->running = record.running;
 	}
+	if (totals_faults(&replay->running.totals))
+		trace_note_left_out(replay->trace);
 	TRY(deliver_faults(replay, &done, faults));
 	replay->malformed_chunks +=
 		records->failed || (done < faults && !replay->trace->stop_requested);

@@ -18,17 +18,50 @@ static bool follows_children(const struct kernel_count *count)
 	return count->tasks.count && count->tasks.items[0].tid == NO_PID;
 }
 
-static bool any_has_children(const struct kernel_count *count)
+static void list_descendants(const struct kernel_count *count, bool with_zombies, id_list *found)
 {
-	id_list pids = { 0 };
+	struct map parents = { 0 };
+	id_list pids = { 0 }, listed = { 0 };
 	struct proc_stat stat;
-	bool found = false;
 
 	proc_list_processes(&pids);
-	VECTOR_EACH(pid, &pids)
-		found = found || (proc_stat(*pid, NO_PID, &stat) && is_counted(count, stat.parent));
+	VECTOR_EACH(pid, &pids) {
+		if (!proc_stat(*pid, NO_PID, &stat))
+			continue;
+		map_set(&parents, (uint32_t)*pid, (uint32_t)stat.parent);
+		if (with_zombies || stat.state != 'Z' || stat.threads > 1)
+			VECTOR_PUSH(&listed, *pid);
+	}
+	VECTOR_EACH(pid, &listed) {
+		int32_t ancestor = *pid;
+
+		/* The listing takes time, so reused numbers could make a circle. */
+		for (size_t steps = pids.count; steps && ancestor && !is_counted(count, ancestor);
+		     steps--)
+			ancestor = (int32_t)map_get(&parents, (uint32_t)ancestor);
+		if (ancestor && ancestor != *pid)
+			VECTOR_PUSH(found, *pid);
+	}
+	map_free(&parents);
 	VECTOR_FREE(&pids);
-	return found;
+	VECTOR_FREE(&listed);
+}
+
+void kernel_count_list_descendants(const struct kernel_count *count, id_list *found)
+{
+	list_descendants(count, false, found);
+}
+
+static bool any_has_children(const struct kernel_count *count)
+{
+	id_list found = { 0 };
+
+	list_descendants(count, true, &found);
+
+	bool has_any = found.count;
+
+	VECTOR_FREE(&found);
+	return has_any;
 }
 
 void kernel_count_begin(struct kernel_count *count, bool fresh)

@@ -22,6 +22,8 @@ struct kernel_count {
 };
 
 void kernel_count_add(struct kernel_count *count, int32_t pid, int32_t tid);
+/* The living processes below the counted ones, that aren't counted themselves. */
+void kernel_count_list_descendants(const struct kernel_count *count, id_list *found);
 /* `fresh` is whether the tasks have yet to run, and so can have no children. */
 void kernel_count_begin(struct kernel_count *count, bool fresh);
 void kernel_count_end(struct kernel_count *count);

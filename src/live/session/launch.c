@@ -1,17 +1,15 @@
 #include "live/session/launch.h"
 
+#include "base/text.h"
+#include "live/session/signals.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-enum {
-	STATUS_CANNOT_RUN = 126,
-	STATUS_NOT_FOUND = 127,
-	STATUS_SIGNALLED = 128,
-	TERMINATE_WAIT_MS = 2000
-};
+enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, TERMINATE_WAIT_MS = 2000 };
 
 static _Noreturn void run_child(int gate, const struct target *target)
 {
@@ -25,9 +23,16 @@ static _Noreturn void run_child(int gate, const struct target *target)
 	if (read(gate, &go, 1) == 1) {
 		if (target->command_output_to_stderr)
 			dup2(STDERR_FILENO, STDOUT_FILENO);
-		execvp(target->command[0], target->command);
+		for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO && target->terminal_stand_in; fd++)
+			if (isatty(fd))
+				dup2(target->terminal_stand_in, fd);
 
-		int errnum = errno;
+		int errnum = target->run_as.name ? -user_become(&target->run_as) : 0;
+
+		if (!errnum) {
+			execvp(target->command[0], target->command);
+			errnum = errno;
+		}
 
 		send(gate, &errnum, sizeof(errnum), MSG_NOSIGNAL);
 	}
@@ -62,6 +67,11 @@ struct error *launch_failure(int errnum, const char *name)
 	struct error *error = error_errno(errnum, "cannot run %s", name);
 
 	error->exit_status = errnum == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+	if (text_equal(name, "fp") || text_equal(name, "dwarf") || text_starts(name, "dwarf,"))
+		return error_remedy(error, "-g takes no value: did you mean --call-graph %s?",
+				    name);
+	if (text_matches_any("*.data,*.data.old,*.pgflt,*.ctf,*.ctf/", name))
+		return error_remedy(error, "to read a saved trace, put -i before its name");
 	return error_remedy(
 		error,
 		errnum == ENOENT
@@ -78,6 +88,11 @@ struct error *launch_release(struct launch *launch)
 	if (send(gate, "", 1, MSG_NOSIGNAL) != 1 ||
 	    TEMP_FAILURE_RETRY(read(gate, &errnum, sizeof(errnum))) != sizeof(errnum))
 		return NULL;
+	launch->has_failed = true;
+	if (errnum < 0)
+		return error_remedy(
+			error_errno(-errnum, "cannot run %s as another user", launch->name),
+			"--run-as needs root, with CAP_SETUID and CAP_SETGID");
 	return launch_failure(errnum, launch->name);
 }
 
@@ -89,7 +104,7 @@ bool launch_has_ended(const struct launch *launch)
 	       child.si_pid;
 }
 
-int launch_finish(struct launch *launch)
+int launch_finish(struct launch *launch, struct remarks *remarks)
 {
 	int status = 0;
 
@@ -97,14 +112,20 @@ int launch_finish(struct launch *launch)
 		return 0;
 
 	bool ended = launch_has_ended(launch);
+	bool has_run = launch->gate < 0 && !launch->has_failed;
 
 	if (!ended) {
-		kill(launch->pid, launch->gate >= 0 ? SIGKILL : SIGTERM);
-		/* A command may ignore the signal, and is then left to run. */
+		kill(launch->pid, has_run ? SIGTERM : SIGKILL);
 		for (int waited = 0; waited < TERMINATE_WAIT_MS && !launch_has_ended(launch);
 		     waited++)
 			usleep(1000);
 	}
+	if (!ended && has_run && remarks)
+		remark(remarks, REMARK_PROGRESS,
+		       launch_has_ended(launch)
+			       ? "tracing is over, so %s (pid %d) was ended with SIGTERM"
+			       : "%s (pid %d) didn't end at SIGTERM, and is left running",
+		       launch->name, launch->pid);
 	cleanup_close(&launch->gate);
 	waitpid(launch->pid, &status, WNOHANG);
 	launch->pid = 0;

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/remarks.h"
 #include "live/session/target.h"
 
 struct launch {
 	int32_t pid; /* 0 when there is no child, or no longer. */
 	int gate;
 	const char *name;
+	bool has_failed; /* Its exec did. */
 };
 
 /* Call this before changing any limit or signal, which the child would inherit. */
@@ -17,5 +19,5 @@ MUST_CHECK struct error *launch_release(struct launch *launch);
 NEW_ERROR struct error *launch_failure(int errnum, const char *name);
 /* The child stays a zombie, so its counters can still be read. */
 bool launch_has_ended(const struct launch *launch);
-/* Gives its status as a shell would. One still running gets SIGTERM, and gives 0. */
-int launch_finish(struct launch *launch);
+/* Gives its status as a shell would. One still running gets SIGTERM and a remark, and gives 0. */
+int launch_finish(struct launch *launch, struct remarks *remarks);

@@ -7,5 +7,6 @@ sources += files(
   'rings.c',
   'session.c',
   'signals.c',
+  'strays.c',
   'tracee.c',
 )

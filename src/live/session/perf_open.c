@@ -98,6 +98,11 @@ static struct error *explain_denial(int errnum, const struct attach_point *point
 	if (errnum == ENOSYS)
 		return error_remedy(error_new("cannot trace: this kernel has no perf events"),
 				    "use a kernel built with CONFIG_PERF_EVENTS");
+	if (point && !whole_cpus && geteuid() == 0)
+		return error_remedy(
+			error_new("cannot trace thread %d: this root lacks the right to",
+				  point->pid),
+			"start the container with --cap-add PERFMON --cap-add SYS_PTRACE");
 	if (point && !whole_cpus)
 		return error_remedy(error_new("cannot trace thread %d: it is another user's, or "
 					      "guards against tracing",
@@ -128,8 +133,10 @@ struct error *perf_refusal(int errnum, const struct attach_point *point, const s
 	struct error *error;
 
 	if (errnum == EACCES || errnum == EPERM || errnum == ENOSYS) {
-		error = explain_denial(errnum, point,
-				       trace_string(trace, trace->info.invocation) ?: "pgflt");
+		AUTO_FREE char *run_as = user_run_as_option();
+		AUTO_FREE char *again = trace_invocation_with(trace, run_as);
+
+		error = explain_denial(errnum, point, again);
 	} else if (errnum == EMFILE) {
 		getrlimit(RLIMIT_NOFILE, &files);
 		error = error_remedy(error_new("too few file descriptors: each thread needs "

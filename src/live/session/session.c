@@ -4,6 +4,7 @@
 #include "linux/machine.h"
 #include "live/session/ring_reader.h"
 #include "live/session/signals.h"
+#include "live/session/strays.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>
@@ -19,6 +20,7 @@ struct observer {
 struct session {
 	struct trace *trace;
 	struct tracee tracee;
+	struct strays strays;
 	struct event_set events;
 	struct ring_reader reader;
 	VECTOR(struct collector *) collectors;
@@ -120,8 +122,12 @@ struct error *session_deliver(struct session *session, const struct event *event
 		/* Reporting its own faults would cause more. */
 		return NULL;
 	}
-	if (event->time_ns <= session->until_ns)
+	if (event->time_ns <= session->until_ns) {
 		kernel_count_observe(&session->tracee.count, event);
+		if (event->type == EVENT_MAP ||
+		    (event->type >= EVENT_FORK && event->type <= EVENT_EXIT))
+			strays_observe(&session->strays, event);
+	}
 	return push(session, event);
 }
 
@@ -145,7 +151,7 @@ static struct error *attach(struct session *session)
 }
 
 /* The counters are read outside the window at both ends, so they never miss a traced fault. */
-static struct error *begin(struct session *session)
+static void begin(struct session *session)
 {
 	const struct target *target = session->tracee.target;
 	struct trace_info *info = &session->trace->info;
@@ -163,12 +169,19 @@ static struct error *begin(struct session *session)
 		       "to "
 		       "%s\nto miss nothing, use -G with the user's cgroup, or -a",
 		       show_time(USER_RESCAN_NS).text);
-	if (target->kind == TARGET_COMMAND)
+}
+
+/* Only once a command has started, since an output takes its name at the first tick. */
+static struct error *announce_start(struct session *session)
+{
+	const struct target *target = session->tracee.target;
+
+	if (target->kind == TARGET_COMMAND || session->from_ns == UINT64_MAX)
 		return NULL;
 	/* Tick first, so the sink is ready when a script that waits for this line goes on. */
 	TRY(sink_tick(session->sink, session->from_ns));
 	remark(&session->trace->remarks, REMARK_PROGRESS, "tracing %s%s",
-	       trace_string(session->trace, info->command),
+	       trace_string(session->trace, session->trace->info.command),
 	       target->command || target->duration_ns ? "" : "; Ctrl-C stops");
 	return NULL;
 }
@@ -182,6 +195,7 @@ static struct error *pump(struct session *session, bool last)
 			TRY((*collector)
 				    ->collect(*collector, &session->reader.merger, &watermark_ns));
 	TRY(merger_release(&session->reader.merger, last ? UINT64_MAX : watermark_ns));
+	strays_advance(&session->strays, watermark_ns);
 	if (session->hooks.advance)
 		TRY(session->hooks.advance(session->hooks.context,
 					   last ? NULL : &session->reader.merger, watermark_ns));
@@ -212,8 +226,10 @@ static struct error *follow(struct session *session)
 
 		if (tracee_has_ended(&session->tracee) || time_is_up || signals_want_stop())
 			return NULL;
-		if (session->from_ns == UINT64_MAX && now_ns >= begin_ns)
-			TRY(begin(session));
+		if (session->from_ns == UINT64_MAX && now_ns >= begin_ns) {
+			begin(session);
+			TRY(announce_start(session));
+		}
 		if (target->kind == TARGET_USER && now_ns >= session->next_scan_ns)
 			TRY(attach(session));
 		if (now_ns >= session->next_cpu_scan_ns)
@@ -241,8 +257,18 @@ static void settle_totals(struct session *session)
 
 static struct error *end(struct session *session)
 {
-	if (session->from_ns == UINT64_MAX)
-		TRY(begin(session));
+	bool target_ended = tracee_has_ended(&session->tracee) &&
+			    (session->tracee.target->kind == TARGET_COMMAND ||
+			     !session->tracee.target->command);
+
+	tracee_note_end(&session->tracee, session->trace);
+	if (session->from_ns == UINT64_MAX) {
+		gaps_warn(&session->trace->gaps, GAP_STOPPED,
+			  "nothing was traced: it was over before the delay of %s\ngive -D a "
+			  "shorter time",
+			  show_time(session->tracee.target->delay_ns).text);
+		begin(session);
+	}
 	activate(session, false);
 	session->trace->info.end_ns = session->until_ns = clock_ns(CLOCK_MONOTONIC);
 	kernel_count_end(&session->tracee.count);
@@ -258,6 +284,7 @@ static struct error *end(struct session *session)
 			TRY((*collector)->finish(*collector));
 	scan_cpus(session, session->until_ns);
 	settle_totals(session);
+	strays_finish(&session->strays, target_ended);
 	return NULL;
 }
 
@@ -268,9 +295,12 @@ struct error *session_start(struct session *session, const struct session_hooks 
 	session->sink = sink;
 	announce_window(session);
 	TRY(attach(session));
+	strays_list_children(&session->strays);
 	if (!session->tracee.target->delay_ns)
-		TRY(begin(session));
-	return NULL;
+		begin(session);
+	if (session->tracee.launch.pid)
+		TRY(launch_release(&session->tracee.launch));
+	return announce_start(session);
 }
 
 struct error *session_step(struct session *session)
@@ -278,26 +308,25 @@ struct error *session_step(struct session *session)
 	return pump(session, false);
 }
 
-static struct error *capture(struct session *session, const struct session_hooks *hooks,
-			     struct sink *sink)
+/* A command may run on for long after an error, and shouldn't pay for events that nobody reads. */
+static void abandon(struct session *session)
 {
-	TRY(session_start(session, hooks, sink));
-	if (session->tracee.launch.pid)
-		TRY(launch_release(&session->tracee.launch));
-	TRY(follow(session));
-	return end(session);
+	if (session->from_ns != UINT64_MAX && session->until_ns == UINT64_MAX)
+		activate(session, false);
+	event_set_enable(&session->events, false);
+	rings_stop(session->events.rings);
 }
 
 struct error *session_run(struct session *session, const struct session_hooks *hooks,
 			  struct sink *sink)
 {
-
 	signals_watch(session->tracee.launch.pid, session->wake_fd);
 
-	struct error *error = capture(session, hooks, sink);
+	struct error *error = session_start(session, hooks, sink) ?: follow(session) ?: end(session);
 
-	signals_unwatch();
-	session->trace->exit_status = launch_finish(&session->tracee.launch);
+	if (error)
+		abandon(session);
+	tracee_finish(&session->tracee, session->trace, error);
 	return error;
 }
 
@@ -312,6 +341,7 @@ void session_close(struct session *session)
 		(*collector)->destroy(*collector);
 	VECTOR_FREE(&session->collectors);
 	VECTOR_FREE(&session->observers);
+	strays_free(&session->strays);
 	tracee_close(&session->tracee);
 	cleanup_close(&session->wake_fd);
 	free(session);
@@ -320,6 +350,11 @@ void session_close(struct session *session)
 struct error *session_open_rings(struct session *session, uint32_t pages, enum sideband sideband)
 {
 	struct event_set *events = &session->events;
+
+	/* Whatever counts the faults, the tasks that it can't follow must be told of. */
+	if (sideband == SIDEBAND_NONE && tracee_is_tasks(&session->tracee))
+		sideband = SIDEBAND_TASKS;
+
 	struct rings_options rings = {
 		&events->cpus, events->features,	 pages, session->wake_fd, count_lost,
 		events,	       sideband == SIDEBAND_NONE
@@ -330,7 +365,10 @@ struct error *session_open_rings(struct session *session, uint32_t pages, enum s
 
 	TRY(rings_open(&rings, session->trace, &events->rings));
 	ring_reader_init(&session->reader, events, deliver, session);
-	spec.attr.mmap = spec.attr.mmap2 = spec.attr.mmap_data = sideband == SIDEBAND_MAPPINGS;
+	/* The mappings of code show that an exec was followed. */
+	spec.attr.mmap = spec.attr.mmap2 =
+		sideband == SIDEBAND_MAPPINGS || tracee_is_tasks(&session->tracee);
+	spec.attr.mmap_data = sideband == SIDEBAND_MAPPINGS;
 	spec.attr.comm = spec.attr.comm_exec = spec.attr.task = 1;
 	if (sideband != SIDEBAND_NONE)
 		event_set_add(events, &spec);
@@ -343,6 +381,7 @@ struct error *session_open(const struct target *target, struct trace *trace,
 	struct session *session = *opened = NEW(struct session);
 
 	session->trace = trace;
+	session->strays = (struct strays){ trace, &session->tracee };
 	session->wake_fd = -1;
 	session->own_pid = getpid();
 	session->from_ns = session->until_ns = UINT64_MAX;

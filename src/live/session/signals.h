@@ -8,8 +8,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum { STATUS_SIGNALLED = 128 }; /* A shell adds the signal to this. */
+
 /* `command` is its pid, or 0. `wake_fd` is an eventfd, written on these signals and on SIGCHLD. */
 void signals_watch(int32_t command, int wake_fd);
 /* Afterwards the signals are only counted, so that results can still be written. */
 void signals_unwatch(void);
 bool signals_want_stop(void);
+
+/* The last signal that asked pgflt to stop, or 0. */
+int signals_latest(void);

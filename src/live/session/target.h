@@ -31,6 +31,7 @@ struct target {
 	bool every_page;
 	VECTOR(const char *) also_evicted; /* Files and folders. */
 	bool command_output_to_stderr; /* Standard output is taken by binary results. */
+	int terminal_stand_in; /* Gets what the command would print over pgflt's screen; or 0. */
 	uint64_t delay_ns;
 	uint64_t duration_ns; /* 0 for no limit. */
 };

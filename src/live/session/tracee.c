@@ -2,12 +2,15 @@
 
 #include "base/text.h"
 #include "linux/cgroups.h"
+#include "live/session/signals.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 
 /* A thread can start while its creator is being attached, so the listing is repeated. */
 enum { MAX_ATTACH_PASSES = 8 };
+enum { WAIT_STEP_MS = 100 };
 
 static struct error *resolve_ids(struct tracee *tracee)
 {
@@ -83,7 +86,7 @@ struct error *tracee_open(struct tracee *tracee, const struct target *target, st
 
 void tracee_close(struct tracee *tracee)
 {
-	launch_finish(&tracee->launch);
+	launch_finish(&tracee->launch, NULL);
 	kernel_count_free(&tracee->count);
 	VECTOR_FREE(&tracee->processes);
 	map_free(&tracee->attached);
@@ -198,6 +201,11 @@ struct error *tracee_attach(struct tracee *tracee, attach_function *attach, void
 	return NULL;
 }
 
+bool tracee_is_tasks(const struct tracee *tracee)
+{
+	return tracee->target->kind != TARGET_MACHINE && tracee->target->kind != TARGET_CGROUP;
+}
+
 bool tracee_inherits(const struct tracee *tracee)
 {
 	return !tracee->target->no_inherit && tracee->target->kind != TARGET_THREADS;
@@ -231,4 +239,50 @@ bool tracee_has_ended(const struct tracee *tracee)
 		if (is_running(task))
 			return false;
 	return true;
+}
+
+/* Ctrl-C, or a service manager's SIGTERM, is how an attach with no end is meant to end. */
+static bool signal_cut_it_short(const struct target *target)
+{
+	int number = signals_latest();
+	bool has_own_end = target->command || target->duration_ns;
+
+	return number && (has_own_end || (number != SIGINT && number != SIGTERM));
+}
+
+void tracee_note_end(const struct tracee *tracee, struct trace *trace)
+{
+	if (signal_cut_it_short(tracee->target))
+		gaps_add(&trace->gaps, GAP_STOPPED);
+}
+
+/* pgflt's own trouble is no reason to end the work that it was watching. */
+static void let_finish(struct tracee *tracee, struct trace *trace, const struct error *error)
+{
+	const struct target *target = tracee->target;
+	const struct launch *launch = &tracee->launch;
+	uint64_t until_ns = target->duration_ns && trace->info.start_ns
+				    ? trace->info.start_ns + target->duration_ns
+				    : UINT64_MAX;
+
+	/* Nobody reads a closed pipe, nor what stands in for the terminal once the screen is gone.
+	 */
+	if (target->kind != TARGET_COMMAND || !launch->pid || launch->gate >= 0 ||
+	    launch->has_failed || error->errnum == EPIPE || target->terminal_stand_in ||
+	    launch_has_ended(launch))
+		return;
+	remark(&trace->remarks, REMARK_WARNING, "%s\ntracing has stopped, and %s is left to finish",
+	       error->message, launch->name);
+	while (!launch_has_ended(launch) && !signals_want_stop() &&
+	       clock_ns(CLOCK_MONOTONIC) < until_ns)
+		poll(NULL, 0, WAIT_STEP_MS);
+}
+
+void tracee_finish(struct tracee *tracee, struct trace *trace, const struct error *error)
+{
+	if (error)
+		let_finish(tracee, trace, error);
+	signals_unwatch();
+	trace->exit_status = launch_finish(
+		&tracee->launch, error && error->errnum == EPIPE ? NULL : &trace->remarks);
 }

@@ -32,8 +32,15 @@ void tracee_close(struct tracee *tracee);
 /* Gives `attach` each point not given before. Its ESRCH errors are threads that have just ended. */
 MUST_CHECK struct error *tracee_attach(struct tracee *tracee, attach_function *attach,
 				       void *context);
+/* Whether events are opened on threads, and not on whole CPUs. */
+bool tracee_is_tasks(const struct tracee *tracee);
 /* Whether events on a thread should pass to the threads and processes that it starts. */
 bool tracee_inherits(const struct tracee *tracee);
 /* Whether a thread may have both inherited events and been given its own. */
 bool tracee_may_echo(const struct tracee *tracee);
 bool tracee_has_ended(const struct tracee *tracee);
+
+/* When tracing ends: notes whether a signal came before the end that was asked for. */
+void tracee_note_end(const struct tracee *tracee, struct trace *trace);
+/* After that, or after an `error`: sees to the command, and sets the trace's exit status. */
+void tracee_finish(struct tracee *tracee, struct trace *trace, const struct error *error);

@@ -1,0 +1,86 @@
+/* Finds options that can select nothing, before a run is spent on showing that. */
+#include "pipeline/pipeline.h"
+
+enum outcome { MAY_FAIL = 1 << 0, MAY_PASS = 1 << 1, EITHER = MAY_FAIL | MAY_PASS };
+
+/* All that is fixed about a fault that might come. */
+struct candidate {
+	enum fault_type type;
+	enum fault_mode mode;
+	bool is_timed;
+};
+
+static unsigned compare(const struct filter_node *node, const struct candidate *candidate)
+{
+	enum field_id field = (enum field_id)(node->field - fields);
+
+	if ((field == FIELD_DURATION || field == FIELD_BLOCKED) && !candidate->is_timed)
+		return node->op == FILTER_IS_NULL ? MAY_PASS : MAY_FAIL;
+	if (node->op != FILTER_EQUAL || (field != FIELD_TYPE && field != FIELD_MODE))
+		return EITHER;
+	return node->number == (field == FIELD_TYPE ? (unsigned)candidate->type
+						    : (unsigned)candidate->mode)
+		       ? MAY_PASS
+		       : MAY_FAIL;
+}
+
+static unsigned evaluate(const struct filter *filter, size_t index,
+			 const struct candidate *candidate)
+{
+	const struct filter_node *node = &filter->nodes.items[index];
+
+	if (node->field)
+		return compare(node, candidate);
+
+	unsigned left = evaluate(filter, node->left, candidate);
+
+	if (node->op == FILTER_NOT)
+		return left == EITHER ? EITHER : left ^ EITHER;
+
+	unsigned right = evaluate(filter, node->right, candidate);
+	unsigned decisive = node->op == FILTER_OR ? MAY_PASS : MAY_FAIL;
+
+	return ((left | right) & decisive) | (left & right);
+}
+
+static bool can_pass(const struct filter *filter, enum fault_type only_type, bool is_timed)
+{
+	for (enum fault_type type = 0; type < FAULT_TYPES; type++)
+		for (enum fault_mode mode = 0; mode < MODES && (!only_type || type == only_type);
+		     mode++)
+			if (evaluate(filter, filter->nodes.count - 1,
+				     &(struct candidate){ type, mode, is_timed }) &
+			    MAY_PASS)
+				return true;
+	return false;
+}
+
+struct error *selection_check_possible(const struct options *options, const struct trace *trace)
+{
+	const struct selection *selection = &options->selection;
+	/* check has a status of its own for a question that it can't answer. */
+	const struct filter *filter = selection->doubt ? NULL : selection->filter;
+	bool is_timed = trace->info.flags & TRACE_DURATIONS;
+	enum fault_type only_type = trace->needs.only_type;
+	uint64_t length_ns = options->target.duration_ns;
+
+	if (!options->is_live)
+		return NULL;
+	if (length_ns && selection->from_ns >= length_ns)
+		return error_remedy(
+			error_new("nothing can be selected: --from is past the end of --for"),
+			"to start late, use -D");
+	if (filter && !can_pass(filter, only_type, true))
+		return error_remedy(error_new("nothing can be selected: the conditions on type or "
+					      "mode rule each other out"),
+				    "to take either of two, join them with || in one --filter");
+	if (!is_timed && ((trace->needs.min_duration_ns && !trace_needs(trace, NEED_SYSCALLS)) ||
+			  (filter && !can_pass(filter, only_type, false))))
+		return error_remedy(
+			error_new("nothing can be selected by duration: %s measures none",
+				  options->capture.light	? "--light"
+				  : options->capture.period > 1 ? "-c"
+								: "this kernel"),
+			"leave out one of the two");
+	return NULL;
+}
