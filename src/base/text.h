@@ -7,13 +7,24 @@
 
 /* The length of the well-formed UTF-8 character at `text`, or 0. */
 size_t utf8_length(const char *text);
+/* The code point of that character. */
+uint32_t utf8_code(const char *text, size_t length);
+/* Its length, or 0 if it is malformed or a control. Those that reorder or hide text are controls.
+ */
+size_t printable_length(const char *text);
 /* Control characters and bytes that aren't UTF-8 become \xNN. */
 void text_printable(struct buffer *out, const char *text);
 /* A quoted JSON string, or null for NULL. Bytes that aren't UTF-8 become the text \xNN. */
 void text_json(struct buffer *out, const char *text);
 /* A printable CSV cell, quoted if need be. An apostrophe defuses what would be a formula. */
 void text_csv(struct buffer *out, const char *text);
-/* One word of a command that can be pasted into a shell. */
+
+/* What text_shell puts round a word that isn't printable, and for each newline that ends one. */
+#define SHELL_PRINTF_OPEN "\"$(printf '"
+#define SHELL_PRINTF_CLOSE "')\""
+#define SHELL_NEWLINE "\"${IFS#??}\""
+
+/* One word of a command for any POSIX shell. It is printable, so it can be shown and pasted. */
 void text_shell(struct buffer *out, const char *text);
 /* A NULL-terminated list of words as such a command. The caller frees it. */
 char *text_command_line(char *const *words);

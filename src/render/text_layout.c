@@ -34,13 +34,8 @@ static size_t character_width(const char *text)
 	if (!utf8)
 		return 1;
 
-	wchar_t code = (wchar_t)((uint8_t)text[0] & 0x7f >> length);
-
-	for (size_t i = 1; i < length; i++)
-		code = code << 6 | (text[i] & 0x3f);
-
 	locale_t before = uselocale(utf8);
-	int width = wcwidth(code);
+	int width = wcwidth((wchar_t)utf8_code(text, length));
 
 	uselocale(before);
 	return width < 0 ? 1 : (size_t)width;

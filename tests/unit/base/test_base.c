@@ -105,6 +105,13 @@ static void any_bytes_stay_text(void **state)
 	assert_escapes(text_printable, "\xc0\xaf\xed\xa0\x80\xe2\x82",
 		       "\\xc0\\xaf\\xed\\xa0\\x80\\xe2\\x82");
 	assert_escapes(text_json, "\"\\\n\xff€", "\"\\\"\\\\\\u000a\\\\xff€\"");
+	/* U+009B, U+061C and U+200F; then an override and an isolate, each with its end. */
+	assert_escapes(text_printable, "\xc2\x9b\xd8\x9c\xe2\x80\x8f",
+		       "\\xc2\\x9b\\xd8\\x9c\\xe2\\x80\\x8f");
+	assert_escapes(text_json, "\xe2\x80\xae\xe2\x80\xac\xe2\x81\xa7\xe2\x81\xa9",
+		       "\"\\u202e\\u202c\\u2067\\u2069\"");
+	/* A Hebrew letter, a joiner, and the characters on either side of the overrides. */
+	assert_escapes(text_printable, "\u05d0\u200d\u2027\u202f", "\u05d0\u200d\u2027\u202f");
 	assert_escapes(text_csv, "a,\"b\"", "\"a,\"\"b\"\"\"");
 	assert_escapes(text_csv, " @SUM(1)", "\"' @SUM(1)\"");
 	assert_escapes(text_shell, "it's $x", "'it'\\''s $x'");
