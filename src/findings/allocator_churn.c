@@ -53,9 +53,9 @@ static void advise_cpython(struct finding *finding, const struct churn_case *fou
 	finding->env[1] = (struct finding_variable){ "PYTHONMALLOC", string_copy("malloc") };
 }
 
-static void advise_library(struct finding *finding, uint32_t allocator, bool witnessed)
+static void advise_library(struct finding *finding, const struct churn_case *found)
 {
-	const char *const(*settings)[2] = allocators[allocator].keeps_pages;
+	const char *const(*settings)[2] = allocators[found->culprit].keeps_pages;
 
 	for (size_t i = 0; i < MAX_ALLOCATOR_SETTINGS && settings[i][0]; i++)
 		finding->env[i] =
@@ -63,9 +63,11 @@ static void advise_library(struct finding *finding, uint32_t allocator, bool wit
 	finding->advice = string_format(
 		"%sglibc's tunables do nothing here. Tell this allocator to keep what is freed, so "
 		"that the process stays at its peak size:",
-		witnessed ? ""
-			  : "(The program's own madvise would look the same; a trace as root tells "
-			    "which.) ");
+		found->witnessed ? ""
+		: found->as_root
+			? "(The program's own madvise would look the same.) "
+			: "(The program's own madvise would look the same; a trace as root tells "
+			  "which.) ");
 }
 
 static struct finding *advise(struct findings *findings, const struct churn_case *found)
@@ -83,8 +85,7 @@ static struct finding *advise(struct findings *findings, const struct churn_case
 	else if (found->culprit == CPYTHON_ARENAS)
 		advise_cpython(finding, found);
 	else
-		advise_library(finding, found->culprit, found->witnessed);
-	findings_fix_by_env(findings, finding);
+		advise_library(finding, found);
 	return finding;
 }
 

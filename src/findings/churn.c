@@ -192,6 +192,11 @@ static uint32_t culprit_of(struct churn *churn, const struct fault_sum *site_sum
 		return UNSETTLED;
 	if (origin.is_trim)
 		return OWN_TRIM;
+	/* Without the caller, the rest go by faults that weren't seen, which a filter may have
+	 * hidden. */
+	if (!origin.is_known && findings_are_of_a_choice(churn->detector.findings))
+		return area->has_headers && !trace_lacks(trace, GAPS_OF_CHOICE) ? ALLOCATOR_GLIBC
+										: UNSETTLED;
 	if (!image->replacement && is_cpython_arena(trace, area, &origin))
 		return CPYTHON_ARENAS;
 	/* glibc, where it is linked in, may lack the names by which it would be known. */
@@ -264,13 +269,20 @@ static char *describe(struct churn *churn, struct table *culprit_sums,
 	}
 	buffer_format(&text, "%s page%s", show_count(sum->pages).text, plural(sum->pages));
 	shares_describe(&regions, " of ", &text);
-	buffer_format(&text, " took %.0f%% of the faults, coming back %s times each",
+	buffer_format(&text, " took %.0f%% of the %sfaults, coming back %s times each",
 		      findings_percent(churn->detector.findings, sum->cost),
+		      findings_are_of_a_choice(churn->detector.findings) ? "chosen " : "",
 		      show_count(sum->cost.faults / MAX(sum->pages, 1)).text);
 	shares_describe(&code, ", in ", &text);
 	shares_describe(&releases, ". They were given up by ", &text);
 	buffer_char(&text, '.');
 	return buffer_string(&text);
+}
+
+static bool is_notable(const struct detector *detector, const struct culprit_sum *sum)
+{
+	return sum->cost.faults >= LEAST_FAULTS &&
+	       findings_is_notable(detector->findings, sum->cost);
 }
 
 void churn_conclude(struct detector *detector, churn_adviser *advise)
@@ -313,16 +325,20 @@ void churn_conclude(struct detector *detector, churn_adviser *advise)
 		sum->span = MAX(sum->span, MAX(culprit_sum->span, culprit_sum->pages * page_size));
 	}
 	for (const struct culprit_sum *sum = sums; sum < sums + UNSETTLED; sum++) {
-		struct churn_case found = { sum->culprit, sum->cost, sum->span,
-					    sum->witnessed * 2 > sum->cost.faults,
-					    sum->in_threads };
-		bool is_notable = sum->cost.faults >= LEAST_FAULTS &&
-				  findings_is_notable(detector->findings, sum->cost);
-		struct finding *finding = is_notable ? advise(detector->findings, &found) : NULL;
+		struct churn_case found = {
+			sum->culprit,	 sum->cost,
+			sum->span,	 sum->witnessed * 2 > sum->cost.faults,
+			sum->in_threads, detector->trace->info.flags & TRACE_PRIVILEGED
+		};
+		struct finding *finding =
+			is_notable(detector, sum) ? advise(detector->findings, &found) : NULL;
 
 		if (finding)
 			finding->evidence = describe(churn, &culprit_sums, sum);
 	}
+	if (is_notable(detector, &sums[UNSETTLED]))
+		findings_doubt(detector->findings,
+			       "Pages kept coming back, but this input doesn't say what took them");
 	table_free(&culprit_sums);
 }
 

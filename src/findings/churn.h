@@ -12,6 +12,7 @@ struct churn_case {
 	uint64_t bytes; /* The most that one process churned. */
 	bool witnessed; /* The code that gave the pages up was seen. */
 	bool in_threads; /* Threads other than a process's first took part. */
+	bool as_root; /* Tracing as root is then no remedy. */
 };
 
 /* Adds a finding, with all but its evidence; or gives NULL if this culprit is another finding's. */

@@ -2,13 +2,18 @@
 #include "findings/waits.h"
 
 #include "base/text.h"
+#include "findings/rerun.h"
 
-static void fix_by_prefetching(const struct findings *findings, const struct trace_info *info,
+enum { LEAST_SLOW_WAITS = 3 };
+
+static void fix_by_prefetching(const struct findings *findings, const struct trace *trace,
 			       struct finding *finding)
 {
 	const char *input = findings_input(findings);
-	const char *command = findings_command(findings);
-	bool can_reread = input && !text_equal(input, "-");
+	AUTO_FREE char *command = rerun_command(trace);
+	/* A list that is made from some of the faults would leave pages out. */
+	bool can_reread = input && !text_equal(input, "-") &&
+			  !trace_lacks(trace, GAP_SAMPLED | GAPS_OF_CHOICE);
 	struct buffer fix = { 0 };
 
 	if (!can_reread)
@@ -16,7 +21,7 @@ static void fix_by_prefetching(const struct findings *findings, const struct tra
 	buffer_text(&fix, "pgflt prefetch -i ");
 	text_shell(&fix, can_reread ? input : "start.pgflt");
 	/* prefetch can use an attached process's trace, with no command after it. */
-	if (!can_reread || (info->flags & TRACE_FROM_EXEC && info->command))
+	if (!can_reread || rerun_is_known(trace))
 		buffer_format(&fix, " -- %s", command);
 	finding->fix = buffer_string(&fix);
 	finding->fix_is_command = true;
@@ -29,7 +34,8 @@ static void fix_by_prefetching(const struct findings *findings, const struct tra
 /* Read-ahead can make the faults few, and a busy disk can make any one of them slow. */
 static bool is_costly(struct cost cost)
 {
-	return cost.faults >= 16 || (cost.faults >= 3 && cost.stall_ns >= 5 * NS_PER_MS) ||
+	return cost.faults >= 16 ||
+	       (cost.faults >= LEAST_SLOW_WAITS && cost.stall_ns >= 5 * NS_PER_MS) ||
 	       cost.stall_ns >= 100 * NS_PER_MS;
 }
 
@@ -39,8 +45,13 @@ static void conclude_cold(struct detector *detector, const struct wait_sum *sum)
 	struct buffer text = { 0 };
 
 	/* Without a major fault, the sleeps may have been for a lock. */
-	if (!sum->major || !findings_is_notable(findings, sum->cost) || !is_costly(sum->cost))
+	if (!sum->major)
 		return;
+	if (!findings_is_notable(findings, sum->cost) || !is_costly(sum->cost)) {
+		if (sum->major >= LEAST_SLOW_WAITS)
+			doubt_if_untimed(detector, sum);
+		return;
+	}
 
 	struct finding *finding = findings_add(findings, sum->cost, "waiting for files to be read");
 
@@ -51,7 +62,7 @@ static void conclude_cold(struct detector *detector, const struct wait_sum *sum)
 	shares_describe(&sum->places, " for ", &text);
 	buffer_char(&text, '.');
 	finding->evidence = buffer_string(&text);
-	fix_by_prefetching(findings, &detector->trace->info, finding);
+	fix_by_prefetching(findings, detector->trace, finding);
 }
 
 void cold_file_conclude(struct detector *detector)

@@ -36,12 +36,13 @@ const char *findings_input(const struct findings *findings);
 bool findings_is_notable(const struct findings *findings, struct cost cost);
 /* As a percentage of every fault that was watched. */
 double findings_percent(const struct findings *findings, struct cost cost);
-/* Adds a finding of the type being concluded, to fill in. It is valid until the next. */
+/* Adds a finding of the type being concluded, to fill in. Its `env`, if set, makes its fix. */
 struct finding *findings_add(struct findings *findings, struct cost cost, const char *title);
-/* The traced command, or a word to be replaced by it where none was launched. */
-const char *findings_command(const struct findings *findings);
-/* Makes the fix the traced command, run with the finding's `env`. */
-void findings_fix_by_env(const struct findings *findings, struct finding *finding);
+/* Says that the type being concluded may have been missed. `reason` lasts, and starts a sentence.
+ */
+void findings_doubt(struct findings *findings, const char *reason);
+/* Whether a filter or the like hid some faults. Then one that wasn't seen is no evidence. */
+bool findings_are_of_a_choice(const struct findings *findings);
 
 /* Whether this code is glibc's malloc. `if_unsure` is the answer for nameless code in libc. */
 bool findings_is_malloc(const struct findings *findings, site_id site, bool if_unsure);

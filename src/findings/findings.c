@@ -1,23 +1,17 @@
-#include "base/text.h"
 #include "findings/detector.h"
+#include "findings/rerun.h"
+#include "findings/unchecked.h"
 #include "symbol/names.h"
 #include "trace/process_table.h"
 
 /* Below these shares, a fix would be lost in the noise between two runs. */
 enum { NOTABLE_PERCENT_OF_FAULTS = 5, NOTABLE_PERCENT_OF_RUN = 1 };
 
-enum finding_evidence {
-	NEEDS_MAPPINGS = 0, /* Every finding needs to know what memory the faults were on. */
-	NEEDS_EVERY_FAULT = 1 << 0, /* They weren't sampled. */
-	NEEDS_PRESENCE = 1 << 1, /* Whether a page was present when its fault began. */
-};
-
 static const struct finding_type {
 	void (*conclude)(struct detector *detector);
 	const char *id;
 	struct detector *(*create)(void);
 	uint32_t evidence;
-	const char *subject;
 } types[] = {
 #define FINDING(name, ...) { name##_conclude, __VA_ARGS__ },
 #include "findings/findings.def"
@@ -31,13 +25,11 @@ struct findings {
 	VECTOR(struct detector *) detectors;
 	struct detector *by_type[COUNT_OF(types)];
 	const struct finding_type *concluding;
-	char *unchecked;
+	struct unchecked unchecked;
 	struct table images; /* By number. */
 	struct process_table running; /* Points to the images that have been in a fork. */
 	struct map heap_makers; /* By object: where its code first wrote to a heap. */
 	struct cost watched;
-	uint64_t with_mapping; /* How many faults have a known mapping, */
-	uint64_t with_presence; /* and those known to be on a present page or not. */
 	VECTOR(struct finding) found;
 };
 
@@ -93,9 +85,7 @@ static struct error *watch(struct sink *sink, struct fault *faults, size_t count
 		cost_add(&findings->watched, cost_of(fault));
 		if (fault->address % 4096 == 8 || fault->address % 4096 == 4)
 			note_heap_maker(findings, fault);
-		findings->with_mapping += fault->mapping != 0;
-		findings->with_presence +=
-			(fault->evidence & (EVIDENCE_ABSENT | EVIDENCE_PRESENT)) != 0;
+		unchecked_count(&findings->unchecked, fault);
 	}
 	VECTOR_EACH(detector, &findings->detectors)
 		(*detector)->watch(*detector, faults, count);
@@ -200,7 +190,7 @@ void findings_destroy(struct findings *findings)
 	VECTOR_FREE(&findings->detectors);
 	process_table_free(&findings->running);
 	table_free(&findings->images);
-	free(findings->unchecked);
+	unchecked_free(&findings->unchecked);
 	map_free(&findings->heap_makers);
 	free(findings);
 }
@@ -238,58 +228,14 @@ struct finding *findings_add(struct findings *findings, struct cost cost, const 
 	return &findings->found.items[findings->found.count - 1];
 }
 
-const char *findings_command(const struct findings *findings)
+void findings_doubt(struct findings *findings, const char *reason)
 {
-	const struct trace_info *info = &findings->trace->info;
-
-	return info->flags & TRACE_FROM_EXEC && info->command
-		       ? trace_string(findings->trace, info->command)
-		       : "YOUR_COMMAND";
+	unchecked_add(&findings->unchecked, findings->concluding->id, reason);
 }
 
-void findings_fix_by_env(const struct findings *findings, struct finding *finding)
+bool findings_are_of_a_choice(const struct findings *findings)
 {
-	struct buffer fix = { 0 };
-
-	for (size_t i = 0; i < MAX_FINDING_VARIABLES && finding->env[i].name; i++) {
-		buffer_format(&fix, "%s=", finding->env[i].name);
-		text_shell(&fix, finding->env[i].value);
-		buffer_char(&fix, ' ');
-	}
-	buffer_text(&fix, findings_command(findings));
-	finding->fix = buffer_string(&fix);
-	finding->fix_is_command = true;
-}
-
-/* "a, b and c": the findings that need this evidence, or those that don't. */
-static char *list_types(uint32_t evidence, bool needed)
-{
-	struct buffer text = { 0 };
-	size_t left = 0;
-
-	for (size_t i = 0; i < COUNT_OF(types); i++)
-		left += !(types[i].evidence & evidence) != needed;
-	for (size_t i = 0; i < COUNT_OF(types); i++)
-		if (!(types[i].evidence & evidence) != needed)
-			buffer_format(&text, "%s%s", types[i].subject ?: types[i].id,
-				      --left > 1 ? ", "
-				      : left	 ? " and "
-						 : "");
-	return buffer_string(&text);
-}
-
-static char *explain_unchecked(uint32_t missing)
-{
-	bool is_sampled = missing & NEEDS_EVERY_FAULT;
-	AUTO_FREE char *list = list_types(is_sampled ? NEEDS_EVERY_FAULT : missing, !is_sampled);
-
-	if (is_sampled)
-		return string_format("Faults were sampled, so only %s could be checked. Trace "
-				     "without -c for the rest.",
-				     list);
-	return string_format("This input doesn't say whether pages were present, so %s could not "
-			     "be checked. pgflt can, without --light, on Linux 5.11 or later.",
-			     list);
+	return unchecked_is_choice(&findings->unchecked, findings->trace);
 }
 
 static int compare_findings(const void *left, const void *right)
@@ -303,23 +249,15 @@ static int compare_findings(const void *left, const void *right)
 
 struct finding_list findings_conclude(struct findings *findings)
 {
-	uint32_t missing = (trace_lacks(findings->trace, GAP_SAMPLED) ? NEEDS_EVERY_FAULT : 0U) |
-			   (findings->with_presence ? 0U : NEEDS_PRESENCE);
-
-	if (!findings->watched.faults)
-		return (struct finding_list){ 0 };
-	if (!findings->with_mapping)
-		return (struct finding_list){
-			.unchecked = "This input doesn't say what memory its faults were on, so "
-				     "nothing could be checked."
-		};
 	for (size_t i = 0; i < COUNT_OF(types); i++) {
 		findings->concluding = &types[i];
-		if (!(types[i].evidence & missing))
+		if (unchecked_allows(&findings->unchecked, findings->trace, types[i].id,
+				     types[i].evidence) &&
+		    findings->watched.faults)
 			types[i].conclude(findings->by_type[i]);
 	}
 	VECTOR_SORT(&findings->found, compare_findings);
-	findings->unchecked = missing ? explain_unchecked(missing) : NULL;
+	rerun_with_variables(findings->trace, findings->found.items, findings->found.count);
 	return (struct finding_list){ findings->found.items, findings->found.count,
-				      findings->unchecked };
+				      unchecked_explain(&findings->unchecked, COUNT_OF(types)) };
 }

@@ -20,15 +20,16 @@ struct finding {
 	char *title; /* What is wrong, in a few words. */
 	char *evidence; /* Sentences, with numbers and names. */
 	char *advice; /* What to change, and what that costs. */
-	char *fix; /* To paste: a shell command, or lines of code. */
+	char *fix; /* To paste: shell commands, one to a line, or code. It is printable. */
 	bool fix_is_command;
-	struct finding_variable env[MAX_FINDING_VARIABLES]; /* Where setting these is the fix. */
+	/* Where setting these is the fix. All such findings have one `fix`, which sets them all. */
+	struct finding_variable env[MAX_FINDING_VARIABLES];
 };
 
 struct finding_list {
 	const struct finding *items; /* The most stall time first. */
 	size_t count;
-	/* What this input has too little evidence to look for, as a sentence; or NULL. */
+	/* Sentences on what may have been missed for lack of evidence; or NULL if nothing was. */
 	const char *unchecked;
 };
 

@@ -95,6 +95,13 @@ static void sum_forks(struct copies *copies, struct fork_sum *sum)
 	map_free(&pages);
 }
 
+/* Without page frames, only the read before it shows that a write was to the zero page. */
+static bool may_be_zero_pages(const struct copies *copies, const struct fork_sum *sum)
+{
+	return copies->uncertain && (findings_are_of_a_choice(copies->detector.findings) ||
+				     copies->detector.trace->totals.lost > sum->cost.faults / 2);
+}
+
 void fork_cow_conclude(struct detector *detector)
 {
 	struct copies *copies = copies_of(detector);
@@ -102,7 +109,8 @@ void fork_cow_conclude(struct detector *detector)
 	struct buffer text = { 0 };
 
 	sum_forks(copies, &sum);
-	if (sum.cost.faults && findings_is_notable(copies->detector.findings, sum.cost)) {
+	if (sum.cost.faults && !may_be_zero_pages(copies, &sum) &&
+	    findings_is_notable(copies->detector.findings, sum.cost)) {
 		struct finding *finding = findings_add(copies->detector.findings, sum.cost,
 						       "writes after fork copy shared pages");
 

@@ -20,6 +20,7 @@ struct huge_pages {
 	struct detector detector;
 	struct table blocks;
 	struct block *recent;
+	uint64_t unjudged; /* Faults on anonymous memory that may have been first touches. */
 	mapping_id recent_mapping;
 	struct fault_sums
 		headers; /* Where malloc may have begun a chunk with a mapping of its own. */
@@ -36,6 +37,16 @@ static unsigned huge_shift(const struct trace *trace)
 	return MIN(2 * (unsigned)__builtin_ctzll(trace_page_size(trace)) - 3, 40);
 }
 
+static bool may_be_first_touch(const struct trace *trace, const struct fault *fault)
+{
+	if (fault->concluded.refault != REFAULT_NO || fault->concluded.kind != KIND_UNKNOWN)
+		return false;
+
+	enum region_type type = catalog_mapping(&trace->catalog, fault->mapping)->type;
+
+	return type == REGION_ANON || type == REGION_HEAP || type == REGION_BSS;
+}
+
 static void watch(struct detector *detector, const struct fault *faults, size_t count)
 {
 	struct huge_pages *huge = huge_pages_of(detector);
@@ -43,8 +54,10 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 	unsigned shift = huge_shift(trace);
 
 	for (const struct fault *fault = faults; fault < faults + count; fault++) {
-		if (fault->concluded.refault != REFAULT_NO || fault->concluded.kind != KIND_ANON)
+		if (fault->concluded.refault != REFAULT_NO || fault->concluded.kind != KIND_ANON) {
+			huge->unjudged += may_be_first_touch(trace, fault);
 			continue;
+		}
 
 		const struct mapping *mapping = catalog_mapping(&trace->catalog, fault->mapping);
 		const uint64_t key[] = { fault->address >> shift,
@@ -134,16 +147,13 @@ static void sum_blocks(struct huge_pages *huge, struct huge_sum *sum)
 	map_free(&mallocs);
 }
 
-static void advise_malloc(struct findings *findings, struct finding *finding, const char *advice,
-			  const char *tunables)
+static void advise_malloc(struct finding *finding, const char *advice, const char *tunables)
 {
 	finding->advice = string_copy(advice);
 	finding->env[0] = (struct finding_variable){ "GLIBC_TUNABLES", string_copy(tunables) };
-	findings_fix_by_env(findings, finding);
 }
 
-static void advise(struct findings *findings, struct finding *finding, const struct huge_sum *sum,
-		   const char *setting)
+static void advise(struct finding *finding, const struct huge_sum *sum, const char *setting)
 {
 	static const char ask[] = "Have malloc ask for huge pages (glibc 2.35 or later). Memory "
 				  "that is touched only sparsely will then take more room:";
@@ -158,13 +168,13 @@ static void advise(struct findings *findings, struct finding *finding, const str
 			"echo always | sudo tee /sys/kernel/mm/transparent_hugepage/enabled");
 		finding->fix_is_command = true;
 	} else if (always && sum->on_heap + sum->in_arenas > half) {
-		advise_malloc(findings, finding,
+		advise_malloc(finding,
 			      "The heap grows by steps too small for a huge page. Have malloc take "
 			      "larger ones:",
 			      "glibc.malloc.top_pad=67108864");
 	} else if (!always && sum->from_malloc > half) {
 		/* glibc.malloc.hugetlb enlarges only the main heap's steps, not an arena's. */
-		advise_malloc(findings, finding, ask,
+		advise_malloc(finding, ask,
 			      sum->in_arenas * 10 > sum->blocks
 				      ? "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864"
 				      : "glibc.malloc.hugetlb=1");
@@ -200,7 +210,7 @@ static void add_finding(struct detector *detector, const struct huge_sum *sum)
 	else
 		buffer_text(&text, "The input doesn't say whether transparent huge pages were on.");
 	finding->evidence = buffer_string(&text);
-	advise(detector->findings, finding, sum, setting ?: "");
+	advise(finding, sum, setting ?: "");
 }
 
 void huge_pages_conclude(struct detector *detector)
@@ -214,6 +224,9 @@ void huge_pages_conclude(struct detector *detector)
 	sum_blocks(huge_pages_of(detector), &sum);
 	if (sum.blocks && findings_is_notable(detector->findings, sum.cost))
 		add_finding(detector, &sum);
+	if (huge_pages_of(detector)->unjudged * trace_page_size(detector->trace) >= LEAST_BYTES / 2)
+		findings_doubt(detector->findings,
+			       "This input doesn't say which faults filled new pages");
 	shares_free(&sum.regions);
 	shares_free(&sum.code);
 }

@@ -2,6 +2,7 @@ sources += files(
   'allocator_churn.c',
   'churn.c',
   'cold_file.c',
+  'command_words.c',
   'copies.c',
   'fault_sums.c',
   'findings.c',
@@ -9,7 +10,9 @@ sources += files(
   'huge_pages.c',
   'own_churn.c',
   'read_then_write.c',
+  'rerun.c',
   'runtimes.c',
   'thrashing.c',
+  'unchecked.c',
   'waits.c',
 )

@@ -14,8 +14,9 @@ static void advise_program(struct finding *finding, const struct churn_case *fou
 		"%s Keep the memory mapped and use it again. In place of munmap or MADV_DONTNEED, "
 		"this lets the kernel take the pages only if it runs short; they may then hold old "
 		"data or zeros:",
-		found->witnessed
-			? "malloc didn't choose this, so its settings won't help."
+		found->witnessed ? "malloc didn't choose this, so its settings won't help."
+		: found->as_root
+			? "Nothing points to malloc, but the code that does it wasn't seen."
 			: "Nothing points to malloc; a trace as root names the code that does it.");
 	finding->fix = string_copy("madvise(start, length, MADV_FREE);");
 }

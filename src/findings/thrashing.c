@@ -48,8 +48,12 @@ static void conclude_thrashing(struct detector *detector, const struct wait_sum 
 	const struct trace *trace = detector->trace;
 	struct buffer text = { 0 };
 
-	if (sum->major < LEAST_LATER_WAITS || !findings_is_notable(detector->findings, sum->cost))
+	if (sum->major < LEAST_LATER_WAITS)
 		return;
+	if (!findings_is_notable(detector->findings, sum->cost)) {
+		doubt_if_untimed(detector, sum);
+		return;
+	}
 
 	struct finding *finding = findings_add(detector->findings, sum->cost,
 					       "the same pages are evicted and read back");
@@ -71,4 +75,7 @@ void thrashing_conclude(struct detector *detector)
 
 	sum_waits(detector, LATER_WAIT, &later);
 	conclude_thrashing(detector, &later);
+	if (count_unexplained_waits(detector) >= LEAST_LATER_WAITS)
+		findings_doubt(detector->findings,
+			       "This input doesn't say which waits were for swap");
 }

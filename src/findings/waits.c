@@ -7,6 +7,7 @@ struct waits {
 	struct fault_sums site_sums; /* `marked` counts major faults, and `pages` distinct ones. */
 	struct page_set anonymous; /* Owned by FIRST_WAIT and LATER_WAIT. */
 	struct page_set in_files[2]; /* Owned by objects: every process shares these pages. */
+	uint64_t unexplained;
 };
 
 static struct waits *waits_of(struct detector *detector)
@@ -32,8 +33,11 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 	struct waits *waits = waits_of(detector);
 
 	for (const struct fault *fault = faults; fault < faults + count; fault++) {
-		if (fault->concluded.kind != KIND_FILE_IO && fault->concluded.kind != KIND_SWAP)
+		if (fault->concluded.kind != KIND_FILE_IO && fault->concluded.kind != KIND_SWAP) {
+			waits->unexplained += fault->type == FAULT_MAJOR &&
+					      fault->concluded.kind == KIND_ANON_WAIT;
 			continue;
+		}
 
 		/* Threads that wait for one read together are minor faults, all but the first. */
 		bool again =
@@ -88,6 +92,17 @@ void sum_waits(struct detector *detector, uint32_t wait, struct wait_sum *sum)
 			   trace->totals.timed ? site_sum->cost.stall_ns : site_sum->cost.faults);
 	}
 	map_free(&spans);
+}
+
+void doubt_if_untimed(struct detector *detector, const struct wait_sum *sum)
+{
+	if (!sum->cost.stall_ns)
+		findings_doubt(detector->findings, "This input doesn't say how long faults waited");
+}
+
+uint64_t count_unexplained_waits(struct detector *detector)
+{
+	return waits_of(detector)->unexplained;
 }
 
 static void destroy(struct detector *detector)

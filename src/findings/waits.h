@@ -27,3 +27,7 @@ static inline void wait_sum_free(struct wait_sum *sum)
 
 /* `wait` is FIRST_WAIT or LATER_WAIT, and `sum` starts at zero. */
 void sum_waits(struct detector *detector, uint32_t wait, struct wait_sum *sum);
+/* For waits that are too few to count by their number: their time might have made them count. */
+void doubt_if_untimed(struct detector *detector, const struct wait_sum *sum);
+/* Major faults on anonymous or shared memory, of which the input doesn't say if it was swap. */
+uint64_t count_unexplained_waits(struct detector *detector);

@@ -6,6 +6,30 @@
 static const char margin[] = "   ";
 static const char fix_margin[] = "     ";
 
+/* How much must stay on one line, outside single quotes. A shell may not join the halves of `$(`.
+ */
+static size_t unbroken_length(const char *text)
+{
+	if (*text == '\\' && text[1])
+		return 2;
+	if (text_starts(text, SHELL_NEWLINE))
+		return strlen(SHELL_NEWLINE);
+	if (text_starts(text, SHELL_PRINTF_OPEN))
+		return strlen(SHELL_PRINTF_OPEN);
+	if (text_starts(text, "\"${"))
+		return 3;
+	return utf8_length(text) ?: 1;
+}
+
+/* The length of the item of a list, such as a tunable, that begins here; or 0. */
+static size_t item_length(const char *command, const char *next)
+{
+	bool begins = next > command && strchr(":,\"", next[-1]) && *next >= 'a' && *next <= 'z';
+	size_t length = begins ? strcspn(next, ":, ") : 0;
+
+	return length + (length && next[length] && next[length] != ' ');
+}
+
 /* Breaks a long command with backslashes, so that it both fits and can still be pasted. */
 static void print_command(struct buffer *out, const char *command, size_t width)
 {
@@ -16,8 +40,10 @@ static void print_command(struct buffer *out, const char *command, size_t width)
 	width = MAX(width, NARROWEST) - BREAK;
 	buffer_text(out, fix_margin);
 	for (const char *next = command; *next;) {
-		size_t length = *next == '\\' && !quoted && next[1] ? 2 : utf8_length(next) ?: 1;
-		size_t word = strcspn(next + 1, " ");
+		size_t length = quoted ? utf8_length(next) ?: 1 : unbroken_length(next);
+		size_t cells = (uint8_t)*next < 0x80 ? length : 2;
+		size_t word = *next == ' ' ? strcspn(next + 1, " ") : 0;
+		size_t item = quoted ? 0 : item_length(command, next);
 
 		if (*next == ' ' && !quoted && used + 1 + word > width) {
 			used = word + strlen(fix_margin) <= width ? strlen(fix_margin) : 0;
@@ -25,13 +51,13 @@ static void print_command(struct buffer *out, const char *command, size_t width)
 			next++;
 			continue;
 		}
-		if (used + MIN(length, 2) > width) {
+		if (used + cells > width || (item <= width && used + item > width)) {
 			buffer_text(out, quoted ? "'\\\n'" : "\\\n");
 			used = quoted;
 		}
-		quoted ^= *next == '\'';
+		quoted ^= next[length - 1] == '\'' && (quoted || *next != '\\');
 		buffer_add(out, next, length);
-		used += MIN(length, 2);
+		used += cells;
 		next += length;
 	}
 	buffer_char(out, '\n');
@@ -43,13 +69,12 @@ static void print_fix(struct buffer *out, const struct finding *finding,
 	AUTO_FREE char *copy = string_copy(finding->fix);
 
 	for (char *rest = copy; rest;) {
-		AUTO_BUFFER line = { 0 };
+		const char *line = strsep(&rest, "\n");
 
-		text_printable(&line, strsep(&rest, "\n"));
 		if (finding->fix_is_command)
-			print_command(out, buffer_string(&line), style->width ?: SIZE_MAX);
+			print_command(out, line, style->width ?: SIZE_MAX);
 		else
-			text_wrapped(out, fix_margin, buffer_string(&line), style->width);
+			text_wrapped(out, fix_margin, line, style->width);
 	}
 }
 
@@ -59,6 +84,7 @@ static void print_finding(struct buffer *out, const struct finding *finding, siz
 	AUTO_FREE char *lead = string_format("%zu. ", rank);
 	AUTO_BUFFER title = { 0 };
 	AUTO_BUFFER wrapped = { 0 };
+	AUTO_BUFFER evidence = { 0 };
 
 	buffer_format(&title, "%s: %s (%s faults", finding->id, finding->title,
 		      show_count(finding->faults).text);
@@ -69,9 +95,10 @@ static void print_finding(struct buffer *out, const struct finding *finding, siz
 	wrapped.size--;
 	text_bold(out, buffer_string(&wrapped), style);
 	buffer_char(out, '\n');
-	text_wrapped(out, margin, finding->evidence, prose_width);
+	/* A newline in a name must not start a line, which could pass for a fix. */
+	text_printable(&evidence, finding->evidence);
+	text_wrapped(out, margin, buffer_string(&evidence), prose_width);
 	text_wrapped(out, margin, finding->advice, prose_width);
-	print_fix(out, finding, style);
 }
 
 void findings_print(struct buffer *out, const struct finding_list *findings, unsigned prose_width,
@@ -80,14 +107,28 @@ void findings_print(struct buffer *out, const struct finding_list *findings, uns
 	text_bold(out, "Findings", style);
 	buffer_char(out, '\n');
 	if (!findings->count)
-		text_wrapped(out, "", "No findings: nothing here looks worth acting on.",
-			     prose_width);
-	for (size_t i = 0; i < findings->count; i++) {
+		text_wrapped(
+			out, "",
+			findings->unchecked
+				? "Nothing was found, but this input can't rule everything out."
+				: "No findings: nothing here looks worth acting on.",
+			prose_width);
+	for (size_t i = 0, first_with_env = 0; i < findings->count; i++) {
+		const struct finding *finding = &findings->items[i];
+
 		buffer_repeat(out, '\n', i > 0);
-		print_finding(out, &findings->items[i], i + 1, prose_width, style);
+		print_finding(out, finding, i + 1, prose_width, style);
+		if (finding->env[0].name && first_with_env)
+			buffer_format(out, "%s(the line under %zu)\n", fix_margin, first_with_env);
+		else
+			print_fix(out, finding, style);
+		if (finding->env[0].name && !first_with_env)
+			first_with_env = i + 1;
 	}
-	if (findings->unchecked)
-		text_wrapped(out, "", findings->unchecked, prose_width);
+	if (!findings->unchecked)
+		return;
+	buffer_repeat(out, '\n', findings->count > 0);
+	text_wrapped(out, "", findings->unchecked, prose_width);
 }
 
 void findings_json(struct buffer *out, const struct finding_list *findings)

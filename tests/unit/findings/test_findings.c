@@ -81,6 +81,55 @@ static void reread_file(struct scene *scene, uint64_t pages)
 		read_file(scene, pages);
 }
 
+static void read_file_untyped(struct scene *scene, uint64_t pages)
+{
+	mapping_id mapping = scene_mapping(scene, REGION_FILE, READ_WRITE);
+
+	for (uint64_t page = 0; page < pages; page++) {
+		struct fault fault = scene_fault(scene, mapping, page, EVIDENCE_ABSENT);
+
+		fault.type = FAULT_UNKNOWN;
+		scene_deliver(scene, fault);
+	}
+}
+
+static void wait_on_anon(struct scene *scene, uint64_t pages)
+{
+	mapping_id mapping = scene_mapping(scene, REGION_ANON, READ_WRITE);
+
+	for (uint64_t page = 0; page < pages; page++) {
+		struct fault fault = scene_fault(scene, mapping, page % 2, EVIDENCE_ABSENT);
+
+		fault.type = FAULT_MAJOR;
+		scene_deliver(scene, fault);
+	}
+}
+
+static void fill_unmapped(struct scene *scene, uint64_t pages)
+{
+	for (uint64_t page = 0; page < pages; page++)
+		scene_deliver(scene, scene_fault(scene, 0, page, NEW_PAGE));
+}
+
+static void fill_partly_unmapped(struct scene *scene, uint64_t pages)
+{
+	fill(scene, pages);
+	fill_unmapped(scene, pages);
+}
+
+static void churn_unseen(struct scene *scene, uint64_t pages)
+{
+	for (int round = 0; round < 5; round++)
+		fill(scene, pages);
+}
+
+static void write_unseen_in_child(struct scene *scene, uint64_t pages)
+{
+	fill(scene, pages);
+	scene_fork(scene);
+	touch(scene, REGION_ANON, pages, EVIDENCE_PRESENT);
+}
+
 static void a_pattern_gives_its_finding_and_no_other(void **state)
 {
 	static const struct {
@@ -105,10 +154,29 @@ static void a_pattern_gives_its_finding_and_no_other(void **state)
 		{ "two major faults", read_file, 2 },
 		{ "a file read thrice", reread_file, 100, "thrashing", 200 },
 		{ "sampled churn", churn_itself, 500, NULL, 0, GAP_SAMPLED,
-		  "only cold files could" },
+		  "allocator-churn, thrashing and wants-huge-pages were not checked, and cold-file "
+		  "was not checked in full" },
 		{ "a sampled cold file", read_file, 100, "cold-file", 100, GAP_SAMPLED, "sampled" },
 		{ "no page sizes", fill_unseen, 100,
-		  .unchecked = "fork-cow, read-then-write and own-churn could not" },
+		  .unchecked = "fork-cow, read-then-write and own-churn were not checked." },
+		{ "no types", read_file_untyped, 100,
+		  .unchecked = "thrashing and cold-file were not checked." },
+		{ "no mappings", fill_unmapped, 100, .unchecked = "findings were not checked." },
+		{ "some without mappings", fill_partly_unmapped, 1000, .unchecked = "in full" },
+		{ "swap or a handler", wait_on_anon, 100, .unchecked = "so thrashing was not" },
+		{ "only major faults", reread_file, 100, "thrashing", 200, GAP_NO_MINOR,
+		  "allocator-churn and wants-huge-pages were not checked." },
+		{ "only minor faults", fill, 100, NULL, 0, GAP_NO_MAJOR,
+		  "thrashing and cold-file were not checked," },
+		{ "filtered, with the caller", churn_itself, 500, "own-churn", 2000, GAP_FILTERED,
+		  "filtered" },
+		{ "unseen churn", churn_unseen, 500, "own-churn", 2000 },
+		{ "filtered, so malloc's headers may be hidden", churn_unseen, 500, NULL, 0,
+		  GAP_FILTERED, "doesn't say what took them" },
+		{ "copies without frames", write_unseen_in_child, 1024, "fork-cow", 1024 },
+		{ "filtered, so they may be of the zero page", write_unseen_in_child, 1024, NULL, 0,
+		  GAP_FILTERED, "filtered" },
+		{ "a loss", write_in_child, 1024, "fork-cow", 1024, GAP_LOST, "lost" },
 	};
 
 	ROWS_EACH(row, rows) {
@@ -137,10 +205,34 @@ static void a_pattern_gives_its_finding_and_no_other(void **state)
 	}
 }
 
+/* So that a new gap can't be passed over. */
+static void nothing_is_ruled_out_by_an_input_with_a_gap(void **state)
+{
+	const uint32_t harmless = GAP_NO_TIMES | GAP_THINNED_STACKS | GAP_NAMES | GAP_SOME_THREADS;
+	const uint32_t all = SAVED_GAPS | GAPS_OF_CHOICE;
+
+	for (uint32_t gap = 1; gap; gap <<= 1)
+		for (uint64_t pages = 0; gap & all && pages <= 100; pages += 100) {
+			struct scene scene = scene_open(TRACE_DURATIONS, gap);
+			struct findings *findings = findings_create(scene.trace, NULL);
+			AUTO_FREE char *name = string_format("gap %#x", gap);
+
+			scene.sink = classifier_create(scene.trace, findings_sink(findings));
+			scene_exec(&scene);
+			fill(&scene, pages);
+			assert_row(name, findings_conclude(findings).unchecked != NULL,
+				   !(gap & harmless));
+			sink_destroy(scene.sink);
+			findings_destroy(findings);
+			named_trace_destroy(scene.trace);
+		}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_pattern_gives_its_finding_and_no_other),
+		cmocka_unit_test(nothing_is_ruled_out_by_an_input_with_a_gap),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
