@@ -178,9 +178,10 @@ static struct error *follow(struct proc_counts *source, struct sink *sink)
 	if (!target->delay_ns)
 		scan_processes(source, true);
 	remark(&source->trace->remarks, REMARK_PROGRESS,
-	       "tracing %s is refused to this user, so the counts come from /proc\nrun as root "
+	       "tracing %s is refused to this user, so the counts come from /proc\n%s "
 	       "for stall times, and for processes that live less than an interval",
-	       trace_string(source->trace, info->command));
+	       trace_string(source->trace, info->command),
+	       geteuid() ? "run as root" : "give this root CAP_PERFMON");
 	if (source->tracee.launch.pid)
 		TRY(launch_release(&source->tracee.launch));
 	for (bool has_begun = !target->delay_ns; !is_over(source, now_ns);

@@ -11,6 +11,7 @@ struct implied_gaps {
 	uint64_t faults;
 	uint64_t rows;
 	bool has_forks;
+	bool has_execs;
 	bool ended_in_exec;
 	bool command_ended;
 };
@@ -41,6 +42,7 @@ static struct error *on_notice(struct sink *sink, const struct notice *notice)
 	uint32_t pid = (uint32_t)task->pid;
 
 	implied->has_forks |= notice->type == NOTICE_FORK;
+	implied->has_execs |= notice->type == NOTICE_EXEC;
 	if (notice->type == NOTICE_FORK && task->pid == task->tid)
 		map_set(&implied->children, pid, 1);
 	if (notice->type == NOTICE_EXEC)
@@ -54,16 +56,29 @@ static struct error *on_notice(struct sink *sink, const struct notice *notice)
 	return sink_notice(implied->stage.next, notice);
 }
 
-static bool reached_max_events(const struct implied_gaps *implied)
+/* What follows an option in the recorder's command line, or NULL. */
+static const char *after_option(const struct trace *trace, const char *option)
 {
-	static const char option[] = " --max-events";
-	const struct trace *trace = implied->trace;
 	const char *line = trace_string(trace, trace->info.invocation) ?: "";
 	const char *given = strstr(line, option), *command = strstr(line, " -- ");
 
-	return given && given[strlen(option)] && (!command || given < command) &&
-	       trace->totals.kernel_count == UNMEASURED &&
-	       implied->rows >= strtoull(given + strlen(option) + 1, NULL, 0);
+	return given && (!command || given < command) ? given + strlen(option) : NULL;
+}
+
+static bool ended_early(const struct implied_gaps *implied)
+{
+	const struct trace *trace = implied->trace;
+	const char *most = after_option(trace, " --max-events");
+
+	if (trace->totals.kernel_count != UNMEASURED)
+		return false;
+	if (most && *most && implied->rows >= strtoull(most + 1, NULL, 0))
+		return true;
+	/* A command's trace is meant to end when it does, unless a time was given. */
+	return trace->info.flags & TRACE_FROM_EXEC && implied->has_execs &&
+	       !implied->command_ended && !after_option(trace, " --for") &&
+	       !after_option(trace, " --timeout") &&
+	       !trace_lacks(trace, GAP_LOST | GAP_LOST_MAPPINGS | GAP_CHILDREN | GAP_SOME_THREADS);
 }
 
 static void infer_from_tasks(const struct implied_gaps *implied)
@@ -90,7 +105,7 @@ static struct error *on_finish(struct sink *sink)
 
 	if (totals_faults(&trace->totals) > implied->faults)
 		trace_note_left_out(trace);
-	if (!trace->stop_requested && reached_max_events(implied))
+	if (!trace->stop_requested && ended_early(implied))
 		gaps_add(&trace->gaps, GAP_STOPPED);
 	if (!trace->stop_requested && trace->info.flags & TRACE_FROM_EXEC)
 		infer_from_tasks(implied);

@@ -178,6 +178,9 @@ struct error *pipeline_run(struct pipeline *pipeline, struct sink *sink)
 	if (pipeline->output)
 		pipeline->output->publishes_early =
 			!input || !(input->is_seekable || input->is_folder);
+	pipeline->trace->has_slow_output =
+		!input && pipeline->output &&
+		(pipeline->output->is_terminal || lseek(pipeline->output->fd, 0, SEEK_CUR) < 0);
 
 	struct error *error = source->run(source, chain);
 

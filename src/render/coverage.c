@@ -4,10 +4,23 @@
 
 enum { NOTABLE_FAULTS = 50, NOTABLE_PERCENT = 5 };
 
+/* Each of these that wasn't tried already. */
+static char *remedy_for_losses(const struct trace *trace)
+{
+	bool is_live = trace_source_has(trace, SOURCE_IS_LIVE);
+	bool is_sampled = trace_lacks(trace, GAP_SAMPLED);
+
+	if (trace_source_has(trace, SOURCE_HAS_OWN_BUFFERS))
+		return string_copy("capture again with larger buffers");
+	return string_format("%s%s larger rings (-m PAGES)%s or %s",
+			     trace->has_slow_output ? "write to a file with -o, or " : "",
+			     is_live ? "use" : "capture again with",
+			     trace->info.flags & TRACE_DURATIONS ? ", --light" : "",
+			     is_sampled ? "a larger -c" : "-c N");
+}
+
 char *coverage_of_losses(const struct trace *trace)
 {
-	static const char remedy[] =
-		"write to a file with -o, or use larger rings (-m PAGES), --light or -c N";
 	uint64_t lost = trace->totals.lost;
 
 	bool has_rings = !trace_source_has(trace, SOURCE_HAS_OWN_BUFFERS);
@@ -19,6 +32,8 @@ char *coverage_of_losses(const struct trace *trace)
 			has_rings ? "\ncapture again with larger rings (-m PAGES)" : "");
 	if (!lost)
 		return NULL;
+
+	AUTO_FREE char *remedy = remedy_for_losses(trace);
 	return string_format("lost %s fault%s: they came faster than they could be read\n%s",
 			     show_count(lost).text, plural(lost), remedy);
 }

@@ -75,6 +75,7 @@ struct trace {
 	struct file_log files;
 	struct names *names; /* See symbol/names.h. */
 	struct needs needs;
+	bool has_slow_output; /* A live run writes to a pipe or a terminal, which may hold it up. */
 	bool hides_arguments; /* See trace_hide_arguments. */
 	bool stop_requested; /* See trace_stop. */
 	int exit_status; /* A launched command's, as a shell gives it. */

@@ -55,6 +55,15 @@ def test_a_choice_among_saved_faults_is_a_filter(pgflt, words):
     assert gaps(pgflt, "-i", TESTS / "recordings/kinds.data", *words.split()) == {"filtered"}
 
 
+@pytest.mark.parametrize("name, expected", [
+    ("kinds.data", set()), ("kinds-filtered.data", {"filtered"}),
+    ("storm-sampled.data", {"sampled"}), ("kinds-cut.data", {"cut"}),
+    ("kinds-window.data", {"filtered"})])
+def test_those_of_the_first_releases_recordings_are_worked_out(pgflt, name, expected):
+    """The last two are kinds.data after that release's `record -i`, with --max-events or --for."""
+    assert gaps(pgflt, "-i", TESTS / "recordings" / name) == expected
+
+
 @needs_perf
 @pytest.mark.parametrize("words, expected", [
     ("-e faults -c 1", set()), ("-e faults -c 50", {"sampled"}),

@@ -180,8 +180,8 @@ static void add_status(struct buffer *out, const struct top_screen *screen)
 	if (screen->warning)
 		text_printable(out, screen->warning);
 	else if (trace_source_has(trace, SOURCE_ONLY_COUNTS))
-		buffer_text(out,
-			    "Counts from /proc: run as root for stall times and brief processes");
+		buffer_format(out, "Counts from /proc: %s for stall times and brief processes",
+			      geteuid() ? "run as root" : "add CAP_PERFMON");
 }
 
 static void add_list(struct buffer *out, struct top_screen *screen, const struct text_style *style)

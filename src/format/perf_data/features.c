@@ -123,6 +123,7 @@ static void note_choice(struct perf_data_header *header, const char *before, con
 
 	if (cpus && *cpus && !cpus[strspn(cpus, "0123456789,-")])
 		header->chosen_cpus = catalog_add_string(catalog, cpus);
+	header->is_one_of_many |= text_starts(word, "--switch-output");
 	if (filter)
 		header->tracepoint_filter = catalog_add_string(catalog, filter);
 }

@@ -65,6 +65,7 @@ struct perf_data_header {
 	bool was_killed; /* The recorder never came back to write the sizes. */
 	bool is_cut; /* The file ends before its header says. */
 	bool is_system_wide;
+	bool is_one_of_many; /* Its run was cut into files. */
 	string_id chosen_cpus; /* These two are from perf's command line. */
 	string_id tracepoint_filter;
 	uint64_t data_offset;

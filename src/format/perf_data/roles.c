@@ -121,6 +121,9 @@ static void note_choices(const struct perf_data_header *header, const struct per
 		gaps_warn(&trace->gaps, GAP_UNOBSERVED,
 			  "%s was recorded with --overwrite, so it may hold only the last faults",
 			  header->path);
+	if (header->is_one_of_many)
+		gaps_add_filter(&trace->gaps,
+				catalog_add_string(&trace->catalog, "perf's --switch-output"));
 	if (is_filtered || header->chosen_cpus) {
 		AUTO_FREE char *text =
 			string_format("%s %s", is_filtered ? "perf's filter" : "cpu in",

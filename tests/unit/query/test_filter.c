@@ -92,7 +92,8 @@ static void nonsense_is_refused(void **state)
 	static const char *const rows[][3] = {
 		{ "type == major && duraton > 1ms", "column 18:", "did you mean duration_ns?" },
 		{ "type == mayor", "column 9:", "minor major unfinished" },
-		{ "duration > 5 parsecs", "column 14:", "expected && or ||" },
+		{ "duration > 5 parsecs", "column 12:", "needs a unit" },
+		{ "weight > 5 parsecs", "column 12:", "expected && or ||" },
 		{ "duration > 5kg", "column 12:", "not a time" },
 		{ "comm = x", "column 6:", "expected one of" },
 		{ "comm < x", "column 6:", "is text" },
