@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/library.h"
+#include "live/bpf/denial.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -82,11 +83,7 @@ static const char *last_lines(struct buffer *log)
 static struct error *refusal(int errnum, struct buffer *log)
 {
 	if (errnum == EPERM)
-		return error_remedy(
-			error_new("this user may not load BPF programs"),
-			geteuid() ? "run as root, or with CAP_BPF and CAP_PERFMON"
-				  : "in a container, add the capabilities BPF and PERFMON; "
-				    "otherwise look for a lockdown or policy denial in dmesg");
+		return bpf_denial_explain();
 
 	struct error *error =
 		error_remedy(error_errno(errnum, "the kernel refuses the BPF programs"),
