@@ -7,3 +7,7 @@ time and address, a flame graph and tables. *svg* and *folded* are flame graphs.
 *pprof* is for *go tool pprof*, and *trace-json* for Perfetto and speedscope.
 *jsonl* and *csv* have a row for each fault, and *ctf* is a folder for
 babeltrace2.
+
+The page, the picture, the profile and the timeline name the program, and hold
+its arguments only with *--with-arguments*. Each says what its input lacks, as
+does the last line of *jsonl*.

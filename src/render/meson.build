@@ -1,4 +1,5 @@
 sources += files(
+  'caveats.c',
   'coverage.c',
   'finding_text.c',
   'group_rows.c',

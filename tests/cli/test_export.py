@@ -45,7 +45,8 @@ def test_jq_reads_jsonl_whose_rows_say_where_and_when(pgflt, workload):
     totals = record(pgflt, workload("anon"), 300)
     ended = time.time_ns()
     pgflt.run("export", "-o", "out.jsonl")
-    sums = pgflt.run_program("jq", "-s", "-c", "[length, (map(.duration_ns) | add)]", "out.jsonl")
+    sums = pgflt.run_program("jq", "-s", "-c", 'map(select(.event == "fault")) | '
+                             "[length, (map(.duration_ns) | add)]", "out.jsonl")
     assert json.loads(sums.stdout) == [totals["faults"], totals["stall_ns"]]
 
     rows = [json.loads(line) for line in (pgflt.folder / "out.jsonl").open()]
@@ -119,8 +120,21 @@ def test_go_reads_the_profile(pgflt, totals):
     assert re.search(r"region: .*\n.*: \[anon\]", pprof(pgflt, "-tags", "out.pb.gz"))
 
 
+@counts_live_faults
 @needs_feature("elf")
-def test_speedscope_reads_a_slice_for_each_fault(pgflt, workload):
+@pytest.mark.parametrize("linking",
+                         ["-pie", "-no-pie", "-pie -fuse-ld=lld", "-no-pie -fuse-ld=lld"])
+def test_pprof_puts_faults_on_the_store_and_the_call(pgflt, workload, linking):
+    record(pgflt, "-g", workload("anon", *linking.split()), 300)
+    pgflt.run("export", "-o", "out.pb.gz")
+    store, call = (pprof(pgflt, f"-disasm={name}", "out.pb.gz")
+                   for name in ("write_pages", r"\bmain\b"))
+    assert re.search(r"^ +300 +300 +\w+: MOVB", store, re.MULTILINE)
+    assert re.search(r"^ +\. +300 +\w+: CALL", call, re.MULTILINE)
+
+
+@needs_feature("elf")
+def test_speedscope_adds_the_faults_up_by_function(pgflt, workload):
     totals = record(pgflt, workload("storm"), 2000, 2)
     pgflt.run("export", "-o", "out.json")
     browse("""
@@ -134,13 +148,19 @@ def test_speedscope_reads_a_slice_for_each_fault(pgflt, workload):
            pgflt.folder / "read.json")
     read = json.loads((pgflt.folder / "read.json").read_text())
     names = [frame["name"] for frame in read["shared"]["frames"]]
-    threads = [collections.Counter(names[event["frame"]].split()[0] for event in profile["events"]
+    threads = [collections.Counter(names[event["frame"]] for event in profile["events"]
                                    if event["type"] == "O") for profile in read["profiles"]]
     assert sorted(thread["storm_pages"] for thread in threads) == [0, 1000, 1000]
     assert sum(thread.total() for thread in threads) == totals["faults"]
     stall_us = sum(event["at"] * (1 if event["type"] == "C" else -1)
                    for profile in read["profiles"] for event in profile["events"])
     assert stall_us * 1000 == pytest.approx(totals["stall_ns"], 1e-6)
+
+    events = json.loads((pgflt.folder / "out.json").read_text())["traceEvents"]
+    addresses = {(event["tid"], event["ts"]): event["args"]["address"]
+                 for event in events if event["name"] == "details"}
+    assert len({addresses[event["tid"], event["ts"]]
+                for event in events if event["name"] == "storm_pages"}) >= 1000
 
 
 @counts_live_faults
@@ -182,7 +202,7 @@ def test_no_faults_still_make_valid_files(pgflt, totals):
     for extension in "jsonl csv folded svg json pprof".split():
         pgflt.run("export", "--filter", "pid == 0", "-o", "out." + extension)
     assert (pgflt.folder / "out.folded").read_text() == ""
-    assert (pgflt.folder / "out.jsonl").read_text() == ""
+    assert json.loads((pgflt.folder / "out.jsonl").read_text())["matched"] == 0
     assert frames(pgflt.folder / "out.svg") == [[]]
     assert json.loads((pgflt.folder / "out.json").read_text())["traceEvents"] == []
     assert "faults/count" in pprof(pgflt, "-raw", "out.pprof")

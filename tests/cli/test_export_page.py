@@ -61,7 +61,7 @@ def test_the_page_answers_first_and_asks_for_nothing(pgflt, workload):
           themes: [light, dark, await background()], overflows, requested: page.requested.length,
           band: await page.locator("#bands .name").first().innerText(),
         };
-    """, export(pgflt))
+    """, export(pgflt, "--with-arguments"))
     assert number(seen["tiles"][0]) == totals["faults"]
     assert finding["fix"] in seen["summary"] and "untraced" in seen["summary"]
     assert seen["tops"] == sorted(seen["tops"])

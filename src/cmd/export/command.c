@@ -2,17 +2,21 @@
 #include "base/text.h"
 #include "cli/progress.h"
 #include "cmd/export/formats.h"
+#include "render/caveats.h"
 
 struct settings {
 	struct options options;
 	bool has_weight;
 	bool by_stall;
 	bool lttng_names;
+	bool with_arguments;
 };
 
 #define SETTINGS struct settings
 static const struct flag flags[] = {
 	{ 0, "--weight --order", "faults|stall", "what a flame graph's widths stand for (faults)" },
+	{ SETS(with_arguments), "--with-arguments", NULL,
+	  "put the command's arguments in a page, picture, profile or timeline" },
 	{ SETS(lttng_names), "--lttng-names", NULL, "call CTF events x86_exceptions_page_fault_*" },
 	{ 0 },
 };
@@ -66,10 +70,13 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	struct export_request request = { pipeline->trace,	  pipeline->output,
 					  options->output,	  options->input,
 					  options_owner(options), settings->by_stall,
-					  settings->lttng_names };
+					  settings->lttng_names,  settings->with_arguments };
 
 	TRY(format->create(&request, &sink));
-	return pipeline_run(pipeline, options->output ? progress_before(pipeline, sink) : sink);
+	TRY(pipeline_run(pipeline, options->output ? progress_before(pipeline, sink) : sink));
+	if (format->omits_gaps)
+		caveats_remark(pipeline->trace, format->name, "this export");
+	return NULL;
 }
 
 const struct command export_command = {

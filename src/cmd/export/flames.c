@@ -1,5 +1,5 @@
 #include "cmd/export/formats.h"
-#include "render/coverage.h"
+#include "render/caveats.h"
 #include "render/flame/flame_graph.h"
 
 struct flame_sink {
@@ -13,19 +13,21 @@ static struct flame_sink *flame_sink_of(struct sink *sink)
 	return CONTAINER_OF(sink, struct flame_sink, totals.sink);
 }
 
-static char *describe_gaps(const struct stack_totals *totals)
+static void add_notes(struct buffer *out, const struct stack_totals *totals, bool by_stall)
 {
 	if (!totals->faults)
-		return string_copy("There are no faults to draw.");
-	if (!stack_totals_has_stacks(totals))
-		return string_copy(
-			"This input has no call stacks, so only the functions that faulted "
-			"are shown: record with -g.");
-	if (totals->without_stack)
-		return string_format(
-			"%s of %s faults have no stack, and are under " NO_STACK_FRAME ".",
+		buffer_text(out, "There are no faults to draw.\n");
+	else if (!stack_totals_has_stacks(totals))
+		buffer_text(out,
+			    "This input has no call stacks, so only the functions that faulted "
+			    "are shown: record with -g.\n");
+	else if (totals->without_stack)
+		buffer_format(
+			out, "%s of %s faults have no stack, and are under " NO_STACK_FRAME ".\n",
 			show_count(totals->without_stack).text, show_count(totals->faults).text);
-	return NULL;
+	if (by_stall)
+		caveats_add_untimed(out, totals->trace);
+	caveats_add(out, totals->trace);
 }
 
 static struct error *add_side(struct flames *flames, const struct stack_totals *totals,
@@ -43,6 +45,21 @@ static struct error *add_side(struct flames *flames, const struct stack_totals *
 	return NULL;
 }
 
+/* Its notes run on in one paragraph, since there are two sides to tell apart. */
+static void describe_side(struct buffer *out, const struct stack_totals *totals, const char *path,
+			  bool by_stall)
+{
+	struct trace *trace = totals->trace;
+	AUTO_BUFFER notes = { 0 };
+
+	trace_hide_arguments(trace);
+	add_notes(&notes, totals, by_stall);
+	buffer_format(out, "\n%s: %s. ", path,
+		      trace_string(trace, trace->info.command) ?: "an unnamed program");
+	for (const char *next = buffer_string(&notes); *next; next++)
+		buffer_add(out, *next == '\n' ? " " : next, 1);
+}
+
 struct error *flames_write_difference(struct stream *stream, flame_writer *write,
 				      const struct stack_totals *const totals[SIDES],
 				      const char *const paths[SIDES], bool by_stall)
@@ -50,18 +67,22 @@ struct error *flames_write_difference(struct stream *stream, flame_writer *write
 	AUTO_FREE char *title =
 		string_format("Page faults by %s: from %s to %s", by_stall ? "stall time" : "count",
 			      paths[SIDE_OLD], paths[SIDE_NEW]);
-	struct flame_style style = {
-		title,
-		"Orange grew and blue shrank; the darker, the more. Both graphs have one scale.",
-		by_stall, true
-	};
+	AUTO_BUFFER notes = { 0 };
 	AUTO_FLAMES flames;
 
 	flames_init(&flames);
-	for (enum side side = 0; side < SIDES; side++)
+	buffer_text(
+		&notes,
+		"Orange grew and blue shrank; the darker, the more. Both graphs have one scale.");
+	for (enum side side = 0; side < SIDES; side++) {
 		TRY(add_side(&flames, totals[side], side, paths[side], by_stall));
+		describe_side(&notes, totals[side], paths[side], by_stall);
+		if (write == flames_write_folded)
+			caveats_remark(totals[side]->trace, folded_export.name, paths[side]);
+	}
 	flames_finish(&flames);
-	return write(stream, &flames, &style);
+	return write(stream, &flames,
+		     &(struct flame_style){ title, buffer_string(&notes), by_stall, true });
 }
 
 static struct error *finish(struct sink *sink)
@@ -69,20 +90,21 @@ static struct error *finish(struct sink *sink)
 	struct flame_sink *self = flame_sink_of(sink);
 	struct trace *trace = self->request.trace;
 	bool by_stall = self->request.by_stall;
-	AUTO_FREE char *gaps = describe_gaps(&self->totals);
-	AUTO_FREE char *sampling = coverage_of_sampling(trace);
-	AUTO_FREE char *note = string_format("%s%s%s", gaps ?: "",
-					     gaps && sampling ? " Also, " : "", sampling ?: "");
+
+	export_settle_arguments(&self->request);
+
 	AUTO_FREE char *title = string_format(
 		"Page faults by %s%s%s", by_stall ? "stall time" : "count",
 		trace->info.command ? ": " : "", trace_string(trace, trace->info.command) ?: "");
+	AUTO_BUFFER notes = { 0 };
 	AUTO_FLAMES flames;
 
 	flames_init(&flames);
 	TRY(add_side(&flames, &self->totals, SIDE_NEW, "this input", by_stall));
 	flames_finish(&flames);
+	add_notes(&notes, &self->totals, by_stall);
 	return self->write(self->request.stream, &flames,
-			   &(struct flame_style){ title, note, by_stall });
+			   &(struct flame_style){ title, buffer_string(&notes), by_stall });
 }
 
 static void destroy(struct sink *sink)
@@ -114,6 +136,7 @@ static struct error *create_svg(const struct export_request *request, struct sin
 const struct export_format folded_export = {
 	.name = "folded",
 	.extensions = ".folded .collapsed",
+	.omits_gaps = true,
 	.has_weights = true,
 	.fields.named = FIELD_BIT(STACK),
 	.create = create_folded,

@@ -1,4 +1,4 @@
-/* The formats that `export` writes. Each is a `struct export_format`, and a line in export.def. */
+/* The formats that `export` writes. Each is a `struct export_format`, and a line in formats.def. */
 #pragma once
 
 #include "base/stream.h"
@@ -13,7 +13,15 @@ struct export_request {
 	const struct owner *owner; /* Of a folder, or NULL. */
 	bool by_stall; /* Weigh stacks by stall time, not by count. */
 	bool lttng_names; /* Call CTF events what LTTng calls them on x86. */
+	bool with_arguments; /* Those of the traced command, which may be secret. */
 };
+
+/* A file that names the command calls this once the input has ended, and before it says a word. */
+static inline void export_settle_arguments(const struct export_request *request)
+{
+	if (!request->with_arguments)
+		trace_hide_arguments(request->trace);
+}
 
 struct export_format {
 	const char *name;
@@ -21,6 +29,7 @@ struct export_format {
 	bool is_binary;
 	bool makes_folder; /* At `path`, which is then never NULL or "-". */
 	bool has_weights; /* It heeds `by_stall`. */
+	bool omits_gaps; /* It has no place for them. */
 	struct field_request fields;
 	uint32_t needs; /* enum need, beyond what the fields imply. */
 	struct error *(*create)(const struct export_request *request, struct sink **sink);

@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cmd/export/formats.h"
 #include "query/stack_totals.h"
-#include "render/coverage.h"
+#include "render/caveats.h"
 #include "symbol/frames.h"
 
 #if HAVE_ZLIB
@@ -41,8 +41,8 @@ enum { NO_STACK_LOCATION = 1, FIRST_LOCATION };
 
 struct profile {
 	struct stack_totals totals;
+	struct export_request request;
 	struct trace *trace;
-	struct stream *stream;
 	struct buffer out;
 	struct strings strings; /* Their ids are their places in the profile's table. */
 	struct map functions;
@@ -118,6 +118,7 @@ static uint64_t mapping_of(struct profile *profile, object_id id)
 	for (uint32_t i = 0; layout && i < layout->build_id_size; i++)
 		buffer_format(&build_id, "%02x", layout->build_id[i]);
 	put_number(&mapping, MAPPING_ID, profile->mappings.count);
+	/* To pprof, a mapping of everything means that addresses are the object's own. */
 	put_number(&mapping, MAPPING_LIMIT, UINT64_MAX);
 	put_number(
 		&mapping, MAPPING_FILE,
@@ -153,7 +154,9 @@ static void describe_site(struct profile *profile, struct buffer *location, site
 	AUTO_BUFFER name = { 0 };
 
 	put_number(location, LOCATION_MAPPING, mapping_of(profile, site->object));
-	put_number(location, LOCATION_ADDRESS, site->offset);
+	/* A caller's address is within its call, as the format asks. */
+	put_number(location, LOCATION_ADDRESS,
+		   names_code(trace->names, id).address - site->is_return);
 	for (size_t i = 0; i + 1 < source.count; i++)
 		put_line(profile, location, trace_string(trace, source.lines[i].function),
 			 trace_string(trace, source.lines[i].place));
@@ -208,14 +211,24 @@ static void put_sample(struct profile *profile, const struct stack_total *total,
 	put_bytes(&profile->out, PROFILE_SAMPLE, sample.bytes, sample.size);
 }
 
-/* Takes the text, and keeps its first line. */
-static void put_comment(struct profile *profile, char *text)
+static void put_comment(struct profile *profile, const char *text)
 {
-	if (text) {
-		text[strcspn(text, "\n")] = '\0';
+	if (text && *text)
 		put_number(&profile->out, PROFILE_COMMENT, string_of(profile, text));
-	}
-	free(text);
+}
+
+static void put_comments(struct profile *profile)
+{
+	const struct trace *trace = profile->trace;
+	AUTO_FREE char *title =
+		string_format("Traced: %s", trace_string(trace, trace->info.command) ?: "?");
+	AUTO_BUFFER lines = { 0 };
+
+	put_comment(profile, title);
+	caveats_add_untimed(&lines, trace);
+	caveats_add(&lines, trace);
+	for (char *rest = buffer_string(&lines); rest;)
+		put_comment(profile, strsep(&rest, "\n"));
 }
 
 static void put_description(struct profile *profile, bool timed)
@@ -228,20 +241,15 @@ static void put_description(struct profile *profile, bool timed)
 	if (timed)
 		put_pair(out, PROFILE_SAMPLE_TYPE, string_of(profile, "stall"),
 			 string_of(profile, "nanoseconds"));
-	else
-		put_comment(profile,
-			    string_copy("the input has no durations, so there is no stall time"));
 	put_number(out, PROFILE_DEFAULT_TYPE, string_of(profile, "faults"));
 	put_number(out, PROFILE_TIME, trace->info.wall_clock_ns);
 	put_number(out, PROFILE_DURATION, trace_elapsed_ns(trace, trace->info.end_ns));
-	put_comment(profile, coverage_of_sampling(trace));
-	put_comment(profile, coverage_of_untraced(trace));
-	put_comment(profile, coverage_of_losses(trace));
+	put_comments(profile);
 }
 
 static struct error *write_compressed(struct profile *profile)
 {
-	struct buffer *to = &profile->stream->buffer;
+	struct buffer *to = &profile->request.stream->buffer;
 #if HAVE_ZLIB
 	enum { GZIP_WINDOW = 16 + MAX_WBITS, MEMORY_LEVEL = 8 };
 	z_stream gzip = { .next_in = (const Bytef *)profile->out.bytes,
@@ -274,6 +282,7 @@ static struct error *finish(struct sink *sink)
 	struct profile *profile = CONTAINER_OF(sink, struct profile, totals.sink);
 	bool timed = profile->trace->totals.timed || !profile->totals.faults;
 
+	export_settle_arguments(&profile->request);
 	put_description(profile, timed);
 	put_main_mapping(profile);
 	for (uint32_t id = 1; id < profile->totals.table.count; id++)
@@ -305,7 +314,7 @@ static struct error *create(const struct export_request *request, struct sink **
 
 	stack_totals_init(&profile->totals, request->trace, true);
 	profile->trace = request->trace;
-	profile->stream = request->stream;
+	profile->request = *request;
 	*sink = &profile->totals.sink;
 	(*sink)->finish = finish;
 	(*sink)->destroy = destroy;

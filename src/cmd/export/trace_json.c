@@ -2,10 +2,12 @@
 #include "base/text.h"
 #include "cmd/export/formats.h"
 #include "query/stack_totals.h"
+#include "render/caveats.h"
 #include "render/values.h"
 
 struct events {
 	struct sink sink;
+	struct export_request request;
 	struct trace *trace;
 	struct stream *stream;
 	SIDE_TABLE(bool) named; /* By task. */
@@ -63,6 +65,21 @@ static void add_stack(struct events *events, stack_id stack)
 	json_end_array(out);
 }
 
+/* Leaves the event open. */
+static void place_fault(struct events *events, const char *phase, const char *name,
+			const struct fault *fault)
+{
+	struct buffer *out = &events->stream->buffer;
+
+	begin_event(events, phase, name, catalog_task(&events->trace->catalog, fault->task));
+	json_text(out, "cat", fault_kind_names[fault->concluded.kind]);
+	add_microseconds(out, "ts", trace_elapsed_ns(events->trace, fault->time_ns));
+}
+
+/*
+ * speedscope tells slices apart by their arguments, and would add nothing up. So those go on an
+ * instant, which it passes over and Perfetto draws under the slice.
+ */
 static void add_fault(struct events *events, const struct fault *fault)
 {
 	struct trace *trace = events->trace;
@@ -79,14 +96,14 @@ static void add_fault(struct events *events, const struct fault *fault)
 	*named = true;
 	events->text.size = 0;
 	frame_name(&events->text, trace, fault->site);
-	/* Without a duration it is an instant, not a slice that took no time. */
-	begin_event(events, timed ? "X" : "i", buffer_string(&events->text), task);
-	json_text(out, "cat", fault_kind_names[fault->concluded.kind]);
-	add_microseconds(out, "ts", trace_elapsed_ns(trace, fault->time_ns));
-	if (timed)
+	if (timed) {
+		place_fault(events, "X", buffer_string(&events->text), fault);
 		add_microseconds(out, "dur", fault->duration_ns);
-	else
-		json_text(out, "s", "t");
+		json_end_object(out);
+	}
+	/* Without a duration there is only the instant, not a slice that took no time. */
+	place_fault(events, "i", timed ? "details" : buffer_string(&events->text), fault);
+	json_text(out, "s", "t");
 	json_object(out, "args");
 	for (size_t i = 0; i < COUNT_OF(arguments); i++) {
 		const struct field *field = &fields[arguments[i]];
@@ -129,6 +146,27 @@ static struct error *add_loss(struct sink *sink, const struct notice *notice)
 	return stream_drain(events->stream);
 }
 
+static void add_other_data(struct events *events)
+{
+	struct trace *trace = events->trace;
+	struct buffer *out = &events->stream->buffer;
+
+	export_settle_arguments(&events->request);
+	events->text.size = 0;
+	if (trace_lacks(trace, GAP_NO_TIMES)) {
+		remark(&trace->remarks, REMARK_WARNING,
+		       "this input has no times, so the timeline doesn't show when faults "
+		       "happened");
+		buffer_text(&events->text, "This input has no times, so each ts means nothing.\n");
+	}
+	caveats_add(&events->text, trace);
+	json_object(out, "otherData");
+	json_totals_members(out, trace);
+	json_text(out, "command", trace_string(trace, trace->info.command));
+	json_text(out, "coverage", buffer_string(&events->text));
+	json_end_object(out);
+}
+
 static struct error *finish(struct sink *sink)
 {
 	struct events *events = CONTAINER_OF(sink, struct events, sink);
@@ -136,7 +174,7 @@ static struct error *finish(struct sink *sink)
 
 	buffer_char(out, '\n');
 	json_end_array(out);
-	json_totals(out, "otherData", events->trace);
+	add_other_data(events);
 	json_end(out);
 	return NULL;
 }
@@ -156,6 +194,7 @@ static struct error *create(const struct export_request *request, struct sink **
 
 	*events = (struct events){
 		{ .faults = add_faults, .notice = add_loss, .finish = finish, .destroy = destroy },
+		*request,
 		request->trace,
 		request->stream
 	};

@@ -6,7 +6,7 @@
 
 struct flame_style {
 	const char *title;
-	const char *note; /* What the graph leaves out, or NULL. */
+	const char *notes; /* Lines on what the graph leaves out. */
 	bool by_stall;
 	bool differential; /* Both sides, and how they differ. */
 };

@@ -7,7 +7,9 @@
 /* The build embeds these: see tools/embed-page. */
 extern const char svg_style[], svg_script[];
 
-enum { WIDTH = 1200, MARGIN = 10, ROW = 17, HEADER = 62, CAPTION = 26 };
+enum { WIDTH = 1200, MARGIN = 10, ROW = 17, HEADER = 46, NOTE = 16, CAPTION = 26 };
+/* As many characters of a note as fit beside the search. */
+enum { NOTE_LENGTH = 160 };
 
 #define INNER_WIDTH (WIDTH - 2.0 * MARGIN)
 #define CHARACTER_WIDTH 7.3
@@ -42,6 +44,24 @@ static void add_line(struct buffer *out, const char *class, unsigned y, const ch
 	buffer_format(out, "<text class=\"%s\" x=\"%d\" y=\"%u\">", class, MARGIN, y);
 	add_xml(out, buffer_string(&printable), SIZE_MAX);
 	buffer_text(out, "</text>\n");
+}
+
+/* SVG doesn't wrap text. Gives the height of the lines. */
+static unsigned add_notes(struct buffer *out, const char *notes)
+{
+	unsigned height = 0;
+
+	for (; *notes; height += NOTE) {
+		size_t length = strcspn(notes, "\n");
+		const char *space = length > NOTE_LENGTH ? memrchr(notes, ' ', NOTE_LENGTH) : NULL;
+		AUTO_FREE char *line =
+			string_format("%.*s", space ? (int)(space - notes) : (int)length, notes);
+
+		add_line(out, "note", HEADER - 2 + height, line);
+		notes += strlen(line);
+		notes += *notes != '\0';
+	}
+	return MAX(height, NOTE);
 }
 
 static uint64_t value_of(const struct drawing *drawing, const struct call_node *node,
@@ -167,7 +187,8 @@ struct error *flames_write_svg(struct stream *stream, const struct flames *flame
 	uint64_t most = MAX(value_of(&drawing, root, SIDE_OLD), value_of(&drawing, root, SIDE_NEW));
 	enum side first = style->differential ? SIDE_OLD : SIDE_NEW;
 	unsigned caption = style->differential ? CAPTION : 0;
-	unsigned height = HEADER + MARGIN, y = HEADER;
+	AUTO_BUFFER notes = { 0 };
+	unsigned y = HEADER + add_notes(&notes, style->notes), height = y + MARGIN;
 
 	drawing.scale = INNER_WIDTH / (double)MAX(most, 1);
 	for (enum side side = first; side < SIDES; side++)
@@ -179,7 +200,7 @@ struct error *flames_write_svg(struct stream *stream, const struct flames *flame
 		      "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
 		      WIDTH, height, WIDTH, height, svg_style);
 	add_line(out, "title", 24, style->title);
-	add_line(out, "note", 44, style->note ?: "");
+	buffer_text(out, buffer_string(&notes));
 	/* What is gone has no width afterwards, so a difference needs both graphs. */
 	for (enum side side = first; side < SIDES; side++) {
 		if (caption)

@@ -4,7 +4,7 @@
 #include "cmd/export/formats.h"
 #include "cmd/export/html/model.h"
 #include "findings/findings.h"
-#include "render/coverage.h"
+#include "render/caveats.h"
 #include "render/finding_text.h"
 #include "render/values.h"
 #include "symbol/names.h"
@@ -16,8 +16,8 @@ enum { MAX_REMARKS = 20 };
 
 struct page {
 	struct sink sink;
+	struct export_request request;
 	struct trace *trace;
-	struct stream *stream;
 	struct page_model *model;
 	struct findings *findings;
 };
@@ -31,7 +31,6 @@ static void add_info(struct buffer *out, const struct page *page)
 	json_text(out, "host", trace_string(trace, info->host));
 	json_text(out, "kernel", trace_string(trace, info->kernel));
 	json_text(out, "arch", trace_string(trace, info->arch));
-	json_text(out, "selection", trace_string(trace, trace->gaps.filter));
 	json_text(out, "version", PGFLT_VERSION);
 	json_number(out, "began_ms",
 		    info->wall_clock_ns ? info->wall_clock_ns / NS_PER_MS : UNMEASURED);
@@ -39,44 +38,71 @@ static void add_info(struct buffer *out, const struct page *page)
 		    trace_lacks(trace, GAP_NO_TIMES) ? UNMEASURED
 						     : MAX(trace_elapsed_ns(trace, info->end_ns),
 							   page->model->threads.last_ns));
+	json_number(out, "minor", caveats_type_count(trace, FAULT_MINOR));
+	json_number(out, "major", caveats_type_count(trace, FAULT_MAJOR));
 	json_number(out, "page_size", trace_page_size(trace));
 	json_number(out, "without_stack", page->model->stack_totals.without_stack);
 }
 
-static void add_texts(struct buffer *out, const char *name, const char *const *texts, size_t count)
+/* Cuts `text` before the line that quotes a command, unless that is still `shown` whole. */
+static void cut_quotation(char *text, const struct trace *trace, string_id command, string_id shown)
 {
-	json_array(out, name);
-	for (size_t i = 0; i < count; i++) {
-		buffer_repeat(out, ',', i > 0);
-		text_json(out, texts[i]);
+	char *found =
+		command && command != shown ? strstr(text, trace_string(trace, command)) : NULL;
+
+	while (found && found > text && *found != '\n')
+		found--;
+	if (found)
+		*found = '\0';
+}
+
+/* They were made before any arguments were hidden, and a remedy may give a command to run again. */
+static void add_remarks(struct buffer *out, const struct trace *trace,
+			const struct trace_info *with_arguments)
+{
+	const struct strings *remarks = &trace->remarks.said;
+
+	json_array(out, "remarks");
+	for (string_id id = 1; id < MIN(remarks->texts.count, MAX_REMARKS); id++) {
+		AUTO_FREE char *text = string_copy(strings_get(remarks, id));
+
+		cut_quotation(text, trace, with_arguments->invocation, trace->info.invocation);
+		cut_quotation(text, trace, with_arguments->command, trace->info.command);
+		json_text(out, NULL, text);
 	}
 	json_end_array(out);
 }
 
 static void add_data(struct buffer *out, const struct page *page)
 {
-	struct finding_list findings = findings_conclude(page->findings);
-	AUTO_FREE char *coverage = coverage_in_prose(page->trace);
-	const struct strings *remarks = &page->trace->remarks.said;
+	const struct trace_info with_arguments = page->trace->info;
 
+	export_settle_arguments(&page->request);
+
+	struct finding_list findings = findings_conclude(page->findings);
+	AUTO_BUFFER coverage = { 0 };
+
+	caveats_add(&coverage, page->trace);
 	json_begin(out);
 	add_info(out, page);
 	json_totals(out, "totals", page->trace);
-	json_text(out, "coverage", coverage);
+	json_text(out, "coverage", buffer_string(&coverage));
 	json_text(out, "unchecked", findings.unchecked);
 	findings_json(out, &findings);
-	add_texts(out, "kinds", fault_kind_names, KINDS);
+	json_array(out, "kinds");
+	for (size_t kind = 0; kind < KINDS; kind++)
+		json_text(out, NULL, fault_kind_names[kind]);
+	json_end_array(out);
 	page_data_members(out, page->model);
 	names_finish(page->trace->names);
-	add_texts(out, "remarks", (const char *const *)remarks->texts.items,
-		  MIN(remarks->texts.count, MAX_REMARKS));
+	add_remarks(out, page->trace, &with_arguments);
 	json_end_object(out);
 }
 
 static struct error *finish(struct sink *sink)
 {
 	struct page *page = CONTAINER_OF(sink, struct page, sink);
-	struct buffer *out = &page->stream->buffer;
+	struct buffer *out = &page->request.stream->buffer;
 	AUTO_BUFFER data = { 0 };
 
 	add_data(&data, page);
@@ -109,8 +135,8 @@ static struct error *create(const struct export_request *request, struct sink **
 	struct page *page = NEW(struct page);
 
 	*page = (struct page){ { .finish = finish, .destroy = destroy },
+			       *request,
 			       request->trace,
-			       request->stream,
 			       page_model_create(request->trace),
 			       findings_create(request->trace, request->input) };
 	*sink = sink_both(sink_both(&page->model->sink, findings_sink(page->findings)),

@@ -136,7 +136,6 @@ export const slowestFaults = unflatten(
 
 export const hasDurations = slowestFaults.length > 0;
 export const hasTimes = data.span_ns !== null;
-export const hasTypes = !data.totals.unknown || data.totals.unknown < data.totals.faults;
 
 // Where a latency bucket begins.
 /** @type {(bucket: number) => number} */

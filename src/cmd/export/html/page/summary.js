@@ -1,5 +1,5 @@
 // The answer, first: totals, what they leave out, and the findings.
-import { data, hasTimes, hasTypes } from "./data.js";
+import { data, hasTimes } from "./data.js";
 import { byId, capitalise, element, showCount, showFaults, showTime } from "./text.js";
 
 function drawOrigin() {
@@ -28,8 +28,8 @@ function drawTotals() {
     ["Faults", showCount(totals.faults)],
     totals.matched !== totals.faults && ["Passed the filter", showCount(totals.matched)],
     ["Stall time", showTime(totals.stall_ns)],
-    ["Minor", showCount(hasTypes ? totals.minor : null)],
-    ["Major", showCount(hasTypes ? totals.major : null)],
+    ["Minor", showCount(data.minor)],
+    ["Major", showCount(data.major)],
     totals.unfinished && ["Unfinished", showCount(totals.unfinished)],
     totals.unknown && ["Of unknown type", showCount(totals.unknown)],
     ["Untraced", showCount(totals.untraced)],
@@ -50,13 +50,7 @@ function drawCoverage() {
       ? [`${capitalise(remark).replaceAll("\n", "; ")}.`]
       : [],
   );
-  const notes = [
-    data.selection && `The recording holds only the faults where ${data.selection}.`,
-    data.totals.matched !== data.totals.faults &&
-      "Below are only the faults that passed the filter.",
-    data.coverage,
-    ...remarks,
-  ];
+  const notes = [data.coverage, ...remarks];
   byId("coverage").append(...notes.flatMap((note) => (note ? [element("p", "quiet", note)] : [])));
 }
 
@@ -88,7 +82,9 @@ export function drawSummary() {
     return;
   }
   findings.append(...data.findings.map(findingCard));
-  if (!data.findings.length)
-    findings.append(element("p", "", "No findings: nothing here stands out."));
+  const none = data.unchecked
+    ? "No findings among those checked."
+    : "No findings: nothing here stands out.";
+  if (!data.findings.length) findings.append(element("p", "", none));
   if (data.unchecked) findings.append(element("p", "quiet", data.unchecked));
 }

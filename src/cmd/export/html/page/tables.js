@@ -1,5 +1,5 @@
 // The sortable tables.
-import { hasDurations, hasTypes, series, slowestFaults, sumBy, sumOf } from "./data.js";
+import { data, hasDurations, series, slowestFaults, sumBy, sumOf } from "./data.js";
 import { inRange } from "./range.js";
 import { byId, element, focusOn, showCount, showShare, showTime } from "./text.js";
 
@@ -44,6 +44,10 @@ const FIGURE_COLUMNS = [
   figureColumn("share", `Share of ${MAIN_FIGURE}`, shareBar, "share optional"),
 ];
 
+// A fault whose completion was seen has a type.
+/** @type {(row: Sum) => boolean} */
+const hasTypes = (row) => data.major !== null && (!data.totals.unknown || row.slowest !== null);
+
 /** @type {(series: Series<NamePair, Cell>) => Row[]} */
 function summedRows({ cells, keys }) {
   const sums = sumBy(inRange(cells), "id");
@@ -52,7 +56,7 @@ function summedRows({ cells, keys }) {
     ...row,
     first: keys[row.id][0],
     second: keys[row.id][1],
-    major: hasTypes ? row.major : null,
+    major: row.major || (hasTypes(row) ? 0 : null),
     stall: row.slowest === null ? null : row.stall,
     share: hasDurations && row.slowest === null ? null : row[MAIN_FIGURE] / whole,
   }));

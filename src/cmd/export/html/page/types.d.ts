@@ -21,18 +21,19 @@ interface PageData {
   host: string | null;
   kernel: string | null;
   arch: string | null;
-  selection: string | null;
   version: string;
   began_ms: number | null;
   span_ns: number | null;
+  minor: number | null;
+  major: number | null;
   page_size: number;
   without_stack: number;
-  totals: Record<"faults" | "minor" | "major" | "unfinished" | "unknown" | "matched", number> &
+  totals: Record<"faults" | "unfinished" | "unknown" | "matched", number> &
     Record<"stall_ns" | "lost" | "untraced", number | null>;
-  coverage: string | null;
+  coverage: string;
   unchecked: string | null;
   findings: Finding[];
-  remarks: (string | null)[];
+  remarks: string[];
   kinds: string[];
   names: (string | null)[];
   slowest: number[];
