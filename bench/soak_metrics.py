@@ -104,7 +104,7 @@ def soak(bench: Bench, cgroup: pathlib.Path, seconds: float) -> bool:
     for engine, before, after in zip(ENGINES, early, late):
         text = (bench.folder / f"{engine}.prom").read_text()
         crashes = sum(map(int, re.findall(r'type="unfinished"} (\d+)', text)))
-        lost = int(re.findall(r"^pgflt_lost_faults_total (\d+)", text, re.MULTILINE)[0])
+        lost = int(re.findall(r"^pgflt_lost_faults_total{.*} (\d+)", text, re.MULTILINE)[0])
         print(f"{engine}: {crashes} crashes seen, {lost} lost\n  early {before}\n  late  {after}")
         flat &= (after.heap_kib - before.heap_kib <= ALLOWED_GROWTH_KIB
                  and after.bpf_map_kib == before.bpf_map_kib and crashes == started // 10)

@@ -1,34 +1,45 @@
 # Example rules for `pgflt metrics`. The thresholds are places to start; set them for your services.
+# Sums keep `textfile`, since two files may count the same faults. A command to paste quotes its
+# cgroup, whose name may hold a backslash or worse; "other" and "" are no cgroup, and get -a.
 groups:
   - name: pgflt
     rules:
       - alert: PageFaultStall
-        expr: sum by (instance, cgroup) (rate(pgflt_stall_seconds_sum[5m])) > 0.2
+        expr: sum by (instance, textfile, cgroup) (rate(pgflt_stall_seconds_sum[5m])) > 0.2
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.cgroup }} spends {{ $value | humanizeDuration }} of each second in page faults'
-          next: 'pgflt report -G {{ $labels.cgroup }} --for 10s'
+          next: >-
+            pgflt report
+            {{ if match "^/" $labels.cgroup }}-G '{{ reReplaceAll "'" "'\\''" $labels.cgroup }}'{{ else }}-a{{ end }}
+            --for 10s
 
       - alert: MajorPageFaults
-        expr: sum by (instance, cgroup) (rate(pgflt_faults_total{type="major"}[5m])) > 100
+        expr: sum by (instance, textfile, cgroup) (rate(pgflt_faults_total{type="major"}[5m])) > 100
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.cgroup }} takes {{ $value | humanize }} major faults a second'
-          next: 'pgflt report -G {{ $labels.cgroup }} --for 10s --filter "type == major"'
+          next: >-
+            pgflt report
+            {{ if match "^/" $labels.cgroup }}-G '{{ reReplaceAll "'" "'\\''" $labels.cgroup }}'{{ else }}-a{{ end }}
+            --for 10s --filter "type == major"
 
       - alert: SlowPageFaults
         expr: |
-          sum by (instance, cgroup) (increase(pgflt_stall_seconds_count[10m]))
-            - sum by (instance, cgroup) (increase(pgflt_stall_seconds_bucket{le="0.1"}[10m])) > 10
+          sum by (instance, textfile, cgroup) (increase(pgflt_stall_seconds_count[10m]))
+            - sum by (instance, textfile, cgroup) (increase(pgflt_stall_seconds_bucket{le="0.1"}[10m])) > 10
         labels:
           severity: warning
         annotations:
           summary: '{{ $labels.cgroup }} had {{ $value | humanize }} faults of over 100 ms in ten minutes'
-          next: 'pgflt trace --engine bpf -G {{ $labels.cgroup }} --duration 100 --call-graph dwarf'
+          next: >-
+            pgflt trace --engine bpf
+            {{ if match "^/" $labels.cgroup }}-G '{{ reReplaceAll "'" "'\\''" $labels.cgroup }}'{{ else }}-a{{ end }}
+            --duration 100 --call-graph dwarf
 
       - alert: PgfltLosesFaults
         expr: rate(pgflt_lost_faults_total[5m]) > 0.01 * rate(pgflt_counted_faults_total[5m])

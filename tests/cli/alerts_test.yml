@@ -26,6 +26,11 @@ tests:
       - {series: 'pgflt_running{instance="stopped"}', values: 0+0x40}
       - {series: 'pgflt_running{instance="killed"}', values: 1+0x40}
       - {series: 'pgflt_last_write_timestamp_seconds{instance="killed"}', values: 60+0x40}
+      # A file that is still written doesn't vouch for its neighbour, nor add to its figures.
+      - {series: 'pgflt_running{instance="two",textfile="a"}', values: 1+0x40}
+      - {series: 'pgflt_running{instance="two",textfile="b"}', values: 0+0x40}
+      - {series: 'pgflt_stall_seconds_sum{instance="two",textfile="a",cgroup="/web"}', values: 0+11x40}
+      - {series: 'pgflt_stall_seconds_sum{instance="two",textfile="b",cgroup="/web"}', values: 0+11x40}
     promql_expr_test:
       - expr: count by (alertname, instance, cgroup) (ALERTS{alertstate="firing"})
         eval_time: 35m
@@ -37,3 +42,4 @@ tests:
           - {labels: '{alertname="PgfltOutOfLabelSets",instance="a"}', value: 1}
           - {labels: '{alertname="PgfltStopped",instance="stopped"}', value: 1}
           - {labels: '{alertname="PgfltStopped",instance="killed"}', value: 1}
+          - {labels: '{alertname="PgfltStopped",instance="two"}', value: 1}

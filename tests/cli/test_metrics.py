@@ -17,6 +17,7 @@ from engines import ENGINES, on_engine
 from harness import PROJECT, TESTS, TIMEOUT, counts_live_faults, release
 
 ALERTS = PROJECT / "packaging/alerts.yml"
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def program(name):
@@ -91,9 +92,8 @@ def start_server(runner, *words):
 
 
 def promql(address, query):
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        with opener.open(f"http://{address}/api/v1/query?query={urllib.parse.quote(query)}",
+        with DIRECT.open(f"http://{address}/api/v1/query?query={urllib.parse.quote(query)}",
                          timeout=TIMEOUT) as reply:
             return [float(one["value"][1]) for one in json.load(reply)["data"]["result"]]
     except urllib.error.HTTPError as error:
@@ -184,7 +184,7 @@ def test_sets_beyond_the_cap_are_other_until_an_idle_one_goes(metrics, workload,
     assert samples.sum("counted_faults_total") == 210
 
 
-def test_each_write_is_a_new_whole_file_that_anyone_can_read(root, workload):
+def test_each_write_is_a_new_whole_file(root, workload):
     faulter = Faulter(root, workload, "busy")
     watcher = Watcher(root, "-p", faulter.pid)
     with open(watcher.path) as before:
@@ -192,8 +192,37 @@ def test_each_write_is_a_new_whole_file_that_anyone_can_read(root, workload):
         watcher.wait(lambda samples: samples.sum("faults_total") == 50)
         assert Samples(before.read()).sum("faults_total") == 0
     watcher.stop()
-    assert watcher.path.stat().st_mode & 0o777 == 0o644
     assert [path.name for path in root.folder.glob("pgflt.*")] == ["pgflt.prom"]
+
+
+@pytest.mark.parametrize("before, umask, after", [
+    (None, 0o022, 0o644), (None, 0o027, 0o640), (0o600, 0o022, 0o600), (0o644, 0o077, 0o644)])
+def test_a_new_file_follows_the_umask_and_an_old_one_keeps_its_mode(pgflt, before, umask, after):
+    path = pgflt.folder / "a.prom"
+    if before:
+        path.touch()
+        path.chmod(before)
+    pgflt.run("metrics", "--textfile", path, "--", "true", umask=umask)
+    assert path.stat().st_mode & 0o777 == after
+
+
+def test_the_exporter_serves_every_series_of_several_files(root, workload):
+    faulter = Faulter(root, workload, "shop")
+    running = Watcher(root, "-p", faulter.pid, interval="1h")
+    root.run("record", "--", workload("anon"), 10)
+    root.run("metrics", "-i", "pgflt.data", "--textfile", "./stopped.prom")
+    for name in "first.prom", "second.prom":
+        with open(root.folder / name, "w") as file:
+            root.run("metrics", "-i", "pgflt.data", "--textfile", "-", stdout=file)
+    exporter = start_server(root, program("prometheus-node-exporter"),
+                            "--collector.disable-defaults", "--collector.textfile",
+                            f"--collector.textfile.directory={root.folder}")
+    with DIRECT.open(f"http://{exporter}/metrics", timeout=TIMEOUT) as reply:
+        served = re.findall(r"^pgflt_.*", reply.read().decode(), re.M)
+    files = list(root.folder.glob("*.prom"))
+    assert len(served) == sum(len(Samples(path.read_text()).rows) for path in files)
+    assert {line for line in served if line.startswith("pgflt_running")} == {
+        f'pgflt_running{{textfile="{path}"}} {int(path == running.path)}' for path in files}
 
 
 @counts_live_faults
@@ -250,7 +279,8 @@ def test_a_recording_gives_the_counts_that_it_holds(pgflt, workload):
 
 @pytest.mark.parametrize("words, said", [
     ([], "no file to write"), (["--textfile", "nowhere/a.prom"], "cannot create"),
-    (["--textfile", "."], "not a file"), (["--textfile", "a", "--expire", "0"], "more than zero")])
+    (["--textfile", "."], "Is a directory"),
+    (["--textfile", "a", "--expire", "0"], "more than zero")])
 def test_bad_usage(pgflt, words, said):
     assert said in pgflt.run("metrics", *words, "--", "touch", "ran", status=125).stderr
     assert not (pgflt.folder / "ran").exists()
@@ -261,6 +291,29 @@ def test_the_alerts_fire_and_name_only_metrics_that_exist(pgflt):
     text = pgflt.run("metrics", "--textfile", "-", "--", "true").stdout
     assert set(re.findall(r"pgflt_\w+", ALERTS.read_text())) <= set(re.findall(r"pgflt_\w+", text))
     assert 'le="0.1"' in text
+
+
+def test_the_alerts_commands_give_a_shell_the_cgroup_as_one_word(pgflt):
+    names = ["/system.slice/a\\x2db.service", "/it's $(touch ran) `x`; \"a\" *", "other", ""]
+    series = ["pgflt_stall_seconds_sum{%s}", 'pgflt_faults_total{type="major",%s}',
+              "pgflt_stall_seconds_count{%s}", 'pgflt_stall_seconds_bucket{le="0.1",%s}']
+    # promtool shows an alert's annotations only when it didn't expect the alert.
+    (pgflt.folder / "test.yml").write_text(json.dumps({"rule_files": ["alerts.yml"], "tests": [{
+        "interval": "1m",
+        "input_series": [{"series": one % f"cgroup={json.dumps(name)}",
+                          "values": "0+0x20" if "bucket" in one else "0+9000x20"}
+                         for one in series for name in names],
+        "alert_rule_test": [{"eval_time": "20m", "alertname": alert} for alert in (
+            "PageFaultStall", "MajorPageFaults", "SlowPageFaults")]}]}))
+    shutil.copy(ALERTS, pgflt.folder)
+    result = pgflt.run_program(program("promtool"), "test", "rules", "test.yml", status=1)
+    commands = re.findall(r'next=("(?:\\.|[^"])*")', result.stdout + result.stderr)
+    targets = []
+    for command in map(json.loads, commands):
+        words = pgflt.run_program("sh", "-c", "pgflt() { printf '%s\\n' \"$@\"; }\n" + command
+                                  ).stdout.splitlines()
+        targets.append("-a" if "-a" in words else words[words.index("-G") + 1])
+    assert sorted(targets) == sorted([*names[:2], "-a", "-a"] * 3)
 
 
 def test_systemd_accepts_the_unit_and_finds_it_locked_down(pgflt):

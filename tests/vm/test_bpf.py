@@ -180,8 +180,9 @@ BOOT_SYSTEMD = """
     anon 4321
     cp /proc/$(pidof pgflt)/status $job
     killall pgflt
-    await_text '^pgflt_running 0' var/lib/prometheus/node-exporter/pgflt.prom
+    await_text '^pgflt_running.* 0$' var/lib/prometheus/node-exporter/pgflt.prom
     cp var/lib/prometheus/node-exporter/pgflt.prom $job
+    stat -c %a var/lib/prometheus/node-exporter/pgflt.prom >$job/mode
 """
 WITHOUT_ADMIN = "CapabilityBoundingSet=~CAP_SYS_ADMIN"
 
@@ -195,6 +196,7 @@ def test_the_unit_works_under_systemd(guest, systemd_root, paranoid, change):
     assert "tracing" in result.text("log")
     text = result.text("pgflt.prom")
     assert 4321 <= count_of(text, "anon") < 4500 and 'engine="bpf",modes="all"' in text
+    assert result.text("mode") == "644\n"
     status = dict(re.findall(r"(\w+):\s+(\S+)", result.text("status")))
     assert (status["Seccomp"], status["NoNewPrivs"]) == ("2", "1")
     assert bin(int(status["CapEff"], 16)).count("1") == (3 if change else 4)

@@ -2,8 +2,10 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "render/caveats.h"
 
 #include <inttypes.h>
+#include <libgen.h>
 
 /* A cgroup's path begins with a slash, so no real set has these. */
 static const char other_labels[] = "cgroup=\"other\",command=\"other\"";
@@ -13,12 +15,33 @@ static void add_heading(struct buffer *out, const char *name, const char *type, 
 	buffer_format(out, "# HELP pgflt_%s %s\n# TYPE pgflt_%s %s\n", name, help, name, type);
 }
 
-static void add_figure(struct buffer *out, const char *name, const char *help, uint64_t value)
+/* A series, up to its value. `labels` and `last_label` may be empty. */
+static void add_series(struct buffer *out, const struct metrics *metrics, const char *name,
+		       const char *labels, const char *last_label)
+{
+	const char *parts[] = { metrics->file_label ?: "", labels, last_label };
+	size_t written = 0;
+
+	buffer_format(out, "pgflt_%s", name);
+	for (size_t i = 0; i < COUNT_OF(parts); i++)
+		if (*parts[i])
+			buffer_format(out, "%c%s", written++ ? ',' : '{', parts[i]);
+	buffer_text(out, written ? "} " : " ");
+}
+
+static void add_count(struct buffer *out, uint64_t count)
+{
+	buffer_format(out, "%" PRIu64 "\n", count);
+}
+
+static void add_figure(struct buffer *out, const struct metrics *metrics, const char *name,
+		       const char *help, uint64_t value)
 {
 	if (value == UNMEASURED)
 		return;
 	add_heading(out, name, text_ends(name, "_total") ? "counter" : "gauge", help);
-	buffer_format(out, "pgflt_%s %" PRIu64 "\n", name, value);
+	add_series(out, metrics, name, "", "");
+	add_count(out, value);
 }
 
 static void add_seconds(struct buffer *out, uint64_t ns)
@@ -29,77 +52,132 @@ static void add_seconds(struct buffer *out, uint64_t ns)
 	out->size -= out->bytes[out->size - 1] == '.';
 }
 
-static void add_counters(struct buffer *out, const char *labels, const struct fault_counts *counts)
+/* A zero lets rate() see the first major fault. A saved input may have no grounds for one. */
+static bool shows_zero(const struct metrics *metrics, enum fault_type type)
 {
-	/* Zeros too, so that rate() sees the first major fault. */
-	for (size_t type = 0; type < FAULT_TYPES; type++)
-		if (counts->by_type[type] || type == FAULT_MINOR || type == FAULT_MAJOR)
-			buffer_format(out, "pgflt_faults_total{%s,type=\"%s\"} %" PRIu64 "\n",
-				      labels, fault_type_names[type], counts->by_type[type]);
+	const struct trace *trace = metrics->trace;
+
+	return (type == FAULT_MINOR || type == FAULT_MAJOR) &&
+	       (metrics->options->is_live || (!trace_lacks(trace, GAP_FILTERED) &&
+					      caveats_type_count(trace, type) != UNMEASURED));
 }
 
-static void add_histogram(struct buffer *out, const char *labels, const struct fault_counts *counts)
+static void add_counters(struct buffer *out, const struct metrics *metrics, const char *labels,
+			 const struct fault_counts *counts)
 {
+	for (enum fault_type type = 0; type < FAULT_TYPES; type++) {
+		AUTO_FREE char *label = string_format("type=\"%s\"", fault_type_names[type]);
+
+		if (!counts->by_type[type] && !shows_zero(metrics, type))
+			continue;
+		add_series(out, metrics, "faults_total", labels, label);
+		add_count(out, counts->by_type[type]);
+	}
+}
+
+static void add_histogram(struct buffer *out, const struct metrics *metrics, const char *labels,
+			  const struct fault_counts *counts)
+{
+	AUTO_BUFFER bound = { 0 };
 	uint64_t so_far = 0;
 
 	for (size_t bucket = 0; bucket < STALL_BUCKETS; bucket++) {
 		so_far += counts->timed[bucket];
-		buffer_format(out, "pgflt_stall_seconds_bucket{%s,le=\"", labels);
+		bound.size = 0;
+		buffer_text(&bound, "le=\"");
 		if (bucket < STALL_BUCKETS - 1)
-			add_seconds(out, stall_bounds_ns[bucket]);
+			add_seconds(&bound, stall_bounds_ns[bucket]);
 		else
-			buffer_text(out, "+Inf");
-		buffer_format(out, "\"} %" PRIu64 "\n", so_far);
+			buffer_text(&bound, "+Inf");
+		buffer_char(&bound, '"');
+		add_series(out, metrics, "stall_seconds_bucket", labels, buffer_string(&bound));
+		add_count(out, so_far);
 	}
-	buffer_format(out, "pgflt_stall_seconds_sum{%s} ", labels);
+	add_series(out, metrics, "stall_seconds_sum", labels, "");
 	add_seconds(out, counts->stall_ns);
-	buffer_format(out, "\npgflt_stall_seconds_count{%s} %" PRIu64 "\n", labels, so_far);
+	buffer_char(out, '\n');
+	add_series(out, metrics, "stall_seconds_count", labels, "");
+	add_count(out, so_far);
 }
 
-static void add_each_set(struct buffer *out, const struct label_sets *sets,
-			 void (*add)(struct buffer *, const char *, const struct fault_counts *))
+static void add_each_set(struct buffer *out, const struct metrics *metrics,
+			 void (*add)(struct buffer *, const struct metrics *, const char *,
+				     const struct fault_counts *))
 {
+	const struct label_sets *sets = &metrics->sets;
+
 	for (size_t i = 0; i < sets->sets.count; i++)
-		add(out, strings_get(&sets->labels, (string_id)i + 1), &sets->sets.items[i].counts);
-	add(out, other_labels, &sets->other);
+		add(out, metrics, strings_get(&sets->labels, (string_id)i + 1),
+		    &sets->sets.items[i].counts);
+	add(out, metrics, other_labels, &sets->other);
+}
+
+static void add_gaps(struct buffer *out, const struct metrics *metrics)
+{
+	const struct trace *trace = metrics->trace;
+	/* Until the end, some losses show only in the totals. */
+	uint32_t gaps = gaps_of_output(&trace->gaps) | (trace->totals.lost ? GAP_LOST : 0U);
+
+	add_heading(out, "gap", "gauge", "1 for each way in which the counts are incomplete.");
+	for (const struct gap_id *id = gap_ids; id->name; id++) {
+		AUTO_FREE char *label = string_format("id=\"%s\"", id->name);
+
+		if (!(gaps & id->gaps))
+			continue;
+		add_series(out, metrics, "gap", label, "");
+		add_count(out, 1);
+	}
+}
+
+/* The part of an input that is missing may have told of losses. */
+static uint64_t losses(const struct trace *trace, uint64_t seen)
+{
+	return seen || !trace_lacks(trace, GAP_DAMAGED) ? seen : UNMEASURED;
 }
 
 static void add_own_figures(struct buffer *out, const struct metrics *metrics, bool running)
 {
 	const struct trace *trace = metrics->trace;
 	const struct label_sets *sets = &metrics->sets;
+	AUTO_BUFFER labels = { 0 };
 
-	add_figure(out, "counted_faults_total", "Faults under any label set, past or present.",
-		   fault_counts_total(&sets->all));
-	add_figure(out, "lost_faults_total", "Faults that happened but could not be counted.",
-		   trace->totals.lost);
-	add_figure(out, "loss_events_total", "Times that a ring overflowed.", metrics->loss_events);
-	add_figure(out, "label_sets", "Label sets in use, besides other.", sets->sets.count);
-	add_figure(out, "label_sets_limit", "How many there may be.", sets->limit);
-	add_figure(out, "label_sets_expired_total", "Label sets dropped for being idle.",
+	add_figure(out, metrics, "counted_faults_total",
+		   "Faults under any label set, past or present.", fault_counts_total(&sets->all));
+	add_figure(out, metrics, "lost_faults_total",
+		   "Faults that happened but could not be counted.",
+		   losses(trace, trace->totals.lost));
+	add_figure(out, metrics, "loss_events_total", "Times that a ring overflowed.",
+		   losses(trace, metrics->loss_events));
+	add_figure(out, metrics, "label_sets", "Label sets in use, besides other.",
+		   sets->sets.count);
+	add_figure(out, metrics, "label_sets_limit", "How many there may be.", sets->limit);
+	add_figure(out, metrics, "label_sets_expired_total", "Label sets dropped for being idle.",
 		   sets->expired);
-	add_figure(out, "failed_writes_total", "Rewrites of this file that failed.",
+	add_figure(out, metrics, "failed_writes_total", "Rewrites of this file that failed.",
 		   metrics->failed_writes);
-	add_figure(out, "sample_period", "One fault in this many is measured, and counts as many.",
+	add_figure(out, metrics, "sample_period",
+		   "One fault in this many is measured, and counts as many.",
 		   trace->info.period ?: UNMEASURED);
-	add_figure(out, "running", "0 in the last write.", running);
-	add_figure(out, "last_write_timestamp_seconds", "When this file was written.",
+	add_figure(out, metrics, "running", "0 in the last write.", running);
+	add_figure(out, metrics, "last_write_timestamp_seconds", "When this file was written.",
 		   clock_ns(CLOCK_REALTIME) / NS_PER_S);
+	add_gaps(out, metrics);
 	add_heading(out, "info", "gauge", "What is traced, and how.");
-	buffer_text(out, "pgflt_info{version=\"" PGFLT_VERSION "\",");
-	label_append(out, "engine", trace_string(trace, trace->info.engine) ?: "");
-	buffer_format(out, ",modes=\"%s\"} 1\n",
-		      trace_lacks(trace, GAP_USER_ONLY) ? "user" : "all");
+	buffer_text(&labels, "version=\"" PGFLT_VERSION "\",");
+	label_append(&labels, "engine", trace_string(trace, trace->info.engine) ?: "");
+	add_series(out, metrics, "info", buffer_string(&labels),
+		   trace_lacks(trace, GAP_USER_ONLY) ? "modes=\"user\"" : "modes=\"all\"");
+	add_count(out, 1);
 }
 
 static void add_everything(struct buffer *out, const struct metrics *metrics, bool running)
 {
 	add_heading(out, "faults_total", "counter", "Page faults.");
-	add_each_set(out, &metrics->sets, add_counters);
+	add_each_set(out, metrics, add_counters);
 	if (metrics->trace->info.flags & TRACE_DURATIONS) {
 		add_heading(out, "stall_seconds", "histogram",
 			    "Time from a page fault's entry to its completion.");
-		add_each_set(out, &metrics->sets, add_histogram);
+		add_each_set(out, metrics, add_histogram);
 	}
 	add_own_figures(out, metrics, running);
 }
@@ -174,14 +252,46 @@ static void add_counts(struct counts_sink *sink, const struct process_counts *pr
 	label_sets_add(&CONTAINER_OF(sink, struct metrics, counts_sink)->sets, process);
 }
 
+/* The same however -o spells it, and NULL for a pipe or a terminal. The caller frees it. */
+static char *whole_path(const struct metrics *metrics)
+{
+	struct stat status;
+
+	if (is_standard_output(metrics))
+		return fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode)
+			       ? realpath("/dev/stdout", NULL)
+			       : NULL;
+
+	AUTO_FREE char *copy = string_copy(metrics->path);
+	AUTO_FREE char *folder = realpath(dirname(copy), NULL);
+
+	if (!folder)
+		return string_copy(metrics->path);
+	return string_format("%s/%s", folder[1] ? folder : "", text_basename(metrics->path));
+}
+
+/* The exporter pools all files, and of two series with the same labels it serves only one. */
+static char *label_of_file(const struct metrics *metrics)
+{
+	AUTO_FREE char *path = whole_path(metrics);
+	struct buffer label = { 0 };
+
+	if (!path)
+		return NULL;
+	label_append(&label, "textfile", path);
+	return buffer_string(&label);
+}
+
 struct error *metrics_init(struct metrics *metrics)
 {
 	metrics->sink = (struct sink){ .notice = take_notice, .tick = tick, .finish = finish };
 	metrics->counts_sink.add = add_counts;
+	metrics->file_label = label_of_file(metrics);
 	return is_standard_output(metrics) ? NULL : replace_file(metrics, NULL);
 }
 
 void metrics_free(struct metrics *metrics)
 {
 	label_sets_free(&metrics->sets);
+	free(metrics->file_label);
 }

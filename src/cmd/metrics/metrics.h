@@ -12,6 +12,7 @@ struct metrics {
 	struct label_sets sets; /* Their `limit`. */
 	const struct options *options;
 	const char *path; /* "-" is standard output, which gets the last write alone. */
+	char *file_label; /* On every series. NULL if the output has no name. */
 	uint64_t idle_ns;
 	struct trace *trace;
 	uint64_t loss_events;
