@@ -1,10 +1,11 @@
--- Turns exports/release=NAME/*.jsonl[.gz] into parquet/release=NAME/day=DATE/, replacing what was there.
--- A line that is cut short or isn't JSON stops the load.
+-- Turns exports/release=NAME/*.jsonl[.gz] into parquet/release=NAME/day=DATE/ and parquet-recordings/,
+-- replacing what was there. A line that is cut short or isn't JSON stops the load.
 CREATE OR REPLACE TEMPORARY VIEW exported AS
 SELECT * FROM read_json('exports/release=*/*.jsonl*',
     format = 'newline_delimited', filename = 'export_file',
     hive_partitioning = true, hive_types_autocast = false,
     columns = {
+        event: 'VARCHAR', gaps: 'VARCHAR[]', selection: 'VARCHAR', has_durations: 'BOOLEAN',
         host: 'VARCHAR', recording_id: 'VARCHAR', wall_time_ns: 'BIGINT',
         time_ns: 'BIGINT', duration_ns: 'BIGINT', blocked_ns: 'BIGINT',
         pid: 'INTEGER', tid: 'INTEGER', comm: 'VARCHAR', cpu: 'INTEGER', cgroup: 'VARCHAR',
@@ -18,16 +19,33 @@ SELECT * FROM read_json('exports/release=*/*.jsonl*',
     });
 
 -- A recording that was delivered twice counts once, from the file that has the most of it.
-CREATE OR REPLACE TEMPORARY TABLE chosen AS
-SELECT coalesce(recording_id, export_file) AS recording, export_file
+-- Only its last line, the totals, has the gaps.
+CREATE OR REPLACE TEMPORARY TABLE delivered AS
+SELECT coalesce(recording_id, export_file) AS recording, export_file, release,
+       min(host) AS host, min(wall_time_ns) AS wall_time_ns, max(gaps) AS gaps,
+       max(selection) AS selection,
+       coalesce(bool_or(has_durations), count(duration_ns) > 0) AS has_durations,
+       row_number() OVER (PARTITION BY recording ORDER BY count(*) DESC, export_file) = 1 AS is_chosen
 FROM exported
-GROUP BY recording, export_file
-QUALIFY row_number() OVER (PARTITION BY recording ORDER BY count(*) DESC, export_file) = 1;
+GROUP BY recording, export_file, release;
 
 COPY (
-    SELECT exported.* EXCLUDE (export_file, recording_id), chosen.recording AS recording_id,
-           DATE '1970-01-01' + CAST(wall_time_ns // 86400000000000 AS INTEGER) AS day
+    SELECT exported.* EXCLUDE (export_file, recording_id, event, gaps, selection, has_durations),
+           delivered.recording AS recording_id,
+           DATE '1970-01-01' + CAST(exported.wall_time_ns // 86400000000000 AS INTEGER) AS day
     FROM exported
-    JOIN chosen ON chosen.export_file = exported.export_file
-               AND chosen.recording = coalesce(exported.recording_id, exported.export_file)
+    JOIN delivered ON delivered.export_file = exported.export_file
+                  AND delivered.recording = coalesce(exported.recording_id, exported.export_file)
+    WHERE is_chosen AND event IS DISTINCT FROM 'totals'
 ) TO 'parquet' (FORMAT parquet, COMPRESSION zstd, PARTITION_BY (release, day), OVERWRITE);
+
+-- From a recording with no faults, pgflt 0.1 exports nothing at all.
+COPY (
+    SELECT recording AS recording_id, release, host, wall_time_ns, gaps, selection, has_durations
+    FROM delivered
+    WHERE is_chosen
+    UNION ALL BY NAME
+    SELECT file AS recording_id, url_decode(regexp_extract(file, 'release=([^/]*)', 1)) AS release
+    FROM glob('exports/release=*/*.jsonl*')
+    WHERE file NOT IN (SELECT export_file FROM delivered)
+) TO 'parquet-recordings' (FORMAT parquet, PARTITION_BY (release), OVERWRITE);
