@@ -5,29 +5,40 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 
 #define MAX_OUTPUT (4 * MIB)
 
-bool subprocess_run(const char *const *words, struct buffer *output)
+static bool redirect(int output)
 {
-	posix_spawn_file_actions_t actions;
+	int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	return dup2(output, STDOUT_FILENO) >= 0 && dup2(nothing, STDIN_FILENO) >= 0 &&
+	       dup2(nothing, STDERR_FILENO) >= 0;
+}
+
+bool subprocess_run_after(bool (*prepare)(const void *context), const void *context,
+			  const char *const *words, struct buffer *output)
+{
 	int ends[2], status = 1;
-	pid_t child;
 
 	if (pipe2(ends, O_CLOEXEC) != 0)
 		return false;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
 
-	bool started = posix_spawnp(&child, words[0], &actions, NULL, (char **)words, environ) == 0;
+	pid_t child = fork();
 
-	posix_spawn_file_actions_destroy(&actions);
+	if (child == 0) {
+		if (redirect(ends[1]) && (!prepare || prepare(context)))
+			execvp(words[0], (char **)words);
+		_exit(EXIT_FAILURE);
+	}
 	close(ends[1]);
 	error_free(file_read_fd(ends[0], words[0], MAX_OUTPUT, output));
 	close(ends[0]);
-	return started && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
+	return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
+}
+
+bool subprocess_run(const char *const *words, struct buffer *output)
+{
+	return subprocess_run_after(NULL, NULL, words, output);
 }

@@ -1,5 +1,6 @@
 #include "linux/page_cache.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
@@ -48,7 +49,7 @@ bool page_cache_list(int fd, object_id object, struct file_log *log)
 	return true;
 }
 
-/* A loaded object always has its first page mapped. */
+/* A loaded object always has its first page mapped. False says nothing of the others. */
 static bool has_first_page(int fd)
 {
 	char byte;
@@ -57,35 +58,42 @@ static bool has_first_page(int fd)
 	if (preadv2(fd, &(struct iovec){ &byte, 1 }, 1, 0, RWF_NOWAIT) == 1)
 		return true;
 	/* Asking may have started a read, which must end before it can be undone. */
-	if (pread(fd, &byte, 1, 0) == 1)
+	if (errno == EAGAIN && pread(fd, &byte, 1, 0) == 1)
 		posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
 	return false;
 }
 
-static bool is_cached(int fd)
+static enum eviction outcome(int fd)
 {
 	CLEANUP(file_log_free) struct file_log log = { 0 };
 
-	return page_cache_list(fd, 0, &log) ? log.reads.count > 0 : has_first_page(fd);
+	if (page_cache_list(fd, 0, &log))
+		return log.reads.count ? EVICTION_IN_USE : EVICTED;
+	return has_first_page(fd) ? EVICTION_IN_USE : EVICTION_UNVERIFIED;
 }
 
 enum eviction page_cache_evict(int fd)
 {
-	struct statfs system;
+	struct statfs system = { 0 };
 
-	if (fstatfs(fd, &system) == 0 &&
-	    ((uint32_t)system.f_type == TMPFS_MAGIC || (uint32_t)system.f_type == RAMFS_MAGIC))
+	fstatfs(fd, &system);
+	if ((uint32_t)system.f_type == TMPFS_MAGIC || (uint32_t)system.f_type == RAMFS_MAGIC)
 		return EVICTION_NO_DISK;
 	/* Pages that are still being read are passed over, so one attempt may not be enough. */
 	for (int attempt = 0; attempt < EVICTION_ATTEMPTS; attempt++) {
 		posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
-		if (!is_cached(fd))
-			return EVICTED;
+
+		enum eviction eviction = outcome(fd);
+
+		/* Where nothing can be seen, any page may have needed the flush. */
+		if (eviction == EVICTED || (eviction == EVICTION_UNVERIFIED && attempt))
+			return eviction;
 		/* Those of a file that was just written stay until they are on the disk. */
 		if (!attempt)
 			fdatasync(fd);
 		else if (attempt + 1 < EVICTION_ATTEMPTS)
 			usleep(READ_IN_FLIGHT_US);
 	}
-	return EVICTION_IN_USE;
+	return (uint32_t)system.f_type == OVERLAYFS_SUPER_MAGIC ? EVICTION_HELD_BELOW
+								: EVICTION_IN_USE;
 }

@@ -7,6 +7,8 @@ enum eviction {
 	EVICTED,
 	EVICTION_IN_USE, /* A process has some of it mapped. */
 	EVICTION_NO_DISK, /* It lives in memory. */
+	EVICTION_HELD_BELOW, /* On overlayfs, whose layers it can neither flush nor see. */
+	EVICTION_UNVERIFIED, /* The kernel hides from this user what stayed. */
 	EVICTIONS,
 };
 

@@ -100,14 +100,21 @@ static void evict_files(struct cold_start *start, const path_list *paths)
 		enum eviction eviction = evict(trace, fd, &mapped);
 
 		map_set(&start->evictions, file_key(fd), 1 + eviction);
-		if (eviction == EVICTED)
+		/* Either may add major faults, which a comparison of runs must know. */
+		if (eviction == EVICTED || eviction == EVICTION_UNVERIFIED)
 			trace->info.flags |= TRACE_COLD;
-		else
+		if (eviction != EVICTED)
 			list(&stayed[eviction], text_basename(*path));
 	}
 	map_free_pointers(&mapped, free);
 	say(trace, "these stayed in the page cache, because another process has them mapped",
 	    &stayed[EVICTION_IN_USE], "");
+	say(trace,
+	    "these stayed in the page cache, because they are mapped, or their layer of "
+	    "overlayfs is in memory or not yet written",
+	    &stayed[EVICTION_HELD_BELOW], "");
+	say(trace, "these may still be warm, because only a file's owner or writer can check",
+	    &stayed[EVICTION_UNVERIFIED], "\nrun as their owner, or use copies of your own");
 	say(trace, "these can't be cold, because their file system is in memory",
 	    &stayed[EVICTION_NO_DISK], "");
 	say(trace, "these weren't evicted, because this user may not read them", &unreadable, "");
@@ -117,7 +124,7 @@ static struct error *make_cold(struct cold_start *start, const struct target *ta
 {
 	CLEANUP(path_list_free) path_list paths = { 0 };
 
-	program_files_add(&paths, target->command[0]);
+	program_files_add(&paths, target->command[0], &target->run_as);
 	VECTOR_EACH(path, &target->also_evicted)
 		TRY(program_files_add_tree(&paths, *path));
 	evict_files(start, &paths);

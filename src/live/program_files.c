@@ -35,12 +35,21 @@ static char *find_program(const char *name)
 	return NULL;
 }
 
+static bool become(const void *context)
+{
+	const struct user *user = context;
+
+	return !user->name || user_become(user) == 0;
+}
+
 /* Only the loader knows its own rules. Its lines end in "/path/libc.so.6 (0x7f…)". */
-static void add_libraries(path_list *paths, const char *loader, const char *program)
+static void add_libraries(path_list *paths, const char *loader, const char *program,
+			  const struct user *user)
 {
 	AUTO_BUFFER listing = { 0 };
 
-	subprocess_run((const char *[]){ loader, "--list", program, NULL }, &listing);
+	subprocess_run_after(become, user, (const char *[]){ loader, "--list", program, NULL },
+			     &listing);
 	for (char *rest = buffer_string(&listing); rest;) {
 		char *line = strsep(&rest, "\n");
 		char *arrow = strstr(line, " => ");
@@ -73,7 +82,7 @@ static char *interpreter_of(int fd)
 	return word ? find_program(word) : NULL;
 }
 
-void program_files_add(path_list *paths, const char *command)
+void program_files_add(path_list *paths, const char *command, const struct user *user)
 {
 	char *program = find_program(command);
 
@@ -83,7 +92,7 @@ void program_files_add(path_list *paths, const char *command)
 
 		VECTOR_PUSH(paths, program);
 		if (loader && strchr(loader, '/') && access(program, X_OK) == 0)
-			add_libraries(paths, loader, program);
+			add_libraries(paths, loader, program, user);
 		program = depth < MAX_INTERPRETERS ? interpreter_of(fd) : NULL;
 	}
 }

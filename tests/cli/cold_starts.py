@@ -1,10 +1,13 @@
 """What the tests of --cold, --every-page and prefetch share."""
+import collections
 import ctypes
 import mmap
 import os
 import pathlib
 import resource
 import shutil
+
+import pytest
 
 from harness import NOBODY, PAGE
 
@@ -39,11 +42,31 @@ def private_copy(runner, source, name=None):
     return path
 
 
-def major_faults(runner, *command, **options):
+Faults = collections.namedtuple("Faults", "minor major")
+
+
+def faults_of(runner, *command, **options):
     """As the kernel counts them."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_majflt
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
     runner.run_program(*command, **options)
-    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_majflt - before
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return Faults(after.ru_minflt - before.ru_minflt, after.ru_majflt - before.ru_majflt)
+
+
+def major_faults(runner, *command, **options):
+    return faults_of(runner, *command, **options).major
+
+
+def on_overlay(runner, file):
+    """Words that run a command where the file's folder is also an overlay, and its path there."""
+    for name in ("lower", "empty", "merged"):
+        (runner.folder / name).mkdir()
+    os.link(file, runner.folder / "lower" / file.name)
+    within = ("unshare", "--mount", "sh", "-c",
+              'mount -t overlay -o lowerdir=lower:empty overlay merged && exec "$@"', "sh")
+    if runner.run_program(*within, "true", status=None).returncode:
+        pytest.skip("needs to mount an overlayfs")
+    return within, runner.folder / "merged" / file.name
 
 
 def give_to(runner, path):

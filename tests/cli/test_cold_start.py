@@ -10,8 +10,9 @@ import tempfile
 
 import pytest
 
-from cold_starts import TOUCHED, cached_pages, evict, major_faults, make_file, private_copy
-from harness import PAGE, PYTHON, counts_live_faults, needs_feature
+from cold_starts import (TOUCHED, cached_pages, evict, major_faults, make_file, on_overlay,
+                         private_copy)
+from harness import NOBODY, PAGE, PYTHON, counts_live_faults, needs_feature
 
 
 def startup(runner, *words):
@@ -89,6 +90,41 @@ def test_anothers_file_is_evicted_but_its_reads_are_unknown(root, user, workload
     program, data = private_copy(user, workload("touches")), make_file(root)
     file = startup(user, "--evict", data, "--", program, "random", data)[0]["files"]["data"]
     assert (file["major"], file["read"]) == (len(TOUCHED), None)
+
+
+@pytest.mark.parametrize("is_overlay", [False, True], ids=["disk", "overlayfs"])
+def test_anothers_file_that_may_be_warm_is_not_called_cold(root, workload, is_overlay):
+    """Its first page is out, and another is held by a mapping that this user can't see."""
+    program, data = private_copy(root, workload("touches")), make_file(root)
+    root.folder.chmod(0o755)
+    within, seen = on_overlay(root, data) if is_overlay else ((), data)
+    evict(data)
+    with open(data, "r+b") as file, mmap.mmap(file.fileno(), 0) as pages:
+        pages.madvise(mmap.MADV_RANDOM)
+        assert pages[30 * PAGE]
+        result = root.run_program(
+            *within, "setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups",
+            root.binary, "report", "--startup", "--format", "json", "-o", "-", "--evict", seen,
+            "--", program, "random", seen)
+    assert "data" in named_after(result.stderr, "owner or writer can check")
+    assert json.loads(result.stdout)["cold"] is None
+
+
+def test_the_loader_lists_libraries_as_the_commands_user(root):
+    (root.folder / "loader.c").write_text("""
+        #include <stdio.h>
+        #include <unistd.h>
+        int main(int count, char **words)
+        {
+            if (count == 3)
+                fprintf(fopen("ids", "w"), "%d %d", geteuid(), getegid());
+        }""")
+    (root.folder / "main.c").write_text("int main(void) { return 0; }")
+    root.folder.chmod(0o777)
+    root.run_program("cc", "-static", "loader.c", "-o", "loader")
+    root.run_program("cc", "main.c", f"-Wl,--dynamic-linker={root.folder}/loader")
+    root.run("record", "--cold", "--run-as", "nobody", "--", "./a.out", status=None)
+    assert (root.folder / "ids").read_text() == f"{NOBODY} {NOBODY}"
 
 
 def test_files_that_cant_be_evicted_are_named(root, user, workload):

@@ -63,6 +63,19 @@ static void json_figures(struct buffer *out, const struct trace *trace,
 	json_waiting(out, trace, figures->waiting);
 }
 
+/* An eviction that the kernel wouldn't confirm is no evidence either way. */
+static void json_cold(struct buffer *out, const struct trace *trace)
+{
+	bool is_verified = false;
+
+	VECTOR_EACH(state, &trace->files.states)
+		is_verified |= state->reads_are_known != 0;
+	if (trace->info.flags & TRACE_COLD && !is_verified)
+		json_text(out, "cold", NULL);
+	else
+		json_bool(out, "cold", is_verified);
+}
+
 static void print_json(const struct startup_report *report, const struct startup *startup)
 {
 	const struct trace *trace = report->trace;
@@ -71,7 +84,7 @@ static void print_json(const struct startup_report *report, const struct startup
 	json_begin(out);
 	json_number(out, "schema", 1);
 	json_totals(out, "totals", trace);
-	json_bool(out, "cold", trace->info.flags & TRACE_COLD);
+	json_cold(out, trace);
 	json_bool(out, "every_page", trace->info.flags & TRACE_EVERY_PAGE);
 	json_array(out, "files");
 	VECTOR_EACH(file, &startup->files) {
@@ -237,6 +250,11 @@ static void describe_waits(struct buffer *text, const struct trace *trace, struc
 	buffer_text(text, " for files.");
 }
 
+static bool sees_every_touch(const struct trace *trace)
+{
+	return trace->info.flags & TRACE_EVERY_PAGE && !trace_lacks(trace, GAPS_BETWEEN_FAULTS);
+}
+
 static void describe(struct buffer *text, const struct trace *trace, const struct startup *startup,
 		     const struct startup_figures *all)
 {
@@ -244,7 +262,8 @@ static void describe(struct buffer *text, const struct trace *trace, const struc
 
 	VECTOR_EACH(file, &startup->files)
 		unmeasured += file->figures.read == UNMEASURED;
-	buffer_format(text, "%s of %s file%s was touched", show_size(all->touched).text,
+	buffer_format(text, "%s%s of %s file%s was touched",
+		      sees_every_touch(trace) ? "" : "At least ", show_size(all->touched).text,
 		      show_count(startup->files.count).text, plural(startup->files.count));
 	if (unmeasured < startup->files.count)
 		buffer_format(text, ", and %s%s was read from disk", unmeasured ? "at least " : "",
@@ -252,8 +271,9 @@ static void describe(struct buffer *text, const struct trace *trace, const struc
 	buffer_char(text, '.');
 	describe_waits(text, trace, all->waiting);
 	if (!(trace->info.flags & TRACE_EVERY_PAGE))
-		buffer_text(text,
-			    " Fault-around hides most touched pages; --every-page shows them.");
+		buffer_text(text, " One fault may map many pages, up to a whole large folio, and "
+				  "touches of those "
+				  "aren't seen; --every-page shows them.");
 	if (unmeasured)
 		buffer_text(text,
 			    " Reads are measured only for files that --cold evicted, and that "
