@@ -3,6 +3,7 @@ sources += files(
   'cgroups.c',
   'coresight_sinks.c',
   'cpus.c',
+  'kernel_release.c',
   'machine.c',
   'memory_limit.c',
   'page_cache.c',

@@ -15,6 +15,7 @@ SYSCALL, INSTRUCTION_ABORT, DATA_ABORT, IRQ = 0x02, 0x0b, 0x0c, 0x0e
 VECTORS = {SYSCALL: "syscall_vector", INSTRUCTION_ABORT: "abort_vector",
            DATA_ABORT: "abort_vector", IRQ: "irq_vector"}
 AUX, AUXTRACE_INFO, AUXTRACE = 11, 70, 71
+TRUNCATED, OVERWRITE, PARTIAL, COLLISION = 1, 2, 4, 8
 RELEASE, ARCH, COMMAND, EVENTS = 4, 6, 11, 12
 PMU_TYPE = 9
 
@@ -97,6 +98,26 @@ class Unit:
         return taken
 
 
+class FilteredUnit:
+    """Stands before a unit that traces only some functions, as `perf record --filter` has it."""
+    traces_kernel = True
+
+    def __init__(self, unit, image, *functions):
+        starts = sorted(set(image.symbols.values()))
+        self.ranges = [range(start, starts[starts.index(start) + 1])
+                       for start in map(image.symbols.get, functions)]
+        self.unit, self.is_on = unit, False
+
+    def come_to(self, address, tid):
+        was_on, self.is_on = self.is_on, any(address in span for span in self.ranges)
+        if self.is_on and not was_on:
+            self.unit.trace_on()
+            self.unit.context(address, tid)
+
+    def __getattr__(self, packet):
+        return getattr(self.unit, packet) if self.is_on else lambda *_: None
+
+
 class Thread:
     def __init__(self, kernel, program, tid=700):
         self.tid = tid
@@ -119,6 +140,8 @@ class Thread:
         """Runs until that instruction is next, or to the program's end."""
         stop = function and self.symbols[function] + offset
         while self.pc != stop and self.instructions[self.pc][0] != "brk":
+            if isinstance(self.unit, FilteredUnit):
+                self.unit.come_to(self.pc, self.tid)
             self._step()
         assert stop in (None, self.pc)
         return self
@@ -239,13 +262,17 @@ class PerfCapture:
         trailer = struct.pack("<IIQIIQ", self.pid, self.tid, 1000 * len(self._records), cpu, 0, 1)
         self._records.append((kind, misc, body + trailer))
 
-    def add_stretch(self, cpu, truncated=False):
+    def add_stretch(self, cpu, flags=0):
         """Takes what the thread has just done on a CPU."""
         unit = self.units[cpu]
         stretch = unit.take() if unit.ete else b"".join(frames(unit.trace_id, unit.take()))
-        self._add(AUX, 0, struct.pack("<QQQ", len(self._trace), len(stretch),
-                                      truncated | unit.ete << 8), cpu)
+        position = len(self._trace) + (len(stretch) if flags & OVERWRITE else 0)
+        self._add(AUX, 0, struct.pack("<QQQ", position, len(stretch), flags | unit.ete << 8), cpu)
         self._trace += stretch
+        return self
+
+    def add_empty_stretch(self, flags):
+        self._add(AUX, 0, struct.pack("<QQQ", len(self._trace), 0, flags))
         return self
 
     def write(self, path):

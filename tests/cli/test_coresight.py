@@ -104,7 +104,7 @@ def test_a_real_capture_without_an_image_gives_branch_targets(pgflt, corpus):
 
 @pytest.mark.parametrize("name, cause, other", [
     ("perf_etm.data", "exclude_kernel, which its command asked for", "no image"),
-    ("perf_kernel.data", "holds no data or instruction aborts", "exclude_kernel")])
+    ("perf_kernel.data", "has no trace of user space", "exclude_kernel")])
 def test_a_real_capture_without_aborts_says_why(pgflt, corpus, name, cause, other):
     trace = pgflt.trace("-i", corpus / "coresight" / name)
     assert trace.faults == []

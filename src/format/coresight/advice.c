@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "linux/coresight_sinks.h"
+#include "linux/kernel_release.h"
 
 void coresight_describe(struct trace *trace)
 {
@@ -13,12 +14,17 @@ void coresight_describe(struct trace *trace)
 /* The fix came in Linux 4.20, and was later carried back to some stable series. */
 static bool may_lack_el2_fix(const struct trace *trace)
 {
-	const char *release = trace_string(trace, trace->info.kernel) ?: "";
-	struct reader text = reader_over(release, strlen(release));
-	uint64_t major = reader_digits(&text, 10);
+	return kernel_is_before(trace_string(trace, trace->info.kernel), 4, 20);
+}
 
-	reader_accept(&text, '.');
-	return major < 4 || (major == 4 && reader_digits(&text, 10) < 20);
+/* perf's option, or simpleperf's, before any command of the user's. */
+static bool asked_for_filter(const struct trace *trace)
+{
+	const char *line = trace_string(trace, trace->info.invocation) ?: "";
+	const char *option = strstr(line, " --filter") ?: strstr(line, " --addr-filter");
+	const char *command = strstr(line, " -- ");
+
+	return option && (!command || option < command);
 }
 
 static bool asked_for_user_only(const struct trace *trace)
@@ -52,12 +58,43 @@ static const char *why_no_kernel(const struct trace *trace, const struct coresig
 	       "an address filter or the firmware may have kept it out";
 }
 
+/* A core traces an abort only while it traces the code that takes it. */
+static void warn_of_untraced_code(struct trace *trace, const char *path,
+				  const struct flow_counts *counts, bool has_filter,
+				  const char *command)
+{
+	AUTO_BUFFER handlers = { 0 };
+
+	if (counts->handler_entries)
+		buffer_format(&handlers,
+			      "%s %s known only by the kernel's handler, with no ip or mode\n",
+			      show_count(counts->handler_entries).text,
+			      counts->handler_entries == 1 ? "fault is" : "faults are");
+	else if (!counts->user_code)
+		buffer_format(&handlers,
+			      "calls of do_mem_abort or do_page_fault would show them%s\n",
+			      counts->named_steps
+				      ? ", but it has none"
+				      : ", given the kernel's names (--kallsyms or --vmlinux)");
+	trace->totals.lost = UNMEASURED;
+	gaps_warn(
+		&trace->gaps, GAP_UNOBSERVED,
+		"%s %s, so it lacks the aborts that other code took, and how many is unknown\n"
+		"%scapture with no address filter: %s",
+		path,
+		has_filter
+			? "was captured with an address filter"
+			: "has no trace of user space, as with an address filter or the k modifier",
+		buffer_string(&handlers), command);
+}
+
 void coresight_diagnose(struct trace *trace, const char *path, const struct flow_counts *counts,
 			const struct coresight_capture *capture)
 {
 	AUTO_FREE char *command = coresight_capture_command(capture->event);
 	struct remarks *remarks = &trace->remarks;
 	bool has_kernel = counts->kernel_code || counts->kernel_targets;
+	bool has_filter = capture->has_filter || asked_for_filter(trace);
 
 	if (trace->stop_requested)
 		return;
@@ -76,9 +113,18 @@ void coresight_diagnose(struct trace *trace, const char *path, const struct flow
 		       "targets and not calls\ngive --vmlinux, or capture with: %s",
 		       path, command);
 	}
-	if (has_kernel && !counts->aborts)
+	if (has_filter || (has_kernel && !counts->user_code))
+		warn_of_untraced_code(trace, path, counts, has_filter, command);
+	else if (has_kernel && !counts->aborts)
 		remark(remarks, REMARK_NOTE, "the trace in %s holds no data or instruction aborts",
 		       path);
+	if (capture->overwrites) {
+		trace->totals.lost = UNMEASURED;
+		gaps_warn(&trace->gaps, GAP_LOST,
+			  "%s was captured in snapshot mode, where new trace overwrites old\n"
+			  "capture with: %s",
+			  path, command);
+	}
 	if (counts->losses) {
 		trace->totals.lost = UNMEASURED;
 		gaps_warn(

@@ -37,7 +37,6 @@ struct coresight_decoder {
 	ocsd_trc_index_t index;
 	uint8_t only_id;
 	struct decoded_unit units[TRACE_IDS];
-	uint8_t bytes[READ_BYTES];
 };
 
 struct error *coresight_decoder_check(void)
@@ -226,13 +225,13 @@ static struct error *restart(struct coresight_decoder *decoder)
 }
 
 /* After bytes that make no sense, each unit is picked up again at its next synchronisation. */
-static struct error *decode(struct coresight_decoder *decoder, uint32_t size)
+static struct error *decode(struct coresight_decoder *decoder, const uint8_t *bytes, uint32_t size)
 {
 	for (uint32_t done = 0; done < size;) {
 		uint32_t taken = 0;
 		ocsd_datapath_resp_t response =
 			opencsd.ocsd_dt_process_data(decoder->tree, OCSD_OP_DATA, decoder->index,
-						     size - done, decoder->bytes + done, &taken);
+						     size - done, bytes + done, &taken);
 
 		TRY(take_error(decoder));
 		decoder->index += taken;
@@ -252,14 +251,16 @@ static struct error *decode(struct coresight_decoder *decoder, uint32_t size)
 struct error *coresight_decoder_read(struct coresight_decoder *decoder, const char *name, int fd,
 				     uint64_t offset, uint64_t size)
 {
+	AUTO_FREE uint8_t *bytes = memory_resize(NULL, READ_BYTES, 1);
+
 	if (decoder->framed)
 		size -= size % FRAME_BYTES;
 	for (uint64_t done = 0; done < size && !decoder->flow->trace->stop_requested;) {
 		uint32_t step = (uint32_t)MIN(size - done, READ_BYTES);
 
-		if (!file_read_at(fd, offset + done, decoder->bytes, step))
+		if (!file_read_at(fd, offset + done, bytes, step))
 			return error_new("cannot read the trace in %s", name);
-		TRY(decode(decoder, step));
+		TRY(decode(decoder, bytes, step));
 		done += step;
 	}
 	return NULL;

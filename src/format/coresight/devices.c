@@ -1,5 +1,7 @@
 #include "format/coresight/devices.h"
 
+#include "symbol/find/file_identity.h"
+
 #include <strings.h>
 #include <sys/stat.h>
 
@@ -11,6 +13,7 @@ struct listing {
 	struct coresight_image *image;
 	struct strings dumps; /* Each core repeats those of the others. */
 	struct buffer missing;
+	struct map files; /* Those already read, by file_key. */
 };
 
 static bool starts(const char *text, const char *prefix)
@@ -63,7 +66,14 @@ static struct error *read_unit(struct listing *listing, const struct ini *ini)
 
 		TRY(read_register(ini, key, i < REQUIRED_IDENTITIES, &unit.identity[i]));
 	}
-	VECTOR_PUSH(listing->units, (struct snapshot_unit){ unit, string_copy(name->value) });
+
+	uint32_t ranges = 0, starts_and_stops = 0;
+
+	TRY(read_register(ini, "TRCVIIECTLR", false, &ranges));
+	TRY(read_register(ini, "TRCVISSCTLR", false, &starts_and_stops));
+	VECTOR_PUSH(listing->units,
+		    (struct snapshot_unit){ unit, string_copy(name->value),
+					    .has_filter = ranges || starts_and_stops });
 	return NULL;
 }
 
@@ -108,27 +118,31 @@ static struct error *read_dump(struct listing *listing, const struct ini *sectio
 
 static struct error *read_dumps(struct listing *listing, const struct ini *ini)
 {
-	struct ini section = { .path = ini->path };
+	for (size_t first = 0; first < ini->entries.count; first++) {
+		const struct ini_entry *entry = &ini->entries.items[first];
+		AUTO_INI section = { 0 };
 
-	for (size_t first = 0; first < ini->entries.count; first += section.entries.count) {
-		section.entries.items = &ini->entries.items[first];
-		section.entries.count = 1;
-		while (first + section.entries.count < ini->entries.count &&
-		       section.entries.items[section.entries.count].block ==
-			       section.entries.items->block)
-			section.entries.count++;
-		if (starts(section.entries.items->section, "dump"))
-			TRY(read_dump(listing, &section));
+		if ((first && entry->block == entry[-1].block) || !starts(entry->section, "dump"))
+			continue;
+		ini_take_section(ini, first, &section);
+		TRY(read_dump(listing, &section));
 	}
 	return NULL;
 }
 
 static struct error *read_device(struct listing *listing, const char *name)
 {
+	const struct input *input = listing->input;
 	AUTO_INI ini = { 0 };
+	AUTO_CLOSE int fd = -1;
 	const struct ini_entry *class;
 
-	TRY(ini_read(listing->input->fd, listing->input->path, name, &ini));
+	TRY(snapshot_open_file(input->fd, input->path, name, &fd));
+	/* A file that is listed twice is still one device. */
+	if (map_get(&listing->files, file_key(fd)))
+		return NULL;
+	map_set(&listing->files, file_key(fd), 1);
+	TRY(ini_read(input->fd, input->path, name, &ini));
 	TRY(ini_require(&ini, "device", "class", &class));
 	return ini_same(class->value, "trace_source") ? read_unit(listing, &ini)
 						      : read_dumps(listing, &ini);
@@ -164,5 +178,6 @@ struct error *coresight_read_devices(const struct input *input, const struct ini
 
 	strings_free(&listing.dumps);
 	buffer_free(&listing.missing);
+	map_free(&listing.files);
 	return error;
 }

@@ -8,7 +8,9 @@
 struct snapshot_unit {
 	struct trace_unit unit;
 	char *name;
+	string_id buffer; /* The name that trace.ini gives its buffer, or 0. */
 	bool has_buffer;
+	bool has_filter; /* It traced only some addresses. */
 };
 
 typedef VECTOR(struct snapshot_unit) snapshot_units;

@@ -17,6 +17,7 @@ struct open_exception {
 	int32_t cpu;
 	size_t first_call; /* Its handler's place among the thread's calls. */
 	struct kernel_path path; /* If it is an abort. */
+	bool is_inferred; /* Only its handler was traced. */
 };
 
 struct flow_thread {
@@ -55,7 +56,8 @@ static struct error *deliver(struct coresight_flow *flow, int32_t tid, struct op
 		.cpu = abort->cpu,
 		.fault = { .ip = abort->taken.address,
 			   .weight = 1,
-			   .evidence = EVIDENCE_NO_ADDRESS,
+			   .evidence =
+				   EVIDENCE_NO_ADDRESS | (abort->is_inferred ? EVIDENCE_NO_IP : 0),
 			   .mode = (uint8_t)abort->mode,
 			   .access = abort->taken.cause == CAUSE_INSTRUCTION_ABORT
 					     ? ACCESS_EXEC
@@ -75,7 +77,7 @@ static struct error *close_exception(struct coresight_flow *flow, struct flow_th
 	thread->exceptions.count--;
 	thread->calls.count = exception->first_call;
 	thread->last_code.exit = EXIT_OTHER;
-	exception->path.is_cut |= is_cut;
+	exception->path.is_cut |= is_cut || exception->is_inferred;
 	return exception->taken.cause == CAUSE_OTHER ? NULL : deliver(flow, thread->tid, exception);
 }
 
@@ -185,6 +187,9 @@ static struct error *on_code(struct coresight_flow *flow, const struct traced_co
 		return abandon_thread(flow, thread);
 	follow_path(thread, step, &name);
 	thread->last_code = *step;
+	/* The return from the exception is left out too. */
+	if (exception->is_inferred && step->exit == EXIT_RETURN && thread->calls.count == 1)
+		return close_exception(flow, thread, true);
 	return NULL;
 }
 
@@ -264,10 +269,48 @@ static void free_thread(void *pointer)
 	free(thread);
 }
 
+/*
+ * An address filter leaves an abort out with the code that took it. But arm64 enters do_mem_abort
+ * once for each abort, and do_page_fault once for each that is a page fault. handle_mm_fault won't
+ * do: retries and get_user_pages call it too.
+ */
+static bool enters_handler(struct coresight_flow *flow, const struct traced_core *core,
+			   const struct flow_thread *thread, const struct trace_step *step)
+{
+	if ((step->type != STEP_CODE && step->type != STEP_TARGET) || core->mode != MODE_KERNEL ||
+	    flow->counts.user_code ||
+	    (thread && !innermost_abort(thread, thread->exceptions.count)->is_inferred))
+		return false;
+
+	struct code_name name = name_at(flow->trace, step->address);
+	const char *function =
+		name.function_offset ? NULL : trace_string(flow->trace, name.function);
+	bool is_outer = function && text_equal(function, "do_mem_abort");
+
+	flow->counts.named_steps += name.function != 0;
+	flow->sees_outer_handler |= is_outer;
+	return !core->follows_abort && (is_outer || (function && !flow->sees_outer_handler &&
+						     text_equal(function, "do_page_fault")));
+}
+
+static struct error *infer_abort(struct coresight_flow *flow, const struct traced_core *core,
+				 struct flow_thread *thread)
+{
+	TRY(abandon_thread(flow, thread));
+	flow->counts.handler_entries++;
+	VECTOR_PUSH(&thread->exceptions, (struct open_exception){ .taken.cause = CAUSE_ANY_ABORT,
+								  .cpu = core->cpu,
+								  .is_inferred = true });
+	return NULL;
+}
+
 static void count_step(struct flow_counts *counts, const struct traced_core *core,
 		       const struct trace_step *step)
 {
 	counts->user_steps += core->mode == MODE_USER;
+	counts->user_code +=
+		core->mode == MODE_USER && (step->type == STEP_CODE || step->type == STEP_TARGET ||
+					    step->type == STEP_EXCEPTION);
 	counts->kernel_code += core->mode == MODE_KERNEL && step->type == STEP_CODE;
 	counts->kernel_targets += core->mode == MODE_KERNEL && step->type == STEP_TARGET;
 	counts->losses += step->type == STEP_LOSS && !core->is_in_gap;
@@ -286,14 +329,19 @@ struct error *coresight_flow_step(struct coresight_flow *flow, struct traced_cor
 	int32_t tid = core->tid == NO_PID ? flow->tid : core->tid;
 	uint64_t key = thread_key(core, tid);
 	struct flow_thread *thread = map_get_pointer(&flow->threads, key);
+	bool is_abort = step->type == STEP_EXCEPTION && step->cause != CAUSE_OTHER;
+	bool is_entry = enters_handler(flow, core, thread, step);
 
-	if (!thread && (step->type != STEP_EXCEPTION || step->cause == CAUSE_OTHER))
+	if (step->type != STEP_PAUSE && step->type != STEP_CONTEXT)
+		core->follows_abort = is_abort;
+	if (!thread && !is_abort && !is_entry)
 		return NULL;
 	if (!thread) {
 		thread = NEW(struct flow_thread);
 		thread->tid = tid;
 		map_set_pointer(&flow->threads, key, thread);
 	}
+	TRY(is_entry ? infer_abort(flow, core, thread) : NULL);
 	TRY(step_within_fault(flow, core, thread, step));
 	if (!thread->exceptions.count) {
 		map_remove(&flow->threads, key);

@@ -18,7 +18,7 @@ struct trace_step {
 	uint64_t address;
 	uint64_t end;
 	enum { EXIT_OTHER, EXIT_CALL, EXIT_RETURN } exit;
-	enum { CAUSE_OTHER, CAUSE_INSTRUCTION_ABORT, CAUSE_DATA_ABORT } cause;
+	enum { CAUSE_OTHER, CAUSE_INSTRUCTION_ABORT, CAUSE_DATA_ABORT, CAUSE_ANY_ABORT } cause;
 	enum fault_mode mode;
 	int32_t tid; /* Or NO_PID. */
 };
@@ -29,15 +29,19 @@ struct traced_core {
 	int32_t tid; /* From the trace itself. */
 	enum fault_mode mode;
 	bool is_in_gap; /* An overflow is reported as it begins, and again as it ends. */
+	bool follows_abort; /* No code has been seen since one. */
 	bool marks_returns; /* ETMv4 does so even where there is no image; ETE doesn't. */
 };
 
 struct flow_counts {
 	uint64_t user_steps;
+	uint64_t user_code; /* Those of them that did more than announce the mode. */
 	uint64_t kernel_code; /* Steps that were followed through an image, */
 	uint64_t kernel_targets; /* and those that could not be. */
 	uint64_t aborts;
+	uint64_t handler_entries; /* Faults whose abort wasn't traced. */
 	uint64_t losses;
+	uint64_t named_steps; /* Of those where a handler was looked for. */
 };
 
 /* Start with the first two members, `tid` at NO_PID, and zeros. */
@@ -48,6 +52,7 @@ struct coresight_flow {
 	struct map processes; /* From a tid to its pid, where the container says. */
 	struct map threads;
 	struct flow_counts counts;
+	bool sees_outer_handler; /* Then an entry to the inner one is no new fault. */
 };
 
 MUST_CHECK struct error *coresight_flow_step(struct coresight_flow *flow, struct traced_core *core,

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <strings.h>
 
@@ -87,6 +88,49 @@ static struct error *add_line(struct ini *ini, char *line, struct ini_entry *ent
 	return NULL;
 }
 
+static char *in_lower_case(const char *name)
+{
+	char *lower = string_copy(name);
+
+	for (char *next = lower; *next; next++)
+		*next = (char)tolower((unsigned char)*next);
+	return lower;
+}
+
+string_id ini_add_name(struct strings *names, const char *name)
+{
+	AUTO_FREE char *lower = in_lower_case(name);
+
+	return strings_add(names, lower);
+}
+
+string_id ini_find_name(const struct strings *names, const char *name)
+{
+	AUTO_FREE char *lower = in_lower_case(name);
+
+	return strings_find(names, lower);
+}
+
+static void index_entries(struct ini *ini)
+{
+	uint64_t section = 0;
+
+	for (size_t i = 0; i < ini->entries.count; i++) {
+		const struct ini_entry *entry = &ini->entries.items[i];
+
+		if (!i || entry->block != entry[-1].block)
+			section = ini_add_name(&ini->names, entry->section);
+
+		uint64_t name = section << 32 | ini_add_name(&ini->names, entry->key);
+		size_t number = (size_t)map_get(&ini->by_name, name) ?: i + 1;
+		struct ini_entry *first = &ini->entries.items[number - 1];
+
+		map_set(&ini->by_name, name, number);
+		if (!first->conflict && !text_equal(first->value, entry->value))
+			first->conflict = entry->line;
+	}
+}
+
 struct error *ini_read(int folder, const char *folder_path, const char *name, struct ini *ini)
 {
 	static const char byte_order_mark[] = "\xef\xbb\xbf";
@@ -115,7 +159,21 @@ struct error *ini_read(int folder, const char *folder_path, const char *name, st
 		entry.line++;
 		TRY(add_line(ini, line, &entry));
 	}
+	index_entries(ini);
 	return NULL;
+}
+
+void ini_take_section(const struct ini *ini, size_t first, struct ini *section)
+{
+	const struct ini_entry *entries = ini->entries.items;
+
+	section->path = string_copy(ini->path);
+	for (size_t i = first; i < ini->entries.count && entries[i].block == entries[first].block;
+	     i++) {
+		VECTOR_PUSH(&section->entries, entries[i]);
+		section->entries.items[i - first].conflict = 0;
+	}
+	index_entries(section);
 }
 
 void ini_free(struct ini *ini)
@@ -123,6 +181,8 @@ void ini_free(struct ini *ini)
 	free(ini->path);
 	buffer_free(&ini->text);
 	VECTOR_FREE(&ini->entries);
+	strings_free(&ini->names);
+	map_free(&ini->by_name);
 }
 
 bool ini_same(const char *a, const char *b)
@@ -133,17 +193,15 @@ bool ini_same(const char *a, const char *b)
 struct error *ini_find(const struct ini *ini, const char *section, const char *key,
 		       const struct ini_entry **found)
 {
-	*found = NULL;
-	VECTOR_EACH(entry, &ini->entries) {
-		if (!ini_same(entry->section, section) || !ini_same(entry->key, key))
-			continue;
-		if (*found && !text_equal((*found)->value, entry->value))
-			return error_remedy(
-				error_new("%s:%u: %s was given another value on line %u", ini->path,
-					  entry->line, entry->key, (*found)->line),
-				"remove one of the two lines");
-		*found = entry;
-	}
+	uint64_t name = (uint64_t)ini_find_name(&ini->names, section) << 32 |
+			ini_find_name(&ini->names, key);
+	size_t number = (size_t)map_get(&ini->by_name, name);
+	const struct ini_entry *entry = *found = number ? &ini->entries.items[number - 1] : NULL;
+
+	if (entry && entry->conflict)
+		return error_remedy(error_new("%s:%u: %s was given another value on line %u",
+					      ini->path, entry->conflict, entry->key, entry->line),
+				    "remove one of the two lines");
 	return NULL;
 }
 

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "base/vector.h"
+#include "base/string_pool.h"
 
 #include <stdbool.h>
 
@@ -13,12 +13,15 @@ struct ini_entry {
 	const char *value;
 	unsigned line;
 	unsigned block; /* Numbers the sections, of which several may share a name. */
+	unsigned conflict; /* In the first of a key: the line that gives it another value, or 0. */
 };
 
 struct ini {
 	char *path;
 	struct buffer text;
 	VECTOR(struct ini_entry) entries;
+	struct strings names; /* Of sections and keys. */
+	struct map by_name; /* From the ids of both to 1 + an index into `entries`. */
 };
 
 #define AUTO_INI CLEANUP(ini_free) struct ini
@@ -28,9 +31,14 @@ MUST_CHECK struct error *snapshot_open_file(int folder, const char *folder_path,
 					    int *fd);
 MUST_CHECK struct error *ini_read(int folder, const char *folder_path, const char *name,
 				  struct ini *ini);
+/* Makes an ini of the one section that begins at entry `first`. It borrows the text. */
+void ini_take_section(const struct ini *ini, size_t first, struct ini *section);
 void ini_free(struct ini *ini);
 
 bool ini_same(const char *a, const char *b);
+/* As strings_add and strings_find, whatever the case. */
+string_id ini_add_name(struct strings *names, const char *name);
+string_id ini_find_name(const struct strings *names, const char *name);
 /* NULL if absent. Fails if it is given twice with different values. */
 MUST_CHECK struct error *ini_find(const struct ini *ini, const char *section, const char *key,
 				  const struct ini_entry **entry);

@@ -1,6 +1,6 @@
-
 #include "format/coresight/advice.h"
 #include "format/coresight/devices.h"
+#include "symbol/find/file_identity.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,26 +22,69 @@ struct snapshot {
 	struct coresight_flow flow;
 };
 
+/* What is kept while trace.ini is read, so that each buffer costs only a look-up. */
+struct wiring {
+	struct ini metadata;
+	struct strings sections; /* Those already read. */
+	struct strings wanted; /* The buffers that units write to, */
+	struct map found; /* and the ids of those that have been met. */
+	struct trace_unit *units; /* Has room for all of the snapshot's. */
+};
+
+static void wiring_free(struct wiring *wiring)
+{
+	ini_free(&wiring->metadata);
+	strings_free(&wiring->sections);
+	strings_free(&wiring->wanted);
+	map_free(&wiring->found);
+	free(wiring->units);
+}
+
 static bool recognises(const struct input *input)
 {
 	return input->is_folder && faccessat(input->fd, head_name, F_OK, 0) == 0;
 }
 
 /* Cores have only names, and by custom "cpu_2" is CPU 2. */
-static int32_t cpu_of(const struct ini *metadata, const char *unit_name)
+static int32_t cpu_of(const char *core)
 {
+	const char *digits = core + strcspn(core, "0123456789");
+	size_t length = strspn(digits, "0123456789");
+
+	return length && length < 6 && !digits[length] ? (int32_t)strtol(digits, NULL, 10) : NO_CPU;
+}
+
+static void assign_cpus(struct snapshot *snapshot, const struct ini *metadata)
+{
+	CLEANUP(strings_free) struct strings names = { 0 };
+	CLEANUP(map_free) struct map cores = { 0 };
+
 	VECTOR_EACH(entry, &metadata->entries) {
-		if (!ini_same(entry->section, "core_trace_sources") ||
-		    !ini_same(entry->value, unit_name))
+		if (!ini_same(entry->section, "core_trace_sources"))
 			continue;
 
-		const char *digits = entry->key + strcspn(entry->key, "0123456789");
-		size_t length = strspn(digits, "0123456789");
+		string_id unit = ini_add_name(&names, entry->value);
 
-		return length && length < 6 && !digits[length] ? (int32_t)strtol(digits, NULL, 10)
-							       : NO_CPU;
+		if (!map_get(&cores, unit))
+			map_set_pointer(&cores, unit, entry);
 	}
-	return NO_CPU;
+	VECTOR_EACH(unit, &snapshot->units) {
+		const struct ini_entry *core =
+			map_get_pointer(&cores, ini_find_name(&names, unit->name));
+
+		unit->unit.cpu = core ? cpu_of(core->key) : NO_CPU;
+	}
+}
+
+static struct error *assign_buffers(struct snapshot *snapshot, struct wiring *wiring)
+{
+	VECTOR_EACH(unit, &snapshot->units) {
+		const struct ini_entry *assigned;
+
+		TRY(ini_find(&wiring->metadata, "source_buffers", unit->name, &assigned));
+		unit->buffer = assigned ? ini_add_name(&wiring->wanted, assigned->value) : 0;
+	}
+	return NULL;
 }
 
 static struct error *open_trace_files(struct snapshot *snapshot, const struct ini *metadata,
@@ -53,6 +96,7 @@ static struct error *open_trace_files(struct snapshot *snapshot, const struct in
 	TRY(ini_require(metadata, section, "file", &files));
 
 	AUTO_FREE char *list = string_copy(files->value);
+	CLEANUP(map_free) struct map opened = { 0 };
 
 	for (char *rest = list, *name; (name = ini_next_item(&rest));) {
 		int fd;
@@ -62,26 +106,36 @@ static struct error *open_trace_files(struct snapshot *snapshot, const struct in
 			return error_errno(ENOENT, "%s:%u: cannot read %s", metadata->path,
 					   files->line, name);
 		VECTOR_PUSH(&buffer->fds, fd);
+		if (map_get(&opened, file_key(fd)))
+			return error_new("%s:%u: %s is named twice, which would double its faults",
+					 metadata->path, files->line, name);
+		map_set(&opened, file_key(fd), 1);
 	}
 	return NULL;
 }
 
-/* `units` has room for all of the snapshot's. */
-static struct error *add_buffer(struct snapshot *snapshot, const struct ini *metadata,
-				const char *section, bool is_only, struct trace_unit *units)
+static struct error *add_buffer(struct snapshot *snapshot, struct wiring *wiring,
+				const char *section, bool is_only)
 {
-	const struct ini_entry *name, *format, *assigned;
+	const struct ini *metadata = &wiring->metadata;
+	const struct ini_entry *name, *format;
 	size_t count = 0;
 
+	if (ini_find_name(&wiring->sections, section))
+		return NULL;
+	ini_add_name(&wiring->sections, section);
 	TRY(ini_require(metadata, section, "name", &name));
+
+	string_id id = ini_find_name(&wiring->wanted, name->value);
+
+	if (!is_only && (!id || map_get(&wiring->found, id)))
+		return NULL;
+	map_set(&wiring->found, id, 1);
 	VECTOR_EACH(unit, &snapshot->units) {
-		TRY(ini_find(metadata, "source_buffers", unit->name, &assigned));
-		if (unit->has_buffer ||
-		    (assigned ? !ini_same(assigned->value, name->value) : !is_only))
+		if (unit->buffer ? unit->buffer != id : !is_only)
 			continue;
 		unit->has_buffer = true;
-		unit->unit.cpu = cpu_of(metadata, unit->name);
-		units[count++] = unit->unit;
+		wiring->units[count++] = unit->unit;
 	}
 	if (!count)
 		return NULL;
@@ -101,8 +155,9 @@ static struct error *add_buffer(struct snapshot *snapshot, const struct ini *met
 	struct trace_buffer *buffer = VECTOR_AT(&snapshot->buffers, snapshot->buffers.count);
 
 	TRY(open_trace_files(snapshot, metadata, section, buffer));
-	return error_context(coresight_decoder_create(units, count, framed, &snapshot->image,
-						      &snapshot->flow, &buffer->decoder),
+	return error_context(coresight_decoder_create(wiring->units, count, framed,
+						      &snapshot->image, &snapshot->flow,
+						      &buffer->decoder),
 			     "%s", snapshot->input->path);
 }
 
@@ -110,25 +165,30 @@ static struct error *read_buffers(struct snapshot *snapshot, const char *metadat
 {
 	const struct input *input = snapshot->input;
 	const struct ini_entry *sections;
-	AUTO_INI metadata = { 0 };
+	CLEANUP(wiring_free)
+	struct wiring wiring = { .units = memory_zeroed(snapshot->units.count,
+							sizeof(struct trace_unit)) };
+	struct ini *metadata = &wiring.metadata;
 
-	TRY(ini_read(input->fd, input->path, metadata_name, &metadata));
-	TRY(ini_require(&metadata, "trace_buffers", "buffers", &sections));
+	TRY(ini_read(input->fd, input->path, metadata_name, metadata));
+	TRY(ini_require(metadata, "trace_buffers", "buffers", &sections));
+	assign_cpus(snapshot, metadata);
+	TRY(assign_buffers(snapshot, &wiring));
 
-	AUTO_FREE struct trace_unit *units = memory_zeroed(snapshot->units.count, sizeof(*units));
 	AUTO_FREE char *list = string_copy(sections->value);
+	bool is_only = !strchr(list, ',');
 
 	for (char *rest = list, *section; (section = ini_next_item(&rest));)
-		TRY(add_buffer(snapshot, &metadata, section, !strchr(sections->value, ','), units));
+		TRY(add_buffer(snapshot, &wiring, section, is_only));
 	if (!snapshot->buffers.count)
 		return error_new("%s gives no trace unit a buffer in [source_buffers]",
-				 metadata.path);
+				 metadata->path);
 	VECTOR_EACH(unit, &snapshot->units)
 		if (!unit->has_buffer)
 			gaps_warn(
 				&snapshot->flow.trace->gaps, GAP_UNOBSERVED,
 				"%s gives %s none of its buffers, so that unit's trace is left out",
-				metadata.path, unit->name);
+				metadata->path, unit->name);
 	return NULL;
 }
 
@@ -137,6 +197,7 @@ static struct error *run(struct source *source, struct sink *sink)
 	struct snapshot *snapshot = CONTAINER_OF(source, struct snapshot, source);
 	struct coresight_flow *flow = &snapshot->flow;
 	const char *path = snapshot->input->path;
+	struct coresight_capture capture = { 0 };
 	struct stat status;
 
 	flow->assembler = assembler_create(flow->trace, sink, &(struct assembler_options){ 0 });
@@ -151,7 +212,9 @@ static struct error *run(struct source *source, struct sink *sink)
 		TRY(coresight_flow_abandon(flow));
 	}
 	TRY(assembler_finish(flow->assembler));
-	coresight_diagnose(flow->trace, path, &flow->counts, &(struct coresight_capture){ 0 });
+	VECTOR_EACH(unit, &snapshot->units)
+		capture.has_filter |= unit->has_filter && unit->has_buffer;
+	coresight_diagnose(flow->trace, path, &flow->counts, &capture);
 	return NULL;
 }
 

@@ -8,7 +8,14 @@
 #define MAGIC_ETE UINT64_C(0x5050505050505050)
 
 enum { AUXTRACE_CORESIGHT = 3, NEWEST_VERSION = 2, RECORD_HARDWARE_ID = 21 };
-enum aux_flags { AUX_TRUNCATED = 1 << 0, AUX_OVERWRITE = 1 << 1, AUX_UNFRAMED = 1 << 8 };
+enum aux_flags {
+	AUX_TRUNCATED = 1 << 0,
+	AUX_OVERWRITE = 1 << 1,
+	AUX_PARTIAL = 1 << 2,
+	AUX_COLLISION = 1 << 3, /* A TRBE stopped at its buffer's end while the core ran on. */
+	AUX_LOSSES = AUX_TRUNCATED | AUX_PARTIAL | AUX_COLLISION,
+	AUX_UNFRAMED = 1 << 8,
+};
 
 struct cpu_unit {
 	struct trace_unit unit;
@@ -37,6 +44,7 @@ struct coresight_perf {
 	int scratch_fd; /* Holds the chunks of a pipe. */
 	uint64_t scratch_size;
 	bool last_was_framed;
+	bool overwrites;
 	struct coresight_image image;
 	struct coresight_flow flow;
 };
@@ -283,15 +291,19 @@ static struct error *on_aux(struct coresight_perf *perf, struct reader body,
 	struct chunk *chunk = chunk_at(perf, ring_of(trailer->cpu, trailer->tid), inside)
 				      ?: chunk_at(perf, ring_of(NO_CPU, trailer->tid), inside);
 
-	if (!size || (!chunk && flags & AUX_OVERWRITE))
-		return NULL;
+	perf->overwrites |= (flags & AUX_OVERWRITE) != 0;
+	/* A driver that finds no room reports its loss with no trace at all. */
+	if (!size || (!chunk && flags & AUX_OVERWRITE)) {
+		perf->flow.counts.losses += (flags & AUX_LOSSES) != 0;
+		return size || flags & AUX_LOSSES ? coresight_flow_abandon(&perf->flow) : NULL;
+	}
 	if (chunk && flags & AUX_OVERWRITE) {
 		size = MIN(size, position - chunk->position);
 		position -= size;
 	}
 
 	uint64_t held = chunk ? MIN(size, chunk->size - (position - chunk->position)) : 0;
-	bool has_gap = flags & AUX_TRUNCATED || held < size;
+	bool has_gap = flags & AUX_LOSSES || held < size;
 
 	perf->last_was_framed = !(flags & AUX_UNFRAMED);
 	perf->flow.counts.losses += has_gap;
@@ -320,7 +332,7 @@ struct error *coresight_perf_push(struct coresight_perf *perf, const struct perf
 struct error *coresight_perf_finish(struct coresight_perf *perf)
 {
 	struct trace *trace = perf->flow.trace;
-	struct coresight_capture capture = { .by_perf = true };
+	struct coresight_capture capture = { .by_perf = true, .overwrites = perf->overwrites };
 
 	TRY(coresight_flow_abandon(&perf->flow));
 	VECTOR_EACH(chunk, &perf->chunks) {
