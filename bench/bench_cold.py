@@ -4,7 +4,12 @@ the page cache before each run. One start is recorded with --every-page, and `pr
 list. The cold run is then compared with `pgflt prefetch -i LIST -- COMMAND`, whose figures include
 the prefetching. Major faults and bytes read are the kernel's counts from getrusage; each figure is
 the median of 5 interleaved rounds. All depend on the disk and on its read-ahead size.
+
+Then a program maps a cold file of 32 MiB and reads it in order, at a stride of 1 MiB, or half in
+each way. Its lists come from a plain recording of a cold start, and from one with --every-page.
+Each ratio is of medians of 21 interleaved rounds, and includes starting pgflt.
 """
+import functools
 import os
 import pathlib
 import re
@@ -17,6 +22,10 @@ import time
 from harness import Bench, Skipped, Word
 
 ROUNDS = 5
+MIB = 1 << 20
+FILE_BYTES = 32 * MIB
+# How many bytes each reads in order, before it goes on at a stride.
+READERS = {"sequential": FILE_BYTES, "sparse": 0, "mixed": FILE_BYTES // 2}
 # The loader and these must match, and pgflt needs them too.
 C_LIBRARY = re.compile(r"/lib(c|m|dl|pthread|rt)\.so")
 
@@ -73,7 +82,29 @@ def compare(bench: Bench, name: str, *arguments: str) -> None:
                  detail=f"{ours[2]:,.0f} ms and {cold[2]:,.0f} ms; {warm[2]:,.0f} ms warm")
 
 
+def compare_reader(bench: Bench, name: str, data: pathlib.Path, *command: Word) -> None:
+    def cold_ms(*words: Word) -> float:
+        evict([data])
+        return cost(bench, *words, *command)[2]
+
+    lists = {"plain": [], "every-page": ["--every-page"]}
+    for path, options in lists.items():
+        evict([data])
+        bench.measure(bench.pgflt, "record", *options, "-o", "start.data", "--", *command)
+        bench.measure(bench.pgflt, "prefetch", "-i", "start.data", "-o", path)
+    none, *ours = bench.interleave(21, [cold_ms, *(
+        functools.partial(cold_ms, bench.pgflt, "prefetch", "-i", path, "--") for path in lists)])
+    for path, ms in zip(lists, ours):
+        bench.report(f"Wall time of a cold {name} reader with its {path} list, over none",
+                     ms / none, detail=f"{ms:.1f} ms and {none:.1f} ms", at_most=1)
+
+
 def run(bench: Bench) -> None:
     (bench.folder / "main.c").write_text("int main(void) { return 0; }\n")
     compare(bench, "node", "-e", "0")
     compare(bench, "clang", "-O2", "-c", "main.c")
+    data, reader = bench.folder / "data", bench.workload("strides")
+    data.write_bytes(os.urandom(FILE_BYTES))
+    for name, dense in READERS.items():
+        compare_reader(bench, name, data, reader, data, dense, MIB)
+    data.unlink()

@@ -28,7 +28,12 @@ static void add_fault(struct file_use *use, const struct fault *fault,
 
 	file->is_object |= (mapping->flags & (MAPPING_EXEC | MAPPING_LOADED)) != 0;
 	if (!map_get(&file->by_page, page)) {
-		VECTOR_PUSH(&file->touches, (struct touch){ offset, fault->address });
+		bool is_huge =
+			UINT64_C(1) << MIN(fault->page_shift, 63) > trace_page_size(use->trace);
+
+		VECTOR_PUSH(&file->touches, (struct touch){ offset, fault->address,
+							    .order = (uint32_t)file->touches.count,
+							    .is_huge = is_huge });
 		map_set(&file->by_page, page, file->touches.count);
 	}
 	if (fault->concluded.kind != KIND_FILE_IO)

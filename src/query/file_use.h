@@ -14,6 +14,8 @@ struct touch {
 	uint64_t offset; /* In the file, of the first byte on this page that was faulted on. */
 	uint64_t address;
 	struct waiting waiting;
+	uint32_t order; /* Among the file's pages, by the time of the first fault. */
+	bool is_huge; /* That fault mapped a huge page. */
 };
 
 struct used_file {

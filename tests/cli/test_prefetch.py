@@ -53,7 +53,8 @@ def test_a_perf_data(pgflt, workload):
 def test_the_list_is_commented_ordered_and_merged(pgflt, workload):
     program, data = record_touches(pgflt, workload, "--every-page")
     text = pgflt.run("prefetch", "-o", "-").stdout
-    assert text.startswith("# ") and f"-- {program} private {data}\n" in text
+    assert text.startswith("# ") and f"-- {program} [ARGUMENTS]\n" in text
+    assert "private" not in text
     files = re.findall(r"^file (.*)\n((?:.+\n)*)", text, re.MULTILINE)
     assert files[-1][0] == str(data) and str(program) in [path for path, _ in files[:2]]
     for path, lines in files:
@@ -147,7 +148,7 @@ def test_an_edited_list_works(pgflt, text):
     ("file data\nrange 0\n", 2, "an offset and a length"),
     ("file data\nrange 0 1 2\n", 2, "an offset and a length"),
     ("file data\nrange 0 -1\n", 2, "-1"),
-    ("file data\nrange 4,096 1\n", 2, "4,096"),
+    ("file data\nrange 4,09 1\n", 2, "4,09"),
     ("file data\nrange 0 99999999999999999999\n", 2, ""),
     ("file data\nbuild-id xyz\n", 2, "hexadecimal"),
     ("file data\nmodified today\n", 2, "seconds since 1970"),

@@ -2,19 +2,25 @@
 #include "cmd/prefetch/list.h"
 #include "fuzz.h"
 
+static struct error *print_entry(void *printed, const struct prefetch_file *file)
+{
+	if (file->ranges.count)
+		prefetch_file_print(file, printed);
+	return NULL;
+}
+
 static bool reprint(const char *name, struct reader text, struct buffer *printed)
 {
-	CLEANUP(prefetch_list_free) struct prefetch_list list = { 0 };
 	struct input *input;
 
 	fuzz_write(name, text);
+	prefetch_list_print_heading(NULL, printed);
 	FUZZ_ASSERT(fuzz_succeeded(input_open(name, &input)));
 
-	bool parsed = fuzz_succeeded(prefetch_list_read(input, &list));
+	bool parsed = fuzz_succeeded(
+		prefetch_list_read(input, "/", (struct prefetch_sink){ print_entry, printed }));
 
 	input_close(input);
-	if (parsed)
-		prefetch_list_print(&list, NULL, printed);
 	return parsed;
 }
 

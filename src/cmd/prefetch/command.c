@@ -1,5 +1,7 @@
 #include "cli/command.h"
-#include "cmd/prefetch/list.h"
+#include "base/text.h"
+#include "cmd/prefetch/plan.h"
+#include "cmd/prefetch/readahead.h"
 #include "live/session/launch.h"
 #include "query/file_use.h"
 
@@ -13,64 +15,139 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static struct error *read_list(struct pipeline *pipeline, struct prefetch_list *list)
+/* Where the entries go: into a list, to be read, or both. */
+struct prefetch {
+	struct stream *list; /* Or NULL. */
+	bool reads;
+	struct prefetcher prefetcher;
+	uint64_t entries;
+	uint64_t listed_files;
+	uint64_t listed_bytes;
+};
+
+static struct error *take_entry(void *context, const struct prefetch_file *file)
 {
+	struct prefetch *prefetch = context;
+
+	prefetch->entries++;
+	if (prefetch->reads)
+		prefetcher_add(&prefetch->prefetcher, file);
+	if (!prefetch->list || !file->ranges.count)
+		return NULL;
+	prefetch->listed_files++;
+	prefetch->listed_bytes += ranges_bytes(&file->ranges);
+	prefetch_file_print(file, &prefetch->list->buffer);
+	return stream_drain(prefetch->list);
+}
+
+/* Absolute, so that the list can be written elsewhere. A pipe's is the current folder. */
+static char *folder_of_list(const char *path)
+{
+	char *real = text_equal(path, "-") ? NULL : realpath(path, NULL);
+
+	if (!real)
+		return getcwd(NULL, 0) ?: string_copy(".");
+	real[text_basename(real) - real] = '\0';
+	return real;
+}
+
+static struct error *begin_list(const struct pipeline *pipeline, struct prefetch *prefetch)
+{
+	const struct options *options = pipeline->options;
+	bool was_launched = pipeline->trace->info.flags & TRACE_FROM_EXEC;
+	AUTO_FREE char *program = was_launched ? trace_program(pipeline->trace) : NULL;
+
+	if (!options->output)
+		return NULL;
+	TRY(pipeline_create_output(options, options->output,
+				   (struct output_rules){ .is_public = true }, &prefetch->list));
+	prefetch_list_print_heading(program, &prefetch->list->buffer);
+	return NULL;
+}
+
+static void end_list(const struct trace *trace, const struct prefetch *prefetch)
+{
+	struct buffer *out = &prefetch->list->buffer;
+	AUTO_FREE char *gaps = gaps_listed(&trace->gaps);
+
+	buffer_format(out, "\n# In all: %s.\n", show_size(prefetch->listed_bytes).text);
+	if (gaps)
+		buffer_format(out, "# Its input had these gaps: %s.\n", gaps);
+}
+
+static struct error *read_entries(struct pipeline *pipeline, struct prefetch *prefetch)
+{
+	const struct prefetch_sink sink = { take_entry, prefetch };
+
 	TRY(input_open(pipeline->options->input, &pipeline->input));
 
 	const struct input *input = pipeline->input;
 
-	if (!input->is_folder && input->head_size && !input_is_recognised(input))
-		return prefetch_list_read(pipeline->input, list);
+	if (!input->is_folder && input->head_size && !input_is_recognised(input)) {
+		AUTO_FREE char *folder = folder_of_list(pipeline->options->input);
+
+		TRY(begin_list(pipeline, prefetch));
+		return prefetch_list_read(pipeline->input, folder, sink);
+	}
 	/* Remarks on the traced run have no bearing on the list, and would come at every start. */
 	pipeline->sink_explains_totals = pipeline->quiet = true;
 	TRY(pipeline_read_input(pipeline));
-	TRY(pipeline_run(pipeline, prefetch_plan_create(pipeline->trace, list)));
+	TRY(begin_list(pipeline, prefetch));
+	TRY(pipeline_run(pipeline, prefetch_plan_create(pipeline->trace, sink)));
 	pipeline->quiet = pipeline->options->quiet;
-	if (list->files.count && !(pipeline->trace->info.flags & TRACE_EVERY_PAGE))
+	if (prefetch->entries && !(pipeline->trace->info.flags & TRACE_EVERY_PAGE))
 		remark(&pipeline->trace->remarks, REMARK_NOTE,
-		       "this input lacks the pages that fault-around hid, so the ranges are wider\n"
+		       "this input lacks the pages that fault-around hid, so the ranges are "
+		       "estimates\n"
 		       "for a closer fit: pgflt record --every-page -- COMMAND");
 	return NULL;
 }
 
-static struct error *write_list(const struct pipeline *pipeline, const struct prefetch_list *list)
+static void say_totals(struct remarks *remarks, const char *verb, uint64_t bytes, uint64_t files)
 {
-	const struct trace *trace = pipeline->trace;
-	bool was_launched = trace->info.flags & TRACE_FROM_EXEC;
-	struct stream *stream;
-
-	TRY(pipeline_create_output(pipeline->options, pipeline->options->output,
-				   (struct output_rules){ .is_public = true }, &stream));
-	prefetch_list_print(list, was_launched ? trace_string(trace, trace->info.command) : NULL,
-			    &stream->buffer);
-	return stream_close(stream);
+	remark(remarks, REMARK_NOTE, "%s %s of %s file%s", verb, show_size(bytes).text,
+	       show_count(files).text, plural(files));
 }
 
-static void say_totals(struct remarks *remarks, const char *verb, const struct prefetch_list *list)
+static void say_prefetched(const struct prefetcher *prefetcher)
 {
-	size_t files = 0;
+	uint64_t bytes = 0, files = 0;
 
-	VECTOR_EACH(file, &list->files)
+	VECTOR_EACH(file, &prefetcher->files) {
+		bytes += ranges_bytes(&file->ranges);
 		files += file->ranges.count > 0;
-	remark(remarks, REMARK_NOTE, "%s %s of %s file%s", verb,
-	       show_size(prefetch_list_bytes(list)).text, show_count(files).text, plural(files));
+	}
+	say_totals(prefetcher->remarks, "prefetched", bytes, files);
 }
 
-static struct error *prefetch(const struct options *options)
+static void prefetch_free(struct prefetch *prefetch)
 {
-	CLEANUP(prefetch_list_free) struct prefetch_list list = { 0 };
+	prefetcher_free(&prefetch->prefetcher);
+}
+
+static struct error *list_and_read(const struct options *options)
+{
 	AUTO_PIPELINE pipeline = { 0 };
 	bool has_command = options->operands[0];
-	bool reads = has_command || !options->output;
 
 	pipeline_init(&pipeline, options);
-	TRY(read_list(&pipeline, &list));
-	if (options->output)
-		TRY(write_list(&pipeline, &list));
-	if (reads)
-		prefetcher_run(&list, &pipeline.trace->remarks);
+
+	struct remarks *remarks = &pipeline.trace->remarks;
+	CLEANUP(prefetch_free)
+	struct prefetch prefetch = { .reads = has_command || !options->output,
+				     .prefetcher.remarks = remarks };
+	struct error *error = read_entries(&pipeline, &prefetch);
+
+	if (prefetch.list && !error)
+		end_list(pipeline.trace, &prefetch);
+	TRY(prefetch.list ? stream_close_after(prefetch.list, error) : error);
+	if (!prefetch.reads) {
+		say_totals(remarks, "listed", prefetch.listed_bytes, prefetch.listed_files);
+		return NULL;
+	}
+	prefetcher_run(&prefetch.prefetcher, !has_command);
 	if (!has_command)
-		say_totals(&pipeline.trace->remarks, reads ? "prefetched" : "listed", &list);
+		say_prefetched(&prefetch.prefetcher);
 	return NULL;
 }
 
@@ -80,7 +157,7 @@ static struct error *run(void *settings, struct pipeline *pipeline)
 
 	options->input = options->input ?: "pgflt.data";
 	options->fields.shown = FILE_USE_FIELDS;
-	TRY(prefetch(options));
+	TRY(list_and_read(options));
 	if (!options->operands[0])
 		return NULL;
 	execvp(options->operands[0], options->operands);

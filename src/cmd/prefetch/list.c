@@ -3,7 +3,7 @@
 #include "base/text.h"
 
 #include <inttypes.h>
-#include <unistd.h>
+#include <limits.h>
 
 #define MAX_LIST_BYTES (64 * MIB)
 #define MAX_OFFSET (UINT64_C(1) << 60)
@@ -17,42 +17,48 @@ static int compare_ranges(const void *left, const void *right)
 		       ((const struct byte_range *)right)->start);
 }
 
-void prefetch_file_merge(struct prefetch_file *file, uint64_t gap)
+void ranges_merge(range_list *ranges, uint64_t size, uint64_t gap)
 {
 	size_t kept = 0;
 
-	VECTOR_SORT(&file->ranges, compare_ranges);
-	VECTOR_EACH(range, &file->ranges) {
-		struct byte_range *last = kept ? &file->ranges.items[kept - 1] : NULL;
+	VECTOR_SORT(ranges, compare_ranges);
+	VECTOR_EACH(range, ranges) {
+		struct byte_range *last = kept ? &ranges->items[kept - 1] : NULL;
 
-		range->end = MIN(range->end, MIN(file->size, MAX_OFFSET));
+		range->end = MIN(range->end, MIN(size, MAX_OFFSET));
 		if (range->start >= range->end)
 			continue;
 		if (last && range->start <= last->end + gap)
 			last->end = MAX(last->end, range->end);
 		else
-			file->ranges.items[kept++] = *range;
+			ranges->items[kept++] = *range;
 	}
-	file->ranges.count = kept;
+	ranges->count = kept;
 }
 
-uint64_t prefetch_list_bytes(const struct prefetch_list *list)
+void ranges_add(range_list *ranges, struct byte_range range)
+{
+	if (ranges->count == ranges->capacity) {
+		ranges_merge(ranges, UNMEASURED, 0);
+		/* Leaves room for half as many again, so that merges stay rare. */
+		VECTOR_RESERVE(ranges, ranges->count + ranges->count / 2);
+	}
+	VECTOR_PUSH(ranges, range);
+}
+
+uint64_t ranges_bytes(const range_list *ranges)
 {
 	uint64_t bytes = 0;
 
-	VECTOR_EACH(file, &list->files)
-		VECTOR_EACH(range, &file->ranges)
-			bytes += range->end - range->start;
+	VECTOR_EACH(range, ranges)
+		bytes += range->end - range->start;
 	return bytes;
 }
 
-void prefetch_list_free(struct prefetch_list *list)
+void prefetch_file_free(struct prefetch_file *file)
 {
-	VECTOR_EACH(file, &list->files) {
-		free(file->path);
-		VECTOR_FREE(&file->ranges);
-	}
-	VECTOR_FREE(&list->files);
+	free(file->path);
+	VECTOR_FREE(&file->ranges);
 }
 
 static void print_path(struct buffer *out, const char *path)
@@ -69,31 +75,60 @@ static void print_path(struct buffer *out, const char *path)
 	}
 }
 
-void prefetch_list_print(const struct prefetch_list *list, const char *origin, struct buffer *out)
+void prefetch_list_print_heading(const char *program, struct buffer *out)
 {
 	buffer_text(out, "# The parts of files that a start needs. Read them ahead with:\n"
 			 "#   pgflt prefetch -i THIS_FILE -- ");
-	text_printable(out, origin ?: "COMMAND");
-	buffer_format(
-		out,
-		"\n# A range is an offset and a length. A file is skipped unless its size, and "
-		"its build id\n# or modification time, are as given. In all: %s.\n",
-		show_size(prefetch_list_bytes(list)).text);
-	VECTOR_EACH(file, &list->files) {
-		buffer_text(out, "\nfile ");
-		print_path(out, file->path);
-		buffer_char(out, '\n');
-		if (file->size != UNMEASURED)
-			buffer_format(out, "size %" PRIu64 "\n", file->size);
-		if (file->build_id.size)
-			buffer_format(out, "build-id %s\n", build_id_text(&file->build_id).text);
-		else if (file->modified_ns)
-			buffer_format(out, "modified %" PRIu64 ".%09" PRIu64 "\n",
-				      file->modified_ns / NS_PER_S, file->modified_ns % NS_PER_S);
-		VECTOR_EACH(range, &file->ranges)
-			buffer_format(out, "range %" PRIu64 " %" PRIu64 "\n", range->start,
-				      range->end - range->start);
-	}
+	text_printable(out, program ?: "COMMAND");
+	buffer_text(out,
+		    " [ARGUMENTS]\n"
+		    "# A range is an offset and a length. A file is skipped unless its size, and "
+		    "its build id\n# or modification time, are as given.\n");
+}
+
+void prefetch_file_print(const struct prefetch_file *file, struct buffer *out)
+{
+	buffer_text(out, "\nfile ");
+	print_path(out, file->path);
+	buffer_char(out, '\n');
+	if (file->size != UNMEASURED)
+		buffer_format(out, "size %" PRIu64 "\n", file->size);
+	if (file->build_id.size)
+		buffer_format(out, "build-id %s\n", build_id_text(&file->build_id).text);
+	else if (file->modified_ns)
+		buffer_format(out, "modified %" PRIu64 ".%09" PRIu64 "\n",
+			      file->modified_ns / NS_PER_S, file->modified_ns % NS_PER_S);
+	VECTOR_EACH(range, &file->ranges)
+		buffer_format(out, "range %" PRIu64 " %" PRIu64 "\n", range->start,
+			      range->end - range->start);
+}
+
+struct parser {
+	const char *name; /* For messages. */
+	const char *folder;
+	struct prefetch_sink sink;
+	struct prefetch_file file; /* The entry so far, once it has a path. */
+	struct buffer line;
+	size_t number;
+	bool follows_return; /* A line feed next would end no other line. */
+};
+
+static void parser_free(struct parser *parser)
+{
+	prefetch_file_free(&parser->file);
+	buffer_free(&parser->line);
+}
+
+static struct error *end_entry(struct parser *parser)
+{
+	CLEANUP(prefetch_file_free) struct prefetch_file file = parser->file;
+
+	parser->file = (struct prefetch_file){ .size = UNMEASURED };
+	ranges_merge(&file.ranges, UNMEASURED, 0);
+	if (!file.ranges.count)
+		return NULL;
+	ranges_merge(&file.ranges, file.size, 0);
+	return parser->sink.take(parser->sink.context, &file);
 }
 
 static bool read_hex_byte(struct reader *text, uint8_t *byte)
@@ -104,8 +139,7 @@ static bool read_hex_byte(struct reader *text, uint8_t *byte)
 	return !pair.failed && !pair.left;
 }
 
-static struct error *parse_file(const char *value, const char *list_path,
-				struct prefetch_list *list)
+static struct error *parse_file(const char *value, struct parser *parser)
 {
 	struct reader text = reader_over(value, strlen(value));
 	AUTO_BUFFER path = { 0 };
@@ -113,7 +147,9 @@ static struct error *parse_file(const char *value, const char *list_path,
 	if (*value == '"')
 		return error_new("a path takes no quotes, even if it has spaces");
 	if (*value != '/')
-		buffer_add(&path, list_path, (size_t)(text_basename(list_path) - list_path));
+		buffer_text(&path, parser->folder);
+	if (*value != '/' && !text_ends(parser->folder, "/"))
+		buffer_char(&path, '/');
 	while (text.left) {
 		uint8_t byte = reader_u8(&text);
 
@@ -121,9 +157,11 @@ static struct error *parse_file(const char *value, const char *list_path,
 		    !(reader_accept(&text, 'x') && read_hex_byte(&text, &byte) && byte))
 			return error_new("a backslash in a path must begin \\xNN; itself is \\x5c");
 		buffer_char(&path, (char)byte);
+		if (path.size >= PATH_MAX)
+			return error_new("a path is at most %d bytes", PATH_MAX - 1);
 	}
-	VECTOR_PUSH(&list->files, (struct prefetch_file){ string_copy(buffer_string(&path)),
-							  .size = UNMEASURED });
+	TRY(end_entry(parser));
+	parser->file.path = string_copy(buffer_string(&path));
 	return NULL;
 }
 
@@ -168,7 +206,7 @@ static struct error *parse_range(char *value, struct prefetch_file *file)
 	TRY(parse_size(second, &length));
 	if (start > MAX_OFFSET || length > MAX_OFFSET)
 		return error_new("this range is beyond the end of any file");
-	VECTOR_PUSH(&file->ranges, (struct byte_range){ start, start + length });
+	ranges_add(&file->ranges, (struct byte_range){ start, start + length });
 	return NULL;
 }
 
@@ -189,10 +227,9 @@ static char *trimmed(char *line)
 	return line;
 }
 
-static struct error *parse_line(char *line, const char *list_path, struct prefetch_list *list)
+static struct error *parse_line(char *line, struct parser *parser)
 {
-	struct prefetch_file *file =
-		list->files.count ? &list->files.items[list->files.count - 1] : NULL;
+	struct prefetch_file *file = &parser->file;
 	char *value = line + strcspn(line, BLANKS);
 
 	if (*value)
@@ -208,8 +245,8 @@ static struct error *parse_line(char *line, const char *list_path, struct prefet
 	if (!*value)
 		return error_new("'%s' needs a value after it", line);
 	if (is_file)
-		return parse_file(value, list_path, list);
-	if (!file)
+		return parse_file(value, parser);
+	if (!file->path)
 		return error_new("'%s' must come after a line that names a file", line);
 	return is_range	 ? parse_range(value, file)
 	       : is_size ? parse_size(value, &file->size)
@@ -217,47 +254,45 @@ static struct error *parse_line(char *line, const char *list_path, struct prefet
 			 : parse_modified(value, &file->modified_ns);
 }
 
-static struct error *read_text(struct input *input, struct buffer *text)
+static struct error *end_line(struct parser *parser)
 {
-	for (size_t got = READ_SIZE; got == READ_SIZE; text->size += got) {
-		if (text->size > MAX_LIST_BYTES)
-			return error_new("%s is no recording, and a prefetch list is at most %s",
-					 input->path, show_size(MAX_LIST_BYTES).text);
-		TRY(input_read(input, buffer_room(text, READ_SIZE), READ_SIZE, &got));
+	char *line = buffer_string(&parser->line);
+
+	parser->number++;
+	if (strlen(line) != parser->line.size)
+		return error_remedy(error_new("%s, line %zu: this is not text, nor a recording",
+					      parser->name, parser->number),
+				    "a prefetch list must be saved as UTF-8");
+	parser->line.size = 0;
+	line = trimmed(line);
+	return error_context(*line ? parse_line(line, parser) : NULL, "%s, line %zu", parser->name,
+			     parser->number);
+}
+
+static struct error *take_text(struct parser *parser, const char *text, size_t size)
+{
+	for (const char *next = text; next < text + size; next++) {
+		if (*next != '\r' && *next != '\n')
+			buffer_char(&parser->line, *next);
+		else if (*next == '\r' || !parser->follows_return)
+			TRY(end_line(parser));
+		parser->follows_return = *next == '\r';
 	}
 	return NULL;
 }
 
-struct error *prefetch_list_read(struct input *input, struct prefetch_list *list)
+struct error *prefetch_list_read(struct input *input, const char *folder, struct prefetch_sink sink)
 {
-	AUTO_BUFFER text = { 0 };
+	CLEANUP(parser_free) struct parser parser = { input->path, folder, sink };
+	AUTO_FREE char *text = memory_resize(NULL, READ_SIZE, 1);
 
-	TRY(read_text(input, &text));
-
-	/* Paths become absolute, so that the list can be written to another folder. */
-	AUTO_FREE char *here = *input->path == '/' ? NULL : getcwd(NULL, 0);
-	AUTO_FREE char *list_path =
-		string_format("%s%s%s", here ?: "", here ? "/" : "", input->path);
-	char *line = buffer_string(&text);
-	const char *const end = line + text.size;
-
-	for (size_t number = 1; line < end; number++) {
-		char *after = line + strcspn(line, "\r\n");
-		size_t ending = text_starts(after, "\r\n") ? 2 : 1;
-
-		if (!*after && after < end)
-			return error_remedy(
-				error_new("%s, line %zu: this is not text, nor a recording",
-					  input->path, number),
-				"a prefetch list must be saved as UTF-8");
-		*after = '\0';
-		line = trimmed(line);
-		if (*line)
-			TRY(error_context(parse_line(line, list_path, list), "%s, line %zu",
-					  input->path, number));
-		line = after + ending;
+	for (size_t got = READ_SIZE; got == READ_SIZE;) {
+		TRY(input_read(input, text, READ_SIZE, &got));
+		if (MAX(input->position, input->size) > MAX_LIST_BYTES)
+			return error_new("%s is no recording, and a prefetch list is at most %s",
+					 input->path, show_size(MAX_LIST_BYTES).text);
+		TRY(take_text(&parser, text, got));
 	}
-	VECTOR_EACH(file, &list->files)
-		prefetch_file_merge(file, 0);
-	return NULL;
+	TRY(end_line(&parser));
+	return end_entry(&parser);
 }

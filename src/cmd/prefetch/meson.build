@@ -1,1 +1,1 @@
-sources += files('command.c', 'list.c', 'plan.c', 'readahead.c')
+sources += files('command.c', 'list.c', 'plan.c', 'readahead.c', 'sweeps.c')

@@ -1,4 +1,4 @@
-#include "cmd/prefetch/list.h"
+#include "cmd/prefetch/readahead.h"
 
 #include "base/file.h"
 #include "base/text.h"
@@ -7,10 +7,25 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 
-/* The kernel cuts a longer request short, at the disk's read-ahead size. */
-enum { REQUEST_BYTES = 128 * 1024, FILES_AT_ONCE = 128 };
+enum {
+	/* The kernel cuts a longer request short, at the disk's read-ahead size. */
+	REQUEST_BYTES = 128 * KIB,
+	/* Read-ahead begins with single pages, and within this far has folios of at least that. */
+	GROWTH_BYTES = 2 * MIB,
+	GROWN_FOLIO_BYTES = 64 * KIB,
+	READAHEAD_LEAD_BYTES = MIB,
+	LONG_RANGE_BYTES = GROWTH_BYTES + READAHEAD_LEAD_BYTES,
+	HUGE_BYTES = 2 * MIB,
+	MAPPED_AT_ONCE = 256 * MIB, /* Fits in 32 bits of addresses. */
+	FILES_AT_ONCE = 128,
+	MAX_NAMED = 100,
+	MAX_REMEMBERED = 65536,
+	ADVICE_POPULATE_READ = 22, /* MADV_POPULATE_READ, which older headers lack. */
+};
 
 /* Archives and some file systems keep only whole seconds. */
 static bool is_same_time(uint64_t a_ns, uint64_t b_ns)
@@ -33,63 +48,198 @@ static bool is_unchanged(const struct prefetch_file *file, int fd, const struct 
 	return !file->identity.inode || file_has_identity(fd, &file->identity);
 }
 
-static int open_if_unchanged(struct prefetch_file *file, struct remarks *remarks)
+static int open_to_read(const char *path)
 {
-	AUTO_CLOSE int fd = file_open_stored(AT_FDCWD, file->path);
-	const char *reason = errno == ENOENT   ? "it has gone"
-			     : errno == EINVAL ? "it is not a regular file"
-					       : strerror(errno);
-	AUTO_BUFFER path = { 0 };
+	int fd = file_open_stored(AT_FDCWD, path);
+
+	/* Otherwise each read would bring in its neighbours too. */
+	if (fd >= 0)
+		posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+	return fd;
+}
+
+static void skip(struct prefetcher *prefetcher, const char *path, const char *reason)
+{
+	AUTO_BUFFER shown = { 0 };
+
+	if (prefetcher->skipped++ >= MAX_NAMED)
+		return;
+	text_printable(&shown, path);
+	remark(&prefetcher->skips, REMARK_NOTE, "skipped %s: %s", buffer_string(&shown), reason);
+}
+
+/* Gives 1 + the index of the file, or SIZE_MAX if it is skipped. */
+static size_t check_entry(struct prefetcher *prefetcher, const struct prefetch_file *file)
+{
+	AUTO_CLOSE int fd = open_to_read(file->path);
 	struct stat status;
 
-	if (fd >= 0) {
-		/* Otherwise each read would bring in its neighbours too. */
-		posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
-		reason = "it has changed";
-		if (fstat(fd, &status) == 0 && is_unchanged(file, fd, &status)) {
-			file->size = (uint64_t)status.st_size;
-			prefetch_file_merge(file, 0);
-			return take_fd(&fd);
-		}
+	if (fd < 0 || fstat(fd, &status) != 0 || !is_unchanged(file, fd, &status)) {
+		skip(prefetcher, file->path,
+		     fd >= 0	       ? "it has changed"
+		     : errno == ENOENT ? "it has gone"
+		     : errno == EINVAL ? "it is not a regular file"
+				       : strerror(errno));
+		return SIZE_MAX;
 	}
-	text_printable(&path, file->path);
-	remark(remarks, REMARK_NOTE, "skipped %s: %s", buffer_string(&path), reason);
-	file->ranges.count = 0;
-	return -1;
+
+	uint64_t key = file_key(fd), size = (uint64_t)status.st_size;
+
+	if (!map_get(&prefetcher->by_key, key)) {
+		VECTOR_PUSH(&prefetcher->files,
+			    (struct wanted_file){ string_copy(file->path), size });
+		map_set(&prefetcher->by_key, key, prefetcher->files.count);
+	}
+	return (size_t)map_get(&prefetcher->by_key, key);
 }
 
-/* With no `scratch`, only asks for the ranges. */
-static void read_ranges(const struct prefetch_file *file, int fd, char *scratch)
+static uint64_t hash_of_entry(const struct prefetch_file *file)
 {
-	VECTOR_EACH(range, &file->ranges) {
-		for (uint64_t at = range->start; at < range->end; at += REQUEST_BYTES) {
-			size_t size = (size_t)MIN(range->end - at, REQUEST_BYTES);
+	const uint64_t parts[] = { hash_bytes(file->path, strlen(file->path)),
+				   hash_bytes(file->build_id.bytes, file->build_id.size),
+				   file->size, file->modified_ns, file->identity.inode };
 
-			if (!scratch)
-				posix_fadvise(fd, (off_t)at, (off_t)size, POSIX_FADV_WILLNEED);
-			else if (!file_read_at(fd, at, scratch, size))
-				return;
-		}
+	return hash_bytes(parts, sizeof(parts));
+}
+
+void prefetcher_add(struct prefetcher *prefetcher, const struct prefetch_file *file)
+{
+	uint64_t hash = hash_of_entry(file);
+	size_t number =
+		(size_t)map_get(&prefetcher->by_entry, hash) ?: check_entry(prefetcher, file);
+
+	if (prefetcher->by_entry.count == MAX_REMEMBERED)
+		map_free(&prefetcher->by_entry);
+	map_set(&prefetcher->by_entry, hash, number);
+	if (number == SIZE_MAX)
+		return;
+	VECTOR_EACH(range, &file->ranges)
+		ranges_add(&prefetcher->files.items[number - 1].ranges, *range);
+}
+
+static bool is_long(const struct byte_range *range)
+{
+	return range->end - range->start >= LONG_RANGE_BYTES;
+}
+
+/* Reads just these pages, without waiting, but as folios of one page each. */
+static void request(int fd, const struct byte_range *range)
+{
+	for (uint64_t at = range->start; at < range->end; at += REQUEST_BYTES)
+		posix_fadvise(fd, (off_t)at, (off_t)MIN(range->end - at, REQUEST_BYTES),
+			      POSIX_FADV_WILLNEED);
+}
+
+/*
+ * Only the kernel's read-ahead makes large folios. Reads that never wait drive it on as each meets
+ * the folio that it marked. False where the file system has no such reads, as overlayfs doesn't.
+ */
+static bool drive_readahead(int fd, uint64_t start, uint64_t end)
+{
+	const uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+	uint64_t at = start;
+	char byte;
+
+	posix_fadvise(fd, 0, 0, POSIX_FADV_SEQUENTIAL);
+	while (at < end) {
+		ssize_t got = preadv2(fd, &(struct iovec){ &byte, 1 }, 1, (off_t)at, RWF_NOWAIT);
+
+		if (got < 0 && errno != EAGAIN)
+			break;
+		at += at - start < GROWTH_BYTES ? page : GROWN_FOLIO_BYTES;
+	}
+	posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+	return at >= end;
+}
+
+/* A fault under MADV_HUGEPAGE reads large folios too, but waits for them. */
+static void fault_in_huge_pages(int fd, uint64_t start, uint64_t end)
+{
+	for (uint64_t at = start - start % HUGE_BYTES; at < end; at += MAPPED_AT_ONCE) {
+		size_t size = (size_t)MIN(end - at, MAPPED_AT_ONCE);
+		void *pages = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, (off_t)at);
+
+		if (pages == MAP_FAILED)
+			return;
+		madvise(pages, size, MADV_HUGEPAGE);
+		madvise(pages, size, ADVICE_POPULATE_READ);
+		munmap(pages, size);
 	}
 }
 
-void prefetcher_run(struct prefetch_list *list, struct remarks *remarks)
+/* Folios of one page take twice as long to read, and a fault maps only 16 of them. */
+static void request_long(const struct wanted_file *file, int fd, const struct byte_range *range)
 {
-	AUTO_FREE char *scratch = memory_resize(NULL, REQUEST_BYTES, 1);
+	/* Read-ahead runs on past where it is driven to. */
+	uint64_t end = range->end - (range->end < file->size ? READAHEAD_LEAD_BYTES : 0);
+
+	if (!drive_readahead(fd, range->start, end))
+		fault_in_huge_pages(fd, range->start, end);
+	request(fd, range);
+}
+
+/* With no `scratch` it reads only each request's last byte, which spares copying the rest. */
+static void await(int fd, const struct byte_range *range, char *scratch)
+{
+	for (uint64_t at = range->start; at < range->end; at += REQUEST_BYTES) {
+		size_t size = (size_t)MIN(range->end - at, REQUEST_BYTES);
+		char byte;
+
+		if (scratch ? !file_read_at(fd, at, scratch, size)
+			    : !file_read_at(fd, at + size - 1, &byte, 1))
+			return;
+	}
+}
+
+static void read_files(struct wanted_file *files, size_t count, bool waits_for_all)
+{
+	AUTO_FREE char *scratch = waits_for_all ? memory_resize(NULL, REQUEST_BYTES, 1) : NULL;
+	const uint64_t within_a_page = (uint64_t)sysconf(_SC_PAGESIZE) - 1;
 	int fds[FILES_AT_ONCE];
 
-	for (size_t first = 0; first < list->files.count; first += FILES_AT_ONCE) {
-		struct prefetch_file *files = &list->files.items[first];
-		size_t count = MIN(list->files.count - first, FILES_AT_ONCE);
-
-		/* Checking reads a header, which would wait behind every request made before it. */
-		for (size_t i = 0; i < count; i++)
-			fds[i] = open_if_unchanged(&files[i], remarks);
-		for (size_t i = 0; i < count; i++)
-			read_ranges(&files[i], fds[i], NULL);
-		for (size_t i = 0; i < count; i++) {
-			read_ranges(&files[i], fds[i], scratch);
-			cleanup_close(&fds[i]);
-		}
+	for (size_t i = 0; i < count; i++) {
+		fds[i] = open_to_read(files[i].path);
+		ranges_merge(&files[i].ranges, fds[i] < 0 ? 0 : files[i].size, within_a_page);
+		VECTOR_EACH(range, &files[i].ranges)
+			if (!is_long(range))
+				request(fds[i], range);
 	}
+	/* These go last, so that the command can start while they arrive. */
+	for (size_t i = 0; i < count; i++)
+		VECTOR_EACH(range, &files[i].ranges)
+			if (is_long(range))
+				request_long(&files[i], fds[i], range);
+	for (size_t i = 0; i < count; i++) {
+		VECTOR_EACH(range, &files[i].ranges)
+			if (waits_for_all || !is_long(range))
+				await(fds[i], range, scratch);
+		cleanup_close(&fds[i]);
+	}
+}
+
+void prefetcher_run(struct prefetcher *prefetcher, bool waits_for_all)
+{
+	const size_t count = prefetcher->files.count;
+
+	for (string_id id = 1; id < prefetcher->skips.said.texts.count; id++)
+		remark(prefetcher->remarks, REMARK_NOTE, "%s",
+		       strings_get(&prefetcher->skips.said, id));
+	if (prefetcher->skipped > MAX_NAMED)
+		remark(prefetcher->remarks, REMARK_NOTE, "skipped %s more",
+		       show_count(prefetcher->skipped - MAX_NAMED).text);
+	for (size_t first = 0; first < count; first += FILES_AT_ONCE)
+		read_files(&prefetcher->files.items[first], MIN(count - first, FILES_AT_ONCE),
+			   waits_for_all);
+}
+
+void prefetcher_free(struct prefetcher *prefetcher)
+{
+	VECTOR_EACH(file, &prefetcher->files) {
+		free(file->path);
+		VECTOR_FREE(&file->ranges);
+	}
+	VECTOR_FREE(&prefetcher->files);
+	map_free(&prefetcher->by_key);
+	map_free(&prefetcher->by_entry);
+	remarks_free(&prefetcher->skips);
 }
