@@ -265,9 +265,11 @@ static char *line_of(const struct rerun *rerun)
 		VECTOR_EACH(variable, &rerun->variables)
 			if (i == rerun->place)
 				add_setting(&line, variable);
+		if (i == rerun->words.count || is_replaced(rerun, i))
+			continue;
 		if (i == 0) {
 			add_program(&line, rerun->words.items[0]);
-		} else if (i < rerun->words.count && !is_replaced(rerun, i)) {
+		} else {
 			text_shell(&line, rerun->words.items[i]);
 			buffer_char(&line, ' ');
 		}
@@ -289,11 +291,10 @@ void rerun_with_variables(const struct trace *trace, struct finding *findings, s
 	struct rerun rerun = { words_of(trace) };
 	size_t sharing = 0;
 
-	for (const struct finding *finding = findings; finding && finding < findings + count;
-	     finding++) {
-		sharing += finding->env[0].name != NULL;
-		for (size_t i = 0; i < MAX_FINDING_VARIABLES && finding->env[i].name; i++)
-			add_variable(&rerun, &finding->env[i]);
+	for (size_t i = 0; i < count; i++) {
+		sharing += findings[i].env[0].name != NULL;
+		for (size_t j = 0; j < MAX_FINDING_VARIABLES && findings[i].env[j].name; j++)
+			add_variable(&rerun, &findings[i].env[j]);
 	}
 	find_place(&rerun);
 	for (size_t i = 0; i < count; i++) {

@@ -105,3 +105,11 @@ def test_a_remedy_repeats_the_command_line(user, workload, shell):
     remedy = re.search(r"sudo \S*pgflt .*", said)[0]
     arguments, _ = paste(user, shell, f'sudo() {{ {workload("witness")} "$@"; }}\n{remedy}')
     assert arguments[-len(words) + 1:] == words[1:]
+
+
+def test_a_page_has_a_placeholder_for_the_arguments(pgflt, workload):
+    pgflt.run("record", "--", "env", "GLIBC_TUNABLES=glibc.secret=1", workload("witness"), "secret")
+    page = pgflt.run("export", "--format", "html", "-o", "-").stdout
+    assert "secret" not in page and ' env ARGUMENTS"' in page
+    page = pgflt.run("export", "--with-arguments", "--format", "html", "-o", "-").stdout
+    assert 'witness secret"' in page and ' ARGUMENTS"' not in page
