@@ -279,7 +279,7 @@ def test_a_recording_gives_the_counts_that_it_holds(pgflt, workload):
 
 @pytest.mark.parametrize("words, said", [
     ([], "no file to write"), (["--textfile", "nowhere/a.prom"], "cannot create"),
-    (["--textfile", "."], "Is a directory"),
+    (["--textfile", "."], "not a file"),
     (["--textfile", "a", "--expire", "0"], "more than zero")])
 def test_bad_usage(pgflt, words, said):
     assert said in pgflt.run("metrics", *words, "--", "touch", "ran", status=125).stderr
