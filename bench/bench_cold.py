@@ -7,7 +7,8 @@ the median of 5 interleaved rounds. All depend on the disk and on its read-ahead
 
 Then a program maps a cold file of 32 MiB and reads it in order, at a stride of 1 MiB, or half in
 each way. Its lists come from a plain recording of a cold start, and from one with --every-page.
-Each ratio is of medians of 21 interleaved rounds, and includes starting pgflt.
+Each ratio is of medians of 21 interleaved rounds, and includes starting pgflt. The computing reader
+is the sequential one, but reads every byte.
 """
 import functools
 import os
@@ -99,6 +100,14 @@ def compare_reader(bench: Bench, name: str, data: pathlib.Path, *command: Word) 
                      ms / none, detail=f"{ms:.1f} ms and {none:.1f} ms", at_most=1)
 
 
+def measure_large_list(bench: Bench) -> None:
+    entry = "file a\nrange 0 1\n"
+    (bench.folder / "large").write_text(entry * (63 * MIB // len(entry)))
+    usage = bench.measure(bench.pgflt, "prefetch", "-i", "large")
+    bench.report("Peak memory for a list of 63 MiB, over its size", usage.peak_bytes / (63 * MIB),
+                 detail=f"{usage.peak_bytes / MIB:.1f} MiB, in {usage.seconds:.1f} s", at_most=1)
+
+
 def run(bench: Bench) -> None:
     (bench.folder / "main.c").write_text("int main(void) { return 0; }\n")
     compare(bench, "node", "-e", "0")
@@ -107,4 +116,5 @@ def run(bench: Bench) -> None:
     data.write_bytes(os.urandom(FILE_BYTES))
     for name, dense in READERS.items():
         compare_reader(bench, name, data, reader, data, dense, MIB)
-    data.unlink()
+    compare_reader(bench, "computing", data, reader, data, FILE_BYTES, MIB, 4096)
+    measure_large_list(bench)

@@ -60,15 +60,15 @@ def test_a_long_range_is_mapped_in_as_few_faults_as_without(pgflt, workload, is_
     data = make_file(pgflt, pages=SIZE // PAGE)
     within, seen = on_overlay(pgflt, data) if is_overlay else ((), data)
     (pgflt.folder / "list").write_text(f"file {seen}\nrange 0 32M\n")
-    command = (workload("strides"), data, SIZE, MIB)
+    command = (*within, workload("strides"), seen, SIZE, MIB)
     evict(data)
     cold = faults_of(pgflt, *command)
     evict(data)
     pgflt.run_program(*within, pgflt.binary, "prefetch", "-i", "list")
     assert len(cached_pages(data)) == SIZE // PAGE
     prefetched = faults_of(pgflt, *command)
-    # A process's own faults vary by a few.
-    assert prefetched.major == 0 and prefetched.minor <= cold.minor + 20
+    # The processes' own faults vary. Folios of one page would add 300.
+    assert prefetched.major == 0 and prefetched.minor <= cold.minor + 80
 
 
 def test_a_list_holds_no_argument(pgflt):

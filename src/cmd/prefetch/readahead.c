@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 
@@ -17,14 +16,11 @@ enum {
 	/* Read-ahead begins with single pages, and within this far has folios of at least that. */
 	GROWTH_BYTES = 2 * MIB,
 	GROWN_FOLIO_BYTES = 64 * KIB,
-	READAHEAD_LEAD_BYTES = MIB,
-	LONG_RANGE_BYTES = GROWTH_BYTES + READAHEAD_LEAD_BYTES,
-	HUGE_BYTES = 2 * MIB,
-	MAPPED_AT_ONCE = 256 * MIB, /* Fits in 32 bits of addresses. */
+	READAHEAD_LEAD_BYTES = 512 * KIB,
+	LONG_RANGE_BYTES = 3 * MIB,
 	FILES_AT_ONCE = 128,
 	MAX_NAMED = 100,
 	MAX_REMEMBERED = 65536,
-	ADVICE_POPULATE_READ = 22, /* MADV_POPULATE_READ, which older headers lack. */
 };
 
 /* Archives and some file systems keep only whole seconds. */
@@ -131,40 +127,26 @@ static void request(int fd, const struct byte_range *range)
 }
 
 /*
- * Only the kernel's read-ahead makes large folios. Reads that never wait drive it on as each meets
- * the folio that it marked. False where the file system has no such reads, as overlayfs doesn't.
+ * Only the kernel's read-ahead makes the folios that a program would have got. Reads drive it on as
+ * each meets the folio that it marked. They wait only where they must, as on overlayfs.
  */
-static bool drive_readahead(int fd, uint64_t start, uint64_t end)
+static void drive_readahead(int fd, uint64_t start, uint64_t end)
 {
 	const uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
-	uint64_t at = start;
+	int flags = RWF_NOWAIT;
 	char byte;
 
-	posix_fadvise(fd, 0, 0, POSIX_FADV_SEQUENTIAL);
-	while (at < end) {
-		ssize_t got = preadv2(fd, &(struct iovec){ &byte, 1 }, 1, (off_t)at, RWF_NOWAIT);
-
-		if (got < 0 && errno != EAGAIN)
+	posix_fadvise(fd, 0, 0, POSIX_FADV_NORMAL);
+	for (uint64_t at = start; at < end;) {
+		if (preadv2(fd, &(struct iovec){ &byte, 1 }, 1, (off_t)at, flags) >= 0 ||
+		    errno == EAGAIN)
+			at += at - start < GROWTH_BYTES ? page : GROWN_FOLIO_BYTES;
+		else if (flags)
+			flags = 0;
+		else
 			break;
-		at += at - start < GROWTH_BYTES ? page : GROWN_FOLIO_BYTES;
 	}
 	posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
-	return at >= end;
-}
-
-/* A fault under MADV_HUGEPAGE reads large folios too, but waits for them. */
-static void fault_in_huge_pages(int fd, uint64_t start, uint64_t end)
-{
-	for (uint64_t at = start - start % HUGE_BYTES; at < end; at += MAPPED_AT_ONCE) {
-		size_t size = (size_t)MIN(end - at, MAPPED_AT_ONCE);
-		void *pages = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, (off_t)at);
-
-		if (pages == MAP_FAILED)
-			return;
-		madvise(pages, size, MADV_HUGEPAGE);
-		madvise(pages, size, ADVICE_POPULATE_READ);
-		munmap(pages, size);
-	}
 }
 
 /* Folios of one page take twice as long to read, and a fault maps only 16 of them. */
@@ -173,8 +155,7 @@ static void request_long(const struct wanted_file *file, int fd, const struct by
 	/* Read-ahead runs on past where it is driven to. */
 	uint64_t end = range->end - (range->end < file->size ? READAHEAD_LEAD_BYTES : 0);
 
-	if (!drive_readahead(fd, range->start, end))
-		fault_in_huge_pages(fd, range->start, end);
+	drive_readahead(fd, range->start, end);
 	request(fd, range);
 }
 
