@@ -1,7 +1,8 @@
 #include "query/filter.h"
 
 #include "base/text.h"
-#include "symbol/names.h"
+#include "symbol/frames.h"
+#include "symbol/function_name.h"
 
 #include <fnmatch.h>
 
@@ -31,20 +32,94 @@ field_set filter_fields(const struct filter *filter)
 	return named;
 }
 
-static bool text_passes(const struct filter_node *node, const char *text)
+static bool start_passes(const struct filter_node *node, const char *pattern, const char *text,
+			 size_t length)
 {
 	/* Equality lets "[heap]" match itself, though as a glob it is a set of letters. */
-	return text && (text_equal(text, node->text) ||
-			(node->op == FILTER_GLOB && fnmatch(node->text, text, 0) == 0));
+	if (strlen(pattern) == length && memcmp(pattern, text, length) == 0)
+		return true;
+	if (node->op != FILTER_GLOB)
+		return false;
+
+	AUTO_FREE char *start = text[length] ? string_format("%.*s", (int)length, text) : NULL;
+
+	return fnmatch(pattern, start ?: text, 0) == 0;
 }
 
+bool filter_node_is_of_symbols(const struct filter_node *node)
+{
+	return field_bit(node->field) & (FIELD_BIT(FUNCTION) | FIELD_BIT(STACK) |
+					 FIELD_BIT(VARIABLE) | FIELD_BIT(RELEASED_IN));
+}
+
+bool filter_node_names(const struct filter_node *node, const char *name)
+{
+	const char *pattern = node->text;
+
+	if (!name || !filter_node_is_of_symbols(node))
+		return name && start_passes(node, pattern, name, strlen(name));
+
+	size_t plain = function_name_plain(name), uncloned = function_name_uncloned(name);
+
+	if (start_passes(node, pattern, name, plain))
+		return true;
+	/* Otherwise "*Table*" would match every C++ function that takes one. */
+	if (plain < uncloned && !strchr(pattern, '(')) {
+		AUTO_FREE char *piece = string_format("%.*s%s", (int)plain, name, name + uncloned);
+
+		return start_passes(node, pattern, piece, strlen(piece));
+	}
+	return start_passes(node, pattern, name, uncloned) ||
+	       start_passes(node, pattern, name, strlen(name));
+}
+
+bool filter_node_may_name(const struct filter_node *node, const char *name)
+{
+	AUTO_FREE char *plain =
+		string_format("%.*s", (int)function_name_plain(node->text), node->text);
+
+	/* DWARF doesn't number lambdas as their symbols do. */
+	return filter_node_names(node, name) || start_passes(node, plain, name, strlen(name)) ||
+	       (strstr(plain, "{lambda") && text_ends(name, "operator()"));
+}
+
+bool filter_node_has_wildcards(const struct filter_node *node)
+{
+	return node->op == FILTER_GLOB && strpbrk(node->text, "*?[");
+}
+
+static bool text_passes(const struct filter_node *node, const char *text)
+{
+	if (!text || !filter_node_is_of_symbols(node) || !function_name_is_shared(text))
+		return filter_node_names(node, text);
+	for (const char *rest = text; rest;) {
+		AUTO_FREE char *name = function_name_next(&rest);
+
+		if (filter_node_names(node, name))
+			return true;
+	}
+	return text_equal(text, node->text);
+}
+
+static bool site_passes(const struct filter_node *node, struct trace *trace, site_id site)
+{
+	struct source_lines source = site_frames(trace, site);
+
+	for (size_t i = 0; i + 1 < source.count; i++)
+		if (text_passes(node, trace_string(trace, source.lines[i].function)))
+			return true;
+	return text_passes(node, trace_string(trace, names_code(trace->names, site).function));
+}
+
+/* For `function`, the value is the site, since what was inlined there differs within a function. */
 static bool value_passes(const struct filter_node *node, struct trace *trace, uint64_t value)
 {
+	if (node->field == &fields[FIELD_FUNCTION])
+		return site_passes(node, trace, (site_id)value);
 	if (node->field->type != VALUE_STACK)
 		return text_passes(node, field_text(trace, node->field, value));
 	STACK_EACH(frame, &trace->catalog, (stack_id)value)
-		if (text_passes(node, trace_string(trace,
-						   names_code(trace->names, frame->site).function)))
+		if (site_passes(node, trace, frame->site))
 			return true;
 	return false;
 }
@@ -76,8 +151,10 @@ static bool compare(struct filter_node *node, struct trace *trace, const struct 
 {
 	uint64_t value;
 
-	return node->field->get(trace, fault, &value) ? filter_node_passes(node, trace, value)
-						      : node->op == FILTER_IS_NULL;
+	if (!node->field->get(trace, fault, &value))
+		return node->op == FILTER_IS_NULL;
+	return filter_node_passes(node, trace,
+				  node->field == &fields[FIELD_FUNCTION] ? fault->site : value);
 }
 
 static bool evaluate(struct filter *filter, size_t index, struct trace *trace,

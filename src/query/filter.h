@@ -39,7 +39,14 @@ void filter_destroy(struct filter *filter);
 field_set filter_fields(const struct filter *filter);
 /* A filter remembers ids, so it serves one trace at a time; this frees it for another. */
 void filter_forget(struct filter *filter);
-/* One comparison, of a value that is known. */
+/* Whether a comparison of text matches one name. A function's clones and overloads have its name.
+ */
+bool filter_node_names(const struct filter_node *node, const char *name);
+/* The same, for an inlined function, whose name doesn't say which overload it is. */
+bool filter_node_may_name(const struct filter_node *node, const char *name);
+bool filter_node_is_of_symbols(const struct filter_node *node);
+bool filter_node_has_wildcards(const struct filter_node *node);
+/* One comparison, of a value that is known. For `function`, that is the site. */
 bool filter_node_passes(struct filter_node *node, struct trace *trace, uint64_t value);
 /* An unknown value is equal to null alone, and neither less nor greater than anything. */
 bool filter_matches(struct filter *filter, struct trace *trace, const struct fault *fault);

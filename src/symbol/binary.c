@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "symbol/elf/plt.h"
+#include "symbol/function_name.h"
 
 #include <fcntl.h>
 
@@ -130,6 +131,18 @@ bool binary_has_all_symbols(const struct binary *binary)
 	       binary->sources[FROM_SERVER].symbols;
 }
 
+static struct elf_symbols *symbols_from(struct finder *finder, struct binary *binary,
+					enum symbol_source source, bool is_worth_fetching)
+{
+	if (binary->sources[source].was_read ||
+	    (source == FROM_SERVER && (!is_worth_fetching || binary_has_all_symbols(binary))))
+		return binary->sources[source].symbols;
+	binary->sources[source].was_read = true;
+	return binary->sources[source].symbols =
+		       elf_symbols_read(source_file(finder, binary, source), source == FROM_DYNSYM,
+					finder->options.as_perf);
+}
+
 static struct symbol find_symbol(struct finder *finder, struct binary *binary,
 				 enum symbol_class class, uint64_t address, bool is_worth_fetching)
 {
@@ -141,17 +154,8 @@ static struct symbol find_symbol(struct finder *finder, struct binary *binary,
 			finder->options.as_perf && (turn == FROM_DYNSYM || turn == FROM_DEBUG_FILE);
 		enum symbol_source source = swaps ? FROM_DYNSYM + FROM_DEBUG_FILE - turn : turn;
 
-		if (!binary->sources[source].was_read) {
-			if (source == FROM_SERVER &&
-			    (!is_worth_fetching || binary_has_all_symbols(binary)))
-				break;
-			binary->sources[source].was_read = true;
-			binary->sources[source].symbols =
-				elf_symbols_read(source_file(finder, binary, source),
-						 source == FROM_DYNSYM, finder->options.as_perf);
-		}
-		symbol = elf_symbols_find(binary->sources[source].symbols, class, address,
-					  &finder->catalog->strings);
+		symbol = elf_symbols_find(symbols_from(finder, binary, source, is_worth_fetching),
+					  class, address, &finder->catalog->strings);
 	}
 	return symbol;
 }
@@ -174,8 +178,7 @@ struct symbol binary_function(struct finder *finder, struct binary *binary, uint
 	return find_symbol(finder, binary, SYMBOL_FUNCTION, address, true);
 }
 
-/* The loader touches these in every object, and reading symbols for them would be in vain. */
-static bool is_linkers_own(const char *section)
+bool section_is_linkers_own(const char *section)
 {
 	static const char *const prefixes[] = { ".dyn",	  ".gnu.",  ".hash",	 ".rel.",
 						".rela.", ".relr.", ".eh_frame", ".interp",
@@ -197,7 +200,9 @@ struct symbol binary_variable(struct finder *finder, struct binary *binary, uint
 
 	if (recorded)
 		return (struct symbol){ recorded->start, recorded->size, recorded->name };
-	if (section ? is_linkers_own(name) : binary->layout.sections.count > 0)
+	/* The loader touches these in every object, and reading symbols for them would be in vain.
+	 */
+	if (section ? section_is_linkers_own(name) : binary->layout.sections.count > 0)
 		return (struct symbol){ 0 };
 	binary_read(finder, binary);
 	return find_symbol(finder, binary, SYMBOL_VARIABLE, address,
@@ -233,8 +238,8 @@ static void read_lines(struct finder *finder, struct binary *binary)
 	/* A copy, because looking for the shared file may close the pool's descriptor. */
 	AUTO_CLOSE int fd = fcntl(held_file_fd(separate ?: binary->found.file), F_DUPFD_CLOEXEC, 0);
 
-	binary->lines =
-		dwarf_lines_read(fd, open_shared, &(struct shared_search){ finder, binary });
+	binary->lines = dwarf_lines_read(fd, open_shared, &(struct shared_search){ finder, binary },
+					 finder->options.as_perf);
 	if (!binary->lines && !elf_sections_fit(fd, "debug"))
 		remark(finder->remarks, REMARK_NOTE,
 		       "source lines are missing for %s: its debug sections are over the limit on "
@@ -243,13 +248,62 @@ static void read_lines(struct finder *finder, struct binary *binary)
 	held_file_destroy(separate);
 }
 
-struct source_lines binary_lines(struct finder *finder, struct binary *binary, uint64_t address)
+static struct dwarf_lines *lines_of(struct finder *finder, struct binary *binary)
 {
 	binary_read(finder, binary);
 	if (!binary->sought_lines)
 		read_lines(finder, binary);
 	binary->sought_lines = true;
-	return dwarf_lines_find(binary->lines, address, &finder->catalog->strings);
+	return binary->lines;
+}
+
+struct source_lines binary_lines(struct finder *finder, struct binary *binary, uint64_t address)
+{
+	struct dwarf_lines *lines = lines_of(finder, binary);
+	string_id name = find_symbol(finder, binary, SYMBOL_FUNCTION, address, false).name;
+
+	/* The lines would be those of whichever function the linker kept. */
+	if (name && function_name_is_shared(catalog_string(finder->catalog, name)))
+		return (struct source_lines){ 0 };
+	return dwarf_lines_find(lines, address, &finder->catalog->strings);
+}
+
+bool binary_has_dwarf_at(struct finder *finder, struct binary *binary, uint64_t address)
+{
+	return dwarf_lines_cover(lines_of(finder, binary), address);
+}
+
+static enum symbol_class class_of(enum name_list list)
+{
+	return list == LIST_VARIABLES ? SYMBOL_VARIABLE : SYMBOL_FUNCTION;
+}
+
+void binary_list(struct finder *finder, struct binary *binary, enum name_list list,
+		 struct name_visitor *visitor)
+{
+	if (list != LIST_FUNCTIONS && list != LIST_VARIABLES) {
+		dwarf_lines_list(lines_of(finder, binary), list, visitor);
+		return;
+	}
+	binary_read(finder, binary);
+	for (enum symbol_source source = 0; source < SYMBOL_SOURCES; source++)
+		elf_symbols_list(symbols_from(finder, binary, source, true), class_of(list),
+				 visitor);
+}
+
+bool binary_list_at(struct finder *finder, struct binary *binary, enum name_list list,
+		    uint64_t address, struct name_visitor *visitor)
+{
+	size_t most = 0;
+
+	binary_read(finder, binary);
+	for (enum symbol_source source = 0; source < SYMBOL_SOURCES; source++) {
+		size_t count = elf_symbols_list_at(symbols_from(finder, binary, source, false),
+						   class_of(list), address, visitor);
+
+		most = MAX(most, count);
+	}
+	return most && most < MAX_COVERING;
 }
 
 enum verdict binary_verdict(struct binary *binary)

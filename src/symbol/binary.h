@@ -50,9 +50,17 @@ struct symbol binary_variable(struct finder *finder, struct binary *binary, uint
 			      const struct section *section);
 /* The caller frees the lines. */
 struct source_lines binary_lines(struct finder *finder, struct binary *binary, uint64_t address);
+bool binary_has_dwarf_at(struct finder *finder, struct binary *binary, uint64_t address);
+void binary_list(struct finder *finder, struct binary *binary, enum name_list list,
+		 struct name_visitor *visitor);
+/* Lists the symbols that cover `address`. False if there are none, or too many. */
+bool binary_list_at(struct finder *finder, struct binary *binary, enum name_list list,
+		    uint64_t address, struct name_visitor *visitor);
 /* NULL if there is none. */
 struct held_file *binary_debug_file(struct finder *finder, struct binary *binary);
 /* Why the file gives no names, as far as is known by now; or FILE_FOUND or FILE_UNVERIFIED. */
 enum verdict binary_verdict(struct binary *binary);
 /* Whether some table that was read has the local symbols too. */
 bool binary_has_all_symbols(const struct binary *binary);
+/* Whether a section of this name holds the linker's tables, and so no variables. */
+bool section_is_linkers_own(const char *section);

@@ -1,6 +1,7 @@
 #include "symbol/demangle.h"
 
 #include "base/text.h"
+#include "symbol/function_name.h"
 
 #if HAVE_DEMANGLE
 #include <setjmp.h>
@@ -30,8 +31,10 @@ static void append(const char *text, size_t size, void *context)
 	out->size += size;
 }
 
-static bool try_languages(const char *symbol, struct demangled *out)
+static bool try_languages(const char *symbol, unsigned options, struct demangled *out)
 {
+	const int style = DMGL_ANSI | DMGL_NO_RECURSE_LIMIT;
+
 	if (setjmp(out->too_long))
 		return false;
 	/* Rust first, because its older names are valid C++ too. */
@@ -39,36 +42,42 @@ static bool try_languages(const char *symbol, struct demangled *out)
 	if (rust_demangle_callback(symbol, DMGL_NO_OPTS, append, out))
 		return true;
 	out->size = 0;
-	return cplus_demangle_v3_callback(symbol, DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, append, out);
+	if (options & DEMANGLE_PARAMETERS &&
+	    cplus_demangle_v3_callback(symbol, style | DMGL_PARAMS | DMGL_RET_DROP, append, out))
+		return true;
+	out->size = 0;
+	return cplus_demangle_v3_callback(symbol, style, append, out);
 }
 
-string_id demangle(struct strings *strings, const char *symbol)
+char *demangle_text(const char *symbol, unsigned options)
 {
+	if (symbol[0] != '_' || (symbol[1] != 'Z' && symbol[1] != 'R') ||
+	    strlen(symbol) > MAX_MANGLED)
+		return string_copy(symbol);
+
+	/* Rust's older names write "::" as two dots. */
+	size_t length =
+		strstr(symbol, "..") ? function_name_uncloned(symbol) : strcspn(symbol, ".");
+	AUTO_FREE char *whole = string_format("%.*s", (int)length, symbol);
+	const char *suffix = symbol + length;
+	bool is_piece = strstr(suffix, ".cold") || strstr(suffix, ".part.");
 	struct demangled out;
 
-	if (symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R') &&
-	    strlen(symbol) <= MAX_MANGLED && try_languages(symbol, &out))
-		return strings_add_bytes(strings, out.text, out.size);
-	return strings_add(strings, symbol);
+	if (!try_languages(whole, options, &out) && !try_languages(symbol, 0, &out))
+		return string_copy(symbol);
+	return string_format("%.*s%s", (int)out.size, out.text,
+			     options & DEMANGLE_PIECE && is_piece ? suffix : "");
 }
 #else
-string_id demangle(struct strings *strings, const char *symbol)
+char *demangle_text(const char *symbol, unsigned options)
 {
-	return strings_add(strings, symbol);
+	return string_copy(symbol);
 }
 #endif
 
-string_id demangle_with_part(struct strings *strings, const char *symbol)
+string_id demangle(struct strings *strings, const char *symbol)
 {
-	string_id name = demangle(strings, symbol);
-	const char *plain = strings_get(strings, name);
-	bool has_piece = strstr(symbol, ".cold") || strstr(symbol, ".part.");
+	AUTO_FREE char *text = demangle_text(symbol, 0);
 
-	/* Rust's older names write "::" as two dots. */
-	if (!has_piece || text_equal(plain, symbol) || strstr(symbol, ".."))
-		return name;
-
-	AUTO_FREE char *whole = string_format("%s%s", plain, strchr(symbol, '.'));
-
-	return strings_add(strings, whole);
+	return strings_add(strings, text);
 }

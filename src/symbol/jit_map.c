@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "symbol/demangle.h"
+#include "symbol/words.h"
 
 #include <stdio.h>
 
@@ -28,6 +29,7 @@ struct jit_map {
 	uint64_t next_read_ns;
 	bool in_long_line;
 	bool was_read;
+	bool was_read_at_end;
 };
 
 static bool read_proc(int process, const char *name, struct buffer *text)
@@ -90,6 +92,7 @@ struct jit_map *jit_map_create(struct finder *finder, int32_t pid, uint64_t mapp
 
 	*map = (struct jit_map){ .finder = finder, .pid = pid, .owner = geteuid() };
 	if (finder->options.live) {
+		map->owner = finder->options.command_user ?: map->owner;
 		map->not_before_ns = mapped_ns - START_UP_NS;
 		ask_process(map, &pid);
 	} else if (finder->options.symfs) {
@@ -113,17 +116,15 @@ void jit_map_destroy(struct jit_map *map)
 
 static uint64_t read_hex(struct reader *line)
 {
-	struct reader prefixed = *line;
+	struct reader word = next_word(line);
 
-	if (reader_accept(&prefixed, '0') && reader_accept(&prefixed, 'x'))
-		*line = prefixed;
+	if (!reader_accept_text(&word, "0x"))
+		reader_accept_text(&word, "0X");
 
-	uint64_t number = reader_digits(line, 16);
+	uint64_t number = reader_digits(&word, 16);
 
-	if (!reader_accept(line, ' ') && !reader_accept(line, '\t'))
+	if (word.failed || word.left)
 		reader_fail(line);
-	while (reader_accept(line, ' ') || reader_accept(line, '\t'))
-		;
 	return number;
 }
 
@@ -133,16 +134,30 @@ static void add_line(struct jit_map *map, struct reader line)
 	uint64_t start = read_hex(&line);
 	uint64_t size = read_hex(&line);
 
-	while (line.left && (line.next[line.left - 1] == '\r' || line.next[line.left - 1] == ' '))
+	while (line.left && is_blank(line.next[line.left - 1]))
 		line.left--;
-	if (!line.left || !size || size > MAX_CODE_SIZE || memchr(line.next, 0, line.left))
+	if (!line.left || !size || size > MAX_CODE_SIZE || memchr(line.next, 0, line.left) ||
+	    memchr(line.next, '\r', line.left))
 		return;
 	symbol_table_add(&map->table, start, size, (uint32_t)map->names.size, 0);
 	buffer_add(&map->names, line.next, MIN(line.left, MAX_NAME));
 	buffer_char(&map->names, '\0');
 }
 
-static void read_lines(struct jit_map *map, int fd)
+/* Whether the process may still add to a map that was last written at `written_ns`. */
+static bool may_be_writing(const struct jit_map *map, uint64_t written_ns)
+{
+	AUTO_FREE char *path = string_format("/proc/%d/stat", map->pid);
+	AUTO_CLOSE int process = map->root == SYMFS_ROOT ? -1 : process_folder_open(map->pid);
+	AUTO_BUFFER status = { 0 };
+	AUTO_BUFFER stat = { 0 };
+
+	return process >= 0 && read_proc(process, "status", &status) &&
+	       read_proc(process, path, &stat) && !strstr(buffer_string(&status), "\nState:\tZ") &&
+	       start_time_ns(buffer_string(&stat)) <= written_ns + CLOCK_SLACK_NS;
+}
+
+static void read_lines(struct jit_map *map, int fd, bool is_finished)
 {
 	AUTO_FREE char *room = memory_resize(NULL, READ_SIZE, 1);
 
@@ -150,17 +165,18 @@ static void read_lines(struct jit_map *map, int fd)
 		ssize_t size = pread(fd, room, READ_SIZE, (off_t)map->consumed);
 		const char *last = size > 0 ? memrchr(room, '\n', (size_t)size) : NULL;
 
+		bool is_tail = !last && size < READ_SIZE;
+
 		/* The rest of the last line may not have been written yet. */
-		if (!last && size < READ_SIZE)
+		if (is_tail && (size <= 0 || !is_finished))
 			return;
 
-		struct reader lines =
-			reader_over(room, last ? (size_t)(last - room) + 1 : READ_SIZE);
+		struct reader lines = reader_over(room, (size_t)(last ? last - room + 1 : size));
 
 		map->consumed += lines.left;
-		if (map->in_long_line || !last)
+		if (map->in_long_line || (!last && !is_tail))
 			reader_until(&lines, '\n');
-		map->in_long_line = !last;
+		map->in_long_line = !last && !is_tail;
 		while (lines.left)
 			add_line(map, reader_until(&lines, '\n'));
 	}
@@ -169,15 +185,26 @@ static void read_lines(struct jit_map *map, int fd)
 	       show_size(MAX_MAP_BYTES).text, show_count(MAX_ENTRIES).text);
 }
 
+static bool is_foreign(const struct jit_map *map, const struct stat *status)
+{
+	return status->st_uid && status->st_uid != map->owner &&
+	       status->st_uid != map->finder->saved.owner;
+}
+
 static const char *objection_to(const struct jit_map *map, const struct stat *status)
 {
-	/* Root may look at any user's saved trace. */
-	bool any_owner = !map->finder->options.live && (!geteuid() || map->root == SYMFS_ROOT);
+	const struct finder *finder = map->finder;
+	uint64_t written_ns = timespec_ns(status->st_mtim);
 
-	if (status->st_uid != map->owner && status->st_uid != 0 && !any_owner)
-		return "it belongs to another user than the process";
-	return timespec_ns(status->st_mtim) < map->not_before_ns ? "it is older than the process"
-								 : NULL;
+	/* The user chose this copy, and its owner and time are those of the copying. */
+	if (map->root == SYMFS_ROOT)
+		return NULL;
+	if (is_foreign(map, status))
+		return finder->options.live ? "it belongs to another user than the process"
+					    : "it belongs to another user than the input";
+	if (finder->saved.written_ns && written_ns > finder->saved.written_ns)
+		return "it is newer than the input";
+	return written_ns < map->not_before_ns ? "it is older than the process" : NULL;
 }
 
 static void read_news(struct jit_map *map)
@@ -189,10 +216,17 @@ static void read_news(struct jit_map *map)
 	if (fd < 0 || fstat(fd, &status) != 0)
 		return;
 
+	/* A server may have given up root since it was first seen. */
+	if (finder->options.live && is_foreign(map, &status))
+		ask_process(map, &(int32_t){ 0 });
+
 	const char *objection = objection_to(map, &status);
 
 	if (objection) {
-		remark(finder->remarks, REMARK_NOTE, "%s is not used: %s", map->path, objection);
+		remark(finder->remarks, REMARK_NOTE, "%s is not used: %s%s", map->path, objection,
+		       finder->options.live ? ""
+					    : "\nif it is the right one, copy it to DIR/tmp, and "
+					      "give --symfs DIR");
 		return;
 	}
 	if (!finder->options.live)
@@ -205,20 +239,43 @@ static void read_news(struct jit_map *map)
 		map->in_long_line = false;
 	}
 	map->inode = status.st_ino;
-	read_lines(map, fd);
+	read_lines(map, fd, false);
+	if (map->consumed < (uint64_t)status.st_size &&
+	    !may_be_writing(map, timespec_ns(status.st_mtim)))
+		read_lines(map, fd, true);
+}
+
+static void refresh(struct jit_map *map, bool fresh)
+{
+	const struct finder *finder = map->finder;
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
+	/* A runtime may write its map, or the rest of it, only as it exits. */
+	bool has_ended = finder->info && finder->info->end_ns;
+	bool is_due = fresh || now_ns >= map->next_read_ns || has_ended != map->was_read_at_end;
+
+	if (map->was_read && !(finder->options.live && is_due))
+		return;
+	read_news(map);
+	map->was_read = true;
+	map->was_read_at_end = has_ended;
+	map->next_read_ns = now_ns + REREAD_NS;
+}
+
+void jit_map_list(struct jit_map *map, struct name_visitor *visitor)
+{
+	refresh(map, true);
+	VECTOR_EACH(entry, &map->table.entries) {
+		AUTO_FREE char *text = demangle_text(map->names.bytes + entry->name, 0);
+
+		visitor->visit(visitor, &(struct listed_name){ text });
+	}
 }
 
 struct symbol jit_map_find(struct jit_map *map, uint64_t address, bool fresh)
 {
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
 	struct covering covering;
 
-	if (!map->was_read ||
-	    (map->finder->options.live && (fresh || now_ns >= map->next_read_ns))) {
-		read_news(map);
-		map->was_read = true;
-		map->next_read_ns = now_ns + REREAD_NS;
-	}
+	refresh(map, fresh);
 	if (!symbol_table_cover(&map->table, address, &covering))
 		return (struct symbol){ 0 };
 

@@ -1,4 +1,12 @@
-sources += files('binary.c', 'demangle.c', 'hints.c', 'jit_map.c', 'names.c', 'symbol_table.c')
+sources += files(
+  'binary.c',
+  'demangle.c',
+  'function_name.c',
+  'hints.c',
+  'jit_map.c',
+  'names.c',
+  'symbol_table.c',
+)
 subdir('elf')
 subdir('find')
 subdir('kernel')

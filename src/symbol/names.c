@@ -1,5 +1,6 @@
 #include "symbol/names.h"
 
+#include "base/text.h"
 #include "symbol/elf/file.h"
 #include "symbol/find/debuginfod.h"
 #include "symbol/find/file_identity.h"
@@ -68,7 +69,8 @@ struct names *names_create(struct trace *trace, const struct names_options *opti
 	names->finder = (struct finder){ .catalog = &trace->catalog,
 					 .remarks = &trace->remarks,
 					 .gaps = &trace->gaps,
-					 .options = *options };
+					 .options = *options,
+					 .info = &trace->info };
 	names->binaries.table.release = release_binary;
 	names->jit_maps.table.release = release_jit_map;
 	names->sites.table.release = release_site;
@@ -381,6 +383,58 @@ struct source_lines names_source(struct names *names, site_id id)
 	return named->source;
 }
 
+string_id names_function_at(struct names *names, object_id object, uint64_t address)
+{
+	struct symbol symbol = binary_function(&names->finder, binary_of(names, object), address);
+
+	return symbol.start == address ? symbol.name : 0;
+}
+
+void names_list(struct names *names, object_id object, enum name_list list,
+		struct name_visitor *visitor)
+{
+	struct binary *binary = binary_of(names, object);
+
+	if (binary->object->type == OBJECT_KERNEL)
+		kernel_list(&names->kernel, &names->finder, list, visitor);
+	else if (binary->object->type == OBJECT_JIT && list == LIST_FUNCTIONS)
+		jit_map_list(jit_map_of(names, object), visitor);
+	else if (binary->object->type != OBJECT_JIT && names_segments(names, object))
+		binary_list(&names->finder, binary, list, visitor);
+}
+
+bool names_list_at(struct names *names, object_id object, enum name_list list, uint64_t address,
+		   struct name_visitor *visitor)
+{
+	return names_segments(names, object) &&
+	       binary_list_at(&names->finder, binary_of(names, object), list, address, visitor);
+}
+
+bool names_has_dwarf_at(struct names *names, object_id object, uint64_t address)
+{
+	return names_segments(names, object) &&
+	       binary_has_dwarf_at(&names->finder, binary_of(names, object), address);
+}
+
+bool names_know_variables_at(struct names *names, mapping_id id, uint64_t address)
+{
+	const struct mapping *mapping = catalog_mapping(names->finder.catalog, id);
+
+	if (!(mapping->flags & MAPPING_LOADED))
+		return true;
+
+	struct binary *binary = binary_with_sections(names, mapping->object);
+	const char *section =
+		catalog_string(names->finder.catalog, names_data(names, id, address).section);
+
+	if (!section)
+		return binary->layout.sections.count > 0;
+	/* Code, and the lists of functions to call at the start and the end, are no variables. */
+	return section_is_linkers_own(section) || text_equal(section, ".text") ||
+	       text_starts(section, ".init") || text_starts(section, ".fini") ||
+	       binary_has_all_symbols(binary);
+}
+
 void names_count_faults(struct names *names, const struct fault *faults, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
@@ -445,9 +499,12 @@ void names_add_source(struct names *names, site_id site, struct source_lines lin
 
 void names_add_layout(struct names *names, object_id object, const struct layout *layout)
 {
-	struct layout *own = &binary_of(names, object)->layout;
+	struct binary *binary = binary_of(names, object);
+	struct layout *own = &binary->layout;
 	struct build_id id = layout_build_id(layout);
 
+	/* A search without the layout may have refused the right file. */
+	binary->was_sought &= binary->found.file != NULL;
 	layout_free(own);
 	VECTOR_EACH(segment, &layout->segments)
 		VECTOR_PUSH(&own->segments, *segment);

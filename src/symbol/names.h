@@ -2,12 +2,16 @@
 #pragma once
 
 #include "symbol/elf/layout.h"
+#include "symbol/listing.h"
 #include "symbol/symbol_table.h"
 #include "trace/trace.h"
+
+#include <sys/types.h>
 
 struct names_options {
 	bool live; /* The processes and the kernel are this machine's, now. */
 	bool as_perf; /* Of a symbol's aliases, give the one that perf does, with its version. */
+	uid_t command_user; /* Whom a launched command is run as, if not as pgflt is; or 0. */
 	const char *symfs; /* A folder that stands for the traced machine's root, or NULL. */
 	const char *kallsyms;
 	const char *vmlinux;
@@ -15,6 +19,7 @@ struct names_options {
 
 struct saved_input {
 	uint64_t written_ns; /* When the file was last written, since 1970; or 0. */
+	uid_t owner; /* The file's. */
 	bool holds_layouts; /* A recording: it has each readable file's layout. */
 };
 
@@ -81,6 +86,19 @@ int names_open_debug_file(struct names *names, object_id object);
 struct code_name names_code(struct names *names, site_id site);
 struct data_name names_data(struct names *names, mapping_id mapping, uint64_t address);
 struct source_lines names_source(struct names *names, site_id site);
+
+/* The function that starts at one of an ELF object's own addresses, or 0. */
+string_id names_function_at(struct names *names, object_id object, uint64_t address);
+
+void names_list(struct names *names, object_id object, enum name_list list,
+		struct name_visitor *visitor);
+/* Lists every symbol at one of an ELF object's own addresses. False if they can't all be had. */
+bool names_list_at(struct names *names, object_id object, enum name_list list, uint64_t address,
+		   struct name_visitor *visitor);
+/* Whether DWARF tells what was inlined at such an address. */
+bool names_has_dwarf_at(struct names *names, object_id object, uint64_t address);
+/* Whether a null from names_data means that no variable is there, and not that it has no name. */
+bool names_know_variables_at(struct names *names, mapping_id mapping, uint64_t address);
 
 /* Notes faults that are among the results, so that the closing hint is about what matters. */
 void names_count_faults(struct names *names, const struct fault *faults, size_t count);

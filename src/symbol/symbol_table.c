@@ -89,14 +89,10 @@ static void consider(struct covering *covering, const struct symbol_entry *entry
 	covering->entries[at] = entry;
 }
 
-bool symbol_table_cover(struct symbol_table *table, uint64_t address, struct covering *covering)
+size_t symbol_table_count_up_to(const struct symbol_table *table, uint64_t address)
 {
-	size_t after = 0;
-
-	if (table->entries.count - table->sorted > MIN(table->sorted, MAX_UNSORTED))
-		symbol_table_sort(table);
-
 	const struct symbol_entry *entries = table->entries.items;
+	size_t after = 0;
 
 	for (size_t end = table->sorted; after < end;) {
 		size_t middle = after + (end - after) / 2;
@@ -106,6 +102,17 @@ bool symbol_table_cover(struct symbol_table *table, uint64_t address, struct cov
 		else
 			end = middle;
 	}
+	return after;
+}
+
+bool symbol_table_cover(struct symbol_table *table, uint64_t address, struct covering *covering)
+{
+	if (table->entries.count - table->sorted > MIN(table->sorted, MAX_UNSORTED))
+		symbol_table_sort(table);
+
+	const struct symbol_entry *entries = table->entries.items;
+	size_t after = symbol_table_count_up_to(table, address);
+
 	covering->count = 0;
 	while (after && covering->count < MAX_COVERING) {
 		const struct symbol_entry *entry = &entries[after - 1];

@@ -38,6 +38,8 @@ void symbol_table_add(struct symbol_table *table, uint64_t start, uint64_t size,
 		      uint8_t rank);
 /* Orders by start. Entries that start together stay in the order in which they were added. */
 void symbol_table_sort(struct symbol_table *table);
+/* How many of the sorted entries start at or before `address`. */
+size_t symbol_table_count_up_to(const struct symbol_table *table, uint64_t address);
 /* Only what covers `address`, never merely the nearest. False if nothing does. */
 bool symbol_table_cover(struct symbol_table *table, uint64_t address, struct covering *covering);
 /* The innermost such entry, or NULL. */

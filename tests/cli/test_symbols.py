@@ -251,6 +251,13 @@ def test_agrees_with_llvm_symbolizer(pgflt, command):
     assert agreed >= 20
 
 
+def is_among(shown, names):
+    """An overload has its parameters too, and shared code the names of several functions."""
+    parts = shown.removesuffix(" [shared]").removesuffix(" or others").split(" or ")
+    return all(any(part == name or part.startswith(name.split(".")[0] + "(") for name in names)
+               for part in parts)
+
+
 def count_agreement(path, ours):
     answers = tool("llvm-symbolizer", "--no-inlines", "--no-demangle", "--output-style=JSON",
                    f"--obj={path}", input="".join(f"{address:#x}\n" for address in ours))
@@ -269,10 +276,10 @@ def count_agreement(path, ours):
         start = int(answer["StartAddress"] or "0", 16)
         if start in aliases:
             assert fault["function_offset"] == address - start, (path, answer, fault)
-            assert fault["function"] in aliases[start], (path, answer)
+            assert is_among(fault["function"], aliases[start]), (path, answer)
             agreed += 1
         elif fault["function"] and not fault["function"].endswith("@plt"):
-            assert fault["function"] in aliases[address - fault["function_offset"]], path
+            assert is_among(fault["function"], aliases[address - fault["function_offset"]]), path
     return agreed
 
 

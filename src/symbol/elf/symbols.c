@@ -3,18 +3,20 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "symbol/demangle.h"
+#include "symbol/elf/aliases.h"
 #include "symbol/elf/file.h"
+#include "symbol/elf/overloads.h"
+#include "symbol/elf/string_table.h"
+#include "symbol/function_name.h"
 
 #if HAVE_ELF
-enum { SYMBOLS_PER_READ = 2048, SMALL_STRING_TABLE = 16384 };
-
-enum rank { RANK_LABEL, RANK_LOCAL, RANK_WEAK, RANK_GLOBAL };
+enum { SYMBOLS_PER_READ = 2048, MAX_SHARERS_SHOWN = 3 };
 
 struct elf_symbols {
-	struct held_file *file;
 	bool as_perf;
-	GElf_Shdr string_table;
-	char *strings; /* A copy of that table, if it is small. */
+	struct string_table strings;
+	struct overloads overloads;
+	struct map ifuncs; /* By the place of their names in the string table. */
 	struct symbol_table tables[SYMBOL_CLASSES];
 	struct map chosen; /* From an entry's place in the string table to its final name. */
 };
@@ -73,6 +75,8 @@ static void add_symbol(struct loading *loading, const GElf_Sym *symbol)
 
 	if (type == STT_NOTYPE && !symbol->st_size && (!is_code || is_marker(loading, symbol)))
 		return;
+	if (type == STT_GNU_IFUNC)
+		map_set(&loading->symbols->ifuncs, symbol->st_name, true);
 	loading->has_local_code |= is_code && binding == STB_LOCAL;
 	if (symbol->st_size)
 		symbol_table_add(&tables[is_code ? SYMBOL_FUNCTION : SYMBOL_VARIABLE], start,
@@ -163,18 +167,6 @@ static void add_labels(struct loading *loading)
 	}
 }
 
-static void copy_small_strings(struct elf_symbols *symbols, int fd)
-{
-	const GElf_Shdr *table = &symbols->string_table;
-
-	if (table->sh_size > SMALL_STRING_TABLE)
-		return;
-	symbols->strings = memory_zeroed(SMALL_STRING_TABLE + 1, 1);
-	if (!file_read_at(fd, table->sh_offset, symbols->strings, (size_t)table->sh_size))
-		memset(symbols->strings, 0, SMALL_STRING_TABLE);
-	symbols->strings = memory_resize(symbols->strings, (size_t)table->sh_size + 1, 1);
-}
-
 struct elf_symbols *elf_symbols_read(struct held_file *file, bool dynamic, bool as_perf)
 {
 	int fd = held_file_fd(file);
@@ -192,12 +184,10 @@ struct elf_symbols *elf_symbols_read(struct held_file *file, bool dynamic, bool 
 		return NULL;
 	loading.symbols = NEW(struct elf_symbols);
 	loading.symbols->as_perf = as_perf;
-	loading.symbols->file = file;
-	loading.symbols->string_table = strings;
 	read_symbols(&loading, fd);
 	add_labels(&loading);
 	symbol_table_free(&loading.labels);
-	copy_small_strings(loading.symbols, fd);
+	string_table_init(&loading.symbols->strings, file, &strings);
 	if (held_file_fd(file) >= 0)
 		return loading.symbols;
 	elf_symbols_destroy(loading.symbols);
@@ -211,80 +201,94 @@ void elf_symbols_destroy(struct elf_symbols *symbols)
 	symbol_table_free(&symbols->tables[SYMBOL_FUNCTION]);
 	symbol_table_free(&symbols->tables[SYMBOL_VARIABLE]);
 	map_free(&symbols->chosen);
-	free(symbols->strings);
+	map_free(&symbols->ifuncs);
+	overloads_free(&symbols->overloads);
+	string_table_free(&symbols->strings);
 	free(symbols);
 }
 
 /* Without its version, as in "memcpy@@GLIBC_2.14". The caller frees it. */
-static char *read_name(struct elf_symbols *symbols, uint32_t index)
+static char *unversioned(const char *name)
 {
-	AUTO_BUFFER room = { 0 };
-	const GElf_Shdr *table = &symbols->string_table;
-	const char *name = symbols->strings ? symbols->strings + MIN(index, table->sh_size)
-					    : elf_read_string(held_file_fd(symbols->file), table,
-							      index, &room);
-
-	if (symbols->as_perf && strncmp(name, "_Z", 2) != 0)
-		return string_copy(name);
 	return string_format("%.*s", (int)strcspn(name, "@"), name);
 }
 
-/* Of one function's aliases, people know the public one with the fewest underscores. */
-static bool is_plainer(const char *name, unsigned rank, const char *other, unsigned other_rank)
-{
-	size_t underscores = strspn(name, "_"), other_underscores = strspn(other, "_");
-
-	if (!*name || !*other)
-		return *name != '\0';
-	if ((rank > RANK_LOCAL) != (other_rank > RANK_LOCAL))
-		return rank > other_rank;
-	if (underscores != other_underscores)
-		return underscores < other_underscores;
-	if (rank != other_rank)
-		return rank > other_rank;
-	return strlen(name) != strlen(other) ? strlen(name) < strlen(other)
-					     : strcmp(name, other) < 0;
-}
-
-static bool is_perfs_choice(const char *name, unsigned rank, const char *other, unsigned other_rank)
-{
-	size_t underscores = strspn(name, "_"), other_underscores = strspn(other, "_");
-
-	if ((rank == RANK_WEAK) != (other_rank == RANK_WEAK))
-		return other_rank == RANK_WEAK;
-	if ((rank == RANK_GLOBAL) != (other_rank == RANK_GLOBAL))
-		return rank == RANK_GLOBAL;
-	if (underscores != other_underscores)
-		return underscores < other_underscores;
-	/* Of equals it takes the first in the table, and they come here last first. */
-	return strlen(name) >= strlen(other);
-}
-
-static string_id choose_name(struct elf_symbols *symbols, const struct covering *covering,
-			     struct strings *strings)
+static void read_aliases(struct elf_symbols *symbols, const struct covering *covering,
+			 struct aliases *aliases)
 {
 	const struct symbol_entry *first = covering->entries[0];
-	AUTO_FREE char *best = read_name(symbols, first->name);
-	unsigned best_rank = first->rank;
+	AUTO_BUFFER room = { 0 };
 
-	for (size_t i = 1; i < covering->count; i++) {
+	for (size_t i = 0; i < covering->count; i++) {
 		const struct symbol_entry *alias = covering->entries[i];
 
 		if (alias->start != first->start || alias->size != first->size)
 			break;
 
-		AUTO_FREE char *name = read_name(symbols, alias->name);
+		const char *name = string_table_at(&symbols->strings, alias->name, &room);
+		bool keeps_version = symbols->as_perf && !text_starts(name, "_Z");
 
-		if ((symbols->as_perf ? is_perfs_choice : is_plainer)(name, alias->rank, best,
-								      best_rank)) {
-			free(best);
-			best = string_copy(name);
-			best_rank = alias->rank;
-		}
+		aliases->items[aliases->count++] =
+			(struct alias){ keeps_version ? string_copy(name) : unversioned(name),
+					(unsigned)alias->rank };
 	}
-	if (!*best)
-		return 0;
-	return symbols->as_perf ? demangle(strings, best) : demangle_with_part(strings, best);
+}
+
+/* The caller frees it. */
+static char *shown_function(struct elf_symbols *symbols, const char *symbol)
+{
+	bool is_overloaded = overloads_include(&symbols->overloads, &symbols->strings,
+					       &symbols->tables[SYMBOL_FUNCTION], symbol);
+
+	return demangle_text(symbol, DEMANGLE_PIECE | (is_overloaded ? DEMANGLE_PARAMETERS : 0U));
+}
+
+static int compare_aliases(const void *left, const void *right)
+{
+	return strcmp(((const struct alias *)left)->name, ((const struct alias *)right)->name);
+}
+
+/* 0 if they are all one function's, as a C++ constructor's two symbols are. */
+static string_id name_shared_code(struct elf_symbols *symbols, struct aliases *aliases,
+				  struct strings *strings)
+{
+	CLEANUP(strings_free) struct strings seen = { 0 };
+	AUTO_BUFFER text = { 0 };
+	size_t count = 0;
+
+	qsort(aliases->items, aliases->count, sizeof(*aliases->items), compare_aliases);
+	for (size_t i = 0; i < aliases->count && count <= MAX_SHARERS_SHOWN; i++) {
+		AUTO_FREE char *name = shown_function(symbols, aliases->items[i].name);
+
+		if (strings_add_bytes(&seen, name, function_name_uncloned(name)) <= count)
+			continue;
+		buffer_format(&text, "%s%s", count ? SHARED_SEPARATOR : "",
+			      count < MAX_SHARERS_SHOWN ? name : SHARED_OTHERS);
+		count++;
+	}
+	buffer_text(&text, SHARED_MARK);
+	return count > 1 ? strings_add(strings, buffer_string(&text)) : 0;
+}
+
+static string_id choose_name(struct elf_symbols *symbols, enum symbol_class class,
+			     const struct covering *covering, struct strings *strings)
+{
+	AUTO_ALIASES aliases = { 0 };
+
+	read_aliases(symbols, covering, &aliases);
+
+	const char *best = aliases_choose(&aliases, symbols->as_perf);
+
+	if (!*best || symbols->as_perf)
+		return *best ? demangle(strings, best) : 0;
+
+	string_id shared = class == SYMBOL_FUNCTION && aliases_look_folded(&aliases)
+				   ? name_shared_code(symbols, &aliases, strings)
+				   : 0;
+	AUTO_FREE char *name = class == SYMBOL_FUNCTION ? shown_function(symbols, best)
+							: demangle_text(best, DEMANGLE_PIECE);
+
+	return shared ?: strings_add(strings, name);
 }
 
 struct symbol elf_symbols_find(struct elf_symbols *symbols, enum symbol_class class,
@@ -302,11 +306,50 @@ struct symbol elf_symbols_find(struct elf_symbols *symbols, enum symbol_class cl
 	uint64_t known = map_get(&symbols->chosen, key);
 
 	if (!known) {
-		known = (uint64_t)choose_name(symbols, &covering, strings) + 1;
+		known = (uint64_t)choose_name(symbols, class, &covering, strings) + 1;
 		map_set(&symbols->chosen, key, known);
 	}
 	return known > 1 ? (struct symbol){ entry->start, entry->size, (string_id)(known - 1) }
 			 : (struct symbol){ 0 };
+}
+
+struct symbol_listing {
+	const struct elf_symbols *symbols;
+	struct name_visitor *visitor;
+};
+
+static void list_symbol(void *context, const struct symbol_entry *entry, const char *symbol)
+{
+	const struct symbol_listing *listing = context;
+	AUTO_FREE char *bare = unversioned(symbol);
+	AUTO_FREE char *text = demangle_text(bare, DEMANGLE_PARAMETERS | DEMANGLE_PIECE);
+	struct listed_name name = { .text = text,
+				    .address = entry->start,
+				    .is_ifunc = map_get(&listing->symbols->ifuncs, entry->name) };
+
+	listing->visitor->visit(listing->visitor, &name);
+}
+
+void elf_symbols_list(struct elf_symbols *symbols, enum symbol_class class,
+		      struct name_visitor *visitor)
+{
+	if (symbols)
+		string_table_each(&symbols->strings, &symbols->tables[class], list_symbol,
+				  &(struct symbol_listing){ symbols, visitor });
+}
+
+size_t elf_symbols_list_at(struct elf_symbols *symbols, enum symbol_class class, uint64_t address,
+			   struct name_visitor *visitor)
+{
+	struct covering covering;
+	AUTO_BUFFER room = { 0 };
+
+	if (!symbols || !symbol_table_cover(&symbols->tables[class], address, &covering))
+		return 0;
+	for (size_t i = 0; i < covering.count; i++)
+		list_symbol(&(struct symbol_listing){ symbols, visitor }, covering.entries[i],
+			    string_table_at(&symbols->strings, covering.entries[i]->name, &room));
+	return covering.count;
 }
 #else
 struct elf_symbols *elf_symbols_read(struct held_file *file, bool dynamic, bool as_perf)
@@ -322,5 +365,16 @@ struct symbol elf_symbols_find(struct elf_symbols *symbols, enum symbol_class cl
 			       uint64_t address, struct strings *strings)
 {
 	return (struct symbol){ 0 };
+}
+
+void elf_symbols_list(struct elf_symbols *symbols, enum symbol_class class,
+		      struct name_visitor *visitor)
+{
+}
+
+size_t elf_symbols_list_at(struct elf_symbols *symbols, enum symbol_class class, uint64_t address,
+			   struct name_visitor *visitor)
+{
+	return 0;
 }
 #endif

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "symbol/find/held_file.h"
+#include "symbol/listing.h"
 #include "symbol/symbol_table.h"
 
 enum symbol_class { SYMBOL_FUNCTION, SYMBOL_VARIABLE, SYMBOL_CLASSES };
@@ -14,3 +15,8 @@ void elf_symbols_destroy(struct elf_symbols *symbols);
 /* The innermost symbol that covers `address`, under the plainest of its names. */
 struct symbol elf_symbols_find(struct elf_symbols *symbols, enum symbol_class class,
 			       uint64_t address, struct strings *strings);
+void elf_symbols_list(struct elf_symbols *symbols, enum symbol_class class,
+		      struct name_visitor *visitor);
+/* Lists those that cover `address`, up to MAX_COVERING, and counts them. */
+size_t elf_symbols_list_at(struct elf_symbols *symbols, enum symbol_class class, uint64_t address,
+			   struct name_visitor *visitor);

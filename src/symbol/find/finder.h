@@ -17,6 +17,7 @@ struct finder {
 	struct file_pool pool;
 	struct debuginfod *server;
 	struct map copies; /* Held files, by the file_key of those that they stand for. */
+	const struct trace_info *info; /* May be NULL. */
 };
 
 /* How a search for an object's own file ended. Of two failures, the later here says more. */

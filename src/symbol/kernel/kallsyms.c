@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "symbol/demangle.h"
+#include "symbol/words.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,22 +24,21 @@ static bool reader_is(struct reader word, const char *text)
 /* "ffffffffc0a01000 t name\t[module]" */
 static void add_line(struct kallsyms *kallsyms, struct reader line, const char *anchor)
 {
-	uint64_t address = reader_digits(&line, 16);
+	struct reader digits = next_word(&line);
+	uint64_t address = reader_digits(&digits, 16);
+	struct reader letter = next_word(&line);
+	uint8_t type = reader_u8(&letter) | 0x20;
 
-	reader_accept(&line, ' ');
-
-	uint8_t type = reader_u8(&line) | 0x20;
-
-	if (line.left && line.next[line.left - 1] == '\r')
-		line.left--;
-	if (!reader_accept(&line, ' ') || !address || !line.left || memchr(line.next, 0, line.left))
+	if (digits.left || letter.left || !address || !line.left || memchr(line.next, 0, line.left))
 		return;
 
-	struct reader name = reader_until(&line, '\t');
+	struct reader name = next_word(&line);
 
-	reader_accept(&line, '[');
+	if (line.left && *line.next != '[')
+		return;
 
-	struct reader module = reader_until(&line, ']');
+	struct reader module =
+		reader_accept(&line, '[') ? reader_until(&line, ']') : (struct reader){ 0 };
 	bool ends_code = reader_is(name, "_etext") || reader_is(name, "_einittext");
 	bool is_code = (type == 't' || type == 'w') && !ends_code;
 
@@ -144,6 +144,15 @@ struct kernel_symbol kallsyms_find(struct kallsyms *kallsyms, uint64_t address,
 	return (struct kernel_symbol){ { entry->start, entry->size,
 					 demangle(strings, kallsyms->names.bytes + entry->name) },
 				       *module ? strings_add(strings, module) : 0 };
+}
+
+void kallsyms_list(const struct kallsyms *kallsyms, struct name_visitor *visitor)
+{
+	VECTOR_EACH(entry, &kallsyms->functions.entries) {
+		AUTO_FREE char *text = demangle_text(kallsyms->names.bytes + entry->name, 0);
+
+		visitor->visit(visitor, &(struct listed_name){ text });
+	}
 }
 
 void kallsyms_free(struct kallsyms *kallsyms)

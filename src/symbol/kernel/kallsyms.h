@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "symbol/listing.h"
 #include "symbol/symbol_table.h"
 
 struct kernel_symbol {
@@ -22,3 +23,4 @@ MUST_CHECK struct error *kallsyms_read(struct kallsyms *kallsyms, const char *pa
 struct kernel_symbol kallsyms_find(struct kallsyms *kallsyms, uint64_t address,
 				   struct strings *strings);
 void kallsyms_free(struct kallsyms *kallsyms);
+void kallsyms_list(const struct kallsyms *kallsyms, struct name_visitor *visitor);

@@ -289,6 +289,20 @@ void kernel_add_range(struct kernel *kernel, uint64_t start, uint64_t size,
 	VECTOR_PUSH(&kernel->answers, range);
 }
 
+void kernel_list(struct kernel *kernel, struct finder *finder, enum name_list list,
+		 struct name_visitor *visitor)
+{
+	if (kernel_image(kernel, finder))
+		binary_list(finder, kernel->image, list, visitor);
+	if (list != LIST_FUNCTIONS)
+		return;
+	if (!kernel->sought_list)
+		seek_list(kernel, finder);
+	if (kernel->query && !kernel->list.functions.entries.count)
+		read_list(kernel, finder, RUNNING_KALLSYMS);
+	kallsyms_list(&kernel->list, visitor);
+}
+
 bool kernel_has_names(const struct kernel *kernel)
 {
 	return kernel->query || kernel->list.functions.entries.count || kernel->image;

@@ -35,5 +35,7 @@ struct source_lines kernel_lines(struct kernel *kernel, struct finder *finder, u
 struct binary *kernel_image(struct kernel *kernel, struct finder *finder);
 void kernel_add_range(struct kernel *kernel, uint64_t start, uint64_t size,
 		      struct kernel_range range);
+void kernel_list(struct kernel *kernel, struct finder *finder, enum name_list list,
+		 struct name_visitor *visitor);
 bool kernel_has_names(const struct kernel *kernel);
 void kernel_free(struct kernel *kernel);

@@ -1,6 +1,7 @@
 #include "symbol/unwind/cache.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "symbol/unwind/dwarf.h"
 #include "symbol/unwind/exidx.h"
 
@@ -110,6 +111,21 @@ static bool arm64_signal_rule(struct unwind_cache *cache, const struct unwind_ma
 	return true;
 }
 
+/* _init and its kin have no table, and are often the first code on their page to run. */
+static bool entry_rule(struct unwind_cache *cache, const struct unwind_machine *machine,
+		       object_id object, uint64_t address, struct unwind_rule *rule)
+{
+	const struct section *section = layout_section(names_layout(cache->names, object), address);
+	bool starts_section = section && section->address == address &&
+			      text_matches_any(".init,.fini",
+					       catalog_string(cache->catalog, section->name) ?: "");
+
+	if (!starts_section && !names_function_at(cache->names, object, address))
+		return false;
+	unwind_rule_at_entry(machine, rule);
+	return true;
+}
+
 static bool find_rule(struct unwind_cache *cache, const struct unwind_machine *machine,
 		      struct code_place place, struct unwind_rule *rule)
 {
@@ -124,7 +140,7 @@ static bool find_rule(struct unwind_cache *cache, const struct unwind_machine *m
 		if (unwind_dwarf_rule(frames_of(cache, place.object, source), address, rule))
 			return true;
 	if (machine->elf_machine != EM_ARM)
-		return false;
+		return entry_rule(cache, machine, place.object, address, rule);
 
 	AUTO_CLOSE int fd = names_open_file(cache->names, place.object);
 
@@ -185,4 +201,19 @@ bool unwind_cache_may_be_call(struct unwind_cache *cache, const struct unwind_ma
 				? IS_NO_CALL
 				: IS_CALL);
 	return map_get(&object->calls, place.offset) == IS_CALL;
+}
+
+string_id unwind_cache_callee(struct unwind_cache *cache, const struct unwind_machine *machine,
+			      struct code_place place)
+{
+	const struct layout *layout = names_segments(cache->names, place.object);
+	uint8_t code[CALL_BYTES];
+	uint64_t address;
+	int64_t distance;
+
+	if (!layout || !layout_code_address(layout, place.offset, &address) ||
+	    !read_code(cache, place.object, place.offset + 1 - CALL_BYTES, code) ||
+	    !unwind_direct_call(machine, code, &distance))
+		return 0;
+	return names_function_at(cache->names, place.object, address + 1 + (uint64_t)distance);
 }

@@ -30,3 +30,6 @@ bool unwind_cache_lacks_file(struct unwind_cache *cache, struct code_place place
 /* False only if the file shows that no call has its last byte here. */
 bool unwind_cache_may_be_call(struct unwind_cache *cache, const struct unwind_machine *machine,
 			      struct code_place place);
+/* The function that the call with its last byte here names, or 0 if it names none. */
+string_id unwind_cache_callee(struct unwind_cache *cache, const struct unwind_machine *machine,
+			      struct code_place place);

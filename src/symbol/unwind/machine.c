@@ -99,3 +99,37 @@ bool unwind_ends_with_call(const struct unwind_machine *machine, const uint8_t c
 		       (word & 0xff870000) == 0x47800000;
 	return x86_ends_with_call(code + CALL_BYTES);
 }
+
+static int64_t sign_extended(uint32_t value, unsigned bits)
+{
+	int64_t sign = INT64_C(1) << (bits - 1);
+
+	return ((value & (sign * 2 - 1)) ^ sign) - sign;
+}
+
+bool unwind_direct_call(const struct unwind_machine *machine, const uint8_t code[CALL_BYTES],
+			int64_t *distance)
+{
+	struct reader last = { code + CALL_BYTES - 4, 4, HOST_IS_BIG_ENDIAN, false };
+	uint32_t word = reader_u32(&last);
+
+	if (machine == &arm64) { /* BL */
+		*distance = sign_extended(word, 26) * 4 - 4;
+		return word >> 26 == 0x25;
+	}
+	if (machine != &arm32) {
+		*distance = sign_extended(word, 32);
+		return code[CALL_BYTES - 5] == 0xe8;
+	}
+	if ((word & 0xd000f800) != 0xd000f000) { /* BL, unless in Thumb. */
+		*distance = sign_extended(word, 24) * 4 + 4;
+		return word >> 24 == 0xeb;
+	}
+
+	/* Thumb's BL has two bits that are stored exclusive-ored with the sign. */
+	uint32_t sign = word >> 10 & 1;
+	uint32_t high = sign << 2 | (~(word >> 29 ^ sign) & 1) << 1 | (~(word >> 27 ^ sign) & 1);
+
+	*distance = sign_extended(high << 21 | (word & 0x3ff) << 11 | (word >> 16 & 0x7ff), 24) * 2;
+	return true;
+}

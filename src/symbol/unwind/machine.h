@@ -34,6 +34,9 @@ bool unwind_state_init(struct unwind_state *state, const struct unwind_machine *
 		       const struct stack_sample *sample);
 /* Whether these bytes, which come just before some address, end with a call. */
 bool unwind_ends_with_call(const struct unwind_machine *machine, const uint8_t code[CALL_BYTES]);
+/* The same, for a call that names its target: how far that is from the address. */
+bool unwind_direct_call(const struct unwind_machine *machine, const uint8_t code[CALL_BYTES],
+			int64_t *distance);
 
 static inline bool unwind_register(const struct unwind_state *state, uint64_t number,
 				   uint64_t *value)

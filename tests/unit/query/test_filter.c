@@ -19,6 +19,45 @@ static struct fault major_fault(struct scene *scene)
 	return fault;
 }
 
+static void a_function_goes_by_several_names(void **state)
+{
+	static const struct {
+		const char *text;
+		const char *function;
+		bool passes;
+	} rows[] = {
+		{ "function == fill", "fill.constprop.0.isra.0", true },
+		{ "function == fill", "fill.part.0.cold", true },
+		{ "function == fill", "fill.lto_priv.0", true },
+		{ "function == fill", "fill.llvm.1234567", true },
+		{ "function == fill.cold", "fill", false },
+		{ "function == main", "main.fill", false },
+		{ "function == fill", "fill(void (*)(int)) const &.cold", true },
+		{ "function == fill.cold", "fill(int).cold", true },
+		{ "function == 'fill(int)'", "fill(int).cold", true },
+		{ "function == 'fill(int)'", "fill(long)", false },
+		{ "function ~ *Table*", "fill(Table&)", false },
+		{ "function == 'A::operator()'", "A::operator()(int)", true },
+		{ "function == A::operator", "A::operator()", false },
+		{ "function == b", "a or b [shared]", true },
+		{ "function == 'a or b [shared]'", "a or b [shared]", true },
+		{ "function == b", "a or b", false },
+	};
+
+	ROWS_EACH(row, rows) {
+		struct scene scene = scene_open(TRACE_DURATIONS, 0);
+		struct fault fault = major_fault(&scene);
+		struct filter *filter;
+
+		fault.site = scene_site(&scene, "server", row->function);
+		assert_succeeds(filter_parse(row->text, &filter));
+		if (filter_matches(filter, scene.trace, &fault) != row->passes)
+			fail_msg("%s, on %s", row->text, row->function);
+		filter_destroy(filter);
+		scene_close(&scene);
+	}
+}
+
 static void expressions_choose_faults(void **state)
 {
 	static const struct {
@@ -119,6 +158,7 @@ static void nonsense_is_refused(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_function_goes_by_several_names),
 		cmocka_unit_test(expressions_choose_faults),
 		cmocka_unit_test(nonsense_is_refused),
 	};
