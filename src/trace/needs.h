@@ -21,6 +21,7 @@ enum need {
 	NEED_RAW_SAMPLES = 1 << 12, /* Each sample as it was written: none is paired or left out. */
 	NEED_ANY_INPUT =
 		1 << 13, /* The input is only being described, so it needn't hold faults. */
+	NEED_EVERY_STACK = 1 << 14, /* Where DWARF's copies are thinned, frame pointers stand in. */
 };
 
 enum stack_method { STACKS_NONE, STACKS_FRAME_POINTERS, STACKS_DWARF };

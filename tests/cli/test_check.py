@@ -51,7 +51,7 @@ def test_a_real_time_thread(anyone, realtime, mode, status, hidden):
 def test_a_breach_prints_the_faults_with_their_stacks(anyone, realtime):
     said = anyone.run("check", "--max", "faults=0", *RT, "--", *realtime, "fork", status=1).stderr
     lines = said[said.index("50 faults stalled for"):].splitlines()
-    assert said.startswith("Over budget.")
+    assert "Over budget." in said
     assert "rt-loop/" in lines[1] and "realtime@control_step+" in lines[1]
     assert "realtime@control_step+" in lines[2]
 
@@ -164,7 +164,7 @@ def test_lost_events_are_unsure(pgflt, workload):
 def test_a_filter_judges_only_traced_faults_and_says_so(pgflt, workload):
     words = ["--filter", "function == touch_pages", "--", workload("stages"), "touch=30",
              "populate=500"]
-    assert "only traced faults" in pgflt.run("check", "--max", "faults=30", *words).stderr
+    assert "Only traced faults" in pgflt.run("check", "--max", "faults=30", *words).stderr
     check(pgflt, "--max", "faults=29", *words, status=1)
 
 
@@ -197,10 +197,10 @@ def test_a_stripped_program_may_hold_the_function(pgflt, workload):
     words = ["--max", "faults=50", "--filter", "function == write_pages"]
     stripped = ["--", workload("anon", "-s"), 100]
     verdict = check(pgflt, *words, *stripped, status=2)
-    assert verdict["faults"]["at_most"] >= 100 and "tests function" in verdict["reasons"][0]
+    assert verdict["faults"]["at_most"] >= 100 and "tests function" in verdict["reasons"][-1]
     assert verdict["totals"]["matched"] == 0
-    check(pgflt, *words, "--filter", "object == other", *stripped, status=0)
-    check(pgflt, *words, "--", workload("storm"), 1000, 1, status=0)
+    check(pgflt, "--max", "faults=500", *words[2:], *stripped, status=2)
+    check(pgflt, *words, "--filter", "object == libc.so.6", "--", workload("anon"), 100, status=0)
 
 
 def test_a_program_that_escapes_tracing_is_unsure(root, user, workload):
@@ -257,6 +257,7 @@ def test_perfs_file_has_no_count_of_hidden_faults(pgflt, workload):
     check(pgflt, *saved, "--max", "faults=199", status=1)
     check(pgflt, *saved, "--max", "faults=1000", status=2)
     check(pgflt, *saved, "--max", "faults=1000", "--filter", "weight > 0", status=0)
+    assert check(pgflt, *saved, "--max", "faults=1000", "--traced-only", status=0)["traced_only"]
     check(pgflt, *saved, "--max", "major=0", "--filter", "weight > 0", status=2)
 
 
@@ -275,6 +276,14 @@ def test_a_baseline_sets_the_limits(pgflt, workload):
     check(pgflt, *own, "--tolerance", "25%", "--max", "faults=100", "-i", "new", status=1)
     os.truncate(pgflt.folder / "base", 2000)
     assert "baseline" in check(pgflt, "--baseline", "base", "-i", "new", status=2)["reasons"][0]
+
+
+@pytest.mark.parametrize("options", [[], ["--no-inherit"]], ids=["followed", "left-out"])
+def test_a_filter_on_the_pid_of_a_child(pgflt, workload, options):
+    script = f"{workload('anon')} 500 & echo $!; wait"
+    said = pgflt.run("record", *options, "--", "sh", "-c", script)
+    check(pgflt, "-i", "pgflt.data", "--max", "faults=100", "--filter",
+          f"pid == {said.stdout.split()[0]}", status=2 if options else 1)
 
 
 def test_a_closed_pipe_does_not_change_the_verdict(pgflt):

@@ -1,5 +1,6 @@
 #include "cmd/check/bounds.h"
 
+#include "cmd/check/absent_names.h"
 #include "cmd/check/filter_doubt.h"
 #include "linux/procfs.h"
 #include "render/coverage.h"
@@ -20,6 +21,7 @@ struct bounds_sink {
 	struct bounds_options options;
 	struct usage *usage;
 	struct counter_poller *poller;
+	struct filter_doubt *filter; /* Or NULL. */
 	bool reads_counters;
 	struct table offenders; /* Their ids, less one, index usage->offenders. */
 	uint64_t untyped; /* Judged faults that may have been major. */
@@ -46,20 +48,18 @@ static void charge(struct bounds_sink *checker, const struct fault *fault)
 	checker->untyped += fault->type == FAULT_UNKNOWN ? fault->weight : 0;
 }
 
-static void judge(struct bounds_sink *checker, const struct fault *fault)
+static void judge(struct bounds_sink *checker, const struct fault *fault,
+		  struct filter_outcome outcome)
 {
-	struct filter *filter = checker->options.filter;
 	struct usage *usage = checker->usage;
+	bool may_be_major = fault->type == FAULT_MAJOR || fault->type == FAULT_UNKNOWN;
 
-	if (!filter || filter_matches(filter, checker->trace, fault)) {
+	if (outcome.answer == ANSWER_YES) {
 		charge(checker, fault);
 		return;
 	}
-
-	const struct field *unknown = filter_doubt(filter, checker->trace, fault);
-	bool may_be_major = fault->type == FAULT_MAJOR || fault->type == FAULT_UNKNOWN;
-
-	usage->undecided_field = unknown ? unknown->name : usage->undecided_field;
+	usage->undecided_by[outcome.answer].field = outcome.unknown->name;
+	usage->undecided_by[outcome.answer].faults += fault->weight;
 	usage->undecided[BUDGET_FAULTS] += fault->weight;
 	usage->undecided[BUDGET_MAJOR] += may_be_major ? fault->weight : 0;
 	usage->undecided[BUDGET_STALL] += fault_stall_ns(fault);
@@ -70,8 +70,14 @@ static struct error *on_faults(struct sink *sink, struct fault *faults, size_t c
 	struct bounds_sink *checker = CONTAINER_OF(sink, struct bounds_sink, sink);
 
 	for (const struct fault *fault = faults; fault < faults + count; fault++) {
+		struct filter_outcome outcome = checker->filter
+							? filter_doubt_fault(checker->filter, fault)
+							: (struct filter_outcome){ ANSWER_YES };
+
+		if (outcome.answer == ANSWER_NO)
+			continue;
 		if (counter_poller_fault(checker->poller, fault))
-			judge(checker, fault);
+			judge(checker, fault, outcome);
 		checker->nameless += !catalog_task(&checker->trace->catalog, fault->task)->comm;
 	}
 	return NULL;
@@ -82,6 +88,8 @@ static struct error *on_notice(struct sink *sink, const struct notice *notice)
 	struct bounds_sink *checker = CONTAINER_OF(sink, struct bounds_sink, sink);
 
 	counter_poller_notice(checker->poller, notice);
+	if (checker->filter)
+		filter_doubt_notice(checker->filter, notice);
 	return NULL;
 }
 
@@ -91,13 +99,16 @@ static struct error *on_tick(struct sink *sink, uint64_t now_ns)
 	return NULL;
 }
 
+static bool is_excerpt(const struct bounds_options *options)
+{
+	return !options->is_live && (options->target->delay_ns || options->target->duration_ns);
+}
+
 static bool judges_everything(const struct bounds_sink *checker)
 {
 	const struct bounds_options *options = &checker->options;
-	bool is_excerpt =
-		!options->is_live && (options->target->delay_ns || options->target->duration_ns);
 
-	return !options->scope.thread && !options->scope.after_ns && !is_excerpt;
+	return !options->scope.thread && !options->scope.after_ns && !is_excerpt(options);
 }
 
 /* The run's untraced faults are an upper bound for any part of it, and exact for all of it. */
@@ -194,13 +205,12 @@ static void allow_for_unrecorded(struct bounds_sink *checker)
 		{ GAP_NO_MAJOR, FAULT_MAJOR, MODE_UNKNOWN, "major faults" },
 		{ GAP_KERNEL_ONLY, FAULT_UNKNOWN, MODE_USER, "faults in user mode" },
 	};
-	struct filter *filter = checker->options.filter;
+	struct filter_doubt *filter = checker->filter;
 	struct usage *usage = checker->usage;
 
 	for (size_t i = 0; i < COUNT_OF(sorts); i++) {
 		if (!trace_lacks(checker->trace, sorts[i].gap) ||
-		    (filter &&
-		     !filter_might_pass(filter, checker->trace, sorts[i].type, sorts[i].mode)))
+		    (filter && !filter_might_pass(filter, sorts[i].type, sorts[i].mode)))
 			continue;
 		for (size_t item = 0; item < BUDGET_ITEMS; item++)
 			if (item != BUDGET_MAJOR || sorts[i].type != FAULT_MINOR) {
@@ -232,7 +242,7 @@ static bool children_matter(const struct bounds_sink *checker)
 
 	if (options->is_live && (target->no_inherit || target->kind == TARGET_THREADS))
 		return false;
-	if (options->filter && !filter_might_pass_elsewhere(options->filter, checker->trace))
+	if (checker->filter && !filter_might_pass_elsewhere(checker->filter))
 		return false;
 	/* What a command leaves running may yet take any name. */
 	if (!options->scope.thread || !options->is_live || target->kind == TARGET_COMMAND)
@@ -252,6 +262,7 @@ static void doubt_the_gaps(struct bounds_sink *checker)
 		{ GAP_STOPPED, "tracing was stopped early, as by --max-events" },
 		{ GAP_DAMAGED, "the input is incomplete" },
 		{ GAP_PRIVILEGED_EXEC, "a thread ran on untraced after an exec" },
+		{ GAP_UNOBSERVED, "part of the target wasn't watched" },
 		{ GAP_CHILDREN,
 		  "children of the target weren't traced\nrecord without --no-inherit" },
 	};
@@ -324,14 +335,37 @@ static void doubt_the_scope(struct bounds_sink *checker)
 			    catalog_task(&trace->catalog, threads->escaped)->tid);
 }
 
+/* A negated name that matches nothing only makes more faults count, so a pass is still sure. */
+static void doubt_the_names(struct bounds_sink *checker, size_t index, bool is_negated)
+{
+	const struct filter_node *node = &checker->options.filter->nodes.items[index];
+
+	if (!node->field) {
+		doubt_the_names(checker, node->left, is_negated != (node->op == FILTER_NOT));
+		if (node->op != FILTER_NOT)
+			doubt_the_names(checker, node->right, is_negated);
+		return;
+	}
+
+	AUTO_FREE char *absence = node->text && !filter_doubt_has_matched(checker->filter, index)
+					  ? absent_name(checker->trace, node)
+					  : NULL;
+
+	if (absence && is_negated)
+		remark(&checker->trace->remarks, REMARK_WARNING, "%s", absence);
+	else if (absence)
+		usage_doubt(checker->usage, "%s", absence);
+}
+
 static void doubt_the_filter(struct bounds_sink *checker)
 {
-	struct filter *filter = checker->options.filter;
-	const char *unseen = filter ? filter_blind_spot(filter, checker->trace) : NULL;
+	const char *unseen = filter_blind_spot(checker->filter);
 
 	if (unseen)
 		usage_doubt(checker->usage, "the filter asks for %s, which this input doesn't show",
 			    unseen);
+	if (!checker->options.is_baseline)
+		doubt_the_names(checker, checker->options.filter->nodes.count - 1, false);
 }
 
 static struct error *on_finish(struct sink *sink)
@@ -343,7 +377,8 @@ static struct error *on_finish(struct sink *sink)
 	allow_for_unrecorded(checker);
 	doubt_the_input(checker);
 	doubt_the_scope(checker);
-	doubt_the_filter(checker);
+	if (checker->filter)
+		doubt_the_filter(checker);
 	return NULL;
 }
 
@@ -352,6 +387,7 @@ static void destroy(struct sink *sink)
 	struct bounds_sink *checker = CONTAINER_OF(sink, struct bounds_sink, sink);
 
 	counter_poller_destroy(checker->poller);
+	filter_doubt_destroy(checker->filter);
 	table_free(&checker->offenders);
 	free(checker);
 }
@@ -374,9 +410,20 @@ struct sink *bounds_sink_create(struct trace *trace, const struct bounds_options
 		.reads_counters = options->is_live && knows_every_thread && !options->filter &&
 				  !options->traced_only && !trace_lacks(trace, GAP_SAMPLED),
 	};
+	if (options->filter)
+		checker->filter =
+			filter_doubt_create(options->filter, trace,
+					    !is_excerpt(options) && !trace->needs.only_type &&
+						    !trace->needs.min_duration_ns);
 	usage->traced_only = options->filter || options->traced_only;
 	checker->poller = counter_poller_create(
 		trace, &options->scope, options->is_live ? target : NULL, checker->reads_counters);
 	table_init(&checker->offenders, sizeof(struct offender_key), sizeof(struct offender_key));
 	return &checker->sink;
+}
+
+const struct field *bounds_doubt_every_fault(struct filter *filter, struct trace *trace,
+					     const struct fault *fault)
+{
+	return fields;
 }

@@ -9,9 +9,13 @@ struct bounds_options {
 	const struct target *target;
 	bool is_live;
 	struct filter *filter; /* Or NULL. */
+	bool is_baseline; /* Its program may be gone, or lack what the filter names. */
 	bool traced_only; /* A filter implies it. */
 };
 
 /* Fills in `usage`, which is complete once the sink has been finished. */
 struct sink *bounds_sink_create(struct trace *trace, const struct bounds_options *options,
 				struct usage *usage);
+/* For the selection before it. The sink applies the filter itself, and must see every fault. */
+const struct field *bounds_doubt_every_fault(struct filter *filter, struct trace *trace,
+					     const struct fault *fault);

@@ -1,6 +1,7 @@
 /* Limits on faults, and the verdict that follows from what is certain about a run. */
 #pragma once
 
+#include "cmd/check/answer.h"
 #include "cmd/check/counter_poller.h"
 
 enum budget_item { BUDGET_FAULTS, BUDGET_MAJOR, BUDGET_STALL, BUDGET_ITEMS };
@@ -27,6 +28,12 @@ struct offender {
 	uint64_t spent[BUDGET_ITEMS];
 };
 
+/* Faults that a filter can't decide, for one reason. */
+struct undecided {
+	uint64_t faults;
+	const char *field;
+};
+
 /* What a run spent. */
 struct usage {
 	uint64_t traced[BUDGET_ITEMS];
@@ -36,8 +43,8 @@ struct usage {
 	bool traced_only; /* As asked, or since a filter can't be applied to untraced faults. */
 	const char *
 		unrecorded[BUDGET_ITEMS]; /* The faults that the input leaves out, if they count. */
-	uint64_t undecided[BUDGET_ITEMS]; /* By faults that might have passed the filter, */
-	const char *undecided_field; /* had this been known. */
+	uint64_t undecided[BUDGET_ITEMS]; /* By faults that might have passed the filter. */
+	struct undecided undecided_by[ANSWERS];
 	VECTOR(char *) doubts; /* Why the run can't pass: a line, then perhaps lines of remedy. */
 	bool is_void; /* The command failed or was sampled, so no verdict is given. */
 	const char *unbounded; /* Why `bounds` has no upper ends, if it hasn't. */

@@ -1,10 +1,11 @@
 #include "cli/command.h"
 #include "base/text.h"
 #include "cmd/check/bounds.h"
-#include "cmd/check/filter_doubt.h"
 #include "cmd/check/verdict.h"
+#include "symbol/unwind/machine.h"
 
 #include <errno.h>
+#include <sys/utsname.h>
 
 enum format { FORMAT_TEXT, FORMAT_JSON };
 
@@ -74,8 +75,12 @@ static struct error *measure(struct pipeline *pipeline, const struct settings *s
 			     struct usage *usage)
 {
 	const struct options *options = pipeline->options;
-	struct bounds_options bounds = { settings->scope, &options->target, options->is_live,
-					 options->selection.filter, settings->traced_only };
+	struct bounds_options bounds = { settings->scope,
+					 &options->target,
+					 options->is_live,
+					 options->selection.filter,
+					 options != &settings->options,
+					 settings->traced_only };
 
 	pipeline->sink_explains_totals = true;
 	/* Here the filter is the question, and the answer lacks nothing by it. */
@@ -159,6 +164,28 @@ static struct error *check_usage(struct settings *settings)
 	return options_settle_input(&settings->options, NULL);
 }
 
+static bool can_unwind_by_dwarf(const struct options *options)
+{
+	struct utsname host;
+
+	return HAVE_ELF && options->is_live && options->capture.engine != ENGINE_BPF &&
+	       uname(&host) == 0 && unwind_machine_for(host.machine, false);
+}
+
+static void ask_for_evidence(struct options *options)
+{
+	field_set tested = options->selection.filter ? filter_fields(options->selection.filter) : 0;
+
+	options->selection.doubt = bounds_doubt_every_fault;
+	if (tested & (FIELD_BIT(FUNCTION) | FIELD_BIT(STACK)))
+		options->fields.named |= FIELD_BIT(SOURCE);
+	if (!(tested & FIELD_BIT(STACK)))
+		return;
+	options->needs.wanted |= NEED_EVERY_STACK;
+	if (!options->needs.stacks && can_unwind_by_dwarf(options))
+		options->needs.stacks = STACKS_DWARF;
+}
+
 static struct error *run(void *context, struct pipeline *pipeline)
 {
 	struct settings *settings = context;
@@ -169,7 +196,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 
 	TRY(check_usage(settings));
 	TRY(options_format(options, "text|json", &format));
-	options->selection.doubt = filter_doubt;
+	ask_for_evidence(options);
 	options->other_input = settings->baseline;
 	/* Offenders are shown whole, but tracking refaults would slow the run that is judged. */
 	options->fields.shown = ALL_FIELDS & ~(FIELD_BIT(REFAULT) | FIELD_BIT(RELEASED_BY) |

@@ -181,9 +181,7 @@ static void take_name(struct counter_poller *poller, struct thread_entry *thread
 /* Threads that were there already are named before start_ns is known, so their spans open here. */
 static void begin(struct counter_poller *poller)
 {
-	const struct trace *trace = poller->trace;
-
-	if (poller->has_begun || (!trace->info.start_ns && !trace_lacks(trace, GAP_NO_TIMES)))
+	if (poller->has_begun)
 		return;
 	poller->has_begun = true;
 	VECTOR_EACH(thread, &poller->threads)
@@ -255,7 +253,8 @@ static void on_exit_notice(struct counter_poller *poller, const struct notice *n
 
 void counter_poller_notice(struct counter_poller *poller, const struct notice *notice)
 {
-	begin(poller);
+	if (poller->trace->info.start_ns)
+		begin(poller);
 	if (notice->type == NOTICE_FORK) {
 		on_fork(poller, notice);
 	} else if (notice->type == NOTICE_EXIT) {
@@ -287,7 +286,8 @@ void counter_poller_tick(struct counter_poller *poller, uint64_t now_ns)
 {
 	uint64_t end_ns = poller->trace->info.end_ns;
 
-	begin(poller);
+	if (poller->trace->info.start_ns)
+		begin(poller);
 	if (!poller->reads_counters || (now_ns < poller->next_reading_ns && !end_ns))
 		return;
 	/* The last tick comes after the end, and before a launched command is reaped. */

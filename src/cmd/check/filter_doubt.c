@@ -1,22 +1,67 @@
 #include "cmd/check/filter_doubt.h"
 
-#include "base/text.h"
-#include "findings/runtimes.h"
-#include "symbol/names.h"
+#include "cmd/check/code_roles.h"
+#include "cmd/check/name_doubt.h"
 
 #define BIT(number) (UINT32_C(1) << (number))
 
-/* Three-valued: `passes` holds only where `unknown` is NULL. */
-struct outcome {
-	bool passes;
-	const struct field *unknown;
+struct comparison {
+	struct name_doubt names;
+	bool has_matched;
+};
+
+struct filter_doubt {
+	struct filter *filter;
+	struct trace *trace;
+	struct call_links links;
+	struct comparison *comparisons; /* One for each node. */
+	struct map loading; /* The images in which only the runtime has run since their exec. */
+	struct map
+		born; /* The pids that began during the trace, which may not have been followed. */
+	bool sees_every_fault;
+	bool tests_object;
 };
 
 struct filter_test {
-	struct filter *filter;
-	struct trace *trace;
+	struct filter_doubt *doubt;
 	const struct fault *fault;
+	bool is_loading;
+	bool doubts_only_names; /* Other fields are taken as the filter itself takes them. */
 };
+
+struct filter_doubt *filter_doubt_create(struct filter *filter, struct trace *trace,
+					 bool sees_every_fault)
+{
+	struct filter_doubt *doubt = NEW(struct filter_doubt);
+
+	*doubt = (struct filter_doubt){
+		.filter = filter,
+		.trace = trace,
+		.comparisons = memory_zeroed(filter->nodes.count, sizeof(struct comparison)),
+		.sees_every_fault = sees_every_fault,
+		.tests_object = filter_fields(filter) & FIELD_BIT(OBJECT),
+	};
+	call_links_init(&doubt->links, trace);
+	for (size_t i = 0; i < filter->nodes.count; i++)
+		doubt->comparisons[i].names =
+			(struct name_doubt){ .sought = { trace, &filter->nodes.items[i] },
+					     .links = &doubt->links,
+					     .tests_object = doubt->tests_object };
+	return doubt;
+}
+
+void filter_doubt_destroy(struct filter_doubt *doubt)
+{
+	if (!doubt)
+		return;
+	for (size_t i = 0; i < doubt->filter->nodes.count; i++)
+		name_doubt_free(&doubt->comparisons[i].names);
+	free(doubt->comparisons);
+	call_links_free(&doubt->links);
+	map_free(&doubt->loading);
+	map_free(&doubt->born);
+	free(doubt);
+}
 
 /* The other kinds that the fault may really be, or may be called with other privileges. */
 static uint32_t other_kinds(const struct fault *fault)
@@ -51,120 +96,173 @@ static uint32_t other_kinds(const struct fault *fault)
 	}
 }
 
-/* glibc is stripped nearly everywhere, and would otherwise put every run in doubt. */
-static bool name_may_matter(const struct filter_test *test, site_id site)
+/* The runtime is stripped nearly everywhere, and would otherwise put every run in doubt. */
+static bool names_may_matter(const struct filter_doubt *doubt, object_id object)
 {
-	struct trace *trace = test->trace;
-	const char *object = trace_string(trace, names_code(trace->names, site).object) ?: "";
-
-	return filter_fields(test->filter) & FIELD_BIT(OBJECT) ||
-	       !(allocator_of_code(trace, site) == ALLOCATOR_GLIBC || text_starts(object, "ld-"));
+	return doubt->tests_object || !object_is_runtime(doubt->trace, object);
 }
 
-static bool has_nameless_frame(const struct filter_test *test)
+static bool lacks_data_names(const struct filter_test *test, enum field_id field)
 {
-	struct trace *trace = test->trace;
-
-	STACK_EACH(frame, &trace->catalog, test->fault->stack) {
-		struct code_name name = names_code(trace->names, frame->site);
-
-		/* A frame in no object is junk from following frame pointers, and hides no name. */
-		if (name.object && !name.function && name_may_matter(test, frame->site))
-			return true;
-	}
-	return false;
-}
-
-/* Whether a null means "not known", as opposed to "there is none". */
-static bool null_hides_a_value(const struct filter_test *test, enum field_id field)
-{
+	struct trace *trace = test->doubt->trace;
 	const struct fault *fault = test->fault;
+	const struct mapping *mapping = catalog_mapping(&trace->catalog, fault->mapping);
+
+	if (!(mapping->flags & MAPPING_LOADED) || !names_may_matter(test->doubt, mapping->object))
+		return false;
+	if (field != FIELD_SECTION)
+		return !names_know_variables_at(trace->names, fault->mapping, fault->address);
+
+	const struct layout *layout = names_layout(trace->names, mapping->object);
+
+	return !layout || !layout->sections.count;
+}
+
+/* ANSWER_NO where a null means "there is none", as opposed to "not known". */
+static enum answer answer_for_null(const struct filter_test *test, enum field_id field)
+{
+	struct trace *trace = test->doubt->trace;
+	const struct fault *fault = test->fault;
+	bool is_unmapped = !fault->mapping && fault->type != FAULT_UNFINISHED;
+	bool is_unknown = true;
 
 	switch (field) {
-	case FIELD_FUNCTION:
 	case FIELD_FUNCTION_OFFSET:
 	case FIELD_SOURCE:
-		return name_may_matter(test, fault->site);
-	case FIELD_REGION:
-	case FIELD_FILE:
-	case FIELD_FILE_OFFSET:
+		if (!names_may_matter(test->doubt,
+				      catalog_site(&trace->catalog, fault->site)->object) ||
+		    site_is_glue(trace, fault->site))
+			return ANSWER_NO;
+		return field == FIELD_SOURCE ? UNSURE_NO_DWARF : UNSURE_NO_SYMBOL;
 	case FIELD_SECTION:
 	case FIELD_VARIABLE:
 	case FIELD_VARIABLE_OFFSET:
-		return !fault->mapping && fault->type != FAULT_UNFINISHED;
+		if (lacks_data_names(test, field))
+			return UNSURE_NO_SYMBOL;
+		is_unknown = is_unmapped;
+		break;
+	case FIELD_REGION:
+	case FIELD_FILE:
+	case FIELD_FILE_OFFSET:
+		is_unknown = is_unmapped;
+		break;
 	case FIELD_PAGE_SIZE:
-		return fault->type != FAULT_UNFINISHED;
+		is_unknown = fault->type != FAULT_UNFINISHED;
+		break;
 	case FIELD_RELEASED_BY:
 	case FIELD_RELEASED_IN:
-		return fault->concluded.refault != REFAULT_NO &&
-		       (fault->concluded.release || fault->concluded.refault == REFAULT_UNKNOWN ||
-			!(test->trace->info.flags & TRACE_EXACT_MAPPINGS));
+		is_unknown =
+			fault->concluded.refault != REFAULT_NO &&
+			(fault->concluded.release || fault->concluded.refault == REFAULT_UNKNOWN ||
+			 !(trace->info.flags & TRACE_EXACT_MAPPINGS));
+		break;
 	default:
-		return true;
+		break;
 	}
+	return is_unknown ? UNSURE_OF_VALUE : ANSWER_NO;
 }
 
-static struct outcome compare(const struct filter_test *test, struct filter_node *node)
+static enum answer compare(const struct filter_test *test, size_t index)
 {
-	const struct fault *fault = test->fault;
+	struct filter_node *node = &test->doubt->filter->nodes.items[index];
+	struct name_doubt *names = &test->doubt->comparisons[index].names;
 	enum field_id field = (enum field_id)(node->field - fields);
-	struct outcome unsure = { false, node->field };
+	struct trace *trace = test->doubt->trace;
+	const struct fault *fault = test->fault;
 	uint64_t value;
 
-	if (!node->field->get(test->trace, fault, &value))
-		return node->op != FILTER_IS_NULL && null_hides_a_value(test, field)
-			       ? unsure
-			       : (struct outcome){ node->op == FILTER_IS_NULL };
+	if (node->text && field == FIELD_FUNCTION)
+		return name_doubt_function(names, fault->site);
+	if (node->text && field == FIELD_STACK)
+		return name_doubt_stack(names, fault, test->is_loading);
+	if (!node->field->get(trace, fault, &value))
+		return node->op == FILTER_IS_NULL ? ANSWER_YES : answer_for_null(test, field);
+	if (node->text && field == FIELD_VARIABLE)
+		return name_doubt_variable(names, fault);
 
-	bool passes = filter_node_passes(node, test->trace, value);
+	bool passes = filter_node_passes(node, trace, value);
 	uint32_t others = field == FIELD_KIND ? other_kinds(fault)
 			  : field == FIELD_TYPE && fault->type == FAULT_UNKNOWN
 				  ? BIT(FAULT_TYPES) - 1
 				  : 0;
 
-	for (; others; others &= others - 1)
-		if (filter_node_passes(node, test->trace, (uint64_t)__builtin_ctz(others)) !=
-		    passes)
-			return unsure;
-	if (field == FIELD_STACK && !passes && node->text && has_nameless_frame(test))
-		return unsure;
-	return (struct outcome){ passes };
+	for (; others && !test->doubts_only_names; others &= others - 1)
+		if (filter_node_passes(node, trace, (uint64_t)__builtin_ctz(others)) != passes)
+			return UNSURE_OF_VALUE;
+	return passes ? ANSWER_YES : ANSWER_NO;
 }
 
-static struct outcome evaluate(const struct filter_test *test, size_t index)
+static struct filter_outcome evaluate(const struct filter_test *test, size_t index)
 {
-	struct filter_node *node = &test->filter->nodes.items[index];
+	const struct filter_node *node = &test->doubt->filter->nodes.items[index];
 
-	if (node->field)
-		return compare(test, node);
+	if (node->field) {
+		enum answer answer = compare(test, index);
 
-	struct outcome left = evaluate(test, node->left);
-	bool decisive = node->op == FILTER_OR;
+		test->doubt->comparisons[index].has_matched |= answer == ANSWER_YES;
+		if (answer == UNSURE_OF_VALUE && test->doubts_only_names)
+			answer = ANSWER_NO;
+		return (struct filter_outcome){ answer, answer > ANSWER_YES ? node->field : NULL };
+	}
 
-	if (node->op == FILTER_NOT)
-		return (struct outcome){ !left.passes, left.unknown };
-	if (!left.unknown && left.passes == decisive)
+	struct filter_outcome left = evaluate(test, node->left);
+	enum answer decisive = node->op == FILTER_OR ? ANSWER_YES : ANSWER_NO;
+
+	if (node->op == FILTER_NOT && !left.unknown)
+		left.answer = left.answer == ANSWER_YES ? ANSWER_NO : ANSWER_YES;
+	if (node->op == FILTER_NOT || left.answer == decisive)
 		return left;
 
-	struct outcome right = evaluate(test, node->right);
+	struct filter_outcome right = evaluate(test, node->right);
 
-	return !left.unknown || (!right.unknown && right.passes == decisive) ? right : left;
+	return !left.unknown || right.answer == decisive ? right : left;
 }
 
-static struct outcome outcome_of(struct filter *filter, struct trace *trace,
-				 const struct fault *fault)
+void filter_doubt_notice(struct filter_doubt *doubt, const struct notice *notice)
 {
-	return evaluate(&(struct filter_test){ filter, trace, fault }, filter->nodes.count - 1);
+	const struct task *task = catalog_task(&doubt->trace->catalog, notice->task);
+
+	if (notice->type == NOTICE_EXEC && doubt->sees_every_fault)
+		map_set(&doubt->loading, task->image, true);
+	if (notice->type == NOTICE_FORK && task->pid == task->tid)
+		map_set(&doubt->born, (uint32_t)task->pid, true);
 }
 
-const struct field *filter_doubt(struct filter *filter, struct trace *trace,
-				 const struct fault *fault)
+/* After an exec nothing is mapped, so any other code faults before it can call the runtime. */
+static bool is_still_loading(struct filter_doubt *doubt, const struct fault *fault)
 {
-	return outcome_of(filter, trace, fault).unknown;
+	const struct catalog *catalog = &doubt->trace->catalog;
+	uint32_t image = catalog_task(catalog, fault->task)->image;
+	object_id object = catalog_site(catalog, fault->site)->object;
+
+	if (!map_get(&doubt->loading, image))
+		return false;
+	if (catalog_object(catalog, object)->type == OBJECT_KERNEL ||
+	    object_is_runtime(doubt->trace, object))
+		return true;
+	map_remove(&doubt->loading, image);
+	return false;
 }
 
-bool filter_might_pass(struct filter *filter, struct trace *trace, enum fault_type type,
-		       enum fault_mode mode)
+struct filter_outcome filter_doubt_fault(struct filter_doubt *doubt, const struct fault *fault)
+{
+	struct filter_test test = { doubt, fault, is_still_loading(doubt, fault) };
+	size_t root = doubt->filter->nodes.count - 1;
+	struct filter_outcome outcome = evaluate(&test, root);
+
+	/* A fault counts as the kind that it is shown as, though it may be a narrower one. */
+	test.doubts_only_names = true;
+	return outcome.unknown && evaluate(&test, root).answer == ANSWER_YES
+		       ? (struct filter_outcome){ ANSWER_YES }
+		       : outcome;
+}
+
+bool filter_doubt_has_matched(const struct filter_doubt *doubt, size_t index)
+{
+	return doubt->comparisons[index].has_matched;
+}
+
+bool filter_might_pass(struct filter_doubt *doubt, enum fault_type type, enum fault_mode mode)
 {
 	struct fault fault = { .duration_ns = UNMEASURED,
 			       .blocked_ns = UNMEASURED,
@@ -175,39 +273,38 @@ bool filter_might_pass(struct filter *filter, struct trace *trace, enum fault_ty
 			       .mode = (uint8_t)mode,
 			       .concluded.kind =
 				       type == FAULT_UNFINISHED ? KIND_UNFINISHED : KIND_UNKNOWN };
-	struct outcome outcome = outcome_of(filter, trace, &fault);
 
-	return outcome.unknown || outcome.passes;
+	return evaluate(&(struct filter_test){ doubt, &fault }, doubt->filter->nodes.count - 1)
+		       .answer != ANSWER_NO;
 }
 
-const char *filter_blind_spot(struct filter *filter, struct trace *trace)
+const char *filter_blind_spot(struct filter_doubt *doubt)
 {
-	uint32_t flags = trace->info.flags;
-
-	if (trace_lacks(trace, GAP_USER_ONLY) &&
-	    filter_might_pass(filter, trace, FAULT_UNKNOWN, MODE_KERNEL) &&
-	    !filter_might_pass(filter, trace, FAULT_UNKNOWN, MODE_USER))
+	if (trace_lacks(doubt->trace, GAP_USER_ONLY) &&
+	    filter_might_pass(doubt, FAULT_UNKNOWN, MODE_KERNEL) &&
+	    !filter_might_pass(doubt, FAULT_UNKNOWN, MODE_USER))
 		return "faults in kernel mode";
 	/* Without durations, either only completions were seen or no fault has a type. */
-	if (!(flags & TRACE_DURATIONS) &&
-	    filter_might_pass(filter, trace, FAULT_UNFINISHED, MODE_UNKNOWN) &&
-	    !filter_might_pass(filter, trace, FAULT_MINOR, MODE_UNKNOWN) &&
-	    !filter_might_pass(filter, trace, FAULT_MAJOR, MODE_UNKNOWN))
+	if (!(doubt->trace->info.flags & TRACE_DURATIONS) &&
+	    filter_might_pass(doubt, FAULT_UNFINISHED, MODE_UNKNOWN) &&
+	    !filter_might_pass(doubt, FAULT_MINOR, MODE_UNKNOWN) &&
+	    !filter_might_pass(doubt, FAULT_MAJOR, MODE_UNKNOWN))
 		return "unfinished faults";
 	return NULL;
 }
 
 /* Whether it passes only faults of a pid or a tid that was traced. */
-static bool is_tied_to_traced(const struct filter *filter, const struct trace *trace, size_t index)
+static bool is_tied_to_traced(const struct filter_doubt *doubt, size_t index)
 {
-	const struct filter_node *node = &filter->nodes.items[index];
+	const struct trace *trace = doubt->trace;
+	const struct filter_node *node = &doubt->filter->nodes.items[index];
 	bool is_pid = node->field == &fields[FIELD_PID];
 
 	if (!node->field && node->op == FILTER_NOT)
 		return false;
 	if (!node->field) {
-		bool left = is_tied_to_traced(filter, trace, node->left);
-		bool right = is_tied_to_traced(filter, trace, node->right);
+		bool left = is_tied_to_traced(doubt, node->left);
+		bool right = is_tied_to_traced(doubt, node->right);
 
 		return node->op == FILTER_OR ? left && right : left || right;
 	}
@@ -217,12 +314,12 @@ static bool is_tied_to_traced(const struct filter *filter, const struct trace *t
 		const struct task *task = catalog_task(&trace->catalog, id);
 
 		if (node->number == (uint64_t)(is_pid ? task->pid : task->tid))
-			return true;
+			return !map_get(&doubt->born, (uint32_t)task->pid);
 	}
 	return false;
 }
 
-bool filter_might_pass_elsewhere(const struct filter *filter, const struct trace *trace)
+bool filter_might_pass_elsewhere(const struct filter_doubt *doubt)
 {
-	return !is_tied_to_traced(filter, trace, filter->nodes.count - 1);
+	return !is_tied_to_traced(doubt, doubt->filter->nodes.count - 1);
 }

@@ -1,11 +1,16 @@
 sources += files(
+  'absent_names.c',
   'bounds.c',
   'budget.c',
+  'call_links.c',
+  'code_roles.c',
   'command.c',
   'counter_poller.c',
   'counters.c',
   'exited_counts.c',
   'filter_doubt.c',
+  'name_doubt.c',
+  'sought_code.c',
   'thread_bounds.c',
   'verdict.c',
 )

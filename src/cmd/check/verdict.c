@@ -66,6 +66,58 @@ static int compare_suspects(const void *left, const void *right)
 		       ?: COMPARE(b->faults.high, a->faults.high) ?: COMPARE(a->task, b->task);
 }
 
+static const char *stack_remedy(const struct trace *trace)
+{
+	if (!trace_source_has(trace, SOURCE_IS_LIVE))
+		return trace->info.flags & TRACE_STACKS ? "run the program under check itself, "
+							  "which takes the fullest stacks"
+							: "record with --call-graph dwarf";
+	if (trace->needs.stacks != STACKS_DWARF)
+		return "use --call-graph dwarf";
+	return trace_lacks(trace, GAP_THINNED_STACKS)
+		       ? "they came too fast for DWARF, and ran through code built without "
+			 "-fno-omit-frame-pointer"
+		       : "they are deeper than --max-stack or the copy, or run through code "
+			 "with neither unwind tables nor frame pointers";
+}
+
+/* Of the reason that holds for the most faults. */
+static char *explain_undecided(const struct check_report *report)
+{
+	static const struct {
+		const char *reason;
+		const char *remedy;
+	} texts[ANSWERS] = {
+		[UNSURE_OF_VALUE] = { "which they lack, or have only vaguely",
+				      "narrow it with another field, such as object, or trace with "
+				      "more evidence" },
+		[UNSURE_NO_SYMBOL] = { "and they have no symbol",
+				       "use a build that isn't stripped, install its debug file, "
+				       "or "
+				       "narrow the filter with another field, such as object" },
+		[UNSURE_NO_DWARF] = { "and no DWARF gives their lines, or tells what was inlined",
+				      "build with -g, which doesn't change the code; if a recorded "
+				      "program is gone, give --symfs" },
+		[UNSURE_SHARED] = { "and what they are in may go by that name or another",
+				    "use the name that pgflt report shows; if the code is shared, "
+				    "name "
+				    "all that share it, or link without --icf" },
+		[UNSURE_NO_STACK] = { "which they lack" },
+		[UNSURE_SHORT_STACK] = { "and theirs may lack frames" },
+		[UNSURE_TAIL_CALL] = { "and the function makes tail calls, which leave no frame",
+				       "build with -fno-optimize-sibling-calls" },
+	};
+	const struct undecided *all = report->usage->undecided_by;
+	uint64_t faults = report->usage->undecided[BUDGET_FAULTS];
+	enum answer most = UNSURE_OF_VALUE;
+
+	for (enum answer why = most; why < ANSWERS; why++)
+		most = all[why].faults > all[most].faults ? why : most;
+	return string_format("%s more fault%s may pass the filter: it tests %s, %s\n%s",
+			     show_count(faults).text, plural(faults), all[most].field,
+			     texts[most].reason, texts[most].remedy ?: stack_remedy(report->trace));
+}
+
 /* Why a limit lies between the bounds. The caller frees it. NULL if none does. */
 static char *explain_gap(const struct check_report *report)
 {
@@ -86,13 +138,7 @@ static char *explain_gap(const struct check_report *report)
 		return string_format("faults that raise no event can't be ruled out: %s\n%s",
 				     usage->unbounded, last_resort);
 	if (usage->undecided[item])
-		return string_format(
-			"%s more fault%s may pass the filter: it tests %s, which they lack, or "
-			"have "
-			"only vaguely\n"
-			"narrow it with another field, such as object, or trace with more evidence",
-			show_count(usage->undecided[BUDGET_FAULTS]).text,
-			plural(usage->undecided[BUDGET_FAULTS]), usage->undecided_field);
+		return explain_undecided(report);
 	if (item == BUDGET_STALL && (usage->threads.untimed_ns || !hidden->high))
 		return string_copy("some faults have no duration, and may have taken that long\n"
 				   "--light, unfinished faults and most perf.data files give none");

@@ -1,6 +1,5 @@
 /* check's bounds on what was spent, and the verdict that follows. */
 #include "cmd/check/bounds.h"
-#include "cmd/check/filter_doubt.h"
 #include "pipeline/stages.h"
 #include "scene.h"
 
@@ -46,7 +45,7 @@ static void a_run_passes_only_when_that_is_certain(void **state)
 
 	ROWS_EACH(row, rows) {
 		struct scene scene = scene_open(TRACE_DURATIONS, row->gaps);
-		struct selection selection = { .doubt = filter_doubt };
+		struct selection selection = { .doubt = bounds_doubt_every_fault };
 		struct budget budget = { 0 };
 		AUTO_USAGE usage = { 0 };
 
