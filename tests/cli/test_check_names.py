@@ -40,8 +40,8 @@ def test_an_optimiser_hides_no_function(pgflt, workload, compiler, flags, expres
     "function == inlined", "stack == inlined", "stack == cloned", "stack == outer",
     'stack ~ "out*r"', "stack == jumper", "variable == idle_table", "region == [heap]",
     'source ~ "optimised.c:2?"', "object == optimised && function != leaf && kind == anon"])
-def test_what_took_no_faults_passes(anyone, workload, expression):
-    judge(anyone, expression, "--", workload("optimised", *FAST), "table", status=0)
+def test_what_took_no_faults_passes(pgflt, workload, expression):
+    judge(pgflt, expression, "--", workload("optimised", *FAST), "table", status=0)
 
 
 @pytest.mark.parametrize("stacks", [[], ["-g"], ["--call-graph", "dwarf"]], ids=" ".join)
