@@ -58,12 +58,12 @@ char *demangle_text(const char *symbol, unsigned options)
 	/* Rust's older names write "::" as two dots. */
 	size_t length =
 		strstr(symbol, "..") ? function_name_uncloned(symbol) : strcspn(symbol, ".");
-	AUTO_FREE char *whole = string_format("%.*s", (int)length, symbol);
 	const char *suffix = symbol + length;
+	AUTO_FREE char *whole = *suffix ? string_format("%.*s", (int)length, symbol) : NULL;
 	bool is_piece = strstr(suffix, ".cold") || strstr(suffix, ".part.");
 	struct demangled out;
 
-	if (!try_languages(whole, options, &out) && !try_languages(symbol, 0, &out))
+	if (!try_languages(whole ?: symbol, options, &out) && !try_languages(symbol, 0, &out))
 		return string_copy(symbol);
 	return string_format("%.*s%s", (int)out.size, out.text,
 			     options & DEMANGLE_PIECE && is_piece ? suffix : "");

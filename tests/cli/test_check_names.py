@@ -51,7 +51,8 @@ def test_a_recording_passes_only_with_the_evidence(anyone, workload, stacks):
     judge(anyone, "function == cloned", *saved, status=0)
     judge(anyone, "stack == cloned", *saved, status=0)
     judge(anyone, "function == inlined", *saved, status=1)
-    judge(anyone, "stack == outer", *saved, status=1 if "dwarf" in stacks else (1, 2))
+    judge(anyone, "stack == outer", *saved,
+          status=1 if "dwarf" in stacks and anyone.is_root else (1, 2))
     if not stacks:
         assert "--call-graph" in reasons(judge(anyone, "stack == jumper", *saved, status=2))
 

@@ -28,7 +28,9 @@ static char *core_of(enum field_id field, const char *name)
 				     name + (*name == '['));
 	for (const char *scope; (scope = strstr(name, "::"));)
 		name = scope + 2;
-	return string_copy(name + (*name == '.'));
+	/* Go's packages end with a dot, and sections begin with one. */
+	return string_copy(field != FIELD_SOURCE && strchr(name, '.') ? strrchr(name, '.') + 1
+								      : name);
 }
 
 static void consider(struct search *search, const char *name)

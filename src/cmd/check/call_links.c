@@ -98,7 +98,8 @@ bool call_links_is_entry(struct call_links *links, site_id site)
 	/* For where there is no table to say so: in musl, in Go, and in files that are gone. */
 	static const char entries[] =
 		"_start,_dl_start_user,clone,clone3,__clone,__clone3,"
-		"thread_start,__start_context,runtime.goexit*,runtime.rt0_go*";
+		"thread_start,__start_context,runtime.goexit*,runtime.rt0_go*,"
+		"runtime.clone*,_rt0_*";
 	const struct unwind_rule *rule = rule_at(links, site);
 
 	if (rule ? rule->is_outermost

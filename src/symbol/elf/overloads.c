@@ -4,27 +4,32 @@
 #include "base/text.h"
 #include "symbol/demangle.h"
 
+#include <ctype.h>
+
 #if HAVE_ELF
 #define SEVERAL_SIGNATURES UINT64_MAX
 
 /* Of the identifiers that a mangled name begins with, such as "5store5Table". */
 static uint32_t hash_prefix(const char *symbol)
 {
-	bool is_nested = symbol[2] == 'N';
-	const char *start = symbol + 2 + strspn(symbol + 2, "NZrVKROL");
+	const char *next = symbol + 2;
 	uint64_t hash = 0;
 
-	for (struct reader rest = reader_over(start, strlen(start)); !rest.failed;) {
-		reader_accept_text(&rest, "St");
-		reader_accept(&rest, 'L');
+	while (isupper((uint8_t)*next) && *next != 'S')
+		next++;
+	next += next[0] == 'S' && next[1] == 't' ? 2 : 0;
+	while (isdigit((uint8_t)*next)) {
+		size_t length = 0;
 
-		struct reader word = reader_slice(&rest, reader_digits(&rest, 10));
-
-		if (word.left)
-			hash = hash_word(hash + hash_bytes(word.next, word.left));
-		/* What follows may be a parameter's type. */
-		if (!is_nested)
+		for (; isdigit((uint8_t)*next); next++)
+			length = length * 10 + (size_t)(*next - '0');
+		length = strnlen(next, length);
+		hash = hash * 31 + hash_bytes(next, length);
+		/* Unless the name is nested, what follows may be a parameter's type. */
+		if (symbol[2] != 'N')
 			break;
+		next += length;
+		next += *next == 'L';
 	}
 	return (uint32_t)hash;
 }
@@ -37,10 +42,12 @@ static void index_symbol(void *by_prefix, const struct symbol_entry *entry, cons
 
 static uint64_t hash_demangled(const char *symbol, unsigned options)
 {
-	AUTO_FREE char *bare = string_format("%.*s", (int)strcspn(symbol, "@"), symbol);
-	AUTO_FREE char *text = demangle_text(bare, options);
+	AUTO_FREE char *bare = strchr(symbol, '@')
+				       ? string_format("%.*s", (int)strcspn(symbol, "@"), symbol)
+				       : NULL;
+	AUTO_FREE char *text = demangle_text(bare ?: symbol, options);
 
-	return hash_bytes(text, strlen(text)) ?: 1;
+	return hash_bytes(text, strlen(text));
 }
 
 static void add_signatures(struct overloads *overloads, const struct string_table *strings,
@@ -51,13 +58,20 @@ static void add_signatures(struct overloads *overloads, const struct string_tabl
 
 	for (size_t i = symbol_table_count_up_to(table, prefix);
 	     i-- && table->entries.items[i].start == prefix;) {
-		const char *symbol = string_table_at(strings, table->entries.items[i].name, &room);
+		uint32_t place = table->entries.items[i].name;
+		const char *symbol = string_table_at(strings, place, &room);
 		uint64_t name = hash_demangled(symbol, 0);
-		uint64_t signature = hash_demangled(symbol, DEMANGLE_PARAMETERS);
-		uint64_t known = map_get(&overloads->signatures, name);
+		uint64_t first = map_get(&overloads->first_symbols, name);
 
-		map_set(&overloads->signatures, name,
-			known && known != signature ? SEVERAL_SIGNATURES : signature);
+		if (!first) {
+			map_set(&overloads->first_symbols, name, place);
+		} else if (first != SEVERAL_SIGNATURES) {
+			uint64_t signature = hash_demangled(symbol, DEMANGLE_PARAMETERS);
+
+			symbol = string_table_at(strings, (uint32_t)first, &room);
+			if (signature != hash_demangled(symbol, DEMANGLE_PARAMETERS))
+				map_set(&overloads->first_symbols, name, SEVERAL_SIGNATURES);
+		}
 	}
 }
 
@@ -77,13 +91,13 @@ bool overloads_include(struct overloads *overloads, const struct string_table *s
 	if (!map_get(&overloads->seen_prefixes, prefix))
 		add_signatures(overloads, strings, prefix);
 	map_set(&overloads->seen_prefixes, prefix, true);
-	return map_get(&overloads->signatures, hash_demangled(symbol, 0)) == SEVERAL_SIGNATURES;
+	return map_get(&overloads->first_symbols, hash_demangled(symbol, 0)) == SEVERAL_SIGNATURES;
 }
 
 void overloads_free(struct overloads *overloads)
 {
 	symbol_table_free(&overloads->by_prefix);
 	map_free(&overloads->seen_prefixes);
-	map_free(&overloads->signatures);
+	map_free(&overloads->first_symbols);
 }
 #endif

@@ -9,7 +9,8 @@ struct overloads {
 	/* Names in the string table. Each starts at a hash that all of its overloads have too. */
 	struct symbol_table by_prefix;
 	struct map seen_prefixes;
-	struct map signatures; /* From the hash of a plain name to that of its only signature. */
+	struct map
+		first_symbols; /* From the hash of a plain name to a place in the string table. */
 	bool is_indexed;
 };
 
