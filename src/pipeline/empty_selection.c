@@ -59,7 +59,7 @@ struct error *selection_check_possible(const struct options *options, const stru
 {
 	const struct selection *selection = &options->selection;
 	/* check has a status of its own for a question that it can't answer. */
-	const struct filter *filter = selection->doubt ? NULL : selection->filter;
+	const struct filter *filter = selection->keeps_unmatched ? NULL : selection->filter;
 	bool is_timed = trace->info.flags & TRACE_DURATIONS;
 	enum fault_type only_type = trace->needs.only_type;
 	uint64_t length_ns = options->target.duration_ns;

@@ -22,8 +22,10 @@ static void describe_input(const struct pipeline *pipeline)
 					     trace_source_has(trace, SOURCE_HOLDS_LAYOUTS) };
 	struct stat status;
 
-	if (fstat(pipeline->input->fd, &status) == 0 && S_ISREG(status.st_mode))
+	if (fstat(pipeline->input->fd, &status) == 0 && S_ISREG(status.st_mode)) {
 		input.written_ns = timespec_ns(status.st_mtim);
+		input.owner = status.st_uid;
+	}
 	names_describe_input(trace->names, &input);
 }
 
@@ -39,6 +41,7 @@ void pipeline_init(struct pipeline *pipeline, const struct options *options)
 				      ? trace->needs.stacks ?: STACKS_FRAME_POINTERS
 				      : STACKS_NONE;
 	names.live = options->is_live;
+	names.command_user = options->target.run_as.ids.uid;
 	trace->names = names_create(trace, &names);
 	trace->remarks.say = say_remark;
 	trace->remarks.context = pipeline;
@@ -185,7 +188,8 @@ struct error *pipeline_run(struct pipeline *pipeline, struct sink *sink)
 	struct error *error = source->run(source, chain);
 
 	/* Some losses show only in the totals, with no notice. */
-	if (pipeline->trace->totals.lost)
+	if (pipeline->trace->totals.lost && (pipeline->trace->totals.lost != UNMEASURED ||
+					     !trace_lacks(pipeline->trace, GAP_UNOBSERVED)))
 		gaps_add(&pipeline->trace->gaps, GAP_LOST);
 	error = error ?: sink_finish(chain);
 	sink_destroy(chain);

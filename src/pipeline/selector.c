@@ -50,8 +50,7 @@ static struct error *select_faults(struct sink *sink, struct fault *faults, size
 		if (!is_wanted(selector, fault))
 			continue;
 		if (filter && !filter_matches(filter, selector->trace, fault)) {
-			if (selector->selection.doubt &&
-			    selector->selection.doubt(filter, selector->trace, fault))
+			if (selector->selection.keeps_unmatched)
 				faults[kept++] = *fault;
 			continue;
 		}

@@ -8,9 +8,7 @@
 /* The trace's needs add `only_type` and `min_duration_ns`. All zeros passes everything. */
 struct selection {
 	struct filter *filter; /* Not owned. */
-	/* If set, the faults that it finds a doubtful field in go on too, unmatched. */
-	const struct field *(*doubt)(struct filter *filter, struct trace *trace,
-				     const struct fault *fault);
+	bool keeps_unmatched; /* The faults that fail it go on too, for a sink that judges them. */
 	uint64_t from_ns; /* Since the trace began. */
 	uint64_t until_ns; /* 0 for no end. */
 	uint64_t max_events; /* Faults and syscalls; the run stops at the last of them. */

@@ -25,6 +25,10 @@ char *coverage_of_losses(const struct trace *trace)
 
 	bool has_rings = !trace_source_has(trace, SOURCE_HAS_OWN_BUFFERS);
 
+	/* Its own warning says why part of the target wasn't watched. */
+	if (lost == UNMEASURED && trace_lacks(trace, GAP_UNOBSERVED) &&
+	    !trace_lacks(trace, GAP_LOST))
+		return NULL;
 	if (lost == UNMEASURED)
 		return string_format(
 			"records were lost during the capture, and the input doesn't say how many "

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from cold_starts import major_faults
 from reports import evict, make_data
 
 # CSI, an override, an isolate and a mark. A thread's name has room for these and no more.
@@ -36,7 +37,8 @@ READERS = [
     "script", "script -F +srcline,+addr --show-mmap-events", "top", "top --format jsonl",
     "check --max faults=1", "check --max faults=1 --format json", "doctor", "doctor --format json",
     "export --format folded -o -", "export --format svg -o -", "export --format html -o -",
-    "export --format trace-json -o -", "export --format jsonl -o -", "export --format csv -o -"]
+    "export --format trace-json -o -", "export --format jsonl -o -", "export --format csv -o -",
+    "prefetch -o -"]
 
 
 def assert_escaped(result, words):
@@ -65,3 +67,11 @@ def test_live_commands_and_messages_escape_them(pgflt, command):
     for words in (["trace", "--", *command], ["report", "--", *command],
                   ["trace", "--", NAME], ["report", "-i", NAME], ["report", "--by", NAME], [NAME]):
         assert_escaped(pgflt.run(*words, status=None), words)
+
+
+def test_a_prefetch_list_reads_its_escapes_back(pgflt, command):
+    pgflt.run("record", "--", *command)
+    pgflt.run("prefetch", "-o", "list")
+    evict(pgflt.folder / command[1])
+    pgflt.run("prefetch", "-i", "list")
+    assert major_faults(pgflt, *command) < 20

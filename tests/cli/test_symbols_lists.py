@@ -1,5 +1,6 @@
 """Perf maps and copies of kallsyms: whose they are, how new, and how they were saved."""
 import os
+import signal
 import time
 
 import pytest
@@ -68,3 +69,26 @@ def test_blanks_in_kallsyms_are_no_part_of_a_name(pgflt, line):
     trace = faults_at(pgflt, [kernel_mapping(TEXT)], [TEXT + 0x108, TEXT + 0x208], "--kallsyms",
                       "kallsyms", mode=KERNEL)
     assert [fault["function"] for fault in trace.faults] == ["copy_bytes", None]
+
+
+def test_root_reads_the_map_of_the_user_whose_input_it_is(root, saved_map):
+    saved_name(root)
+    for path in saved_map, root.folder / "chosen.data":
+        os.chown(path, NOBODY, NOBODY)
+    assert root.trace("-i", "chosen.data").faults[0]["function"] == "compiled"
+
+
+def test_a_command_that_is_run_as_another_user_and_ends_at_once(root, workload):
+    # The tracer is stopped meanwhile, so /proc can't tell it whose the process was.
+    script = """echo ready; read go; sh -c 'echo $$ >pid; exec "$0"' "$0" <go >place
+                echo "$(head -n 1 place) compiled" >/tmp/perf-$(cat pid).map; cat pid"""
+    (root.folder / "go").write_text("\n\n")
+    tracer = root.start("report", "--by", "function", "--run-as", NOBODY, "-o", "report", "--",
+                        "sh", "-c", script, workload("generated"))
+    tracer.stdout.readline()
+    tracer.send_signal(signal.SIGSTOP)
+    release(tracer)
+    with jit_map(int(tracer.stdout.readline())):
+        tracer.send_signal(signal.SIGCONT)
+        assert tracer.wait() == 0
+    assert "compiled" in (root.folder / "report").read_text()

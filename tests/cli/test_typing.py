@@ -31,9 +31,14 @@ def test_filters_take_what_is_printed(pgflt, typed, passes):
 
 
 def test_and_so_do_options(pgflt):
+    assert "needs a unit" in refusal(pgflt, "check", "--max", "stall=5,000", "--", "true")
     assert (pgflt.trace("-i", KINDS, "--duration", " 1,500 ns").faults
             == pgflt.trace("-i", KINDS, "--duration", "0.0015").faults)
     assert len(pgflt.trace("-i", KINDS, "--max-events", "5,000").faults) == 804
+    verdict = json.loads(pgflt.run("check", "-i", KINDS, "--format", "json", "--max",
+                                   "faults=5,000,major=1,000, stall=1,500 ms", status=None).stdout)
+    assert [verdict[item]["limit"] for item in ("faults", "major", "stall_ns")] == [
+        5000, 1000, 1500000000]
     pgflt.run("trace", "-m", f"{64 * PAGE // 1024} KiB", "--", "true")
 
 

@@ -259,7 +259,7 @@ static void doubt_the_gaps(struct bounds_sink *checker)
 		enum gap gap;
 		const char *text;
 	} unexplained[] = {
-		{ GAP_STOPPED, "tracing was stopped early, as by --max-events" },
+		{ GAP_STOPPED, "tracing was stopped early, by a signal or --max-events" },
 		{ GAP_DAMAGED, "the input is incomplete" },
 		{ GAP_PRIVILEGED_EXEC, "a thread ran on untraced after an exec" },
 		{ GAP_UNOBSERVED, "part of the target wasn't watched" },
@@ -420,10 +420,4 @@ struct sink *bounds_sink_create(struct trace *trace, const struct bounds_options
 		trace, &options->scope, options->is_live ? target : NULL, checker->reads_counters);
 	table_init(&checker->offenders, sizeof(struct offender_key), sizeof(struct offender_key));
 	return &checker->sink;
-}
-
-const struct field *bounds_doubt_every_fault(struct filter *filter, struct trace *trace,
-					     const struct fault *fault)
-{
-	return fields;
 }

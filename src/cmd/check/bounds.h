@@ -16,6 +16,3 @@ struct bounds_options {
 /* Fills in `usage`, which is complete once the sink has been finished. */
 struct sink *bounds_sink_create(struct trace *trace, const struct bounds_options *options,
 				struct usage *usage);
-/* For the selection before it. The sink applies the filter itself, and must see every fault. */
-const struct field *bounds_doubt_every_fault(struct filter *filter, struct trace *trace,
-					     const struct fault *fault);

@@ -14,7 +14,7 @@ void budget_limit(struct budget *budget, enum budget_item item, uint64_t limit)
 struct error *budget_parse_time(const char *text, uint64_t *ns)
 {
 	TRY(parse_time(text, NS_PER_S, ns));
-	if (*ns && !text[strspn(text, "0123456789. ")])
+	if (*ns && !text[strspn(text, "0123456789., ")])
 		return error_new("'%s' needs a unit, as in %sms", text, text);
 	return NULL;
 }
@@ -42,7 +42,13 @@ struct error *budget_parse(struct budget *budget, const char *list)
 
 	for (char *rest = copy; rest;) {
 		rest += strspn(rest, " ");
-		TRY(parse_limit(budget, strsep(&rest, ",")));
+		char *limit = rest;
+
+		/* The commas of 5,000 don't end the limit. */
+		rest += strcspn(rest, "=,");
+		rest += *rest == '=' ? 1 + grouped_digits_length(rest + 1) : 0;
+		strsep(&rest, ",");
+		TRY(parse_limit(budget, limit));
 	}
 	return NULL;
 }

@@ -44,7 +44,7 @@ static struct error *parse_tolerance(const char *text, double *percent)
 	*percent = strtod(text, &end);
 	/* A bare 0.1 could mean a tenth, or a tenth of one percent. */
 	if (!length || end != text + length || *percent > MAX_TOLERANCE_PERCENT ||
-	    !(text_equal(end, "%") || (!*end && *percent == 0)))
+	    !(text_equal(end + (*end == ' '), "%") || (!*end && *percent == 0)))
 		return error_new("'%s' is not a percentage, such as 10%%", text);
 	return NULL;
 }
@@ -176,7 +176,7 @@ static void ask_for_evidence(struct options *options)
 {
 	field_set tested = options->selection.filter ? filter_fields(options->selection.filter) : 0;
 
-	options->selection.doubt = bounds_doubt_every_fault;
+	options->selection.keeps_unmatched = true;
 	if (tested & (FIELD_BIT(FUNCTION) | FIELD_BIT(STACK)))
 		options->fields.named |= FIELD_BIT(SOURCE);
 	if (!(tested & FIELD_BIT(STACK)))

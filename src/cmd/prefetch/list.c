@@ -64,10 +64,10 @@ void prefetch_file_free(struct prefetch_file *file)
 static void print_path(struct buffer *out, const char *path)
 {
 	while (*path) {
-		size_t length = utf8_length(path);
+		size_t length = printable_length(path);
 		unsigned char byte = (unsigned char)*path;
 
-		if (!length || byte < ' ' || strchr("\\#\x7f", byte) || (byte == ' ' && !path[1]))
+		if (!length || strchr("\\#", byte) || (byte == ' ' && !path[1]))
 			buffer_format(out, "\\x%02x", byte);
 		else
 			buffer_add(out, path, length);

@@ -1,6 +1,7 @@
 #include "format/perf_data/coresight.h"
 
 #include "base/file.h"
+#include "base/temporary.h"
 #include "format/coresight/advice.h"
 #include "format/coresight/decoder.h"
 
@@ -160,7 +161,7 @@ static struct error *keep_piped(struct coresight_perf *perf, struct chunk *chunk
 	AUTO_BUFFER bytes = { 0 };
 
 	if (perf->scratch_fd < 0)
-		TRY(perf_data_scratch_file(&perf->scratch_fd));
+		TRY(temporary_open_unnamed(&perf->scratch_fd));
 	chunk->fd = perf->scratch_fd;
 	chunk->file_offset = perf->scratch_size;
 	for (chunk->size = 0; stream->payload_left; chunk->size += bytes.size) {

@@ -1,7 +1,6 @@
 /* Reads a perf.data of any form as one sequence of records, and says what was missing from it. */
 #pragma once
 
-#include "base/temporary.h"
 #include "format/input.h"
 #include "format/perf_data/stream.h"
 
@@ -22,4 +21,3 @@ MUST_CHECK struct error *perf_data_files_open(struct perf_data_files *files, str
 MUST_CHECK struct error *perf_data_files_next(struct perf_data_files *files,
 					      struct perf_data_item *item);
 void perf_data_files_close(struct perf_data_files *files);
-#define perf_data_scratch_file temporary_open_unnamed

@@ -45,7 +45,7 @@ static void a_run_passes_only_when_that_is_certain(void **state)
 
 	ROWS_EACH(row, rows) {
 		struct scene scene = scene_open(TRACE_DURATIONS, row->gaps);
-		struct selection selection = { .doubt = bounds_doubt_every_fault };
+		struct selection selection = { .keeps_unmatched = true };
 		struct budget budget = { 0 };
 		AUTO_USAGE usage = { 0 };
 
