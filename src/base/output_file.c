@@ -69,7 +69,15 @@ static mode_t mode_to_keep(const struct output_file *file)
 	return file->former.st_mode & (file->rules.is_public ? PUBLIC_MODE : PRIVATE_MODE);
 }
 
-/* A file in its owner's own folder stays theirs. One in /tmp may have been put there as a trap. */
+static bool ran_sudo(uid_t uid)
+{
+	const char *caller = getenv("SUDO_UID");
+
+	return caller && strtoul(caller, NULL, 10) == uid;
+}
+
+/* A file stays its owner's only in their own folder: one in /tmp may have been put there as a trap.
+ */
 static void hand_over(const struct output_file *file, int fd)
 {
 	const struct stat *former = &file->former;
@@ -77,7 +85,8 @@ static void hand_over(const struct output_file *file, int fd)
 	struct stat folder;
 	bool is_replaced = S_ISREG(former->st_mode) && !file->rules.keeps_old;
 	bool stays_theirs = is_replaced && fstat(file->place.folder, &folder) == 0 &&
-			    folder.st_uid == former->st_uid;
+			    folder.st_uid == former->st_uid &&
+			    (file->rules.is_public || ran_sudo(former->st_uid));
 
 	/* Where this is refused, as on FAT, the file is as the file system makes all files. */
 	if (owner)
@@ -116,7 +125,8 @@ static struct error *check_former(struct output_file *file)
 		file->former = (struct stat){ 0 };
 		return errno == ENOENT ? NULL : destination_failure(place->path, errno);
 	}
-	if (is_locked(place->folder, place->name))
+	/* Anyone may lock a file that anyone may read. Its writer keeps a draft open instead. */
+	if (!file->rules.is_polled && is_locked(place->folder, place->name))
 		return busy(file, "");
 	if (file->rules.keeps_old)
 		return check_old(file);
@@ -166,9 +176,26 @@ static struct error *open_draft(struct output_file *file, int *fd)
 			 file->rules.is_public && !S_ISREG(file->former.st_mode) ? PUBLIC_MODE
 										 : PRIVATE_MODE,
 			 fd));
+	if (file->held)
+		close(file->held);
+	file->held = 0;
 	TRY(check_former(file));
 	hand_over(file, *fd);
 	return NULL;
+}
+
+/* Such as /dev/stdout, which other programs need to stay a link. */
+static bool leads_to_no_file(const char *path)
+{
+	struct destination place;
+	struct stat found = { 0 };
+
+	struct error *error = destination_find(path, &place, &found);
+	bool is_other = !error && found.st_mode && !S_ISREG(found.st_mode);
+
+	error_free(error);
+	destination_close(&place);
+	return is_other;
 }
 
 static struct error *open_polled(struct output_file *file, const char *path, int *fd)
@@ -176,10 +203,11 @@ static struct error *open_polled(struct output_file *file, const char *path, int
 	const struct destination *place = &file->place;
 
 	TRY(destination_approach(path, &file->place));
-	if (fstatat(place->folder, place->name, &file->former, AT_SYMLINK_NOFOLLOW) == 0 &&
-	    !S_ISREG(file->former.st_mode) && !S_ISLNK(file->former.st_mode))
+	if (leads_to_no_file(path))
 		return error_remedy(error_new("will not replace %s: it is not a file", path),
 				    "name a file, or - for standard output");
+	if (fstatat(place->folder, place->name, &file->former, AT_SYMLINK_NOFOLLOW) != 0)
+		file->former = (struct stat){ 0 };
 	return open_draft(file, fd);
 }
 
@@ -200,8 +228,46 @@ struct error *output_file_open(struct output_file *file, const char *path,
 	return NULL;
 }
 
+static void forget_draft(struct output_file *file)
+{
+	free(file->draft);
+	file->draft = NULL;
+	file->litter = NULL;
+}
+
+struct error *output_file_withdraw_draft(struct output_file *file, int fd)
+{
+	const struct destination *place = &file->place;
+
+	if (!file->draft)
+		return NULL;
+	if (!file->doomed.st_mode || file->rules.keeps_old || lseek(fd, 0, SEEK_CUR) != 0)
+		return output_file_publish(file);
+
+	/* The former file stays until there is something to put in its place, and holds the lock.
+	 */
+	AUTO_CLOSE int former = file_open_regular(place->folder, place->name);
+
+	if (former >= 0 && lock_named(former, place->folder, place->name)) {
+		file->held = take_fd(&former);
+		temporary_remove(file->litter);
+		forget_draft(file);
+	}
+	return NULL;
+}
+
+static struct error *draft_again(struct output_file *file, int fd)
+{
+	AUTO_CLOSE int fresh = -1;
+
+	TRY(open_draft(file, &fresh));
+	return dup3(fresh, fd, O_CLOEXEC) < 0 ? destination_failure(file->place.path, errno) : NULL;
+}
+
 struct error *output_file_prepare(struct output_file *file, int fd)
 {
+	if (file->held)
+		return draft_again(file, fd);
 	if (!file->is_rewritten)
 		return NULL;
 	file->is_rewritten = false;
@@ -228,15 +294,15 @@ struct error *output_file_publish(struct output_file *file)
 	if (renameat(place->folder, file->draft, place->folder, place->name) != 0)
 		return destination_failure(place->path, errno);
 	temporary_keep(file->litter);
-	file->litter = NULL;
-	free(file->draft);
-	file->draft = NULL;
+	forget_draft(file);
 	return NULL;
 }
 
 void output_file_close(struct output_file *file)
 {
 	temporary_remove(file->litter);
+	if (file->held)
+		close(file->held);
 	free(file->draft);
 	destination_close(&file->place);
 	*file = (struct output_file){ 0 };

@@ -23,14 +23,23 @@ struct output_file {
 	struct stat doomed; /* The regular file that writing this one spoils; zeros for none. */
 	char *draft; /* Its name, until it is published. A pipe or a device has none. */
 	struct temporary *litter;
+	int held; /* The former file, locked while there is no draft yet; or 0. */
 	bool is_rewritten; /* It can't be replaced, so it is emptied before the first write. */
 };
 
 /* Changes nothing that exists. Close the file whatever this returns. */
 MUST_CHECK struct error *output_file_open(struct output_file *file, const char *path,
 					  const struct output_rules *rules, int *fd);
+/* A traced command is now running, and must not come upon a draft, to list it or to delete it. */
+MUST_CHECK struct error *output_file_withdraw_draft(struct output_file *file, int fd);
 /* Before each write. */
 MUST_CHECK struct error *output_file_prepare(struct output_file *file, int fd);
+/* Whether nothing that was written is at the file's name yet. */
+static inline bool output_file_is_pending(const struct output_file *file)
+{
+	return file->draft || file->held || file->is_rewritten;
+}
+
 /* Gives the draft its name. It does nothing the second time. */
 MUST_CHECK struct error *output_file_publish(struct output_file *file);
 /* Removes a draft that wasn't published. All zeros may be closed. */

@@ -9,7 +9,13 @@ enum remark_level {
 	REMARK_NOTE, /* Silenced by -q. */
 	REMARK_WARNING, /* Always shown. One about the input goes through gaps_warn. */
 	REMARK_PROGRESS, /* A note that is true only at the moment, so a recording leaves it out. */
+	REMARK_ALERT, /* The same for a warning. */
 };
+
+static inline bool remark_is_warning(enum remark_level level)
+{
+	return level == REMARK_WARNING || level == REMARK_ALERT;
+}
 
 /* All zeros keeps the remarks without saying them. */
 struct remarks {

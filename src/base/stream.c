@@ -92,7 +92,7 @@ void stream_abandon(struct stream *stream)
 	if (!stream)
 		return;
 	/* What is out already can't be taken back, so it gets the records that are whole. */
-	if (!stream->file.draft && !stream->file.is_rewritten && !stream->has_failed)
+	if (!output_file_is_pending(&stream->file) && !stream->has_failed)
 		error_free(stream_flush(stream));
 	destroy(stream);
 }

@@ -40,11 +40,13 @@ struct error *extension_choose(const char *path, const char *choices, int *index
 		if (!error)
 			return NULL;
 		error_free(error);
+
+		bool has_choice = strstr(choices, "text");
 		return error_remedy(
 			error_new("the name %s asks for %s, which this command doesn't write", path,
 				  extension->format),
 			"%s\nor choose another name%s%s", extension->writers,
-			*choices ? ", or give --format " : "", choices);
+			has_choice ? ", or give --format " : "", has_choice ? choices : "");
 	}
 	return NULL;
 }

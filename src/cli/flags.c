@@ -112,6 +112,18 @@ static struct error *check_for_slip(const struct getopt_tables *tables,
 	if (meant)
 		return error_remedy(error_new("there is no option %s", word), "did you mean %.*s?",
 				    (int)strcspn(meant, " "), meant);
+	if (text_equal(name, "-o") && word[2] && !strpbrk(word, "./")) {
+		AUTO_FREE char *longer = string_format("-%s", word);
+		struct suggestion suggestion = { .typed = longer };
+
+		suggestion_consider(&suggestion, "--output");
+		suggestion_consider(&suggestion, "--order");
+		if (suggestion.best)
+			return error_remedy(
+				error_new("there is no option %s", word),
+				"did you mean %s? For a file of that name, put a space after -o",
+				suggestion.best);
+	}
 	if (optarg && optarg[0] == '-' && optarg[1] && !strchr(word, '=') &&
 	    (text_equal(optarg, "--") || strings_find(&tables->names, optarg)))
 		return error_new("%s needs a value before %s", name, optarg);

@@ -279,6 +279,16 @@ size_t options_groups(struct options *options, unsigned without, struct flag_gro
 	return count;
 }
 
+struct error *options_check_command(const struct options *options)
+{
+	const char *name = options->operands[0];
+
+	if (name && input_is_trace(name))
+		return error_remedy(error_new("%s is a saved trace, and no command to run", name),
+				    "to read it, put -i before it: -i %s", name);
+	return NULL;
+}
+
 struct error *options_settle_input(struct options *options, const char *default_input)
 {
 	struct target *target = &options->target;
@@ -292,10 +302,7 @@ struct error *options_settle_input(struct options *options, const char *default_
 		return error_remedy(error_new("%s works only on a command that pgflt launches",
 					      target->cold ? "--cold" : "--every-page"),
 				    "give the command after --, and no other target or input");
-	if (target->command && input_is_trace(target->command[0]))
-		return error_remedy(
-			error_new("%s is a saved trace, and no command to run", target->command[0]),
-			"to read it, put -i before it: -i %s", target->command[0]);
+	TRY(options_check_command(options));
 	if (target->run_as.name && geteuid() != 0 && geteuid() != target->run_as.ids.uid)
 		return error_remedy(error_new("only root can run a command as another user"),
 				    "put sudo before pgflt, or leave out --run-as");

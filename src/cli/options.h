@@ -21,6 +21,8 @@ void options_free(struct options *options);
 size_t options_groups(struct options *options, unsigned without, struct flag_group *groups);
 /* Adds a condition that faults must also meet. */
 MUST_CHECK struct error *options_add_filter(struct options *options, const char *text);
+/* Refuses a saved trace in the place of a command. */
+MUST_CHECK struct error *options_check_command(const struct options *options);
 /* Takes the operands as a command to launch, and checks that there is exactly one input. */
 MUST_CHECK struct error *options_settle_input(struct options *options, const char *default_input);
 /* The index of --format among `choices`, joined by '|', of which the first is the default. */

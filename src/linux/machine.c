@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 
 static string_id huge_page_setting(struct catalog *catalog)
@@ -104,4 +105,25 @@ uint64_t machine_clock_offset(void)
 		}
 	}
 	return offset_ns;
+}
+
+/* The kernel gives its first namespaces these inode numbers. */
+#define FIRST_PID_NAMESPACE 0xeffffffcU
+#define FIRST_USER_NAMESPACE 0xeffffffdU
+
+static bool is_in_own_namespace(const char *path, uint32_t first)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && status.st_ino != first;
+}
+
+bool machine_has_pid_namespace(void)
+{
+	return is_in_own_namespace("/proc/self/ns/pid", FIRST_PID_NAMESPACE);
+}
+
+bool machine_has_user_namespace(void)
+{
+	return is_in_own_namespace("/proc/self/ns/user", FIRST_USER_NAMESPACE);
 }

@@ -10,3 +10,7 @@ void machine_raise_limits(void);
 MUST_CHECK struct error *machine_check_clock(void);
 /* What to add to CLOCK_MONOTONIC for the time since 1970. */
 uint64_t machine_clock_offset(void);
+
+/* Whether this process is in such a namespace of its own, as in a container. */
+bool machine_has_pid_namespace(void);
+bool machine_has_user_namespace(void);

@@ -19,7 +19,7 @@ static bool is_regular(const char *path)
 }
 
 /* As execvp finds it, with links resolved. The caller frees it. */
-static char *find_program(const char *name)
+char *program_files_find(const char *name)
 {
 	AUTO_FREE char *folders = string_copy(getenv("PATH") ?: "/bin:/usr/bin");
 
@@ -79,12 +79,12 @@ static char *interpreter_of(int fd)
 	if (word && text_equal(text_basename(word), "env"))
 		while ((word = strtok_r(NULL, " \t", &rest)) && (*word == '-' || strchr(word, '=')))
 			;
-	return word ? find_program(word) : NULL;
+	return word ? program_files_find(word) : NULL;
 }
 
 void program_files_add(path_list *paths, const char *command, const struct user *user)
 {
-	char *program = find_program(command);
+	char *program = program_files_find(command);
 
 	for (int depth = 0; program; depth++) {
 		AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, program);

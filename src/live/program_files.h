@@ -4,6 +4,8 @@
 #include "base/file.h"
 #include "linux/users.h"
 
+/* The real path of what a command's name would run, or NULL. The caller frees it. */
+char *program_files_find(const char *name);
 /*
  * Adds the program, a script's interpreter, the loader, and the libraries that it would load. The
  * loader is run to list those, as `user` unless that is none.

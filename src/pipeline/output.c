@@ -1,6 +1,8 @@
 /* Opens a command's output, and refuses one that would destroy an input or a recording. */
 #include "base/file.h"
 #include "base/text.h"
+#include "live/program_files.h"
+#include "live/session/session.h"
 #include "pipeline/pipeline.h"
 
 static bool is_at(const struct stat *file, const char *path)
@@ -12,17 +14,31 @@ static bool is_at(const struct stat *file, const char *path)
 	       file_is_same(file, &other);
 }
 
+/* The command's program, and any file that it is given, such as a script. */
+static bool is_commands(char *const *words, const struct stat *file)
+{
+	AUTO_FREE char *program = words && *words ? program_files_find(*words) : NULL;
+
+	for (; words && *words; words++)
+		if (!text_equal(*words, "-") && is_at(file, *words))
+			return true;
+	return is_at(file, program);
+}
+
 static bool is_input(const struct options *options, const struct stat *file)
 {
-	const char *program = options->operands ? options->operands[0] : NULL;
 	const char *paths[] = { options->input, options->other_input, options->names.kallsyms,
-				options->names.vmlinux,
-				program && strchr(program, '/') ? program : NULL };
+				options->names.vmlinux };
 
+	if (!S_ISREG(file->st_mode))
+		return false;
 	for (size_t i = 0; i < COUNT_OF(paths); i++)
-		if (S_ISREG(file->st_mode) && is_at(file, paths[i]))
+		if (is_at(file, paths[i]))
 			return true;
-	return false;
+	VECTOR_EACH(path, &options->target.also_evicted)
+		if (is_at(file, *path))
+			return true;
+	return is_commands(options->operands, file);
 }
 
 static struct error *check_spared(const struct options *options, const struct output_file *file)
@@ -41,6 +57,28 @@ static struct error *check_spared(const struct options *options, const struct ou
 			error_new("will not write over %s, which holds a trace", path),
 			"to read it, use -i in place of -o; to replace it, remove it first");
 	return NULL;
+}
+
+static struct error *withdraw_draft(void *context)
+{
+	struct stream *stream = context;
+
+	return output_file_withdraw_draft(&stream->file, stream->fd);
+}
+
+void pipeline_ready_output(struct pipeline *pipeline)
+{
+	struct stream *output = pipeline->output;
+	const struct input *input = pipeline->input;
+
+	if (!output)
+		return;
+	/* What can't be had again is worth more than the file that it replaces. */
+	output->publishes_early = !input || !(input->is_seekable || input->is_folder);
+	pipeline->trace->has_slow_output =
+		!input && (output->is_terminal || lseek(output->fd, 0, SEEK_CUR) < 0);
+	if (pipeline->live.session)
+		session_on_start(pipeline->live.session, withdraw_draft, output);
 }
 
 struct error *pipeline_create_output(const struct options *options, const char *path,

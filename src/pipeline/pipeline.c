@@ -11,8 +11,8 @@ static void say_remark(void *context, enum remark_level level, const char *text)
 {
 	const struct pipeline *pipeline = context;
 
-	if (pipeline->options->say && (level == REMARK_WARNING || !pipeline->quiet))
-		pipeline->options->say(level == REMARK_WARNING ? "warning: " : "", text);
+	if (pipeline->options->say && (remark_is_warning(level) || !pipeline->quiet))
+		pipeline->options->say(remark_is_warning(level) ? "warning: " : "", text);
 }
 
 static void describe_input(const struct pipeline *pipeline)
@@ -175,15 +175,7 @@ struct error *pipeline_run(struct pipeline *pipeline, struct sink *sink)
 {
 	struct source *source = pipeline->reader ?: pipeline->live.source;
 	struct sink *chain = build_chain(pipeline, sink);
-	const struct input *input = pipeline->input;
-
-	/* What can't be had again is worth more than the file that it replaces. */
-	if (pipeline->output)
-		pipeline->output->publishes_early =
-			!input || !(input->is_seekable || input->is_folder);
-	pipeline->trace->has_slow_output =
-		!input && pipeline->output &&
-		(pipeline->output->is_terminal || lseek(pipeline->output->fd, 0, SEEK_CUR) < 0);
+	pipeline_ready_output(pipeline);
 
 	struct error *error = source->run(source, chain);
 

@@ -36,6 +36,8 @@ MUST_CHECK struct error *pipeline_create_output(const struct options *options, c
 						struct output_rules rules, struct stream **stream);
 /* Opens -o; else standard output, or standard error when a launched command owns the former. */
 MUST_CHECK struct error *pipeline_open_output(struct pipeline *pipeline, bool for_programs);
+/* Says when the output takes its name. pipeline_run does it, for an output that it will close. */
+void pipeline_ready_output(struct pipeline *pipeline);
 /* Gives `error`, or else that of closing. After an error, the file that was there may stay. */
 MUST_CHECK struct error *pipeline_close_output(struct pipeline *pipeline, struct error *error);
 /* Runs the input through `sink` and destroys it. Then closes the output, and remarks on gaps. */

@@ -97,6 +97,10 @@ def test_the_program_and_the_symbols_are_inputs_too(pgflt, folder):
     (folder / "symbols").write_text("ffffffff81000000 T _text\n")
     before = contents(folder)
     pgflt.run("report", "-o", "program", "--", "./program", status=OWN_FAILURE)
+    for words in (["--", "program"], ["--", "sh", "program"], ["--evict", "program", "true"]):
+        pgflt.run("report", "-o", "program", *words, env={"PATH": f"{folder}:/usr/bin:/bin"},
+                  status=OWN_FAILURE)
+    pgflt.run("prefetch", "-i", "in", "-o", "symbols", "--", "nosuch", status=127)
     pgflt.run("report", "-i", "in", "--kallsyms", "symbols", "-o", "symbols", status=OWN_FAILURE)
     with open(folder / "in", "rb") as source:
         pgflt.run("report", "-i", "-", "-o", "in", stdin=source, status=OWN_FAILURE)
@@ -126,11 +130,37 @@ def test_recorders_in_one_folder_never_share_a_file(pgflt):
     assert os.listdir(pgflt.folder) == ["pgflt.data"]
 
 
+@pytest.mark.parametrize("writer", ["report -o", "check --max faults=9999 -o", "record -o"])
+def test_a_command_meets_no_draft_and_the_file_stays_reserved(pgflt, writer):
+    for _ in ("a new file", "one that is there"):
+        tracer = pgflt.start(*writer.split(), "out", "--", "sh", "-c", "echo ready; read line")
+        assert tracer.stdout.readline() == "ready\n"
+        until(lambda: not list(pgflt.folder.glob(".*")))
+        assert "another program" in pgflt.run("trace", "-o", "out", "true",
+                                              status=OWN_FAILURE).stderr
+        tracer.communicate("\n", timeout=TIMEOUT)
+        assert tracer.returncode == 0 and (pgflt.folder / "out").stat().st_size
+
+
+def test_metrics_keeps_its_file_from_writers_and_not_from_readers(pgflt):
+    target = pgflt.start_program("cat")
+    watcher = pgflt.attach("metrics", "-o", "out", "-p", target.pid)
+    pgflt.run("metrics", "-o", "out", "true", status=OWN_FAILURE)
+    with open(pgflt.folder / "out") as reader:
+        fcntl.flock(reader, fcntl.LOCK_EX)
+        watcher.terminate()
+        assert watcher.wait(TIMEOUT) == 0
+    (pgflt.folder / "link").symlink_to("/proc/self/fd/1")
+    pgflt.run("metrics", "-o", "link", "true", status=OWN_FAILURE)
+    assert sorted(os.listdir(pgflt.folder)) == ["link", "out"]
+
+
 def test_a_killed_runs_draft_is_cleared_by_the_next(pgflt):
     target = pgflt.start_program("cat")
-    reporter = pgflt.attach("report", "-o", "out", "-p", target.pid)
-    reporter.kill()
-    reporter.wait()
+    watcher = pgflt.attach("metrics", "-o", "out", "-p", target.pid)
+    watcher.kill()
+    watcher.wait()
+    assert list(pgflt.folder.glob(".*"))
     pgflt.run("report", "-o", "out", "--", "true")
     assert os.listdir(pgflt.folder) == ["out"]
 

@@ -30,6 +30,7 @@ def test_that_user_reads_what_only_root_could_see(root, user, workload, words):
 
 
 def test_a_ctf_export_is_theirs_too(root):
+    root.run("export", "-o", "out.ctf", "--", "true")
     root.run("export", "-o", "out.ctf", "--run-as", NAME, "--", "true")
     assert {path.stat().st_uid for path in root.folder.rglob("*")} == {NOBODY}
 

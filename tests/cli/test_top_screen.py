@@ -164,6 +164,15 @@ def test_without_privilege_it_says_where_the_counts_are_from(root, user, pair):
     assert "another user's" in screen.text()
 
 
+def test_a_child_that_outlives_it_can_still_print(pgflt):
+    script = "(until [ -e later ]; do sleep 0.05; done; echo late) & exec sleep 60"
+    screen = Screen(pgflt, "--", "sh", "-c", script)
+    screen.press("q")
+    assert "was ended with SIGTERM" in screen.wait("status 0").string
+    (pgflt.folder / "later").touch()
+    screen.wait("^late$")
+
+
 def test_what_a_command_prints_is_there_after_the_screen(anyone):
     script = "echo first; echo second >/dev/stderr; until [ -e go ]; do sleep 0.05; done; echo last"
     screen = Screen(anyone, "--", "sh", "-c", script)

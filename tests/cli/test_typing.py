@@ -102,7 +102,8 @@ def test_but_not_those_that_can(pgflt, typed):
     (["report", KINDS], f"-i {KINDS}"), (["report", "-order", "faults"], "--order?"),
     (["trace", "-order", "faults"], "--order?"), (["record", "-output=x", "true"], "--output?"),
     (["report", "-input", KINDS], "--input?"), (["report", "-o", "--", "true"], "needs a value"),
-    (["report", "-o", "--format", "json"], "needs a value"), (["reprot"], "report?"),
+    (["report", "-o", "--format", "json"], "needs a value"), (["prefetch", KINDS], "put -i"),
+    (["report", "-ouput", "true"], "--output?"), (["reprot"], "report?"),
     (["report", "--fitler", "refault"], "--filter?")])
 def test_slips_get_help(pgflt, words, advice):
     assert advice in refusal(pgflt, *words)

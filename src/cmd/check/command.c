@@ -208,6 +208,8 @@ static struct error *run(void *context, struct pipeline *pipeline)
 		TRY(limit_by_baseline(settings, pipeline->trace, &usage, &baseline));
 	TRY(pipeline_open_output(pipeline, format == FORMAT_JSON));
 
+	pipeline_ready_output(pipeline);
+
 	/* The verdict is written after the run, which would close the stream. */
 	struct stream *out = pipeline->output;
 

@@ -12,22 +12,11 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-/* The kernel gives its first namespaces these inode numbers. */
-#define FIRST_PID_NAMESPACE 0xeffffffcU
-#define FIRST_USER_NAMESPACE 0xeffffffdU
-
-static bool is_in_own_namespace(const char *path, uint32_t first)
-{
-	struct stat status;
-
-	return stat(path, &status) == 0 && status.st_ino != first;
-}
-
 static void check_namespaces(struct checks *checks)
 {
 	struct error *error = NULL;
 
-	if (is_in_own_namespace("/proc/self/ns/pid", FIRST_PID_NAMESPACE))
+	if (machine_has_pid_namespace())
 		error = error_remedy(
 			error_new("this is a pid namespace, as in a container"),
 			"run pgflt on the host, or start the container with --pid host");
@@ -35,7 +24,7 @@ static void check_namespaces(struct checks *checks)
 		   "the pids, names and mappings of every process outside it", error,
 		   "the machine's own, so every process is in view");
 	error = NULL;
-	if (is_in_own_namespace("/proc/self/ns/user", FIRST_USER_NAMESPACE))
+	if (machine_has_user_namespace())
 		error = error_remedy(
 			error_new("this is a user namespace, whose root is an ordinary "
 				  "user to the kernel's tracers"),

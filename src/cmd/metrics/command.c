@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/extensions.h"
 #include "cmd/metrics/metrics.h"
 
 #define DEFAULT_INTERVAL_NS (10 * NS_PER_S)
@@ -57,6 +58,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 		return error_remedy(error_new("there is no file to write"),
 				    "give one that node-exporter reads, such as: --textfile "
 				    "/var/lib/prometheus/node-exporter/pgflt.prom");
+	TRY(extension_choose(options->output, "prometheus", &(int){ 0 }));
 	TRY(options_settle_counts(options, &metrics.counts_sink));
 	TRY(metrics_init(&metrics));
 	if (!options->is_live)

@@ -183,27 +183,31 @@ static void add_everything(struct buffer *out, const struct metrics *metrics, bo
 }
 
 /* The exporter never sees half of the file. With no `text`, this only tests that it could. */
-static struct error *replace_file(const struct metrics *metrics, const struct buffer *text)
+static struct error *open_draft(const struct metrics *metrics, struct stream **stream)
 {
-	struct stream *stream;
+	return pipeline_create_output(metrics->options, metrics->path,
+				      (struct output_rules){ .is_public = true, .is_polled = true },
+				      stream);
+}
 
-	TRY(pipeline_create_output(metrics->options, metrics->path,
-				   (struct output_rules){ .is_public = true, .is_polled = true },
-				   &stream));
-	if (!text) {
-		stream_abandon(stream);
-		return NULL;
-	}
+/* The exporter never sees half of the file. The draft is new, so it has the file's present mode. */
+static struct error *replace_file(struct metrics *metrics, const struct buffer *text)
+{
+	struct stream *stream = NULL;
+
+	stream_abandon(metrics->claim);
+	metrics->claim = NULL;
+	TRY(open_draft(metrics, &stream));
 	buffer_add(&stream->buffer, text->bytes, text->size);
-	return stream_close(stream);
+	return stream_close(stream) ?: open_draft(metrics, &metrics->claim);
 }
 
 static bool is_standard_output(const struct metrics *metrics)
 {
-	return text_equal(metrics->path, "-");
+	return text_equal(metrics->path, "-") || text_equal(metrics->path, "/dev/stdout");
 }
 
-static struct error *write_out(const struct metrics *metrics, bool running)
+static struct error *write_out(struct metrics *metrics, bool running)
 {
 	AUTO_BUFFER text = { 0 };
 
@@ -287,11 +291,12 @@ struct error *metrics_init(struct metrics *metrics)
 	metrics->sink = (struct sink){ .notice = take_notice, .tick = tick, .finish = finish };
 	metrics->counts_sink.add = add_counts;
 	metrics->file_label = label_of_file(metrics);
-	return is_standard_output(metrics) ? NULL : replace_file(metrics, NULL);
+	return is_standard_output(metrics) ? NULL : open_draft(metrics, &metrics->claim);
 }
 
 void metrics_free(struct metrics *metrics)
 {
+	stream_abandon(metrics->claim);
 	label_sets_free(&metrics->sets);
 	free(metrics->file_label);
 }

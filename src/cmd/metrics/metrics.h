@@ -13,6 +13,7 @@ struct metrics {
 	const struct options *options;
 	const char *path; /* "-" is standard output, which gets the last write alone. */
 	char *file_label; /* On every series. NULL if the output has no name. */
+	struct stream *claim; /* An empty draft, whose lock keeps a second writer away. */
 	uint64_t idle_ns;
 	struct trace *trace;
 	uint64_t loss_events;

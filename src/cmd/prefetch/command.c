@@ -1,7 +1,9 @@
 #include "cli/command.h"
 #include "base/text.h"
+#include "cli/extensions.h"
 #include "cmd/prefetch/plan.h"
 #include "cmd/prefetch/readahead.h"
+#include "live/program_files.h"
 #include "live/session/launch.h"
 #include "query/file_use.h"
 
@@ -155,6 +157,15 @@ static struct error *run(void *settings, struct pipeline *pipeline)
 {
 	struct options *options = settings;
 
+	const char *name = options->operands[0];
+	AUTO_FREE char *program = name ? program_files_find(name) : NULL;
+
+	TRY(options_check_command(options));
+	TRY(extension_choose(options->output, "", &(int){ 0 }));
+	/* The list takes the place of the last one before the exec, which is then too late to fail.
+	 */
+	if (name && options->output && (!program || access(program, X_OK) != 0))
+		return launch_failure(program ? errno : ENOENT, name);
 	options->input = options->input ?: "pgflt.data";
 	options->fields.shown = FILE_USE_FIELDS;
 	TRY(list_and_read(options));

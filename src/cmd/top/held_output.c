@@ -6,6 +6,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
 
 enum { PIPE_BYTES = 1 << 20 };
 
@@ -44,10 +46,29 @@ static void print(const void *bytes, size_t size)
 	error_free(file_write_all(STDOUT_FILENO, "standard output", bytes, size));
 }
 
+/* A process that runs on would die of SIGPIPE without a reader, so it gets one that outlives pgflt.
+ */
+static void relay_the_rest(int from)
+{
+	struct pollfd pipe = { .fd = from, .events = POLLIN };
+	posix_spawn_file_actions_t actions;
+	pid_t relay;
+
+	if (poll(&pipe, 1, 0) == 1 && pipe.revents == POLLHUP)
+		return;
+	fcntl(from, F_SETFL, 0);
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, from, STDIN_FILENO);
+	posix_spawnp(&relay, "cat", &actions, NULL, (char *[]){ (char[]){ "cat" }, NULL }, environ);
+	posix_spawn_file_actions_destroy(&actions);
+}
+
 void held_output_release(struct held_output *held)
 {
 	char block[16 * KIB];
 
+	if (held->pipe[1])
+		close(held->pipe[1]);
 	held_output_take(held);
 	for (uint64_t done = 0; done < held->stored; done += sizeof(block)) {
 		size_t size = (size_t)MIN(held->stored - done, sizeof(block));
@@ -59,7 +80,9 @@ void held_output_release(struct held_output *held)
 	buffer_free(&held->unstored);
 	if (held->file > 0)
 		close(held->file);
-	for (size_t end = 0; end < COUNT_OF(held->pipe) && held->pipe[end]; end++)
-		close(held->pipe[end]);
+	if (held->pipe[0]) {
+		relay_the_rest(held->pipe[0]);
+		close(held->pipe[0]);
+	}
 	*held = (struct held_output){ 0 };
 }

@@ -47,6 +47,7 @@ struct top_screen {
 	/* Remarks would wreck the screen, so they wait for it to close. */
 	struct remarks outer;
 	uint32_t remarks_before;
+	string_id last_stale;
 	char *warning; /* The latest. */
 };
 
@@ -299,7 +300,10 @@ static void hold_remark(void *context, enum remark_level level, const char *text
 {
 	struct top_screen *screen = context;
 
-	if (level != REMARK_WARNING)
+	/* What was true only while tracing went on is dropped. */
+	if (level == REMARK_PROGRESS && !screen->top->trace->info.end_ns)
+		screen->last_stale = (uint32_t)screen->top->trace->remarks.said.texts.count - 1;
+	if (!remark_is_warning(level))
 		return;
 	free(screen->warning);
 	screen->warning = string_format("warning: %.*s", (int)strcspn(text, "\n"), text);
@@ -328,7 +332,7 @@ static void close_screen(struct top_screen *screen)
 	remarks->say = screen->outer.say;
 	remarks->context = screen->outer.context;
 	for (string_id id = MAX(screen->remarks_before, 1); id < remarks->said.texts.count; id++)
-		if (remarks->levels.items[id - 1] != REMARK_PROGRESS)
+		if (remarks->levels.items[id - 1] != REMARK_PROGRESS || id > screen->last_stale)
 			remarks->say(remarks->context, remarks->levels.items[id - 1],
 				     strings_get(&remarks->said, id));
 }

@@ -147,6 +147,8 @@ static struct error *claim(struct ctf_folder *folder)
 	if (folder->is_claimed)
 		return NULL;
 	folder->is_claimed = true;
+	if (holds_export(folder->fd))
+		hand_over(folder, folder->fd);
 	temporary_keep(folder->litter);
 	folder->litter = NULL;
 	return clear(folder, true);

@@ -192,7 +192,7 @@ void dictionary_write_remarks(struct dictionary_writer *dictionary)
 		string_id id = (string_id)dictionary->saved_remarks;
 		const char *text = strings_get(&trace->remarks.said, id);
 
-		if (level != REMARK_PROGRESS)
+		if (level != REMARK_PROGRESS && level != REMARK_ALERT)
 			dictionary_write(
 				dictionary,
 				&(struct record){ RECORD_REMARK,

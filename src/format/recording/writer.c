@@ -146,11 +146,8 @@ static struct error *on_tick(struct sink *sink, uint64_t now_ns)
 	struct writer *writer = CONTAINER_OF(sink, struct writer, sink);
 
 	writer->now_ns = MAX(writer->now_ns, now_ns);
-	/* Tracing has begun, so the file may take its name. */
-	if (!writer->next_save_ns) {
+	if (!writer->next_save_ns)
 		writer->next_save_ns = now_ns + SAVE_EVERY_NS;
-		TRY(write_out(writer));
-	}
 	if (now_ns < writer->next_save_ns)
 		return NULL;
 	note_left_out(writer);

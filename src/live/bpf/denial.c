@@ -1,15 +1,14 @@
 #include "live/bpf/denial.h"
 
 #include "base/file.h"
+#include "linux/machine.h"
 
 #include <errno.h>
 #include <linux/capability.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #define DENIED "may not load BPF programs"
-#define FIRST_USER_NAMESPACE 0xEFFFFFFDU
 
 /* Headers from before Linux 5.8 lack these two. */
 enum { CAPABILITY_PERFMON = 38, CAPABILITY_BPF = 39 };
@@ -25,13 +24,6 @@ static bool lacks_capabilities(void)
 	       (sets[1].effective & both) != both;
 }
 
-static bool is_in_user_namespace(void)
-{
-	struct stat status;
-
-	return stat("/proc/self/ns/user", &status) == 0 && status.st_ino != FIRST_USER_NAMESPACE;
-}
-
 /* The kernel itself would refuse these calls for their arguments, with another error. */
 static const char *filtered_call(void)
 {
@@ -44,7 +36,7 @@ static const char *filtered_call(void)
 
 struct error *bpf_denial_explain(void)
 {
-	if (is_in_user_namespace())
+	if (machine_has_user_namespace())
 		return error_remedy(
 			error_new("a process in a user namespace " DENIED),
 			"run pgflt on the host, or start the container with --userns host");

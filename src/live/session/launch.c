@@ -120,12 +120,14 @@ int launch_finish(struct launch *launch, struct remarks *remarks)
 		     waited++)
 			usleep(1000);
 	}
-	if (!ended && has_run && remarks)
+	if (!ended && has_run && !launch_has_ended(launch) && remarks)
+		remark(remarks, REMARK_ALERT,
+		       "%s (pid %d) didn't end at SIGTERM, and is left running", launch->name,
+		       launch->pid);
+	else if (!ended && has_run && remarks)
 		remark(remarks, REMARK_PROGRESS,
-		       launch_has_ended(launch)
-			       ? "tracing is over, so %s (pid %d) was ended with SIGTERM"
-			       : "%s (pid %d) didn't end at SIGTERM, and is left running",
-		       launch->name, launch->pid);
+		       "tracing is over, so %s (pid %d) was ended with SIGTERM", launch->name,
+		       launch->pid);
 	cleanup_close(&launch->gate);
 	waitpid(launch->pid, &status, WNOHANG);
 	launch->pid = 0;

@@ -26,6 +26,8 @@ struct session {
 	VECTOR(struct collector *) collectors;
 	VECTOR(struct observer) observers;
 	struct session_hooks hooks;
+	struct error *(*started)(void *context);
+	void *started_context;
 	struct sink *sink;
 	int wake_fd;
 	int32_t own_pid;
@@ -48,6 +50,13 @@ void session_add_collector(struct session *session, struct collector *collector)
 void session_add_observer(struct session *session, event_observer *observe, void *context)
 {
 	VECTOR_PUSH(&session->observers, (struct observer){ observe, context });
+}
+
+void session_on_start(struct session *session, struct error *(*started)(void *context),
+		      void *context)
+{
+	session->started = started;
+	session->started_context = context;
 }
 
 void session_describe_engine(struct session *session, enum engine engine,
@@ -300,6 +309,8 @@ struct error *session_start(struct session *session, const struct session_hooks 
 		begin(session);
 	if (session->tracee.launch.pid)
 		TRY(launch_release(&session->tracee.launch));
+	if (session->started)
+		TRY(session->started(session->started_context));
 	return announce_start(session);
 }
 

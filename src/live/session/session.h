@@ -53,6 +53,9 @@ MUST_CHECK struct error *session_open_rings(struct session *session, uint32_t pa
 struct event_set *session_events(struct session *session);
 /* The session destroys it. */
 void session_add_collector(struct session *session, struct collector *collector);
+/* Calls `started` once the events are open and a command's exec has succeeded. */
+void session_on_start(struct session *session, struct error *(*started)(void *context),
+		      void *context);
 /* Each event goes to every observer, in the order in which they were added. */
 void session_add_observer(struct session *session, event_observer *observe, void *context);
 MUST_CHECK struct error *session_deliver(struct session *session, const struct event *event);

@@ -267,11 +267,10 @@ static void let_finish(struct tracee *tracee, struct trace *trace, const struct 
 
 	/* Nobody reads a closed pipe, nor what stands in for the terminal once the screen is gone.
 	 */
-	if (target->kind != TARGET_COMMAND || !launch->pid || launch->gate >= 0 ||
-	    launch->has_failed || error->errnum == EPIPE || target->terminal_stand_in ||
-	    launch_has_ended(launch))
+	if (!launch->pid || launch->gate >= 0 || launch->has_failed || error->errnum == EPIPE ||
+	    target->terminal_stand_in || launch_has_ended(launch))
 		return;
-	remark(&trace->remarks, REMARK_WARNING, "%s\ntracing has stopped, and %s is left to finish",
+	remark(&trace->remarks, REMARK_ALERT, "%s\ntracing has stopped, and %s is left to finish",
 	       error->message, launch->name);
 	while (!launch_has_ended(launch) && !signals_want_stop() &&
 	       clock_ns(CLOCK_MONOTONIC) < until_ns)
