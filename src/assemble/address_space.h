@@ -12,6 +12,8 @@ struct area_history {
 	uint32_t growths; /* How often it was extended upwards. */
 	bool began_within; /* It began inside an area with the same attributes. */
 	bool was_stack; /* Of a thread that has ended, so a new one may take it over. */
+	bool outlasts_losses; /* See lost_mappings.c. */
+	bool is_unannounced; /* Only /proc showed it. */
 };
 
 struct area {

@@ -1,4 +1,5 @@
 #include "assemble/assembler_state.h"
+#include "assemble/lost_mappings.h"
 #include "assemble/thread_stacks.h"
 
 struct assembler *assembler_create(struct trace *trace, struct sink *next,
@@ -42,15 +43,23 @@ static bool needs_maps_check(const struct assembler *assembler, const struct thr
 			     const struct fault *fault)
 {
 	bool is_exact = assembler->trace->info.flags & TRACE_EXACT_MAPPINGS &&
-			!thread->process->program.labels_memory;
+			!thread->process->program.labels_memory &&
+			!thread->process->program.is_unverified;
 
+	/* Amid a loss, no record would show that a mapping changed before the reading. */
 	return assembler->options.probe && !is_exact && fault->type != FAULT_UNFINISHED &&
-	       !(fault->evidence & EVIDENCE_NO_ADDRESS);
+	       !(fault->evidence & EVIDENCE_NO_ADDRESS) &&
+	       fault->time_ns >= assembler->mappings_lost_until_ns;
 }
 
 static void emit_fault(struct assembler *assembler, struct thread *thread, reorder_slot place,
 		       const struct fault *fault)
 {
+	/* Unfinished faults lose their stacks too, and the sampler never hears that they ended. */
+	if (fault->type == FAULT_UNFINISHED && !fault->stack && fault->mode == MODE_USER &&
+	    assembler->trace->engine == ENGINE_PERF &&
+	    assembler->trace->needs.stacks == STACKS_DWARF)
+		gaps_add(&assembler->trace->gaps, GAP_THINNED_STACKS);
 	if (needs_maps_check(assembler, thread, fault))
 		maps_checker_take(&assembler->maps_checker, thread, place, fault);
 	else
@@ -101,6 +110,8 @@ static void resolve_fault(struct assembler *assembler, struct thread *thread,
 	fault->task = tasks_id(&assembler->tasks, thread);
 	if (fault->mode == MODE_USER)
 		thread->process->program.is_loading = false;
+	if (thread->process->set_aside.tree && event->time_ns >= assembler->mappings_lost_until_ns)
+		lost_mappings_confirm(thread->process, fault);
 	if (thread->stack.is_open)
 		thread_stack_look(resolver, thread, &event->fault);
 	if (!(fault->evidence & EVIDENCE_NO_IP))
@@ -289,7 +300,7 @@ struct error *assembler_push(struct assembler *assembler, const struct event *ev
 		on_loss(assembler, event);
 		break;
 	case EVENT_MAPPINGS_LOST:
-		assembler_on_mappings_lost(assembler);
+		assembler_on_mappings_lost(assembler, event);
 		break;
 	default:
 		TRY(on_thread_event(assembler, event));

@@ -4,12 +4,25 @@
  */
 #include "assemble/assembler_state.h"
 #include "assemble/loaded_objects.h"
+#include "assemble/lost_mappings.h"
 #include "assemble/mapping_changes.h"
 
 static void on_map(struct assembler *assembler, struct thread *thread, const struct event *event)
 {
+	struct process *process = thread->process;
+
+	/* /proc is later than the faults that are to come, so it is left to the maps checker. */
+	if (assembler->options.probe && !event->time_ns && process->program.is_unverified)
+		return;
+
 	struct mapping mapping =
 		change_map(&assembler->resolver, thread, &event->map, event->time_ns);
+
+	/* A record that is lost may replace it at any moment. */
+	if (event->time_ns < assembler->mappings_lost_until_ns) {
+		address_space_unmap(&process->space, mapping.start, mapping.end);
+		process->program.is_unverified = true;
+	}
 
 	if (trace_needs(assembler->trace, NEED_MAPPINGS)) {
 		struct notice notice = notice_of(assembler, NOTICE_MAP, thread, event);
@@ -51,7 +64,9 @@ static void tell_release(struct assembler *assembler, struct thread *thread,
 	notice.time_ns = MAX(call->began_ns, assembler->from_ns);
 	notice.release = (struct release){ .start = release->start,
 					   .end = release->end,
-					   .cause = release->cause };
+					   .cause = release->cause,
+					   .moved_to = release->moved_to,
+					   .moved_size = release->moved_size };
 	if (release->ip)
 		notice.release.site = resolve_code(&assembler->resolver, thread->process,
 						   release->ip, MODE_USER, false);
@@ -94,6 +109,10 @@ static void on_remap(struct assembler *assembler, struct thread *thread, const s
 		.ip = remap->ip,
 		.callchain = remap->callchain,
 		.cause = RELEASE_MREMAP,
+		.moved_to = remap->new_start,
+		.moved_size = remap->new_start == remap->old_start
+				      ? 0
+				      : MIN(remap->old_size, remap->new_size),
 	};
 
 	tell_release(assembler, thread, event, &call, &left);
@@ -128,17 +147,20 @@ void assembler_on_memory(struct assembler *assembler, struct thread *thread,
 	}
 }
 
-void assembler_on_mappings_lost(struct assembler *assembler)
+void assembler_on_mappings_lost(struct assembler *assembler, const struct event *event)
 {
+	uint64_t until_ns = event->loss.until_ns;
+
+	if (!until_ns && assembler->options.probe)
+		until_ns = clock_ns(CLOCK_MONOTONIC);
+	assembler->mappings_lost_until_ns = MAX(assembler->mappings_lost_until_ns, until_ns);
 	MAP_EACH(entry, &assembler->tasks.threads)
 		cancel(assembler, &((struct thread *)entry->pointer)->release.place);
 	MAP_EACH(entry, &assembler->tasks.processes) {
 		struct process *process = entry->pointer;
 
 		maps_checker_drop(&assembler->maps_checker, process);
-		address_space_clear(&process->space);
-		/* An exec may be among what was lost. */
-		process->program = (struct program){ 0 };
+		lost_mappings_forget(&assembler->trace->catalog, process);
 		process->described = false;
 	}
 }

@@ -14,6 +14,7 @@ struct assembler {
 	uint64_t from_ns;
 	uint64_t until_ns;
 	uint64_t gap_until_ns; /* Records up to this time may be missing. */
+	uint64_t mappings_lost_until_ns; /* The same for those of mappings; 0 if none was lost. */
 };
 
 static inline bool in_window(const struct assembler *assembler, const struct event *event)
@@ -65,4 +66,4 @@ void assembler_on_exit(struct assembler *assembler, const struct event *event);
 /* assembler_memory.c */
 void assembler_on_memory(struct assembler *assembler, struct thread *thread,
 			 const struct event *event);
-void assembler_on_mappings_lost(struct assembler *assembler);
+void assembler_on_mappings_lost(struct assembler *assembler, const struct event *event);

@@ -56,7 +56,11 @@ struct thread *assembler_thread(struct assembler *assembler, int32_t pid, int32_
 		return thread;
 	if (thread) /* The number has been used again, unseen. */
 		forget(assembler, thread, event);
-	return tasks_add(&assembler->tasks, pid, tid);
+	thread = tasks_add(&assembler->tasks, pid, tid);
+	/* Its fork may be among what was lost. */
+	if (assembler->mappings_lost_until_ns && !thread->process->described)
+		thread->process->program.is_unverified = true;
+	return thread;
 }
 
 struct error *assembler_adopt(struct assembler *assembler, int32_t pid)

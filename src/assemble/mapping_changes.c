@@ -45,6 +45,7 @@ static void put(struct address_space *space, const struct mapping *mapping, uint
 		history.began_within = could_merge(lowest, mapping) && time_ns;
 	}
 	history.announced_ns = time_ns;
+	history.is_unannounced = false;
 
 	struct area *area = address_space_map(space, mapping);
 
@@ -164,12 +165,27 @@ static void put_any(struct resolver *resolver, struct process *process, struct m
 	process->program.labels_memory |= region_path_is_label(event->path);
 }
 
+/* The loader does this once it has mapped and relocated every library that the program needs. */
+static bool protects_executable(struct process *process, const struct mapping *mapping)
+{
+	const struct program *program = &process->program;
+
+	if (program->is_loading || !program->executable || mapping->object != program->executable)
+		return false;
+
+	const struct area *area = address_space_find(&process->space, mapping->start);
+
+	return area && area->mapping.object == mapping->object &&
+	       area->mapping.flags & MAPPING_WRITE && !(mapping->flags & MAPPING_WRITE);
+}
+
 struct mapping change_map(struct resolver *resolver, struct thread *thread,
 			  const struct map_event *event, uint64_t time_ns)
 {
 	struct process *process = thread->process;
 	struct program *program = &process->program;
-	struct mapping mapping = region_from_event(&resolver->trace->catalog, event);
+	struct mapping mapping = region_from_event(&resolver->trace->catalog, event,
+						   resolver->probe ? process->pid : NO_PID);
 
 	mapping.object = names_settle_object(resolver->trace->names, mapping.object, time_ns);
 	if (mapping.type == REGION_ANON && mapping.flags & (MAPPING_WRITE | MAPPING_VAGUE)) {
@@ -182,6 +198,8 @@ struct mapping change_map(struct resolver *resolver, struct thread *thread,
 			program->heap_is_guessed = true;
 		}
 	}
+	if (!program->linked_ns && protects_executable(process, &mapping))
+		program->linked_ns = time_ns;
 	if (program->is_loading && !program->executable && mapping_has_file(&mapping))
 		program->executable = mapping.object;
 	/* The vDSO is the last thing that an exec maps. */
@@ -191,7 +209,7 @@ struct mapping change_map(struct resolver *resolver, struct thread *thread,
 }
 
 void change_correct(struct resolver *resolver, struct process *process,
-		    const struct map_event *event, struct range part)
+		    const struct map_event *event, struct range part, bool was_moved)
 {
 	struct map_event piece = *event;
 
@@ -199,10 +217,15 @@ void change_correct(struct resolver *resolver, struct process *process,
 	piece.start = part.start;
 	piece.end = part.end;
 
-	struct mapping mapping = region_from_event(&resolver->trace->catalog, &piece);
+	struct mapping mapping = region_from_event(&resolver->trace->catalog, &piece, process->pid);
 
 	mapping.object = names_settle_object(resolver->trace->names, mapping.object, 0);
 	put_any(resolver, process, &mapping, &piece, 0);
+
+	struct area *area = address_space_find(&process->space, part.start);
+
+	if (area)
+		area->history.is_unannounced = was_moved;
 }
 
 static struct mapping moved_to(struct mapping mapping, uint64_t from, struct range to)

@@ -8,7 +8,7 @@ struct mapping change_map(struct resolver *resolver, struct thread *thread,
 			  const struct map_event *event, uint64_t time_ns);
 /* Part of a mapping that was read from the system, where the input had fallen behind. */
 void change_correct(struct resolver *resolver, struct process *process,
-		    const struct map_event *event, struct range part);
+		    const struct map_event *event, struct range part, bool was_moved);
 /* `call` says what was there before the call: another thread may have reused the range since. */
 void change_remap(struct process *process, const struct remap_event *event,
 		  const struct open_release *call, uint64_t time_ns);

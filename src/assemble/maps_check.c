@@ -107,7 +107,10 @@ static void correct_mapping(struct resolver *resolver, struct process *process,
 				    : MIN(area->mapping.end, seen->end);
 		if (is_gap || (area->history.announced_ns < began_ns &&
 			       judge(&resolver->trace->catalog, &area->mapping, seen)))
-			change_correct(resolver, process, seen, part);
+			change_correct(resolver, process, seen, part,
+				       !process->program.is_unverified &&
+					       (is_gap || area->history.is_unannounced ||
+						area->mapping.object));
 	}
 }
 
@@ -129,6 +132,8 @@ static void apply(struct resolver *resolver, struct maps_check *check)
 		correct_mapping(resolver, process, seen, check->reading.began_ns);
 		next = seen->end;
 	}
+	process->program.is_unverified = false;
+	address_space_clear(&process->set_aside);
 	VECTOR_EACH(doubt, &check->doubts) {
 		const struct catalog *catalog = &resolver->trace->catalog;
 		mapping_id *mapping = &doubt->fault.mapping;
@@ -239,7 +244,7 @@ void maps_checker_explain(const struct maps_checker *maps_checker)
 	struct trace *trace = maps_checker->resolver->trace;
 
 	if (maps_checker->nameless >= FEWEST_TO_EXPLAIN &&
-	    !(trace->info.flags & TRACE_EXACT_MAPPINGS))
+	    !(trace->info.flags & TRACE_EXACT_MAPPINGS) && !trace_lacks(trace, GAP_LOST_MAPPINGS))
 		remark(&trace->remarks, REMARK_NOTE,
 		       "the memory of %s faults has no name: it changed unseen, as by mremap\n"
 		       "pgflt follows such changes as root, without --light",

@@ -4,6 +4,7 @@ sources += files(
   'assembler_memory.c',
   'assembler_tasks.c',
   'loaded_objects.c',
+  'lost_mappings.c',
   'mapping_changes.c',
   'maps_check.c',
   'merge.c',

@@ -1,6 +1,10 @@
 #include "assemble/regions.h"
 
+#include "base/file.h"
 #include "base/text.h"
+#include "symbol/find/file_identity.h"
+
+#include <fcntl.h>
 
 static const char deleted[] = " (deleted)";
 static const char shared_label[] = "[anon_shmem:";
@@ -40,12 +44,32 @@ static enum region_type type_of_file(const char *path)
 	return text_starts(path, "/dev/") ? REGION_SPECIAL : REGION_FILE;
 }
 
-static void name_file(struct catalog *catalog, const struct map_event *event,
+static bool is_at(const char *path, const struct file_identity *identity)
+{
+	AUTO_CLOSE int fd = file_open_stored(AT_FDCWD, path);
+
+	return fd >= 0 && (!identity->inode || file_has_identity(fd, identity));
+}
+
+/* The kernel's mark of a deleted file can also be the end of a file's own name. */
+static size_t length_of_name(const struct map_event *event, int32_t live_pid)
+{
+	if (!text_ends(event->path, deleted) || is_at(event->path, &event->identity))
+		return strlen(event->path);
+
+	AUTO_FREE char *in_its_root = string_format("/proc/%d/root%s", live_pid, event->path);
+
+	return live_pid != NO_PID && is_at(in_its_root, &event->identity)
+		       ? strlen(event->path)
+		       : length_if_kept(event->path);
+}
+
+static void name_file(struct catalog *catalog, const struct map_event *event, int32_t live_pid,
 		      struct mapping *mapping)
 {
 	struct object file = { .identity = event->identity,
 			       .path = strings_add_bytes(&catalog->strings, event->path,
-							 length_if_kept(event->path)) };
+							 length_of_name(event, live_pid)) };
 
 	mapping->file_offset = event->file_offset;
 	mapping->object = catalog_add_object(catalog, &file);
@@ -91,14 +115,15 @@ static void name_fileless(struct catalog *catalog, const char *path, const struc
 	}
 }
 
-struct mapping region_from_event(struct catalog *catalog, const struct map_event *event)
+struct mapping region_from_event(struct catalog *catalog, const struct map_event *event,
+				 int32_t live_pid)
 {
 	struct mapping mapping = { .start = event->start,
 				   .end = event->end,
 				   .flags = event->flags };
 
 	if (region_path_is_file(event->path))
-		name_file(catalog, event, &mapping);
+		name_file(catalog, event, live_pid, &mapping);
 	else
 		name_fileless(catalog, event->path, event, &mapping);
 	return mapping;

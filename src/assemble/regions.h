@@ -7,7 +7,9 @@
 bool region_path_is_file(const char *path);
 /* Whether the path is a name that the program gave to anonymous memory. */
 bool region_path_is_label(const char *path);
-struct mapping region_from_event(struct catalog *catalog, const struct map_event *event);
+/* `live_pid` is the process whose files the path is among, or NO_PID for a saved input. */
+struct mapping region_from_event(struct catalog *catalog, const struct map_event *event,
+				 int32_t live_pid);
 
 /* Private memory without a file, which may yet turn out to be a .bss or a thread's stack. */
 static inline bool region_is_anonymous(const struct mapping *mapping)

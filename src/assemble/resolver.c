@@ -49,6 +49,7 @@ static struct area *resolve_anonymous(struct resolver *resolver, struct address_
 	/* A copy of an object's code names that code, but as memory it is anonymous. */
 	mapping.object = 0;
 	mapping.file_offset = 0;
+	mapping.flags |= area->history.is_unannounced ? MAPPING_UNANNOUNCED : 0U;
 	if (area->history.growths > FEW_GROWTHS)
 		mapping.end = with_room_to_grow(&mapping);
 	area->resolved = catalog_add_mapping(&resolver->trace->catalog, &mapping);

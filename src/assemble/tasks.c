@@ -6,6 +6,7 @@ static void free_process(void *pointer)
 
 	address_space_clear(&process->space);
 	address_space_clear(&process->stacks);
+	address_space_clear(&process->set_aside);
 	free(process);
 }
 
@@ -48,6 +49,7 @@ struct thread *tasks_fork(struct tasks *tasks, const struct thread *parent, int3
 	if (child->process != parent->process && pid == tid) {
 		tasks_exec(tasks, child);
 		address_space_copy(&child->process->space, &parent->process->space);
+		address_space_copy(&child->process->set_aside, &parent->process->set_aside);
 		child->process->described = parent->process->described;
 		child->process->program = parent->process->program;
 	}
@@ -60,6 +62,7 @@ void tasks_exec(struct tasks *tasks, struct thread *thread)
 
 	address_space_clear(&process->space);
 	address_space_clear(&process->stacks);
+	address_space_clear(&process->set_aside);
 	process->image = ++tasks->images;
 	process->described = true;
 	process->program = (struct program){ .is_loading = true };

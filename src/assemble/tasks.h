@@ -10,6 +10,8 @@ struct program {
 	bool is_loading; /* The kernel is still mapping it. */
 	bool labels_memory; /* It names anonymous mappings. */
 	bool heap_is_guessed;
+	bool is_unverified; /* Records were lost, and /proc hasn't been compared with them since. */
+	uint64_t linked_ns; /* When its loader had mapped the libraries that it needs, or 0. */
 	uint64_t heap_start; /* Or 0. */
 };
 
@@ -23,6 +25,7 @@ struct process {
 	struct program program;
 	struct address_space space;
 	struct address_space stacks; /* The parts of `space` that are threads' stacks. */
+	struct address_space set_aside; /* See lost_mappings.c. */
 	struct thread *first_thread;
 	struct maps_check *check; /* The latest reading of /proc, until the input reaches it. */
 	uint64_t checked_ns;

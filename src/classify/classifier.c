@@ -1,7 +1,9 @@
 #include "classify/classifier.h"
 
+#include "classify/joint_waits.h"
 #include "classify/kinds.h"
 #include "classify/releases.h"
+#include "classify/unseen_moves.h"
 #include "trace/page_set.h"
 #include "trace/stage.h"
 
@@ -10,10 +12,16 @@ enum { FAULTED, SWAPPED_WINDOWS, SWAP_WINDOW_PAGES = 32 };
 
 /* What is known of a process since its last fork or exec. */
 struct history {
-	bool from_exec; /* Every fault since its exec was seen, */
+	bool is_whole; /* Tracing was on from then, and has missed no thread. */
+	bool from_exec; /* It began with an exec, */
 	bool has_forked; /* and none of its pages was shared by a fork. */
 	bool has_swapped;
+	bool has_threads;
+	bool has_remapped;
+	bool hides_moves; /* Its releases by mremap don't say where the pages went. */
+	int32_t latest_tid;
 	struct releases releases;
+	struct unseen_moves moves;
 };
 
 struct classifier {
@@ -21,11 +29,21 @@ struct classifier {
 	struct trace *trace;
 	struct page_set pages;
 	struct process_table histories;
+	struct joint_waits waits;
+	SIDE_TABLE(bool) ran_in_user_mode; /* By task. */
+	bool has_faults;
+};
+
+/* What came before a fault on its page. */
+struct precedent {
+	enum recurrence recurrence;
+	uint32_t release;
 };
 
 static void release_history(void *history)
 {
 	releases_free(&((struct history *)history)->releases);
+	unseen_moves_free(&((struct history *)history)->moves);
 }
 
 static struct history *history_of(struct classifier *classifier, task_id id)
@@ -44,13 +62,23 @@ static bool is_near_swap(const struct classifier *classifier, const struct task 
 	       page_set_has(&classifier->pages, task, SWAPPED_WINDOWS, window + 1);
 }
 
-static enum refault refault_of(const struct trace *trace, const struct fault *fault, bool is_first)
+/* A source may find a gap at any time, so this is asked anew for each conclusion. */
+static bool shows_every_fault(const struct trace *trace, const struct history *history)
 {
-	if (fault->evidence & EVIDENCE_PRESENT)
+	return history->is_whole && !trace_lacks(trace, GAPS_BETWEEN_FAULTS);
+}
+
+static enum refault refault_of(const struct trace *trace, const struct history *history,
+			       const struct fault *fault)
+{
+	enum recurrence recurrence = fault->concluded.recurrence;
+
+	if (fault->evidence & EVIDENCE_PRESENT || recurrence == RECURRENCE_JOINT)
 		return REFAULT_NO;
-	if (is_first)
-		return trace_lacks(trace, GAP_SAMPLED | GAP_FILTERED_IN_KERNEL) ? REFAULT_UNKNOWN
-										: REFAULT_NO;
+	if (recurrence == RECURRENCE_NONE)
+		return shows_every_fault(trace, history) ? REFAULT_NO : REFAULT_UNKNOWN;
+	if (recurrence != RECURRENCE_CERTAIN)
+		return REFAULT_UNKNOWN;
 	/* Without the evidence, a fault has a kind only if its page must have been absent. */
 	return fault->evidence & EVIDENCE_ABSENT || fault->type == FAULT_MAJOR ||
 			       (fault->concluded.kind != KIND_UNKNOWN &&
@@ -60,20 +88,25 @@ static enum refault refault_of(const struct trace *trace, const struct fault *fa
 }
 
 static void conclude(struct classifier *classifier, struct history *history, struct fault *fault,
-		     bool is_first, uint32_t release)
+		     struct precedent precedent)
 {
 	const struct trace *trace = classifier->trace;
 	const struct task *task = catalog_task(&trace->catalog, fault->task);
 	uint64_t page = fault_page(trace, fault);
-	struct page_past past = { .untouched =
-					  is_first && history->from_exec && !history->has_forked };
+	uint32_t release = precedent.release;
+	/* Forks and releases are lost along with mappings. */
+	bool shows_calls = !trace_lacks(trace, GAP_LOST_MAPPINGS);
+	bool is_new = precedent.recurrence == RECURRENCE_NONE && history->from_exec &&
+		      shows_calls && shows_every_fault(trace, history);
+	struct page_past past = { .untouched = is_new && !history->has_forked };
 
 	/* MADV_PAGEOUT may have sent the page to swap. munmap, brk and mremap always drop it. */
 	if (history->has_swapped && fault->type == FAULT_MINOR &&
-	    (!release || trace_releaser(trace, release)->cause == RELEASE_MADVISE) &&
-	    !(is_first && history->from_exec) && !(fault->evidence & EVIDENCE_NO_FRAME)) {
+	    (!release || trace_releaser(trace, release)->cause == RELEASE_MADVISE) && !is_new &&
+	    !(fault->evidence & EVIDENCE_NO_FRAME)) {
 		past.near_swap = is_near_swap(classifier, task, page);
-		past.kept = !is_first && !release && trace->info.flags & TRACE_EXACT_MAPPINGS;
+		past.kept = precedent.recurrence == RECURRENCE_CERTAIN && !release && shows_calls &&
+			    trace->info.flags & TRACE_EXACT_MAPPINGS;
 	}
 	kinds_classify(trace, &past, fault);
 	if (fault->type == FAULT_MAJOR && fault->concluded.kind == KIND_SWAP) {
@@ -82,10 +115,81 @@ static void conclude(struct classifier *classifier, struct history *history, str
 	}
 	if (!trace_needs(trace, NEED_REFAULTS))
 		return;
-	fault->concluded.refault = (uint8_t)refault_of(trace, fault, is_first);
+	fault->concluded.recurrence = (uint8_t)precedent.recurrence;
+	fault->concluded.refault = (uint8_t)refault_of(trace, history, fault);
 	/* A major fault's page was evicted, so an earlier munmap may not be its cause. */
-	if (fault->concluded.refault == REFAULT_YES && fault->type == FAULT_MINOR)
+	if (fault->concluded.refault == REFAULT_YES && fault->type == FAULT_MINOR && shows_calls)
 		fault->concluded.release = release;
+}
+
+/*
+ * The kernel looks up no page frame for its own workers in a process, such as io_uring's, so there
+ * a physical address of 0 isn't the zero page. Release 0.1.0 saved a read for it.
+ */
+static void discount_frames(struct classifier *classifier, struct fault *faults, size_t count)
+{
+	struct catalog *catalog = &classifier->trace->catalog;
+	const struct task *task = catalog_task(catalog, faults->task);
+
+	if (task->tid == task->pid && task->pid != NO_PID)
+		return;
+
+	bool *ran = SIDE_AT(&classifier->ran_in_user_mode, &catalog->tasks, faults->task);
+
+	*ran |= faults->mode == MODE_USER && task->pid != NO_PID;
+	if (*ran || faults->mode == MODE_USER || !(faults->evidence & EVIDENCE_NO_FRAME))
+		return;
+	for (struct fault *fault = faults; fault < faults + count; fault++) {
+		fault->evidence &= (uint16_t)~EVIDENCE_NO_FRAME;
+		if (fault->observed_access == ACCESS_READ)
+			fault->observed_access = ACCESS_UNKNOWN;
+	}
+}
+
+static bool was_remapped(const struct trace *trace, uint32_t release)
+{
+	return release && trace_releaser(trace, release)->cause == RELEASE_MREMAP;
+}
+
+/* Memory that grows by realloc and is then freed comes back where it began, not where it ended. */
+static enum recurrence recurrence_of_vacated(const struct trace *trace, struct history *history,
+					     uint64_t address)
+{
+	return unseen_moves_judge(&history->moves) == RECURRENCE_LIKELY &&
+			       was_remapped(trace, releases_find(&history->releases, address))
+		       ? RECURRENCE_LIKELY
+		       : RECURRENCE_NONE;
+}
+
+static struct precedent precedent_of_repeat(struct classifier *classifier, struct history *history,
+					    const struct task *task, const struct fault *fault,
+					    uint64_t page, bool may_have_moved)
+{
+	struct precedent precedent = { RECURRENCE_CERTAIN,
+				       releases_find(&history->releases, fault->address) };
+
+	if (history->has_threads)
+		precedent.recurrence = joint_waits_judge(&classifier->waits, task, page, fault);
+	may_have_moved |=
+		history->hides_moves && was_remapped(classifier->trace, precedent.release);
+	if (may_have_moved && precedent.recurrence == RECURRENCE_CERTAIN)
+		precedent.recurrence = unseen_moves_judge(&history->moves);
+	return precedent;
+}
+
+/* Processes that map one file wait for its pages together too, and each wait may count as major. */
+static bool joins_other_process(struct classifier *classifier, const struct task *task,
+				const struct mapping *mapping, const struct fault *fault)
+{
+	/* Images are numbered upwards, so files can be numbered downwards. */
+	const struct task in_file = { .tid = task->tid, .image = ~mapping->object };
+	uint64_t page =
+		mapping_file_offset(mapping, fault->address) / trace_page_size(classifier->trace);
+	bool joins =
+		joint_waits_judge(&classifier->waits, &in_file, page, fault) == RECURRENCE_JOINT;
+
+	joint_waits_add(&classifier->waits, &in_file, page, fault);
+	return joins;
 }
 
 static void classify_run(struct classifier *classifier, struct fault *faults, size_t count)
@@ -93,6 +197,7 @@ static void classify_run(struct classifier *classifier, struct fault *faults, si
 	const struct trace *trace = classifier->trace;
 	const struct task *task = catalog_task(&trace->catalog, faults->task);
 
+	discount_frames(classifier, faults, count);
 	if (faults->evidence & EVIDENCE_NO_ADDRESS || task->pid == NO_PID) {
 		for (size_t i = 0; i < count; i++)
 			kinds_classify(trace, &(struct page_past){ 0 }, &faults[i]);
@@ -100,25 +205,48 @@ static void classify_run(struct classifier *classifier, struct fault *faults, si
 	}
 
 	struct history *history = history_of(classifier, faults->task);
+	const struct mapping *mapping = catalog_mapping(&trace->catalog, faults->mapping);
 	struct page_scale scale = page_scale_of(trace, faults);
+	bool after_move = unseen_moves_note(&history->moves, trace, faults, count);
+	/* An unfinished fault maps nothing, so the next try is still the page's first. */
+	bool maps_page = faults->type != FAULT_UNFINISHED;
+	bool reads_file = faults->type == FAULT_MAJOR && mapping_has_file(mapping);
 	const struct fault *model = NULL; /* An earlier one with the same past. */
-	bool model_was_first = false;
-	uint32_t model_release = 0;
+	struct precedent of_model = { 0 };
 
+	history->has_threads |= history->latest_tid && history->latest_tid != task->tid;
+	history->latest_tid = task->tid;
 	for (struct fault *fault = faults; fault < faults + count; fault++) {
-		bool is_first = page_set_add(&classifier->pages, task, FAULTED,
-					     page_at(scale, fault->address));
-		uint32_t release = is_first ? 0 : releases_find(&history->releases, fault->address);
+		uint64_t page = page_at(scale, fault->address);
+		bool may_have_moved =
+			after_move && unseen_moves_add(&history->moves, mapping, page);
+		struct precedent precedent = { RECURRENCE_NONE };
 
-		if (model && is_first == model_was_first && release == model_release &&
-		    kinds_agree(model, fault)) {
+		if (maps_page ? !page_set_add(&classifier->pages, task, FAULTED, page)
+			      : page_set_has(&classifier->pages, task, FAULTED, page))
+			precedent = precedent_of_repeat(classifier, history, task, fault, page,
+							may_have_moved);
+		else if (history->has_remapped)
+			precedent.recurrence =
+				recurrence_of_vacated(trace, history, fault->address);
+		if (reads_file && joins_other_process(classifier, task, mapping, fault) &&
+		    !precedent.recurrence)
+			precedent.recurrence = shows_every_fault(trace, history)
+						       ? RECURRENCE_JOINT
+						       : RECURRENCE_DOUBTFUL;
+		/* The others ended before this thread's next began, and so before any that follow.
+		 */
+		if (maps_page &&
+		    (fault == faults + count - 1 || (history->has_threads && fault->blocked_ns)))
+			joint_waits_add(&classifier->waits, task, page, fault);
+		if (model && precedent.recurrence == of_model.recurrence &&
+		    precedent.release == of_model.release && kinds_agree(model, fault)) {
 			fault->concluded = model->concluded;
 			continue;
 		}
-		conclude(classifier, history, fault, is_first, release);
+		conclude(classifier, history, fault, precedent);
 		model = history->has_swapped ? NULL : fault;
-		model_was_first = is_first;
-		model_release = release;
+		of_model = precedent;
 	}
 }
 
@@ -126,6 +254,7 @@ static struct error *classify(struct sink *sink, struct fault *faults, size_t co
 {
 	struct classifier *classifier = CONTAINER_OF(sink, struct classifier, stage.sink);
 
+	classifier->has_faults = true;
 	for (size_t i = 0, length; i < count; i += length) {
 		length = fault_run_length(faults + i, count - i);
 		classify_run(classifier, faults + i, length);
@@ -138,8 +267,16 @@ static void note_release(struct classifier *classifier, const struct notice *not
 	struct trace *trace = classifier->trace;
 	const struct release *release = &notice->release;
 	struct releaser releaser = { release->cause, release->site, release->stack };
+	struct history *history = history_of(classifier, notice->task);
+	uint64_t page_size = trace_page_size(trace);
+	uint64_t moved_size = MIN(release->moved_size, release->end - release->start);
 
-	releases_add(&history_of(classifier, notice->task)->releases, release->start, release->end,
+	page_set_move(&classifier->pages, catalog_task(&trace->catalog, notice->task), FAULTED,
+		      release->start / page_size, moved_size / page_size,
+		      release->moved_to / page_size);
+	history->has_remapped |= moved_size > 0;
+	history->hides_moves |= release->cause == RELEASE_MREMAP && !release->moved_to;
+	releases_add(&history->releases, release->start, release->end,
 		     table_intern(&trace->releasers, &releaser));
 }
 
@@ -148,8 +285,36 @@ static void note_loss(struct classifier *classifier)
 	MAP_EACH(entry, &classifier->histories.states) {
 		struct history *history = entry->pointer;
 
-		history->from_exec = false;
+		history->is_whole = false;
 		releases_free(&history->releases);
+	}
+}
+
+/* After a late start, forks and execs are told of from before faults were. */
+static bool was_tracing(const struct classifier *classifier, const struct notice *notice)
+{
+	const struct trace *trace = classifier->trace;
+
+	return trace->info.flags & TRACE_FROM_EXEC || classifier->has_faults ||
+	       (trace_source_has(trace, SOURCE_KNOWS_MACHINE) && trace->info.start_ns &&
+		notice->time_ns >= trace->info.start_ns);
+}
+
+static void note_birth(struct classifier *classifier, const struct notice *notice)
+{
+	const struct trace *trace = classifier->trace;
+	struct history *history = history_of(classifier, notice->task);
+	bool misses_threads = trace_lacks(trace, GAP_SOME_THREADS);
+
+	if (notice->type == NOTICE_EXEC) {
+		history->from_exec = true;
+		history->is_whole = was_tracing(classifier, notice);
+	} else if (notice_forks_process(&trace->catalog, notice)) {
+		history_of(classifier, notice->parent)->has_forked = true;
+		history->is_whole = was_tracing(classifier, notice);
+	} else {
+		history->has_threads = true;
+		history->is_whole &= !misses_threads;
 	}
 }
 
@@ -164,12 +329,8 @@ static struct error *take_notice(struct sink *sink, const struct notice *notice)
 		note_release(classifier, notice);
 	else if (notice->type == NOTICE_LOSS)
 		note_loss(classifier);
-	else if (notice_forks_process(&trace->catalog, notice))
-		history_of(classifier, notice->parent)->has_forked = true;
-	else if (notice->type == NOTICE_EXEC)
-		history_of(classifier, notice->task)->from_exec =
-			trace->info.flags & TRACE_FROM_EXEC &&
-			!trace_lacks(trace, GAP_SAMPLED | GAP_FILTERED | GAP_FILTERED_IN_KERNEL);
+	else if (notice->type == NOTICE_FORK || notice->type == NOTICE_EXEC)
+		note_birth(classifier, notice);
 	return sink_notice(classifier->stage.next, notice);
 }
 
@@ -179,6 +340,8 @@ static void destroy(struct sink *sink)
 
 	process_table_free(&classifier->histories);
 	page_set_free(&classifier->pages);
+	joint_waits_free(&classifier->waits);
+	SIDE_FREE(&classifier->ran_in_user_mode);
 	stage_destroy(sink);
 }
 

@@ -1,5 +1,7 @@
 #include "classify/kinds.h"
 
+#include "trace/architecture.h"
+
 const char *const kind_meanings[KINDS] = {
 	[KIND_UNKNOWN] = "the input says too little",
 	[KIND_ANON] = "new memory, cleared by the kernel",
@@ -57,22 +59,37 @@ static bool is_numa_hint(const struct trace *trace, const struct fault *fault)
 		fault->observed_access == ACCESS_EXEC);
 }
 
+/* Some processors, such as the Cortex-A72, fault to have a page marked as used, even on a read. */
+static bool may_be_access_flag(const struct trace *trace, const struct fault *fault)
+{
+	return !(fault->evidence & (EVIDENCE_HARDWARE_ACCESS_FLAG | EVIDENCE_FRAME_CHANGED)) &&
+	       trace->info.arch && trace_architecture(trace) != ARCHITECTURE_X86;
+}
+
 static enum fault_kind kind_of_present(const struct trace *trace, const struct fault *fault,
 				       const struct mapping *mapping)
 {
-	bool is_write = fault->observed_access == ACCESS_WRITE ||
-			(fault->observed_access == ACCESS_UNKNOWN &&
-			 (trace->info.flags & TRACE_NO_NUMA_BALANCING ||
-			  fault->evidence & EVIDENCE_HAD_NO_FRAME));
+	bool is_write =
+		fault->observed_access == ACCESS_WRITE ||
+		(fault->observed_access == ACCESS_UNKNOWN && !may_be_access_flag(trace, fault) &&
+		 (trace->info.flags & TRACE_NO_NUMA_BALANCING ||
+		  fault->evidence & EVIDENCE_HAD_NO_FRAME));
 
 	if (is_numa_hint(trace, fault))
 		return KIND_NUMA;
+	if (fault->evidence & EVIDENCE_USERFAULTFD && fault_waited(fault))
+		return KIND_USERFAULT;
 	if (!is_write || !(mapping->flags & MAPPING_WRITE))
 		return KIND_PROTECTION;
 	if (mapping->flags & MAPPING_SHARED)
 		return mapping->type == REGION_FILE ? KIND_DIRTY : KIND_PROTECTION;
 	if (fault->evidence & EVIDENCE_FRAME_CHANGED)
 		return KIND_COW_COPY;
+	/* It may have met a userfaultfd's write protection. */
+	if (fault->evidence & EVIDENCE_USERFAULTFD ||
+	    (fault_waited(fault) && mapping->type != REGION_FILE &&
+	     !(fault->evidence & EVIDENCE_NO_USERFAULTFD)))
+		return KIND_PROTECTION;
 	return fault->evidence & EVIDENCE_FRAME_KEPT ? KIND_COW_REUSE : KIND_COW;
 }
 
@@ -135,6 +152,11 @@ static enum fault_access access_of(const struct trace *trace, const struct fault
 	case KIND_COW_REUSE:
 	case KIND_DIRTY:
 		return ACCESS_WRITE;
+	case KIND_USERFAULT:
+		/* A userfaultfd guards a page that is present only against writes. */
+		if ((fault->evidence & (EVIDENCE_PRESENT | EVIDENCE_ABSENT)) == EVIDENCE_PRESENT)
+			return ACCESS_WRITE;
+		break;
 	case KIND_ZERO:
 		return may_be_fetch ? ACCESS_UNKNOWN : ACCESS_READ;
 	case KIND_UNKNOWN:

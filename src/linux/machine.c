@@ -3,6 +3,7 @@
 #include "base/file.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -75,6 +76,37 @@ struct error *machine_check_clock(void)
 	return error_remedy(error_new("cannot trace from a time namespace: its clock isn't the one "
 				      "that the kernel stamps faults with"),
 			    "run pgflt outside it, with -p PID or -G CGROUP");
+}
+
+static long minor_faults(void)
+{
+	struct rusage usage = { 0 };
+
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_minflt;
+}
+
+/* No register that says so can be read from user space, so this ages a page and reads it. */
+bool machine_sets_access_flag(void)
+{
+	enum { ADVICE_COLD = 20, TRIES = 3 };
+	size_t size = (size_t)sysconf(_SC_PAGESIZE);
+	void *page = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	int quiet_reads = 0;
+
+	if (page == MAP_FAILED)
+		return false;
+	for (int i = 0; i < TRIES && madvise(page, size, ADVICE_COLD) == 0; i++) {
+		long before = minor_faults();
+
+		/* Aging doesn't always flush the TLB, and a change of protection does. */
+		mprotect(page, size, i % 2 ? PROT_READ | PROT_WRITE : PROT_READ);
+		(void)*(volatile char *)page;
+		quiet_reads += minor_faults() == before;
+	}
+	munmap(page, size);
+	return quiet_reads > TRIES / 2;
 }
 
 void machine_raise_limits(void)

@@ -4,6 +4,8 @@
 
 /* Fills in what the trace's description takes from this machine. */
 void machine_describe(struct trace *trace);
+/* Whether the processor is seen to mark a page as used without a fault. */
+bool machine_sets_access_flag(void);
 /* Raises the soft limits on open files and locked memory to the hard ones. */
 void machine_raise_limits(void);
 /* Fails where this process's monotonic clock is shifted from the kernel's. */

@@ -7,6 +7,7 @@
 #include "live/proc_counts.h"
 #include "live/sources.h"
 #include "live/tracepoints/collectors.h"
+#include "trace/architecture.h"
 
 static struct error *without_bpf(struct error *error)
 {
@@ -69,11 +70,18 @@ struct error *live_open(const struct target *target, const struct capture_option
 	    proc_counts_is_needed(target))
 		return proc_counts_open(target, options->counts_sink, trace, &live->source);
 	TRY(session_open(target, trace, &live->session));
+	/* A thread's faults on the other CPUs fall between those that are seen. */
+	if (session_events(live->session)->traced_cpus.count <
+	    session_events(live->session)->cpus.count)
+		gaps_add(&trace->gaps, GAP_UNOBSERVED);
 	if (target->kind == TARGET_COMMAND)
 		TRY(cold_start_add(live->session));
 	if (options->counts_sink)
 		TRY(open_counts(live, options));
-	return live->source ? NULL : open_faults(live, options, names);
+	if (!live->source)
+		TRY(open_faults(live, options, names));
+	trace_doubt_durations(trace);
+	return NULL;
 }
 
 void live_close(struct live *live)

@@ -2,7 +2,9 @@
 
 #include "base/file.h"
 #include "base/range.h"
+#include "linux/machine.h"
 #include "linux/memory_limit.h"
+#include "trace/architecture.h"
 #include "trace/process_table.h"
 #include "trace/stage.h"
 
@@ -10,13 +12,22 @@
 enum { READING_PERCENT = 2, FIRST_LIMIT_CHECK = 16, MAJORS_PER_LIMIT_CHECK = 4096 };
 
 static const uint64_t FREE_READING_NS = 200 * NS_PER_MS;
-static const uint64_t REREAD_NS = 5 * NS_PER_S;
+/* A process may register memory at any time, but most do so as they start. */
+static const uint64_t FIRST_REREAD_NS = 5 * NS_PER_MS;
+static const uint64_t LONGEST_REREAD_NS = 5 * NS_PER_S;
+
+struct registration {
+	struct range range;
+	bool serves_absent;
+	bool guards_writes;
+};
 
 struct process_view {
 	uint64_t read_ns; /* When smaps was last tried, or 0. */
+	uint64_t reread_ns; /* How long that reading is kept. */
 	bool was_read;
 	bool made_userfaultfd;
-	VECTOR(struct range) registered;
+	VECTOR(struct registration) registered;
 };
 
 struct wait_probe {
@@ -29,6 +40,8 @@ struct wait_probe {
 	uint64_t swap_checked_ns;
 	bool swap_was_read;
 	uint64_t majors;
+	uint16_t of_present; /* Evidence that holds for every fault on a present page. */
+	bool has_registrations; /* Or a process has made a userfaultfd. */
 };
 
 static uint64_t count_swap_ins(void)
@@ -69,6 +82,11 @@ static void release_view(void *view)
 	VECTOR_FREE(&((struct process_view *)view)->registered);
 }
 
+static bool has_flag(struct reader line, const char *flag)
+{
+	return memmem(line.next, line.left, flag, strlen(flag));
+}
+
 static void find_registered(const struct buffer *smaps, struct process_view *view)
 {
 	struct range range = { 0 };
@@ -81,10 +99,14 @@ static void find_registered(const struct buffer *smaps, struct process_view *vie
 
 		if (reader_accept(&numbers, '-'))
 			range = (struct range){ start, reader_digits(&numbers, 16) };
-		else if (reader_accept_text(&line, "VmFlags:") &&
-			 (memmem(line.next, line.left, " um", 3) ||
-			  memmem(line.next, line.left, " ui", 3)))
-			VECTOR_PUSH(&view->registered, range);
+		if (!reader_accept_text(&line, "VmFlags:"))
+			continue;
+
+		struct registration found = { range, has_flag(line, " um") || has_flag(line, " ui"),
+					      has_flag(line, " uw") };
+
+		if (found.serves_absent || found.guards_writes)
+			VECTOR_PUSH(&view->registered, found);
 	}
 }
 
@@ -93,29 +115,60 @@ static void refresh(struct wait_probe *probe, const struct task *task, struct pr
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 	AUTO_BUFFER smaps = { 0 };
 
-	if ((view->read_ns && now_ns - view->read_ns < REREAD_NS) ||
+	if ((view->read_ns && now_ns - view->read_ns < view->reread_ns) ||
 	    probe->reading_ns >
 		    FREE_READING_NS + (now_ns - probe->began_ns) / 100 * READING_PERCENT)
 		return;
 	if (proc_read(task->pid, NO_PID, "smaps", &smaps) && smaps.size) {
 		find_registered(&smaps, view);
 		view->was_read = true;
+		probe->has_registrations |= view->registered.count > 0;
 	}
 	view->read_ns = clock_ns(CLOCK_MONOTONIC);
 	probe->reading_ns += view->read_ns - now_ns;
+	view->reread_ns = MIN(MAX(view->reread_ns * 4, FIRST_REREAD_NS), LONGEST_REREAD_NS);
 }
 
-static bool is_registered(const struct process_view *view, uint64_t address)
+static struct registration registration_at(const struct process_view *view, uint64_t address)
 {
-	VECTOR_EACH(range, &view->registered)
-		if (range->start <= address && address < range->end)
+	VECTOR_EACH(registration, &view->registered)
+		if (range_holds(registration->range, address))
+			return *registration;
+	return (struct registration){ 0 };
+}
+
+static bool sees_calls(const struct wait_probe *probe)
+{
+	const uint32_t flags = TRACE_EXACT_MAPPINGS | TRACE_FROM_EXEC;
+
+	return (probe->trace->info.flags & flags) == flags &&
+	       !trace_lacks(probe->trace, GAP_LOST_MAPPINGS);
+}
+
+/* --every-page registers files for write protection, with no handler. */
+static bool may_have_handler(const struct wait_probe *probe, const struct process_view *view)
+{
+	VECTOR_EACH(registration, &view->registered)
+		if (registration->serves_absent || !(probe->trace->info.flags & TRACE_EVERY_PAGE))
 			return true;
-	return false;
+	return view->made_userfaultfd || (!view->was_read && !sees_calls(probe));
+}
+
+/* Only a wait is worth a reading, but a quick handler leaves none, so the others use the last. */
+static uint16_t evidence_of_guard(struct wait_probe *probe, const struct fault *fault, bool waited)
+{
+	const struct task *task = catalog_task(&probe->trace->catalog, fault->task);
+	struct process_view *view = view_of(probe, task->pid);
+
+	if (view->made_userfaultfd || (waited && !sees_calls(probe)))
+		refresh(probe, task, view);
+	if (registration_at(view, fault->address).guards_writes)
+		return EVIDENCE_USERFAULTFD;
+	return waited && !may_have_handler(probe, view) ? EVIDENCE_NO_USERFAULTFD : 0;
 }
 
 static uint16_t evidence_of_wait(struct wait_probe *probe, const struct fault *fault)
 {
-	const uint32_t sees_calls = TRACE_EXACT_MAPPINGS | TRACE_FROM_EXEC;
 	const struct task *task = catalog_task(&probe->trace->catalog, fault->task);
 	struct process_view *view = view_of(probe, task->pid);
 	unsigned evidence = EVIDENCE_USERFAULTFD;
@@ -124,9 +177,8 @@ static uint16_t evidence_of_wait(struct wait_probe *probe, const struct fault *f
 	if (fault->type == FAULT_MAJOR && !may_be_swap(probe, fault))
 		return EVIDENCE_NO_SWAP_IN;
 	refresh(probe, task, view);
-	if (!is_registered(view, fault->address)) {
-		if (view->made_userfaultfd || view->registered.count ||
-		    (!view->was_read && (probe->trace->info.flags & sees_calls) != sees_calls))
+	if (!registration_at(view, fault->address).serves_absent) {
+		if (may_have_handler(probe, view))
 			return 0;
 		evidence = EVIDENCE_NO_USERFAULTFD;
 	}
@@ -159,17 +211,21 @@ static struct error *examine(struct sink *sink, struct fault *faults, size_t cou
 
 	for (struct fault *fault = faults; fault < faults + count; fault++) {
 		bool major = fault->type == FAULT_MAJOR;
+		bool present = fault->evidence & EVIDENCE_PRESENT;
+		bool waited = fault_waited(fault);
 
-		if (!major && (!fault->blocked_ns || fault->blocked_ns == UNMEASURED))
+		if (present)
+			fault->evidence |= probe->of_present;
+		if (!waited && !(present && probe->has_registrations))
 			continue;
 
 		enum region_type type = catalog_mapping(catalog, fault->mapping)->type;
 
 		if (major)
 			check_limit(probe, fault);
-		if (type != REGION_UNKNOWN && type != REGION_FILE && type != REGION_SPECIAL &&
-		    !(fault->evidence & EVIDENCE_PRESENT))
-			fault->evidence |= evidence_of_wait(probe, fault);
+		if (type != REGION_UNKNOWN && type != REGION_FILE && type != REGION_SPECIAL)
+			fault->evidence |= present ? evidence_of_guard(probe, fault, waited)
+						   : evidence_of_wait(probe, fault);
 	}
 	return sink_faults(probe->stage.next, faults, count);
 }
@@ -190,10 +246,17 @@ static struct error *take_notice(struct sink *sink, const struct notice *notice)
 	return sink_notice(probe->stage.next, notice);
 }
 
-static struct error *observe(void *probe, const struct event *event)
+static struct error *observe(void *context, const struct event *event)
 {
-	if (event->type == EVENT_USERFAULTFD)
-		view_of(probe, event->pid)->made_userfaultfd = true;
+	struct wait_probe *probe = context;
+
+	if (event->type != EVENT_USERFAULTFD)
+		return NULL;
+
+	struct process_view *view = view_of(probe, event->pid);
+
+	view->made_userfaultfd = probe->has_registrations = true;
+	view->reread_ns = 0;
 	return NULL;
 }
 
@@ -216,5 +279,7 @@ struct sink *wait_probe_create(struct session *session, struct sink *next)
 	session_add_observer(session, observe, probe);
 	probe->began_ns = clock_ns(CLOCK_MONOTONIC);
 	probe->swap_ins = count_swap_ins();
+	if (trace_architecture(probe->trace) != ARCHITECTURE_X86 && machine_sets_access_flag())
+		probe->of_present = EVIDENCE_HARDWARE_ACCESS_FLAG;
 	return &probe->stage.sink;
 }

@@ -73,6 +73,7 @@ enum mapping_flags {
 	MAPPING_SHARED = 1 << 3,
 	MAPPING_LOADED = 1 << 4, /* Part of a loaded ELF object, so `bias` holds. */
 	MAPPING_VAGUE = 1 << 5, /* The input gave only MAPPING_EXEC, not the other permissions. */
+	MAPPING_UNANNOUNCED = 1 << 6, /* Only /proc showed it, as after an unseen mremap. */
 };
 
 struct mapping {

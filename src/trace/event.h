@@ -27,7 +27,7 @@ enum event_type {
 	EVENT_SYSCALL_ENTRY, /* .syscall's name, parameters and arguments */
 	EVENT_SYSCALL_EXIT, /* .syscall's name and result */
 	EVENT_LOSS, /* .loss: records are missing from time_ns to until_ns. */
-	EVENT_MAPPINGS_LOST, /* Any address space may have changed unseen. */
+	EVENT_MAPPINGS_LOST, /* Mappings change unseen up to .loss.until_ns; 0 is now. */
 };
 
 /* Addresses, innermost first: those in the kernel, then those in user space. */
@@ -84,6 +84,8 @@ struct release_event {
 	uint64_t ip; /* In user space, or 0. */
 	struct callchain callchain;
 	enum release_cause cause; /* All but RELEASE_MADVISE also end the mapping. */
+	uint64_t moved_to; /* As in struct release. */
+	uint64_t moved_size;
 };
 
 struct remap_event {

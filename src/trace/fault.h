@@ -11,6 +11,15 @@ enum fault_mode { MODE_UNKNOWN, MODE_USER, MODE_KERNEL, MODES };
 enum fault_access { ACCESS_UNKNOWN, ACCESS_READ, ACCESS_WRITE, ACCESS_EXEC, ACCESSES };
 enum refault { REFAULT_UNKNOWN, REFAULT_NO, REFAULT_YES };
 
+/* Whether the input has shown an earlier fault on the same memory. It may not show them all. */
+enum recurrence {
+	RECURRENCE_NONE,
+	RECURRENCE_JOINT, /* Another thread's, which was waiting for the page at the same time. */
+	RECURRENCE_DOUBTFUL, /* It may be joint, or the earlier memory may have been moved away. */
+	RECURRENCE_LIKELY, /* The same, in a process that can't have kept all it faulted in. */
+	RECURRENCE_CERTAIN,
+};
+
 enum fault_kind {
 	KIND_UNKNOWN,
 	KIND_ANON,
@@ -46,8 +55,9 @@ enum evidence {
 	EVIDENCE_NO_ADDRESS = 1 << 9, /* The input lacks `address`. */
 	EVIDENCE_HAD_NO_FRAME = 1 << 10, /* The page that was present had no frame of its own. */
 	EVIDENCE_NO_SWAP_IN = 1 << 12, /* The machine had swapped nothing in since tracing began. */
-	EVIDENCE_USERFAULTFD = 1 << 13, /* The address was registered with a userfaultfd, */
+	EVIDENCE_USERFAULTFD = 1 << 13, /* The address had a userfaultfd for such faults, */
 	EVIDENCE_NO_USERFAULTFD = 1 << 14, /* or the process had none. */
+	EVIDENCE_HARDWARE_ACCESS_FLAG = 1 << 15, /* Marking a page used takes no fault. */
 };
 
 /* Shapes are compared and hashed as bytes, so padding in one is an error. */
@@ -60,7 +70,7 @@ struct conclusions {
 	uint8_t kind; /* enum fault_kind */
 	uint8_t access; /* enum fault_access: as observed, or else as the evidence implies. */
 	uint8_t refault; /* enum refault */
-	uint8_t spare;
+	uint8_t recurrence; /* enum recurrence */
 };
 
 /* All that faults in a run have in common. Two faults are alike if their shapes are equal. */
@@ -111,6 +121,12 @@ extern const char *const fault_kind_names[KINDS];
 static inline uint64_t fault_stall_ns(const struct fault *fault)
 {
 	return fault->duration_ns == UNMEASURED ? 0 : fault->duration_ns * fault->weight;
+}
+
+/* Whether it is known to have slept, or was major, as every fault that is retried may be. */
+static inline bool fault_waited(const struct fault *fault)
+{
+	return fault->type == FAULT_MAJOR || (fault->blocked_ns && fault->blocked_ns != UNMEASURED);
 }
 
 static inline bool fault_shapes_equal(const struct fault_shape *a, const struct fault_shape *b)

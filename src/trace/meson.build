@@ -1,4 +1,5 @@
 sources += files(
+  'architecture.c',
   'catalog.c',
   'fault.c',
   'gaps.c',

@@ -50,6 +50,9 @@ struct release {
 	site_id site; /* The code that made the call. */
 	stack_id stack;
 	uint32_t cause; /* enum release_cause */
+	/* mremap took the first `moved_size` bytes along. 0 where a recording doesn't say. */
+	uint64_t moved_to;
+	uint64_t moved_size;
 };
 
 struct notice {

@@ -74,6 +74,76 @@ bool page_set_has(const struct page_set *set, const struct task *task, uint32_t 
 	       slot_for(space, owner, page / PAGES_PER_RUN)->pages >> page % PAGES_PER_RUN & 1;
 }
 
+/* A free slot ends a search, so the runs behind it are put in afresh. */
+static void close_gap(struct page_space *space, const struct page_run *emptied)
+{
+	space->count--;
+	for (size_t i = (size_t)(emptied - space->runs) + 1;; i++) {
+		struct page_run *slot = &space->runs[i & (space->capacity - 1)];
+		struct page_run run = *slot;
+
+		if (!run.pages)
+			return;
+		slot->pages = 0;
+		*slot_for(space, run.owner, run.number) = run;
+	}
+}
+
+typedef VECTOR(struct page_run) run_list;
+
+static void list_part(run_list *parts, struct page_run run, uint64_t first, uint64_t last)
+{
+	if (run.number < first / PAGES_PER_RUN || run.number > last / PAGES_PER_RUN)
+		return;
+	if (run.number == first / PAGES_PER_RUN)
+		run.pages &= UINT64_MAX << first % PAGES_PER_RUN;
+	if (run.number == last / PAGES_PER_RUN)
+		run.pages &= UINT64_MAX >> (PAGES_PER_RUN - 1 - last % PAGES_PER_RUN);
+	if (run.pages)
+		VECTOR_PUSH(parts, run);
+}
+
+void page_set_move(struct page_set *set, const struct task *task, uint32_t owner, uint64_t first,
+		   uint64_t count, uint64_t to)
+{
+	struct page_space *space = process_table_find(&set->spaces, task);
+	uint64_t last = first + count - 1;
+	run_list parts = { 0 };
+
+	if (!space || !count)
+		return;
+	if (count / PAGES_PER_RUN < space->capacity) {
+		for (uint64_t number = first / PAGES_PER_RUN; number <= last / PAGES_PER_RUN;
+		     number++)
+			list_part(&parts, *slot_for(space, owner, number), first, last);
+	} else {
+		for (size_t i = 0; i < space->capacity; i++)
+			if (space->runs[i].owner == owner)
+				list_part(&parts, space->runs[i], first, last);
+	}
+	VECTOR_EACH(part, &parts) {
+		struct page_run *run = slot_for(space, owner, part->number);
+
+		run->pages &= ~part->pages;
+		if (!run->pages)
+			close_gap(space, run);
+	}
+	turn_to(set, NULL);
+	VECTOR_EACH(part, &parts) {
+		uint64_t page = part->number * PAGES_PER_RUN - first + to;
+		unsigned shift = page % PAGES_PER_RUN;
+		uint64_t low = part->pages << shift;
+		uint64_t high = shift ? part->pages >> (PAGES_PER_RUN - shift) : 0;
+
+		if (low)
+			page_set_run(set, task, owner, page / PAGES_PER_RUN)->pages |= low;
+		if (high)
+			page_set_run(set, task, owner, (page + PAGES_PER_RUN) / PAGES_PER_RUN)
+				->pages |= high;
+	}
+	VECTOR_FREE(&parts);
+}
+
 void page_set_notice(struct page_set *set, const struct catalog *catalog,
 		     const struct notice *notice)
 {

@@ -32,6 +32,9 @@ void page_set_notice(struct page_set *set, const struct catalog *catalog,
 		     const struct notice *notice);
 bool page_set_has(const struct page_set *set, const struct task *task, uint32_t owner,
 		  uint64_t page);
+/* Takes `count` pages from `first` on out of the set, and adds those that it held from `to` on. */
+void page_set_move(struct page_set *set, const struct task *task, uint32_t owner, uint64_t first,
+		   uint64_t count, uint64_t to);
 /* For page_set_add, which must then give the run a page. */
 struct page_run *page_set_run(struct page_set *set, const struct task *task, uint32_t owner,
 			      uint64_t number);

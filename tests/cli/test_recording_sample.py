@@ -23,11 +23,11 @@ FAULTS = [
     (11 * MS, 5000, 0, 100, "player", "minor", "anon", "user", "write", "decode", "0x500ff0",
      "[heap]", True),
     (20 * MS, 6000, 0, 100, "player", "minor", "anon", "kernel", "write", "arm_copy_to_user",
-     "0x504000", "[heap]", False),
+     "0x504000", "[heap]", None),
     (23 * MS, 7000, 0, 101, "mixér", "minor", "cow-copy", "user", "write", "decode", "0x501010",
      "[heap]", False),
     (24 * MS, None, None, 101, "mixér", "unfinished", "unfinished", "user", None, "decode", "0x0",
-     None, False)]
+     None, None)]
 
 
 @pytest.fixture(params=["as kept", "written again"])
@@ -49,7 +49,10 @@ def test_the_sample_is_never_changed():
 
 def test_faults_and_their_names(pgflt, sample):
     trace = pgflt.trace("-i", sample, "--source")
-    assert [tuple(fault[name] for name in COLUMNS) for fault in trace.faults] == FAULTS
+    # A new recording tells of the loss ahead of its chunk, so no page there is known to be new.
+    expected = FAULTS if sample == SAMPLE else [
+        (*row[:-1], row[-1] if row[6] == "cow-copy" else row[-1] or None) for row in FAULTS]
+    assert [tuple(fault[name] for name in COLUMNS) for fault in trace.faults] == expected
     assert_holds(trace.faults[1], pid=100, cpu=1, cgroup="/media", ip="0x401110", object="player",
                  function_offset=16, source="mix.h:7", file="/opt/sample/player",
                  file_offset=0x2120, section=".rodata", variable="sine_table", variable_offset=32,

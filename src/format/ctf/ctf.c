@@ -43,10 +43,13 @@ static const char *architecture_of(const struct ctf_description *description)
 		{ "arm64", "aarch64" }, { "aarch64", "aarch64" },  { "rpi-v8", "aarch64" },
 		{ "-v8+", "aarch64" },	{ "rpi-2712", "aarch64" }, { "armmp", "arm" },
 		{ "armv", "arm" },	{ "-v7", "arm" },	   { "amd64", "x86_64" },
-		{ "x86_64", "x86_64" },
+		{ "x86_64", "x86_64" }, { "riscv", "riscv64" },
 	};
 	const char *release = setting_text(description, "kernel_release") ?: "";
 
+	/* perf data convert writes this. */
+	if (setting_text(description, "machine"))
+		return setting_text(description, "machine");
 	for (size_t i = 0; i < COUNT_OF(releases); i++)
 		if (strstr(release, releases[i].clue))
 			return releases[i].architecture;

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "format/ctf/catalog.h"
 #include "format/ctf/faults.h"
+#include "format/recording/upgrade.h"
 
 enum { BATCH_FAULTS = 256, MAX_NOTICES = 4 << 20, MAX_PARTS = 1 << 17 };
 
@@ -121,7 +122,7 @@ static void settle_totals(struct ctf_own *own, const struct ctf_description *des
 
 struct error *ctf_own_run(struct ctf_own *own, struct ctf_reader *reader, struct sink *sink)
 {
-	const struct trace *trace = own->dictionary.trace;
+	struct trace *trace = own->dictionary.trace;
 	const struct notice *notices = own->notices.items;
 	struct fault batch[BATCH_FAULTS];
 	size_t batched = 0;
@@ -131,10 +132,11 @@ struct error *ctf_own_run(struct ctf_own *own, struct ctf_reader *reader, struct
 
 	for (const struct ctf_event *read;
 	     !trace->stop_requested && (read = ctf_reader_next(reader));) {
-		if (!read->class || !ctf_fault_of(read, &event))
+		if (!read->class || !ctf_fault_of(read, ARCHITECTURE_UNKNOWN, &event))
 			continue;
 		if (batched == BATCH_FAULTS ||
 		    (noticed < own->notices.count && notices[noticed].time_ns < read->time_ns)) {
+			faults_upgrade(trace, batch, batched);
 			TRY(sink_faults(sink, batch, batched));
 			batched = 0;
 		}
@@ -143,6 +145,7 @@ struct error *ctf_own_run(struct ctf_own *own, struct ctf_reader *reader, struct
 		restore(own, read, &event, &batch[batched++]);
 		delivered++;
 	}
+	faults_upgrade(trace, batch, batched);
 	TRY(sink_faults(sink, batch, batched));
 	while (noticed < own->notices.count && !trace->stop_requested)
 		TRY(sink_notice(sink, &notices[noticed++]));

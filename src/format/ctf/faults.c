@@ -46,18 +46,22 @@ int ctf_role_of(struct ctf_class *class)
 	return class->role;
 }
 
-static void read_error_code(const struct ctf_event *read, struct fault_event *fault)
+/* pgflt's exports use x86's bits on every architecture, and say which of them are known. */
+static void read_error_code(const struct ctf_event *read, enum architecture architecture,
+			    struct fault_event *fault)
 {
-	uint64_t code = ctf_number(read, CTF_ERROR_CODE, 0);
-	uint64_t known =
-		ctf_has(read, CTF_ERROR_CODE) ? ctf_number(read, CTF_ERROR_CODE_KNOWN, 0xff) : 0;
+	uint64_t known = ctf_number(read, CTF_ERROR_CODE_KNOWN, 0xff);
 
-	if (known & CTF_PRESENT)
-		fault->evidence |= code & CTF_PRESENT ? EVIDENCE_PRESENT : EVIDENCE_ABSENT;
-	if (known & CTF_WRITE)
-		fault->access = code & CTF_FETCH   ? ACCESS_EXEC
-				: code & CTF_WRITE ? ACCESS_WRITE
-						   : ACCESS_READ;
+	if (!ctf_has(read, CTF_ERROR_CODE))
+		return;
+	if (ctf_has(read, CTF_ERROR_CODE_KNOWN) ||
+	    (architecture != ARCHITECTURE_X86 && text_starts(read->class->name, "x86_")))
+		architecture = ARCHITECTURE_X86;
+	error_code_read(architecture, ctf_number(read, CTF_ERROR_CODE, 0), fault);
+	if (!(known & CTF_PRESENT))
+		fault->evidence = 0;
+	if (!(known & CTF_WRITE))
+		fault->access = ACCESS_UNKNOWN;
 }
 
 static void read_pgflts_fields(const struct ctf_event *read, struct fault_event *fault)
@@ -74,7 +78,7 @@ static void read_pgflts_fields(const struct ctf_event *read, struct fault_event 
 	fault->sampled = SAMPLED_DURATION | SAMPLED_BLOCKED;
 }
 
-bool ctf_fault_of(const struct ctf_event *read, struct event *event)
+bool ctf_fault_of(const struct ctf_event *read, enum architecture architecture, struct event *event)
 {
 	int role = ctf_role_of(read->class);
 	struct fault_event *fault = &event->fault;
@@ -85,7 +89,7 @@ bool ctf_fault_of(const struct ctf_event *read, struct event *event)
 				 .cpu = read->cpu,
 				 .time_ns = read->time_ns,
 				 .fault = { .weight = 1, .mode = (uint8_t)(role - ROLE_FAULT) } };
-	read_error_code(read, fault);
+	read_error_code(read, architecture, fault);
 	fault->evidence |= (uint16_t)((ctf_has(read, CTF_IP) ? 0 : EVIDENCE_NO_IP) |
 				      (ctf_has(read, CTF_ADDRESS) ? 0 : EVIDENCE_NO_ADDRESS));
 	if (ctf_has(read, CTF_EVIDENCE))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/ctf/reader.h"
+#include "trace/architecture.h"
 #include "trace/event.h"
 
 enum ctf_role {
@@ -26,4 +27,5 @@ static inline bool ctf_role_is_fault(int role)
 }
 
 /* Fills an EVENT_FAULT, but for its thread. False for any other event. */
-bool ctf_fault_of(const struct ctf_event *read, struct event *event);
+bool ctf_fault_of(const struct ctf_event *read, enum architecture architecture,
+		  struct event *event);

@@ -85,7 +85,7 @@ static void on_fault(struct lttng *lttng, const struct ctf_event *read)
 	struct lttng_thread *thread = introduce(lttng, current(lttng, read), read);
 	struct event event;
 
-	ctf_fault_of(read, &event);
+	ctf_fault_of(read, lttng->architecture, &event);
 	event.pid = thread->tid == NO_PID ? ctf_id(read, CTF_CONTEXT_PID) : thread->pid;
 	event.tid = thread->tid;
 	lttng_begin_fault(lttng, thread, &event);
@@ -193,6 +193,7 @@ static void on_loss(struct lttng *lttng, const struct ctf_event *read)
 	set_running(lttng, read->cpu, NO_PID);
 	lttng_forget_processes(lttng);
 	lttng->trace->totals.lost = UNMEASURED;
+	gaps_add(&lttng->trace->gaps, GAP_LOST_MAPPINGS);
 	lttng_push(lttng, &event);
 	event.type = EVENT_MAPPINGS_LOST;
 	lttng_push(lttng, &event);
@@ -305,6 +306,7 @@ struct error *ctf_lttng_run(struct trace *trace, struct ctf_reader *reader, stru
 	struct lttng lttng = {
 		.trace = trace,
 		.assembler = assembler_create(trace, sink, &(struct assembler_options){ 0 }),
+		.architecture = trace_architecture(trace),
 		.has_handler = declares_handler(description),
 		.has_switches = ctf_declares(description, "\"sched_switch\""),
 		.has_closes = ctf_declares(description, "\"syscall_entry_close\""),

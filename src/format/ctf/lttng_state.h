@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/ctf/lttng.h"
+#include "trace/architecture.h"
 
 enum { HELD_EVENTS = 1 << 15 };
 
@@ -43,6 +44,7 @@ struct lttng {
 	struct trace *trace;
 	struct assembler *assembler;
 	struct error *error; /* The assembler's first. */
+	enum architecture architecture;
 	bool has_handler;
 	bool has_switches;
 	bool has_closes;

@@ -4,7 +4,6 @@
 #include "symbol/names.h"
 
 enum { MISC_MAPS_TIMED_OUT = 1 << 12, MISC_FORK_MADE_UP = 1 << 13, KSYMBOL_REMOVED = 1 << 0 };
-enum x86_error_code { X86_PRESENT = 1 << 0, X86_WRITE = 1 << 1, X86_FETCH = 1 << 4 };
 
 static const char kernel_path[] = "[kernel.kallsyms]";
 
@@ -14,6 +13,8 @@ void perf_data_events_begin(struct perf_data_events *events, struct sink *sink)
 					     .misses_completions =
 						     events->roles->misses_completions };
 
+	events->architecture = trace_architecture(events->header->trace);
+	events->entries_are_late = trace_doubt_durations(events->header->trace);
 	VECTOR_EACH(event, &events->header->events)
 		options.sees_sleep |= event->sees_switches;
 	events->assembler = assembler_create(events->header->trace, sink, &options);
@@ -83,23 +84,22 @@ static void drop_handler_frames(struct fault_event *fault)
 }
 
 /* The sample's own ip and mode are those of the tracepoint; the fault's are in its data. */
-static bool read_tracepoint(const struct fault_tracepoint *tracepoint, struct reader raw,
-			    bool verbatim, struct fault_event *fault, struct record_detail *detail)
+static bool read_tracepoint(const struct perf_data_events *events,
+			    const struct fault_tracepoint *tracepoint, struct reader raw,
+			    struct fault_event *fault, struct record_detail *detail)
 {
 	uint64_t ip = perf_data_traced_value(&raw, tracepoint->ip);
 	uint64_t code = perf_data_traced_value(&raw, tracepoint->error_code);
 
 	fault->address = perf_data_traced_value(&raw, tracepoint->address);
-	fault->access = code & X86_FETCH   ? ACCESS_EXEC
-			: code & X86_WRITE ? ACCESS_WRITE
-					   : ACCESS_READ;
-	fault->evidence = code & X86_PRESENT ? EVIDENCE_PRESENT : EVIDENCE_ABSENT;
+	fault->evidence = 0;
+	error_code_read(events->architecture, code, fault);
 	if (detail) {
 		detail->traced_ip = ip;
 		detail->error_code = code;
 		detail->traced_in_kernel = tracepoint->mode == MODE_KERNEL;
 	}
-	if (!verbatim) {
+	if (!trace_needs(events->header->trace, NEED_RAW_SAMPLES)) {
 		fault->ip = ip;
 		fault->mode = (uint8_t)tracepoint->mode;
 		fault->sampled = 0;
@@ -117,6 +117,20 @@ static uint32_t weight_of(const struct perf_data_event *source, const struct per
 	return (uint32_t)MIN(MAX(period, 1), UINT32_MAX);
 }
 
+/* Where pairs mean nothing, faults are made from whichever end tells of them all. */
+static enum event_type unpaired(const struct perf_data_roles *roles, enum event_type type)
+{
+	if (type != EVENT_FAULT_ENTRY && type != EVENT_FAULT_DONE)
+		return type;
+	return (type == EVENT_FAULT_ENTRY) == roles->misses_completions ? EVENT_FAULT : EVENT_NONE;
+}
+
+static void count_unreadable(struct perf_data_events *events)
+{
+	events->unreadable++;
+	gaps_add(&events->header->trace->gaps, GAP_DAMAGED);
+}
+
 static struct error *on_sample(struct perf_data_events *events,
 			       const struct perf_data_event *source,
 			       const struct perf_record *record)
@@ -132,11 +146,13 @@ static struct error *on_sample(struct perf_data_events *events,
 	if (!role->is_fault)
 		return NULL;
 	if (!perf_decode_sample(&source->layout, record, &sample)) {
-		events->unreadable++;
+		count_unreadable(events);
 		return NULL;
 	}
 	perf_sample_to_fault(&source->layout, record, &sample, &event);
 	event.type = role->in_mode[source->tracepoint.mode ?: event.fault.mode];
+	if (events->entries_are_late)
+		event.type = unpaired(events->roles, event.type);
 	if (event.type == EVENT_NONE)
 		return NULL;
 	/* Pairing goes by address, so only raw samples can do without theirs. */
@@ -153,9 +169,8 @@ static struct error *on_sample(struct perf_data_events *events,
 		detail->misc = record->misc;
 	}
 	if (source->tracepoint.mode &&
-	    !read_tracepoint(&source->tracepoint, sample.raw, trace_needs(trace, NEED_RAW_SAMPLES),
-			     &event.fault, detail)) {
-		events->unreadable++;
+	    !read_tracepoint(events, &source->tracepoint, sample.raw, &event.fault, detail)) {
+		count_unreadable(events);
 		return NULL;
 	}
 	return push(events, &event);
@@ -238,6 +253,18 @@ static bool prepare_map(struct perf_data_events *events, uint16_t misc, struct e
 	return event->detail;
 }
 
+/* perf writes mappings to the same rings as samples, so a loss may have taken either. */
+static struct error *on_loss(struct perf_data_events *events, struct event *event)
+{
+	if (!event->loss.records)
+		return NULL;
+	events->lost_by_rings += event->loss.records;
+	gaps_add(&events->header->trace->gaps, GAP_LOST | GAP_LOST_MAPPINGS);
+	TRY(push(events, event));
+	event->type = EVENT_MAPPINGS_LOST;
+	return push(events, event);
+}
+
 static struct error *on_sideband(struct perf_data_events *events,
 				 const struct perf_data_event *source,
 				 const struct perf_record *record)
@@ -245,7 +272,7 @@ static struct error *on_sideband(struct perf_data_events *events,
 	struct event event;
 
 	if (!perf_decode_sideband(&source->layout, record, &event)) {
-		events->unreadable++;
+		count_unreadable(events);
 		return NULL;
 	}
 	if (record->type == PERF_RECORD_LOST_SAMPLES) {
@@ -259,7 +286,7 @@ static struct error *on_sideband(struct perf_data_events *events,
 	if (events->header->trace->samples.has_details && event.type == EVENT_MAP)
 		keep_mapping(events, source, record, &event);
 	if (event.type == EVENT_LOSS)
-		events->lost_by_rings += event.loss.records;
+		return on_loss(events, &event);
 	if (event.type == EVENT_MAP && !prepare_map(events, record->misc, &event))
 		return NULL;
 	return push(events, &event);
@@ -289,7 +316,7 @@ struct error *perf_data_events_push(void *context, const struct perf_data_event 
 	struct reader body = record->body;
 
 	if (!source) {
-		events->unreadable++;
+		count_unreadable(events);
 	} else if (record->type == PERF_RECORD_SAMPLE) {
 		return on_sample(events, source, record);
 	} else if (record->type == RECORD_KSYMBOL) {
@@ -313,8 +340,13 @@ struct error *perf_data_events_finish(struct perf_data_events *events)
 
 	if (lost) {
 		trace->totals.lost = UNMEASURED;
-		gaps_warn(&trace->gaps, GAP_LOST, "perf lost %s record%s while it wrote %s",
-			  show_count(lost).text, plural(lost), header->path);
+		gaps_warn(&trace->gaps, GAP_LOST,
+			  "perf lost %s record%s while it wrote %s%s\nrecord with larger buffers, "
+			  "as with -m 4096",
+			  show_count(lost).text, plural(lost), header->path,
+			  events->lost_by_rings
+				  ? ", so what was mapped before a loss may have no name after it"
+				  : "");
 	}
 	if (events->unreadable) {
 		gaps_warn(

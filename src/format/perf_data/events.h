@@ -3,12 +3,15 @@
 
 #include "assemble/assembler.h"
 #include "format/perf_data/roles.h"
+#include "trace/architecture.h"
 
 /* Start with the first two members, and zeros. */
 struct perf_data_events {
 	const struct perf_data_header *header;
 	const struct perf_data_roles *roles;
 	struct assembler *assembler;
+	enum architecture architecture;
+	bool entries_are_late;
 	struct map cgroups; /* By id, to a path's string. */
 	uint64_t unreadable;
 	uint64_t lost_by_rings; /* Two accounts of the same records. */

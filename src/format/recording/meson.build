@@ -5,5 +5,6 @@ sources += files(
   'dictionary_write.c',
   'reader.c',
   'records.c',
+  'upgrade.c',
   'writer.c',
 )

@@ -163,6 +163,8 @@ static const struct member release[] = {
 	ID(notice.release.site, RECORD_SITE),
 	ID(notice.release.stack, RECORD_FRAME),
 	BELOW(notice.release.cause, RELEASE_CAUSES),
+	NUMBER(notice.release.moved_to),
+	NUMBER(notice.release.moved_size),
 };
 static const struct member fork_notice[] = { NOTICE, ID(notice.parent, RECORD_TASK) };
 static const struct member exit_notice[] = { NOTICE, BELOW(notice.image_ends, 2) };

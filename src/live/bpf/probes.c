@@ -1,5 +1,7 @@
 #include "live/bpf/probes.h"
 
+#include "trace/architecture.h"
+
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -77,7 +79,7 @@ struct error *bpf_probes_open(struct bpf_probes *probes, struct session *session
 	probes->request.cpus = cpu_limit(&probes->events->cpus);
 	settings->own_pid = (uint32_t)getpid();
 	settings->period = options->period;
-	settings->paired = !options->light;
+	settings->paired = !options->light && !trace_entries_are_late(probes->events->trace);
 	TRY(find_pid_namespace(&settings->pid_namespace));
 	TRY(bpf_loader_load(&probes->request, &probes->loaded));
 	TRY(try_attaching(probes));

@@ -2,6 +2,7 @@
 
 #include "live/perf/stack_sampler.h"
 #include "symbol/unwind/machine.h"
+#include "trace/architecture.h"
 
 struct fault_collector {
 	struct collector collector;
@@ -122,7 +123,8 @@ static void add_collector(struct session *session, const struct capture_options 
 	faults->register_mask = register_mask;
 	faults->is_bare = is_bare;
 	/* Events that are sampled independently can't be paired. */
-	faults->paired = !options->light && options->period == 1;
+	faults->paired = !options->light && options->period == 1 &&
+			 !trace_entries_are_late(session_events(session)->trace);
 	session_add_collector(session, &faults->collector);
 	if (session_events(session)->trace->needs.stacks == STACKS_DWARF)
 		faults->sampler = stack_sampler_add(session, register_mask, faults->paired);

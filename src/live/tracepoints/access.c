@@ -1,15 +1,15 @@
-/* x86's tracepoints fire just before a fault's entry, and hold the processor's error code. */
+/* x86's and RISC-V's tracepoints fire just before a fault's entry, and say why it trapped. */
 #include "live/tracepoints/collectors.h"
 
-enum { CODE_PRESENT = 1 << 0, CODE_WRITE = 1 << 1, CODE_FETCH = 1 << 4 };
+#include "trace/architecture.h"
 
 struct access_collector {
 	struct collector collector;
 	struct session *session;
 	struct traced_member address;
 	struct traced_member code;
-	uint16_t
-		absence; /* What a clear present bit proves, where no better evidence is sampled. */
+	enum architecture architecture;
+	bool sizes_pages;
 };
 
 static struct error *on_sample(const struct event_spec *spec, const struct perf_record *record,
@@ -20,14 +20,11 @@ static struct error *on_sample(const struct event_spec *spec, const struct perf_
 	struct reader raw = sample->raw;
 	uint64_t code = traced_value(&raw, access->code);
 
-	event.fault = (struct fault_event){
-		.address = traced_value(&raw, access->address),
-		.access = code & CODE_FETCH   ? ACCESS_EXEC
-			  : code & CODE_WRITE ? ACCESS_WRITE
-					      : ACCESS_READ,
-		/* To the processor, a page that is only hidden for NUMA balancing is absent too. */
-		.evidence = code & CODE_PRESENT ? EVIDENCE_PRESENT : access->absence,
-	};
+	event.fault = (struct fault_event){ .address = traced_value(&raw, access->address) };
+	error_code_read(access->architecture, code, &event.fault);
+	/* To the processor, a page that is only hidden for NUMA balancing is absent too. */
+	if (access->sizes_pages)
+		event.fault.evidence &= EVIDENCE_PRESENT;
 	return raw.failed ? NULL : session_deliver(access->session, &event);
 }
 
@@ -51,7 +48,8 @@ struct error *tracepoint_access_add(struct session *session, struct tracepoints 
 		.session = session,
 		.address = tracepoint_format_find(found[0].format, "address"),
 		.code = tracepoint_format_find(found[0].format, "error_code"),
-		.absence = events->features & PERF_HAS_PAGE_SIZE ? 0 : EVIDENCE_ABSENT,
+		.architecture = trace_architecture(events->trace),
+		.sizes_pages = events->features & PERF_HAS_PAGE_SIZE,
 	};
 	session_add_collector(session, &access->collector);
 	for (size_t i = 0; i < COUNT_OF(found); i++) {

@@ -196,6 +196,42 @@ static void children_share_their_parents_mappings(void **state)
 	assert_int_equal(stage->trace->catalog.mappings.count, 11);
 }
 
+static void map_code(struct stage *stage, uint64_t start, const char *path)
+{
+	push(stage, PID, (struct event){ EVENT_MAP, .map = { start, start + PAGE, .path = path, .flags = MAPPING_EXEC } });
+}
+
+static bool names_code_at(struct stage *stage, uint64_t ip)
+{
+	push(stage, PID, (struct event){ EVENT_FAULT, .fault = { .ip = ip, .mode = MODE_USER } });
+	assert_succeeds(assembler_advance(stage->assembler, stage->now_ns));
+	return catalog_site(&stage->trace->catalog, stage->latest.site)->object;
+}
+
+static void only_code_that_cannot_have_changed_outlasts_a_loss(void **state)
+{
+	const uint64_t program = 0x400000, libc = BASE, plugin = BASE + PAGE;
+	const uint64_t vdsos[] = { BASE + 2 * PAGE, UINT64_C(0x7ffff7fc5000) };
+	struct stage *stage = *state;
+
+	/* The second is where the vDSO is when addresses aren't random. */
+	for (size_t i = 0; i < COUNT_OF(vdsos); i++) {
+		push(stage, PID, (struct event){ EVENT_EXEC, .comm = "server" });
+		map_code(stage, program, "/server");
+		map_code(stage, vdsos[i], "[vdso]");
+		map_code(stage, libc, "/libc.so.6");
+		map_code(stage, plugin, "/plugin.so");
+		push(stage, PID, (struct event){ EVENT_MAPPINGS_LOST, .loss.until_ns = stage->now_ns + 3 });
+		map_code(stage, plugin, "/other.so");
+		assert_false(names_code_at(stage, plugin));
+		assert_false(names_code_at(stage, program));
+		assert_int_equal(names_code_at(stage, libc), i == 0);
+		assert_int_equal(names_code_at(stage, program), i == 0);
+		map_code(stage, plugin, "/other.so");
+		assert_true(names_code_at(stage, plugin));
+	}
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -203,6 +239,7 @@ int main(void)
 		TEST(an_munmap_spares_what_was_mapped_before_it_returned),
 		TEST(an_mremap_moves_what_was_there_when_it_began),
 		TEST(one_mremap_can_move_several_mappings),
+TEST(only_code_that_cannot_have_changed_outlasts_a_loss),
 		TEST(a_reused_pid_keeps_nothing),
 		TEST(the_kernels_words_give_the_type),
 		TEST(a_growing_heap_adds_little_to_the_catalog),

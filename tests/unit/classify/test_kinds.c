@@ -22,6 +22,7 @@ static void the_evidence_gives_the_kind(void **state)
 		enum fault_access observed;
 		bool slept;
 		struct page_past past;
+		const char *arch;
 	} rows[] = {
 		{ "first write", KIND_ANON, ACCESS_WRITE, REGION_ANON, READ_WRITE, FAULT_MINOR,
 		  NEW_PAGE },
@@ -44,6 +45,19 @@ static void the_evidence_gives_the_kind(void **state)
 		  EVIDENCE_PRESENT | EVIDENCE_FRAME_KEPT, NO_NUMA },
 		{ "copy or reuse", KIND_COW, ACCESS_WRITE, REGION_ANON, READ_WRITE, FAULT_MINOR,
 		  EVIDENCE_PRESENT, NO_NUMA },
+		{ "write or access flag", KIND_PROTECTION, ACCESS_UNKNOWN, REGION_ANON, READ_WRITE,
+		  FAULT_MINOR, EVIDENCE_PRESENT | EVIDENCE_FRAME_KEPT, NO_NUMA, .arch = "aarch64" },
+		{ "dirty or access flag", KIND_PROTECTION, ACCESS_UNKNOWN, REGION_FILE, SHARED,
+		  FAULT_MINOR, EVIDENCE_PRESENT, NO_NUMA, .arch = "riscv64" },
+		{ "access flag in hardware", KIND_COW, ACCESS_WRITE, REGION_ANON, READ_WRITE,
+		  FAULT_MINOR, EVIDENCE_PRESENT | EVIDENCE_HARDWARE_ACCESS_FLAG, NO_NUMA,
+		  .arch = "aarch64" },
+		{ "write protection", KIND_USERFAULT, ACCESS_WRITE, REGION_SHMEM, SHARED,
+		  FAULT_MAJOR, EVIDENCE_PRESENT | EVIDENCE_USERFAULTFD, NO_NUMA },
+		{ "a lock or write protection", KIND_PROTECTION, ACCESS_UNKNOWN, REGION_ANON,
+		  READ_WRITE, FAULT_MINOR, EVIDENCE_PRESENT, NO_NUMA, .slept = true },
+		{ "a lock", KIND_COW, ACCESS_WRITE, REGION_ANON, READ_WRITE, FAULT_MINOR,
+		  EVIDENCE_PRESENT | EVIDENCE_NO_USERFAULTFD, NO_NUMA, .slept = true },
 		{ "copy or migration", KIND_PROTECTION, ACCESS_UNKNOWN, REGION_ANON, READ_WRITE,
 		  FAULT_MINOR, COPIED, NUMA },
 		{ "balancing not known", KIND_PROTECTION, ACCESS_UNKNOWN, REGION_ANON, READ_WRITE,
@@ -85,6 +99,7 @@ static void the_evidence_gives_the_kind(void **state)
 			scene_fault(&scene, scene_mapping(&scene, row->region, row->permissions), 0,
 				    row->evidence);
 
+		scene.trace->info.arch = catalog_add_string(&scene.trace->catalog, row->arch);
 		fault.type = (uint8_t)row->type;
 		fault.observed_access = (uint8_t)row->observed;
 		fault.blocked_ns = row->slept;
