@@ -22,6 +22,8 @@ struct call_node {
 		struct { /* Of the stacks that pass through it, and that end in it. */
 			struct cost total[SIDES];
 			struct cost own[SIDES];
+			uint64_t unfinished; /* Of those that pass through it. Only report's trees
+						count them. */
 		};
 		struct { /* Of a function in a kernel path. */
 			uint64_t calls;

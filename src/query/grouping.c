@@ -1,14 +1,18 @@
 #include "query/grouping.h"
 
-enum { REMEMBERED_ROWS = 1024 };
+#include "query/stack_weights.h"
+
+enum { REMEMBERED_ROWS = 1024, NOTABLE_PERCENT = 5 };
 
 /* A record of `rows` is a key, then this. A key is the `known` bits, then each field's value. */
 struct sums {
 	uint64_t faults;
 	uint64_t untyped; /* Not known to be major or not. */
 	uint64_t major;
+	uint64_t unfinished;
 	uint64_t refaults;
 	uint64_t unjudged; /* Not known to be refaults or not. */
+	bool has_firsts; /* Some are no refaults only because the input showed no earlier fault. */
 	uint64_t pages;
 	uint64_t stall_ns;
 	uint64_t longest_ns; /* Plus one; 0 while no fault was timed. */
@@ -29,6 +33,8 @@ struct grouping {
 	struct table rows;
 	struct page_set pages; /* Each row owns a set. */
 	struct remembered *remembered; /* NULL where faults that are alike may differ in row. */
+	bool by_stack;
+	struct stack_weights weights;
 	enum figure order;
 	VECTOR(struct group_row) ranked;
 };
@@ -56,8 +62,8 @@ static uint32_t look_up(struct grouping *grouping, const struct fault *fault)
 	return table_intern(&grouping->rows, key);
 }
 
-static inline struct sums *row_of(struct grouping *grouping, const struct fault *fault,
-				  uint32_t *id)
+static inline struct sums *find_row(struct grouping *grouping, const struct fault *fault,
+				    uint32_t *id)
 {
 	if (!grouping->remembered) {
 		*id = look_up(grouping, fault);
@@ -79,6 +85,18 @@ static inline struct sums *row_of(struct grouping *grouping, const struct fault 
 	}
 	*id = slot->id;
 	return slot->sums;
+}
+
+static inline struct sums *row_of(struct grouping *grouping, const struct fault *fault,
+				  uint32_t *id)
+{
+	if (!grouping->by_stack)
+		return find_row(grouping, fault, id);
+
+	struct fault counted = *fault;
+
+	counted.stack = stack_weights_choose(&grouping->weights, grouping->trace, fault);
+	return find_row(grouping, &counted, id);
 }
 
 static void add_durations(struct sums *sums, const struct fault *faults, size_t count,
@@ -122,10 +140,14 @@ static uint32_t add_run(struct grouping *grouping, const struct fault *faults, s
 		sums->major += weight;
 	else if (faults->type == FAULT_UNKNOWN)
 		sums->untyped += weight;
+	else if (faults->type == FAULT_UNFINISHED)
+		sums->unfinished += weight;
 	if (faults->concluded.refault == REFAULT_YES)
 		sums->refaults += weight;
 	else if (faults->concluded.refault == REFAULT_UNKNOWN && faults->type != FAULT_UNFINISHED)
 		sums->unjudged += weight;
+	else if (!faults->concluded.recurrence && !(faults->evidence & EVIDENCE_PRESENT))
+		sums->has_firsts = true;
 	add_durations(sums, faults, count, !grouping->by.no_percentiles);
 	if (!grouping->by.no_pages && !(faults->evidence & EVIDENCE_NO_ADDRESS))
 		sums->pages += count_new_pages(grouping, id, faults, count);
@@ -171,6 +193,7 @@ struct grouping *grouping_create(struct trace *trace, const struct group_by *by)
 	grouping->sink = (struct sink){ .faults = add_faults, .notice = take_notice };
 	grouping->trace = trace;
 	grouping->by = *by;
+	grouping->by_stack = group_by_has(by, FIELD_STACK);
 	table_init(&grouping->rows, key_size + sizeof(struct sums), key_size);
 	for (size_t i = 0; i < by->count; i++)
 		per_fault |= !by->fields[i]->by_shape;
@@ -187,6 +210,7 @@ void grouping_destroy(struct grouping *grouping)
 		quantiles_free(&sums_of(grouping, id)->durations);
 	table_free(&grouping->rows);
 	page_set_free(&grouping->pages);
+	stack_weights_free(&grouping->weights);
 	VECTOR_FREE(&grouping->ranked);
 	free(grouping->remembered);
 	free(grouping);
@@ -219,12 +243,16 @@ static struct group_row settle_row(const struct grouping *grouping, uint32_t id)
 	struct group_row row = { .id = id, .known = key[0], .values = key + 1 };
 	/* A sample's faults can be scaled up, but not the pages that they fell on. */
 	bool every_fault = !trace_lacks(grouping->trace, GAP_SAMPLED);
+	bool knows_major = !trace_lacks(grouping->trace, GAP_NO_MAJOR) &&
+			   sums->untyped * 2 <= (sums->major ? sums->faults : 0);
+	/* Some gaps show only at the end of the input, after its faults were judged. */
+	bool knows_refaults =
+		!sums->unjudged &&
+		!(sums->has_firsts && trace_lacks(grouping->trace, GAPS_BETWEEN_FAULTS));
 
 	row.figures[FIGURE_FAULTS] = sums->faults;
-	row.figures[FIGURE_MAJOR] = only_if(sums->untyped * 2 <= sums->faults, sums->major);
-	/* Up to one fault in a hundred may lack the evidence, as on a device's mapping. */
-	row.figures[FIGURE_REFAULTS] =
-		only_if(every_fault && sums->unjudged <= sums->faults / 100, sums->refaults);
+	row.figures[FIGURE_MAJOR] = only_if(knows_major, sums->major);
+	row.figures[FIGURE_REFAULTS] = only_if(every_fault && knows_refaults, sums->refaults);
 	row.figures[FIGURE_PAGES] = only_if(every_fault && sums->pages, sums->pages);
 	row.figures[FIGURE_STALL] = only_if(sums->longest_ns, sums->stall_ns);
 	row.figures[FIGURE_P50] = quantiles_at(&sums->durations, 50);
@@ -274,6 +302,43 @@ static void keep_best(struct grouping *grouping, size_t top)
 		grouping->ranked.count = top;
 }
 
+static bool is_ranked(const struct grouping *grouping, uint32_t id)
+{
+	VECTOR_EACH(row, &grouping->ranked)
+		if (row->id == id)
+			return true;
+	return false;
+}
+
+/*
+ * A fault that ends in a signal has no duration, and is neither major nor a refault, however much
+ * it costs. So rows that hold a notable share of all faults as such take the last places, up to
+ * half.
+ */
+static void admit_unfinished(struct grouping *grouping, uint64_t all_faults)
+{
+	uint64_t least = all_faults / (100 / NOTABLE_PERCENT) + 1;
+	struct group_row *rows = grouping->ranked.items;
+	size_t count = grouping->ranked.count;
+
+	for (size_t place = count; place-- > count - count / 2;) {
+		uint64_t most = least - 1;
+		uint32_t best = 0;
+
+		if (sums_of(grouping, rows[place].id)->unfinished >= least)
+			continue;
+		for (uint32_t id = 1; id < grouping->rows.count; id++) {
+			if (sums_of(grouping, id)->unfinished > most && !is_ranked(grouping, id)) {
+				most = sums_of(grouping, id)->unfinished;
+				best = id;
+			}
+		}
+		if (!best)
+			return;
+		rows[place] = settle_row(grouping, best);
+	}
+}
+
 struct group_rows grouping_rank(struct grouping *grouping, enum figure order, size_t top)
 {
 	enum { SPARE_ROWS = 1024 };
@@ -294,6 +359,10 @@ struct group_rows grouping_rank(struct grouping *grouping, enum figure order, si
 			keep_best(grouping, top);
 	}
 	keep_best(grouping, top);
+	if (rows.all > grouping->ranked.count && order != FIGURES && order != FIGURE_FAULTS) {
+		admit_unfinished(grouping, rows.faults);
+		keep_best(grouping, top);
+	}
 	rows.items = grouping->ranked.items;
 	rows.count = grouping->ranked.count;
 	return rows;

@@ -77,6 +77,7 @@ struct group_rows {
 
 /*
  * The first `top` rows, or all for 0, by largest `order` and then most faults. FIGURES orders by
- * the fields' values instead. They last until the next call.
+ * the fields' values instead. Rows of unfinished faults, which most orders put last, may take the
+ * last places. They last until the next call.
  */
 struct group_rows grouping_rank(struct grouping *grouping, enum figure order, size_t top);

@@ -8,4 +8,5 @@ sources += files(
   'group_by.c',
   'grouping.c',
   'stack_totals.c',
+  'stack_weights.c',
 )

@@ -21,13 +21,15 @@ void stack_totals_init(struct stack_totals *totals, struct trace *trace, bool la
 void stack_totals_free(struct stack_totals *totals)
 {
 	table_free(&totals->table);
+	stack_weights_free(&totals->weights);
 }
 
 uint32_t stack_totals_add(struct stack_totals *totals, const struct fault *fault)
 {
 	const struct catalog *catalog = &totals->trace->catalog;
 	struct stack_total key = { .comm = catalog_task(catalog, fault->task)->comm,
-				   .stack = fault->stack,
+				   .stack = stack_weights_choose(&totals->weights, totals->trace,
+								 fault),
 				   .site = fault->site };
 
 	if (totals->labelled) {
@@ -41,7 +43,7 @@ uint32_t stack_totals_add(struct stack_totals *totals, const struct fault *fault
 
 	cost_add(&total->cost, cost_of(fault));
 	totals->faults += fault->weight;
-	totals->without_stack += fault->stack ? 0 : fault->weight;
+	totals->without_stack += key.stack ? 0 : fault->weight;
 	return totals->recent;
 }
 

@@ -1,6 +1,7 @@
 /* Faults summed by call stack, still as ids: what profiles and flame graphs are made from. */
 #pragma once
 
+#include "query/stack_weights.h"
 #include "trace/trace.h"
 
 struct stack_total {
@@ -22,6 +23,7 @@ struct stack_totals {
 	uint32_t recent;
 	uint64_t without_stack;
 	uint64_t faults;
+	struct stack_weights weights;
 };
 
 void stack_totals_init(struct stack_totals *totals, struct trace *trace, bool labelled);

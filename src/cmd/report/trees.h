@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/call_tree.h"
+#include "query/stack_weights.h"
 #include "render/text_table.h"
 #include "trace/trace.h"
 
@@ -15,6 +16,8 @@ struct row_trees {
 	enum tree_direction direction;
 	bool by_stall; /* What makes a branch heavy. */
 	struct table stacks; /* Sums for each row and stack. */
+	struct stack_weights weights;
+	bool has_stacks;
 	struct call_tree calls; /* A root has its row as `address`. */
 };
 
@@ -23,7 +26,7 @@ void row_trees_destroy(struct row_trees *trees);
 void row_trees_add(struct row_trees *trees, uint32_t row, const struct fault *fault);
 /* Once, after the last fault. */
 void row_trees_build(struct row_trees *trees, bool by_stall);
-/* NULL if the row had no stacks. */
+/* NULL if no fault had a stack. */
 const struct call_node *row_trees_root(const struct row_trees *trees, uint32_t row);
 /* Only a fork indents, so a deep stack stays narrow. Branches under `min_percent` are left out. */
 void row_trees_print(struct buffer *out, const struct row_trees *trees,

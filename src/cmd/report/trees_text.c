@@ -12,6 +12,7 @@ struct drawing {
 	const struct text_style *style;
 	uint64_t whole;
 	double least;
+	double least_unfinished; /* They have no stall time, so their number decides. */
 	struct buffer margin;
 };
 
@@ -28,17 +29,26 @@ static void add_name(struct buffer *out, const struct trace *trace, const struct
 	buffer_text(out, node->inlined ? " (inlined)" : "");
 }
 
+static bool has_many_unfinished(const struct drawing *drawing, const struct call_node *node)
+{
+	return node->unfinished && (double)node->unfinished >= drawing->least_unfinished;
+}
+
 static void print_node(struct drawing *drawing, const struct call_node *node, const char *branch)
 {
 	const struct row_trees *trees = drawing->trees;
 	AUTO_BUFFER line = { 0 };
 	AUTO_BUFFER name = { 0 };
 	size_t width = drawing->style->width ?: SIZE_MAX;
+	bool is_untimed = trees->by_stall && node->unfinished == node->total[SIDE_NEW].faults;
 
 	buffer_format(&line, "%8s  ",
-		      show_share(row_trees_weight(trees, node), drawing->whole).text);
+		      is_untimed ? "?"
+				 : show_share(row_trees_weight(trees, node), drawing->whole).text);
 	buffer_format(&line, "%s%s", buffer_string(&drawing->margin), branch);
 	add_name(&name, trees->trace, node);
+	if (trees->by_stall && has_many_unfinished(drawing, node))
+		buffer_format(&name, " (%s unfinished)", show_count(node->unfinished).text);
 
 	size_t used = text_width(buffer_string(&line));
 
@@ -47,24 +57,28 @@ static void print_node(struct drawing *drawing, const struct call_node *node, co
 	buffer_char(drawing->out, '\n');
 }
 
-static const struct call_node *if_shown(const struct drawing *drawing, uint32_t id)
+/* The first that is shown, of this node and its later siblings. */
+static const struct call_node *next_shown(const struct drawing *drawing, uint32_t id)
 {
-	const struct call_node *node = call_tree_node(&drawing->trees->calls, id);
+	const struct call_tree *calls = &drawing->trees->calls;
+	const struct call_node *node = call_tree_node(calls, id);
 
-	return node && (double)row_trees_weight(drawing->trees, node) >= drawing->least ? node
-											: NULL;
+	while (node && (double)row_trees_weight(drawing->trees, node) < drawing->least &&
+	       !has_many_unfinished(drawing, node))
+		node = call_tree_node(calls, node->next_sibling);
+	return node;
 }
 
 static void print_below(struct drawing *drawing, const struct call_node *parent, unsigned forks)
 {
 	bool unicode = drawing->style->unicode;
-	const struct call_node *node = if_shown(drawing, parent->first_child);
+	const struct call_node *node = next_shown(drawing, parent->first_child);
 
-	for (; node && !if_shown(drawing, node->next_sibling);
-	     node = if_shown(drawing, node->first_child))
+	for (; node && !next_shown(drawing, node->next_sibling);
+	     node = next_shown(drawing, node->first_child))
 		print_node(drawing, node, "");
-	for (; node && forks < MAX_FORKS; node = if_shown(drawing, node->next_sibling)) {
-		bool last = !if_shown(drawing, node->next_sibling);
+	for (; node && forks < MAX_FORKS; node = next_shown(drawing, node->next_sibling)) {
+		bool last = !next_shown(drawing, node->next_sibling);
 		size_t margin = drawing->margin.size;
 
 		print_node(drawing, node, last ? unicode ? "└─ " : "`- " : unicode ? "├─ " : "|- ");
@@ -80,7 +94,9 @@ void row_trees_print(struct buffer *out, const struct row_trees *trees,
 {
 	struct drawing drawing = { out, trees, style, row_trees_weight(trees, root) };
 
-	drawing.least = (double)drawing.whole * min_percent / 100;
+	/* A share that would be printed as the limit reaches it. */
+	drawing.least = (double)drawing.whole * (min_percent - MIN(min_percent / 2, 0.05)) / 100;
+	drawing.least_unfinished = (double)root->total[SIDE_NEW].faults * min_percent / 100;
 	print_below(&drawing, root, 0);
 	buffer_free(&drawing.margin);
 }

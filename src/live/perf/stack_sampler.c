@@ -134,6 +134,7 @@ struct callchain stack_sampler_join(struct stack_sampler *sampler, const struct 
 	if (spec->is_completion && fault->pid != sampler->own_pid) {
 		sampler->completions++;
 		sampler->joined += found;
+		gaps_add(&sampler->events->trace->gaps, found ? 0U : GAP_THINNED_STACKS);
 	}
 	if (found)
 		return perf_sample_stack(&sampler->rungs[0]->layout, &stack, sampler->chain,
@@ -153,8 +154,8 @@ static struct error *finish(struct collector *collector)
 		return NULL;
 	remark(&trace->remarks, REMARK_NOTE,
 	       "stacks were thinned to keep up: %s of %s faults (%.0f%%) have one\n"
-	       "the others are still counted, under their own function; -g keeps every stack "
-	       "of code with frame pointers",
+	       "in sums, each of the others counts under the last stack of the same code; -g keeps "
+	       "every stack of code with frame pointers",
 	       show_count(sampler->joined).text, show_count(completions).text,
 	       100.0 * (double)sampler->joined / (double)completions);
 	return NULL;
