@@ -15,7 +15,8 @@ def pytest_addoption(parser):
 def pytest_generate_tests(metafunc):
     if "guest" in metafunc.fixturenames:
         mark = metafunc.definition.get_closest_marker("guests")
-        metafunc.parametrize("guest", mark.args if mark else list(MACHINES), indirect=True)
+        usual = [name for name, machine in MACHINES.items() if not machine.on_request]
+        metafunc.parametrize("guest", mark.args if mark else usual, indirect=True)
 
 
 def pytest_collection_modifyitems(config, items):
@@ -42,7 +43,7 @@ def guest_named(tmp_path_factory):
 
 @pytest.fixture
 def guest(request, guest_named):
-    """Runs the test in each guest, or in those that its `guests` mark names."""
+    """Runs the test in each usual guest, or in those that its `guests` mark names."""
     return guest_named(request.param)
 
 

@@ -1,6 +1,6 @@
 """Debian's kernels in QEMU, with no network. A guest boots once, and then runs every test's script.
 
-    @pytest.mark.guests("arm64-6.1", "amd64-6.1")       # Without the mark: each guest.
+    @pytest.mark.guests("arm64-6.1", "amd64-6.1")       # Without the mark: the usual ones.
     def test_counts(guest):
         result = guest.run("pgflt trace --format jsonl -o out -- anon 64", workloads=["anon"])
         assert len(result.trace("out").where(function="write_pages")) == 64
@@ -25,8 +25,8 @@ TIMEOUT = 600
 DISK_BYTES = 1 << 30
 
 QEMU = {
-    "arm64": "qemu-system-aarch64 -accel tcg -M virt -cpu cortex-a76",
-    "armhf": "qemu-system-arm -accel tcg -M virt,highmem=off -cpu cortex-a15",
+    "arm64": "qemu-system-aarch64 -accel tcg -M virt",
+    "armhf": "qemu-system-arm -accel tcg -M virt,highmem=off",
     # With a thread for each CPU, x86 guests hang at times.
     "amd64": "qemu-system-x86_64 -accel tcg,thread=single -M q35",
 }
@@ -36,14 +36,18 @@ QEMU = {
 class Machine:
     arch: str
     package: str
+    cpu: str
     page_size: int = 4096
+    on_request: bool = False  # It runs only the tests whose mark names it.
 
 
 MACHINES = {
-    "arm64-6.1": Machine("arm64", "linux-image-arm64"),
-    "arm64-6.12-16k": Machine("arm64", "linux-image-6.12-arm64-16k", 16384),
-    "armhf-6.1": Machine("armhf", "linux-image-armmp"),
-    "amd64-6.1": Machine("amd64", "linux-image-amd64"),
+    "arm64-6.1": Machine("arm64", "linux-image-arm64", "cortex-a76"),
+    "arm64-6.12-16k": Machine("arm64", "linux-image-6.12-arm64-16k", "cortex-a76", 16384),
+    # As in a Raspberry Pi 4: it has no hardware access flag.
+    "arm64-6.1-a72": Machine("arm64", "linux-image-arm64", "cortex-a72", on_request=True),
+    "armhf-6.1": Machine("armhf", "linux-image-armmp", "cortex-a15"),
+    "amd64-6.1": Machine("amd64", "linux-image-amd64", "qemu64"),
 }
 
 
@@ -138,8 +142,8 @@ class Guest:
         with open(self._console, "wb") as log:
             self._qemu = subprocess.Popen([
                 "setpriv", "--pdeathsig", "KILL", *QEMU[self.arch].split(),
-                "-smp", "2", "-m", "1024", "-nodefaults", "-nic", "none", "-display", "none",
-                "-no-reboot", "-serial", "stdio",
+                "-cpu", MACHINES[self.name].cpu, "-smp", "2", "-m", "1024", "-nodefaults",
+                "-nic", "none", "-display", "none", "-no-reboot", "-serial", "stdio",
                 "-kernel", self.kernel / "vmlinuz", "-initrd", self._initramfs,
                 "-append", f"console={console} quiet panic=-1 oops=panic maxcpus=1 {tolerance} "
                            "cryptomgr.notests mitigations=off transparent_hugepage=madvise",

@@ -1,4 +1,8 @@
 """The workloads' known answers, on each architecture and page size."""
+import json
+
+import pytest
+
 from harness import counts_live_faults
 
 
@@ -48,3 +52,15 @@ def test_a_blocked_fault_lasts_as_long_as_the_program_waited(guest):
     (fault,) = result.trace("out").where(function="wait_for_page")
     assert 20_000_000 <= fault["duration_ns"] <= int(result.stdout)
     assert 0 < fault["blocked_ns"] <= fault["duration_ns"]
+
+
+@counts_live_faults
+@pytest.mark.guests("arm64-6.1")
+def test_threads_that_wait_together_are_not_thrashing(guest):
+    """On this kernel, each of them may count as major."""
+    result = guest.run("pgflt report --format json -o out --by function -- returns together",
+                       workloads=["returns"])
+    report = json.loads(result.text("out"))
+    (row,) = [row for row in report["rows"] if row["function"] == "read_together"]
+    assert row["major"] > row["pages"] == 300 and row["refaults"] == 0
+    assert "thrashing" not in [finding["id"] for finding in report["findings"]]
