@@ -60,5 +60,7 @@ def test_a_file_may_be_named_as_if_it_were_deleted(anyone, workload):
     # The second is deleted, and another file has the name that the kernel then gives it.
     trace = anyone.trace("--", "sh", "-c", f"exec 3<>b; rm b; touch 'b (deleted)'; "
                          f"exec {workload('two_files')} 'a (deleted)' /dev/fd/3")
-    assert set(trace.count_by("file", function="touch_a")) == {f"{anyone.folder}/a (deleted)"}
-    assert set(trace.count_by("file", function="touch_b")) == {f"{anyone.folder}/b"}
+    # A reading of /proc that falls amid a change costs a fault its name.
+    for function, name in (("touch_a", "a (deleted)"), ("touch_b", "b")):
+        assert set(trace.count_by("file", function=function)) - {None} == {
+            f"{anyone.folder}/{name}"}

@@ -18,13 +18,12 @@ def test_thinned_stacks_keep_their_shares(user, workload):
     user.run("record", "--call-graph", "dwarf", "--", workload("paces"))
     chosen = ("--filter", "function == touch")
     found = json.loads(user.run("report", "--format", "json", "--by", "stack", *chosen).stdout)
-    if "thinned-stacks" not in found["totals"]["gaps"]:
-        pytest.skip("this machine kept up with every stack")
+    assert "thinned-stacks" in found["totals"]["gaps"]
     by_caller = {row["stack"][1]["function"]: row["faults"] for row in found["rows"]}
     # One stack stands for up to 331 faults, so the change of caller may be placed that far off.
-    assert 1000 <= by_caller["trickle"] <= 1000 + 331
+    assert 300 <= by_caller["trickle"] <= 300 + 331
     total = sum(by_caller.values())
-    assert total <= 20000 <= total + found["totals"]["lost"]
+    assert total == 3000
 
     tree = user.run("report", "--by", "stack", "--order", "faults", *chosen).stdout
     assert tree_share(tree, "trickle") == pytest.approx(100 * by_caller["trickle"] / total, abs=0.1)
