@@ -73,8 +73,8 @@ static bool shows_a_move(const struct trace *trace, const struct fault *fault)
 {
 	if (fault->concluded.release)
 		return trace_releaser(trace, fault->concluded.release)->cause == RELEASE_MREMAP;
-	return !fault->mapping && fault->concluded.refault == REFAULT_YES &&
-	       !(trace->info.flags & TRACE_EXACT_MAPPINGS);
+	return fault->concluded.recurrence == RECURRENCE_LIKELY &&
+	       !trace_lacks(trace, GAP_LOST_MAPPINGS);
 }
 
 static void watch(struct detector *detector, const struct fault *faults, size_t count)
@@ -85,7 +85,9 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 	if (trace_lacks(trace, GAP_SAMPLED))
 		return;
 	for (const struct fault *fault = faults; fault < faults + count; fault++) {
-		if (fault->concluded.refault == REFAULT_NO || fault->type == FAULT_UNFINISHED)
+		if (fault->concluded.refault == REFAULT_NO ||
+		    fault->concluded.recurrence < RECURRENCE_LIKELY ||
+		    fault->type == FAULT_UNFINISHED)
 			continue;
 
 		const struct mapping *mapping = catalog_mapping(&trace->catalog, fault->mapping);
@@ -108,7 +110,8 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 			page_set_add(&churn->repeated, catalog_task(&trace->catalog, fault->task),
 				     0, fault_page(trace, fault));
 		site_sum->marked += could_be_header(trace, mapping, fault->address);
-		if (fault->concluded.refault == REFAULT_UNKNOWN)
+		if (fault->concluded.refault == REFAULT_UNKNOWN &&
+		    fault->concluded.kind == KIND_UNKNOWN)
 			area_of(churn, fault->task, fault->mapping)->unjudged++;
 	}
 }

@@ -39,7 +39,7 @@ static unsigned huge_shift(const struct trace *trace)
 
 static bool may_be_first_touch(const struct trace *trace, const struct fault *fault)
 {
-	if (fault->concluded.refault != REFAULT_NO || fault->concluded.kind != KIND_UNKNOWN)
+	if (fault->concluded.recurrence != RECURRENCE_NONE || fault->concluded.kind != KIND_UNKNOWN)
 		return false;
 
 	enum region_type type = catalog_mapping(&trace->catalog, fault->mapping)->type;
@@ -54,7 +54,8 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 	unsigned shift = huge_shift(trace);
 
 	for (const struct fault *fault = faults; fault < faults + count; fault++) {
-		if (fault->concluded.refault != REFAULT_NO || fault->concluded.kind != KIND_ANON) {
+		if (fault->concluded.recurrence != RECURRENCE_NONE ||
+		    fault->concluded.kind != KIND_ANON) {
 			huge->unjudged += may_be_first_touch(trace, fault);
 			continue;
 		}

@@ -42,6 +42,8 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 		/* Threads that wait for one read together are minor faults, all but the first. */
 		bool again =
 			!is_new(waits, fault, FIRST_WAIT) &&
+			fault->concluded.recurrence != RECURRENCE_JOINT &&
+			fault->concluded.recurrence != RECURRENCE_DOUBTFUL &&
 			(fault->type == FAULT_MAJOR || fault->concluded.refault == REFAULT_YES);
 
 		if (!again && fault->concluded.kind == KIND_SWAP)

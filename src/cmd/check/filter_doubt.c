@@ -72,7 +72,7 @@ static uint32_t other_kinds(const struct fault *fault)
 		       ~(fault->type == FAULT_UNKNOWN ? 0 : BIT(KIND_UNFINISHED));
 	case KIND_PROTECTION:
 		return BIT(KIND_DIRTY) | BIT(KIND_NUMA) | BIT(KIND_COW) | BIT(KIND_COW_COPY) |
-		       BIT(KIND_COW_REUSE);
+		       BIT(KIND_COW_REUSE) | BIT(KIND_USERFAULT);
 	case KIND_COW:
 		return BIT(KIND_COW_COPY) | BIT(KIND_COW_REUSE);
 	case KIND_COW_COPY:

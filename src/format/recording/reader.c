@@ -2,6 +2,7 @@
 #include "format/recording/columns.h"
 #include "format/recording/dictionary_read.h"
 #include "format/recording/recording.h"
+#include "format/recording/upgrade.h"
 
 enum { BATCH_FAULTS = 256 };
 
@@ -67,6 +68,10 @@ static struct error *deliver_faults(struct replay *replay, uint32_t *done, uint3
 		*done += count;
 		replay->delivered += count;
 		replay->latest_ns = MAX(replay->latest_ns, replay->batch[count - 1].time_ns);
+		/* What follows a hole must not be taken for a page's first fault. */
+		if (replay->chunks.missing_chunks || replay->malformed_chunks)
+			gaps_add(&replay->trace->gaps, GAP_DAMAGED);
+		faults_upgrade(replay->trace, replay->batch, count);
 		TRY(sink_faults(replay->sink, replay->batch, count));
 	}
 	return NULL;

@@ -145,9 +145,10 @@ static struct error *deliver_next(struct run *base)
 				   chunk->taken_ns);
 	/* PERF_RECORD_LOST comes later, after faults were named from stale mappings. */
 	if (base->exhausted && chunk->was_full)
-		return run->reader->deliver(
-			run->reader->context,
-			&(struct event){ .type = EVENT_MAPPINGS_LOST, .time_ns = base->time_ns });
+		return run->reader->deliver(run->reader->context,
+					    &(struct event){ .type = EVENT_MAPPINGS_LOST,
+							     .time_ns = base->time_ns,
+							     .loss.until_ns = chunk->taken_ns });
 	return NULL;
 }
 

@@ -2,7 +2,7 @@
 #include "query/fields.h"
 #include "scene.h"
 
-#define COSTLY (NEED_ACCESS | NEED_RELEASE_CALLERS | NEED_SOURCE_LINES | NEED_STACKS)
+#define COSTLY (NEED_ACCESS | NEED_SOURCE_LINES | NEED_STACKS)
 
 static void a_costly_field_is_gathered_only_when_named(void **state)
 {
