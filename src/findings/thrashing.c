@@ -34,9 +34,10 @@ static void advise_thrashing(const struct trace *trace, const struct wait_sum *s
 		finding->fix = string_copy("mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);");
 		return;
 	}
-	finding->advice = string_format("Its cgroup keeps running into a limit of %s. Raise that "
-					"by the size of what was evicted:",
-					show_size(limit).text);
+	finding->advice =
+		string_format("Its cgroup ran into a limit of %s during the trace. Raise that "
+			      "by the size of what was evicted:",
+			      show_size(limit).text);
 	buffer_format(&fix, "echo %" PRIu64 "M | sudo tee ", mebibytes);
 	text_shell(&fix, file);
 	finding->fix = buffer_string(&fix);

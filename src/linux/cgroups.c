@@ -89,6 +89,15 @@ static bool walk(int fd, struct buffer *path, bool (*visit)(int fd, void *contex
 	return found;
 }
 
+void cgroup_visit_all(const char *mount, bool (*visit)(int fd, void *context), void *context)
+{
+	AUTO_CLOSE int root = open_cgroup_folder(AT_FDCWD, mount);
+	AUTO_BUFFER path = { 0 };
+
+	if (root >= 0)
+		walk(root, &path, visit, context);
+}
+
 static bool add_members(int fd, void *pids)
 {
 	AUTO_CLOSE int members = file_open_regular(fd, "cgroup.procs");

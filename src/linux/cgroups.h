@@ -8,5 +8,7 @@
 MUST_CHECK struct error *cgroup_open(const char *name, int *fd);
 /* The processes in it and in those below it. */
 void cgroup_list_processes(int fd, id_list *pids);
+/* Visits each cgroup of the hierarchy at `mount`, if one is there, until `visit` gives true. */
+void cgroup_visit_all(const char *mount, bool (*visit)(int fd, void *context), void *context);
 /* The path of the cgroup with this id, which `tid` was in; or NULL. The caller frees it. */
 char *cgroup_path_of(uint64_t id, int32_t pid, int32_t tid);

@@ -2,6 +2,7 @@ sources += files(
   'cold_start.c',
   'counts_source.c',
   'fault_source.c',
+  'limit_probe.c',
   'live.c',
   'proc_counts.c',
   'proc_probe.c',

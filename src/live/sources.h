@@ -1,4 +1,4 @@
-/* The two sources that run a session, and the stage that goes with the first. None owns it. */
+/* The two sources that run a session, and the stages that go with the first. None owns it. */
 #pragma once
 
 #include "live/session/session.h"
@@ -10,5 +10,8 @@ MUST_CHECK struct error *fault_source_start(struct source *source, struct sink *
 /* For collectors that add faults up themselves. The sink gets only ticks and losses. */
 struct source *counts_source_create(struct session *session);
 
-/* The stage that asks /proc about swap, userfaultfd and cgroup limits. Make it before the start. */
+/* The stage that asks /proc about swap and userfaultfd. Make it before the start. */
 struct sink *wait_probe_create(struct session *session, struct sink *next);
+/* The stage that notes a cgroup's memory limit in the trace's info. Make it before the start too.
+ */
+struct sink *limit_probe_create(struct trace *trace, struct sink *next);

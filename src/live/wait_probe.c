@@ -3,13 +3,12 @@
 #include "base/file.h"
 #include "base/range.h"
 #include "linux/machine.h"
-#include "linux/memory_limit.h"
 #include "trace/architecture.h"
 #include "trace/process_table.h"
 #include "trace/stage.h"
 
 /* Reading smaps walks a process's page tables, so it is rationed. */
-enum { READING_PERCENT = 2, FIRST_LIMIT_CHECK = 16, MAJORS_PER_LIMIT_CHECK = 4096 };
+enum { READING_PERCENT = 2 };
 
 static const uint64_t FREE_READING_NS = 200 * NS_PER_MS;
 /* A process may register memory at any time, but most do so as they start. */
@@ -39,7 +38,6 @@ struct wait_probe {
 	uint64_t swap_ins; /* The machine's, before tracing began; or UNMEASURED. */
 	uint64_t swap_checked_ns;
 	bool swap_was_read;
-	uint64_t majors;
 	uint16_t of_present; /* Evidence that holds for every fault on a present page. */
 	bool has_registrations; /* Or a process has made a userfaultfd. */
 };
@@ -185,32 +183,12 @@ static uint16_t evidence_of_wait(struct wait_probe *probe, const struct fault *f
 	return (uint16_t)(evidence | (may_be_swap(probe, fault) ? 0 : EVIDENCE_NO_SWAP_IN));
 }
 
-static void check_limit(struct wait_probe *probe, const struct fault *fault)
-{
-	struct trace *trace = probe->trace;
-	const struct task *task = catalog_task(&trace->catalog, fault->task);
-	uint64_t majors = ++probe->majors, bytes;
-
-	if (majors < FIRST_LIMIT_CHECK ||
-	    (majors & (majors - 1) && majors % MAJORS_PER_LIMIT_CHECK))
-		return;
-
-	AUTO_FREE char *file =
-		memory_limit_reached(task->pid, trace_string(trace, task->cgroup), &bytes);
-
-	if (file) {
-		trace->info.memory_limit_file = catalog_add_string(&trace->catalog, file);
-		trace->info.memory_limit = bytes;
-	}
-}
-
 static struct error *examine(struct sink *sink, struct fault *faults, size_t count)
 {
 	struct wait_probe *probe = CONTAINER_OF(sink, struct wait_probe, stage.sink);
 	const struct catalog *catalog = &probe->trace->catalog;
 
 	for (struct fault *fault = faults; fault < faults + count; fault++) {
-		bool major = fault->type == FAULT_MAJOR;
 		bool present = fault->evidence & EVIDENCE_PRESENT;
 		bool waited = fault_waited(fault);
 
@@ -221,8 +199,6 @@ static struct error *examine(struct sink *sink, struct fault *faults, size_t cou
 
 		enum region_type type = catalog_mapping(catalog, fault->mapping)->type;
 
-		if (major)
-			check_limit(probe, fault);
 		if (type != REGION_UNKNOWN && type != REGION_FILE && type != REGION_SPECIAL)
 			fault->evidence |= present ? evidence_of_guard(probe, fault, waited)
 						   : evidence_of_wait(probe, fault);

@@ -40,8 +40,8 @@ def test_an_optimiser_hides_no_function(pgflt, workload, compiler, flags, expres
     "function == inlined", "stack == inlined", "stack == cloned", "stack == outer",
     'stack ~ "out*r"', "stack == jumper", "variable == idle_table", "region == [heap]",
     'source ~ "optimised.c:2?"', "object == optimised && function != leaf && kind == anon"])
-def test_what_took_no_faults_passes(pgflt, workload, expression):
-    judge(pgflt, expression, "--", workload("optimised", *FAST), "table", status=0)
+def test_what_took_no_faults_passes(anyone, workload, expression):
+    judge(anyone, expression, "--", workload("optimised", *FAST), "table", status=0)
 
 
 @pytest.mark.parametrize("stacks", [[], ["-g"], ["--call-graph", "dwarf"]], ids=" ".join)
@@ -165,3 +165,10 @@ def test_a_source_line(pgflt, workload):
     words = [f'source == "optimised.c:{line}"', "--", workload("optimised")]
     judge(pgflt, *words, "inlined", status=1)
     judge(pgflt, *words, "outer", status=0)
+
+
+def test_a_burst_that_outruns_dwarf_falls_back_on_frame_pointers(anyone, workload):
+    judge(anyone, "stack == outer", "--", workload("optimised"), "burst", status=0)
+    verdict = judge(anyone, "stack == outer", "--", workload("optimised"), "burst", "outer",
+                    status=1)
+    assert verdict["faults"]["at_least"] >= PAGES

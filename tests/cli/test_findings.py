@@ -244,7 +244,7 @@ def test_thrashing_on_a_file(anyone, workload):
     assert "pages of data" in finding["evidence"]
     assert not findings(anyone, "--", workload("habits"), "file_remapped").get("thrashing")
     if "mlockall" not in finding["fix"]:
-        pytest.skip("the tests run in a cgroup that has reached its limit")
+        pytest.skip("the tests run in a cgroup that reached its limit meanwhile")
     if not anyone.is_root:
         return  # Locking every mapping takes more than the usual ulimit -l.
     evict(data)

@@ -82,6 +82,32 @@ def test_thrashing_ends_when_the_limit_is_raised(guest, swap):
 
 
 @pytest.mark.guests("amd64-6.1")
+def test_only_a_limit_that_was_itself_reached_during_the_trace_is_named(guest):
+    result = guest.run(f"""
+    top=/sys/fs/cgroup/top
+    echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+    mkdir $top $top/tight $top/roomy
+    trap "rmdir $top/tight $top/roomy $top" EXIT
+    echo +memory >$top/cgroup.subtree_control
+    echo 200M >$top/memory.max
+    echo 4M >$top/tight/memory.high
+    echo 'echo $$ >/sys/fs/cgroup/top/$1/cgroup.procs; cd $2; exec habits $3' >within
+    mkdir large small
+    dd if=/dev/zero of=large/data bs=1M count=6 conv=fsync 2>/dev/null
+    dd if=/dev/zero of=small/data bs=4k count=200 conv=fsync 2>/dev/null
+    {REPORT} --evict large -o during -- sh within tight large file_remapped
+    {REPORT} --evict large -o beside -- sh -c \\
+        'sh within tight large file_once; sh within roomy small file_evicted'
+    echo 100M >$top/tight/memory.high
+    {REPORT} -o before -- sh within tight small file_evicted
+    rm -r large small
+    """, workloads=["habits"])
+    assert findings(result, "during")["thrashing"]["fix"].endswith("/top/tight/memory.high")
+    for name in ("beside", "before"):
+        assert "mlockall" in findings(result, name)["thrashing"]["fix"]
+
+
+@pytest.mark.guests("amd64-6.1")
 @pytest.mark.parametrize("setting, mode", [("never", "dense_mapping"), ("always", "dense_heap")])
 def test_huge_pages_are_judged_against_the_setting(guest, setting, mode):
     script = f"""

@@ -34,7 +34,15 @@ static struct error *on_sample(const struct event_spec *spec, const struct perf_
 			perf_sample_register(&spec->layout, sample, STACK_POINTER_REGISTER);
 	if (faults->sampler)
 		event.fault.callchain = stack_sampler_join(faults->sampler, spec, sample);
-	else if (sample->callchain.left)
+
+	const struct stack_sample *copy = event.fault.callchain.sample;
+	bool has_copy = event.fault.callchain.depth || (copy && copy->registers.left);
+
+	/* A completion that gives nothing leaves the entry's short stack standing. */
+	if (copy && !has_copy &&
+	    trace_needs(session_events(faults->session)->trace, NEED_EVERY_STACK))
+		event.fault.callchain = (struct callchain){ 0 };
+	if (!has_copy && sample->callchain.left)
 		event.fault.callchain =
 			perf_sample_stack(&spec->layout, sample, faults->chain, &faults->stack);
 	return session_deliver(faults->session, &event);
@@ -54,7 +62,7 @@ static void sample_origin(const struct fault_collector *faults, struct perf_even
 		attr->sample_regs_user =
 			faults->register_mask ?: UINT64_C(1) << STACK_POINTER_REGISTER;
 	}
-	if (needs->stacks == STACKS_FRAME_POINTERS)
+	if (needs->stacks == STACKS_FRAME_POINTERS || needs->wanted & NEED_EVERY_STACK)
 		perf_attr_add_stack(attr, needs->max_stack, faults->register_mask, STACK_TOP_BYTES);
 }
 

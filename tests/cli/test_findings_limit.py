@@ -1,0 +1,57 @@
+"""thrashing and the limits of version 1's cgroups. tests/vm/test_swap.py has version 2's."""
+import os
+import pathlib
+import re
+
+import pytest
+
+from harness import PAGE
+from reports import evict, findings, make_data
+
+MIB = 1 << 20
+
+
+@pytest.fixture
+def limited(root):
+    """A cgroup of 4 MiB, below the tests' own so that their limits hold."""
+    own = re.search(r":memory:(.*)", pathlib.Path("/proc/self/cgroup").read_text())
+    if not own or not os.access(f"/sys/fs/cgroup/memory{own[1]}", os.W_OK):
+        pytest.skip("needs a writable memory cgroup of version 1")
+    folder = pathlib.Path(f"/sys/fs/cgroup/memory{own[1]}/pgflt test's {os.getpid()}")
+    folder.mkdir()
+    (folder / "memory.limit_in_bytes").write_text(str(4 * MIB))
+    yield folder
+    root.clean_up()
+    folder.rmdir()
+
+
+def within(cgroup, *command, before=":"):
+    return ["sh", "-c", f'echo $$ >"$0/cgroup.procs"; {before}; exec "$@"', cgroup, *command]
+
+
+def test_a_limit_is_named_only_if_it_was_reached_during_the_trace(root, workload, limited):
+    data, habits = make_data(root, 6 * MIB // PAGE), workload("habits")
+    root.run_program(habits, "file_once")
+    evict(data)
+    root.run("record", "--", *within(limited, habits, "file_remapped"))
+    fix = findings(root)["thrashing"]["fix"]
+    root.run_program("sh", "-ec", 'sudo() { "$@"; }\n' + fix)
+    assert int((limited / "memory.limit_in_bytes").read_text()) > 6 * MIB
+    evict(data)
+    assert "thrashing" not in findings(root, "--", *within(limited, habits, "file_remapped"))
+
+    assert int((limited / "memory.failcnt").read_text()) > 0
+    evict(make_data(root))
+    found = findings(root, "--", *within(limited, habits, "file_evicted"))
+    assert limited.name[:10] not in found["thrashing"]["fix"]
+
+
+def test_another_processs_limit_is_not_named(root, workload, limited):
+    habits = workload("habits")
+    (root.folder / "large").mkdir()
+    evict(make_data(root, 6 * MIB // PAGE).rename(root.folder / "large/data"))
+    evict(make_data(root))
+    found = findings(root, "--", "sh", "-c", f'{habits} file_evicted; "$@"', "sh",
+                     *within(limited, habits, "file_once", before="cd large"))
+    assert int((limited / "memory.failcnt").read_text()) > 0
+    assert limited.name[:10] not in found["thrashing"]["fix"]
