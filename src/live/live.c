@@ -73,7 +73,7 @@ struct error *live_open(const struct target *target, const struct capture_option
 	/* A thread's faults on the other CPUs fall between those that are seen. */
 	if (session_events(live->session)->traced_cpus.count <
 	    session_events(live->session)->cpus.count)
-		gaps_add(&trace->gaps, GAP_UNOBSERVED);
+		gaps_add(&trace->gaps, GAP_FILTERED_IN_KERNEL);
 	if (target->kind == TARGET_COMMAND)
 		TRY(cold_start_add(live->session));
 	if (options->counts_sink)

@@ -247,8 +247,9 @@ static struct group_row settle_row(const struct grouping *grouping, uint32_t id)
 			   sums->untyped * 2 <= (sums->major ? sums->faults : 0);
 	/* Some gaps show only at the end of the input, after its faults were judged. */
 	bool knows_refaults =
-		!sums->unjudged &&
-		!(sums->has_firsts && trace_lacks(grouping->trace, GAPS_BETWEEN_FAULTS));
+		sums->refaults ||
+		(!sums->unjudged &&
+		 !(sums->has_firsts && trace_lacks(grouping->trace, GAPS_BETWEEN_FAULTS)));
 
 	row.figures[FIGURE_FAULTS] = sums->faults;
 	row.figures[FIGURE_MAJOR] = only_if(knows_major, sums->major);

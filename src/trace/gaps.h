@@ -30,7 +30,8 @@ enum gap {
 		     GAP_NO_MINOR | GAP_NO_MAJOR | GAP_KERNEL_ONLY,
 	/* A recording holds these two as the text of the filter. */
 	GAP_FILTERED = 1 << 29, /* The input has only the faults that `filter` chose. */
-	GAP_FILTERED_IN_KERNEL = 1 << 30, /* The source counts faults that it leaves out. */
+	GAP_FILTERED_IN_KERNEL = 1
+				 << 30, /* The source itself leaves faults out, as it was asked. */
 };
 
 enum {
