@@ -93,7 +93,8 @@ static void infer_from_tasks(const struct implied_gaps *implied)
 			  "the command left children running, and the trace ends before they did");
 	/* No program starts without a fault of its own. */
 	if (implied->ended_in_exec &&
-	    !trace_lacks(trace, GAP_PRIVILEGED_EXEC | GAPS_BETWEEN_FAULTS | GAP_SOME_THREADS))
+	    !trace_lacks(trace, GAP_PRIVILEGED_EXEC | GAPS_BETWEEN_FAULTS | GAP_SOME_THREADS |
+					GAP_CHILDREN | GAP_NO_TIMES))
 		gaps_warn(&trace->gaps, GAP_PRIVILEGED_EXEC,
 			  "tracing of a program ended at an exec, as it does for a set-id one");
 }

@@ -127,8 +127,9 @@ void binary_read(struct finder *finder, struct binary *binary)
 
 bool binary_has_all_symbols(const struct binary *binary)
 {
-	return binary->sources[FROM_SYMTAB].symbols || binary->sources[FROM_DEBUG_FILE].symbols ||
-	       binary->sources[FROM_SERVER].symbols;
+	return elf_symbols_have_locals(binary->sources[FROM_SYMTAB].symbols) ||
+	       elf_symbols_have_locals(binary->sources[FROM_DEBUG_FILE].symbols) ||
+	       elf_symbols_have_locals(binary->sources[FROM_SERVER].symbols);
 }
 
 static struct elf_symbols *symbols_from(struct finder *finder, struct binary *binary,

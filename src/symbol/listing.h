@@ -18,6 +18,8 @@ struct listed_name {
 	const char *callee; /* Of a tail call, unless that is through a pointer. */
 	uint64_t address; /* Of a symbol. */
 	bool is_tail_call; /* A jump, which leaves no frame. */
+	bool may_jump_to_runtime; /* It may end with a jump to memset or the like, which isn't
+				     listed. */
 	bool is_ifunc; /* The symbol's code only chooses the function that does the work. */
 };
 

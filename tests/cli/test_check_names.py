@@ -172,3 +172,27 @@ def test_a_burst_that_outruns_dwarf_falls_back_on_frame_pointers(anyone, workloa
     verdict = judge(anyone, "stack == outer", "--", workload("optimised"), "burst", "outer",
                     status=1)
     assert verdict["faults"]["at_least"] >= PAGES
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_call_that_dwarf_does_not_show(pgflt, workload, compiler):
+    program = workload("optimised", *FAST, compiler=compiler)
+    judge(pgflt, "stack == clearer", "--", program, "clearer", status=2)
+    for name in ("inlined_caller", "clearer"):
+        pgflt.run("record", "--", program, name)
+        judge(pgflt, f"stack == {name}", "-i", "pgflt.data", status=2)
+
+
+def test_a_burst_inside_malloc_leaves_no_doubt(anyone, workload):
+    judge(anyone, "stack == outer", "--", workload("optimised"), "allocator", status=0)
+
+
+def test_a_variable_whose_local_symbol_was_stripped(pgflt, workload):
+    pgflt.run_program("strip", "-x", "-o", "partly", workload("optimised"))
+    judge(pgflt, 'variable ~ "*_table"', "--", "./partly", "own_table", status=2)
+
+
+def test_faults_inside_a_system_call_are_on_its_callers_stack(anyone, workload):
+    command = ["--", workload("optimised"), "reader"]
+    judge(anyone, "stack == reader", *command, status=1 if anyone.is_root else 2)
+    judge(anyone, "stack == reader && mode == user", *command, status=0)

@@ -4,6 +4,8 @@
  */
 #include "pages.h"
 
+#include <sys/random.h>
+
 enum { PAGES = 40 };
 
 #define APART __attribute__((noinline))
@@ -67,6 +69,33 @@ APART void other_twin(volatile char *pages)
 		pages[i * PAGE] = 4;
 }
 
+/* Clang's DWARF shows no call in either. */
+static inline __attribute__((always_inline)) void inlined_caller(char *pages)
+{
+	middle(pages);
+	depth += 5;
+}
+
+APART void clearer(char *pages)
+{
+	memset(pages, 1, PAGES * PAGE);
+}
+
+static char own_table[PAGES << 16];
+static void (*volatile by_pointer)(char *pages) = clearer;
+static void *volatile kept;
+
+APART void allocator(void)
+{
+	for (size_t i = 0; i < 3000; i++)
+		kept = malloc(4000);
+}
+
+APART void reader(char *pages)
+{
+	MUST(getrandom(pages, 200 * PAGE, 0) > 0);
+}
+
 int main(int argc, char **argv)
 {
 	for (char **word = argv + 1; *word; word++) {
@@ -88,6 +117,16 @@ int main(int argc, char **argv)
 			memset(pages, 1, PAGES * PAGE);
 		if (strcmp(*word, "table") == 0)
 			leaf(busy_table + PAGE, PAGES);
+		if (strcmp(*word, "own_table") == 0)
+			leaf(own_table + PAGE, PAGES);
+		if (strcmp(*word, "inlined_caller") == 0)
+			inlined_caller(pages);
+		if (strcmp(*word, "clearer") == 0)
+			by_pointer(pages);
+		if (strcmp(*word, "allocator") == 0)
+			allocator();
+		if (strcmp(*word, "reader") == 0)
+			reader(fresh_pages(200));
 		if (strcmp(*word, "burst") == 0)
 			leaf(fresh_pages(3000), 3000);
 		__asm__ volatile("" : : "r"(pages), "r"(idle_table) : "memory");

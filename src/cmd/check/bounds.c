@@ -24,6 +24,7 @@ struct bounds_sink {
 	struct filter_doubt *filter; /* Or NULL. */
 	bool reads_counters;
 	struct table offenders; /* Their ids, less one, index usage->offenders. */
+	uint64_t execs;
 	uint64_t untyped; /* Judged faults that may have been major. */
 	uint64_t nameless; /* Faults of threads that may have matched. */
 };
@@ -87,6 +88,7 @@ static struct error *on_notice(struct sink *sink, const struct notice *notice)
 {
 	struct bounds_sink *checker = CONTAINER_OF(sink, struct bounds_sink, sink);
 
+	checker->execs += notice->type == NOTICE_EXEC;
 	counter_poller_notice(checker->poller, notice);
 	if (checker->filter)
 		filter_doubt_notice(checker->filter, notice);
@@ -220,6 +222,26 @@ static void allow_for_unrecorded(struct bounds_sink *checker)
 	}
 }
 
+/* A fault inside read() has its caller's stack, and is on the program's memory. */
+static void allow_for_kernel_mode(struct bounds_sink *checker)
+{
+	/* More than a program takes with no event just to start. */
+	enum { USUAL_FOR_AN_EXEC = 64 };
+	const struct filter *filter = checker->options.filter;
+	uint64_t untraced = totals_untraced(&checker->trace->totals);
+	struct usage *usage = checker->usage;
+
+	if (!filter || checker->options.traced_only ||
+	    !trace_lacks(checker->trace, GAP_USER_ONLY) ||
+	    !(filter_fields(filter) &
+	      (FIELD_BIT(STACK) | FIELD_BIT(VARIABLE) | FIELD_BIT(REGION))) ||
+	    untraced == UNMEASURED || untraced <= MAX(checker->execs, 1) * USUAL_FOR_AN_EXEC ||
+	    !filter_might_pass(checker->filter, FAULT_UNKNOWN, MODE_KERNEL))
+		return;
+	usage->in_kernel_mode = untraced;
+	usage->bounds[BUDGET_FAULTS].high = bound_add(usage->bounds[BUDGET_FAULTS].high, untraced);
+}
+
 static bool has_thread_named(int32_t pid, const char *glob)
 {
 	id_list tids = { 0 };
@@ -263,8 +285,8 @@ static void doubt_the_gaps(struct bounds_sink *checker)
 		{ GAP_DAMAGED, "the input is incomplete" },
 		{ GAP_PRIVILEGED_EXEC, "a thread ran on untraced after an exec" },
 		{ GAP_UNOBSERVED, "part of the target wasn't watched" },
-		{ GAP_CHILDREN,
-		  "children of the target weren't traced\nrecord without --no-inherit" },
+		{ GAP_CHILDREN, "children of the target weren't traced\nrecord without -t, "
+				"--no-inherit and --per-thread" },
 	};
 	const struct trace *trace = checker->trace;
 	/* A filter on stacks counts those that are missing by itself. */
@@ -375,6 +397,7 @@ static struct error *on_finish(struct sink *sink)
 	checker->usage->threads = counter_poller_close(checker->poller);
 	settle_bounds(checker);
 	allow_for_unrecorded(checker);
+	allow_for_kernel_mode(checker);
 	doubt_the_input(checker);
 	doubt_the_scope(checker);
 	if (checker->filter)

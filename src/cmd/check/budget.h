@@ -41,6 +41,8 @@ struct usage {
 	struct thread_totals threads;
 	VECTOR(struct offender) offenders;
 	bool traced_only; /* As asked, or since a filter can't be applied to untraced faults. */
+	uint64_t in_kernel_mode; /* At most this many that are hidden from the user may pass the
+				    filter. */
 	const char *
 		unrecorded[BUDGET_ITEMS]; /* The faults that the input leaves out, if they count. */
 	uint64_t undecided[BUDGET_ITEMS]; /* By faults that might have passed the filter. */

@@ -182,6 +182,9 @@ static enum answer answer_for_link(struct name_doubt *doubt, site_id inner, site
 		return sought_code_tail_calls(sought, function_of(trace, inner) ?: "")
 			       ? UNSURE_TAIL_CALL
 			       : ANSWER_NO;
+	/* A call through a pointer or the GOT doesn't say what it called first. */
+	if (is_into_runtime && !callee && sought_code_may_enter_runtime(sought))
+		return UNSURE_TAIL_CALL;
 	return sought_code_tail_calls(sought, NULL) ? UNSURE_TAIL_CALL : ANSWER_NO;
 }
 

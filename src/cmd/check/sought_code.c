@@ -100,6 +100,7 @@ static void visit_caller(struct name_visitor *visitor, const struct listed_name 
 	if (!filter_node_may_name(sought->node, name->text))
 		return;
 	sought->makes_calls = true;
+	sought->may_jump_to_runtime |= name->may_jump_to_runtime;
 	sought->makes_tail_calls |= name->is_tail_call;
 	strings_add(&sought->tail_callees, name->callee);
 }
@@ -144,6 +145,12 @@ bool sought_code_tail_calls(struct sought_code *sought, const char *callee)
 	AUTO_FREE char *plain = string_format("%.*s", (int)function_name_plain(callee), callee);
 
 	return strings_find(&sought->tail_callees, plain);
+}
+
+bool sought_code_may_enter_runtime(struct sought_code *sought)
+{
+	search_calls(sought);
+	return sought->may_jump_to_runtime || sought_code_is_runtimes(sought);
 }
 
 void sought_code_free(struct sought_code *sought)

@@ -27,6 +27,7 @@ struct sought_code {
 	bool in_program;
 	bool makes_calls;
 	bool makes_tail_calls;
+	bool may_jump_to_runtime;
 };
 
 /* Bits of enum holding. */
@@ -40,4 +41,6 @@ bool sought_code_is_inlined_in(struct sought_code *sought, object_id object);
 bool sought_code_is_leaf(struct sought_code *sought);
 /* Whether it ends by jumping to `callee`, or with NULL to any function. */
 bool sought_code_tail_calls(struct sought_code *sought, const char *callee);
+/* Whether it may be the runtime's, or end with a jump there that nothing lists. */
+bool sought_code_may_enter_runtime(struct sought_code *sought);
 void sought_code_free(struct sought_code *sought);

@@ -134,6 +134,10 @@ static char *explain_gap(const struct check_report *report)
 		return string_format("the input was recorded without %s, which count here\nrecord "
 				     "them all, as with: perf record -e faults -c 1 -d",
 				     usage->unrecorded[item]);
+	if (usage->in_kernel_mode && item == BUDGET_FAULTS && !usage->undecided[item])
+		return string_format("up to %s faults inside system calls such as read() were "
+				     "hidden, and may pass the filter\n%s",
+				     show_count(usage->in_kernel_mode).text, last_resort);
 	if (usage->unbounded)
 		return string_format("faults that raise no event can't be ruled out: %s\n%s",
 				     usage->unbounded, last_resort);

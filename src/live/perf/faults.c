@@ -4,6 +4,9 @@
 #include "symbol/unwind/machine.h"
 #include "trace/architecture.h"
 
+/* Enough to unwind out of malloc, to where frame pointers lead on. */
+enum { RUNTIME_STACK_BYTES = 512 };
+
 struct fault_collector {
 	struct collector collector;
 	struct session *session;
@@ -63,7 +66,9 @@ static void sample_origin(const struct fault_collector *faults, struct perf_even
 			faults->register_mask ?: UINT64_C(1) << STACK_POINTER_REGISTER;
 	}
 	if (needs->stacks == STACKS_FRAME_POINTERS || needs->wanted & NEED_EVERY_STACK)
-		perf_attr_add_stack(attr, needs->max_stack, faults->register_mask, STACK_TOP_BYTES);
+		perf_attr_add_stack(attr, needs->max_stack, faults->register_mask,
+				    needs->wanted & NEED_EVERY_STACK ? RUNTIME_STACK_BYTES
+								     : STACK_TOP_BYTES);
 }
 
 struct error *perf_stack_registers(const struct event_set *events, uint64_t *mask)

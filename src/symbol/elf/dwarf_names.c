@@ -106,6 +106,7 @@ struct listing {
 	struct dwarf_names *names;
 	struct name_visitor *visitor;
 	enum name_list list;
+	bool is_clangs;
 	Dwarf_Die scopes[MAX_NESTING];
 };
 
@@ -116,12 +117,16 @@ static void list_function(struct listing *listing, Dwarf_Die *function, struct l
 		listing->visitor->visit(listing->visitor, &name);
 }
 
+static bool is_tail_call(Dwarf_Die *die)
+{
+	return dwarf_hasattr(die, DW_AT_call_tail_call) || dwarf_hasattr(die, DW_AT_GNU_tail_call);
+}
+
 /* It is made by every function that was inlined there, and by the one that holds them. */
 static void list_call(struct listing *listing, unsigned depth)
 {
 	Dwarf_Die target = listing->scopes[depth];
-	struct listed_name call = { .is_tail_call = dwarf_hasattr(&target, DW_AT_call_tail_call) ||
-						    dwarf_hasattr(&target, DW_AT_GNU_tail_call) };
+	struct listed_name call = { .is_tail_call = is_tail_call(&target) };
 
 	if (call.is_tail_call &&
 	    (follow(&target, DW_AT_call_origin) || follow(&target, DW_AT_abstract_origin)))
@@ -141,9 +146,34 @@ static bool has_code(Dwarf_Die *die)
 	return dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges);
 }
 
-/* With `hides_calls`, the function that holds `parent` doesn't describe all of its calls. */
+/*
+ * What a function, and all that is inlined in it, may call beyond the calls that are listed there.
+ * Clang leaves out calls to memset and the like, and puts the rest beside the inlined code that
+ * makes them.
+ */
+struct unlisted_calls {
+	bool are_possible;
+	bool may_jump_to_runtime;
+	bool may_be_tail_calls; /* By its inlined functions. */
+};
+
+static struct unlisted_calls unlisted_calls_of(const struct listing *listing, Dwarf_Die *function)
+{
+	bool claims_all = dwarf_hasattr(function, DW_AT_call_all_calls) ||
+			  dwarf_hasattr(function, DW_AT_GNU_all_call_sites);
+	struct unlisted_calls calls = { has_code(function) && (!claims_all || listing->is_clangs),
+					claims_all && listing->is_clangs };
+	Dwarf_Die child;
+
+	if (calls.may_jump_to_runtime && dwarf_child(function, &child) == 0)
+		do
+			calls.may_be_tail_calls |= is_tail_call(&child);
+		while (dwarf_siblingof(&child, &child) == 0);
+	return calls;
+}
+
 static void list_within(struct listing *listing, Dwarf_Die *parent, unsigned depth,
-			bool hides_calls)
+			struct unlisted_calls around)
 {
 	Dwarf_Die *die = &listing->scopes[depth];
 
@@ -152,28 +182,32 @@ static void list_within(struct listing *listing, Dwarf_Die *parent, unsigned dep
 	do {
 		int tag = dwarf_tag(die);
 		bool is_inlined = tag == DW_TAG_inlined_subroutine;
-		bool hides = tag != DW_TAG_subprogram
-				     ? hides_calls
-				     : has_code(die) && !dwarf_hasattr(die, DW_AT_call_all_calls) &&
-					       !dwarf_hasattr(die, DW_AT_GNU_all_call_sites);
+		struct unlisted_calls calls =
+			tag == DW_TAG_subprogram && listing->list == LIST_CALLERS
+				? unlisted_calls_of(listing, die)
+				: around;
 
 		if (listing->list == LIST_INLINED
 			    ? is_inlined
-			    : hides && (is_inlined || tag == DW_TAG_subprogram))
-			list_function(listing, die, (struct listed_name){ 0 });
+			    : calls.are_possible && (is_inlined || tag == DW_TAG_subprogram))
+			list_function(listing, die,
+				      (struct listed_name){
+					      .is_tail_call = is_inlined && calls.may_be_tail_calls,
+					      .may_jump_to_runtime = calls.may_jump_to_runtime });
 		if (listing->list == LIST_CALLERS &&
 		    (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site))
 			list_call(listing, depth);
-		list_within(listing, die, depth + 1, hides);
+		list_within(listing, die, depth + 1, calls);
 	} while (dwarf_siblingof(die, die) == 0);
 }
 
 void dwarf_names_list(struct dwarf_names *names, Dwarf_Die *unit, enum name_list list,
 		      struct name_visitor *visitor)
 {
-	struct listing listing = { names, visitor, list };
+	struct listing listing = { names, visitor, list,
+				   strstr(text_attribute(unit, DW_AT_producer) ?: "", "clang") };
 
-	list_within(&listing, unit, 0, false);
+	list_within(&listing, unit, 0, (struct unlisted_calls){ 0 });
 }
 
 void dwarf_names_free(struct dwarf_names *names)

@@ -13,6 +13,7 @@
 enum { SYMBOLS_PER_READ = 2048, MAX_SHARERS_SHOWN = 3 };
 
 struct elf_symbols {
+	bool has_locals;
 	bool as_perf;
 	struct string_table strings;
 	struct overloads overloads;
@@ -141,6 +142,8 @@ static void add_labels(struct loading *loading)
 	size_t next_function = 0, next_label = 0;
 	uint64_t covered_until = 0;
 
+	loading->symbols->has_locals = is_complete;
+
 	symbol_table_sort(functions);
 	symbol_table_sort(&loading->labels);
 
@@ -192,6 +195,11 @@ struct elf_symbols *elf_symbols_read(struct held_file *file, bool dynamic, bool 
 		return loading.symbols;
 	elf_symbols_destroy(loading.symbols);
 	return NULL;
+}
+
+bool elf_symbols_have_locals(const struct elf_symbols *symbols)
+{
+	return symbols && symbols->has_locals;
 }
 
 void elf_symbols_destroy(struct elf_symbols *symbols)
@@ -355,6 +363,11 @@ size_t elf_symbols_list_at(struct elf_symbols *symbols, enum symbol_class class,
 struct elf_symbols *elf_symbols_read(struct held_file *file, bool dynamic, bool as_perf)
 {
 	return NULL;
+}
+
+bool elf_symbols_have_locals(const struct elf_symbols *symbols)
+{
+	return false;
 }
 
 void elf_symbols_destroy(struct elf_symbols *symbols)

@@ -12,6 +12,8 @@ struct elf_symbols;
 /* Reads .dynsym or .symtab; NULL if there is none. The file must outlive the result. */
 struct elf_symbols *elf_symbols_read(struct held_file *file, bool dynamic, bool as_perf);
 void elf_symbols_destroy(struct elf_symbols *symbols);
+/* False for NULL, and after strip -x. */
+bool elf_symbols_have_locals(const struct elf_symbols *symbols);
 /* The innermost symbol that covers `address`, under the plainest of its names. */
 struct symbol elf_symbols_find(struct elf_symbols *symbols, enum symbol_class class,
 			       uint64_t address, struct strings *strings);
