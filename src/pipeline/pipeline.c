@@ -113,6 +113,18 @@ static void note_selection(struct trace *trace, const struct options *options)
 			catalog_add_string(&trace->catalog, buffer_string(&text));
 }
 
+/* Neither the command nor the output file should become root's. */
+static string_id line_for_sudo(const struct options *options, struct trace *trace)
+{
+	if (options->target.run_as.name || (!options->target.command && !options->output))
+		return trace->info.invocation;
+
+	AUTO_FREE char *run_as = user_run_as_option();
+	AUTO_FREE char *line = trace_invocation_with(trace, run_as);
+
+	return catalog_add_string(&trace->catalog, line);
+}
+
 struct error *pipeline_open(struct pipeline *pipeline, const struct options *options)
 {
 	pipeline_init(pipeline, options);
@@ -121,6 +133,7 @@ struct error *pipeline_open(struct pipeline *pipeline, const struct options *opt
 
 	if (options->is_live) {
 		trace->info.invocation = catalog_add_string(&trace->catalog, options->invocation);
+		trace->sudo_line = geteuid() ? line_for_sudo(options, trace) : 0;
 		TRY(live_open(&options->target, &options->capture, &options->names, trace,
 			      &pipeline->live));
 	} else {

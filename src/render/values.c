@@ -125,7 +125,7 @@ void json_totals_members(struct buffer *out, const struct trace *trace)
 		    totals->lost || !trace_lacks(trace, GAP_DAMAGED) ? totals->lost : UNMEASURED);
 	json_number(out, "untraced", totals_untraced(totals));
 	json_number(out, "kernel_count", totals->kernel_count);
-	json_gaps(out, gaps_of_output(&trace->gaps));
+	json_gaps(out, gaps_of_totals(&trace->gaps));
 }
 
 void json_totals(struct buffer *out, const char *name, const struct trace *trace)

@@ -61,6 +61,8 @@ struct gaps {
 	uint32_t found; /* enum gap */
 	string_id filter; /* In the catalog, */
 	string_id filter_to_save; /* as is that with what this run chooses. */
+	bool is_exported; /* The output stands for the trace, so what this run chooses is a gap in
+			     it. */
 	id_list processes_left_out; /* The children of an attached target, while it is live. */
 	VECTOR(struct gap_warning) warnings;
 	struct remarks *remarks;
@@ -85,7 +87,13 @@ static inline uint32_t gaps_of_output(const struct gaps *gaps)
 	return gaps->found | (gaps->filter_to_save ? GAP_FILTERED : 0U);
 }
 
-/* The ids of those, joined by commas, or NULL if there are none. The caller frees it. */
+/* Those that totals tell of. They are taken before this run's filter. */
+static inline uint32_t gaps_of_totals(const struct gaps *gaps)
+{
+	return gaps->is_exported ? gaps_of_output(gaps) : gaps->found;
+}
+
+/* The ids of the output's, joined by commas, or NULL if there are none. The caller frees it. */
 char *gaps_listed(const struct gaps *gaps);
 /* The gap that a remark warned of, or 0. */
 uint32_t gaps_of_remark(const struct gaps *gaps, string_id text);

@@ -72,8 +72,6 @@ char *trace_invocation_with(const struct trace *trace, const char *option)
 	size_t length = first_word_length(line);
 
 	length += line[length] ? 1 + first_word_length(line + length + 1) : 0;
-	if (strstr(line, " --run-as"))
-		return string_copy(line);
 	return string_format("%.*s %s%s", (int)length, line, option, line + length);
 }
 

@@ -50,9 +50,13 @@ def test_each_survives_every_conversion(pgflt, workload, words, expected):
     assert [gaps(pgflt, "-i", path) for path in paths] == [expected] * len(paths)
 
 
-@pytest.mark.parametrize("words", ["--for 2ms", "-D 1", "--from 1ms", "--filter refault"])
-def test_a_choice_among_saved_faults_is_a_filter(pgflt, words):
-    assert gaps(pgflt, "-i", TESTS / "recordings/kinds.data", *words.split()) == {"filtered"}
+@pytest.mark.parametrize("words", ["--for 2ms", "-D 1", "--filter refault"])
+def test_a_choice_among_saved_faults_is_a_gap_in_what_is_made_of_them(pgflt, words):
+    choice = ["-i", TESTS / "recordings/kinds.data", *words.split()]
+    assert gaps(pgflt, *choice) == set()
+    assert json.loads(pgflt.run("export", *choice).stdout.splitlines()[-1])["gaps"] == ["filtered"]
+    pgflt.run("record", *choice)
+    assert gaps(pgflt, "-i", "pgflt.data") == {"filtered"}
 
 
 @pytest.mark.parametrize("name, expected", [

@@ -281,7 +281,7 @@ static void doubt_the_gaps(struct bounds_sink *checker)
 		enum gap gap;
 		const char *text;
 	} unexplained[] = {
-		{ GAP_STOPPED, "tracing was stopped early, by a signal or --max-events" },
+		{ GAP_STOPPED, "a signal or --max-events stopped the run early" },
 		{ GAP_DAMAGED, "the input is incomplete" },
 		{ GAP_PRIVILEGED_EXEC, "a thread ran on untraced after an exec" },
 		{ GAP_UNOBSERVED, "part of the target wasn't watched" },

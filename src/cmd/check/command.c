@@ -83,8 +83,6 @@ static struct error *measure(struct pipeline *pipeline, const struct settings *s
 					 settings->traced_only };
 
 	pipeline->sink_explains_totals = true;
-	/* Here the filter is the question, and the answer lacks nothing by it. */
-	pipeline->trace->gaps.filter_to_save = 0;
 	return pipeline_run(pipeline, bounds_sink_create(pipeline->trace, &bounds, usage));
 }
 

@@ -134,8 +134,8 @@ struct error *difference_json(struct stream *stream, const struct difference *di
 	for (size_t side = 0; side < SIDES; side++)
 		json_totals(out, side_names[side], grouping_trace(difference->groupings[side]));
 	json_gaps(out,
-		  gaps_of_output(&grouping_trace(difference->groupings[SIDE_OLD])->gaps) |
-			  gaps_of_output(&grouping_trace(difference->groupings[SIDE_NEW])->gaps));
+		  gaps_of_totals(&grouping_trace(difference->groupings[SIDE_OLD])->gaps) |
+			  gaps_of_totals(&grouping_trace(difference->groupings[SIDE_NEW])->gaps));
 	json_end_object(out);
 	json_array(out, "rows");
 	VECTOR_EACH(row, &difference->rows) {

@@ -65,6 +65,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	options->needs.wanted |= format->needs;
 	options->target.command_output_to_stderr = to_stdout;
 	TRY(pipeline_open(pipeline, options));
+	pipeline->trace->gaps.is_exported = true;
 	TRY(open_output(pipeline, format));
 
 	struct export_request request = { pipeline->trace,	  pipeline->output,

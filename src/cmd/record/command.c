@@ -138,7 +138,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 {
 	struct settings *settings = context;
 	struct options *options = &settings->options;
-	const char *path = options->output ?: "pgflt.data";
+	const char *path = options->output = options->output ?: "pgflt.data";
 	struct recording_progress progress = { 0 };
 	struct sink *sink;
 

@@ -133,10 +133,8 @@ struct error *perf_refusal(int errnum, const struct attach_point *point, const s
 	struct error *error;
 
 	if (errnum == EACCES || errnum == EPERM || errnum == ENOSYS) {
-		AUTO_FREE char *run_as = user_run_as_option();
-		AUTO_FREE char *again = trace_invocation_with(trace, run_as);
-
-		error = explain_denial(errnum, point, again);
+		error = explain_denial(errnum, point,
+				       trace_string(trace, trace->sudo_line) ?: "pgflt");
 	} else if (errnum == EMFILE) {
 		getrlimit(RLIMIT_NOFILE, &files);
 		error = error_remedy(error_new("too few file descriptors: each thread needs "

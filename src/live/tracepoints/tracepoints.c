@@ -105,13 +105,10 @@ struct error *tracepoints_refusal(struct tracepoints *tracepoints, struct error 
 	bool is_denied = error->errnum == EACCES || error->errnum == EPERM;
 
 	if (is_denied && geteuid() != 0) {
-		AUTO_FREE char *run_as = user_run_as_option();
-		AUTO_FREE char *again = trace_invocation_with(trace, run_as);
-
 		error_free(error);
 		return error_remedy(
 			error_new("%s needs root, to use the kernel's tracepoints", purpose),
-			"run: sudo %s", again);
+			"run: sudo %s", trace_string(trace, trace->sudo_line) ?: "pgflt");
 	}
 	return error_remedy(
 		error_context(error, "%s needs the kernel's tracepoints", purpose),
