@@ -17,8 +17,7 @@
 /* 32 bits leave too little to chance. */
 static bool is_random(const struct catalog *catalog, const struct address_space *space)
 {
-	AREAS_EACH(area, space)
-	{
+	AREAS_EACH(area, space) {
 		uint64_t start = area->mapping.start;
 
 		if (catalog_object(catalog, area->mapping.object)->type == OBJECT_VDSO)
@@ -71,11 +70,12 @@ void lost_mappings_forget(const struct catalog *catalog, struct process *process
 
 	process->space = (struct address_space){ 0 };
 	process->program.executable = process->program.executable ?: code_below_heap(&before);
-if (is_random(catalog, &before))
+	if (is_random(catalog, &before))
 		AREAS_EACH(area, &before)
-	if (lasts_until_exec(catalog, &process->program, area))
-		keep(area->mapping.start > UINT32_MAX ? &process->space : &process->set_aside,
-		     area);
+			if (lasts_until_exec(catalog, &process->program, area))
+				keep(area->mapping.start > UINT32_MAX ? &process->space
+								      : &process->set_aside,
+				     area);
 	address_space_clear(&before);
 	process->program = (struct program){ .is_unverified = true };
 }
@@ -91,8 +91,7 @@ void lost_mappings_confirm(struct process *process, const struct fault *fault)
 {
 	if (!has_outlasted(process, fault->ip) && !has_outlasted(process, fault->address))
 		return;
-	AREAS_EACH(area, &process->set_aside)
-	{
+	AREAS_EACH(area, &process->set_aside) {
 		const struct area *newer =
 			address_space_at_or_above(&process->space, area->mapping.start);
 

@@ -65,7 +65,7 @@ static char *plain_number(const char *text)
 	for (; *text; text++) {
 		bool is_space = text_starts(text, no_break_space);
 
-		buffer_char(&plain, is_space ? ' ' : *text);
+		buffer_char(&plain, (char)(is_space ? ' ' : *text));
 		text += is_space;
 	}
 	while (plain.size && strchr(" \t\r\n", plain.bytes[plain.size - 1]))

@@ -323,20 +323,18 @@ static void admit_unfinished(struct grouping *grouping, uint64_t all_faults)
 	size_t count = grouping->ranked.count;
 
 	for (size_t place = count; place-- > count - count / 2;) {
-		uint64_t most = least - 1;
+		uint64_t most = MAX(least - 1, sums_of(grouping, rows[place].id)->unfinished);
 		uint32_t best = 0;
-
-		if (sums_of(grouping, rows[place].id)->unfinished >= least)
-			continue;
 		for (uint32_t id = 1; id < grouping->rows.count; id++) {
 			if (sums_of(grouping, id)->unfinished > most && !is_ranked(grouping, id)) {
 				most = sums_of(grouping, id)->unfinished;
 				best = id;
 			}
 		}
-		if (!best)
+		if (!best && most < least)
 			return;
-		rows[place] = settle_row(grouping, best);
+		if (best)
+			rows[place] = settle_row(grouping, best);
 	}
 }
 

@@ -198,7 +198,9 @@ static void children_share_their_parents_mappings(void **state)
 
 static void map_code(struct stage *stage, uint64_t start, const char *path)
 {
-	push(stage, PID, (struct event){ EVENT_MAP, .map = { start, start + PAGE, .path = path, .flags = MAPPING_EXEC } });
+	push(stage, PID,
+	     (struct event){ EVENT_MAP,
+			     .map = { start, start + PAGE, .path = path, .flags = MAPPING_EXEC } });
 }
 
 static bool names_code_at(struct stage *stage, uint64_t ip)
@@ -221,7 +223,8 @@ static void only_code_that_cannot_have_changed_outlasts_a_loss(void **state)
 		map_code(stage, vdsos[i], "[vdso]");
 		map_code(stage, libc, "/libc.so.6");
 		map_code(stage, plugin, "/plugin.so");
-		push(stage, PID, (struct event){ EVENT_MAPPINGS_LOST, .loss.until_ns = stage->now_ns + 3 });
+		push(stage, PID,
+		     (struct event){ EVENT_MAPPINGS_LOST, .loss.until_ns = stage->now_ns + 3 });
 		map_code(stage, plugin, "/other.so");
 		assert_false(names_code_at(stage, plugin));
 		assert_false(names_code_at(stage, program));
@@ -239,7 +242,7 @@ int main(void)
 		TEST(an_munmap_spares_what_was_mapped_before_it_returned),
 		TEST(an_mremap_moves_what_was_there_when_it_began),
 		TEST(one_mremap_can_move_several_mappings),
-TEST(only_code_that_cannot_have_changed_outlasts_a_loss),
+		TEST(only_code_that_cannot_have_changed_outlasts_a_loss),
 		TEST(a_reused_pid_keeps_nothing),
 		TEST(the_kernels_words_give_the_type),
 		TEST(a_growing_heap_adds_little_to_the_catalog),
