@@ -89,7 +89,7 @@ def test_a_user_has_old_and_new_processes_and_nobody_elses(guest):
         mkfifo -m 666 go
         as_user sh -c 'anon 100 wait; anon 150' 0<>go >ready & old=$!
         await_text ready ready
-        {TRACE} -o out -u user 2>said & tracer=$!
+        {TRACE} --run-as user -o out -u user 2>said & tracer=$!
         await_text tracing said
         anon 999
         echo >go
