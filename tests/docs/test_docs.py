@@ -11,7 +11,7 @@ import tempfile
 import pytest
 
 from examples import examples_in
-from harness import BINARY, PROJECT, WORKLOADS, Runner
+from harness import BINARY, PROJECT, WORKLOADS, Runner, counts_live_faults
 
 
 def name_of(page):
@@ -67,8 +67,13 @@ def run_in_shell(reader, command):
         return result.returncode, output.read()
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples_in(page.read_text())],
-                         ids=name_of)
+def with_marks(page):
+    """A budget from a baseline allows no major fault more, which a reclaimed page would add."""
+    return pytest.param(page, marks=[counts_live_faults] * ("--baseline" in page.read_text()))
+
+
+@pytest.mark.parametrize("page", [with_marks(page) for page in PAGES
+                                  if examples_in(page.read_text())], ids=name_of)
 def test_examples_run_and_print_what_is_shown(page, reader):
     every = examples_in(page.read_text())
     examples = [example for example in every if not example.not_run]
