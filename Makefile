@@ -136,8 +136,8 @@ test-sanitized:
 		MESON_OPTIONS='-Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all'
 
 # The tests in which pgflt runs more than one thread. Two would see the sanitizer's own start, and
-# one needs pgflt to keep up with a storm.
-NOT_SANITIZED = getrusage or inherits_nothing or steady_run
+# two need pgflt to keep up with a storm.
+NOT_SANITIZED = getrusage or inherits_nothing or steady_run or a_thousand_threads
 THREADED = trace targets mishaps stress stacks record check path metrics
 test-threads:
 	$(MAKE) BUILD=$(BUILD)/threads MESON_OPTIONS=-Db_sanitize=thread test \
