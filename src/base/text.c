@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 
 size_t utf8_length(const char *text)
@@ -208,6 +209,15 @@ char *text_command_line(char *const *words)
 		text_shell(&line, words[i]);
 	}
 	return buffer_string(&line);
+}
+
+char *text_lower_case(const char *text)
+{
+	char *lower = string_copy(text);
+
+	for (char *next = lower; *next; next++)
+		*next = (char)tolower((unsigned char)*next);
+	return lower;
 }
 
 bool text_matches_any(const char *patterns, const char *text)

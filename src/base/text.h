@@ -29,6 +29,9 @@ void text_shell(struct buffer *out, const char *text);
 /* A NULL-terminated list of words as such a command. The caller frees it. */
 char *text_command_line(char *const *words);
 
+/* A copy in lower case. The caller frees it. */
+char *text_lower_case(const char *text);
+
 /* Whether any of the shell patterns, which are joined by commas, matches the whole text. */
 bool text_matches_any(const char *patterns, const char *text);
 

@@ -3,8 +3,6 @@
 #include "base/text.h"
 #include "cli/flags.h"
 
-#include <ctype.h>
-
 static const struct extension {
 	const char *patterns;
 	const char *format;
@@ -25,10 +23,8 @@ static const struct extension {
 
 struct error *extension_choose(const char *path, const char *choices, int *index)
 {
-	AUTO_FREE char *name = string_copy(path ?: "");
+	AUTO_FREE char *name = text_lower_case(path ?: "");
 
-	for (char *letter = name; *letter; letter++)
-		*letter = (char)tolower((uint8_t)*letter);
 	for (size_t i = 0; i < COUNT_OF(extensions); i++) {
 		const struct extension *extension = &extensions[i];
 

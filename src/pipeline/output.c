@@ -45,10 +45,11 @@ static struct error *check_spared(const struct options *options, const struct ou
 {
 	const char *path = file->place.path;
 	bool is_old = file->rules.keeps_old && file->draft;
+	bool dooms_input = is_input(options, &file->doomed);
 
-	if (is_input(options, &file->former) || is_input(options, &file->doomed))
+	if (dooms_input || is_input(options, &file->former))
 		return error_remedy(error_new("writing %s would destroy the input%s", path,
-					      is_old && is_input(options, &file->doomed)
+					      is_old && dooms_input
 						      ? ", to keep the last recording as .old"
 						      : ""),
 				    "give the output another name, with -o");

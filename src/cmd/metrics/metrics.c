@@ -182,7 +182,7 @@ static void add_everything(struct buffer *out, const struct metrics *metrics, bo
 	add_own_figures(out, metrics, running);
 }
 
-/* The exporter never sees half of the file. With no `text`, this only tests that it could. */
+/* A draft that is held open between writes keeps a second writer off the file. */
 static struct error *open_draft(const struct metrics *metrics, struct stream **stream)
 {
 	return pipeline_create_output(metrics->options, metrics->path,

@@ -142,7 +142,7 @@ static struct error *list_and_read(const struct options *options)
 
 	if (prefetch.list && !error)
 		end_list(pipeline.trace, &prefetch);
-	TRY(prefetch.list ? stream_close_after(prefetch.list, error) : error);
+	TRY(stream_close_after(prefetch.list, error));
 	if (!prefetch.reads) {
 		say_totals(remarks, "listed", prefetch.listed_bytes, prefetch.listed_files);
 		return NULL;
@@ -158,14 +158,17 @@ static struct error *run(void *settings, struct pipeline *pipeline)
 	struct options *options = settings;
 
 	const char *name = options->operands[0];
-	AUTO_FREE char *program = name ? program_files_find(name) : NULL;
 
 	TRY(options_check_command(options));
 	TRY(extension_choose(options->output, "", &(int){ 0 }));
 	/* The list takes the place of the last one before the exec, which is then too late to fail.
 	 */
-	if (name && options->output && (!program || access(program, X_OK) != 0))
-		return launch_failure(program ? errno : ENOENT, name);
+	if (name && options->output) {
+		AUTO_FREE char *program = program_files_find(name);
+
+		if (!program || access(program, X_OK) != 0)
+			return launch_failure(program ? errno : ENOENT, name);
+	}
 	options->input = options->input ?: "pgflt.data";
 	options->fields.shown = FILE_USE_FIELDS;
 	TRY(list_and_read(options));

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "base/units.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <strings.h>
 
@@ -88,25 +87,16 @@ static struct error *add_line(struct ini *ini, char *line, struct ini_entry *ent
 	return NULL;
 }
 
-static char *in_lower_case(const char *name)
-{
-	char *lower = string_copy(name);
-
-	for (char *next = lower; *next; next++)
-		*next = (char)tolower((unsigned char)*next);
-	return lower;
-}
-
 string_id ini_add_name(struct strings *names, const char *name)
 {
-	AUTO_FREE char *lower = in_lower_case(name);
+	AUTO_FREE char *lower = text_lower_case(name);
 
 	return strings_add(names, lower);
 }
 
 string_id ini_find_name(const struct strings *names, const char *name)
 {
-	AUTO_FREE char *lower = in_lower_case(name);
+	AUTO_FREE char *lower = text_lower_case(name);
 
 	return strings_find(names, lower);
 }

@@ -180,7 +180,6 @@ static void begin(struct session *session)
 		       show_time(USER_RESCAN_NS).text);
 }
 
-/* Only once a command has started, since an output takes its name at the first tick. */
 static struct error *announce_start(struct session *session)
 {
 	const struct target *target = session->tracee.target;
