@@ -57,5 +57,6 @@ def test_lost_mappings_name_nothing_wrongly(pgflt, workload):
     program.wait()
     tracer.send_signal(signal.SIGCONT)
     assert "records of mappings were lost" in tracer.communicate(timeout=TIMEOUT)[1]
-    assert Trace(output.read_text()).faults[-1]["function"] is None
-    assert "[anon]" not in Trace(output.read_text()).count_by("region")
+    trace = Trace(output.read_text())
+    # The last that pgflt heard of this address, it was anonymous memory.
+    assert set(trace.count_by("region", address=program.stdout.readline().strip())) == {None}

@@ -1,4 +1,7 @@
-/* remapper COUNT: changes its mappings COUNT times, then reads a file mapped over older memory. */
+/*
+ * remapper COUNT: changes its mappings COUNT times, then reads a file mapped over older memory, and
+ * prints where.
+ */
 #include "pages.h"
 
 READER(read_newcomer)
@@ -15,5 +18,6 @@ int main(int argc, char **argv)
 		MUST(mprotect(busy, PAGE, i % 2 ? PROT_NONE : PROT_READ) == 0);
 	MUST(mmap(place, PAGE, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd, 0) == place);
 	read_newcomer(place, 1, PAGE);
+	printf("%p\n", place);
 	return 0;
 }
