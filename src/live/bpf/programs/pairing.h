@@ -65,6 +65,8 @@ static __always_inline uint64_t cgroup_of(struct task_struct *task)
 	uint64_t offset = bpf_core_field_offset(struct css_set, subsys) +
 			  bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id) * 8;
 
+	/* Newer clang would fold the array's offset into the load, and libbpf refuse its size. */
+	barrier_var(offset);
 	return (*(struct cgroup_subsys_state **)((char *)task->cgroups + offset))->cgroup->kn->id;
 }
 
