@@ -4,11 +4,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <linux/magic.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/vfs.h>
 
 static bool is_regular(int fd)
@@ -146,6 +149,20 @@ static atomic_uint writes, pending_write;
 unsigned file_pending_write(void)
 {
 	return pending_write;
+}
+
+/* musl has no preadv2 before 1.2.5. The kernel takes the offset as two words. */
+ssize_t file_touch(int fd, uint64_t offset, bool may_wait)
+{
+	char byte;
+
+	return syscall(SYS_preadv2, fd, &(struct iovec){ &byte, 1 }, 1UL, (unsigned long)offset,
+		       (unsigned long)(offset >> 32), may_wait ? 0 : RWF_NOWAIT);
+}
+
+int file_ioctl(int fd, unsigned long request, void *argument)
+{
+	return (int)syscall(SYS_ioctl, fd, request, argument);
 }
 
 struct error *file_write_all(int fd, const char *name, const void *bytes, size_t size)

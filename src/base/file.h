@@ -4,8 +4,18 @@
 #include "base/error.h"
 #include "base/vector.h"
 
+#include <errno.h>
 #include <stdbool.h>
 #include <sys/stat.h>
+
+#define RETRY_ON_EINTR(call)                              \
+	({                                                \
+		__typeof__(call) outcome_;                \
+		do                                        \
+			outcome_ = (call);                \
+		while (outcome_ == -1 && errno == EINTR); \
+		outcome_;                                 \
+	})
 
 /* Opens a regular file to read, or gives -1 and errno. A FIFO or device there is never opened. */
 int file_open_regular(int folder, const char *path);
@@ -22,6 +32,10 @@ MUST_CHECK struct error *file_read_fd(int fd, const char *name, size_t limit,
 bool file_read_number(const char *path, int64_t *number);
 /* Whether all `size` bytes at `offset` could be read. */
 bool file_read_at(int fd, uint64_t offset, void *bytes, size_t size);
+/* Reads a byte, for the page cache's sake. Without `may_wait`, one on disk gives -1 and EAGAIN. */
+ssize_t file_touch(int fd, uint64_t offset, bool may_wait);
+/* For the requests that musl's ioctl, which takes an int, has no room for. */
+int file_ioctl(int fd, unsigned long request, void *argument);
 MUST_CHECK struct error *file_write_all(int fd, const char *name, const void *bytes, size_t size);
 
 /* A number for the write that is under way, new at each step of progress; else 0. For handlers. */

@@ -35,7 +35,7 @@ bool subprocess_run_after(bool (*prepare)(const void *context), const void *cont
 	close(ends[1]);
 	error_free(file_read_fd(ends[0], words[0], MAX_OUTPUT, output));
 	close(ends[0]);
-	return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
+	return child > 0 && RETRY_ON_EINTR(waitpid(child, &status, 0)) == child && status == 0;
 }
 
 bool subprocess_run(const char *const *words, struct buffer *output)

@@ -1,11 +1,12 @@
 #include "linux/page_cache.h"
 
+#include "base/file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <sys/vfs.h>
 
 enum { WINDOW_PAGES = 4096, EVICTION_ATTEMPTS = 3, READ_IN_FLIGHT_US = 5000 };
@@ -52,13 +53,11 @@ bool page_cache_list(int fd, object_id object, struct file_log *log)
 /* A loaded object always has its first page mapped. False says nothing of the others. */
 static bool has_first_page(int fd)
 {
-	char byte;
-
 	posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
-	if (preadv2(fd, &(struct iovec){ &byte, 1 }, 1, 0, RWF_NOWAIT) == 1)
+	if (file_touch(fd, 0, false) == 1)
 		return true;
 	/* Asking may have started a read, which must end before it can be undone. */
-	if (errno == EAGAIN && pread(fd, &byte, 1, 0) == 1)
+	if (errno == EAGAIN && file_touch(fd, 0, true) == 1)
 		posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
 	return false;
 }

@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 
 enum {
 	/* The kernel cuts a longer request short, at the disk's read-ahead size. */
@@ -133,16 +132,14 @@ static void request(int fd, const struct byte_range *range)
 static void drive_readahead(int fd, uint64_t start, uint64_t end)
 {
 	const uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
-	int flags = RWF_NOWAIT;
-	char byte;
+	bool may_wait = false;
 
 	posix_fadvise(fd, 0, 0, POSIX_FADV_NORMAL);
 	for (uint64_t at = start; at < end;) {
-		if (preadv2(fd, &(struct iovec){ &byte, 1 }, 1, (off_t)at, flags) >= 0 ||
-		    errno == EAGAIN)
+		if (file_touch(fd, at, may_wait) >= 0 || errno == EAGAIN)
 			at += at - start < GROWTH_BYTES ? page : GROWN_FOLIO_BYTES;
-		else if (flags)
-			flags = 0;
+		else if (!may_wait)
+			may_wait = true;
 		else
 			break;
 	}

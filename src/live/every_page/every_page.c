@@ -1,5 +1,6 @@
 #include "live/every_page/every_page.h"
 
+#include "base/file.h"
 #include "live/every_page/follower.h"
 
 #include <errno.h>
@@ -76,7 +77,7 @@ struct error *every_page_start(int32_t pid, struct every_page **started)
 	int errnum = every_page->follower < 0 ? errno : EPERM;
 
 	close(ends[1]);
-	if (TEMP_FAILURE_RETRY(read(answer, &errnum, sizeof(errnum))) < 0 || errnum)
+	if (RETRY_ON_EINTR(read(answer, &errnum, sizeof(errnum))) < 0 || errnum)
 		return refusal(errnum);
 	return NULL;
 }
@@ -133,7 +134,7 @@ void every_page_destroy(struct every_page *every_page)
 		return;
 	if (every_page->follower > 0) {
 		kill(every_page->follower, SIGTERM);
-		TEMP_FAILURE_RETRY(waitpid(every_page->follower, NULL, 0));
+		RETRY_ON_EINTR(waitpid(every_page->follower, NULL, 0));
 	}
 	if (every_page->outcome)
 		munmap(every_page->outcome, sizeof(*every_page->outcome));

@@ -75,7 +75,7 @@ static bool enable_async_protection(int userfaultfd)
 {
 	struct uffdio_api api = { .api = UFFD_API, .features = FEATURE_WP_ASYNC };
 
-	return userfaultfd >= 0 && ioctl(userfaultfd, UFFDIO_API, &api) == 0;
+	return userfaultfd >= 0 && file_ioctl(userfaultfd, UFFDIO_API, &api) == 0;
 }
 
 static void open_userfaultfd(const struct treatment *treatment)
@@ -103,7 +103,7 @@ static bool protect(int userfaultfd, struct range range)
 					   REGISTER_MODE_WP };
 
 	/* Busy: the memory is shared with a process that has registered it, as after vfork. */
-	return ioctl(userfaultfd, UFFDIO_REGISTER, &request) == 0 || errno == EBUSY;
+	return file_ioctl(userfaultfd, UFFDIO_REGISTER, &request) == 0 || errno == EBUSY;
 }
 
 static bool has_huge_pages(void)

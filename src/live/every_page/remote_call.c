@@ -113,7 +113,7 @@ static bool run_to_syscall_stop(struct remote *remote)
 	for (bool resume = true;;) {
 		if (resume && syscall(SYS_ptrace, PTRACE_SYSCALL, remote->tid, 0L, signal) != 0)
 			return false;
-		stop.tid = (int32_t)TEMP_FAILURE_RETRY(waitpid(-1, &stop.status, __WALL));
+		stop.tid = (int32_t)RETRY_ON_EINTR(waitpid(-1, &stop.status, __WALL));
 		if (stop.tid < 0)
 			return false;
 

@@ -1,5 +1,6 @@
 #include "live/session/event_set.h"
 
+#include "base/file.h"
 #include "linux/cpus.h"
 
 #include <errno.h>
@@ -71,7 +72,7 @@ static struct error *open_event(struct event_set *set, struct event_spec *spec,
 	if (spec->bpf_program && ioctl(fd, PERF_EVENT_IOC_SET_BPF, spec->bpf_program) != 0)
 		return error_errno(errno, "cannot attach a BPF program to a perf event");
 	/* A thread may inherit an event before its BPF program, and must not sample then. */
-	if (ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0 ||
+	if (file_ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0 ||
 	    (!spec->bpf_program && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT,
 					 rings_fd(set->rings, cpu_index, spec->ring)) != 0))
 		return error_errno(errno, "cannot connect a perf event to its ring");

@@ -1,5 +1,6 @@
 #include "live/session/launch.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "live/session/signals.h"
 
@@ -57,7 +58,7 @@ struct error *launch_prepare(struct launch *launch, const struct target *target)
 		run_child(theirs, target);
 	}
 	*launch = (struct launch){ pid, take_fd(&ours), target->command[0] };
-	if (target->every_page && TEMP_FAILURE_RETRY(read(launch->gate, &(char){ 0 }, 1)) != 1)
+	if (target->every_page && RETRY_ON_EINTR(read(launch->gate, &(char){ 0 }, 1)) != 1)
 		return error_new("cannot start %s: its process ended at once", launch->name);
 	return NULL;
 }
@@ -86,7 +87,7 @@ struct error *launch_release(struct launch *launch)
 
 	/* A successful exec closes the other end with nothing sent. */
 	if (send(gate, "", 1, MSG_NOSIGNAL) != 1 ||
-	    TEMP_FAILURE_RETRY(read(gate, &errnum, sizeof(errnum))) != sizeof(errnum))
+	    RETRY_ON_EINTR(read(gate, &errnum, sizeof(errnum))) != sizeof(errnum))
 		return NULL;
 	launch->has_failed = true;
 	if (errnum < 0)

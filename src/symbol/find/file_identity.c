@@ -1,5 +1,7 @@
 #include "symbol/find/file_identity.h"
 
+#include "base/file.h"
+
 #include <linux/magic.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -33,7 +35,7 @@ bool file_has_identity(int fd, const struct file_identity *identity)
 	    status.st_dev != makedev(identity->device_major, identity->device_minor))
 		return false;
 	/* ext4 gives a deleted file's number to the next new one. */
-	return !identity->generation || ioctl(fd, GET_GENERATION, &generation) != 0 ||
+	return !identity->generation || file_ioctl(fd, GET_GENERATION, &generation) != 0 ||
 	       generation.number == (uint32_t)identity->generation;
 }
 

@@ -109,7 +109,7 @@ struct error *kallsyms_read(struct kallsyms *kallsyms, const char *path, const c
 		return errno == EINVAL ? error_new("%s is not a regular file", path)
 				       : error_errno(errno, "cannot read %s", path);
 	for (ssize_t size = 1; size && !(anchor_only && kallsyms->anchor_address);) {
-		size = TEMP_FAILURE_RETRY(read(fd, room + held, sizeof(room) - held));
+		size = RETRY_ON_EINTR(read(fd, room + held, sizeof(room) - held));
 		if (size < 0)
 			return error_errno(errno, "cannot read %s", path);
 		total += (uint64_t)size;
