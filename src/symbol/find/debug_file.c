@@ -109,7 +109,7 @@ struct held_file *find_debug_file(struct finder *finder, const struct debug_sear
 struct held_file *fetch_debug_file(struct finder *finder, const struct debug_search *search)
 {
 	AUTO_FREE char *path = debuginfod_fetch(&finder->server, finder->remarks, &search->build_id,
-						FETCH_DEBUG_FILE);
+						FETCH_DEBUG_FILE, search->path);
 
 	return path ? try_path(finder, search, OWN_ROOT, path) : NULL;
 }

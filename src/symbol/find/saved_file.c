@@ -110,8 +110,9 @@ static bool try_places(struct search *search, const char *path)
 	if (search->known->segments.count)
 		return false;
 
-	AUTO_FREE char *fetched = debuginfod_fetch(&finder->server, finder->remarks,
-						   &search->build_id, FETCH_EXECUTABLE);
+	AUTO_FREE char *fetched = debuginfod_fetch(
+		&finder->server, finder->remarks, &search->build_id, FETCH_EXECUTABLE,
+		strings_get(&finder->catalog->strings, search->object->path));
 
 	return fetched && try_path(search, OWN_ROOT, fetched);
 }
