@@ -14,6 +14,7 @@ enum { PERF_HEADER_SIZE = 8, MAX_STACK_DEPTH = 1024 };
 #define SAMPLE_CODE_PAGE_SIZE (UINT64_C(1) << 23)
 #define SAMPLE_WEIGHT_STRUCT (UINT64_C(1) << 24)
 #define READ_FORMAT_LOST (UINT64_C(1) << 4)
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
 /* The parts of an event's attributes that shape its records. */
 struct perf_layout {
@@ -86,6 +87,20 @@ bool perf_decode_sideband(const struct perf_layout *layout, const struct perf_re
 /* Fills an event of weight 1, but for its type, the fault's type, and its call chain. */
 void perf_sample_to_fault(const struct perf_layout *layout, const struct perf_record *record,
 			  const struct perf_sample *sample, struct event *event);
+/* Whether the chain ends in a cookie, under which its user part comes in a record of its own. */
+static inline bool perf_sample_is_deferred(const struct perf_sample *sample, uint64_t *cookie)
+{
+	struct reader words = sample->callchain;
+
+	/* A chain that is too short makes this wrap, and so fail. */
+	reader_skip(&words, (uint64_t)words.left - 2 * sizeof(uint64_t));
+
+	bool is_deferred = reader_u64(&words) == CONTEXT_USER_DEFERRED;
+
+	*cookie = reader_u64(&words);
+	return is_deferred;
+}
+
 /* Copies the chain into `room` without its context markers. */
 struct callchain perf_sample_callchain(const struct perf_sample *sample,
 				       uint64_t room[MAX_STACK_DEPTH]);

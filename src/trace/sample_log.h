@@ -46,6 +46,7 @@ struct record_detail {
 
 struct sample_log {
 	VECTOR(struct recorded_event) events;
+	uint64_t unknown_records; /* In a perf.data: those of types newer than pgflt. */
 	bool has_details; /* Set on opening: faults and notices will carry a `detail`. */
 	uint64_t epoch_offset_ns; /* Added to a time, gives the time since 1970; or 0. */
 	struct record_detail *recent;

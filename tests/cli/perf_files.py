@@ -11,7 +11,8 @@ PAIRED = ("-e", "faults,minor-faults,major-faults", "-c", 1, "-d")
 TRACEPOINTS = "exceptions:page_fault_user,exceptions:page_fault_kernel"
 
 MMAP, LOST, COMM, EXIT, FORK, SAMPLE, MMAP2 = 1, 2, 3, 4, 7, 9, 10
-FINISHED_ROUND, COMPRESSED, COMPRESSED2 = 68, 81, 83
+CALLCHAIN_DEFERRED, FINISHED_ROUND, COMPRESSED, COMPRESSED2 = 22, 68, 81, 83
+CONTEXT_KERNEL, CONTEXT_USER_DEFERRED = 2**64 - 128, 2**64 - 640
 HEADER = struct.Struct("<8s8Q32s")
 
 
@@ -34,6 +35,11 @@ def record(runner, *words, name="perf.data", **options):
 
 def pack_record(kind, body, misc=0, order="<"):
     return struct.pack(order + "IHH", kind, misc, len(body) + 8) + body
+
+
+def deferring(attr):
+    """The attributes with defer_callchain and defer_output, as --call-graph fp,defer sets them."""
+    return attr[:44] + bytes([attr[44] | 0xc0]) + attr[45:]
 
 
 def split_records(data):

@@ -85,6 +85,8 @@ static void write_json(const struct input_summary *summary)
 	json_number(out, "samples", all_samples(trace));
 	json_number(out, "faults", totals_faults(&trace->totals));
 	write_json_events(out, trace);
+	json_number(out, "unknown_records",
+		    trace->format == TRACE_PERF_DATA ? trace->samples.unknown_records : UNMEASURED);
 	json_text(out, "host", trace_string(trace, info->host));
 	json_text(out, "kernel", trace_string(trace, info->kernel));
 	json_text(out, "command", trace_string(trace, info->command));
@@ -122,7 +124,10 @@ static void write_abilities(const struct input_summary *summary)
 	} parts[] = {
 		{ "addresses", summary->has_addresses },
 		{ "durations", trace->totals.timed },
-		{ "call stacks", summary->has_stacks },
+		{ summary->has_stacks && trace_lacks(trace, GAP_THINNED_STACKS)
+			  ? "call stacks of some faults"
+			  : "call stacks",
+		  summary->has_stacks },
 		{ "kernel-mode faults", !trace_lacks(trace, GAP_USER_ONLY) },
 	};
 	AUTO_BUFFER held = { 0 };
@@ -164,6 +169,10 @@ static void write_text(const struct input_summary *summary)
 		text_printable(out, trace_string(trace, event->name) ?: "?");
 		buffer_char(out, '\n');
 	}
+	if (trace->samples.unknown_records)
+		buffer_format(out, "%-12s %s record%s of unknown type\n", "left out",
+			      show_count(trace->samples.unknown_records).text,
+			      plural(trace->samples.unknown_records));
 	write_row(out, "faults", summary->rows ? headline : "none");
 	if (summary->rows)
 		write_abilities(summary);

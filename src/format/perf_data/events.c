@@ -125,10 +125,24 @@ static enum event_type unpaired(const struct perf_data_roles *roles, enum event_
 	return (type == EVENT_FAULT_ENTRY) == roles->misses_completions ? EVENT_FAULT : EVENT_NONE;
 }
 
-static void count_unreadable(struct perf_data_events *events)
+void perf_data_events_count_unreadable(struct perf_data_events *events)
 {
 	events->unreadable++;
 	gaps_add(&events->header->trace->gaps, GAP_DAMAGED);
+}
+
+/* The kernel's part alone would pass for a whole stack, so such a sample gets none. */
+static void take_stack(struct perf_data_events *events, const struct perf_layout *layout,
+		       const struct perf_sample *sample, struct fault_event *fault)
+{
+	uint64_t cookie;
+
+	if (!perf_sample_is_deferred(sample, &cookie)) {
+		fault->callchain = perf_sample_stack(layout, sample, events->chain, &events->stack);
+		return;
+	}
+	events->unjoined++;
+	gaps_add(&events->header->trace->gaps, GAP_THINNED_STACKS);
 }
 
 static struct error *on_sample(struct perf_data_events *events,
@@ -146,7 +160,7 @@ static struct error *on_sample(struct perf_data_events *events,
 	if (!role->is_fault)
 		return NULL;
 	if (!perf_decode_sample(&source->layout, record, &sample)) {
-		count_unreadable(events);
+		perf_data_events_count_unreadable(events);
 		return NULL;
 	}
 	perf_sample_to_fault(&source->layout, record, &sample, &event);
@@ -161,8 +175,7 @@ static struct error *on_sample(struct perf_data_events *events,
 	event.fault.type = (uint8_t)role->type;
 	event.fault.weight = weight_of(source, &sample);
 	if (sample.callchain.left || sample.registers.left)
-		event.fault.callchain =
-			perf_sample_stack(&source->layout, &sample, events->chain, &events->stack);
+		take_stack(events, &source->layout, &sample, &event.fault);
 	if (trace->samples.has_details) {
 		detail = keep_sample(events, source, &sample, &event);
 		detail->record_type = record->type;
@@ -170,7 +183,7 @@ static struct error *on_sample(struct perf_data_events *events,
 	}
 	if (source->tracepoint.mode &&
 	    !read_tracepoint(events, &source->tracepoint, sample.raw, &event.fault, detail)) {
-		count_unreadable(events);
+		perf_data_events_count_unreadable(events);
 		return NULL;
 	}
 	return push(events, &event);
@@ -272,7 +285,7 @@ static struct error *on_sideband(struct perf_data_events *events,
 	struct event event;
 
 	if (!perf_decode_sideband(&source->layout, record, &event)) {
-		count_unreadable(events);
+		perf_data_events_count_unreadable(events);
 		return NULL;
 	}
 	if (record->type == PERF_RECORD_LOST_SAMPLES) {
@@ -316,7 +329,7 @@ struct error *perf_data_events_push(void *context, const struct perf_data_event 
 	struct reader body = record->body;
 
 	if (!source) {
-		count_unreadable(events);
+		perf_data_events_count_unreadable(events);
 	} else if (record->type == PERF_RECORD_SAMPLE) {
 		return on_sample(events, source, record);
 	} else if (record->type == RECORD_KSYMBOL) {
@@ -348,6 +361,12 @@ struct error *perf_data_events_finish(struct perf_data_events *events)
 				  ? ", so what was mapped before a loss may have no name after it"
 				  : "");
 	}
+	if (events->unjoined)
+		gaps_warn(&trace->gaps, GAP_THINNED_STACKS,
+			  "%s lacks the deferred user stack of %s sample%s, so %s no stack\n"
+			  "to have each stack in its sample, record with --call-graph fp",
+			  header->path, show_count(events->unjoined).text, plural(events->unjoined),
+			  events->unjoined == 1 ? "it has" : "they have");
 	if (events->unreadable) {
 		gaps_warn(
 			&trace->gaps, GAP_DAMAGED,

@@ -30,6 +30,7 @@ enum attr_flag {
 	ATTR_SAMPLE_ID_ALL = 18,
 	ATTR_CONTEXT_SWITCH = 26,
 	ATTR_WRITE_BACKWARD = 27,
+	ATTR_DEFER_CALLCHAIN = 38,
 };
 
 struct file_section {
@@ -87,6 +88,7 @@ static struct perf_data_event read_attr(struct reader attr)
 	event.starts_at_exec = attr_has(flags, attr.swapped, ATTR_ENABLE_ON_EXEC);
 	event.sees_data_mappings = attr_has(flags, attr.swapped, ATTR_MMAP_DATA);
 	event.sees_switches = attr_has(flags, attr.swapped, ATTR_CONTEXT_SWITCH);
+	event.defers_chains = attr_has(flags, attr.swapped, ATTR_DEFER_CALLCHAIN);
 	return event;
 }
 

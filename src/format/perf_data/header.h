@@ -8,6 +8,7 @@
 enum perf_data_record_type {
 	RECORD_KSYMBOL = 17,
 	RECORD_CGROUP = 19,
+	RECORD_CALLCHAIN_DEFERRED = 22,
 	RECORD_ATTR = 64,
 	RECORD_TRACING_DATA = 66,
 	RECORD_BUILD_ID = 67,
@@ -19,8 +20,16 @@ enum perf_data_record_type {
 	RECORD_FEATURE = 80,
 	RECORD_COMPRESSED = 81,
 	RECORD_COMPRESSED2 = 83,
+	RECORD_SCHEDSTAT_DOMAIN = 86,
 	RECORD_FIRST_OF_PERF = RECORD_ATTR,
 };
+
+/* Those of Linux 7.2 and its perf. The ones that pgflt doesn't read say nothing about faults. */
+static inline bool perf_data_knows_record(uint32_t type)
+{
+	return (type >= PERF_RECORD_MMAP && type <= RECORD_CALLCHAIN_DEFERRED) ||
+	       (type >= RECORD_FIRST_OF_PERF && type <= RECORD_SCHEDSTAT_DOMAIN);
+}
 
 enum { PERF_DATA_PIPE_HEADER_SIZE = 16 };
 #define PERF_DATA_MAX_SECTION (256 * MIB)
@@ -52,6 +61,7 @@ struct perf_data_event {
 	bool starts_at_exec;
 	bool sees_data_mappings;
 	bool sees_switches;
+	bool defers_chains;
 	string_id name;
 	struct fault_tracepoint tracepoint;
 };

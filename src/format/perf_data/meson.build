@@ -1,5 +1,6 @@
 sources += files(
   'coresight.c',
+  'deferred.c',
   'events.c',
   'features.c',
   'files.c',

@@ -1,8 +1,10 @@
 #include "format/perf_data/coresight.h"
-#include "format/perf_data/events.h"
+#include "format/perf_data/deferred.h"
 #include "format/perf_data/files.h"
 #include "format/perf_data/queue.h"
 #include "symbol/names.h"
+
+enum { MAX_LISTED_TYPES = 8 };
 
 struct perf_data_source {
 	struct source source;
@@ -10,10 +12,50 @@ struct perf_data_source {
 	struct perf_data_files files;
 	struct perf_data_roles roles;
 	struct perf_data_queue queue;
+	struct perf_data_deferred deferred;
 	struct perf_data_events events;
+	VECTOR(uint32_t) unknown_types; /* The first few. */
 	struct coresight_perf
 		*coresight; /* Where the faults come from its trace, not from samples. */
 };
+
+static void count_unknown(struct perf_data_source *data, uint32_t type)
+{
+	data->header.trace->samples.unknown_records++;
+	VECTOR_EACH(listed, &data->unknown_types)
+		if (*listed == type)
+			return;
+	if (data->unknown_types.count <= MAX_LISTED_TYPES)
+		VECTOR_PUSH(&data->unknown_types, type);
+}
+
+/* They may hold anything, even faults. */
+static void warn_of_unknown(const struct perf_data_source *data)
+{
+	struct trace *trace = data->header.trace;
+	uint64_t count = trace->samples.unknown_records;
+	AUTO_BUFFER types = { 0 };
+
+	if (!count)
+		return;
+	for (size_t i = 0; i < MIN(data->unknown_types.count, MAX_LISTED_TYPES); i++)
+		buffer_format(&types, "%s%u", i ? ", " : "", data->unknown_types.items[i]);
+	gaps_warn(&trace->gaps, GAP_OTHER,
+		  "%s has %s record%s of unknown type (%s%s), which pgflt left out\n"
+		  "if a newer perf wrote it, try a newer pgflt",
+		  data->header.path, show_count(count).text, plural(count), buffer_string(&types),
+		  data->unknown_types.count > MAX_LISTED_TYPES ? " and others" : "");
+}
+
+static struct error *next_known(struct perf_data_source *data, struct perf_data_item *item)
+{
+	for (;;) {
+		TRY(perf_data_files_next(&data->files, item));
+		if (!item->bytes || perf_data_knows_record(item->record.type))
+			return NULL;
+		count_unknown(data, item->record.type);
+	}
+}
 
 static struct error *read_piped_tracepoints(struct perf_data_source *data)
 {
@@ -30,7 +72,7 @@ static struct error *read_preamble(struct perf_data_source *data)
 	struct perf_data_item item;
 
 	while (!perf_data_queue_is_full(&data->queue)) {
-		TRY(perf_data_files_next(&data->files, &item));
+		TRY(next_known(data, &item));
 		if (!item.bytes)
 			break;
 		if (data->coresight)
@@ -99,7 +141,7 @@ static struct error *run(struct source *source, struct sink *sink)
 
 	perf_data_events_begin(&data->events, sink);
 	while (!data->header.trace->stop_requested) {
-		TRY(perf_data_files_next(&data->files, &item));
+		TRY(next_known(data, &item));
 		if (!item.bytes)
 			break;
 		TRY(take_item(data, &item, sink));
@@ -109,8 +151,10 @@ static struct error *run(struct source *source, struct sink *sink)
 		data->queue.deliver = push_with_trace;
 	}
 	TRY(perf_data_queue_finish(&data->queue));
+	TRY(perf_data_deferred_finish(&data->deferred));
 	if (data->coresight)
 		TRY(coresight_perf_finish(data->coresight));
+	warn_of_unknown(data);
 	return perf_data_events_finish(&data->events);
 }
 
@@ -120,6 +164,8 @@ static void destroy(struct source *source)
 
 	coresight_perf_destroy(data->coresight);
 	perf_data_events_free(&data->events);
+	perf_data_deferred_free(&data->deferred);
+	VECTOR_FREE(&data->unknown_types);
 	perf_data_queue_free(&data->queue);
 	VECTOR_FREE(&data->roles.of_event);
 	perf_data_files_close(&data->files);
@@ -157,6 +203,16 @@ static void choose_between_trace_and_samples(struct perf_data_source *data)
 		role->is_fault &= !data->coresight;
 }
 
+static void join_deferred_chains(struct perf_data_source *data)
+{
+	VECTOR_EACH(event, &data->header.events) {
+		if (event->defers_chains) {
+			data->queue.deliver = perf_data_deferred_push;
+			data->queue.context = &data->deferred;
+		}
+	}
+}
+
 /* perf record --kcore makes a folder, and copies this into it. */
 static void find_kallsyms(const struct input *input, struct names *names)
 {
@@ -180,6 +236,7 @@ static struct error *open_source(struct perf_data_source *data, struct input *in
 	list_events(data);
 	if (data->coresight)
 		return coresight_perf_open(data->coresight);
+	join_deferred_chains(data);
 	if (data->roles.has_faults)
 		return NULL;
 
@@ -202,6 +259,7 @@ static struct error *open_perf_data(struct input *input, struct trace *trace,
 						.deliver = perf_data_events_push,
 						.context = &data->events,
 						.spill_fd = -1 };
+	data->deferred = (struct perf_data_deferred){ .events = &data->events, .spill_fd = -1 };
 	data->events.header = &data->header;
 	data->events.roles = &data->roles;
 
