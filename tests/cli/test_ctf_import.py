@@ -149,18 +149,27 @@ def read(pgflt, trace, *words):
     return pgflt.trace("-i", trace.write(pgflt.folder / "run/kernel").parent, *words)
 
 
-@pytest.mark.parametrize("release, advice", [
-    ("6.1.0-1-amd64", "lttng enable-event --kernel x86_exceptions_page_fault_user,"),
-    ("6.1.0-1-arm64", "exist only on x86"), ("6.6.20+rpt-rpi-v7", "exist only on x86"),
-    ("5.15.71-custom", "ARM has no such tracepoints")])
-def test_a_trace_without_faults_gets_advice(pgflt, release, advice):
-    trace = Generated(release)
+@pytest.mark.parametrize("release, tracer_minor, advice, may_enable, needs_pgflt", [
+    ("6.1.0-1-amd64", 13, "x86_exceptions_page_fault_user,", True, False),
+    ("6.15.11-amd64", 16, "x86_exceptions_page_fault_user,", True, False),
+    ("6.1.0-1-arm64", 13, "exist only on x86", False, True),
+    ("6.18.2-arm64", 14, "exist only on x86", False, True),
+    ("6.6.20+rpt-rpi-v7", 13, "exist only on x86", False, True),
+    ("6.12.1-riscv64", 13, "from RISC-V", False, True),
+    ("5.15.71-custom", 13, "ARM has no such tracepoints, so", True, True),
+    ("6.16.0-1-amd64", 13, "Linux 6.16, and lttng-modules 2.13 builds no fault", False, True),
+    ("7.0-generic", 16, "Linux 7.0, and lttng-modules 2.16 builds no fault", False, True),
+    ("7.2.1-amd64", 17, "up to 2.16 lacks them", True, True)])
+def test_a_trace_without_faults_gets_advice(pgflt, release, tracer_minor, advice, may_enable,
+                                            needs_pgflt):
+    trace = Generated(release, tracer_minor)
     switch(trace, 1, 0, 7)
     folder = trace.write(pgflt.folder / "run")
     said = pgflt.run("report", "-i", folder, status=125).stderr
     assert advice in said
-    assert ("enable-event" in said) != ("only on x86" in advice)
-    assert "sched_switch" in pgflt.run("doctor", "-i", folder).stdout
+    assert ("enable-event" in said, "pgflt record -a" in said) == (may_enable, needs_pgflt)
+    described = pgflt.run("doctor", "-i", folder)
+    assert "sched_switch" in described.stdout and described.stderr == said
 
 
 def test_a_thread_that_ran_before_the_first_switch_is_found(pgflt):

@@ -7,6 +7,7 @@ import tempfile
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parent.parent / "cli"))
 
 import crafted as c  # noqa: E402
+import ctf_traces as ctf  # noqa: E402
 import perf_files as p  # noqa: E402
 
 NEXT_PART = b"\n--\n"
@@ -81,10 +82,10 @@ def perf_map(start, size, protection, path, misc=2):
                                                     0, protection, 2) + c.padded(path), 20)
 
 
-def perf_sample(event, time, address, pid=7):
+def perf_sample(event, time, address, pid=7, chain=(2**64 - 512, 0x10040, 0x10080)):
     raw = struct.pack("<I4xQQQ", 28, address, 0x10040, 6)
     return p.SAMPLE, 2, (struct.pack("<QQIIQQQQ4Q", event, 0x10040, pid, pid, time, address, 0, 1,
-                                     3, 2**64 - 512, 0x10040, 0x10080) + raw +
+                                     3, *chain) + raw +
                          struct.pack("<4Q4Q3Q", 2, 0x7008, 0x7000, 0x10040, 16, 0, 0, 16,
                                      address, 9, 4096))
 
@@ -129,11 +130,21 @@ def perf_data():
         12: struct.pack("<III", 1, 0, 1) + perf_text(b"faults") + struct.pack("<Q", 1),
         29: struct.pack("<IIQQ", 1, 1, 10**18, 5)}
     packed = c.zstd_frame(b"".join(p.pack_record(kind, body, misc) for kind, misc, body in records))
+    sized = struct.pack("<Q", len(packed)) + c.padded(packed)
     unit = struct.pack("<II13Q", 3, 0, 1, 8 << 32 | 1, 0, 0x4040404040404040, 0, 7,
                        *ETM_REGISTERS.values(), 0)
     hardware = [(70, 0, unit), perf_sideband(11, 0, struct.pack("<3Q", 0, len(ETM_TRACE), 256), 30),
                 (71, 0, struct.pack("<3Q4I", len(ETM_TRACE), 0, 0, 0, 7, 0, 0), ETM_TRACE)]
+    cookies = [perf_sample(1, time, 0x100000, pid, (p.CONTEXT_KERNEL, p.CONTEXT_USER_DEFERRED, 5))
+               for time, pid in [(31, 7), (32, 7), (36, 7), (76, 8)]]
+    deferred = ([(p.deferring(attr), ids) for attr, ids in attrs], [
+        *cookies, (200, 0, bytes(8)),
+        perf_sideband(p.CALLCHAIN_DEFERRED, 2, struct.pack("<4Q", 5, 2, 0x10040, 0x10080), 35),
+        *records], features)
     return for_each_reader(perf_stream(attrs, records, features)) + [
+        *[bytes([reader]) + perf_stream(*deferred) for reader in range(0, READERS, 4)],
+        b"\1" + perf_file(*deferred),
+        b"\2" + perf_stream(attrs, [(p.COMPRESSED2, 0, sized)], {}),
         b"\1" + perf_file(attrs, records, features),
         b"\x09" + perf_file(attrs[:1], records, features),
         b"\3" + perf_stream(attrs, [(p.COMPRESSED, 0, packed)], {}),
@@ -237,5 +248,9 @@ def ftrace():
 
 
 def ctf_salvage():
-    return [(struct.pack(order + "I44xQQ", 0xc1fc1fc1, 800, 1024) + bytes(64)) * 2 + b"cut"
-            for order in "<>"] + [struct.pack("<I44xQQ", 0xc1fc1fc1, 800, 1024) + bytes(30)]
+    streams = [(struct.pack(order + "I44xQQ", 0xc1fc1fc1, 800, 1024) + bytes(64)) * 2 + b"cut"
+               for order in "<>"] + [struct.pack("<I44xQQ", 0xc1fc1fc1, 800, 1024) + bytes(30)]
+    fragments = ctf.metadata_2({"domain": "kernel"}, {}).encode()
+    return [metadata + NEXT_PART + stream for stream in streams for metadata in (
+        b"uint32_t stream_id; uint64_t stream_instance_id;", fragments,
+        ctf.packets_of(fragments, 44))]

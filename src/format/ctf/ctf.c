@@ -1,6 +1,7 @@
 #include "format/ctf/ctf.h"
 
 #include "base/text.h"
+#include "format/ctf/advice.h"
 #include "format/ctf/exported.h"
 #include "format/ctf/lttng.h"
 
@@ -26,13 +27,6 @@ struct ctf_source {
 	bool is_own;
 };
 
-static const char *setting_text(const struct ctf_description *description, const char *name)
-{
-	const struct ctf_setting *setting = ctf_setting(description, name);
-
-	return setting ? setting->text : NULL;
-}
-
 /* LTTng doesn't record the architecture, but its events and the kernel's release often show it. */
 static const char *architecture_of(const struct ctf_description *description)
 {
@@ -45,36 +39,17 @@ static const char *architecture_of(const struct ctf_description *description)
 		{ "armv", "arm" },	{ "-v7", "arm" },	   { "amd64", "x86_64" },
 		{ "x86_64", "x86_64" }, { "riscv", "riscv64" },
 	};
-	const char *release = setting_text(description, "kernel_release") ?: "";
+	const char *release = ctf_setting_text(description, "kernel_release") ?: "";
 
 	/* perf data convert writes this. */
-	if (setting_text(description, "machine"))
-		return setting_text(description, "machine");
+	if (ctf_setting_text(description, "machine"))
+		return ctf_setting_text(description, "machine");
 	for (size_t i = 0; i < COUNT_OF(releases); i++)
 		if (strstr(release, releases[i].clue))
 			return releases[i].architecture;
 	if (ctf_declares(description, "\"compat_syscall_entry_arm_"))
 		return "aarch64";
 	return ctf_declares(description, "\"syscall_entry_arm_") ? "arm" : NULL;
-}
-
-static struct error *explain_no_faults(const struct trace *trace, const char *path)
-{
-	static const char instead[] = "record them beside the LTTng session with: pgflt record -a\n"
-				      "then add them to its folder with:          pgflt export "
-				      "--format ctf -o SESSION/faults";
-	const char *architecture = trace_string(trace, trace->info.arch) ?: "";
-
-	if (text_equal(architecture, "arm") || text_equal(architecture, "aarch64"))
-		return error_remedy(error_new("%s has no page faults: it is from ARM, and the "
-					      "tracepoints that LTTng needs exist only on x86",
-					      path),
-				    "%s", instead);
-	return error_remedy(error_new("%s has no page-fault events", path),
-			    "add them with: lttng enable-event --kernel "
-			    "x86_exceptions_page_fault_user,x86_exceptions_page_fault_kernel%s%s",
-			    *architecture ? "" : "\nARM has no such tracepoints, so there:\n",
-			    *architecture ? "" : instead);
 }
 
 static struct error *describe(struct ctf_source *ctf, const char *path)
@@ -88,15 +63,23 @@ static struct error *describe(struct ctf_source *ctf, const char *path)
 	trace->format = TRACE_CTF;
 	if (ctf->is_own)
 		return NULL;
-	info->host = catalog_add_string(catalog, setting_text(description, "hostname"));
-	info->kernel = catalog_add_string(catalog, setting_text(description, "kernel_release"));
+	info->host = catalog_add_string(catalog, ctf_setting_text(description, "hostname"));
+	info->kernel = catalog_add_string(catalog, ctf_setting_text(description, "kernel_release"));
 	info->arch = catalog_add_string(catalog, architecture_of(description));
 	trace_set_engine(trace, ENGINE_LTTNG);
 	info->period = 1;
 	ctf_lttng_describe(trace, description);
-	if (trace_needs(trace, NEED_ANY_INPUT) || ctf_declares_faults(description->metadata))
+	if (ctf_declares_faults(description->metadata))
 		return NULL;
-	return explain_no_faults(trace, path);
+
+	struct error *error =
+		ctf_explain_no_faults(description, architecture_of(description), path);
+
+	if (!trace_needs(trace, NEED_ANY_INPUT))
+		return error;
+	remark(&trace->remarks, REMARK_NOTE, "%s\n%s", error->message, error->remedy);
+	error_free(error);
+	return NULL;
 }
 
 static struct error *run(struct source *source, struct sink *sink)

@@ -142,4 +142,11 @@ const struct ctf_setting *ctf_setting(const struct ctf_description *description,
 	return NULL;
 }
 
+const char *ctf_setting_text(const struct ctf_description *description, const char *name)
+{
+	const struct ctf_setting *setting = ctf_setting(description, name);
+
+	return setting ? setting->text : NULL;
+}
+
 #endif

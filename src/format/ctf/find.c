@@ -1,6 +1,7 @@
 #include "format/ctf/find.h"
 
 #include "base/text.h"
+#include "format/ctf/declarations.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -22,20 +23,36 @@ static bool has_magic(const uint8_t *head, size_t size, uint32_t magic)
 
 static bool is_metadata(const uint8_t *head, size_t size)
 {
-	static const char text[] = "/* CTF 1.";
+	struct reader text = reader_over(head, size);
 
-	return has_magic(head, size, METADATA_MAGIC) ||
-	       (size >= strlen(text) && memcmp(head, text, strlen(text)) == 0);
+	if (!reader_accept(&text, CTF_2_SEPARATOR))
+		return has_magic(head, size, METADATA_MAGIC) ||
+		       reader_accept_text(&text, "/* CTF 1.");
+	while (text.left && *text.next <= ' ')
+		reader_skip(&text, 1);
+	return reader_accept(&text, '{');
+}
+
+static bool read_head(const char *folder, uint8_t head[INPUT_HEAD_SIZE])
+{
+	AUTO_FREE char *path = string_format("%s/metadata", folder);
+	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path);
+
+	return fd >= 0 && file_read_at(fd, 0, head, INPUT_HEAD_SIZE);
 }
 
 static bool is_trace(const char *folder)
 {
-	AUTO_FREE char *path = string_format("%s/metadata", folder);
-	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path);
 	uint8_t head[INPUT_HEAD_SIZE];
 
-	return fd >= 0 && file_read_at(fd, 0, head, sizeof(head)) &&
-	       is_metadata(head, sizeof(head));
+	return read_head(folder, head) && is_metadata(head, sizeof(head));
+}
+
+bool ctf_metadata_is_packed(const char *folder)
+{
+	uint8_t head[INPUT_HEAD_SIZE];
+
+	return read_head(folder, head) && has_magic(head, sizeof(head), METADATA_MAGIC);
 }
 
 static int by_text(const void *left, const void *right)
@@ -131,6 +148,18 @@ void ctf_find_traces(const struct input *input, struct gaps *gaps, path_list *fo
 	}
 }
 
+/* CTF 2's packets add this to the header, but lttng-modules leaves it out. No text looks like it.
+ */
+static void skip_header_size(struct reader *content)
+{
+	enum { RESERVED_BYTES = 3, HEADER_BITS = 352 };
+	struct reader rest = *content;
+
+	reader_skip(&rest, RESERVED_BYTES);
+	if (reader_u32(&rest) == HEADER_BITS)
+		*content = rest;
+}
+
 static bool take_metadata_packet(struct reader *packets, struct buffer *text)
 {
 	enum { UUID_AND_CHECKSUM = 20, SCHEMES_AND_VERSION = 5, HEAD_BYTES = 37 };
@@ -151,6 +180,7 @@ static bool take_metadata_packet(struct reader *packets, struct buffer *text)
 
 	if (!content.next)
 		return false;
+	skip_header_size(&content);
 	buffer_add(text, content.next, content.left);
 	reader_skip(packets, MIN((packet_bits - content_bits) / 8, packets->left));
 	return !packets->failed;

@@ -11,5 +11,6 @@ void ctf_find_traces(const struct input *input, struct gaps *gaps, path_list *fo
 void ctf_find_streams(const char *folder, path_list *names);
 /* Fails if a stream's index is a FIFO or a device, on which libbabeltrace2 would wait. */
 MUST_CHECK struct error *ctf_check_indexes(const char *folder);
+bool ctf_metadata_is_packed(const char *folder);
 /* Appends a trace's metadata as text. It finds damage on which libbabeltrace2 would hang. */
 MUST_CHECK struct error *ctf_read_metadata(const char *folder, struct buffer *text);

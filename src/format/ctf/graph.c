@@ -89,9 +89,9 @@ static const bt_component_sink *add_sink(struct ctf_graph *graph)
 }
 
 bool ctf_graph_open(struct ctf_graph *graph, const bt_component_class_source *reader,
-		    const path_list *folders)
+		    uint64_t protocol, const path_list *folders)
 {
-	graph->graph = bt.bt_graph_create(0);
+	graph->graph = bt.bt_graph_create(protocol);
 
 	const bt_component_source *source = add_source(graph->graph, reader, folders);
 

@@ -21,7 +21,7 @@ struct ctf_graph {
 
 /* The folders are parts of one trace. Close the graph whatever this returns, and don't move it. */
 bool ctf_graph_open(struct ctf_graph *graph, const bt_component_class_source *reader,
-		    const path_list *folders);
+		    uint64_t protocol, const path_list *folders);
 void ctf_graph_close(struct ctf_graph *graph);
 /* The port's next message, which the caller releases, or NULL at its end. */
 const bt_message *ctf_graph_pull(struct ctf_graph *graph, struct ctf_port *port);

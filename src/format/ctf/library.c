@@ -2,6 +2,8 @@
 
 #include "format/ctf/library.h"
 
+#include "format/ctf/declarations.h"
+
 struct babeltrace bt;
 
 struct error *ctf_library_load(const bt_plugin **plugin, const bt_component_class_source **reader)
@@ -16,6 +18,18 @@ struct error *ctf_library_load(const bt_plugin **plugin, const bt_component_clas
 	return *reader ? NULL
 		       : error_remedy(error_new("libbabeltrace2 has no plugin for CTF"),
 				      "install libbabeltrace2-0");
+}
+
+struct error *ctf_library_choose_protocol(const char *metadata, const char *path, uint64_t *version)
+{
+	*version = ctf_is_version_2(metadata) ? 1 : 0;
+	if (*version <= bt.bt_get_maximal_mip_version())
+		return NULL;
+	return error_remedy(
+		error_new("%s is a CTF 2 trace, which libbabeltrace2 %u.%u can't read", path,
+			  bt.bt_version_get_major(), bt.bt_version_get_minor()),
+		"install libbabeltrace2 2.1 or later, as Debian 13 has: pgflt needs no new build\n"
+		"or have LTTng write the older format: lttng create --trace-format=ctf-1.8");
 }
 
 struct error *ctf_library_error(const char *path)

@@ -43,6 +43,7 @@
 	each(bt_field_string_get_value) \
 	each(bt_field_structure_borrow_member_field_by_index_const) \
 	each(bt_field_structure_borrow_member_field_by_name_const) \
+	each(bt_get_maximal_mip_version) \
 	each(bt_graph_add_sink_component_with_initialize_method_data) \
 	each(bt_graph_add_source_component) \
 	each(bt_graph_connect_ports) \
@@ -83,7 +84,9 @@
 	each(bt_value_map_create) \
 	each(bt_value_map_insert_empty_array_entry) \
 	each(bt_value_put_ref) \
-	each(bt_value_string_get)
+	each(bt_value_string_get) \
+	each(bt_version_get_major) \
+	each(bt_version_get_minor)
 /* clang-format on */
 
 extern struct babeltrace {
@@ -93,5 +96,8 @@ extern struct babeltrace {
 /* Gives the component that reads CTF from files, and the plugin to release afterwards. */
 MUST_CHECK struct error *ctf_library_load(const bt_plugin **plugin,
 					  const bt_component_class_source **reader);
+/* Gives the version of the library's protocol between components that reads this metadata. */
+MUST_CHECK struct error *ctf_library_choose_protocol(const char *metadata, const char *path,
+						     uint64_t *version);
 /* Takes the library's last failure. */
 NEW_ERROR struct error *ctf_library_error(const char *path);

@@ -270,7 +270,7 @@ static bool declares_handler(const struct ctf_description *description)
 
 void ctf_lttng_describe(struct trace *trace, const struct ctf_description *description)
 {
-	if (declares_handler(description) || ctf_declares(description, "duration_ns;"))
+	if (declares_handler(description) || ctf_declares_durations(description->metadata))
 		trace->info.flags |= TRACE_DURATIONS;
 }
 

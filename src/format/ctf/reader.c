@@ -20,8 +20,9 @@ struct ctf_reader {
 	struct gaps *gaps;
 	const bt_plugin *plugin;
 	const bt_component_class_source *component;
+	uint64_t protocol;
 	path_list folders;
-	struct ctf_salvage salvage;
+	struct ctf_copy copy; /* What the library reads in their place, if need be. */
 	struct ctf_graph graph;
 	struct map classes; /* By the library's address for each. */
 	VECTOR(struct lane) lanes;
@@ -208,9 +209,12 @@ static void stop(struct ctf_reader *reader)
 	reader->first_is_used = reader->is_described = false;
 }
 
-static struct error *start(struct ctf_reader *reader, const path_list *folders)
+static struct error *start(struct ctf_reader *reader)
 {
-	if (!ctf_graph_open(&reader->graph, reader->component, folders))
+	const path_list *folders =
+		reader->copy.folders.count ? &reader->copy.folders : &reader->folders;
+
+	if (!ctf_graph_open(&reader->graph, reader->component, reader->protocol, folders))
 		return ctf_library_error(reader->folders.items[0]);
 	VECTOR_EACH(port, &reader->graph.ports)
 		VECTOR_PUSH(&reader->lanes, (struct lane){ .port = port, .event.cpu = NO_CPU });
@@ -225,8 +229,17 @@ static struct error *start(struct ctf_reader *reader, const path_list *folders)
 struct error *ctf_reader_rewind(struct ctf_reader *reader)
 {
 	stop(reader);
-	return start(reader,
-		     reader->salvage.folders.count ? &reader->salvage.folders : &reader->folders);
+	return start(reader);
+}
+
+static struct error *start_whole(struct ctf_reader *reader, const struct ctf_packet_layout *layout)
+{
+	if (ctf_needs_salvage(layout, &reader->folders))
+		return error_new("cannot read the CTF trace in %s: it is damaged",
+				 reader->folders.items[0]);
+	if (ctf_is_version_2(reader->description.metadata))
+		TRY(ctf_copy_if_packed(&reader->copy, &reader->folders));
+	return start(reader);
 }
 
 static struct error *start_or_salvage(struct ctf_reader *reader)
@@ -234,12 +247,13 @@ static struct error *start_or_salvage(struct ctf_reader *reader)
 	VECTOR_EACH(folder, &reader->folders)
 		TRY(ctf_check_indexes(*folder));
 
-	struct error *error = ctf_needs_salvage(reader->description.metadata, &reader->folders)
-				      ? error_new("cannot read the CTF trace in %s: it is damaged",
-						  reader->folders.items[0])
-				      : start(reader, &reader->folders);
+	struct ctf_packet_layout layout = ctf_packet_layout(reader->description.metadata);
+	struct error *error = start_whole(reader, &layout);
 
-	if (!error || !ctf_salvage(&reader->salvage, &reader->folders, reader->gaps))
+	if (!error)
+		return NULL;
+	ctf_copy_remove(&reader->copy);
+	if (!ctf_salvage(&reader->copy, &layout, &reader->folders, reader->gaps))
 		return error;
 	reader->description.is_damaged = true;
 
@@ -258,17 +272,7 @@ static enum worth worth_of(const char *metadata)
 {
 	if (ctf_declares_faults(metadata))
 		return WORTH_FAULTS;
-	return strstr(metadata, "domain = \"kernel\"") ? WORTH_KERNEL : WORTH_ANY;
-}
-
-/* The chunks of a rotated session, and the snapshots of one, share the first UUID in the text. */
-static bool is_same_trace(const char *a, const char *b)
-{
-	static const char key[] = "uuid = \"";
-
-	a = strstr(a, key);
-	b = strstr(b, key);
-	return a && b && strncmp(a, b, strcspn(a, ";")) == 0;
+	return ctf_is_kernel_trace(metadata) ? WORTH_KERNEL : WORTH_ANY;
 }
 
 static struct error *choose(struct ctf_reader *reader, const path_list *folders)
@@ -292,7 +296,7 @@ static struct error *choose(struct ctf_reader *reader, const path_list *folders)
 		const char *metadata = buffer_string(&text);
 		enum worth worth = worth_of(metadata);
 
-		if (*chosen && is_same_trace(*chosen, metadata)) {
+		if (*chosen && ctf_is_same_trace(*chosen, metadata)) {
 			VECTOR_PUSH(&reader->folders, string_copy(*folder));
 		} else if (worth == WORTH_FAULTS && best == WORTH_FAULTS) {
 			return error_remedy(
@@ -326,6 +330,9 @@ struct error *ctf_reader_open(const path_list *folders, struct gaps *gaps,
 	struct error *error = ctf_library_load(&reader->plugin, &reader->component);
 
 	error = error ?: choose(reader, folders);
+	error = error
+			?: ctf_library_choose_protocol(reader->description.metadata,
+						       reader->folders.items[0], &reader->protocol);
 	error = error ?: start_or_salvage(reader);
 	if (error)
 		ctf_reader_close(reader);
@@ -341,7 +348,7 @@ void ctf_reader_close(struct ctf_reader *reader)
 	stop(reader);
 	if (reader->plugin)
 		bt.bt_plugin_put_ref(reader->plugin);
-	ctf_salvage_remove(&reader->salvage);
+	ctf_copy_remove(&reader->copy);
 	path_list_free(&reader->folders);
 	free(reader->description.metadata);
 	free(reader);

@@ -1,6 +1,7 @@
 /* One CTF trace's events, from all its streams, in time order. */
 #pragma once
 
+#include "format/ctf/declarations.h"
 #include "format/ctf/find.h"
 #include "trace/gaps.h"
 
@@ -92,13 +93,9 @@ static inline bool ctf_declares(const struct ctf_description *description, const
 	return strstr(description->metadata, text);
 }
 
-static inline bool ctf_declares_faults(const char *metadata)
-{
-	return strstr(metadata, "page_fault_user\"") || strstr(metadata, "page_fault_kernel\"");
-}
-
 /* NULL where the environment lacks it. */
 const struct ctf_setting *ctf_setting(const struct ctf_description *description, const char *name);
+const char *ctf_setting_text(const struct ctf_description *description, const char *name);
 
 static inline bool ctf_has(const struct ctf_event *event, enum ctf_field field)
 {

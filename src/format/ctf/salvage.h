@@ -4,17 +4,12 @@
  */
 #pragma once
 
-#include "format/ctf/find.h"
+#include "format/ctf/copy.h"
+#include "format/ctf/declarations.h"
 #include "trace/gaps.h"
 
-/* All zeros is none. */
-struct ctf_salvage {
-	VECTOR(struct temporary *) made; /* Files and folders, in the order of their making. */
-	path_list folders; /* The copies of the traces. */
-};
-
 /* Checks packets of a layout that it knows, since some wrong sizes make the library abort. */
-bool ctf_needs_salvage(const char *metadata, const path_list *folders);
+bool ctf_needs_salvage(const struct ctf_packet_layout *layout, const path_list *folders);
 /* Warns of each stream that it shortens. False if none needed that, or no copy could be made. */
-bool ctf_salvage(struct ctf_salvage *salvage, const path_list *folders, struct gaps *gaps);
-void ctf_salvage_remove(struct ctf_salvage *salvage);
+bool ctf_salvage(struct ctf_copy *copy, const struct ctf_packet_layout *layout,
+		 const path_list *folders, struct gaps *gaps);
