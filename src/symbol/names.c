@@ -523,6 +523,8 @@ void names_add_variable(struct names *names, object_id object, const struct symb
 void names_add_kernel(struct names *names, const struct kernel_identity *kernel)
 {
 	names->kernel.identity = *kernel;
+	names->finder.is_from_running_build =
+		!names->finder.options.live && kernel_is_running_build(&names->kernel);
 }
 
 void names_add_kernel_range(struct names *names, uint64_t start, uint64_t size, string_id module,

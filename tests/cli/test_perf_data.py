@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from harness import TIMEOUT, counts_live_faults, needs_feature, release
+from harness import ON_X86, TIMEOUT, counts_live_faults, needs_feature, release
 from perf_files import (COMPRESSED, COMPRESSED2, FAULTS, FINISHED_ROUND, LOST, PAIRED, SAMPLE,
                         TRACEPOINTS, PerfFile, big_endian, needs_perf, record)
 
@@ -44,7 +44,9 @@ def test_entries_alone_have_no_type_or_duration(anyone, workload):
     assert (described["format"], described["arch"], described["complete"]) == (
         "perf.data", os.uname().machine, True)
     assert described["user_only"] == (not anyone.is_root)
-    assert described["command"].endswith("anon 64")
+    # perf 7.2 leaves its arguments out of the file.
+    header = anyone.run_program("perf", "report", "--header-only", "-i", path).stdout
+    assert described["command"] == (f"{workload('anon')} 64" if "anon 64" in header else None)
     assert "lacks        durations" in anyone.run("doctor", "-i", path).stdout
 
 
@@ -157,7 +159,7 @@ def test_the_file_form_through_a_pipe(pgflt, workload):
 def test_the_second_kind_of_compressed_record(pgflt, workload):
     path = record(pgflt, *FAULTS, "-z", workload("anon"), 64)
     file = PerfFile.read(path)
-    assert any(kind == COMPRESSED for kind, _, _ in file.records)
+    assert any(kind in (COMPRESSED, COMPRESSED2) for kind, _, _ in file.records)
     file.records = [(COMPRESSED2, misc, struct.pack("<Q", len(body)) + body + bytes(-len(body) % 8))
                     if kind == COMPRESSED else (kind, misc, body)
                     for kind, misc, body in file.records]
@@ -179,6 +181,8 @@ def test_a_last_compressed_block_that_perf_left_half_written(pgflt, workload):
 @pytest.mark.parametrize("long", ["Q", "I"], ids=["64-bit", "32-bit"])
 def test_big_endian_files(pgflt, workload, long):
     path = record(pgflt, *FAULTS, "-g", workload("anon"), 64)
+    if 2 not in PerfFile.read(path).features:
+        pytest.skip("needs a perf that lists build ids in its header")
     swapped = big_endian(PerfFile.read(path)).write(pgflt.folder / "swapped.data", ">", long)
     assert perf_count(pgflt, swapped) == perf_count(pgflt, path)
     trace = pgflt.trace("-i", swapped)
@@ -201,6 +205,23 @@ def test_newer_attributes_samples_records_and_features(pgflt, workload):
     file.features[200] = b"new"
     assert_anon(pgflt.trace("-i", file.write(path)))
     assert doctor(pgflt, path)["complete"]
+
+
+@ON_X86
+@needs_feature("elf")
+def test_a_vdso_without_a_build_id_is_named_only_on_the_same_kernel(root, workload):
+    path = record(root, *FAULTS, workload("vdso_call"), input="\n")
+    file = PerfFile.read(path)
+    file.features[2] = file.features.get(2, b"").replace(b"[vdso]", b"[gone]")
+
+    def names():
+        return set(root.trace("-i", path).count_by("function", object="[vdso]", region="[anon]"))
+
+    contents = file.write(path).read_bytes()
+    assert names() in ({"time"}, {"__vdso_time"})
+    kernel = bytes.fromhex(root.run_program("perf", "buildid-list", "--kernel").stdout)
+    path.write_bytes(contents.replace(kernel, kernel[::-1]))
+    assert names() == {None}
 
 
 @pytest.mark.parametrize("piped", [False, True], ids=["file", "pipe"])

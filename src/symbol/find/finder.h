@@ -18,6 +18,7 @@ struct finder {
 	struct debuginfod *server;
 	struct map copies; /* Held files, by the file_key of those that they stand for. */
 	const struct trace_info *info; /* May be NULL. */
+	bool is_from_running_build; /* A saved input's kernel is the same build as this one. */
 };
 
 /* How a search for an object's own file ended. Of two failures, the later here says more. */

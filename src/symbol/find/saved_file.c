@@ -49,6 +49,8 @@ static enum verdict judge(const struct search *search, int fd, root_id root)
 
 	struct build_id id = layout_build_id(&layout);
 
+	if (!search->build_id.size && search->object->type == OBJECT_VDSO)
+		return FILE_FOUND;
 	if (!search->build_id.size)
 		return judge_without_id(search, fd, root, &layout);
 	return build_id_equal(&id, &search->build_id) ? FILE_FOUND : FILE_REPLACED;
@@ -87,14 +89,26 @@ static bool try_cache(struct search *search, const char *name)
 	return false;
 }
 
+/* Newer perfs save no build id for the vDSO, but a kernel has just one for each word size. */
+static bool try_vdso(struct search *search)
+{
+	bool is_32_bit = search->object->variant;
+
+	if (search->build_id.size)
+		return try_file(search, open_own_vdso(), NO_ROOT, NULL) ||
+		       try_cache(search, "/vdso");
+	return search->finder->is_from_running_build &&
+	       is_32_bit == (sizeof(void *) == sizeof(uint32_t)) &&
+	       try_file(search, open_own_vdso(), NO_ROOT, NULL);
+}
+
 static bool try_places(struct search *search, const char *path)
 {
 	struct finder *finder = search->finder;
 	bool has_id = search->build_id.size;
 
 	if (search->object->type == OBJECT_VDSO)
-		return has_id && (try_file(search, open_own_vdso(), NO_ROOT, NULL) ||
-				  try_cache(search, "/vdso"));
+		return try_vdso(search);
 	/* With a build id, a flat folder of copies is as good as a whole root. */
 	if (finder->options.symfs &&
 	    (try_path(search, SYMFS_ROOT, path) ||

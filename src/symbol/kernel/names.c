@@ -24,6 +24,15 @@ static struct build_id traced_build_id(const struct kernel *kernel, const struct
 		       : build_id_of(kernel->identity.build_id, kernel->identity.build_id_size);
 }
 
+bool kernel_is_running_build(const struct kernel *kernel)
+{
+	struct build_id running = running_build_id();
+	struct build_id traced =
+		build_id_of(kernel->identity.build_id, kernel->identity.build_id_size);
+
+	return traced.size && build_id_equal(&traced, &running);
+}
+
 static bool is_this_boot(const struct kernel *kernel, const struct finder *finder)
 {
 	const char *boot = catalog_string(finder->catalog, kernel->identity.boot_id);

@@ -37,5 +37,7 @@ void kernel_add_range(struct kernel *kernel, uint64_t start, uint64_t size,
 		      struct kernel_range range);
 void kernel_list(struct kernel *kernel, struct finder *finder, enum name_list list,
 		 struct name_visitor *visitor);
+/* Whether a saved input's kernel has the build id of the one that runs now. */
+bool kernel_is_running_build(const struct kernel *kernel);
 bool kernel_has_names(const struct kernel *kernel);
 void kernel_free(struct kernel *kernel);
