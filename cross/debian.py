@@ -1,10 +1,12 @@
 """debian.py ARCH: unpacks Debian's libraries for ARCH, and prints a Meson file that locates them.
 
-Packages come from this machine's own apt sources, through a private state folder, so nothing is
-installed and root isn't needed. They are kept under $XDG_CACHE_HOME/pgflt, for every checkout.
+Packages come from a named release, whichever this machine runs, on the mirrors in its apt sources.
+apt checks their signatures, in a private state folder, so nothing is installed and root isn't
+needed. They are kept under $XDG_CACHE_HOME/pgflt, for every checkout.
 """
 import contextlib
 import fcntl
+import functools
 import os
 import pathlib
 import re
@@ -16,6 +18,11 @@ from collections.abc import Iterator
 
 CROSS = pathlib.Path(__file__).resolve().parent
 CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME") or pathlib.Path.home() / ".cache") / "pgflt"
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+# The release whose names and layout cross/packages and the guests expect: Debian 12.
+SYSROOT_RELEASE = "bookworm"
+# These get no more security updates, and the old ones may leave the mirrors at any time.
+RETIRED = ("bullseye",)
 # Most of a kernel package is drivers for hardware that a virtual machine lacks.
 KEPT_MODULES = ("arch", "crypto", "fs", "lib", "mm", "net/9p", "drivers/block", "drivers/virtio")
 
@@ -33,15 +40,13 @@ def locked(path: pathlib.Path) -> Iterator[None]:
 
 
 class Apt:
-    """apt for one architecture. Its user holds that architecture's lock."""
+    """apt with a state of its own, on this machine's sources unless others are given."""
 
-    def __init__(self, arch: str):
-        self.arch = arch
-        state = CACHE / arch / "apt"
+    def __init__(self, state: pathlib.Path, arch: str, sources: str | None = None):
         (state / "lists/partial").mkdir(parents=True, exist_ok=True)
         (state / "status").touch()
         self.config = state / "apt.conf"
-        self.config.write_text(f"""
+        settings = f"""
             #clear APT::Update::Post-Invoke;
             #clear APT::Update::Post-Invoke-Success;
             #clear APT::Architectures;
@@ -52,20 +57,61 @@ class Apt:
             Dir::State "{state}";
             Dir::State::status "{state}/status";
             Dir::Cache "{state}";
-        """)
-        # A source that lacks this architecture matters only if a package then goes missing.
-        self.complaints = self._run("apt-get", "-qq", "update").stderr
+        """
+        if sources:
+            (state / "sources.list").write_text(sources)
+            settings += f'Dir::Etc::SourceList "{state}/sources.list"; Dir::Etc::SourceParts "-";'
+        self.config.write_text(settings)
+        # A source that fails matters only if something then goes missing.
+        self.complaints = self.run("apt-get", "-qq", "update").stderr
 
-    def _run(self, tool: str, *words: str, cwd: str | None = None) -> subprocess.CompletedProcess:
+    def run(self, tool: str, *words: str, cwd: str | None = None) -> subprocess.CompletedProcess:
         return subprocess.run([tool, "-c", self.config, *words], cwd=cwd, text=True,
                               capture_output=True, env={**os.environ, "LC_ALL": "C"})
 
+
+@functools.cache
+def own_sources() -> list[list[str]]:
+    """The label, suite and address of each source that this machine's apt has."""
+    arch = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
+    with locked(CACHE / "lock"):
+        apt = Apt(CACHE / "apt", arch)
+        listed = apt.run("apt-get", "indextargets", "--format",
+                         "$(LABEL)\t$(CODENAME)\t$(REPO_URI)", "Created-By: Packages").stdout
+    sources = [line.split("\t") for line in listed.splitlines()]
+    if not any(label == "Debian" for label, _, _ in sources):
+        raise FetchError(f"apt's sources must include a mirror of Debian\n{apt.complaints}")
+    return sources
+
+
+def sources_of(release: str) -> str:
+    """Asks this machine's mirrors for a release, and for its security updates if it has those."""
+    lines = []
+    for wanted_label, wanted_suite in (("Debian", release),
+                                       ("Debian-Security", f"{release}-security")):
+        mirrors = {suite: address for label, suite, address in own_sources()
+                   if label == wanted_label}
+        if mirrors and (wanted_suite == release or release not in RETIRED):
+            address = mirrors.get(wanted_suite) or next(iter(mirrors.values()))
+            lines.append(f"deb [signed-by={KEYRING}] {address} {wanted_suite} main\n")
+    return "".join(lines)
+
+
+class Release:
+    """One release's packages for one architecture. Its user holds that architecture's lock."""
+
+    def __init__(self, name: str, arch: str):
+        self.name = name
+        self.arch = arch
+        self.apt = Apt(CACHE / arch / name / "apt", arch, sources_of(name))
+
     def _failure(self, package: str, said: str) -> FetchError:
-        return FetchError(f"cannot fetch {package} for {self.arch}: apt's sources must include "
-                          f"Debian 12's, with its security updates\n{said}{self.complaints}")
+        return FetchError(f"cannot fetch {package} of Debian {self.name} for {self.arch}\n"
+                          f"{said}{self.apt.complaints}If the mirror doesn't carry that release, "
+                          "add one that does to apt's sources.")
 
     def dependency(self, package: str, pattern: str) -> str:
-        result = self._run("apt-cache", "depends", package)
+        result = self.apt.run("apt-cache", "depends", package)
         found = re.search(rf"Depends: ({pattern})$", result.stdout, re.MULTILINE)
         if not found:
             raise self._failure(package, result.stderr)
@@ -73,9 +119,9 @@ class Apt:
 
     @contextlib.contextmanager
     def download(self, packages: list[str]) -> Iterator[list[pathlib.Path]]:
-        print(f"Fetching for {self.arch}:", *packages, file=sys.stderr)
+        print(f"Fetching from {self.name} for {self.arch}:", *packages, file=sys.stderr)
         with tempfile.TemporaryDirectory(dir=CACHE) as folder:
-            result = self._run("apt-get", "-qq", "download", *packages, cwd=folder)
+            result = self.apt.run("apt-get", "-qq", "download", *packages, cwd=folder)
             if result.returncode:
                 raise self._failure(" ".join(packages), result.stderr)
             yield sorted(pathlib.Path(folder).glob("*.deb"))
@@ -98,7 +144,7 @@ def sysroot(arch: str) -> pathlib.Path:
         present = unpacked.read_text().split() if unpacked.exists() else []
         missing = [package for package in wanted if package not in present]
         if missing:
-            with Apt(arch).download(missing) as files:
+            with Release(SYSROOT_RELEASE, arch).download(missing) as files:
                 for file in files:
                     subprocess.run(["dpkg-deb", "-x", file, root], check=True)
             keep_links_inside(root)
@@ -106,14 +152,14 @@ def sysroot(arch: str) -> pathlib.Path:
     return root
 
 
-def kernel(arch: str, meta_package: str) -> pathlib.Path:
+def kernel(release: str, arch: str, meta_package: str) -> pathlib.Path:
     """A folder with the `vmlinuz`, `config` and `modules` of the kernel that a package names."""
-    folder = CACHE / arch / meta_package
+    folder = CACHE / arch / release / meta_package
     with locked(CACHE / arch / "lock"):
         if folder.exists():
             return folder
-        apt = Apt(arch)
-        with apt.download([apt.dependency(meta_package, r"linux-image-\d\S+")]) as (file,):
+        source = Release(release, arch)
+        with source.download([source.dependency(meta_package, r"linux-image-\d\S+")]) as (file,):
             root, kept = file.parent, file.parent / "kept"
             subprocess.run(["dpkg-deb", "-x", file, root], check=True)
             (kept / "modules").mkdir(parents=True)

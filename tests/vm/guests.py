@@ -34,6 +34,7 @@ QEMU = {
 
 @dataclasses.dataclass(frozen=True)
 class Machine:
+    release: str
     arch: str
     package: str
     cpu: str
@@ -42,12 +43,16 @@ class Machine:
 
 
 MACHINES = {
-    "arm64-6.1": Machine("arm64", "linux-image-arm64", "cortex-a76"),
-    "arm64-6.12-16k": Machine("arm64", "linux-image-6.12-arm64-16k", "cortex-a76", 16384),
+    "arm64-6.1": Machine("bookworm", "arm64", "linux-image-arm64", "cortex-a76"),
+    "arm64-6.12-16k": Machine("trixie", "arm64", "linux-image-arm64-16k", "cortex-a76", 16384),
     # As in a Raspberry Pi 4: it has no hardware access flag.
-    "arm64-6.1-a72": Machine("arm64", "linux-image-arm64", "cortex-a72", on_request=True),
-    "armhf-6.1": Machine("armhf", "linux-image-armmp", "cortex-a15"),
-    "amd64-6.1": Machine("amd64", "linux-image-amd64", "qemu64"),
+    "arm64-6.1-a72": Machine("bookworm", "arm64", "linux-image-arm64", "cortex-a72",
+                             on_request=True),
+    "armhf-6.1": Machine("bookworm", "armhf", "linux-image-armmp", "cortex-a15"),
+    "amd64-6.1": Machine("bookworm", "amd64", "linux-image-amd64", "qemu64"),
+    "amd64-5.10": Machine("bullseye", "amd64", "linux-image-amd64", "qemu64"),
+    "arm64-5.10": Machine("bullseye", "arm64", "linux-image-arm64", "cortex-a76", on_request=True),
+    "armhf-5.10": Machine("bullseye", "armhf", "linux-image-armmp", "cortex-a15", on_request=True),
 }
 
 
@@ -70,8 +75,9 @@ class Guest:
     def __init__(self, name, folder):
         self.name = name
         self.arch = MACHINES[name].arch
+        self.linux = tuple(map(int, name.split("-")[1].split(".")))  # Such as (6, 1).
         self.page_size = MACHINES[name].page_size
-        self.kernel = debian.kernel(self.arch, MACHINES[name].package)
+        self.kernel = debian.kernel(MACHINES[name].release, self.arch, MACHINES[name].package)
         # The guest's programs and libraries at their own paths, as --symfs wants them.
         self.root = folder / "root"
         self._folder = folder
