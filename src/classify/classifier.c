@@ -4,6 +4,7 @@
 #include "classify/kinds.h"
 #include "classify/releases.h"
 #include "classify/unseen_moves.h"
+#include "trace/architecture.h"
 #include "trace/page_set.h"
 #include "trace/stage.h"
 
@@ -80,7 +81,9 @@ static enum refault refault_of(const struct trace *trace, const struct history *
 	if (recurrence != RECURRENCE_CERTAIN)
 		return REFAULT_UNKNOWN;
 	/* Without the evidence, a fault has a kind only if its page must have been absent. */
-	return fault->evidence & EVIDENCE_ABSENT || fault->type == FAULT_MAJOR ||
+	return fault->evidence & EVIDENCE_ABSENT ||
+			       (fault->type == FAULT_MAJOR &&
+				!fault_may_be_false_major(trace, fault)) ||
 			       (fault->concluded.kind != KIND_UNKNOWN &&
 				fault->concluded.kind != KIND_UNFINISHED)
 		       ? REFAULT_YES
@@ -117,8 +120,13 @@ static void conclude(struct classifier *classifier, struct history *history, str
 		return;
 	fault->concluded.recurrence = (uint8_t)precedent.recurrence;
 	fault->concluded.refault = (uint8_t)refault_of(trace, history, fault);
+
 	/* A major fault's page was evicted, so an earlier munmap may not be its cause. */
-	if (fault->concluded.refault == REFAULT_YES && fault->type == FAULT_MINOR && shows_calls)
+	bool was_in_memory = fault->type == FAULT_MINOR ||
+			     (fault->type == FAULT_MAJOR && (fault->concluded.kind == KIND_FILE ||
+							     fault->concluded.kind == KIND_SHMEM));
+
+	if (fault->concluded.refault == REFAULT_YES && was_in_memory && shows_calls)
 		fault->concluded.release = release;
 }
 

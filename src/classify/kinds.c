@@ -136,6 +136,26 @@ static enum fault_kind kind_of(const struct trace *trace, const struct fault *fa
 	return kind_of_absent(fault, mapping, past);
 }
 
+/* It is judged as a minor fault, and then only where a true major one couldn't look the same. */
+static enum fault_kind kind_of_doubtful_major(const struct trace *trace, const struct fault *fault,
+					      const struct mapping *mapping,
+					      const struct page_past *past)
+{
+	struct fault as_minor = *fault;
+
+	as_minor.type = FAULT_MINOR;
+
+	enum fault_kind kind = kind_of(trace, &as_minor, mapping, past);
+	bool never_slept = fault->blocked_ns == 0;
+
+	if (kind == KIND_FILE && !never_slept)
+		return KIND_UNKNOWN;
+	/* Swap in compressed memory is read without a sleep. */
+	if (kind == KIND_SHMEM && !(never_slept && fault->evidence & EVIDENCE_NO_SWAP_IN))
+		return KIND_UNKNOWN;
+	return kind == KIND_USERFAULT && !fault_waited(&as_minor) ? KIND_UNKNOWN : kind;
+}
+
 static enum fault_access access_of(const struct trace *trace, const struct fault *fault,
 				   const struct mapping *mapping)
 {
@@ -177,7 +197,10 @@ void kinds_classify(const struct trace *trace, const struct page_past *past, str
 {
 	const struct mapping *mapping = catalog_mapping(&trace->catalog, fault->mapping);
 
-	fault->concluded.kind = (uint8_t)kind_of(trace, fault, mapping, past);
+	fault->concluded.kind =
+		(uint8_t)(fault_may_be_false_major(trace, fault)
+				  ? kind_of_doubtful_major(trace, fault, mapping, past)
+				  : kind_of(trace, fault, mapping, past));
 	fault->concluded.access =
 		fault->observed_access ?: (uint8_t)access_of(trace, fault, mapping);
 }

@@ -76,4 +76,5 @@ void cold_file_conclude(struct detector *detector)
 	if (later.cost.faults - later.from_swap < first.cost.faults ||
 	    later.major < LEAST_LATER_WAITS)
 		conclude_cold(detector, &first);
+	doubt_if_writes_are_major(detector, LEAST_SLOW_WAITS);
 }

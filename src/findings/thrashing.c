@@ -76,6 +76,7 @@ void thrashing_conclude(struct detector *detector)
 
 	sum_waits(detector, LATER_WAIT, &later);
 	conclude_thrashing(detector, &later);
+	doubt_if_writes_are_major(detector, LEAST_LATER_WAITS);
 	if (count_unexplained_waits(detector) >= LEAST_LATER_WAITS)
 		findings_doubt(detector->findings,
 			       "This input doesn't say which waits were for swap");

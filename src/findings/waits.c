@@ -1,6 +1,7 @@
 #include "findings/waits.h"
 
 #include "symbol/names.h"
+#include "trace/architecture.h"
 
 struct waits {
 	struct detector detector;
@@ -8,6 +9,7 @@ struct waits {
 	struct page_set anonymous; /* Owned by FIRST_WAIT and LATER_WAIT. */
 	struct page_set in_files[2]; /* Owned by objects: every process shares these pages. */
 	uint64_t unexplained;
+	uint64_t maybe_writes; /* Waits that may be for a page, or a write's for its file system. */
 };
 
 static struct waits *waits_of(struct detector *detector)
@@ -28,11 +30,24 @@ static bool is_new(struct waits *waits, const struct fault *fault, uint32_t wait
 			    mapping_file_offset(mapping, fault->address) / trace_page_size(trace));
 }
 
+/* Swap in compressed memory is read without a sleep. */
+static bool may_be_quick_swap(const struct trace *trace, const struct fault *fault)
+{
+	return catalog_mapping(&trace->catalog, fault->mapping)->type != REGION_FILE &&
+	       !(fault->evidence & EVIDENCE_NO_SWAP_IN);
+}
+
 static void watch(struct detector *detector, const struct fault *faults, size_t count)
 {
 	struct waits *waits = waits_of(detector);
 
 	for (const struct fault *fault = faults; fault < faults + count; fault++) {
+		bool is_doubtful = fault_may_be_false_major(detector->trace, fault);
+		bool is_major = fault->type == FAULT_MAJOR && !is_doubtful;
+
+		waits->maybe_writes +=
+			is_doubtful && !(fault->evidence & EVIDENCE_PRESENT) &&
+			(fault->blocked_ns || may_be_quick_swap(detector->trace, fault));
 		if (fault->concluded.kind != KIND_FILE_IO && fault->concluded.kind != KIND_SWAP) {
 			waits->unexplained += fault->type == FAULT_MAJOR &&
 					      fault->concluded.kind == KIND_ANON_WAIT;
@@ -40,11 +55,10 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 		}
 
 		/* Threads that wait for one read together are minor faults, all but the first. */
-		bool again =
-			!is_new(waits, fault, FIRST_WAIT) &&
-			fault->concluded.recurrence != RECURRENCE_JOINT &&
-			fault->concluded.recurrence != RECURRENCE_DOUBTFUL &&
-			(fault->type == FAULT_MAJOR || fault->concluded.refault == REFAULT_YES);
+		bool again = !is_new(waits, fault, FIRST_WAIT) &&
+			     fault->concluded.recurrence != RECURRENCE_JOINT &&
+			     fault->concluded.recurrence != RECURRENCE_DOUBTFUL &&
+			     (is_major || fault->concluded.refault == REFAULT_YES);
 
 		if (!again && fault->concluded.kind == KIND_SWAP)
 			continue;
@@ -54,7 +68,7 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 		struct fault_sum *site_sum =
 			fault_sums_add(&waits->site_sums, fault, section << 1 | again);
 
-		site_sum->marked += fault->type == FAULT_MAJOR;
+		site_sum->marked += is_major;
 		site_sum->pages += again && is_new(waits, fault, LATER_WAIT);
 	}
 }
@@ -100,6 +114,13 @@ void doubt_if_untimed(struct detector *detector, const struct wait_sum *sum)
 {
 	if (!sum->cost.stall_ns)
 		findings_doubt(detector->findings, "This input doesn't say how long faults waited");
+}
+
+void doubt_if_writes_are_major(struct detector *detector, uint64_t least)
+{
+	if (waits_of(detector)->maybe_writes >= least)
+		findings_doubt(detector->findings,
+			       "Linux 5.9 to 5.19 count any write to a shared mapping as major");
 }
 
 uint64_t count_unexplained_waits(struct detector *detector)

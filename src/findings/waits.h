@@ -29,5 +29,7 @@ static inline void wait_sum_free(struct wait_sum *sum)
 void sum_waits(struct detector *detector, uint32_t wait, struct wait_sum *sum);
 /* For waits that are too few to count by their number: their time might have made them count. */
 void doubt_if_untimed(struct detector *detector, const struct wait_sum *sum);
+/* For `least` major faults or more that may have waited for their pages, or only been retried. */
+void doubt_if_writes_are_major(struct detector *detector, uint64_t least);
 /* Major faults on anonymous or shared memory, of which the input doesn't say if it was swap. */
 uint64_t count_unexplained_waits(struct detector *detector);

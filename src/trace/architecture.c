@@ -45,17 +45,43 @@ void error_code_read(enum architecture architecture, uint64_t code, struct fault
 	}
 }
 
-bool trace_entries_are_late(const struct trace *trace)
+/* Such as 510 for Linux 5.10, or 0 where the input doesn't say. */
+static uint64_t linux_version(const struct trace *trace)
 {
-	if (trace_architecture(trace) != ARCHITECTURE_ARM)
-		return false;
-
 	const char *release = trace_string(trace, trace->info.kernel) ?: "";
 	struct reader numbers = reader_over(release, strlen(release));
 	uint64_t major = reader_digits(&numbers, 10);
 
 	reader_accept(&numbers, '.');
-	return major < 5 || (major == 5 && reader_digits(&numbers, 10) < 9);
+	return major * 100 + reader_digits(&numbers, 10);
+}
+
+bool trace_entries_are_late(const struct trace *trace)
+{
+	return trace_architecture(trace) == ARCHITECTURE_ARM && linux_version(trace) < 509;
+}
+
+static bool may_be_shared_write(const struct trace *trace, const struct fault *fault)
+{
+	const struct mapping *mapping = catalog_mapping(&trace->catalog, fault->mapping);
+
+	if (fault->observed_access == ACCESS_READ || fault->observed_access == ACCESS_EXEC)
+		return false;
+	if (mapping->type != REGION_FILE && mapping->type != REGION_SHMEM)
+		return mapping->type == REGION_UNKNOWN;
+	if (mapping->flags & MAPPING_VAGUE)
+		return !(mapping->flags & MAPPING_EXEC);
+	return mapping->flags & MAPPING_SHARED && mapping->flags & MAPPING_WRITE;
+}
+
+bool fault_may_be_false_major(const struct trace *trace, const struct fault *fault)
+{
+	if (fault->type != FAULT_MAJOR || !may_be_shared_write(trace, fault))
+		return false;
+
+	uint64_t version = linux_version(trace);
+
+	return version >= 509 && version < 600;
 }
 
 bool trace_doubt_durations(struct trace *trace)

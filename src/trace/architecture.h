@@ -24,3 +24,8 @@ void error_code_read(enum architecture architecture, uint64_t code, struct fault
 bool trace_entries_are_late(const struct trace *trace);
 /* If so, takes TRACE_DURATIONS away and says why. Gives whether it was so. */
 bool trace_doubt_durations(struct trace *trace);
+/*
+ * Linux 5.9 to 5.19 retry every write fault on a shared mapping, and count a retried fault as
+ * major. There, being major shows neither that a fault waited nor that its page was absent.
+ */
+bool fault_may_be_false_major(const struct trace *trace, const struct fault *fault);

@@ -19,6 +19,8 @@ def test_root_is_told_what_each_kernel_has(guest):
         lacking |= {"x86-tracepoints"}
     if guest.arch == "armhf":
         lacking |= {"bpf", "page-sizes", "physical-addresses"}
+    if guest.linux < (5, 11):
+        lacking |= {"bpf", "page-sizes", "physical-addresses"}
     said = answers(result, "said")
     assert {name for name in said if said[name] is not True} == lacking, result.text("said")
     assert result.stdout == "nop\n"

@@ -37,9 +37,13 @@ def test_every_type_of_fault_is_counted(guest):
     trace = guest.run("pgflt trace --format jsonl -o out -- kinds",
                       workloads=["kinds"]).trace("out")
     minor = trace.count_by("function", type="minor")
-    for function in ("new_anon", "read_untouched", "write_after_read", "write_shmem",
-                     "dirty_shared_file", "child_copies", "parent_reuses"):
+    for function in ("new_anon", "read_untouched", "write_after_read", "child_copies",
+                     "parent_reuses"):
         assert minor[function] == 64, function
+    # Older kernels retry these, and so count them as major.
+    for function in ("write_shmem", "dirty_shared_file"):
+        assert trace.count_by("type", function=function) == {
+            "major" if guest.linux < (6, 0) else "minor": 64}, function
     assert trace.count_by("type", function="read_cold_file") == {"major": 64}
     assert trace.count_by("type", function="write_forbidden") == {"unfinished": 10}
     assert len(trace.where(mode="kernel", region="[anon]")) >= 64

@@ -135,9 +135,12 @@ def test_kinds_are_exact_or_vaguer_on_every_kernel(guest):
              "write_shmem": "shmem", "read_cold_file": "file-io", "read_warm_file": "file",
              "dirty_shared_file": "dirty", "child_copies": "cow-copy",
              "parent_reuses": "cow-reuse", "write_forbidden": "unfinished"}
-    # 32-bit ARM's kernel gives no page sizes, so it doesn't say whether a page was present.
-    if guest.arch == "armhf":
+    # These kernels give no page sizes, so they don't say whether a page was present.
+    if guest.arch == "armhf" or guest.linux < (5, 11):
         exact.update(dict.fromkeys(["write_after_read", "dirty_shared_file", "child_copies",
                                     "parent_reuses"], "unknown"), read_untouched="anon")
+    # Its major faults on a writable shared file may be writes to pages that are there.
+    if guest.linux < (6, 0):
+        exact["read_cold_file"] = "unknown"
     assert {name: list(trace.count_by("kind", function=name)) for name in exact} == {
         name: [kind] for name, kind in exact.items()}

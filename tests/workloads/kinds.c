@@ -74,10 +74,12 @@ static void file_faults(void)
 static void faults_that_tools_miss(void)
 {
 	char *forbidden = map_pages(1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	char *populated = fresh_pages(POPULATED_PAGES);
 
 	MUST(read(open("/dev/zero", O_RDONLY), fresh_pages(PAGES), PAGES * PAGE) > 0);
-	MUST(madvise(fresh_pages(POPULATED_PAGES), POPULATED_PAGES * PAGE, MADV_POPULATE_WRITE) ==
-	     0);
+	/* Before Linux 5.14 there is no such advice, and only root may lock this much. */
+	MUST(madvise(populated, POPULATED_PAGES * PAGE, MADV_POPULATE_WRITE) == 0 ||
+	     mlock(populated, POPULATED_PAGES * PAGE) == 0);
 	signal(SIGSEGV, recover);
 	for (volatile int i = 0; i < SEGFAULTS; i++)
 		if (sigsetjmp(recovery, 1) == 0)

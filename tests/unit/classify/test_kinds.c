@@ -23,6 +23,7 @@ static void the_evidence_gives_the_kind(void **state)
 		bool slept;
 		struct page_past past;
 		const char *arch;
+		const char *kernel;
 	} rows[] = {
 		{ "first write", KIND_ANON, ACCESS_WRITE, REGION_ANON, READ_WRITE, FAULT_MINOR,
 		  NEW_PAGE },
@@ -91,6 +92,26 @@ static void the_evidence_gives_the_kind(void **state)
 		{ "no mapping", KIND_UNKNOWN, ACCESS_UNKNOWN, REGION_UNKNOWN, 0, FAULT_MINOR,
 		  NEW_PAGE },
 		{ "signal", KIND_UNFINISHED, ACCESS_UNKNOWN, REGION_ANON, 0, FAULT_UNFINISHED },
+		{ "a retried write to shared memory", KIND_SHMEM, ACCESS_UNKNOWN, REGION_SHMEM,
+		  SHARED, FAULT_MAJOR, NEW_PAGE | EVIDENCE_NO_SWAP_IN, .kernel = "5.15.0" },
+		{ "that, or swap", KIND_UNKNOWN, ACCESS_UNKNOWN, REGION_SHMEM, SHARED, FAULT_MAJOR,
+		  NEW_PAGE, .kernel = "5.15.0" },
+		{ "that, or a handler", KIND_UNKNOWN, ACCESS_UNKNOWN, REGION_SHMEM, SHARED,
+		  FAULT_MAJOR, NEW_PAGE | EVIDENCE_NO_SWAP_IN, .slept = true, .kernel = "5.15.0" },
+		{ "a retried write to a cached file", KIND_FILE, ACCESS_UNKNOWN, REGION_FILE,
+		  SHARED, FAULT_MAJOR, EVIDENCE_ABSENT, .kernel = "5.19.17" },
+		{ "that, or a mapped one", KIND_UNKNOWN, ACCESS_UNKNOWN, REGION_FILE, SHARED,
+		  FAULT_MAJOR, .kernel = "5.9.0" },
+		{ "a sleep for a shared file", KIND_FILE_IO, ACCESS_UNKNOWN, REGION_FILE, SHARED,
+		  FAULT_MAJOR, EVIDENCE_ABSENT, .slept = true, .kernel = "5.15.0" },
+		{ "a read isn't retried", KIND_FILE_IO, ACCESS_READ, REGION_FILE, SHARED,
+		  FAULT_MAJOR, 0, 0, ACCESS_READ, .kernel = "5.10.0" },
+		{ "nor a private write", KIND_FILE_IO, ACCESS_UNKNOWN, REGION_FILE, READ_WRITE,
+		  FAULT_MAJOR, .kernel = "5.10.0" },
+		{ "before retries were major", KIND_FILE_IO, ACCESS_UNKNOWN, REGION_FILE, SHARED,
+		  FAULT_MAJOR, .kernel = "5.8.18" },
+		{ "after writes were retried", KIND_FILE_IO, ACCESS_UNKNOWN, REGION_FILE, SHARED,
+		  FAULT_MAJOR, .kernel = "6.0.0" },
 	};
 
 	ROWS_EACH(row, rows) {
@@ -100,6 +121,7 @@ static void the_evidence_gives_the_kind(void **state)
 				    row->evidence);
 
 		scene.trace->info.arch = catalog_add_string(&scene.trace->catalog, row->arch);
+		scene.trace->info.kernel = catalog_add_string(&scene.trace->catalog, row->kernel);
 		fault.type = (uint8_t)row->type;
 		fault.observed_access = (uint8_t)row->observed;
 		fault.blocked_ns = row->slept;
