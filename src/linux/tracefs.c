@@ -43,15 +43,19 @@ static void *mount_in_thread(void *result)
 	return NULL;
 }
 
+bool tracefs_is_mounted(void)
+{
+	struct statfs filesystem;
+
+	return statfs(MOUNT_POINT, &filesystem) == 0 && filesystem.f_type == TRACEFS_MAGIC;
+}
+
 int tracefs_open(void)
 {
-	AUTO_CLOSE int mounted = open(MOUNT_POINT, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	struct statfs filesystem;
 	pthread_t thread;
 
-	if (mounted >= 0 && fstatfs(mounted, &filesystem) == 0 &&
-	    filesystem.f_type == TRACEFS_MAGIC)
-		return take_fd(&mounted);
+	if (tracefs_is_mounted())
+		return open(MOUNT_POINT, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	int fd = mount_detached();
 

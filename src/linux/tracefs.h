@@ -6,6 +6,8 @@
 
 #include <stdbool.h>
 
+/* Whether it is in its usual place, so that pgflt need not mount it. */
+bool tracefs_is_mounted(void);
 /* A descriptor for its root, or -1 and errno. Closing it ends a private mount. */
 int tracefs_open(void);
 /* These take a path below `folder`. The first appends. */

@@ -1,10 +1,12 @@
 #include "live/live.h"
 
+#include "linux/permission.h"
 #include "live/bpf/engine.h"
 #include "live/cold_start.h"
 #include "live/kernel_path/methods.h"
 #include "live/perf/engine.h"
 #include "live/proc_counts.h"
+#include "live/session/perf_open.h"
 #include "live/sources.h"
 #include "live/tracepoints/collectors.h"
 #include "trace/architecture.h"
@@ -63,12 +65,23 @@ static struct error *open_faults(struct live *live, const struct capture_options
 	return path_method_add(session, tracepoints, live->paths, options->path_method, names);
 }
 
+/* What the run can't do without, so that a refusal's first remedy is also its last. */
+static uint32_t privileges_needed(const struct target *target,
+				  const struct capture_options *options, const struct trace *trace)
+{
+	return target_privileges(target) | (options->engine == ENGINE_BPF ? PRIVILEGE_BPF : 0) |
+	       (trace_needs(trace, NEED_SYSCALLS) ? PRIVILEGE_TRACEPOINTS : 0) |
+	       (trace_needs(trace, NEED_PATHS) ? PRIVILEGE_TRACEPOINTS | PRIVILEGE_KERNEL_SYMBOLS
+					       : 0);
+}
+
 struct error *live_open(const struct target *target, const struct capture_options *options,
 			const struct names_options *names, struct trace *trace, struct live *live)
 {
 	if (options->counts_sink && options->may_poll_proc && options->engine == ENGINE_NONE &&
 	    proc_counts_is_needed(target))
 		return proc_counts_open(target, options->counts_sink, trace, &live->source);
+	TRY(perf_check_allowed(privileges_needed(target, options, trace), trace));
 	TRY(session_open(target, trace, &live->session));
 	/* A thread's faults on the other CPUs fall between those that are seen. */
 	if (session_events(live->session)->traced_cpus.count <

@@ -1,6 +1,7 @@
 #include "live/proc_counts.h"
 
 #include "linux/cgroups.h"
+#include "linux/permission.h"
 #include "live/session/perf_open.h"
 #include "live/session/signals.h"
 
@@ -32,11 +33,6 @@ struct permissions {
 	size_t refused;
 };
 
-static bool is_refusal(int errnum)
-{
-	return errnum == EACCES || errnum == EPERM || errnum == ENOSYS;
-}
-
 static struct error *try_point(void *context, const struct attach_point *point)
 {
 	struct permissions *permissions = context;
@@ -48,7 +44,7 @@ static struct error *try_point(void *context, const struct attach_point *point)
 	AUTO_CLOSE int fd = perf_open(&attr, point->pid, permissions->cpu, point->is_cgroup);
 
 	permissions->granted += fd >= 0;
-	permissions->refused += fd < 0 && is_refusal(errno);
+	permissions->refused += fd < 0 && perf_is_denial(errno);
 	return NULL;
 }
 
@@ -60,7 +56,7 @@ bool proc_counts_is_needed(const struct target *target)
 
 	if (target->cpus)
 		return false;
-	if (is_refusal(perf_probe(&permissions.features)))
+	if (perf_is_denial(perf_probe(&permissions.features)))
 		return true;
 	if (target->kind == TARGET_COMMAND)
 		return false;
@@ -171,6 +167,7 @@ static struct error *follow(struct proc_counts *source, struct sink *sink)
 {
 	const struct target *target = source->tracee.target;
 	struct trace_info *info = &source->trace->info;
+	AUTO_FREE char *hint = permission_hint(target_privileges(target));
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
 	info->start_ns = now_ns + target->delay_ns;
@@ -180,8 +177,7 @@ static struct error *follow(struct proc_counts *source, struct sink *sink)
 	remark(&source->trace->remarks, REMARK_PROGRESS,
 	       "tracing %s is refused to this user, so the counts come from /proc\n%s "
 	       "for stall times, and for processes that live less than an interval",
-	       trace_string(source->trace, info->command),
-	       geteuid() ? "run as root" : "give this root CAP_PERFMON");
+	       trace_string(source->trace, info->command), hint);
 	if (source->tracee.launch.pid)
 		TRY(launch_release(&source->tracee.launch));
 	for (bool has_begun = !target->delay_ns; !is_over(source, now_ns);

@@ -1,5 +1,7 @@
 #include "render/coverage.h"
 
+#include "linux/permission.h"
+
 #include <ctype.h>
 
 enum { NOTABLE_FAULTS = 50, NOTABLE_PERCENT = 5 };
@@ -60,15 +62,16 @@ static const char *other_untraced(const struct trace *trace)
 	return NULL;
 }
 
-/* Only a user who can still do so is told to be root. */
-static const char *hidden_faults(const struct trace *trace)
+static char *hidden_faults(const struct trace *trace)
 {
 	if (!trace_lacks(trace, GAP_USER_ONLY))
 		return NULL;
 	if (!trace_source_has(trace, SOURCE_IS_LIVE))
-		return "faults inside system calls weren't recorded";
-	return geteuid() ? "faults inside system calls need root"
-			 : "faults inside system calls need CAP_PERFMON, which this root lacks";
+		return string_copy("faults inside system calls weren't recorded");
+
+	AUTO_FREE char *hint = permission_hint(PRIVILEGE_KERNEL_MODE);
+
+	return string_format("faults inside system calls are hidden (%s to see them)", hint);
 }
 
 char *coverage_of_untraced(const struct trace *trace)
@@ -86,12 +89,11 @@ char *coverage_of_untraced(const struct trace *trace)
 		buffer_text(&text, other_untraced(trace));
 		return buffer_string(&text);
 	}
-	if (trace_lacks(trace, GAP_USER_ONLY) && trace_source_has(trace, SOURCE_IS_LIVE) &&
-	    geteuid())
-		buffer_text(&text, "this user can't see faults taken inside system calls such as "
-				   "read(): run as root to see them\n");
-	else if (hidden_faults(trace))
-		buffer_format(&text, "%s\n", hidden_faults(trace));
+
+	AUTO_FREE char *hidden = hidden_faults(trace);
+
+	if (hidden)
+		buffer_format(&text, "%s\n", hidden);
 	buffer_text(&text, "MAP_POPULATE, mlock, MADV_POPULATE, O_DIRECT and exec fault pages in "
 			   "with no event, so only their number is known");
 	return buffer_string(&text);
@@ -181,7 +183,7 @@ static void add_sentence(struct buffer *out, char *text)
 static char *untraced_in_brief(const struct trace *trace)
 {
 	uint64_t untraced = totals_untraced(&trace->totals);
-	const char *hidden = hidden_faults(trace);
+	AUTO_FREE char *hidden = hidden_faults(trace);
 
 	if (untraced == UNMEASURED)
 		return string_format(

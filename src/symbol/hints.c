@@ -58,7 +58,7 @@ static void explain(struct finder *finder, enum verdict verdict, const struct li
 		return;
 	}
 	if (verdict == FILE_FORBIDDEN)
-		remedy = "\nrun pgflt as root";
+		remedy = geteuid() ? "\nrun pgflt as root" : "";
 	else if (!finder->options.live && verdict != FILE_DAMAGED)
 		remedy = "\ngive --symfs a folder with copies of the traced files";
 

@@ -14,13 +14,13 @@ METRICS = ("metrics", "--textfile", "a.prom", "--engine", "bpf", "--", "true")
 def refusal(root, *wrapper):
     need_bpf(root)
     said = root.run_program(*wrapper, root.binary, *METRICS, status=125).stderr
-    assert "this user" not in said and "as root" not in said
+    assert "needs root" not in said and "run as root" not in said
     return said
 
 
 def test_a_seccomp_filter_is_named(root, workload):
     said = refusal(root, workload("without_perf", "-DBLOCKED=SYS_bpf"))
-    assert "a seccomp filter blocks bpf" in said and "SystemCallFilter=bpf" in said
+    assert "a seccomp filter blocks bpf" in said
 
 
 def test_root_is_told_what_it_lacks(root):

@@ -49,7 +49,8 @@ def test_a_user_learns_what_is_lost_and_the_fix(user):
 def test_a_containers_filter_is_named_and_the_rest_is_not_guessed(pgflt, workload):
     said = checks(pgflt, workload("without_perf"))
     assert said["fault-events"]["available"] is said["seccomp"]["available"] is False
-    assert "--cap-add PERFMON" in said["fault-events"]["fix"]
+    assert "seccomp filter blocks perf_event_open" in said["fault-events"]["detail"]
+    assert said["fault-events"]["fix"] == said["seccomp"]["fix"] is not None
     assert said["durations"]["available"] is None
 
 

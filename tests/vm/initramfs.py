@@ -53,7 +53,8 @@ def make_initramfs(arch, kernel, root):
     shutil.copy(debian.sysroot(arch) / "bin/busybox", root / "bin")
     shutil.copy(TESTS / "vm/init", root)
     copy_libc(arch, root)
-    (root / "etc/passwd").write_text("root:x:0:0::/root:/bin/sh\nuser:x:1000:1000::/tmp:/bin/sh\n")
+    (root / "etc/passwd").write_text("root:x:0:0::/root:/bin/sh\nuser:x:1000:1000::/tmp:/bin/sh\n"
+                                     "other:x:1001:1000::/tmp:/bin/sh\n")
     (root / "etc/group").write_text("root:x:0:\nuser:x:1000:\n")
     (root / "modules/order").write_text(" ".join(copy_modules(kernel, BOOT_MODULES,
                                                               root / "modules")))

@@ -105,14 +105,16 @@ def test_top_and_metrics_watch_the_machine_with_the_best_engine(guest):
         wait $metrics $top
         status_of refusal pgflt trace --engine bpf -- true
     """, workloads=["on_demand"])
-    has_btf = guest.arch != "armhf"
+    has_bpf = guest.arch != "armhf" and guest.linux >= (5, 12)
     assert count_of(result.text("out.prom"), "on_demand") == 777
-    assert f'engine="{"bpf" if has_btf else "perf"}"' in result.text("out.prom")
-    assert ("using perf's rings" in result.text("top.said")) != has_btf
+    assert f'engine="{"bpf" if has_bpf else "perf"}"' in result.text("out.prom")
+    assert ("using perf's rings" in result.text("top.said")) != has_bpf
     rows = map(json.loads, result.text("top").splitlines())
     assert sum(row["faults"] for row in rows if row.get("comm") == "on_demand") == 777
-    assert result.stdout == ("0\n" if has_btf else "125\n")
-    assert has_btf or "64-bit ARM alone" in result.text("refusal")
+    assert result.stdout == ("0\n" if has_bpf else "125\n")
+    if not has_bpf:
+        why = "64-bit ARM alone" if guest.arch == "armhf" else "need Linux 5.1"
+        assert why in result.text("refusal") and "libbpf" not in result.text("refusal")
 
 
 @counts_live_faults
@@ -158,26 +160,29 @@ def systemd_root(tmp_path_factory):
 
 BOOT_SYSTEMD = """
     echo {paranoid} >/proc/sys/kernel/perf_event_paranoid
-    mkdir /tmp/{name}
-    mount -t tmpfs -o mode=755 none /tmp/{name}
-    tar -x -f root.tar -C /tmp/{name}
+    export name=service$$
+    mkdir /tmp/$name
+    mount -t tmpfs -o mode=755 none /tmp/$name
+    tar -x -f root.tar -C /tmp/$name
     rm root.tar
     job=$PWD
-    cd /tmp/{name}
+    cd /tmp/$name
     units=etc/systemd/system
     mkdir -p proc sys dev run tmp var/tmp var/lib/prometheus/node-exporter $units/service.d
     echo [Unit] | tee $units/sysinit.target $units/basic.target >$units/shutdown.target
     printf '[Service]\\nStandardOutput=append:/log\\n{change}\\n' >$units/service.d/test.conf
     mount -o rbind /sys sys
     mount -o rbind /dev dev
-    mkdir /sys/fs/cgroup/{name}
-    unshare -p -f -m sh -ec 'echo $$ >/sys/fs/cgroup/{name}/cgroup.procs; mount --move . /
+    mkdir /sys/fs/cgroup/$name
+    unshare -p -f -m sh -ec 'echo $$ >/sys/fs/cgroup/$name/cgroup.procs; mount --move . /
         container=other exec /bin/chroot . /usr/lib/systemd/systemd --unit=pgflt-metrics.service \\
             --log-target=console' &
-    await_text pgflt: log
+    await_text 'tracing\\|cannot' log
+    grep -q tracing log || await_text sysctl log
     cp log $job
     grep -q tracing log || exit 0
-    anon 4321
+    # perf's events give no names for what is outside the tracer's pid namespace.
+    {enter} anon 4321
     cp /proc/$(pidof pgflt)/status $job
     killall pgflt
     await_text '^pgflt_running.* 0$' var/lib/prometheus/node-exporter/pgflt.prom
@@ -188,14 +193,16 @@ WITHOUT_ADMIN = "CapabilityBoundingSet=~CAP_SYS_ADMIN"
 
 
 @counts_live_faults
-@pytest.mark.guests("amd64-6.1")
+@pytest.mark.guests("amd64-6.1", "amd64-5.10")
 @pytest.mark.parametrize("paranoid, change", [(3, ""), (2, WITHOUT_ADMIN)])
 def test_the_unit_works_under_systemd(guest, systemd_root, paranoid, change):
-    script = BOOT_SYSTEMD.format(paranoid=paranoid, change=change, name=f"works{paranoid}")
+    engine = "bpf" if guest.linux >= (5, 12) else "perf"
+    enter = "nsenter -t $(pidof pgflt) -p" if engine == "perf" else ""
+    script = BOOT_SYSTEMD.format(paranoid=paranoid, change=change, enter=enter)
     result = guest.run(script, workloads=["anon"], files=[systemd_root])
     assert "tracing" in result.text("log")
     text = result.text("pgflt.prom")
-    assert 4321 <= count_of(text, "anon") < 4500 and 'engine="bpf",modes="all"' in text
+    assert 4321 <= count_of(text, "anon") < 4500 and f'engine="{engine}",modes="all"' in text
     assert result.text("mode") == "644\n"
     status = dict(re.findall(r"(\w+):\s+(\S+)", result.text("status")))
     assert (status["Seccomp"], status["NoNewPrivs"]) == ("2", "1")
@@ -204,5 +211,9 @@ def test_the_unit_works_under_systemd(guest, systemd_root, paranoid, change):
 
 @pytest.mark.guests("amd64-6.1")
 def test_debians_default_is_why_the_unit_keeps_cap_sys_admin(guest, systemd_root):
-    script = BOOT_SYSTEMD.format(paranoid=3, change=WITHOUT_ADMIN, name="refused")
-    assert "perf_event_paranoid is 3" in guest.run(script, files=[systemd_root]).text("log")
+    script = BOOT_SYSTEMD.format(paranoid=3, change=WITHOUT_ADMIN, enter="")
+    said = guest.run(script, files=[systemd_root]).text("log")
+    assert "perf_event_paranoid is 3, at which CAP_PERFMON isn't enough" in said
+    # The test above has each of these.
+    assert "systemctl edit: CapabilityBoundingSet=CAP_SYS_ADMIN\n" in said
+    assert "sudo sysctl kernel.perf_event_paranoid=2\n" in said

@@ -1,12 +1,11 @@
 /* The checks that trace a child of pgflt's own, with the code that every command uses. */
-#include "base/file.h"
 #include "cmd/doctor/checks.h"
 #include "cmd/doctor/self_test.h"
+#include "linux/permission.h"
 #include "linux/tracefs.h"
 #include "live/session/perf_open.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <sched.h>
 
 #if defined(__x86_64__) || defined(__i386__)
@@ -20,23 +19,10 @@ struct examination {
 	uint32_t features;
 };
 
-static struct error *needs_privilege(const char *what, int level)
+static struct error *needs_privilege(const char *what, enum privilege privilege)
 {
-	int64_t paranoid = 0;
-
-	file_read_number("/proc/sys/kernel/perf_event_paranoid", &paranoid);
-
-	struct error *error = error_new("the kernel withholds %s: kernel.perf_event_paranoid is "
-					"%" PRId64,
-					what, paranoid);
-
-	if (geteuid() == 0)
-		return error_remedy(error, "this root lacks CAP_PERFMON: start the container with "
-					   "--cap-add PERFMON, outside a user namespace");
-	return error_remedy(error,
-			    "either: sudo pgflt COMMAND --run-as \"$USER\"\nor:     sudo sysctl "
-			    "kernel.perf_event_paranoid=%d",
-			    level);
+	return error_context(permission_denied(privilege, ANY_COMMAND), "the kernel withholds %s",
+			     what);
 }
 
 static struct error *needs_linux(const char *version)
@@ -77,7 +63,7 @@ static struct error *try_kernel_faults(struct examination *examination, char **d
 {
 	*detail = string_format("saw all %d known faults inside read()", SELF_TEST_KERNEL_FAULTS);
 	if (!(examination->features & PERF_HAS_KERNEL))
-		return needs_privilege("its own faults", 1);
+		return needs_privilege("its own faults", PRIVILEGE_KERNEL_MODE);
 	return examination->basic.kernel_faults == SELF_TEST_KERNEL_FAULTS
 		       ? NULL
 		       : error_new("%u of %d known faults inside read() were seen",
@@ -99,7 +85,7 @@ static struct error *try_whole_machine(struct examination *examination, char **d
 	if (fd >= 0)
 		return NULL;
 	return errnum == EACCES || errnum == EPERM
-		       ? needs_privilege("whole CPUs", 0)
+		       ? needs_privilege("whole CPUs", PRIVILEGE_WHOLE_CPUS)
 		       : error_errno(errnum, "cannot open an event on a whole CPU");
 }
 
@@ -117,10 +103,10 @@ static struct error *try_page_sizes(struct examination *examination, char **deta
 static struct error *try_frames(struct examination *examination, char **detail)
 {
 	*detail = string_copy("each fault says whether its page was copied");
-	if (!(examination->features & PERF_HAS_PHYSICAL))
-		return needs_privilege("physical addresses", 1);
 	if (!examination->basic.sized)
 		return error_new("they are of no use without page-sizes");
+	if (!(examination->features & PERF_HAS_PHYSICAL))
+		return needs_privilege("physical addresses", PRIVILEGE_KERNEL_MODE);
 	return unless_all(examination->basic.with_frame, "had a physical address");
 }
 
@@ -168,19 +154,9 @@ static struct error *try_stacks(struct examination *examination, char **detail)
 static struct error *why_no_tracepoint(const char *path, const char *option)
 {
 	AUTO_CLOSE int root = tracefs_open();
-	bool is_denied = root < 0 ? errno == EPERM || errno == EACCES
-				  : !tracefs_has(root, path) && errno == EACCES;
 
-	if (geteuid() != 0)
-		return error_remedy(error_new("tracepoints need root"),
-				    "sudo pgflt COMMAND --run-as \"$USER\"");
-	if (root >= 0 && !is_denied && tracefs_has(root, path))
-		return error_remedy(error_new("the kernel refuses to sample %s", path),
-				    "in a container, add --cap-add PERFMON; else see: sudo dmesg");
-	if (is_denied)
-		return error_remedy(
-			error_new("tracefs is out of this root's reach"),
-			"start the container with -v /sys/kernel/tracing:/sys/kernel/tracing");
+	if ((root >= 0 && tracefs_has(root, path)) || errno == EPERM || errno == EACCES)
+		return needs_privilege("its tracepoints", PRIVILEGE_TRACEPOINTS);
 	return error_remedy(error_new("this kernel has no %s", path), "use a kernel built with %s",
 			    option);
 }

@@ -29,6 +29,9 @@ struct checks {
 void checks_run(struct checks *checks);
 void checks_free(struct checks *checks);
 
+/* What a fix puts after sudo. */
+#define ANY_COMMAND "pgflt COMMAND --run-as \"$USER\""
+
 /* For the files that hold the checks. It works unless there is an error, which this takes. */
 PRINTF_LIKE(5, 6)
 void checks_add(struct checks *checks, const char *id, const char *loses, struct error *error,

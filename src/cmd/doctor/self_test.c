@@ -1,5 +1,6 @@
 #include "cmd/doctor/self_test.h"
 
+#include "cmd/doctor/checks.h"
 #include "pipeline/pipeline.h"
 
 #include <errno.h>
@@ -136,7 +137,7 @@ struct self_test self_test_run(const struct needs *needs, enum engine engine)
 	size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
 	struct watcher watcher = {
 		.sink = { .faults = on_faults, .notice = on_notice, .tick = on_tick },
-		.options = { .invocation = "pgflt doctor",
+		.options = { .invocation = ANY_COMMAND,
 			     .is_live = true,
 			     .capture = { .engine = engine, .period = 1 },
 			     .fields.shown = FIELD_BIT(CGROUP),

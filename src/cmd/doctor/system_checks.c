@@ -3,6 +3,7 @@
 #include "cmd/doctor/checks.h"
 #include "linux/coresight_sinks.h"
 #include "linux/machine.h"
+#include "linux/permission.h"
 #include "linux/tracefs.h"
 #include "live/kernel_path/ftrace_session.h"
 #include "live/session/perf_open.h"
@@ -28,7 +29,8 @@ static void check_namespaces(struct checks *checks)
 		error = error_remedy(
 			error_new("this is a user namespace, whose root is an ordinary "
 				  "user to the kernel's tracers"),
-			"run pgflt on the host, or start the container with --userns host");
+			"run pgflt on the host, or start the container as root, with --userns "
+			"host");
 	checks_add(checks, "user-namespace", "all that needs root, even with sudo", error,
 		   "the machine's own, so root is root");
 	checks_add(checks, "time-namespace", "all live tracing", machine_check_clock(),
@@ -38,16 +40,10 @@ static void check_namespaces(struct checks *checks)
 static void check_seccomp(struct checks *checks)
 {
 	uint64_t mode = 0;
-	uint32_t features;
-	int errnum = perf_probe(&features);
 
 	proc_status_number(getpid(), "Seccomp", &mode);
 	checks_add(checks, "seccomp", "all live tracing",
-		   mode && errnum && errnum != EACCES
-			   ? error_remedy(error_new("a filter, as in a container, blocks "
-						    "perf_event_open"),
-					  "start the container with --cap-add PERFMON")
-			   : NULL,
+		   rights_read(false).perf_filtered ? permission_denied(0, ANY_COMMAND) : NULL,
 		   mode ? "there is a filter, and it lets perf_event_open through" : "no filter");
 }
 
@@ -55,22 +51,16 @@ static void check_kernel_symbols(struct checks *checks)
 {
 	struct kallsyms symbols = { 0 };
 	struct error *error = kallsyms_read(&symbols, "/proc/kallsyms", "_stext", true);
-	int64_t restriction = 0;
 
-	file_read_number("/proc/sys/kernel/kptr_restrict", &restriction);
 	if (error) {
 		bool is_missing = error->errnum == ENOENT;
 
-		free(error->remedy);
-		error->remedy = NULL;
-		error = error_remedy(
-			error,
-			is_missing ? "use a kernel built with CONFIG_KALLSYMS"
-			: restriction > 1
-				? geteuid() ? "sudo sysctl kernel.kptr_restrict=1, and run as root"
-					    : "sysctl kernel.kptr_restrict=1"
-			: geteuid() != 0 ? "sudo pgflt COMMAND --run-as \"$USER\""
-					 : "start the container with --cap-add SYSLOG");
+		error_free(error);
+		error = is_missing ? error_remedy(error_new("there is no /proc/kallsyms"),
+						  "use a kernel built with CONFIG_KALLSYMS")
+				   : error_context(permission_denied(PRIVILEGE_KERNEL_SYMBOLS,
+								     ANY_COMMAND),
+						   "/proc/kallsyms shows no addresses");
 	}
 	checks_add(checks, "kernel-symbols", "the names of kernel functions", error,
 		   "read addresses from /proc/kallsyms");
@@ -85,9 +75,13 @@ static struct error *try_function_graph(void)
 	struct error *error = root < 0 ? error_errno(errno, "cannot reach tracefs")
 				       : tracefs_read(root, "available_tracers", &tracers);
 
+	if (error && (error->errnum == EACCES || error->errnum == EPERM)) {
+		error_free(error);
+		return error_context(permission_denied(PRIVILEGE_TRACEPOINTS, ANY_COMMAND),
+				     "cannot reach tracefs");
+	}
 	if (error)
-		return error_remedy(error, geteuid() ? "sudo pgflt COMMAND --run-as \"$USER\""
-						     : "mount tracefs on /sys/kernel/tracing");
+		return error_remedy(error, "use a kernel built with CONFIG_FUNCTION_GRAPH_TRACER");
 	TRY(ftrace_check_graph(root));
 
 	AUTO_CLOSE int filter = openat(root, "set_graph_function", O_WRONLY | O_APPEND | O_CLOEXEC);
@@ -105,9 +99,13 @@ static struct error *try_coresight(uint32_t type, const char *sinks)
 
 	if (fd >= 0)
 		return NULL;
-	return error_remedy(
-		error_errno(errno, "cannot trace the kernel with cs_etm (sinks: %s)", sinks),
-		geteuid() ? "run perf as root" : "see why in: sudo dmesg | grep -i coresight");
+
+	struct error *error = perf_is_denial(errno)
+				      ? permission_denied(PRIVILEGE_KERNEL_MODE, "perf record ...")
+				      : error_remedy(error_new("%s", strerror(errno)),
+						     "see why in: sudo dmesg | grep -i coresight");
+
+	return error_context(error, "cannot trace the kernel with cs_etm (sinks: %s)", sinks);
 }
 
 static void check_coresight(struct checks *checks)

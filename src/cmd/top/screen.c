@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cmd/top/top.h"
+#include "linux/permission.h"
 #include "render/terminal.h"
 
 enum { HEADING_LINES = 3, MAX_FILTER = 64, CONTROL_L = 12, MAX_KEYS_A_TICK = 256 };
@@ -178,11 +179,14 @@ static void add_status(struct buffer *out, const struct top_screen *screen)
 {
 	const struct trace *trace = screen->top->trace;
 
-	if (screen->warning)
+	if (screen->warning) {
 		text_printable(out, screen->warning);
-	else if (trace_source_has(trace, SOURCE_ONLY_COUNTS))
+	} else if (trace_source_has(trace, SOURCE_ONLY_COUNTS)) {
+		AUTO_FREE char *hint = permission_hint(PRIVILEGE_WHOLE_CPUS);
+
 		buffer_format(out, "Counts from /proc: %s for stall times and brief processes",
-			      geteuid() ? "run as root" : "add CAP_PERFMON");
+			      hint);
+	}
 }
 
 static void add_list(struct buffer *out, struct top_screen *screen, const struct text_style *style)

@@ -4,13 +4,15 @@
 
 #include "base/buffer.h"
 #include "base/library.h"
-#include "live/bpf/denial.h"
+#include "linux/kernel_release.h"
+#include "linux/permission.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 
 #define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
 
@@ -80,14 +82,33 @@ static const char *last_lines(struct buffer *log)
 	return buffer_string(log) + start;
 }
 
-static struct error *refusal(int errnum, struct buffer *log)
+/* Which Linux 5.x has all that they use: atomics, arm64's JIT for those, and a task's registers. */
+static unsigned minor_release_needed(bool with_stacks)
 {
-	if (errnum == EPERM)
-		return bpf_denial_explain();
+#ifdef __aarch64__
+	return 18;
+#else
+	return with_stacks ? 15 : 12;
+#endif
+}
 
-	struct error *error =
-		error_remedy(error_errno(errnum, "the kernel refuses the BPF programs"),
-			     "they need Linux 5.12, or 5.15 for stacks, or 5.18 on ARM");
+/* The release is only asked after a refusal, since vendors bring newer BPF to older kernels. */
+static struct error *refusal(const struct bpf_request *request, int errnum, struct buffer *log)
+{
+	bool with_stacks = request->settings.max_stack && errnum != EPERM;
+	unsigned minor = minor_release_needed(with_stacks);
+	struct utsname system;
+
+	if (uname(&system) == 0 && kernel_is_before(system.release, 5, minor))
+		return error_remedy(error_new("the BPF programs need Linux 5.%u%s, and this is %s",
+					      minor, with_stacks ? " for stacks" : "",
+					      system.release),
+				    "use a newer kernel");
+	if (errnum == EPERM)
+		return error_context(permission_denied(PRIVILEGE_BPF, request->sudo_line),
+				     "pgflt may not load BPF programs");
+
+	struct error *error = error_errno(errnum, "the kernel refuses the BPF programs");
 
 	return log->size ? error_remedy(error, "%s", last_lines(log)) : error;
 }
@@ -146,7 +167,7 @@ static struct error *load_object(const struct bpf_request *request, const void *
 	/* libbpf has read all of the kernel's types, and freed them. */
 	malloc_trim(0);
 #endif
-	return result ? refusal(-result, &log) : NULL;
+	return result ? refusal(request, -result, &log) : NULL;
 }
 
 static struct error *load_best_object(const struct bpf_request *request, struct loaded_bpf *loaded)

@@ -1,5 +1,6 @@
 #include "live/kernel_path/methods.h"
 
+#include "linux/permission.h"
 #include "linux/tracefs.h"
 #include "live/kernel_path/ftrace_session.h"
 #include "symbol/kernel/bpf_query.h"
@@ -7,7 +8,8 @@
 #include <errno.h>
 
 /* Both methods know a fault's first function by its name. */
-static struct error *check_kernel_names(const struct names_options *names)
+static struct error *check_kernel_names(const struct names_options *names,
+					const struct trace *trace)
 {
 	if (names->kallsyms || names->vmlinux)
 		return NULL;
@@ -18,6 +20,11 @@ static struct error *check_kernel_names(const struct names_options *names)
 		query ? NULL : kallsyms_read(&start, "/proc/kallsyms", "_stext", true);
 
 	kernel_query_destroy(query);
+	if (error && error->errnum != ENOENT) {
+		error_free(error);
+		error = permission_denied(PRIVILEGE_KERNEL_SYMBOLS,
+					  trace_string(trace, trace->sudo_line));
+	}
 	return error_context(error, "path needs the names of the kernel's functions");
 }
 
@@ -34,7 +41,7 @@ struct error *path_method_add(struct session *session, struct tracepoints *trace
 	if (error)
 		return tracepoints_refusal(tracepoints, error, "seeing inside the kernel");
 	ftrace_recover(root, &trace->remarks);
-	TRY(check_kernel_names(names));
+	TRY(check_kernel_names(names, trace));
 	if (method != PATH_TRACEPOINTS) {
 		error = path_graph_add(session, tracepoints, store);
 		if (!error)

@@ -8,5 +8,6 @@ sources += files(
   'session.c',
   'signals.c',
   'strays.c',
+  'target.c',
   'tracee.c',
 )

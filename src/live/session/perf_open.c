@@ -1,9 +1,9 @@
 #include "live/session/perf_open.h"
 
 #include "base/file.h"
+#include "linux/permission.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -81,50 +81,42 @@ int perf_probe(uint32_t *features)
 	return try_features(*features);
 }
 
-static struct error *explain_denial(int errnum, const struct attach_point *point, const char *again)
+static struct error *explain_denial(int errnum, uint32_t wanted, const char *what,
+				    const struct trace *trace)
 {
-	bool whole_cpus = point && (point->pid < 0 || point->is_cgroup);
-	int64_t paranoid = 0;
-	uint64_t seccomp = 0;
-
-	file_read_number("/proc/sys/kernel/perf_event_paranoid", &paranoid);
-	proc_status_number(getpid(), "Seccomp", &seccomp);
-	if (!point && seccomp && errnum != EACCES)
-		return error_remedy(error_new("cannot trace here: a seccomp filter, as in a "
-					      "container, blocks perf_event_open"),
-				    "either: start the container with --cap-add PERFMON (or "
-				    "--security-opt seccomp=unconfined)\n"
-				    "or:     run pgflt on the host, with -p PID or -G CGROUP");
-	if (errnum == ENOSYS)
+	/* A filter may give the same error, but the setting shows that the kernel has them. */
+	if (errnum == ENOSYS && access("/proc/sys/kernel/perf_event_paranoid", F_OK) != 0)
 		return error_remedy(error_new("cannot trace: this kernel has no perf events"),
 				    "use a kernel built with CONFIG_PERF_EVENTS");
-	if (point && !whole_cpus && geteuid() == 0)
-		return error_remedy(
-			error_new("cannot trace thread %d: this root lacks the right to",
-				  point->pid),
-			"start the container with --cap-add PERFMON --cap-add SYS_PTRACE");
-	if (point && !whole_cpus)
-		return error_remedy(error_new("cannot trace thread %d: it is another user's, or "
-					      "guards against tracing",
-					      point->pid),
-				    "run: sudo %s", again);
-	if (paranoid <= (whole_cpus ? 0 : 2))
-		return error_remedy(
-			error_errno(errnum,
-				    "cannot trace: a security policy refuses perf_event_open"),
-			"look for an SELinux, AppArmor or lockdown denial in: sudo dmesg");
+	return error_context(permission_denied(wanted, trace_string(trace, trace->sudo_line)),
+			     "cannot trace%s", what);
+}
 
-	struct error *error =
-		error_new("cannot trace %sas this user: kernel.perf_event_paranoid is %" PRId64,
-			  whole_cpus ? "whole CPUs or cgroups " : "", paranoid);
+static struct error *explain_denial_at(int errnum, const struct attach_point *point,
+				       const struct trace *trace)
+{
+	if (!point)
+		return explain_denial(errnum, 0, "", trace);
+	if (point->pid < 0 || point->is_cgroup)
+		return explain_denial(errnum, PRIVILEGE_WHOLE_CPUS, " whole CPUs or cgroups",
+				      trace);
 
-	if (geteuid() == 0)
-		return error_remedy(
-			error,
-			"this root lacks CAP_PERFMON: start the container with --cap-add PERFMON");
-	return error_remedy(error,
-			    "either: sudo %s\nor:     sudo sysctl kernel.perf_event_paranoid=%s",
-			    again, whole_cpus ? "0" : "2   (user-mode faults only)");
+	AUTO_FREE char *what = string_format(
+		" thread %d, which is another user's or guards against tracing", point->pid);
+
+	return explain_denial(errnum, PRIVILEGE_OTHER_USERS, what, trace);
+}
+
+bool perf_is_denial(int errnum)
+{
+	return errnum == EACCES || errnum == EPERM || errnum == ENOSYS;
+}
+
+struct error *perf_check_allowed(uint32_t wanted, const struct trace *trace)
+{
+	int errnum = try_features(0);
+
+	return perf_is_denial(errnum) ? explain_denial(errnum, wanted, "", trace) : NULL;
 }
 
 struct error *perf_refusal(int errnum, const struct attach_point *point, const struct trace *trace)
@@ -132,9 +124,8 @@ struct error *perf_refusal(int errnum, const struct attach_point *point, const s
 	struct rlimit files = { 0 };
 	struct error *error;
 
-	if (errnum == EACCES || errnum == EPERM || errnum == ENOSYS) {
-		error = explain_denial(errnum, point,
-				       trace_string(trace, trace->sudo_line) ?: "pgflt");
+	if (perf_is_denial(errnum)) {
+		error = explain_denial_at(errnum, point, trace);
 	} else if (errnum == EMFILE) {
 		getrlimit(RLIMIT_NOFILE, &files);
 		error = error_remedy(error_new("too few file descriptors: each thread needs "

@@ -22,7 +22,7 @@ enum perf_feature {
 	PERF_HAS_PHYSICAL = 1 << 1,
 	PERF_HAS_PAGE_SIZE = 1 << 2, /* Linux 5.11 */
 	PERF_HAS_CGROUP = 1 << 3, /* Linux 5.7 */
-	PERF_HAS_LOST_COUNT = 1 << 4, /* Linux 6.0 */
+	PERF_HAS_LOST_COUNT = 1 << 4, /* Linux 6.0, and later releases of 5.10 */
 	PERF_HAS_REGISTERS = 1 << 5,
 	PERF_HAS_ALL = (1 << 6) - 1,
 };
@@ -36,6 +36,10 @@ void perf_attr_add_stack(struct perf_event_attr *attr, uint32_t max_frames, uint
 			 uint32_t copy_bytes);
 /* Really tries each feature as this user. Gives 0, or the errno with which even the least fails. */
 int perf_probe(uint32_t *features);
+bool perf_is_denial(int errnum);
+/* Fails if even the least event is refused, with a remedy that gives all the `wanted` privileges.
+ */
+MUST_CHECK struct error *perf_check_allowed(uint32_t wanted, const struct trace *trace);
 /* Why an open failed, and what to do. `point` is NULL for pgflt's own thread. */
 NEW_ERROR struct error *perf_refusal(int errnum, const struct attach_point *point,
 				     const struct trace *trace);

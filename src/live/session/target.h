@@ -36,6 +36,9 @@ struct target {
 	uint64_t duration_ns; /* 0 for no limit. */
 };
 
+/* The `enum privilege` bits that tracing it takes. */
+uint32_t target_privileges(const struct target *target);
+
 enum path_method { PATH_AUTOMATIC, PATH_FUNCTION_GRAPH, PATH_TRACEPOINTS };
 
 struct capture_options {

@@ -107,9 +107,10 @@ static struct error *attach_thread(struct tracee *tracee, int32_t tid, attach_fu
 
 	struct error *error = attach(context, &point);
 
-	/* Some of a user's processes guard themselves against tracing, as an ssh agent does. */
-	if (error &&
-	    (error->errnum == ESRCH || (target->kind == TARGET_USER && error->errnum == EACCES))) {
+	/* Some of one's own processes guard themselves against tracing, as an ssh agent does. */
+	bool may_be_guarded = target->kind == TARGET_USER && tracee->uid == getuid();
+
+	if (error && (error->errnum == ESRCH || (may_be_guarded && error->errnum == EACCES))) {
 		error_free(error);
 		return NULL;
 	}

@@ -1,5 +1,7 @@
 #include "live/tracepoints/collectors.h"
 
+#include "linux/permission.h"
+
 #include <errno.h>
 
 static void follow_memory(struct session *session, struct tracepoints *tracepoints)
@@ -7,13 +9,17 @@ static void follow_memory(struct session *session, struct tracepoints *tracepoin
 	struct trace *trace = session_events(session)->trace;
 	struct error *error = tracepoint_memory_add(session, tracepoints);
 
-	if (!error)
+	if (!error) {
 		trace->info.flags |= TRACE_EXACT_MAPPINGS;
-	else if (geteuid() == 0)
+	} else if (geteuid() == 0) {
+		bool is_denied = error->errnum == EACCES || error->errnum == EPERM;
+		AUTO_FREE char *hint = is_denied ? permission_hint(PRIVILEGE_TRACEPOINTS) : NULL;
+
 		remark(&trace->remarks, REMARK_NOTE,
 		       "munmap and mremap aren't followed: %s\nmappings are checked against /proc "
-		       "instead; to follow them, mount tracefs on /sys/kernel/tracing",
-		       error->message);
+		       "instead%s%s",
+		       error->message, hint ? "; to follow them, " : "", hint ?: "");
+	}
 	error_free(error);
 }
 

@@ -1,5 +1,6 @@
 #include "live/tracepoints/tracepoints.h"
 
+#include "linux/permission.h"
 #include "linux/tracefs.h"
 
 #include <errno.h>
@@ -102,17 +103,16 @@ struct error *tracepoints_refusal(struct tracepoints *tracepoints, struct error 
 				  const char *purpose)
 {
 	const struct trace *trace = tracepoints->events->trace;
-	bool is_denied = error->errnum == EACCES || error->errnum == EPERM;
 
-	if (is_denied && geteuid() != 0) {
-		error_free(error);
+	if (error->errnum != EACCES && error->errnum != EPERM)
 		return error_remedy(
-			error_new("%s needs root, to use the kernel's tracepoints", purpose),
-			"run: sudo %s", trace_string(trace, trace->sudo_line) ?: "pgflt");
-	}
-	return error_remedy(
-		error_context(error, "%s needs the kernel's tracepoints", purpose),
-		is_denied ? "in a container, add -v /sys/kernel/tracing:/sys/kernel/tracing"
-			    " and --cap-add PERFMON"
-			  : "use a kernel built with CONFIG_FTRACE and CONFIG_EVENT_TRACING");
+			error_context(error, "%s needs the kernel's tracepoints", purpose),
+			"use a kernel built with CONFIG_FTRACE and CONFIG_EVENT_TRACING");
+	error_free(error);
+	return error_context(
+		permission_denied(
+			PRIVILEGE_TRACEPOINTS |
+				(trace_needs(trace, NEED_PATHS) ? PRIVILEGE_KERNEL_SYMBOLS : 0),
+			trace_string(trace, trace->sudo_line)),
+		"%s uses the kernel's tracepoints", purpose);
 }
