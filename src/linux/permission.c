@@ -30,8 +30,12 @@ static struct shortfall shortfall_of(const struct rights *rights, uint32_t wante
 	uint64_t held = rights->in_user_namespace ? 0 : with_implied(rights->effective);
 	uint64_t needed = (needs_perfmon(rights, wanted) ? MAY_PERFMON : 0) |
 			  (wanted & PRIVILEGE_BPF ? MAY_BPF : 0);
+	bool uses_events = wanted != PRIVILEGE_KERNEL_SYMBOLS;
+	const char *filtered = uses_events ? rights->perf_filtered : NULL;
 
-	if (rights->level_bars_all || (needed && !rights->has_perfmon))
+	if (!filtered && wanted & PRIVILEGE_BPF)
+		filtered = rights->bpf_filtered;
+	if ((uses_events && rights->level_bars_all) || (needed && !rights->has_perfmon))
 		needed = MAY_ADMIN;
 
 	bool may_mount = (held | needed) & MAY_ADMIN;
@@ -42,9 +46,7 @@ static struct shortfall shortfall_of(const struct rights *rights, uint32_t wante
 		needed |= MAY_SYSLOG;
 	return (struct shortfall){
 		.capabilities = needed & ~held,
-		.filtered = rights->perf_filtered
-				    ?: wanted & PRIVILEGE_BPF ? rights->bpf_filtered
-							      : NULL,
+		.filtered = filtered,
 		.needs_root = wanted & PRIVILEGE_TRACEPOINTS && !rights->is_root,
 		.needs_tracefs =
 			wanted & PRIVILEGE_TRACEPOINTS && !rights->tracefs_is_mounted && !may_mount,
@@ -111,8 +113,8 @@ static void add_capabilities(struct buffer *out, uint64_t capabilities, const ch
 static void add_cause(struct buffer *out, const struct rights *rights, uint32_t wanted)
 {
 	struct shortfall lack = shortfall_of(rights, wanted);
-	bool blames_level = lack.capabilities &&
-			    (rights->level_bars_all || level_that_is_enough(rights, wanted) >= 0);
+	bool blames_level = (rights->level_bars_all && lack.capabilities & MAY_ADMIN) ||
+			    level_that_is_enough(rights, wanted) >= 0;
 
 	if (lack.filtered) {
 		buffer_format(out, "a seccomp filter blocks %s", lack.filtered);

@@ -71,7 +71,8 @@ def check_remedies(guest, level, launcher, words, cause, count):
     (2, f"contained {PERFMON}", SYSCALLS, "tracefs isn't mounted", 1),
     (2, f"contained {PERFMON} --security-opt seccomp=old-docker", OWN, "seccomp", 1),
     (2, "contained --cap-add SYS_ADMIN --security-opt seccomp=old-podman", OWN, "seccomp", 1),
-    (2, f"contained {PERFMON} --cap-add SYS_ADMIN --security-opt seccomp=strict", OWN, "seccomp", 1),
+    (2, f"contained {PERFMON} --cap-add SYS_ADMIN --security-opt seccomp=strict", OWN, "seccomp",
+     1),
 ])
 def test_each_remedy_is_enough(guest, level, launcher, words, cause, count):
     check_remedies(guest, level, launcher, words, cause, count)
@@ -101,7 +102,8 @@ def test_the_root_of_a_user_namespace_is_given_no_capability(guest):
 def test_doctors_fixes_for_a_container_leave_nothing_refused(guest):
     launcher = "contained"
     for _ in range(3):
-        checks = json.loads(run(guest, 3, f"{launcher} pgflt doctor --format json").stdout)["checks"]
+        said = run(guest, 3, f"{launcher} pgflt doctor --format json").stdout
+        checks = json.loads(said)["checks"]
         options = re.findall(r"the container with (.*)", "\n".join(
             check["fix"] or "" for check in checks))
         if not options:

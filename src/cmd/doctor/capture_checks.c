@@ -1,4 +1,5 @@
 /* The checks that trace a child of pgflt's own, with the code that every command uses. */
+#include "base/file.h"
 #include "cmd/doctor/checks.h"
 #include "cmd/doctor/self_test.h"
 #include "linux/permission.h"
@@ -6,6 +7,7 @@
 #include "live/session/perf_open.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <sched.h>
 
 #if defined(__x86_64__) || defined(__i386__)
@@ -134,9 +136,15 @@ static struct error *try_locked_memory(struct examination *examination, char **d
 				show_size(examination->basic.ring_bytes).text);
 	if (!examination->basic.rings_shrank)
 		return NULL;
+
+	int64_t allowed_kb = 0;
+
+	/* Other tracers may be using up an allowance that was raised already. */
+	file_read_number("/proc/sys/kernel/perf_event_mlock_kb", &allowed_kb);
 	return error_remedy(error_new("only %s", *detail),
-			    "either: sudo sysctl kernel.perf_event_mlock_kb=8192\n"
-			    "or:     raise ulimit -l, or end this user's other tracers");
+			    "either: sudo sysctl kernel.perf_event_mlock_kb=%" PRId64 "\n"
+			    "or:     raise ulimit -l, or end this user's other tracers",
+			    MAX(2 * allowed_kb, 8192));
 }
 
 static struct error *try_stacks(struct examination *examination, char **detail)

@@ -78,7 +78,7 @@ static struct error *try_function_graph(void)
 	if (error && (error->errnum == EACCES || error->errnum == EPERM)) {
 		error_free(error);
 		return error_context(permission_denied(PRIVILEGE_TRACEPOINTS, ANY_COMMAND),
-				     "cannot reach tracefs");
+				     "cannot trace inside the kernel");
 	}
 	if (error)
 		return error_remedy(error, "use a kernel built with CONFIG_FUNCTION_GRAPH_TRACER");

@@ -182,7 +182,8 @@ static void add_status(struct buffer *out, const struct top_screen *screen)
 	if (screen->warning) {
 		text_printable(out, screen->warning);
 	} else if (trace_source_has(trace, SOURCE_ONLY_COUNTS)) {
-		AUTO_FREE char *hint = permission_hint(PRIVILEGE_WHOLE_CPUS);
+		AUTO_FREE char *hint =
+			permission_hint(PRIVILEGE_WHOLE_CPUS | PRIVILEGE_OTHER_USERS);
 
 		buffer_format(out, "Counts from /proc: %s for stall times and brief processes",
 			      hint);

@@ -127,7 +127,8 @@ struct error *kallsyms_read(struct kallsyms *kallsyms, const char *path, const c
 	find_ends(kallsyms);
 	if (!kallsyms->functions.entries.count && !kallsyms->anchor_address)
 		return error_remedy(error_new("%s shows no addresses of functions", path),
-				    "it must be read as root, with kernel.kptr_restrict below 2");
+				    "that takes root's CAP_SYSLOG, and kernel.kptr_restrict below "
+				    "2; pgflt doctor gives the fix");
 	return NULL;
 }
 

@@ -8,23 +8,43 @@
 #define NUMA TRACE_NUMA_BALANCING
 #define SHARED (READ_WRITE | MAPPING_SHARED)
 
+struct row {
+	const char *name;
+	enum fault_kind kind;
+	enum fault_access access;
+	enum region_type region;
+	uint32_t permissions;
+	enum fault_type type;
+	uint16_t evidence;
+	uint32_t flags;
+	enum fault_access observed;
+	bool slept;
+	struct page_past past;
+	const char *arch;
+	const char *kernel;
+};
+
+static void check_row(const struct row *row)
+{
+	struct scene scene = scene_open(row->flags, 0);
+	struct fault fault = scene_fault(
+		&scene, scene_mapping(&scene, row->region, row->permissions), 0, row->evidence);
+
+	scene.trace->info.arch = catalog_add_string(&scene.trace->catalog, row->arch);
+	scene.trace->info.kernel = catalog_add_string(&scene.trace->catalog, row->kernel);
+	fault.type = (uint8_t)row->type;
+	fault.observed_access = (uint8_t)row->observed;
+	fault.blocked_ns = row->slept;
+	kinds_classify(scene.trace, &row->past, &fault);
+	assert_row(row->name, fault.concluded.kind, row->kind);
+	assert_row(row->name, fault.concluded.access, row->access);
+	assert_row(row->name, fault.observed_access, row->observed);
+	scene_close(&scene);
+}
+
 static void the_evidence_gives_the_kind(void **state)
 {
-	static const struct {
-		const char *name;
-		enum fault_kind kind;
-		enum fault_access access;
-		enum region_type region;
-		uint32_t permissions;
-		enum fault_type type;
-		uint16_t evidence;
-		uint32_t flags;
-		enum fault_access observed;
-		bool slept;
-		struct page_past past;
-		const char *arch;
-		const char *kernel;
-	} rows[] = {
+	static const struct row rows[] = {
 		{ "first write", KIND_ANON, ACCESS_WRITE, REGION_ANON, READ_WRITE, FAULT_MINOR,
 		  NEW_PAGE },
 		{ "first read", KIND_ZERO, ACCESS_READ, REGION_HEAP, READ_WRITE, FAULT_MINOR,
@@ -92,6 +112,15 @@ static void the_evidence_gives_the_kind(void **state)
 		{ "no mapping", KIND_UNKNOWN, ACCESS_UNKNOWN, REGION_UNKNOWN, 0, FAULT_MINOR,
 		  NEW_PAGE },
 		{ "signal", KIND_UNFINISHED, ACCESS_UNKNOWN, REGION_ANON, 0, FAULT_UNFINISHED },
+	};
+
+	ROWS_EACH(row, rows)
+		check_row(row);
+}
+
+static void a_retried_write_shows_no_wait(void **state)
+{
+	static const struct row rows[] = {
 		{ "a retried write to shared memory", KIND_SHMEM, ACCESS_UNKNOWN, REGION_SHMEM,
 		  SHARED, FAULT_MAJOR, NEW_PAGE | EVIDENCE_NO_SWAP_IN, .kernel = "5.15.0" },
 		{ "that, or swap", KIND_UNKNOWN, ACCESS_UNKNOWN, REGION_SHMEM, SHARED, FAULT_MAJOR,
@@ -114,29 +143,15 @@ static void the_evidence_gives_the_kind(void **state)
 		  FAULT_MAJOR, .kernel = "6.0.0" },
 	};
 
-	ROWS_EACH(row, rows) {
-		struct scene scene = scene_open(row->flags, 0);
-		struct fault fault =
-			scene_fault(&scene, scene_mapping(&scene, row->region, row->permissions), 0,
-				    row->evidence);
-
-		scene.trace->info.arch = catalog_add_string(&scene.trace->catalog, row->arch);
-		scene.trace->info.kernel = catalog_add_string(&scene.trace->catalog, row->kernel);
-		fault.type = (uint8_t)row->type;
-		fault.observed_access = (uint8_t)row->observed;
-		fault.blocked_ns = row->slept;
-		kinds_classify(scene.trace, &row->past, &fault);
-		assert_row(row->name, fault.concluded.kind, row->kind);
-		assert_row(row->name, fault.concluded.access, row->access);
-		assert_row(row->name, fault.observed_access, row->observed);
-		scene_close(&scene);
-	}
+	ROWS_EACH(row, rows)
+		check_row(row);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_evidence_gives_the_kind),
+		cmocka_unit_test(a_retried_write_shows_no_wait),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -130,13 +130,13 @@ static void no_remedy_is_empty_or_done_already(void **state)
 
 	for (int i = 0; i < 20000; i++) {
 		struct rights rights = random_rights(&seed);
-		struct error *error =
-			permission_explain(&rights, (uint32_t)random_below(&seed, 64), "again");
+		uint32_t wanted = (uint32_t)random_below(&seed, 64);
+		bool is_filtered = rights.perf_filtered && wanted != PRIVILEGE_KERNEL_SYMBOLS;
+		struct error *error = permission_explain(&rights, wanted, "again");
 		const char *remedy = error->remedy;
 		const char *level = strstr(remedy, LEVEL);
 
-		assert_false(strstr(remedy, "sudo again") &&
-			     (rights.is_root || rights.perf_filtered));
+		assert_false(strstr(remedy, "sudo again") && (rights.is_root || is_filtered));
 		assert_false(strstr(remedy, "cap-add SYS_ADMIN") && rights.bounding & MAY_ADMIN);
 		assert_false(strstr(remedy, "cap-add PERFMON") && rights.bounding & MAY_PERFMON);
 		assert_false(strstr(remedy, "PERFMON") && !rights.has_perfmon);
