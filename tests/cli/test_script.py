@@ -1,6 +1,8 @@
-"""`script` beside the real `perf script`, byte for byte."""
+"""`script` beside the real `perf script`: byte for byte, where that is perf 6.1."""
 import datetime
+import functools
 import re
+import subprocess
 import time
 
 import pytest
@@ -20,9 +22,22 @@ def bare(workload):
     return workload("bare", "-static", "-nostartfiles", "-Wl,--eh-frame-hdr")
 
 
+@functools.cache
+def perf_is_newer():
+    version = subprocess.run(["perf", "--version"], check=True, capture_output=True, text=True)
+    return tuple(map(int, re.findall(r"\d+", version.stdout)[:2])) > (6, 1)
+
+
+def in_any_layout(text):
+    """Later perfs pad ids wider, word data_src otherwise, and may not give frames as offsets."""
+    text = re.sub(r"^\t *[0-9a-f]*([0-9a-f]{3})\b", r"\t\1", text, flags=re.MULTILINE)
+    return re.sub(r" +", " ", text.replace("N/A or N/A", "N/A")).replace("\n ", "\n").lstrip(" ")
+
+
 def both(runner, path, *words):
     theirs = runner.run_program("perf", "script", "-i", path, *words).stdout
-    return runner.run("script", "-i", path, *words).stdout, theirs
+    ours = runner.run("script", "-i", path, *words).stdout
+    return (in_any_layout(ours), in_any_layout(theirs)) if perf_is_newer() else (ours, theirs)
 
 
 def assert_same(runner, path, *words, having=""):
@@ -58,7 +73,9 @@ def test_every_field(root, bare):
 def test_a_program_with_libraries(pgflt, workload):
     """perf leaves out the name of one kind of PLT entry."""
     ours, theirs = both(pgflt, record(pgflt, *FAULTS, workload("storm"), 2000, 2))
-    assert re.sub(r"\S*@plt", "@plt", ours) == re.sub(r"\S*@plt", "@plt", theirs)
+    # Line by line, because pytest takes many minutes to show how two long texts differ.
+    for our_line, their_line in zip(ours.splitlines(), theirs.splitlines(), strict=True):
+        assert re.sub(r"\S*@plt", "@plt", our_line) == re.sub(r"\S*@plt", "@plt", their_line)
     assert ours.count(" storm_pages+") == 2000
 
 
