@@ -64,7 +64,7 @@ def test_another_users_process_is_refused_with_the_remedy(root, user, workload):
 def test_a_containers_seccomp_filter(pgflt, workload):
     result = pgflt.run_program(workload("without_perf"), pgflt.binary, "trace", "touch", "ran",
                                status=OWN_FAILURE)
-    assert "seccomp" in result.stderr and "--cap-add PERFMON" in result.stderr
+    assert "a seccomp filter blocks perf_event_open" in result.stderr
     assert not (pgflt.folder / "ran").exists()
 
 
