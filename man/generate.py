@@ -23,6 +23,11 @@ class Flag:
     help: str
     choices: list[str]
 
+    @property
+    def needs_value(self) -> bool:
+        """An optional value is in brackets."""
+        return self.value is not None and not self.value.endswith("]")
+
 
 @dataclasses.dataclass
 class Command:
@@ -124,7 +129,7 @@ def bash_completion(commands: list[Command]) -> str:
     cases = []
     for command in commands:
         for flag in command.flags:
-            if flag.value:
+            if flag.needs_value:
                 pattern = "|".join(f"{command.name}:{name}" for name in flag.names)
                 cases.append(f"\t{pattern}) words='{' '.join(flag.choices)}' ;;")
         names = " ".join(name for flag in command.flags for name in flag.names)
@@ -159,7 +164,7 @@ def zsh_completion(commands: list[Command]) -> str:
         for flag in command.flags:
             action = (f"({' '.join(flag.choices)})" if flag.choices
                       else "_files" if flag.value in PATH_VALUES else " ")
-            value = f":{zsh_quote(flag.value)}:{action}" if flag.value else ""
+            value = f":{zsh_quote(flag.value or '')}:{action}" if flag.needs_value else ""
             lines += [f"\t'*{name}[{zsh_quote(flag.help)}]{value}' \\" for name in flag.names]
         launches = "COMMAND" in command.usage
         lines.append("\t'*::command:_normal' ;;" if launches else "\t'*:file:_files' ;;")
@@ -178,7 +183,7 @@ def fish_completion(commands: list[Command]) -> str:
         for flag in command.flags:
             names = " ".join(f"-l {name[2:]}" if name.startswith("--") else f"-s {name[1:]}"
                              for name in flag.names)
-            value = ("" if not flag.value else " -r" if flag.value in PATH_VALUES
+            value = ("" if not flag.needs_value else " -r" if flag.value in PATH_VALUES
                      else f" -x -a '{' '.join(flag.choices)}'")
             lines.append(f"complete -c pgflt -n '__fish_seen_subcommand_from {command.name}' "
                          f"{names}{value} -d {fish_quote(flag.help)}")

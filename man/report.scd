@@ -3,3 +3,8 @@ stalled, what went untraced, the top kinds, memory and code, and last the
 findings, each with its evidence and a fix. *--by* groups by any fields instead.
 
 It reads pgflt.data unless it is given another input.
+
+It takes *perf-report*(1)'s flags for choosing samples, such as *--comms*,
+*--dsos*, *-S* and *--time*. With *-i*, *--pid*, *--tid* and *-C* choose too;
+without it they attach. perf's *-g caller* is *--tree callees*, and its *-g callee* is
+*--tree callers*.

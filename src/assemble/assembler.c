@@ -215,7 +215,12 @@ static void on_syscall_exit(struct assembler *assembler, struct thread *thread,
 
 static void on_loss(struct assembler *assembler, const struct event *event)
 {
-	struct notice notice = notice_of(assembler, NOTICE_LOSS, NULL, event);
+	/* A loss is no thread's, but perf script shows the one that was running when it ended. */
+	struct thread *running =
+		assembler->trace->samples.has_details && event->tid > 0
+			? assembler_thread(assembler, event->pid, event->tid, event)
+			: NULL;
+	struct notice notice = notice_of(assembler, NOTICE_LOSS, running, event);
 
 	MAP_EACH(entry, &assembler->tasks.threads) {
 		struct thread *thread = entry->pointer;

@@ -12,6 +12,7 @@ struct command {
 	unsigned without; /* enum option_group: the common options that it doesn't take. */
 	bool operands_are_files; /* So flags may follow them. Otherwise they are a command. */
 	const struct flag *flags; /* Its own, which hide common ones of the same name. */
+	const struct flag_advice *advice;
 	/* Its settings start as zeros. Their first member must be a `struct options`. */
 	size_t settings_size;
 	struct error *(*apply)(void *settings, int id, const char *value);

@@ -69,15 +69,27 @@ static void add_names(struct getopt_tables *tables, const struct flag *flag)
 				    (struct option){ name + 2, flag->value ? required_argument
 									   : no_argument });
 		else
-			buffer_format(&tables->letters, "%c%s", name[1], flag->value ? ":" : "");
+			buffer_format(&tables->letters, "%c%s", name[1],
+				      flag->value && !flag->is_value ? ":" : "");
 	}
 }
 
-static struct error *unknown_flag(const struct getopt_tables *tables, const char *name)
+static const char *advice_on(const struct flag_parsing *how, const char *name)
+{
+	for (const struct flag_advice *advice = how->advice; advice && advice->names; advice++)
+		if (index_in(advice->names, ' ', name, strlen(name)) >= 0)
+			return advice->remedy;
+	return NULL;
+}
+
+static struct error *unknown_flag(const struct getopt_tables *tables,
+				  const struct flag_parsing *how, const char *name)
 {
 	struct suggestion suggestion = { .typed = name };
 	struct error *error = error_new("there is no option %s", name);
 
+	if (advice_on(how, name))
+		return error;
 	for (string_id id = 1; id < tables->names.texts.count && name[1] == '-'; id++)
 		suggestion_consider(&suggestion, strings_get(&tables->names, id));
 	if (suggestion.best)
@@ -153,27 +165,74 @@ static struct error *apply(const struct flag_group *group, int id, const char *v
 	return NULL;
 }
 
+struct error *flags_apply(const struct flag_group *groups, size_t count, const char *name,
+			  const char *value)
+{
+	struct match match = find(groups, count, name, strlen(name));
+
+	return match.flag ? apply(match.group, match.flag->id, value)
+			  : error_new("there is no option %s", name);
+}
+
+/* The words that getopt_long is working through. It skips the first. */
+struct arguments {
+	char **words;
+	int count;
+};
+
+/* getopt can't be asked whether a word is a value, so it is told that the flag takes none. */
+static const char *take_optional_value(struct match match, const char *rest_of_word,
+				       struct arguments *arguments)
+{
+	const char *value = *rest_of_word ? rest_of_word : arguments->words[optind];
+
+	if (!value || !match.flag->is_value(match.group->settings, value))
+		return NULL;
+	/* Either way the value is in the word at optind. Starting afresh there skips it. */
+	*arguments = (struct arguments){ arguments->words + optind, arguments->count - optind };
+	optind = 0;
+	return value;
+}
+
+/* `letter` is what getopt_long made of `word`. */
+static struct error *take_flag(struct match match, const char *name, int letter, const char *word,
+			       struct arguments *arguments)
+{
+	if (letter == ':')
+		return error_remedy(error_new("%s needs a value", name), "%s %s: %s", name,
+				    match.flag->value, match.flag->help);
+	if (letter == '?')
+		return error_new("%s takes no value", name);
+
+	const char *value =
+		match.flag->is_value
+			? take_optional_value(match, word + strcspn(word, name + 1) + 1, arguments)
+			: optarg;
+
+	return error_context(apply(match.group, match.flag->id, value), "%s", name);
+}
+
 struct error *flags_parse(const struct flag_group *groups, size_t count, char **words,
 			  const struct flag_parsing *how)
 {
 	CLEANUP(getopt_tables_free) struct getopt_tables tables = { 0 };
-	char **operand = words, **argv = words - 1;
-	int argc = 1;
+	struct arguments arguments = { words - 1, 1 };
+	char **operand = words;
 
 	buffer_text(&tables.letters, how->interleaved ? "-:" : "+:");
 	for (const struct flag_group *group = groups; group < groups + count; group++)
 		for (const struct flag *flag = group->flags; flag && flag->names; flag++)
 			add_names(&tables, flag);
 	VECTOR_PUSH(&tables.words, (struct option){ 0 });
-	while (argv[argc])
-		argc++;
+	while (arguments.words[arguments.count])
+		arguments.count++;
 	optind = 0;
 	for (;;) {
 		optarg = NULL;
 
-		const char *word = argv[MAX(optind, 1)];
-		int letter = getopt_long(argc, argv, buffer_string(&tables.letters),
-					 tables.words.items, NULL);
+		const char *word = arguments.words[MAX(optind, 1)];
+		int letter = getopt_long(arguments.count, arguments.words,
+					 buffer_string(&tables.letters), tables.words.items, NULL);
 		bool failed = letter == '?' || letter == ':';
 
 		if (letter == -1 || !word)
@@ -188,18 +247,17 @@ struct error *flags_parse(const struct flag_group *groups, size_t count, char **
 			word[1] == '-' ? string_format("%.*s", (int)strcspn(word, "="), word)
 				       : string_format("-%c", failed ? optopt : letter);
 		struct match match = find(groups, count, name, strlen(name));
+		struct error *error = check_for_slip(&tables, how, word, name);
 
-		TRY(check_for_slip(&tables, how, word, name));
-		if (!match.flag)
-			return unknown_flag(&tables, name);
-		if (letter == ':')
-			return error_remedy(error_new("%s needs a value", name), "%s %s: %s", name,
-					    match.flag->value, match.flag->help);
-		if (failed)
-			return error_new("%s takes no value", name);
-		TRY(error_context(apply(match.group, match.flag->id, optarg), "%s", name));
+		if (!error)
+			error = match.flag ? take_flag(match, name, letter, word, &arguments)
+					   : unknown_flag(&tables, how, name);
+		if (error && advice_on(how, name))
+			return error_remedy(error, "for perf's %s, %s", name, advice_on(how, name));
+		TRY(error);
 	}
-	memmove(operand, argv + optind, (size_t)(argc - optind + 1) * sizeof(*argv));
+	memmove(operand, arguments.words + optind,
+		(size_t)(arguments.count - optind + 1) * sizeof(*operand));
 	return NULL;
 }
 

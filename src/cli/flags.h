@@ -27,6 +27,14 @@ struct flag {
 	const char *names; /* "-p --pid" */
 	const char *value; /* What its value is called, or NULL if it takes none. */
 	const char *help;
+	/* Set where a short flag's value is optional. Says whether `word` is one. */
+	bool (*is_value)(const void *settings, const char *word);
+};
+
+/* Flags of perf's that pgflt lacks, or gives another meaning. A table ends with zeros. */
+struct flag_advice {
+	const char *names;
+	const char *remedy; /* Added to any error about one of them. */
 };
 
 struct flag_group {
@@ -39,6 +47,7 @@ struct flag_group {
 struct flag_parsing {
 	bool interleaved; /* Flags may follow operands. */
 	const char *(*long_name)(const char *word); /* flags_long_name, over every command. */
+	const struct flag_advice *advice; /* May be NULL. */
 };
 
 /* The long option that `word` would be with one more dash, or NULL. It ends at a space too. */
@@ -50,6 +59,9 @@ const char *flags_long_name(const struct flag_group *groups, size_t count, const
  */
 MUST_CHECK struct error *flags_parse(const struct flag_group *groups, size_t count, char **words,
 				     const struct flag_parsing *how);
+/* Applies one flag, which must be in the groups. */
+MUST_CHECK struct error *flags_apply(const struct flag_group *groups, size_t count,
+				     const char *name, const char *value);
 void flags_help(struct buffer *out, const struct flag_group *groups, size_t count);
 /* The index of `word` in `choices`, which are joined by '|'. */
 MUST_CHECK struct error *flags_choose(const char *word, const char *choices, int *index);

@@ -61,9 +61,9 @@ static struct error *run_command(const struct command *command, char **words,
 	options->invocation = invocation;
 	options->operands = words;
 
-	struct error *error =
-		flags_parse(groups, count, words,
-			    &(struct flag_parsing){ command->operands_are_files, long_name });
+	struct error *error = flags_parse(
+		groups, count, words,
+		&(struct flag_parsing){ command->operands_are_files, long_name, command->advice });
 
 	if (!error && options->help)
 		help_command(text, command);

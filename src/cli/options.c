@@ -2,7 +2,9 @@
 
 #include "cli/extensions.h"
 #include "cli/messages.h"
+#include "cli/value_lists.h"
 #include "format/input.h"
+#include "linux/cpus.h"
 #include "linux/perf_record.h"
 
 #define SHORTEST_INTERVAL_NS (50 * NS_PER_MS)
@@ -32,10 +34,11 @@ enum option {
 
 #define SETTINGS struct options
 static const struct flag target_flags[] = {
-	{ OPTION_PIDS, "-p --pid", "PIDS", "attach to these processes" },
-	{ OPTION_TIDS, "-t --tid", "TIDS", "attach to these threads alone" },
+	{ OPTION_PIDS, "-p --pid", "PIDS", "attach to these processes; with -i, choose them" },
+	{ OPTION_TIDS, "-t --tid", "TIDS", "attach to these threads alone; with -i, choose them" },
 	{ OPTION_ALL, "-a --all-cpus", NULL, "trace the whole machine" },
-	{ TEXT_IN(target.cpus), "-C --cpu", "CPUS", "trace these CPUs, such as 0,2-3" },
+	{ TEXT_IN(target.cpus), "-C --cpu", "CPUS",
+	  "trace these CPUs, such as 0,2-3; with -i, choose them" },
 	{ OPTION_USER, "-u --uid", "USER", "trace this user's processes" },
 	{ OPTION_CGROUP, "-G --cgroup", "CGROUP", "trace this cgroup and those below it" },
 	{ SETS(target.no_inherit), "--no-inherit", NULL, "don't follow new threads and children" },
@@ -108,6 +111,9 @@ void options_free(struct options *options)
 	VECTOR_FREE(&options->target.also_evicted);
 	filter_destroy(options->selection.filter);
 	free(options->filter_text);
+	VECTOR_FREE(&options->pids);
+	VECTOR_FREE(&options->tids);
+	VECTOR_FREE(&options->cpus);
 }
 
 static struct error *choose_target(struct options *options, enum target_kind kind)
@@ -125,39 +131,22 @@ static struct error *choose_target(struct options *options, enum target_kind kin
 	return NULL;
 }
 
-static struct error *add_ids(struct options *options, enum target_kind kind, const char *list)
+void options_add_condition(struct options *options, struct filter *filter, const char *text)
 {
-	struct reader reader = reader_over(list, strlen(list));
+	AUTO_FREE char *before = options->filter_text;
 
-	TRY(choose_target(options, kind));
-	do {
-		uint64_t id = reader_digits(&reader, 10);
-
-		if (!id || id > INT32_MAX)
-			reader_fail(&reader);
-		else if (!id_list_has(&options->target.ids, (int32_t)id))
-			VECTOR_PUSH(&options->target.ids, (int32_t)id);
-	} while (reader_accept(&reader, ',') || reader_accept(&reader, ' ') ||
-		 reader_accept(&reader, '\n'));
-	return reader.failed || reader.left
-		       ? error_new("'%s' is not a list of ids, such as 412,530", list)
-		       : NULL;
+	options->filter_text =
+		before ? string_format("(%s) && (%s)", before, text) : string_copy(text);
+	options->fields.named |= filter_fields(filter);
+	options->selection.filter = filter_join(options->selection.filter, filter);
 }
 
 struct error *options_add_filter(struct options *options, const char *text)
 {
-	AUTO_FREE char *before = options->filter_text;
 	struct filter *filter;
 
-	options->filter_text =
-		before ? string_format("(%s) && (%s)", before, text) : string_copy(text);
-	/* Parsed alone first, so that an error's column refers to what was typed. */
 	TRY(filter_parse(text, &filter));
-	filter_destroy(filter);
-	TRY(filter_parse(options->filter_text, &filter));
-	filter_destroy(options->selection.filter);
-	options->selection.filter = filter;
-	options->fields.named |= filter_fields(filter);
+	options_add_condition(options, filter, text);
 	return NULL;
 }
 
@@ -213,9 +202,9 @@ static struct error *apply(void *settings, int id, const char *value)
 
 	switch ((enum option)id) {
 	case OPTION_PIDS:
-		return add_ids(options, TARGET_PROCESSES, value);
+		return ids_parse(value, &options->pids);
 	case OPTION_TIDS:
-		return add_ids(options, TARGET_THREADS, value);
+		return ids_parse(value, &options->tids);
 	case OPTION_ALL:
 		return choose_target(options, TARGET_MACHINE);
 	case OPTION_USER:
@@ -279,6 +268,13 @@ size_t options_groups(struct options *options, unsigned without, struct flag_gro
 	return count;
 }
 
+struct error *options_apply(struct options *options, const char *name, const char *value)
+{
+	struct flag_group groups[MAX_OPTION_GROUPS];
+
+	return flags_apply(groups, options_groups(options, 0, groups), name, value);
+}
+
 struct error *options_check_command(const struct options *options)
 {
 	const char *name = options->operands[0];
@@ -289,10 +285,48 @@ struct error *options_check_command(const struct options *options)
 	return NULL;
 }
 
+static struct error *attach_to(struct options *options, enum target_kind kind, const id_list *ids)
+{
+	VECTOR_EACH(id, ids)
+		VECTOR_PUSH(&options->target.ids, *id);
+	return ids->count ? choose_target(options, kind) : NULL;
+}
+
+static struct error *settle_ids(struct options *options)
+{
+	struct target *target = &options->target;
+
+	if (!options->input) {
+		TRY(attach_to(options, TARGET_PROCESSES, &options->pids));
+		return attach_to(options, TARGET_THREADS, &options->tids);
+	}
+	if (target->cpus)
+		TRY(error_context(cpus_parse(target->cpus, &options->cpus), "-C"));
+	target->cpus = NULL;
+	TRY(error_context(options_choose_ids(options, FIELD_PID, &options->pids), "--pid"));
+	TRY(error_context(options_choose_ids(options, FIELD_TID, &options->tids), "--tid"));
+	return error_context(options_choose_ids(options, FIELD_CPU, &options->cpus), "-C");
+}
+
+static struct error *refuse_two_inputs(const struct target *target)
+{
+	struct error *error =
+		error_remedy(error_new("-i and a live target were both given"),
+			     "give one input: a saved trace, a command, or something to attach to");
+
+	if (target->kind == TARGET_CGROUP)
+		return error_remedy(error,
+				    "to choose a cgroup's faults: --filter 'cgroup ~ \"*NAME*\"'");
+	if (target->kind == TARGET_MACHINE)
+		return error_remedy(error, "all of a saved trace is read without -a");
+	return error;
+}
+
 struct error *options_settle_input(struct options *options, const char *default_input)
 {
 	struct target *target = &options->target;
 
+	TRY(settle_ids(options));
 	target->command = options->operands[0] ? options->operands : NULL;
 	if (target->cpus && target->kind == TARGET_COMMAND)
 		target->kind = TARGET_MACHINE;
@@ -307,9 +341,7 @@ struct error *options_settle_input(struct options *options, const char *default_
 		return error_remedy(error_new("only root can run a command as another user"),
 				    "put sudo before pgflt, or leave out --run-as");
 	if (options->is_live && options->input)
-		return error_remedy(
-			error_new("-i and a live target were both given"),
-			"give one input: a saved trace, a command, or something to attach to");
+		return refuse_two_inputs(target);
 	if (!options->is_live && !options->input)
 		options->input = default_input;
 	if (!options->is_live && !options->input)
@@ -329,7 +361,8 @@ struct error *options_format(const struct options *options, const char *choices,
 
 struct error *options_settle_counts(struct options *options, struct counts_sink *counts_sink)
 {
-	if (!options->operands[0] && !options->input && options->target.kind == TARGET_COMMAND)
+	if (!options->operands[0] && !options->input && options->target.kind == TARGET_COMMAND &&
+	    !options->pids.count && !options->tids.count)
 		options->target.kind = TARGET_MACHINE;
 	TRY(options_settle_input(options, NULL));
 	options->counts = counts_sink;

@@ -21,9 +21,17 @@ void options_free(struct options *options);
 size_t options_groups(struct options *options, unsigned without, struct flag_group *groups);
 /* Adds a condition that faults must also meet. */
 MUST_CHECK struct error *options_add_filter(struct options *options, const char *text);
+/* The same for one that is made already, which it takes. `text` describes it. */
+void options_add_condition(struct options *options, struct filter *filter, const char *text);
+/* Applies a common option, for a command whose own flag hides it. */
+MUST_CHECK struct error *options_apply(struct options *options, const char *name,
+				       const char *value);
 /* Refuses a saved trace in the place of a command. */
 MUST_CHECK struct error *options_check_command(const struct options *options);
-/* Takes the operands as a command to launch, and checks that there is exactly one input. */
+/*
+ * Takes the operands as a command to launch, and checks that there is exactly one input. With -i,
+ * the flags that would attach by pid, tid or CPU choose among its faults.
+ */
 MUST_CHECK struct error *options_settle_input(struct options *options, const char *default_input);
 /* The index of --format among `choices`, joined by '|', of which the first is the default. */
 MUST_CHECK struct error *options_format(const struct options *options, const char *choices,

@@ -35,13 +35,19 @@ struct error *cpus_online(id_list *cpus)
 						      : error_new("%s is not a list of CPUs", path);
 }
 
+struct error *cpus_parse(const char *list, id_list *cpus)
+{
+	if (parse_list(list, cpus))
+		return NULL;
+	return error_remedy(error_new("'%s' is not a list of CPUs", list),
+			    "write numbers and ranges, such as 0,2-3");
+}
+
 struct error *cpus_chosen(const char *list, id_list *cpus)
 {
 	id_list online = { 0 };
 
-	if (!parse_list(list, cpus))
-		return error_remedy(error_new("'%s' is not a list of CPUs", list),
-				    "write numbers and ranges, such as 0,2-3");
+	TRY(cpus_parse(list, cpus));
 
 	struct error *error = cpus_online(&online);
 

@@ -1,4 +1,4 @@
-/* Finds options that can select nothing, before a run is spent on showing that. */
+/* Finds options that select nothing: where it can, before a run is spent on showing that. */
 #include "pipeline/pipeline.h"
 
 enum outcome { MAY_FAIL = 1 << 0, MAY_PASS = 1 << 1, EITHER = MAY_FAIL | MAY_PASS };
@@ -83,4 +83,31 @@ struct error *selection_check_possible(const struct options *options, const stru
 								: "this kernel"),
 			"leave out one of the two");
 	return NULL;
+}
+
+void selection_remark_if_empty(const struct pipeline *pipeline)
+{
+	field_set listed = pipeline->options->selection.listed;
+	struct trace *trace = pipeline->trace;
+	const char *separator = "\nto list what the input has, run report with only -i and --by ";
+	AUTO_BUFFER remedy = { 0 };
+
+	if (trace->totals.matched || !totals_faults(&trace->totals) ||
+	    (!listed && !pipeline->times.count))
+		return;
+	for (const struct field *field = fields; field < fields + FIELDS; field++)
+		if (listed & field_bit(field)) {
+			buffer_format(&remedy, "%s%s", separator, field->name);
+			separator = ",";
+		}
+	if (listed & FIELD_BIT(COMM))
+		buffer_text(&remedy, "\nthe kernel keeps only 15 bytes of a thread's name");
+	if (listed & (FIELD_BIT(COMM) | FIELD_BIT(FUNCTION) | FIELD_BIT(OBJECT)))
+		buffer_text(&remedy, "\nnames must be whole; for a pattern, use --filter with ~");
+	if (pipeline->times.count)
+		buffer_format(&remedy, "\nthe input runs from %s to %s",
+			      show_clock(trace->info.start_ns).text,
+			      show_clock(trace->info.end_ns).text);
+	remark(&trace->remarks, REMARK_ALERT, "no fault was selected by: %s%s",
+	       trace_string(trace, trace->gaps.filter_to_save), buffer_string(&remedy));
 }

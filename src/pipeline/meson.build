@@ -4,5 +4,6 @@ sources += files(
   'output.c',
   'pipeline.c',
   'process_counter.c',
+  'sample_times.c',
   'selector.c',
 )

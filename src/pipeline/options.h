@@ -19,7 +19,11 @@ struct options {
 	struct needs needs; /* The pipeline adds what the fields imply. */
 	struct counts_sink *counts; /* If set, it gets the faults added up by process. */
 	struct selection selection;
-	char *filter_text; /* Every --filter, joined. */
+	char *filter_text; /* Every condition of the filter, joined. */
+	struct time_choice time;
+	id_list pids; /* These three become the target, or for a saved input part of the filter. */
+	id_list tids;
+	id_list cpus;
 	struct names_options names;
 	bool full_paths;
 	bool quiet;

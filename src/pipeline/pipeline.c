@@ -67,11 +67,33 @@ struct error *pipeline_read_input(struct pipeline *pipeline)
 	return NULL;
 }
 
-static struct selection selection_of(const struct options *options)
+static struct error *settle_times(struct pipeline *pipeline)
 {
+	const struct time_choice *choice = &pipeline->options->time;
+
+	if (!choice->text)
+		return NULL;
+	if (trace_lacks(pipeline->trace, GAP_NO_TIMES))
+		return error_remedy(
+			error_new("%s doesn't say when its faults happened", pipeline->input->path),
+			"record it with: perf record -T");
+	if (time_choice_is_relative(choice) && !pipeline_can_find_sample_times(pipeline))
+		return error_remedy(
+			error_new("this range needs the times of the first and last samples, and a "
+				  "pipe can't be read twice"),
+			"save the input to a file first");
+	if (time_choice_is_relative(choice))
+		TRY(pipeline_find_sample_times(pipeline));
+	return time_ranges_parse(choice, pipeline->sample_times, &pipeline->times);
+}
+
+static struct selection selection_of(const struct pipeline *pipeline)
+{
+	const struct options *options = pipeline->options;
 	const struct target *target = &options->target;
 	struct selection selection = options->selection;
 
+	selection.times = pipeline->times;
 	/* A session keeps to these times itself. */
 	if (!options->is_live && (target->delay_ns || target->duration_ns)) {
 		selection.from_ns = target->delay_ns;
@@ -87,10 +109,12 @@ static void add_condition(struct buffer *text, const char *before, const char *v
 }
 
 /* Whoever reads a saved copy must be able to tell that it isn't all there was. */
-static void note_selection(struct trace *trace, const struct options *options)
+static void note_selection(const struct pipeline *pipeline)
 {
+	const struct options *options = pipeline->options;
 	const struct target *target = &options->target;
-	struct selection selection = selection_of(options);
+	struct selection selection = selection_of(pipeline);
+	struct trace *trace = pipeline->trace;
 	AUTO_BUFFER text = { 0 };
 
 	if (trace_lacks(trace, GAP_FILTERED))
@@ -108,6 +132,10 @@ static void note_selection(struct trace *trace, const struct options *options)
 		add_condition(&text, "time >= ", show_time(selection.from_ns).text);
 	if (selection.until_ns)
 		add_condition(&text, "time < ", show_time(selection.until_ns).text);
+	if (selection.times.count) {
+		add_condition(&text, "--time ", "");
+		time_ranges_format(&text, &selection.times);
+	}
 	if (text.size)
 		trace->gaps.filter_to_save =
 			catalog_add_string(&trace->catalog, buffer_string(&text));
@@ -139,9 +167,10 @@ struct error *pipeline_open(struct pipeline *pipeline, const struct options *opt
 	} else {
 		TRY(input_open(options->input, &pipeline->input));
 		TRY(pipeline_read_input(pipeline));
+		TRY(error_context(settle_times(pipeline), "--time"));
 	}
 	TRY(selection_check_possible(options, trace));
-	note_selection(trace, options);
+	note_selection(pipeline);
 	/* Failed writes become errors. Only now, or a launched command would inherit this. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
@@ -156,6 +185,7 @@ static void make_closing_remarks(const struct pipeline *pipeline)
 	if (trace->needs.min_duration_ns && !(trace->info.flags & TRACE_DURATIONS))
 		remark(&trace->remarks, REMARK_WARNING,
 		       "this input has no durations, so no fault passed --duration");
+	selection_remark_if_empty(pipeline);
 	if (!pipeline->sink_explains_totals)
 		coverage_remark(trace, NULL);
 }
@@ -164,7 +194,7 @@ static void make_closing_remarks(const struct pipeline *pipeline)
 static struct sink *build_chain(struct pipeline *pipeline, struct sink *sink)
 {
 	const struct options *options = pipeline->options;
-	struct selection selection = selection_of(options);
+	struct selection selection = selection_of(pipeline);
 	struct trace *trace = pipeline->trace;
 	struct live *live = &pipeline->live;
 
@@ -229,5 +259,6 @@ void pipeline_close(struct pipeline *pipeline)
 	if (pipeline->trace)
 		names_destroy(pipeline->trace->names);
 	trace_destroy(pipeline->trace);
+	VECTOR_FREE(&pipeline->times);
 	memory_cap_leave(&pipeline->cap);
 }

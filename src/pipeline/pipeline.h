@@ -14,6 +14,8 @@ struct pipeline {
 	struct input *input; /* These three are for a saved one. */
 	struct source *reader;
 	struct memory_cap cap;
+	struct time_range sample_times; /* The first and last, once they were found; else zeros. */
+	time_ranges times; /* What --time chose. */
 	struct sink *chain;
 	struct stream *output;
 	int exit_status; /* A launched command's, unless pgflt's command sets another. */
@@ -31,6 +33,11 @@ MUST_CHECK struct error *pipeline_read_input(struct pipeline *pipeline);
 /* Refuses options that no fault of this capture could pass. pipeline_open asks it. */
 MUST_CHECK struct error *selection_check_possible(const struct options *options,
 						  const struct trace *trace);
+/* After a run, warns if flags such as --comms or --time selected nothing. */
+void selection_remark_if_empty(const struct pipeline *pipeline);
+/* Sets `sample_times`, by reading the input an extra time, which a pipe doesn't allow. */
+bool pipeline_can_find_sample_times(const struct pipeline *pipeline);
+MUST_CHECK struct error *pipeline_find_sample_times(struct pipeline *pipeline);
 /* Every output file is opened here. Of `rules`, the owner comes from the options. */
 MUST_CHECK struct error *pipeline_create_output(const struct options *options, const char *path,
 						struct output_rules rules, struct stream **stream);

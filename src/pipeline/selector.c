@@ -9,6 +9,7 @@ struct selector {
 	struct trace *trace;
 	struct selection selection;
 	uint64_t events_left;
+	field_set unseen; /* Of the listed ids, those that no fault has had so far. */
 };
 
 static bool in_time(const struct selector *selector, uint64_t time_ns, uint64_t duration_ns)
@@ -17,6 +18,9 @@ static bool in_time(const struct selector *selector, uint64_t time_ns, uint64_t 
 	uint64_t min_duration_ns = selector->trace->needs.min_duration_ns;
 
 	if (min_duration_ns && (duration_ns == UNMEASURED || duration_ns < min_duration_ns))
+		return false;
+	if (selector->selection.times.count &&
+	    !time_ranges_hold(&selector->selection.times, time_ns))
 		return false;
 	return elapsed_ns >= selector->selection.from_ns &&
 	       elapsed_ns < selector->selection.until_ns;
@@ -36,6 +40,16 @@ static void spend_event(struct selector *selector)
 		trace_stop(selector->trace);
 }
 
+static void note_fields(struct selector *selector, const struct fault *faults, size_t count)
+{
+	uint64_t value;
+
+	for (const struct field *field = fields; field < fields + FIELDS; field++)
+		for (size_t i = 0; i < count && selector->unseen & field_bit(field); i++)
+			if (field->get(selector->trace, &faults[i], &value))
+				selector->unseen &= ~field_bit(field);
+}
+
 static struct error *select_faults(struct sink *sink, struct fault *faults, size_t count)
 {
 	struct selector *selector = CONTAINER_OF(sink, struct selector, stage.sink);
@@ -43,6 +57,8 @@ static struct error *select_faults(struct sink *sink, struct fault *faults, size
 	struct filter *filter = selector->selection.filter;
 	size_t kept = 0;
 
+	if (selector->unseen)
+		note_fields(selector, faults, count);
 	for (size_t i = 0; i < count && selector->events_left; i++) {
 		const struct fault *fault = &faults[i];
 
@@ -89,17 +105,37 @@ static struct error *select_notice(struct sink *sink, const struct notice *notic
 	return sink_notice(selector->stage.next, notice);
 }
 
+/* A recording tells only by its faults which fields it has, so this is known only at the end. */
+static struct error *finish(struct sink *sink)
+{
+	struct selector *selector = CONTAINER_OF(sink, struct selector, stage.sink);
+
+	if (!selector->unseen || !totals_faults(&selector->trace->totals))
+		return sink_finish(selector->stage.next);
+	if (selector->unseen & FIELD_BIT(CPU))
+		return error_remedy(
+			error_new("-C: this input doesn't say which CPU a fault was on"),
+			"record it with: perf record --sample-cpu");
+	return error_remedy(error_new("this input doesn't say which thread took a fault"),
+			    "leave out --pid and --tid");
+}
+
 struct sink *selector_create(struct trace *trace, const struct selection *selection,
 			     struct sink *next)
 {
 	struct selector *selector = stage_create(
 		sizeof(*selector),
-		(struct sink){ .faults = select_faults, .notice = select_notice }, next);
+		(struct sink){ .faults = select_faults, .notice = select_notice, .finish = finish },
+		next);
 
 	selector->trace = trace;
 	selector->selection = *selection;
 	selector->selection.until_ns = selection->until_ns ?: UINT64_MAX;
 	selector->events_left = selection->max_events ?: UINT64_MAX;
+	/* check has a status of its own for a question that it can't answer. */
+	if (!selection->keeps_unmatched)
+		selector->unseen =
+			selection->listed & (FIELD_BIT(PID) | FIELD_BIT(TID) | FIELD_BIT(CPU));
 	if (selection->filter)
 		filter_forget(selection->filter);
 	return &selector->stage.sink;

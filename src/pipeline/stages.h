@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/filter.h"
+#include "query/time_ranges.h"
 #include "trace/process_counts.h"
 #include "trace/trace.h"
 
@@ -11,6 +12,8 @@ struct selection {
 	bool keeps_unmatched; /* The faults that fail it go on too, for a sink that judges them. */
 	uint64_t from_ns; /* Since the trace began. */
 	uint64_t until_ns; /* 0 for no end. */
+	time_ranges times; /* On the input's own clock; empty for all. Not owned. */
+	field_set listed; /* The fields that flags such as --comms gave a list of values for. */
 	uint64_t max_events; /* Faults and syscalls; the run stops at the last of them. */
 };
 

@@ -1,6 +1,7 @@
 #include "query/filter.h"
 
 #include "base/text.h"
+#include "query/listed_names.h"
 #include "symbol/frames.h"
 #include "symbol/function_name.h"
 
@@ -17,10 +18,43 @@ void filter_destroy(struct filter *filter)
 	if (!filter)
 		return;
 	filter_forget(filter);
-	VECTOR_EACH(node, &filter->nodes)
+	VECTOR_EACH(node, &filter->nodes) {
 		free(node->text);
+		strings_free(&node->names);
+	}
 	VECTOR_FREE(&filter->nodes);
 	free(filter);
+}
+
+struct filter *filter_of_names(enum field_id field, struct strings *names)
+{
+	struct filter *filter = NEW(struct filter);
+
+	VECTOR_PUSH(&filter->nodes, (struct filter_node){ .op = FILTER_LISTED,
+							  .field = &fields[field],
+							  .names = *names });
+	*names = (struct strings){ 0 };
+	return filter;
+}
+
+struct filter *filter_join(struct filter *first, struct filter *second)
+{
+	if (!first)
+		return second;
+
+	size_t shift = first->nodes.count;
+
+	VECTOR_EACH(node, &second->nodes) {
+		node->left += shift;
+		node->right += shift;
+		VECTOR_PUSH(&first->nodes, *node);
+	}
+	VECTOR_PUSH(&first->nodes, (struct filter_node){ .op = FILTER_AND,
+							 .left = shift - 1,
+							 .right = first->nodes.count - 1 });
+	second->nodes.count = 0;
+	filter_destroy(second);
+	return first;
 }
 
 field_set filter_fields(const struct filter *filter)
@@ -147,6 +181,29 @@ bool filter_node_passes(struct filter_node *node, struct trace *trace, uint64_t 
 	}
 }
 
+static bool is_listed(const struct filter_node *node, struct trace *trace, uint32_t value)
+{
+	if (node->field == &fields[FIELD_FUNCTION])
+		return function_is_listed(&node->names, trace, value);
+	if (node->field == &fields[FIELD_OBJECT])
+		return object_is_listed(&node->names, trace, value);
+	return strings_find(&node->names, trace_string(trace, value));
+}
+
+/* Code goes by its site, which knows a function's other names and an object's path. */
+static bool list_passes(struct filter_node *node, struct trace *trace, const struct fault *fault)
+{
+	uint64_t value;
+
+	if (!node->field->get(trace, fault, &value))
+		return false;
+	if (node->field != &fields[FIELD_COMM])
+		value = fault->site;
+	if (!map_get(&node->verdicts, value))
+		map_set(&node->verdicts, value, is_listed(node, trace, (uint32_t)value) ? 2 : 1);
+	return map_get(&node->verdicts, value) == 2;
+}
+
 static bool compare(struct filter_node *node, struct trace *trace, const struct fault *fault)
 {
 	uint64_t value;
@@ -171,6 +228,8 @@ static bool evaluate(struct filter *filter, size_t index, struct trace *trace,
 		       evaluate(filter, node->right, trace, fault);
 	case FILTER_NOT:
 		return !evaluate(filter, node->left, trace, fault);
+	case FILTER_LISTED:
+		return list_passes(node, trace, fault);
 	default:
 		return compare(node, trace, fault);
 	}

@@ -15,7 +15,8 @@ enum filter_operator {
 	FILTER_AT_MOST,
 	FILTER_AT_LEAST,
 	FILTER_GLOB,
-	FILTER_IS_NULL
+	FILTER_IS_NULL,
+	FILTER_LISTED, /* Only filter_of_names makes it. */
 };
 
 struct filter_node {
@@ -25,6 +26,7 @@ struct filter_node {
 	const struct field *field;
 	uint64_t number;
 	char *text; /* Set where the comparison is of text. */
+	struct strings names; /* For FILTER_LISTED. */
 	struct map verdicts; /* For text already compared, by value: 1 failed, 2 passed. */
 };
 
@@ -35,6 +37,10 @@ struct filter {
 
 /* An error gives the column, and shows the place in its remedy. */
 MUST_CHECK struct error *filter_parse(const char *text, struct filter **filter);
+/* Passes the faults whose comm, function or object is among `names`, which it takes and empties. */
+struct filter *filter_of_names(enum field_id field, struct strings *names);
+/* Passes what both do, and takes both. `first` may be NULL. */
+struct filter *filter_join(struct filter *first, struct filter *second);
 void filter_destroy(struct filter *filter);
 field_set filter_fields(const struct filter *filter);
 /* A filter remembers ids, so it serves one trace at a time; this frees it for another. */

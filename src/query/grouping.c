@@ -159,6 +159,14 @@ uint32_t grouping_add(struct grouping *grouping, const struct fault *fault)
 	return add_run(grouping, fault, 1);
 }
 
+uint32_t grouping_row_of(struct grouping *grouping, const struct fault *fault)
+{
+	uint32_t id;
+
+	row_of(grouping, fault, &id);
+	return id;
+}
+
 void grouping_add_run(struct grouping *grouping, const struct fault *faults, size_t count)
 {
 	size_t step = grouping->remembered ? count : 1;

@@ -64,7 +64,9 @@ const struct group_by *grouping_by(const struct grouping *grouping);
 struct sink *grouping_sink(struct grouping *grouping);
 /* The same for one fault. Gives its row's id. */
 uint32_t grouping_add(struct grouping *grouping, const struct fault *fault);
-/* The same for a run of faults that are alike, as fault_run_length finds them. */
+/* The id of the row that a fault would go to, which is made if need be. */
+uint32_t grouping_row_of(struct grouping *grouping, const struct fault *fault);
+/* As grouping_add, for a run of faults that are alike, as fault_run_length finds them. */
 void grouping_add_run(struct grouping *grouping, const struct fault *faults, size_t count);
 
 struct group_rows {

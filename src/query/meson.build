@@ -7,6 +7,8 @@ sources += files(
   'flames.c',
   'group_by.c',
   'grouping.c',
+  'listed_names.c',
   'stack_totals.c',
   'stack_weights.c',
+  'time_ranges.c',
 )

@@ -30,7 +30,7 @@ void csv_row_header(struct buffer *out, const struct grouping *grouping)
 	for (size_t i = 0; i < by->count; i++)
 		buffer_format(out, "%s,", by->fields[i]->name);
 	for (size_t i = 0; i < FIGURES; i++)
-		buffer_format(out, "%s%c", figure_names[i], i + 1 < FIGURES ? ',' : '\n');
+		buffer_format(out, "%s%s", i ? "," : "", figure_names[i]);
 }
 
 void csv_row(struct buffer *out, const struct grouping *grouping, const struct group_row *row)
@@ -43,8 +43,8 @@ void csv_row(struct buffer *out, const struct grouping *grouping, const struct g
 		buffer_char(out, ',');
 	}
 	for (size_t i = 0; i < FIGURES; i++) {
+		buffer_text(out, i ? "," : "");
 		csv_number(out, row->figures[i]);
-		buffer_char(out, i + 1 < FIGURES ? ',' : '\n');
 	}
 }
 

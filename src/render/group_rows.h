@@ -9,7 +9,7 @@ void json_row_fields(struct buffer *out, const struct grouping *grouping,
 		     const struct group_row *row);
 void json_row_figures(struct buffer *out, const uint64_t figures[FIGURES]);
 
-/* Whole lines: the fields, then the figures. */
+/* The fields, then the figures. The caller ends the line. */
 void csv_row_header(struct buffer *out, const struct grouping *grouping);
 void csv_row(struct buffer *out, const struct grouping *grouping, const struct group_row *row);
 

@@ -83,7 +83,14 @@ static struct error *measure(struct pipeline *pipeline, const struct settings *s
 					 settings->traced_only };
 
 	pipeline->sink_explains_totals = true;
-	return pipeline_run(pipeline, bounds_sink_create(pipeline->trace, &bounds, usage));
+	TRY(pipeline_run(pipeline, bounds_sink_create(pipeline->trace, &bounds, usage)));
+	/* An id from another run, or a mistyped one, would pass any budget. */
+	if (options->selection.listed & (FIELD_BIT(PID) | FIELD_BIT(TID)) &&
+	    !pipeline->trace->totals.matched)
+		usage_doubt(usage,
+			    "--pid or --tid selected no fault, so the id may be wrong\n"
+			    "to judge a thread that should have none, use --thread with its name");
+	return NULL;
 }
 
 /* These change how many faults the same work takes, so neither run says what the other may. */

@@ -13,9 +13,12 @@ struct settings {
 	struct recording_options recording;
 	unsigned types; /* A bit for each fault type that -e named, FAULT_UNKNOWN meaning all, */
 	unsigned modes; /* and for each mode. */
+	bool all_user;
+	bool all_kernel;
+	bool has_clock;
 };
 
-enum record_flag { FLAG_EVENT, FLAG_LEVEL, FLAG_SYSCALLS, FLAG_FREQUENCY };
+enum record_flag { FLAG_EVENT, FLAG_LEVEL, FLAG_SYSCALLS, FLAG_FREQUENCY, FLAG_CLOCK };
 
 #define SETTINGS struct settings
 static const struct flag flags[] = {
@@ -23,6 +26,10 @@ static const struct flag flags[] = {
 	  "where to save (pgflt.data); - is standard output" },
 	{ FLAG_EVENT, "-e --event", "EVENT",
 	  "faults (the default), minor-faults or major-faults; :u and :k choose a mode" },
+	{ SETS(all_user), "--all-user", NULL, "save only faults in user mode, as :u does" },
+	{ SETS(all_kernel), "--all-kernel", NULL,
+	  "save only faults in kernel mode, as :k does (root)" },
+	{ FLAG_CLOCK, "-k --clockid", "CLOCK", "perf's; times are always by the clock monotonic" },
 	{ TIME_IN(options.needs.min_duration_ns), "--duration", "MS",
 	  "save only what took at least this long" },
 	{ FLAG_SYSCALLS, "--syscalls", NULL, "save syscalls too (root)" },
@@ -31,9 +38,23 @@ static const struct flag flags[] = {
 	{ FLAG_LEVEL, "--compression-level", "N", "zstd's level, from 1 (the default) to 22" },
 	{ IGNORED, "-d --data -z -T --timestamp -P --period --sample-cpu --data-page-size", NULL,
 	  "perf's, for what is always done" },
+	{ IGNORED, "--all-cgroups --buildid-all --buildid-mmap --timestamp-boundary", NULL,
+	  "perf's, for what needs no flag here" },
 	{ IGNORED, "-N --no-buildid-cache -B --no-buildid --no-bpf-event", NULL,
 	  "perf's, for what is never needed" },
 	{ FLAG_FREQUENCY, "-F --freq", "HZ", "perf's, and refused: use -c" },
+	{ 0 },
+};
+
+static const struct flag_advice advice[] = {
+	{ "-i", "use --no-inherit" },
+	{ "-s --stat", "use report --by tid on the recording" },
+	{ "-W --weight", "give nothing: each fault's duration is saved" },
+	{ "--user-callchains", "use -g: only a fault in kernel mode has kernel frames" },
+	{ "--kernel-callchains",
+	  "use -g --all-kernel, or for the calls within a fault: pgflt path" },
+	{ "-R --raw-samples -I --intr-regs --user-regs --phys-data --code-page-size -b -j",
+	  "record with perf itself; pgflt reads its file with -i" },
 	{ 0 },
 };
 
@@ -83,6 +104,27 @@ static struct error *add_events(struct settings *settings, const char *list)
 	return NULL;
 }
 
+static struct error *check_clock(const char *name)
+{
+	AUTO_FREE char *lower = text_lower_case(name);
+	const char *clock = lower + (text_starts(lower, "clock_") ? strlen("clock_") : 0);
+
+	if (text_matches_any("monotonic,mono,1", clock))
+		return NULL;
+	if (!text_matches_any("monotonic_raw,raw,realtime,real,boottime,boot,tai,[0-9],1[01]",
+			      clock))
+		return error_remedy(error_new("there is no clock '%s'", name),
+				    "pgflt records by the clock monotonic");
+	return error_remedy(
+		error_new("pgflt can't record by the clock %s: it merges perf's, BPF's and its own "
+			  "times, which share only the clock monotonic",
+			  name),
+		"a recording has the time of day too: see script -F +tod, or export's "
+		"wall_time_ns\n"
+		"or use perf record -k %s, and read its file with -i",
+		name);
+}
+
 static struct error *apply(void *context, int id, const char *value)
 {
 	struct settings *settings = context;
@@ -99,6 +141,9 @@ static struct error *apply(void *context, int id, const char *value)
 	case FLAG_SYSCALLS:
 		options->needs.wanted |= NEED_SYSCALLS;
 		break;
+	case FLAG_CLOCK:
+		settings->has_clock = true;
+		return check_clock(value);
 	case FLAG_FREQUENCY:
 		return error_remedy(error_new("pgflt doesn't sample by frequency"),
 				    "leave it out to save every fault, or keep one in N with -c N");
@@ -110,6 +155,12 @@ static struct error *settle_events(struct settings *settings)
 {
 	struct options *options = &settings->options;
 
+	if (settings->all_user && settings->all_kernel)
+		return error_remedy(error_new("--all-user and --all-kernel rule each other out"),
+				    "with neither, faults in both modes are saved");
+	/* As with perf, these two overrule an event's own modifier. */
+	if (settings->all_user || settings->all_kernel)
+		settings->modes = 1U << (settings->all_user ? MODE_USER : MODE_KERNEL);
 	if (settings->types == 1U << FAULT_MINOR)
 		options->needs.only_type = FAULT_MINOR;
 	if (settings->types == 1U << FAULT_MAJOR)
@@ -118,6 +169,23 @@ static struct error *settle_events(struct settings *settings)
 		return options_add_filter(options, "mode == user");
 	if (settings->modes == 1U << MODE_KERNEL)
 		return options_add_filter(options, "mode == kernel");
+	return NULL;
+}
+
+/* An empty recording would read as a run with no such faults. */
+static struct error *check_mode_is_seen(const struct settings *settings, const struct trace *trace)
+{
+	bool wants_kernel = settings->modes == 1U << MODE_KERNEL;
+
+	if (wants_kernel && settings->options.is_live && trace_lacks(trace, GAP_USER_ONLY))
+		return error_remedy(error_new("nothing can be saved: faults in kernel mode are "
+					      "hidden from this user"),
+				    "pgflt doctor says what would show them");
+	if (wants_kernel
+		    ? trace_lacks(trace, GAP_USER_ONLY)
+		    : settings->modes == 1U << MODE_USER && trace_lacks(trace, GAP_KERNEL_ONLY))
+		return error_new("nothing can be saved: faults in %s mode weren't recorded in %s",
+				 wants_kernel ? "kernel" : "user", settings->options.input);
 	return NULL;
 }
 
@@ -145,6 +213,10 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	TRY(extension_choose(path, "", &(int){ 0 }));
 	TRY(settle_events(settings));
 	TRY(options_settle_input(options, NULL));
+	if (settings->has_clock && !options->is_live)
+		return error_remedy(
+			error_new("-k: a saved input keeps the clock that it was made by"),
+			"leave it out");
 	/* Every observation that a later reading may want. Conclusions are drawn then, not now. */
 	options->needs.wanted |= NEED_CGROUP | NEED_MEMORY | NEED_MAPPINGS | NEED_RELEASE_CALLERS |
 				 (options->is_live ? 0U : NEED_SYSCALLS);
@@ -154,6 +226,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 
 	struct trace *trace = pipeline->trace;
 
+	TRY(check_mode_is_seen(settings, trace));
 	TRY(pipeline_create_output(options, path, (struct output_rules){ .keeps_old = true },
 				   &pipeline->output));
 	if (pipeline->output->is_terminal)
@@ -184,5 +257,6 @@ const struct command record_command = {
 		    "  pgflt record -e major-faults -a --for 10m\n"
 		    "  ssh db1 pgflt record -a --for 10s -o - | pgflt report -i -\n",
 	.without = OPTIONS_OUTPUT,
+	.advice = advice,
 	COMMAND_CODE(flags, apply, run),
 };

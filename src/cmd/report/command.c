@@ -1,7 +1,10 @@
 #include "cli/command.h"
 #include "base/text.h"
+#include "cli/perf_flags.h"
 #include "cli/progress.h"
+#include "cmd/report/call_graph_style.h"
 #include "cmd/report/report.h"
+#include "live/program_files.h"
 #include "query/file_use.h"
 
 enum { OVERVIEW_ROWS = 4, TEXT_ROWS = 30, TREE_ROWS = 10, STARTUP_FUNCTIONS = 10 };
@@ -9,10 +12,10 @@ enum { OVERVIEW_ROWS = 4, TEXT_ROWS = 30, TREE_ROWS = 10, STARTUP_FUNCTIONS = 10
 struct settings {
 	struct options options;
 	struct report_options report;
+	struct call_graph_style tree;
+	struct perf_flags perf;
 	bool has_order;
 	bool has_top;
-	bool has_direction;
-	bool has_min_percent;
 	bool memory_mode;
 	bool startup;
 };
@@ -25,7 +28,25 @@ enum report_flag {
 	FLAG_INTERVAL,
 	FLAG_TREE,
 	FLAG_MIN_PERCENT,
+	FLAG_STACKS,
+	FLAG_CALL_GRAPH,
+	FLAG_CGROUP_OR_INVERTED,
+	FLAG_NO_CHILDREN,
+	FLAG_HIDE_UNRESOLVED,
 };
+
+/* A word after -g is the command to launch, wherever it could be one. */
+static bool is_call_graph_style(const void *context, const char *word)
+{
+	const struct settings *settings = context;
+
+	if (!call_graph_style_is(word))
+		return false;
+
+	AUTO_FREE char *program = settings->options.input ? NULL : program_files_find(word);
+
+	return !program;
+}
 
 #define SETTINGS struct settings
 static const struct flag flags[] = {
@@ -39,20 +60,47 @@ static const struct flag flags[] = {
 	{ FLAG_TREE, "--tree", "callers|callees", "draw call trees, innermost or outermost first" },
 	{ FLAG_MIN_PERCENT, "--percent-limit", "PERCENT",
 	  "leave smaller branches out of trees (2)" },
+	{ FLAG_STACKS, "-g", "[STYLE]",
+	  "take stacks, and draw them; perf's caller is --tree callees", is_call_graph_style },
+	{ FLAG_CALL_GRAPH, "--call-graph", "fp|dwarf",
+	  "how to take stacks; or a STYLE, as for -g" },
+	{ FLAG_CGROUP_OR_INVERTED, "--inverted", NULL, "--tree callees" },
+	{ FLAG_CGROUP_OR_INVERTED, "-G", "[CGROUP]", "--cgroup; or with no value, --inverted",
+	  perf_flags_is_cgroup },
+	{ SETS(report.children), "--children", NULL, "count each fault for its callers too" },
+	{ FLAG_NO_CHILDREN, "--no-children", NULL, "don't (the default)" },
 	{ SETS(memory_mode), "--mem-mode", NULL, "--by function,object,variable,region" },
 	{ SETS(startup), "--startup", NULL, "what was touched, read and waited for in each file" },
-	{ IGNORED, "-n --stdio --no-children", NULL, "always so; accepted for perf's sake" },
+	{ FLAG_HIDE_UNRESOLVED, "-U --hide-unresolved", NULL,
+	  "only faults in functions that have a name" },
+	{ TEXT_IN(perf.objects), "-d --dsos", "NAMES", "only faults in these objects' code" },
+	PERF_FLAGS,
+	{ IGNORED, "-n --show-nr-samples --show-total-period --stdio -f --force --demangle", NULL,
+	  "perf's, for what is always done" },
 	{ 0 },
 };
 
-static struct error *parse_percent(const char *text, double *percent)
-{
-	char *end;
+static const struct flag_advice advice[] = {
+	{ "-t --field-separator -w --column-widths", "use --format csv" },
+	{ "-F --fields", "choose rows with --by; --format csv has every figure" },
+	{ "-p --parent -x --exclude-other", "use --filter 'stack ~ \"PATTERN\"'" },
+	{ "--symbol-filter", "use --filter 'function ~ \"*TEXT*\"'" },
+	{ "-T --threads --tasks", "use --by pid,tid,comm" },
+	{ "--hierarchy -H", "use --by with the same keys, and --order key" },
+	{ "--time-quantum", "use --interval" },
+	{ "--inline", "use --source" },
+	{ "--percentage", "give nothing: shares are always of the faults selected" },
+	{ "--stats -I --show-info", "use: pgflt doctor -i FILE" },
+	{ "--mmaps -D --dump-raw-trace", "use: pgflt script --show-mmap-events" },
+	{ "--tui --gtk", "use: pgflt export -o faults.html" },
+	{ "--call-graph", "give the likes of caller or graph,0.5,callee; or use --tree" },
+	{ 0 },
+};
 
-	*percent = strtod(text, &end);
-	if (end == text || (*end && !text_equal(end, "%")) || !(*percent >= 0 && *percent <= 100))
-		return error_new("'%s' is not a percentage from 0 to 100", text);
-	return NULL;
+static struct error *apply_call_graph(struct settings *settings, const char *word)
+{
+	TRY(call_graph_style_parse(word, &settings->tree));
+	return settings->tree.is_hidden ? NULL : options_apply(&settings->options, "-g", NULL);
 }
 
 static struct error *apply(void *context, int id, const char *value)
@@ -82,12 +130,25 @@ static struct error *apply(void *context, int id, const char *value)
 		return report->by.interval_ns ? NULL : error_new("the time must be more than zero");
 	case FLAG_TREE:
 		TRY(flags_choose(value, "callers|callees", &index));
-		report->direction = index ? TREE_CALLEES : TREE_CALLERS;
-		settings->has_direction = true;
+		settings->tree.direction = index ? TREE_CALLEES : TREE_CALLERS;
+		settings->tree.has_direction = true;
 		break;
 	case FLAG_MIN_PERCENT:
-		settings->has_min_percent = true;
-		return parse_percent(value, &report->min_percent);
+		return call_graph_style_limit(value, &settings->tree);
+	case FLAG_STACKS:
+		return apply_call_graph(settings, value ?: "graph");
+	case FLAG_CALL_GRAPH:
+		return call_graph_style_is(value)
+			       ? apply_call_graph(settings, value)
+			       : options_apply(&settings->options, "--call-graph", value);
+	case FLAG_CGROUP_OR_INVERTED:
+		return value ? options_apply(&settings->options, "--cgroup", value)
+			     : call_graph_style_parse("caller", &settings->tree);
+	case FLAG_NO_CHILDREN:
+		report->children = false;
+		break;
+	case FLAG_HIDE_UNRESOLVED:
+		return options_add_filter(&settings->options, "function != null");
 	}
 	return NULL;
 }
@@ -117,9 +178,10 @@ static struct error *settle_startup(struct settings *settings)
 	struct report_options *report = &settings->report;
 
 	if (report->by.count || settings->memory_mode || settings->has_order ||
-	    settings->has_direction)
-		return error_remedy(error_new("the start-up view has its own rows and order"),
-				    "use --startup without --by, --order, --interval and --tree");
+	    settings->tree.has_direction || report->children)
+		return error_remedy(
+			error_new("the start-up view has its own rows and order"),
+			"use --startup without --by, --order, --interval, --tree and --children");
 	if (!settings->has_top && report->format == REPORT_TEXT)
 		report->top = STARTUP_FUNCTIONS;
 	return NULL;
@@ -129,24 +191,28 @@ static struct error *settle_rows(struct settings *settings)
 {
 	struct report_options *report = &settings->report;
 	struct group_by *by = &report->by;
+	const struct call_graph_style *tree = &settings->tree;
 	bool is_text = report->format == REPORT_TEXT;
 
 	if (settings->memory_mode && !by->count)
 		TRY(group_by_parse(by, "function,object,variable,region"));
+	if (report->children && !by->count)
+		TRY(group_by_parse(by, "object,function"));
 	if (!is_text && !by->count)
 		TRY(group_by_parse(by, "kind,region,object,function"));
-	if (!is_text && settings->has_direction)
+	if (!is_text && tree->has_direction && !tree->is_hidden)
 		return error_remedy(error_new("only text has call trees"),
 				    "use --by stack for a row with each stack");
-	report->trees = is_text && (settings->has_direction || group_by_has(by, FIELD_STACK) ||
-				    settings->options.fields.named & FIELD_BIT(STACK));
+	report->trees = is_text && !tree->is_hidden &&
+			(tree->has_direction || group_by_has(by, FIELD_STACK) ||
+			 settings->options.fields.named & FIELD_BIT(STACK));
 
 	bool one_tree = by->count == group_by_has(by, FIELD_STACK);
 
-	if (!settings->has_direction)
-		report->direction = one_tree ? TREE_CALLEES : TREE_CALLERS;
-	if (!settings->has_min_percent)
-		report->min_percent = 2;
+	report->direction = tree->has_direction ? tree->direction
+			    : one_tree		? TREE_CALLEES
+						: TREE_CALLERS;
+	report->min_percent = tree->has_min_percent ? tree->min_percent : 2;
 	if (!settings->has_order)
 		report->order = by->interval_ns ? FIGURES : FIGURE_STALL;
 	if (!settings->has_top && is_text && !by->interval_ns)
@@ -177,6 +243,10 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	TRY(options_format(options, "text|json|csv", &format));
 	report->format = (enum report_format)format;
 	report->input = options->input;
+	if (format != REPORT_TEXT && (settings->perf.header || settings->perf.header_only))
+		return error_remedy(error_new("only text has a header"),
+				    "for the same in JSON: pgflt doctor -i FILE --format json");
+	TRY(perf_flags_settle(&settings->perf, options));
 	TRY(settle_times(settings));
 	TRY(settings->startup ? settle_startup(settings) : settle_rows(settings));
 	if (settings->startup)
@@ -185,6 +255,9 @@ static struct error *run(void *context, struct pipeline *pipeline)
 		report_request(report, &options->fields, &options->needs);
 	TRY(pipeline_open(pipeline, options));
 	TRY(pipeline_open_output(pipeline, format != REPORT_TEXT));
+	TRY(perf_flags_write_header(&settings->perf, pipeline));
+	if (settings->perf.header_only)
+		return pipeline_close_output(pipeline, NULL);
 	/* A warning must still reach whoever sends the report to a file. */
 	pipeline->sink_explains_totals = format == REPORT_TEXT && !options->output;
 	TRY(pipeline_run(
@@ -202,7 +275,9 @@ const struct command report_command = {
 	.usage = "[OPTIONS] [--format text|json|csv] [-- COMMAND...]",
 	.examples = "  pgflt report -- python3 server.py\n"
 		    "  pgflt report -i perf.data --by comm,function\n"
+		    "  pgflt report -i perf.data --comms nginx --children\n"
 		    "  pgflt report --by region --filter refault --order pages\n"
 		    "  pgflt report --by function -g --from 2s --to 5s\n",
+	.advice = advice,
 	COMMAND_CODE(flags, apply, run),
 };

@@ -1,5 +1,7 @@
 sources += files(
+  'call_graph_style.c',
   'charts.c',
+  'children.c',
   'command.c',
   'overview.c',
   'report.c',

@@ -34,11 +34,15 @@ static struct error *add_faults(struct sink *sink, struct fault *faults, size_t 
 	struct report *report = report_of(sink);
 
 	note_threads(report, faults, count);
-	for (size_t i = 0; i < count && report->trees; i++)
-		row_trees_add(report->trees,
-			      report->rows ? grouping_add(report->rows, &faults[i]) : 0,
-			      &faults[i]);
-	if (report->rows && !report->trees)
+	if (report->children)
+		for (size_t i = 0; i < count; i++)
+			children_add(report->children, &faults[i]);
+	else if (report->trees)
+		for (size_t i = 0; i < count; i++)
+			row_trees_add(report->trees,
+				      report->rows ? grouping_add(report->rows, &faults[i]) : 0,
+				      &faults[i]);
+	else if (report->rows)
 		TRY(sink_faults(grouping_sink(report->rows), faults, count));
 	if (report->overview)
 		TRY(sink_faults(&report->overview->sink, faults, count));
@@ -57,11 +61,20 @@ static struct error *take_notice(struct sink *sink, const struct notice *notice)
 	return report->findings ? sink_notice(findings_sink(report->findings), notice) : NULL;
 }
 
+struct group_rows report_rank(const struct report *report)
+{
+	const struct report_options *options = &report->options;
+
+	if (report->children)
+		return children_rank(report->children, options->order, options->top);
+	return grouping_rank(report->rows ?: report->overview->views[VIEW_KINDS], options->order,
+			     options->top);
+}
+
 static struct error *print_json(struct report *report)
 {
 	struct buffer *out = &report->stream->buffer;
-	struct group_rows rows =
-		grouping_rank(report->rows, report->options.order, report->options.top);
+	struct group_rows rows = report_rank(report);
 	struct finding_list findings = findings_conclude(report->findings);
 
 	json_begin(out);
@@ -72,6 +85,12 @@ static struct error *print_json(struct report *report)
 		json_row(out, !i);
 		json_row_fields(out, report->rows, &rows.items[i]);
 		json_row_figures(out, rows.items[i].figures);
+		if (report->children) {
+			struct cost own = children_own_cost(report->children, &rows.items[i]);
+
+			json_number(out, "self_faults", own.faults);
+			json_number(out, "self_stall_ns", own.stall_ns);
+		}
 		json_end_object(out);
 		TRY(stream_drain(report->stream));
 	}
@@ -85,12 +104,22 @@ static struct error *print_json(struct report *report)
 
 static struct error *print_csv(struct report *report)
 {
-	struct group_rows rows =
-		grouping_rank(report->rows, report->options.order, report->options.top);
+	struct buffer *out = &report->stream->buffer;
+	struct group_rows rows = report_rank(report);
 
-	csv_row_header(&report->stream->buffer, report->rows);
-	for (size_t i = 0; i < rows.count; i++) {
-		csv_row(&report->stream->buffer, report->rows, &rows.items[i]);
+	csv_row_header(out, report->rows);
+	buffer_text(out, report->children ? ",self_faults,self_stall_ns\n" : "\n");
+	VECTOR_EACH(row, &rows) {
+		csv_row(out, report->rows, row);
+		if (report->children) {
+			struct cost own = children_own_cost(report->children, row);
+
+			buffer_char(out, ',');
+			csv_number(out, own.faults);
+			buffer_char(out, ',');
+			csv_number(out, own.stall_ns);
+		}
+		buffer_char(out, '\n');
 		TRY(stream_drain(report->stream));
 	}
 	return NULL;
@@ -109,6 +138,7 @@ static void destroy(struct sink *sink)
 {
 	struct report *report = report_of(sink);
 
+	children_destroy(report->children);
 	grouping_destroy(report->rows);
 	overview_destroy(report->overview);
 	row_trees_destroy(report->trees);
@@ -120,7 +150,7 @@ void report_request(const struct report_options *options, struct field_request *
 		    struct needs *needs)
 {
 	group_by_request(&options->by, request);
-	if (options->trees)
+	if (options->trees || options->children)
 		request->named |= FIELD_BIT(STACK);
 	if (has_findings(options)) {
 		request->shown |= FINDINGS_SHOWN;
@@ -159,6 +189,8 @@ struct sink *report_create(struct trace *trace, struct stream *stream,
 		report->rows = grouping_create(trace, &by);
 	if (options->trees)
 		report->trees = row_trees_create(trace, options->direction);
+	if (options->children)
+		report->children = children_create(report->rows, report->trees);
 	if (has_findings(options))
 		report->findings = findings_create(trace, options->input);
 	return &report->sink;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/stream.h"
+#include "cmd/report/children.h"
 #include "cmd/report/overview.h"
 #include "cmd/report/trees.h"
 #include "findings/findings.h"
@@ -15,6 +16,7 @@ struct report_options {
 	enum figure order; /* FIGURES for the fields' own order. */
 	size_t top; /* 0 for every row. */
 	bool trees;
+	bool children;
 	enum tree_direction direction;
 	double min_percent; /* Of a tree's branches. */
 	uint64_t from_ns; /* The time range that the selector keeps to. */
@@ -36,11 +38,14 @@ struct report {
 	struct grouping *rows;
 	struct overview *overview;
 	struct row_trees *trees;
+	struct children *children;
 	struct findings *findings;
 	int32_t first_tid;
 	bool many_threads;
 };
 
+/* The rows to show; of the overview, its kinds. */
+struct group_rows report_rank(const struct report *report);
 MUST_CHECK struct error *report_print_text(struct report *report);
 
 /* The sink of `pgflt report --startup`. It uses only `format` and `top`. */

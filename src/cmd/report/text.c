@@ -213,6 +213,15 @@ static void print_overview(const struct page *page)
 	findings_print(page->out, &findings, page->prose_width, &page->style);
 }
 
+static struct shown own_share(const struct page *page, const struct group_rows *rows,
+			      const struct group_row *row)
+{
+	struct cost own = children_own_cost(page->report->children, row);
+
+	return page->timed ? show_share(own.stall_ns, rows->stall_ns)
+			   : show_share(own.faults, rows->faults);
+}
+
 static struct error *print_rows(const struct page *page, const struct group_rows *rows)
 {
 	static const struct {
@@ -226,6 +235,8 @@ static struct error *print_rows(const struct page *page, const struct group_rows
 
 	table_field_columns(&table, grouping_by(report->rows));
 	add_leading_columns(page, &table);
+	if (report->children)
+		text_table_column(&table, "self", COLUMN_NUMBER, 0);
 	for (size_t i = 0; i < extra_count; i++)
 		text_table_column(&table, show_figure_name(extras[i].figure).text, COLUMN_NUMBER,
 				  extras[i].figure == report->options.order ? 0
@@ -233,6 +244,8 @@ static struct error *print_rows(const struct page *page, const struct group_rows
 	VECTOR_EACH(row, rows) {
 		table_field_cells(&table, report->rows, row);
 		add_leading_cells(page, &table, rows, row);
+		if (report->children)
+			text_table_cell(&table, own_share(page, rows, row).text);
 		for (size_t i = 0; i < extra_count; i++)
 			text_table_cell(
 				&table,
@@ -255,8 +268,7 @@ static struct error *print_rows(const struct page *page, const struct group_rows
 struct error *report_print_text(struct report *report)
 {
 	const struct report_options *options = &report->options;
-	struct group_rows rows = grouping_rank(report->rows ?: report->overview->views[VIEW_KINDS],
-					       options->order, options->top);
+	struct group_rows rows = report_rank(report);
 	struct page page = { report, report->trace, &report->stream->buffer,
 			     text_style_of(report->stream) };
 

@@ -42,6 +42,7 @@ struct field_choice {
 };
 
 struct script_style {
+	const id_list *cpus; /* Those whose mappings and losses are shown; empty for all. */
 	struct field_choice software;
 	struct field_choice tracepoint;
 	enum { CLOCK_AS_RECORDED, CLOCK_SINCE_FIRST, CLOCK_SINCE_PREVIOUS } clock;
@@ -50,6 +51,7 @@ struct script_style {
 	bool hides_inlined;
 	bool full_source_paths;
 	bool shows_mappings;
+	bool shows_losses;
 };
 
 /* How the lines of one event look. */

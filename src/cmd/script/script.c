@@ -254,10 +254,44 @@ static const struct record_detail *detail_of_mapping(struct script *script,
 	return &script->made_up;
 }
 
+static bool is_on_chosen_cpu(const struct script *script, const struct notice *notice)
+{
+	const id_list *cpus = script->style->cpus;
+
+	return !cpus->count || notice->cpu == NO_CPU || id_list_has(cpus, notice->cpu);
+}
+
+/* Only a perf.data says which thread was running. perf calls an unknown one -1. */
+static void write_loss(struct script *script, const struct notice *notice)
+{
+	struct catalog *catalog = &script->trace->catalog;
+	struct buffer *out = &script->output->buffer;
+	const struct script_event *event = script->events.items;
+	task_id id =
+		notice->task ?: catalog_add_task(catalog, &(struct task){ .pid = -1, .tid = -1 });
+	const struct task *task = catalog_task(catalog, id);
+	uint64_t lost = notice->loss.faults == UNMEASURED || !notice->loss.faults
+				? notice->loss.records
+				: notice->loss.faults;
+
+	write_thread(out, script->trace, event, id, task->pid, task->tid);
+	write_when(script, event->fields, notice->cpu, notice->time_ns,
+		   &(struct record_detail){ .record_type = PERF_RECORD_LOST });
+	if (lost == UNMEASURED)
+		buffer_text(out, "PERF_RECORD_LOST lost ?\n");
+	else
+		buffer_format(out, "PERF_RECORD_LOST lost %" PRIu64 "\n", lost);
+}
+
 static struct error *on_notice(struct sink *sink, const struct notice *notice)
 {
 	struct script *script = CONTAINER_OF(sink, struct script, sink);
 
+	if (notice->type == NOTICE_LOSS && script->style->shows_losses &&
+	    is_on_chosen_cpu(script, notice)) {
+		write_loss(script, notice);
+		return stream_drain(script->output);
+	}
 	if (notice->type != NOTICE_MAP)
 		return NULL;
 
@@ -270,7 +304,7 @@ static struct error *on_notice(struct sink *sink, const struct notice *notice)
 	    *map->path == '/')
 		VECTOR_PUSH(&script->names.modules,
 			    (struct kernel_module){ map->start, map->end, map->path });
-	if (!script->style->shows_mappings)
+	if (!script->style->shows_mappings || !is_on_chosen_cpu(script, notice))
 		return NULL;
 	write_thread(&script->output->buffer, script->trace, event, notice->task, detail->pid,
 		     detail->tid);
