@@ -64,6 +64,8 @@ struct error *pipeline_read_input(struct pipeline *pipeline)
 	TRY(cap_memory(&pipeline->cap));
 	TRY(input_open_source(pipeline->input, pipeline->trace, &pipeline->reader));
 	describe_input(pipeline);
+	pipeline->sample_times = (struct time_range){ pipeline->trace->samples.first_ns,
+						      pipeline->trace->samples.last_ns };
 	return NULL;
 }
 

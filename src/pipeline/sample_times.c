@@ -21,7 +21,8 @@ bool pipeline_can_find_sample_times(const struct pipeline *pipeline)
 {
 	const struct input *input = pipeline->input;
 
-	return input && (input->is_seekable || input->is_folder) &&
+	return input &&
+	       (input->is_seekable || input->is_folder || pipeline->sample_times.last_ns) &&
 	       !trace_lacks(pipeline->trace, GAP_NO_TIMES);
 }
 

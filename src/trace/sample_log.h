@@ -49,6 +49,8 @@ struct sample_log {
 	uint64_t unknown_records; /* In a perf.data: those of types newer than pgflt. */
 	bool has_details; /* Set on opening: faults and notices will carry a `detail`. */
 	uint64_t epoch_offset_ns; /* Added to a time, gives the time since 1970; or 0. */
+	uint64_t first_ns; /* Of the samples of every event, where the file says; or both 0. */
+	uint64_t last_ns;
 	struct record_detail *recent;
 	uint32_t last;
 };

@@ -10,6 +10,7 @@ enum feature {
 	FEATURE_ARCH = 6,
 	FEATURE_COMMAND_LINE = 11,
 	FEATURE_EVENT_NAMES = 12,
+	FEATURE_SAMPLE_TIMES = 21,
 	FEATURE_FOLDER = 24,
 	FEATURE_CLOCK = 29,
 };
@@ -171,6 +172,17 @@ static void read_event_names(struct perf_data_header *header, struct reader *bod
 	}
 }
 
+static void read_sample_times(struct perf_data_header *header, struct reader *body)
+{
+	uint64_t first_ns = reader_u64(body);
+	uint64_t last_ns = reader_u64(body);
+
+	if (body->failed || first_ns > last_ns)
+		return;
+	header->trace->samples.first_ns = first_ns;
+	header->trace->samples.last_ns = last_ns;
+}
+
 static void read_folder(struct perf_data_header *header, struct reader *body)
 {
 	header->has_parts = true;
@@ -197,6 +209,7 @@ static void (*const readers[])(struct perf_data_header *header, struct reader *b
 	[FEATURE_ARCH] = read_arch,
 	[FEATURE_COMMAND_LINE] = read_command_line,
 	[FEATURE_EVENT_NAMES] = read_event_names,
+	[FEATURE_SAMPLE_TIMES] = read_sample_times,
 	[FEATURE_FOLDER] = read_folder,
 	[FEATURE_CLOCK] = read_clock,
 };
