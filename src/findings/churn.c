@@ -29,6 +29,7 @@ struct area {
 	uint64_t in_cpython;
 	uint64_t lowest;
 	uint64_t highest;
+	const struct fault_sum *busiest;
 	bool has_headers;
 };
 
@@ -139,19 +140,41 @@ static void take_notice(struct detector *detector, const struct notice *notice)
 	}
 }
 
+/* For nameless code in glibc. A chunk has one header, and others fill the rest of it. */
+static bool may_write_headers(const struct catalog *catalog, const struct area *area,
+			      const struct fault_sum *site_sum)
+{
+	/* glibc's longest memcpy is about half of this. */
+	const uint64_t function_bytes = 4 * KIB;
+	const struct site *site = catalog_site(catalog, site_sum->site);
+	const struct site *filler = catalog_site(catalog, area->busiest->site);
+	/* memset and memcpy may store the first bytes apart from their loop. */
+	bool is_fillers_start = !malloc_header_address(site_sum->lowest) &&
+				site->object == filler->object &&
+				site->offset - filler->offset + function_bytes < 2 * function_bytes;
+
+	return site_sum->cost.faults < area->faults / 4 && !is_fillers_start;
+}
+
 static void survey_areas(struct churn *churn)
 {
 	struct trace *trace = churn->detector.trace;
 
-	FAULT_SUMS_EACH(site_sum, &churn->repeats)
-		area_of(churn, site_sum->task, site_sum->mapping)->faults += site_sum->cost.faults;
+	FAULT_SUMS_EACH(site_sum, &churn->repeats) {
+		struct area *area = area_of(churn, site_sum->task, site_sum->mapping);
+
+		area->faults += site_sum->cost.faults;
+		if (!area->busiest || site_sum->cost.faults > area->busiest->cost.faults)
+			area->busiest = site_sum;
+	}
 	FAULT_SUMS_EACH(site_sum, &churn->repeats) {
 		const struct mapping *mapping = catalog_mapping(&trace->catalog, site_sum->mapping);
 		struct area *area = area_of(churn, site_sum->task, site_sum->mapping);
 		bool headers = site_sum->marked * 2 > site_sum->cost.faults &&
-			       findings_is_malloc(churn->detector.findings, site_sum->site,
-						  mapping->type == REGION_HEAP ||
-							  site_sum->cost.faults < area->faults / 4);
+			       findings_is_malloc(
+				       churn->detector.findings, site_sum->site,
+				       mapping->type == REGION_HEAP ||
+					       may_write_headers(&trace->catalog, area, site_sum));
 
 		area->lowest =
 			area->highest ? MIN(area->lowest, site_sum->lowest) : site_sum->lowest;
