@@ -1,13 +1,14 @@
 # A thin front for Meson. CONTRIBUTING.md describes the targets.
 BUILD ?= build
 PREFIX ?= /usr/local
-PYTHON ?= /usr/bin/python3
+# The system's own, which its packages of pytest are for.
+export PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 MESON_OPTIONS ?=
 BIOME = tests/web/node_modules/.bin/biome
 # Named, because Biome would otherwise walk into the build folder and object to what it finds.
 WEB_FOLDERS = src/cmd/export/html/page src/render/flame tests/web
 TESTS ?= tests/cli
-PYTEST = PGFLT=$(abspath $(BUILD))/pgflt $(PYTHON) -m pytest $(PYTEST_OPTIONS)
+PYTEST = env PGFLT=$(abspath $(BUILD))/pgflt $(PYTHON) -m pytest $(PYTEST_OPTIONS)
 C_FILES = $(shell find src tests bench -name '*.[ch]')
 # Programs that tests build for themselves, without the project's flags.
 STANDALONE = tests/workloads/% tests/vm/% bench/%
@@ -15,8 +16,8 @@ TIDY_FILES ?= $(shell tools/list-files src '*.c' | grep -v '\.bpf\.c$$'; \
 	tools/list-files tests '*.c' | grep -v node_modules)
 
 .PHONY: all configure demo test bench lint format check-style check-warnings check-tidy \
-	fuzz test-sanitized test-threads test-minimal test-docs test-install test-vm test-fleet static \
-	reference install deb clean
+	fuzz test-all test-unit test-sanitized test-threads test-minimal test-musl test-debian test-docs \
+	test-install test-vm test-fleet static reference install deb clean
 
 all: configure
 	@ninja -C $(BUILD)
@@ -31,25 +32,49 @@ configure:
 		meson setup --reconfigure $(BUILD) >/dev/null
 	@mv $(BUILD)/files.new $(BUILD)/files
 
-demo: all
-	@tools/can-trace $(BUILD)/pgflt demo
-	$(BUILD)/pgflt trace -S -o - -- ls / | tail -n 20
+AS_TRACER = tools/as-tracer $(BUILD)/pgflt
 
-test:
-	@tools/need build test
+demo: all
+	@$(AS_TRACER) $(BUILD)/pgflt trace -S -o - -- ls / >$(BUILD)/demo.txt
+	@echo "$(BUILD)/pgflt trace -S -o - -- ls /" && tail -n 20 $(BUILD)/demo.txt
+
+test: test-unit
+	$(AS_TRACER) $(PYTEST) -m 'not heavy' $(TESTS)
+
+test-all: test-unit
+	@tools/need test-all
 	@tools/need-npm
 	@tools/need-prometheus
+	$(AS_TRACER) $(PYTEST) $(TESTS)
+
+test-unit:
+	@tools/need build
+	@tools/need test
 	@$(MAKE) --no-print-directory all
+	@pkg-config --exists cmocka || echo "Left out: the unit tests, which need cmocka."
 	meson test -C $(BUILD) --print-errorlogs
-	@tools/can-trace $(BUILD)/pgflt test
-	$(PYTEST) $(TESTS)
 
 test-minimal:
-	@tools/need build test
-	$(MAKE) BUILD=$(BUILD)/minimal MESON_OPTIONS='--werror --auto-features=disabled -Dtests=enabled' test
+	$(MAKE) BUILD=$(BUILD)/minimal MESON_OPTIONS='--werror --auto-features=disabled -Dtests=enabled' test-all
+
+# Debian's other libraries are for glibc, so the code that uses them is compiled and not linked.
+MUSL = $(abspath $(BUILD))/musl/root
+test-musl: all
+	@tools/need musl
+	@tools/musl-root $(MUSL)
+	@grep -rl HAVE_ src --include='*.c' | xargs musl-gcc -fsyntax-only -Werror -D_GNU_SOURCE \
+		-include config.h -I$(BUILD) -Isrc -I$(BUILD)/src/live/bpf/programs -idirafter$(MUSL)/include
+	PKG_CONFIG_LIBDIR=$(MUSL) $(MAKE) CC=musl-gcc BUILD=$(BUILD)/musl test \
+		MESON_OPTIONS='--werror --auto-features=disabled -Dc_args=-idirafter$(MUSL)/include'
+
+SUITE ?= trixie
+test-debian:
+	@tools/need debian
+	tools/in-debian $(SUITE) tests/install/newcomer
 
 test-docs:
-	@tools/need build test
+	@tools/need build
+	@tools/need test test-all
 	@$(MAKE) --no-print-directory all
 	$(PYTEST) -c tests/docs/pytest.ini tests/docs
 
@@ -132,7 +157,7 @@ check-tidy:
 		xargs -r sh -c 'clang-tidy --quiet "$$@" -- -Wall -Wextra -Wno-unused-parameter -pthread' tidy
 
 test-sanitized:
-	$(MAKE) BUILD=$(BUILD)/sanitized test \
+	$(MAKE) BUILD=$(BUILD)/sanitized test-all \
 		MESON_OPTIONS='-Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all'
 
 # The tests in which pgflt runs more than one thread. Two would see the sanitizer's own start, and
@@ -140,7 +165,7 @@ test-sanitized:
 NOT_SANITIZED = getrusage or inherits_nothing or steady_run or a_thousand_threads
 THREADED = trace targets mishaps stress stacks record check path metrics
 test-threads:
-	$(MAKE) BUILD=$(BUILD)/threads MESON_OPTIONS=-Db_sanitize=thread test \
+	$(MAKE) BUILD=$(BUILD)/threads MESON_OPTIONS=-Db_sanitize=thread test-all \
 		TESTS='$(THREADED:%=tests/cli/test_%.py) -k "not ($(NOT_SANITIZED))"'
 
 install: all

@@ -1,3 +1,4 @@
+import collections
 import functools
 import itertools
 import os
@@ -8,7 +9,19 @@ import tempfile
 
 import pytest
 
-from harness import BINARY, NAMES_FROM_NM, WORKLOADS, Runner, has_feature
+from harness import BINARY, NAMES_FROM_NM, WORKLOADS, Runner, has_feature, need_program
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if config.getoption("markexpr") != "not heavy":
+        return
+    marks = (test.get_closest_marker("heavy")
+             for test in terminalreporter.stats.get("deselected", []))
+    needs = collections.Counter(mark.args[0] for mark in marks if mark)
+    terminalreporter.section("left out, for make test-all")
+    for need, count in needs.most_common():
+        terminalreporter.line(f"{count:5} that need{'s' * (count == 1)} {need}")
+    terminalreporter.line("CONTRIBUTING.md lists the other checks: guests, sanitizers and fuzzers.")
 
 
 def open_folder(parent, mode):
@@ -42,7 +55,9 @@ def workload(stage):
         folder.mkdir()
         if source.suffix == ".py":
             return pathlib.Path(shutil.copy(source, folder))
-        subprocess.run([compiler, "-O1", "-g", "-pthread", "-fno-omit-frame-pointer",
+        for linker in (flag.split("=")[1] for flag in flags if flag.startswith("-fuse-ld=")):
+            need_program(f"ld.{linker}")
+        subprocess.run([need_program(compiler), "-O1", "-g", "-pthread", "-fno-omit-frame-pointer",
                         source, "-o", folder / source.stem, *flags], check=True)
         return folder / source.stem
 

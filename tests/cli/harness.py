@@ -7,6 +7,7 @@ import os
 import pathlib
 import platform
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -40,6 +41,15 @@ def has_feature(name):
 # The kernel may move or reclaim a page at any time, and so add a real fault to an exact count. No
 # other test is tried again, since that would hide a race.
 counts_live_faults = pytest.mark.flaky(reruns=2)
+
+# heavy("a browser") leaves a test to `make test-all`, and says what it needs: that, or "time".
+heavy = pytest.mark.heavy
+
+
+def need_program(name, path=None):
+    """Its path. Without it the test is skipped, but not where everything was to be installed."""
+    leave = pytest.fail if os.environ.get("PGFLT_NEEDS_ALL") else pytest.skip
+    return shutil.which(name, path=path) or leave(f"needs {name}")
 
 
 def needs_feature(name):
@@ -108,18 +118,22 @@ class Runner:
         self._started = []
         self._outputs = 0
 
-    def _options(self, env=None, **options):
+    def _options(self, words, env=None, **options):
         environment = {name: value for name, value in os.environ.items()
                        if name not in ("DEBUGINFOD_URLS", "COLUMNS", "NO_COLOR")}
         environment.update({"HOME": str(self.folder), "PATH": "/usr/bin:/bin:/usr/sbin:/sbin"})
-        return {"cwd": self.folder, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
-                "text": True, "env": {**environment, **(env or {})}, **self._identity, **options}
+        environment.update(env or {})
+        if "/" not in str(words[0]):
+            need_program(words[0], environment["PATH"])
+        return {"args": list(map(str, words)), "cwd": self.folder, "stdout": subprocess.PIPE,
+                "stderr": subprocess.PIPE, "text": True, "env": environment, **self._identity,
+                **options}
 
     def run_program(self, *words, status=0, **options):
         """Runs any program to its end, and checks its status unless that is None."""
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
-        result = subprocess.run(list(map(str, words)), timeout=TIMEOUT, **self._options(**options))
+        result = subprocess.run(timeout=TIMEOUT, **self._options(words, **options))
         assert status is None or result.returncode == status, result.stderr
         return result
 
@@ -129,7 +143,7 @@ class Runner:
     def start_program(self, *words, **options):
         """Starts a program, which is ended with the test if it still runs."""
         options.setdefault("stdin", subprocess.PIPE)
-        process = subprocess.Popen(list(map(str, words)), **self._options(**options))
+        process = subprocess.Popen(**self._options(words, **options))
         self._started.append(process)
         return process
 

@@ -5,7 +5,8 @@ import signal
 import pytest
 
 from engines import need_bpf, on_engine
-from harness import I386, ON_X86, PAGE, TIMEOUT, Trace, counts_live_faults, needs_feature, release
+from harness import (I386, ON_X86, PAGE, TIMEOUT, Trace, counts_live_faults, heavy, needs_feature,
+                     release)
 from stack_chains import DWARF, NO_FRAME_POINTERS, chains_through, functions
 from test_kinds import KINDS, check_never_wrong, setting
 
@@ -67,6 +68,7 @@ def test_dwarf_follows_what_it_does_on_perf(bpf, workload):
 
 
 @ON_X86
+@heavy("32-bit libraries")
 def test_a_32_bit_program_has_stacks(bpf, workload):
     trace = bpf.trace("-g", "--", workload("anon", *I386), 5)
     assert chains_through(trace, "write_pages") == {("main",): 5}

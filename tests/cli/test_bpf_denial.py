@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from engines import need_bpf
-from harness import PROJECT
+from harness import PROJECT, heavy
 
 METRICS = ("metrics", "--textfile", "a.prom", "--engine", "bpf", "--", "true")
 
@@ -40,6 +40,7 @@ def calls_in(name):
     return set().union(*map(calls_in, re.findall(r"^ +(@?[\w-]+)$", listed, re.M)))
 
 
+@heavy("systemd")
 def test_the_unit_allows_each_call_that_metrics_makes(root):
     if not shutil.which("systemd-analyze") or not shutil.which("strace"):
         pytest.skip("needs systemd and strace")

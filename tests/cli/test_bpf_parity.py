@@ -3,7 +3,7 @@
 import pytest
 
 from engines import on_engine
-from harness import needs_feature
+from harness import heavy, needs_feature
 from test_check import realtime, test_a_real_time_thread, test_major_and_stall
 from test_kinds import (
     test_a_wait_for_a_handler_is_not_swap_or_new_memory,
@@ -39,7 +39,7 @@ from test_trace import (
     test_light_counts_every_fault_and_claims_no_duration, test_the_counts_agree_with_perf_stat,
     test_types_and_faults_that_raise_no_event)
 
-pytestmark = needs_feature("elf")
+pytestmark = [needs_feature("elf"), heavy("time")]
 
 
 @pytest.fixture

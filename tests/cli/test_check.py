@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import TIMEOUT, counts_live_faults, needs_feature, release
+from harness import TIMEOUT, counts_live_faults, heavy, needs_feature, release
 
 RT = ["--thread", "rt-loop", "--after", "50ms"]
 # The program's own incidental faults stay under this, and each step of these tests goes far over.
@@ -59,6 +59,7 @@ def test_a_breach_prints_the_faults_with_their_stacks(anyone, realtime):
 @counts_live_faults
 @pytest.mark.parametrize("mode, status", [("clean", 0), ("populate-last", (1, 2))])
 @pytest.mark.parametrize("script", ['/bin/true; "$@"; exit', 'sh -c \'"$@"; exit\' sh "$@"; exit'])
+@heavy("time")
 def test_a_program_that_a_script_runs_and_reaps(pgflt, workload, script, mode, status):
     if not pgflt.is_root:
         pytest.skip("needs root, to lock a default stack")
@@ -89,6 +90,7 @@ def test_no_way_of_ending_hides_faults(anyone, workload, steps):
 @pytest.mark.parametrize("steps", [
     "touch=500 name=worker touch=5", "name=worker sleep=500 name=other touch=500",
     "populate=500 sleep=500 name=worker", "name=worker helper=500 sleep=500"])
+@heavy("time")
 def test_what_is_outside_the_scope_is_not_charged(anyone, workload, steps):
     status = (0, 2) if "helper" in steps else 0
     verdict = check(anyone, *WORKER, "--", workload("stages"), *steps.split(), status=status)
@@ -96,6 +98,7 @@ def test_what_is_outside_the_scope_is_not_charged(anyone, workload, steps):
 
 
 @counts_live_faults
+@heavy("time")
 def test_after_counts_from_the_naming(pgflt, workload):
     steps = [workload("stages"), "sleep=700", "name=worker", "touch=100", "sleep=1200", "touch=7"]
     verdict = check(pgflt, "--max", "faults=6", "--thread", "work*", "--after", "600ms", "--",
@@ -104,6 +107,7 @@ def test_after_counts_from_the_naming(pgflt, workload):
 
 
 @counts_live_faults
+@heavy("time")
 def test_after_without_a_thread_counts_from_the_start(pgflt, workload):
     words = ["--max", "faults=50", "--after", "1s", "--", workload("stages")]
     check(pgflt, *words, "touch=100", "populate=100", "sleep=1200", status=0)
@@ -249,8 +253,6 @@ def test_recordings_that_cannot_pass(pgflt, workload):
 
 
 def test_perfs_file_has_no_count_of_hidden_faults(pgflt, workload):
-    if not shutil.which("perf"):
-        pytest.skip("needs perf")
     pgflt.run_program("perf", "record", "-q", "-N", "-B", "--no-bpf-event", "-e", "faults", "-c1",
                       "-d", "-o", "perf.data", "--", workload("anon"), 200)
     saved = ["-i", "perf.data"]

@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
-from harness import WORKLOADS, counts_live_faults, needs_feature
+from harness import WORKLOADS, counts_live_faults, heavy, needs_feature
 from test_check import check
 
-pytestmark = needs_feature("elf")
+pytestmark = [needs_feature("elf"), heavy("time")]
 
 PAGES = 40
 FAST = ("-O2", "-fomit-frame-pointer")
@@ -71,8 +71,6 @@ def test_a_recording_whose_program_is_gone(pgflt, workload):
 
 @pytest.mark.parametrize("stacks, sure", [("fp", (1, 2)), ("dwarf", 1)])
 def test_perfs_stacks_without_frame_pointers(pgflt, workload, stacks, sure):
-    if not shutil.which("perf"):
-        pytest.skip("needs perf")
     pgflt.run_program("perf", "record", "-q", "-N", "--no-bpf-event", "-e", "faults:u", "-c1", "-d",
                       "-m", 512, "--call-graph", stacks, "-o", "perf.data", "--",
                       workload("optimised", *FAST), "outer")

@@ -12,7 +12,7 @@ import pytest
 
 from cold_starts import (TOUCHED, cached_pages, evict, major_faults, make_file, on_overlay,
                          private_copy)
-from harness import NOBODY, PAGE, PYTHON, counts_live_faults, needs_feature
+from harness import NOBODY, PAGE, PYTHON, counts_live_faults, heavy, needs_feature
 
 
 def startup(runner, *words):
@@ -226,6 +226,7 @@ def test_pgflts_own_reading_warms_nothing(pgflt, workload):
     assert startup(pgflt)[0]["files"]["data"]["read"] == PAGE
 
 
+@heavy("time")
 def test_what_wasnt_measured_isnt_zero(pgflt, workload):
     command = ("--", workload("touches"), "private", make_file(pgflt))
     assert startup(pgflt, "--light", *command)[0]["files"]["data"]["waited_ns"] is None

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from ctf_traces import babeltrace
-from harness import NOBODY, PAGE, TIMEOUT, counts_live_faults, needs_feature, release
+from harness import NOBODY, PAGE, TIMEOUT, counts_live_faults, heavy, needs_feature, release
 
 
 def export(runner, *words, name="ctf", **options):
@@ -163,6 +163,7 @@ def test_another_users_link_is_not_followed(root, name):
 @counts_live_faults
 @needs_feature("ctf")
 @needs_feature("elf")
+@heavy("a daemon")
 def test_it_merges_with_a_real_lttng_session_in_order(root, workload):
     # In namespaces of its own, the session can reach no other daemon, and ends with the script.
     root.run_program("unshare", "--mount", "--net", "--pid", "--mount-proc", "--kill-child",

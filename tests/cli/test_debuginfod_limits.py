@@ -4,10 +4,10 @@ import threading
 
 import pytest
 
-from harness import needs_feature
+from harness import heavy, needs_feature
 from symbol_inputs import build_id, tool
 
-pytestmark = [needs_feature("elf"), needs_feature("debuginfod")]
+pytestmark = [needs_feature("elf"), needs_feature("debuginfod"), heavy("time")]
 
 
 class Handler(http.server.BaseHTTPRequestHandler):

@@ -9,9 +9,10 @@ import time
 import pytest
 
 from cold_starts import DISTURBANCES, TOUCHED, WAYS_TO_MAP, make_file, pages_touched
-from harness import I386, NOBODY, ON_X86, PAGE, PYTHON, TIMEOUT, Trace, needs_feature, release
+from harness import (I386, NOBODY, ON_X86, PAGE, PYTHON, TIMEOUT, Trace, heavy, needs_feature,
+                     release)
 
-pytestmark = needs_feature("elf")
+pytestmark = [needs_feature("elf"), heavy("time")]
 EVERY_PAGE = ("trace", "--every-page", "-o", "/dev/null", "--")
 NORMAL_RUN = "counts and times are not those of a normal run"
 

@@ -2,7 +2,6 @@
 import collections
 import json
 import re
-import shutil
 import socket
 import time
 from xml.etree import ElementTree
@@ -11,7 +10,7 @@ import pytest
 
 from browser import WEB, browse
 from export_inputs import HOSTILE_SHOWN, hostile_program, record
-from harness import counts_live_faults, needs_feature
+from harness import counts_live_faults, heavy, need_program, needs_feature
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -35,9 +34,7 @@ def frames(path):
 
 
 def pprof(runner, *words):
-    if not shutil.which("go"):
-        pytest.skip("needs go")
-    return runner.run_program(shutil.which("go"), "tool", "pprof", *words).stdout
+    return runner.run_program(need_program("go"), "tool", "pprof", *words).stdout
 
 
 def test_jq_reads_jsonl_whose_rows_say_where_and_when(pgflt, workload):
@@ -87,6 +84,7 @@ def test_sampled_faults_count_for_their_weight(pgflt, workload):
 
 @counts_live_faults
 @needs_feature("elf")
+@heavy("a browser")
 def test_the_svg_has_widths_in_proportion_and_zooms(pgflt, totals):
     pgflt.run("export", "-o", "out.svg")
     (graph,) = frames(pgflt.folder / "out.svg")
@@ -106,6 +104,7 @@ def test_the_svg_has_widths_in_proportion_and_zooms(pgflt, totals):
 
 @counts_live_faults
 @needs_feature("elf")
+@heavy("Go")
 def test_go_reads_the_profile(pgflt, totals):
     pgflt.run("export", "-o", "out.pb.gz")
     raw = pprof(pgflt, "-raw", "out.pb.gz")
@@ -124,6 +123,7 @@ def test_go_reads_the_profile(pgflt, totals):
 @needs_feature("elf")
 @pytest.mark.parametrize("linking",
                          ["-pie", "-no-pie", "-pie -fuse-ld=lld", "-no-pie -fuse-ld=lld"])
+@heavy("Go")
 def test_pprof_puts_faults_on_the_store_and_the_call(pgflt, workload, linking):
     record(pgflt, "-g", workload("anon", *linking.split()), 300)
     pgflt.run("export", "-o", "out.pb.gz")
@@ -134,6 +134,7 @@ def test_pprof_puts_faults_on_the_store_and_the_call(pgflt, workload, linking):
 
 
 @needs_feature("elf")
+@heavy("a browser")
 def test_speedscope_adds_the_faults_up_by_function(pgflt, workload):
     totals = record(pgflt, workload("storm"), 2000, 2)
     pgflt.run("export", "-o", "out.json")
@@ -164,6 +165,7 @@ def test_speedscope_adds_the_faults_up_by_function(pgflt, workload):
 
 
 @counts_live_faults
+@heavy("Go")
 def test_what_was_not_timed_is_given_no_time(pgflt, workload):
     totals = record(pgflt, "--light", workload("anon"), 10)
     events = json.loads(pgflt.run("export", "--format", "trace-json").stdout)["traceEvents"]
@@ -177,6 +179,7 @@ def test_what_was_not_timed_is_given_no_time(pgflt, workload):
 
 @counts_live_faults
 @needs_feature("elf")
+@heavy("Go")
 def test_names_stay_text_in_every_format(pgflt, workload):
     totals = record(pgflt, "-g", hostile_program(pgflt, workload), 50)
     function = "</script><img src=x onerror=alert(1)>" + HOSTILE_SHOWN
@@ -198,6 +201,7 @@ def test_names_stay_text_in_every_format(pgflt, workload):
     assert function in pprof(pgflt, "-raw", "out.pprof")
 
 
+@heavy("Go")
 def test_no_faults_still_make_valid_files(pgflt, totals):
     for extension in "jsonl csv folded svg json pprof".split():
         pgflt.run("export", "--filter", "pid == 0", "-o", "out." + extension)

@@ -6,8 +6,9 @@ import math
 import perf_files
 from browser import browse
 from export_inputs import HOSTILE_SHOWN, hostile_program, record
-from harness import PYTHON, needs_feature
+from harness import PYTHON, heavy, needs_feature
 
+pytestmark = heavy("a browser")
 HELPERS = """
     const text = (page, selector) => page.locator(selector).innerText();
     const rows = (page, id) => page.locator(`#${id} tbody tr`).evaluateAll((all) => (

@@ -8,8 +8,9 @@ import pytest
 
 import perf_files
 from browser import browse
-from harness import PYTHON
+from harness import PYTHON, heavy
 
+pytestmark = heavy("time")
 SECRET = "--password=hunter2"
 NAME_THE_COMMAND = ("html", "svg", "pprof", "json")
 

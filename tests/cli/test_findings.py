@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from harness import PAGE, PYTHON, has_feature, needs_feature
+from harness import PAGE, PYTHON, has_feature, heavy, needs_feature
 from reports import evict, findings, kernel_count, make_data, report
 
 HUGE_PAGES = pathlib.Path("/sys/kernel/mm/transparent_hugepage/enabled")
@@ -41,6 +41,7 @@ def test_a_healthy_run_has_none_and_says_so(anyone, workload):
     assert "No findings" in anyone.run("report", *command).stderr
 
 
+@heavy("time")
 def test_glibc_churn_in_python(anyone, workload):
     command = [PYTHON, workload("churn.py")]
     found = findings(anyone, "--", *command)
@@ -102,8 +103,6 @@ def test_churn_is_found_without_durations_and_in_perf_data(root, workload):
     assert light["findings"][0]["id"] == "allocator-churn"
     assert light["findings"][0]["stall_ns"] is None
     assert "fork-cow" in light["unchecked"]
-    if not shutil.which("perf"):
-        pytest.skip("needs perf")
     root.run_program("perf", *"record -q -e faults -c 1 -d -N -B --no-bpf-event".split(),
                      "-o", "perf.data", *command)
     assert list(findings(root, "-i", "perf.data")) == ["allocator-churn"]
@@ -151,6 +150,7 @@ def test_other_allocators_are_not_blamed_for_a_programs_munmap(anyone, workload,
                                              workload("habits"), "unmap_in_rounds")
 
 
+@heavy("time")
 def test_fork_cow_in_pythons_collector(anyone, workload):
     script = workload("prefork.py")
     finding = findings(anyone, "--", PYTHON, script)["fork-cow"]

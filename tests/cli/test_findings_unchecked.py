@@ -1,5 +1,4 @@
 """A report says "No findings" only of an input that could have shown them."""
-import shutil
 
 import pytest
 
@@ -53,8 +52,6 @@ def test_churn_in_system_calls_is_found_or_not_ruled_out(anyone):
 
 
 def test_waits_are_not_ruled_out_where_major_faults_look_like_the_rest(root, workload):
-    if not shutil.which("perf"):
-        pytest.skip("needs perf")
     evict(make_data(root))
     root.run_program("perf", *"record -q -e faults -c 1 -d -N -B --no-bpf-event".split(),
                      "-o", "perf.data", workload("habits"), "file_evicted")

@@ -9,8 +9,9 @@ import pytest
 
 import perf_files
 from demand import Faulter
-from harness import NOBODY, TESTS, TIMEOUT, has_feature
+from harness import NOBODY, TESTS, TIMEOUT, has_feature, heavy
 
+pytestmark = heavy("time")
 WITHIN, OVER, UNSURE = 0, 1, 2
 needs_perf = pytest.mark.skipif(not shutil.which("perf"), reason="needs perf")
 

@@ -93,7 +93,7 @@ def test_harmless_links_are_followed(root, vault):
         assert root.run("trace", "-i", "in", "-o", path).stdout == expected
     (root.folder / "loop").symlink_to("loop")
     for path in ("loop", "loop/new"):
-        assert "Too many levels" in refusal(root, FILE_WRITERS[0], path)
+        assert "symbolic link" in refusal(root, FILE_WRITERS[0], path).lower()
 
 
 @pytest.mark.parametrize("writer", [

@@ -1,7 +1,6 @@
 """Kinds, access and refaults, against what the workloads do by construction."""
 import collections
 import pathlib
-import shutil
 
 import pytest
 
@@ -66,8 +65,6 @@ def test_light_kinds_are_vaguer_and_never_wrong(anyone, workload):
 @pytest.mark.parametrize("events", ["faults", "minor-faults,major-faults",
                                     "faults,minor-faults,major-faults"])
 def test_perf_data_kinds_are_vaguer_and_never_wrong(root, workload, events):
-    if not shutil.which("perf"):
-        pytest.skip("needs perf")
     root.run_program("perf", *"record -q -c 1 -d -N -B --no-bpf-event -o perf.data".split(),
                      "-e", events, workload("kinds"))
     check_never_wrong(root.trace("-i", "perf.data"))

@@ -7,10 +7,10 @@ import subprocess
 
 import pytest
 
-from harness import (I386, ON_X86, PAGE, TIMEOUT, Trace, counts_live_faults, needs_feature,
+from harness import (I386, ON_X86, PAGE, TIMEOUT, Trace, counts_live_faults, heavy, needs_feature,
                      parse_lines, release)
 
-pytestmark = needs_feature("elf")
+pytestmark = [needs_feature("elf"), heavy("time")]
 PAGES = 8
 LAYOUTS = [(f"-fuse-ld={linker}", *pie) for linker in ("bfd", "gold", "lld")
            for pie in (("-fPIE", "-pie"), ("-fno-PIE", "-no-pie"))] + [

@@ -14,15 +14,14 @@ import pytest
 
 from demand import Faulter, until
 from engines import ENGINES, on_engine
-from harness import PROJECT, TESTS, TIMEOUT, counts_live_faults, release
+from harness import PROJECT, TESTS, TIMEOUT, counts_live_faults, heavy, need_program, release
 
 ALERTS = PROJECT / "packaging/alerts.yml"
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def program(name):
-    path = shutil.which(name, path=f"{PROJECT}/build/prometheus/usr/bin:{os.environ['PATH']}")
-    return path or pytest.skip(f"needs {name}; tools/need-prometheus unpacks it")
+    return need_program(name, f"{PROJECT}/build/prometheus/usr/bin:{os.environ['PATH']}")
 
 
 @pytest.fixture(params=ENGINES)
@@ -101,6 +100,7 @@ def promql(address, query):
 
 
 @counts_live_faults
+@heavy("Prometheus")
 def test_a_query_to_prometheus_returns_the_workloads_count(root, workload, cgroup):
     exporter = start_server(root, program("prometheus-node-exporter"),
                             "--collector.disable-defaults", "--collector.textfile",
@@ -206,6 +206,7 @@ def test_a_new_file_follows_the_umask_and_an_old_one_keeps_its_mode(pgflt, befor
     assert path.stat().st_mode & 0o777 == after
 
 
+@heavy("Prometheus")
 def test_the_exporter_serves_every_series_of_several_files(root, workload):
     faulter = Faulter(root, workload, "shop")
     running = Watcher(root, "-p", faulter.pid, interval="1h")
@@ -259,6 +260,7 @@ def test_a_stopped_tracer_counts_its_losses_or_has_none(metrics, workload):
 
 
 @counts_live_faults
+@heavy("Prometheus")
 def test_promtool_accepts_it_whatever_the_names(metrics, workload):
     names = ['quo"te\\', "new\nline", os.fsdecode(b"\xff\xfe"), "\\xff\\xfe", "caf\u00e9"]
     faulters = [Faulter(metrics, workload, name) for name in names]
@@ -286,6 +288,7 @@ def test_bad_usage(pgflt, words, said):
     assert not (pgflt.folder / "ran").exists()
 
 
+@heavy("Prometheus")
 def test_the_alerts_fire_and_name_only_metrics_that_exist(pgflt):
     pgflt.run_program(program("promtool"), "test", "rules", TESTS / "cli/alerts_test.yml")
     text = pgflt.run("metrics", "--textfile", "-", "--", "true").stdout
@@ -293,6 +296,7 @@ def test_the_alerts_fire_and_name_only_metrics_that_exist(pgflt):
     assert 'le="0.1"' in text
 
 
+@heavy("Prometheus")
 def test_the_alerts_commands_give_a_shell_the_cgroup_as_one_word(pgflt):
     names = ["/system.slice/a\\x2db.service", "/it's $(touch ran) `x`; \"a\" *", "other", ""]
     series = ["pgflt_stall_seconds_sum{%s}", 'pgflt_faults_total{type="major",%s}',
@@ -316,8 +320,9 @@ def test_the_alerts_commands_give_a_shell_the_cgroup_as_one_word(pgflt):
     assert sorted(targets) == sorted([*names[:2], "-a", "-a"] * 3)
 
 
+@heavy("systemd")
 def test_systemd_accepts_the_unit_and_finds_it_locked_down(pgflt):
-    analyze = shutil.which("systemd-analyze") or pytest.skip("needs systemd")
+    analyze = need_program("systemd-analyze")
     unit = pgflt.folder / "pgflt-metrics.service"
     template = (PROJECT / "packaging/pgflt-metrics.service.in").read_text()
     unit.write_text(template.replace("@BINDIR@", os.path.dirname(pgflt.binary)))

@@ -9,8 +9,9 @@ import subprocess
 
 import pytest
 
-from harness import PYTHON, TIMEOUT, Trace, counts_live_faults, needs_feature, release
+from harness import PYTHON, TIMEOUT, Trace, counts_live_faults, heavy, needs_feature, release
 
+pytestmark = heavy("time")
 OWN_FAILURE = 125
 
 

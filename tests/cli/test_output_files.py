@@ -12,8 +12,9 @@ import pytest
 
 import crafted
 from demand import Faulter, until
-from harness import NOBODY, TIMEOUT, needs_feature
+from harness import NOBODY, TIMEOUT, heavy, needs_feature
 
+pytestmark = heavy("time")
 OWN_FAILURE = 125
 LIVE_WRITERS = ["trace -o", "report -o", "script -o", "check --max faults=9 -o", "top --batch -o",
                 "export --format csv -o", "export --format html -o", "record -o",

@@ -6,9 +6,10 @@ import shutil
 
 import pytest
 
-from harness import PAGE
+from harness import PAGE, heavy
 from reports import findings, kernel_count
 
+pytestmark = heavy("time")
 HUGE_PAGES = pathlib.Path("/sys/kernel/mm/transparent_hugepage/enabled")
 AWKWARD = [os.fsdecode(word) for word in (
     b"for x in y:\n\tprint('a', \"b\")", b"ends\n\n", b"\n", b"", b"-n\t%s\\c!x", b"caf\xe9",

@@ -7,9 +7,10 @@ import struct
 
 import pytest
 
-from harness import TESTS, counts_live_faults, needs_feature, release
+from harness import TESTS, counts_live_faults, heavy, needs_feature, release
 from perf_files import FAULTS, FINISHED_ROUND, LOST, PAIRED, SAMPLE, PerfFile, needs_perf, record
 
+pytestmark = heavy("time")
 OWN_FAILURE, UNSURE = 125, 2
 KINDS = TESTS / "recordings/kinds.data"
 COLUMNS = ("--ns", "-F", "tid,time,ip")
@@ -112,6 +113,17 @@ def test_times_are_chosen_as_by_perf(pgflt, mixed):
     words = (*COLUMNS, "--reltime", "--time", f"0.000000001,{float(at[99]) - float(at[0]):.9f}")
     theirs = samples_in(perf(pgflt, "script", mixed, *words))
     assert theirs and samples_in(pgflt.run("script", "-i", mixed, *words).stdout) == theirs
+
+
+@needs_perf
+def test_shares_of_time_span_other_events_samples_too(pgflt):
+    # The loop runs on after the last fault.
+    path = record(pgflt, "-e", "faults/period=1/,cpu-clock/period=1000000/", "--timestamp-boundary",
+                  "sh", "-c", "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done")
+    words = ("--ns", "-F", "time,event", "--time", "0%-50%")
+    theirs = [line for line in samples_in(perf(pgflt, "script", path, *words))
+              if line[1].startswith("faults")]
+    assert theirs and samples_in(pgflt.run("script", "-i", path, *words).stdout) == theirs
 
 
 @needs_perf

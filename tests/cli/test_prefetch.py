@@ -1,13 +1,12 @@
 """prefetch reads the needed ranges and no others, from a recording or from a list."""
 import os
 import re
-import shutil
 import subprocess
 
 import pytest
 
 from cold_starts import TOUCHED, cached_pages, evict, major_faults, make_file, private_copy
-from harness import PAGE
+from harness import PAGE, heavy, need_program
 
 # Pages either side of a touched one.
 MARGIN = max(1, 8192 // PAGE)
@@ -197,9 +196,10 @@ def test_an_input_that_cant_give_a_good_list_says_so(pgflt, options, words):
 
 @pytest.mark.parametrize("name, arguments", [("node", ("-e", "0")),
                                              ("clang", ("-O2", "-c", "main.c"))])
+@heavy("time")
 def test_a_real_program_loses_its_major_faults(pgflt, name, arguments):
     """How many bytes that saves depends on the disk's read-ahead, so the benchmark has those."""
-    original = shutil.which(name) or pytest.skip(f"needs {name}")
+    original = need_program(name)
     libraries = re.findall(r"=> (\S+)", subprocess.check_output(["ldd", original], text=True))
     files = [private_copy(pgflt, path) for path in (original, *libraries)
              if path == original or os.stat(path).st_size > 20 << 20]

@@ -12,7 +12,7 @@ import zlib
 
 import pytest
 
-from harness import TIMEOUT, counts_live_faults, needs_feature, release
+from harness import TIMEOUT, counts_live_faults, heavy, needs_feature, release
 
 EVENTS = 2
 
@@ -199,6 +199,7 @@ def test_a_killed_recorder_leaves_what_it_had_seen(pgflt, workload):
     assert "cut short after" in trace.result.stderr and "tracing" not in trace.result.stderr
 
 
+@heavy("time")
 def test_a_full_disk_leaves_what_fitted(pgflt, workload):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (150000, 150000))

@@ -126,8 +126,6 @@ def test_what_was_not_measured_is_not_zero(pgflt, workload):
 
 @needs_feature("elf")
 def test_perf_data_that_has_only_beginnings(root, workload):
-    if not shutil.which("perf"):
-        pytest.skip("needs perf")
     root.run_program("perf", *"record -q -e faults -c 1 -d -N -B --no-bpf-event".split(),
                      "-o", "perf.data", workload("anon"), 300)
     row = rows_by(root, "function", "-i", "perf.data")["write_pages"]

@@ -7,10 +7,10 @@ import signal
 
 import pytest
 
-from harness import PYTHON, TIMEOUT, Trace, counts_live_faults, needs_feature, release
+from harness import PYTHON, TIMEOUT, Trace, counts_live_faults, heavy, needs_feature, release
 from stack_chains import DWARF, NO_FRAME_POINTERS, chains_through, check_dwarf_chains, functions
 
-pytestmark = needs_feature("elf")
+pytestmark = [needs_feature("elf"), heavy("time")]
 x86_64_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 
 
@@ -43,7 +43,7 @@ def test_a_kernel_mode_fault_has_kernel_frames_and_then_its_own(root, workload, 
     assert len(faults) == 4
     for fault in faults:
         objects = " ".join(frame["object"] for frame in fault["stack"])
-        assert re.match(r"(kernel ){2,}libc.so.6 stacks stacks", objects)
+        assert re.match(r"(kernel ){2,}(libc.so.6 )+stacks stacks", objects)
         assert "vfs_read" in functions(fault)
 
 

@@ -7,7 +7,9 @@ import time
 
 import pytest
 
-from harness import TIMEOUT, Trace, counts_live_faults, needs_feature, release
+from harness import TIMEOUT, Trace, counts_live_faults, heavy, needs_feature, release
+
+pytestmark = heavy("time")
 
 
 def by_function(runner, tracer_words, target=None):

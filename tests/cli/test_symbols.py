@@ -12,7 +12,8 @@ import time
 
 import pytest
 
-from harness import PYTHON, TIMEOUT, WORKLOADS, counts_live_faults, needs_feature
+from harness import (PYTHON, TIMEOUT, WORKLOADS, counts_live_faults, heavy, need_program,
+                     needs_feature)
 from symbol_inputs import build_id, faults_in, symbols, tool
 
 pytestmark = needs_feature("elf")
@@ -36,7 +37,7 @@ def split_debug(program, folder):
     "-no-pie", "-static", "-static-pie", "-fuse-ld=gold", "-fuse-ld=lld", "-fuse-ld=lld -no-pie",
     "-fuse-ld=lld -Wl,--no-rosegment", "-Wl,-z,noseparate-code", "-Wl,-z,max-page-size=0x200000",
     "-Wl,-Ttext-segment=0x30000000", "-Wl,--section-start=.text=0x500000", "-Wl,--build-id=none",
-    "-s -rdynamic", pytest.param("-m32", marks=x86_only)])
+    "-s -rdynamic", pytest.param("-m32", marks=[x86_only, heavy("32-bit libraries")])])
 def test_any_layout(pgflt, workload, flags):
     assert named(pgflt.trace("--", workload("anon", *flags.split()))) == 64
 
@@ -95,6 +96,7 @@ def test_mini_debug_info(pgflt, workload):
 
 
 @needs_feature("debuginfod")
+@heavy("a daemon")
 def test_debuginfod(root, workload):
     """The server can't be told which address to listen on, so it gets a network with loopback."""
     served = root.folder / "served"
@@ -221,6 +223,7 @@ def test_vdso(pgflt, workload):
 
 
 @x86_only
+@heavy("32-bit libraries")
 def test_vdso_of_a_32_bit_program(root, workload):
     target = root.start_waiting(workload("vdso_call", "-m32"))
     trace = root.trace_attached(target, "-g", "-p", target.pid)
@@ -232,9 +235,10 @@ def test_vdso_of_a_32_bit_program(root, workload):
 @pytest.mark.parametrize("command", [(PYTHON, "-c", "import json"), ("node", "-e", "0"),
                                      ("clang", "--version")], ids=lambda words: words[0])
 @needs_feature("demangle")
+@heavy("time")
 def test_agrees_with_llvm_symbolizer(pgflt, command):
     """The loader says where it put each object, so the addresses owe nothing to pgflt."""
-    program = pathlib.Path(shutil.which(command[0])).resolve()
+    program = pathlib.Path(need_program(command[0])).resolve()
     trace = pgflt.trace("--", program, *command[1:], env={"LD_DEBUG": "files"})
     bases = {name: int(base, 16) for name, base in re.findall(
         r"file=(\S+) \[0\];  generating link map\n.*base: 0x(\w+)", trace.result.stderr)}
@@ -265,16 +269,18 @@ def count_agreement(path, ours):
     identity = build_id(path)
     debug = pathlib.Path(f"/usr/lib/debug/.build-id/{identity[:2]}/{identity[2:]}.debug")
     listed = symbols(path, "-D") + symbols(debug if debug.exists() else path)
-    plain = tool("c++filt", "-p", input="\n".join(name for name, _, _ in listed)).splitlines()
-    aliases = {}
-    for (mangled, address, _), name in zip(listed, plain):
+    plain = tool("c++filt", "-pi", input="\n".join(name for name, _, _ in listed)).splitlines()
+    aliases, ends = {}, {}
+    for (mangled, address, size), name in zip(listed, plain):
+        ends[address] = max(ends.get(address, 0), address + size)
         # c++filt drops the suffix of a piece that the compiler split off.
         piece = re.match(r"_Z\w+((\.\w+)*\.(cold|part\.).*)", mangled)
         aliases.setdefault(address, set()).add(name + piece[1] if piece else name)
     agreed = 0
     for (address, fault), answer in zip(ours.items(), theirs):
         start = int(answer["StartAddress"] or "0", 16)
-        if start in aliases:
+        # It lets a label, which has no size, reach to the next symbol.
+        if start in aliases and address < ends[start]:
             assert fault["function_offset"] == address - start, (path, answer, fault)
             assert is_among(fault["function"], aliases[start]), (path, answer)
             agreed += 1

@@ -9,10 +9,10 @@ import time
 
 import pytest
 
-from harness import TIMEOUT, Trace, counts_live_faults, needs_feature, release
+from harness import TIMEOUT, Trace, counts_live_faults, heavy, need_program, needs_feature, release
 from symbol_inputs import build_id, tool
 
-pytestmark = needs_feature("elf")
+pytestmark = [needs_feature("elf"), heavy("time")]
 # pgflt is stopped meanwhile, so it sees the mappings only after the processes have gone.
 UNSEEN = "kill -STOP $PPID; {}; kill -CONT $PPID"
 # Long enough for the coarse clock that stamps files to move on.
@@ -214,7 +214,7 @@ def test_node(pgflt):
         for (let i = 0; i < 2000; i++) fillFreshPages(untilCompiled)
         for (let i = 0; i < 20; i++) fillFreshPages(new Uint8Array(1 << 20))
         console.log(process.pid)"""
-    trace = pgflt.trace("--", shutil.which("node"), "--perf-basic-prof",
+    trace = pgflt.trace("--", need_program("node"), "--perf-basic-prof",
                         "--no-concurrent-recompilation", "--no-concurrent-osr", "-e", script)
     with jit_map(int(trace.result.stdout)) as path:
         entries = [line.split(" ", 2) for line in path.read_text().splitlines()]

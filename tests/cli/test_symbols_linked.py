@@ -1,16 +1,13 @@
 """Names and lines of code that was folded, discarded or overloaded."""
-import shutil
 
 import pytest
 
-from harness import ON_X86, WORKLOADS, counts_live_faults, needs_feature
+from harness import ON_X86, WORKLOADS, counts_live_faults, heavy, needs_feature
 
-pytestmark = needs_feature("elf")
+pytestmark = [needs_feature("elf"), heavy("time")]
 
 
 def linked_by(linker):
-    if not shutil.which(f"ld.{linker}"):
-        pytest.skip(f"needs ld.{linker}")
     return "-ffunction-sections", f"-fuse-ld={linker}"
 
 

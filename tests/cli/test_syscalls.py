@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import I386, ON_X86, PAGE, needs_feature
+from harness import I386, ON_X86, PAGE, heavy, needs_feature
 
 
 def names(trace):
@@ -12,7 +12,8 @@ def names(trace):
 
 
 @needs_feature("elf")
-@pytest.mark.parametrize("flags", [(), pytest.param(I386, marks=ON_X86)], ids=" ".join)
+@pytest.mark.parametrize("flags", [
+    (), pytest.param(I386, marks=[ON_X86, heavy("32-bit libraries")])], ids=" ".join)
 def test_lines_come_in_order_between_the_faults(root, workload, flags):
     address = root.run("trace", "--syscalls", "-o", "out", workload("calls", *flags)).stdout.strip()
     lines = [re.fullmatch(r" *[\d.]+ \( *(?:[\d.]+|\?) ms\): calls/\d+ (.*)", line)[1]

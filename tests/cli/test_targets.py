@@ -5,8 +5,9 @@ import signal
 
 import pytest
 
-from harness import PYTHON, TIMEOUT, Trace, counts_live_faults, needs_feature, release
+from harness import PYTHON, TIMEOUT, Trace, counts_live_faults, heavy, needs_feature, release
 
+pytestmark = heavy("time")
 SERVER = """
 import http.server
 class Handler(http.server.BaseHTTPRequestHandler):

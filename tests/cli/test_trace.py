@@ -5,7 +5,6 @@ import json
 import os
 import pty
 import re
-import shutil
 
 import pytest
 
@@ -99,8 +98,6 @@ def test_a_build_is_followed_through_its_children(anyone, workload):
 
 
 def test_the_counts_agree_with_perf_stat(root, workload):
-    if not shutil.which("perf"):
-        pytest.skip("needs perf")
     trace = root.trace("--", "perf", "stat", "-x,", "-e", "minor-faults", workload("anon"), 300)
     counted = int(trace.result.stderr.split(",minor-faults")[0].split()[-1].split(",")[0])
     assert len(trace.where(comm="anon", type="minor")) == counted

@@ -4,7 +4,7 @@
  */
 #include "pages.h"
 
-#include <sys/random.h>
+#include <sys/syscall.h>
 
 enum { PAGES = 40 };
 
@@ -93,7 +93,8 @@ APART void allocator(void)
 
 APART void reader(char *pages)
 {
-	MUST(getrandom(pages, 200 * PAGE, 0) > 0);
+	/* Newer C libraries answer getrandom without entering the kernel. */
+	MUST(syscall(SYS_getrandom, pages, 200 * PAGE, 0) > 0);
 }
 
 int main(int argc, char **argv)
