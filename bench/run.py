@@ -2,6 +2,8 @@
 import importlib
 import os
 import pathlib
+import shutil
+import subprocess
 import sys
 import tempfile
 import traceback
@@ -28,6 +30,9 @@ def run_topic(topic: str, binary: pathlib.Path) -> bool:
 def main() -> int:
     binary = pathlib.Path(os.environ.get("PGFLT", PROJECT / "build/pgflt"))
     every = sorted(path.stem.removeprefix("bench_") for path in PROJECT.glob("bench/bench_*.py"))
+    if shutil.which("perf"):
+        version = subprocess.check_output(["perf", "--version"], text=True).strip()
+        print(f"On Linux {os.uname().release}, beside {version}.")
     return 0 if all([run_topic(topic, binary) for topic in sys.argv[1:] or every]) else 1
 
 
