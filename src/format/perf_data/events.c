@@ -163,6 +163,7 @@ static struct error *on_sample(struct perf_data_events *events,
 		perf_data_events_count_unreadable(events);
 		return NULL;
 	}
+	events->has_run = true;
 	perf_sample_to_fault(&source->layout, record, &sample, &event);
 	event.type = role->in_mode[source->tracepoint.mode ?: event.fault.mode];
 	if (events->entries_are_late)
@@ -298,6 +299,8 @@ static struct error *on_sideband(struct perf_data_events *events,
 		return NULL;
 	if (events->header->trace->samples.has_details && event.type == EVENT_MAP)
 		keep_mapping(events, source, record, &event);
+	events->begins_with_exec |= event.type == EVENT_EXEC && !events->has_run;
+	events->has_run |= event.type == EVENT_FORK || (event.type == EVENT_MAP && event.pid > 0);
 	if (event.type == EVENT_LOSS)
 		return on_loss(events, &event);
 	if (event.type == EVENT_MAP && !prepare_map(events, record->misc, &event))
@@ -361,6 +364,14 @@ struct error *perf_data_events_finish(struct perf_data_events *events)
 				  ? ", so what was mapped before a loss may have no name after it"
 				  : "");
 	}
+	if (trace->info.flags & TRACE_FROM_EXEC && !events->begins_with_exec &&
+	    !header->has_arguments && !trace->stop_requested &&
+	    !trace_lacks(trace,
+			 GAP_LOST | GAP_DAMAGED | GAP_UNOBSERVED | GAP_NO_TIMES | GAP_FILTERED))
+		gaps_warn(&trace->gaps, GAP_UNOBSERVED,
+			  "%s lacks the start of its command, as the later files of perf's "
+			  "--switch-output do",
+			  header->path);
 	if (events->unjoined)
 		gaps_warn(&trace->gaps, GAP_THINNED_STACKS,
 			  "%s lacks the deferred user stack of %s sample%s, so %s no stack\n"

@@ -12,6 +12,8 @@ struct perf_data_events {
 	struct assembler *assembler;
 	enum architecture architecture;
 	bool entries_are_late;
+	bool has_run; /* A program has faulted, forked or been seen to have a mapping. */
+	bool begins_with_exec; /* One came before that. */
 	struct map cgroups; /* By id, to a path's string. */
 	uint64_t unreadable;
 	uint64_t unjoined; /* Samples whose deferred user stack never came. */

@@ -8,6 +8,7 @@ enum feature {
 	FEATURE_HOSTNAME = 3,
 	FEATURE_OS_RELEASE = 4,
 	FEATURE_ARCH = 6,
+	FEATURE_CPU_COUNTS = 7,
 	FEATURE_COMMAND_LINE = 11,
 	FEATURE_EVENT_NAMES = 12,
 	FEATURE_SAMPLE_TIMES = 21,
@@ -104,6 +105,12 @@ static void read_arch(struct perf_data_header *header, struct reader *body)
 		trace->info.page_size = 4096;
 }
 
+static void read_cpu_counts(struct perf_data_header *header, struct reader *body)
+{
+	reader_u32(body);
+	header->online_cpus = reader_u32(body);
+}
+
 /* The value of an option at `word`, in any of the ways that perf takes one, or NULL. */
 static const char *option_value(const char *before, const char *word, const char *name)
 {
@@ -137,6 +144,7 @@ static void read_command_line(struct perf_data_header *header, struct reader *bo
 	size_t command_at = 0;
 	const char *before = "";
 
+	header->has_arguments = words > 1;
 	for (uint32_t i = 0; i < MIN(words, MAX_COMMAND_WORDS) && body->left; i++) {
 		const char *word = trace_string(trace, read_text(header, body)) ?: "";
 
@@ -207,6 +215,7 @@ static void (*const readers[])(struct perf_data_header *header, struct reader *b
 	[FEATURE_HOSTNAME] = read_hostname,
 	[FEATURE_OS_RELEASE] = read_os_release,
 	[FEATURE_ARCH] = read_arch,
+	[FEATURE_CPU_COUNTS] = read_cpu_counts,
 	[FEATURE_COMMAND_LINE] = read_command_line,
 	[FEATURE_EVENT_NAMES] = read_event_names,
 	[FEATURE_SAMPLE_TIMES] = read_sample_times,

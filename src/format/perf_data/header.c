@@ -247,6 +247,25 @@ static void read_event_update(struct perf_data_header *header, struct reader bod
 			catalog_add_string(&header->trace->catalog, name);
 }
 
+static void read_id_index(struct perf_data_header *header, struct reader body)
+{
+	struct reader entries = reader_array(&body, reader_u64(&body), (size_t)4 * WORD);
+
+	while (entries.left && header->counted_cpus.count < MAX_EVENT_IDS) {
+		uint64_t number = map_get(&header->event_by_id, reader_u64(&entries));
+
+		reader_skip(&entries, WORD);
+
+		uint64_t cpu = reader_u64(&entries), key = number << 32 | cpu;
+
+		reader_skip(&entries, WORD);
+		if (!number || cpu > INT32_MAX || map_get(&header->counted_cpus, key))
+			continue;
+		map_set(&header->counted_cpus, key, 1);
+		header->events.items[number - 1].cpu_count++;
+	}
+}
+
 struct error *perf_data_header_add(struct perf_data_header *header,
 				   const struct perf_record *record)
 {
@@ -268,6 +287,8 @@ struct error *perf_data_header_add(struct perf_data_header *header,
 		perf_data_read_build_id(header, record);
 	} else if (record->type == RECORD_EVENT_UPDATE) {
 		read_event_update(header, body);
+	} else if (record->type == RECORD_ID_INDEX) {
+		read_id_index(header, body);
 	} else if (record->type == RECORD_THREAD_MAP) {
 		/* It lists one thread, numbered -1, for whole CPUs. */
 		header->is_system_wide = reader_u64(&body) == 1 && (int32_t)reader_u64(&body) == -1;
@@ -312,6 +333,7 @@ void perf_data_header_free(struct perf_data_header *header)
 {
 	map_free_pointers(&header->build_ids, free);
 	map_free(&header->event_by_id);
+	map_free(&header->counted_cpus);
 	VECTOR_FREE(&header->events);
 }
 

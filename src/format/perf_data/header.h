@@ -13,6 +13,7 @@ enum perf_data_record_type {
 	RECORD_TRACING_DATA = 66,
 	RECORD_BUILD_ID = 67,
 	RECORD_FINISHED_ROUND = 68,
+	RECORD_ID_INDEX = 69,
 	RECORD_AUXTRACE_INFO = 70,
 	RECORD_AUXTRACE = 71,
 	RECORD_THREAD_MAP = 73,
@@ -63,6 +64,7 @@ struct perf_data_event {
 	bool sees_switches;
 	bool defers_chains;
 	string_id name;
+	uint32_t cpu_count; /* Those that it was opened on; 0 for any, or if the file doesn't say. */
 	struct fault_tracepoint tracepoint;
 };
 
@@ -76,6 +78,8 @@ struct perf_data_header {
 	bool is_cut; /* The file ends before its header says. */
 	bool is_system_wide;
 	bool is_one_of_many; /* Its run was cut into files. */
+	bool has_arguments; /* Of its command line, perf 7.2 saves only its own path. */
+	uint32_t online_cpus; /* 0 if the file doesn't say. */
 	string_id chosen_cpus; /* These two are from perf's command line. */
 	string_id tracepoint_filter;
 	uint64_t data_offset;
@@ -83,6 +87,7 @@ struct perf_data_header {
 	VECTOR(struct perf_data_event) events;
 	size_t listed_ids; /* Repeats count too. */
 	struct map event_by_id; /* To an index, plus one. */
+	struct map counted_cpus; /* By an event's number and a CPU. */
 	struct map build_ids; /* By a path's string, to a struct file_identity. */
 };
 

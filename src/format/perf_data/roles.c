@@ -124,6 +124,14 @@ static void note_choices(const struct perf_data_header *header, const struct per
 	if (header->is_one_of_many)
 		gaps_add_filter(&trace->gaps,
 				catalog_add_string(&trace->catalog, "perf's --switch-output"));
+	if (event->tracepoint.mode && !header->has_arguments)
+		gaps_warn(&trace->gaps, GAP_OTHER,
+			  "%s doesn't hold perf's command line, so a --filter may have left faults out\n"
+			  "to rule that out, record -e faults -c 1 -d beside the tracepoints",
+			  header->path);
+	if (event->cpu_count && event->cpu_count < header->online_cpus)
+		gaps_add_filter(&trace->gaps,
+				catalog_add_string(&trace->catalog, "perf's choice of CPUs"));
 	if (is_filtered || header->chosen_cpus) {
 		AUTO_FREE char *text =
 			string_format("%s %s", is_filtered ? "perf's filter" : "cpu in",
