@@ -111,9 +111,7 @@ void options_free(struct options *options)
 	VECTOR_FREE(&options->target.also_evicted);
 	filter_destroy(options->selection.filter);
 	free(options->filter_text);
-	VECTOR_FREE(&options->pids);
-	VECTOR_FREE(&options->tids);
-	VECTOR_FREE(&options->cpus);
+	chosen_ids_free(&options->ids);
 }
 
 static struct error *choose_target(struct options *options, enum target_kind kind)
@@ -202,9 +200,9 @@ static struct error *apply(void *settings, int id, const char *value)
 
 	switch ((enum option)id) {
 	case OPTION_PIDS:
-		return ids_parse(value, &options->pids);
+		return ids_parse(value, &options->ids.pids);
 	case OPTION_TIDS:
-		return ids_parse(value, &options->tids);
+		return ids_parse(value, &options->ids.tids);
 	case OPTION_ALL:
 		return choose_target(options, TARGET_MACHINE);
 	case OPTION_USER:
@@ -297,15 +295,15 @@ static struct error *settle_ids(struct options *options)
 	struct target *target = &options->target;
 
 	if (!options->input) {
-		TRY(attach_to(options, TARGET_PROCESSES, &options->pids));
-		return attach_to(options, TARGET_THREADS, &options->tids);
+		TRY(attach_to(options, TARGET_PROCESSES, &options->ids.pids));
+		return attach_to(options, TARGET_THREADS, &options->ids.tids);
 	}
 	if (target->cpus)
-		TRY(error_context(cpus_parse(target->cpus, &options->cpus), "-C"));
+		TRY(error_context(cpus_parse(target->cpus, &options->ids.cpus), "-C"));
 	target->cpus = NULL;
-	TRY(error_context(options_choose_ids(options, FIELD_PID, &options->pids), "--pid"));
-	TRY(error_context(options_choose_ids(options, FIELD_TID, &options->tids), "--tid"));
-	return error_context(options_choose_ids(options, FIELD_CPU, &options->cpus), "-C");
+	TRY(error_context(options_choose_ids(options, FIELD_PID, &options->ids.pids), "--pid"));
+	TRY(error_context(options_choose_ids(options, FIELD_TID, &options->ids.tids), "--tid"));
+	return error_context(options_choose_ids(options, FIELD_CPU, &options->ids.cpus), "-C");
 }
 
 static struct error *refuse_two_inputs(const struct target *target)
@@ -362,7 +360,7 @@ struct error *options_format(const struct options *options, const char *choices,
 struct error *options_settle_counts(struct options *options, struct counts_sink *counts_sink)
 {
 	if (!options->operands[0] && !options->input && options->target.kind == TARGET_COMMAND &&
-	    !options->pids.count && !options->tids.count)
+	    !options->ids.pids.count && !options->ids.tids.count)
 		options->target.kind = TARGET_MACHINE;
 	TRY(options_settle_input(options, NULL));
 	options->counts = counts_sink;

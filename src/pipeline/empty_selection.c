@@ -92,6 +92,9 @@ void selection_remark_if_empty(const struct pipeline *pipeline)
 	const char *separator = "\nto list what the input has, run report with only -i and --by ";
 	AUTO_BUFFER remedy = { 0 };
 
+	/* To check, an empty selection is the best of results. */
+	if (pipeline->options->selection.keeps_unmatched)
+		return;
 	if (trace->totals.matched || !totals_faults(&trace->totals) ||
 	    (!listed && !pipeline->times.count))
 		return;

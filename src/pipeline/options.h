@@ -21,9 +21,8 @@ struct options {
 	struct selection selection;
 	char *filter_text; /* Every condition of the filter, joined. */
 	struct time_choice time;
-	id_list pids; /* These three become the target, or for a saved input part of the filter. */
-	id_list tids;
-	id_list cpus;
+	struct chosen_ids
+		ids; /* They become the target, or for a saved input part of the filter. */
 	struct names_options names;
 	bool full_paths;
 	bool quiet;

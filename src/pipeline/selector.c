@@ -50,6 +50,26 @@ static void note_fields(struct selector *selector, const struct fault *faults, s
 				selector->unseen &= ~field_bit(field);
 }
 
+void chosen_ids_free(struct chosen_ids *ids)
+{
+	VECTOR_FREE(&ids->pids);
+	VECTOR_FREE(&ids->tids);
+	VECTOR_FREE(&ids->cpus);
+}
+
+static void note_ids(struct selector *selector, const struct fault *faults, size_t count)
+{
+	struct chosen_ids *awaited = selector->selection.awaited;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct task *task = catalog_task(&selector->trace->catalog, faults[i].task);
+
+		id_list_remove(&awaited->pids, task->pid);
+		id_list_remove(&awaited->tids, task->tid);
+		id_list_remove(&awaited->cpus, faults[i].cpu);
+	}
+}
+
 static struct error *select_faults(struct sink *sink, struct fault *faults, size_t count)
 {
 	struct selector *selector = CONTAINER_OF(sink, struct selector, stage.sink);
@@ -59,6 +79,8 @@ static struct error *select_faults(struct sink *sink, struct fault *faults, size
 
 	if (selector->unseen)
 		note_fields(selector, faults, count);
+	if (selector->selection.awaited)
+		note_ids(selector, faults, count);
 	for (size_t i = 0; i < count && selector->events_left; i++) {
 		const struct fault *fault = &faults[i];
 

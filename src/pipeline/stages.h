@@ -6,6 +6,15 @@
 #include "trace/process_counts.h"
 #include "trace/trace.h"
 
+/* What --pid, --tid and -C list. */
+struct chosen_ids {
+	id_list pids;
+	id_list tids;
+	id_list cpus;
+};
+
+void chosen_ids_free(struct chosen_ids *ids);
+
 /* The trace's needs add `only_type` and `min_duration_ns`. All zeros passes everything. */
 struct selection {
 	struct filter *filter; /* Not owned. */
@@ -14,6 +23,7 @@ struct selection {
 	uint64_t until_ns; /* 0 for no end. */
 	time_ranges times; /* On the input's own clock; empty for all. Not owned. */
 	field_set listed; /* The fields that flags such as --comms gave a list of values for. */
+	struct chosen_ids *awaited; /* May be NULL. An id leaves it when any fault has it. */
 	uint64_t max_events; /* Faults and syscalls; the run stops at the last of them. */
 };
 

@@ -171,8 +171,13 @@ def test_an_empty_choice_is_never_silent(pgflt, words, said):
 
 
 def test_check_passes_nothing_for_an_id_that_is_not_there(pgflt):
-    verdict = pgflt.run("check", "-i", KINDS, "--pid", 1, "--max", "faults=0", status=UNSURE)
-    assert "id may be wrong" in verdict.stdout
+    pid = pgflt.trace("-i", KINDS).faults[0]["pid"]
+    words = ("check", "-i", KINDS, "--traced-only", "--max", "faults=1000000")
+    for choice in ["--pid", 1], ["--pid", f"{pid},1"], ["--tid", f"1,{pid}"], ["-C", 4000]:
+        assert "id may be wrong" in pgflt.run(*words, *choice, status=UNSURE).stdout
+    for choice in ["--pid", pid, "--filter", "address == 1"], ["-C", "0-4000"]:
+        assert "warning" not in pgflt.run(*words, *choice).stderr
+    assert "--thread" in refusal(pgflt, "check", "-i", KINDS, "--baseline", KINDS, "--pid", pid)
 
 
 @needs_perf
@@ -344,10 +349,11 @@ def test_losses_are_shown_as_by_perf(pgflt, bare):
 @needs_perf
 @pytest.mark.parametrize("flag, mode", [("--all-user", "user"), ("--all-kernel", "kernel")])
 def test_one_mode_alone_is_never_a_whole_run(root, bare, flag, mode):
-    root.run("record", "-o", "whole.data", "setarch", "-R", bare)
-    root.run("record", flag, "-k", "CLOCK_MONOTONIC", "setarch", "-R", bare)
-    theirs = perf(root, "script", record(root, *FAULTS, flag, "setarch", "-R", bare), "-F",
-                  "comm,misc")
+    # perf adds to the environment, whose size decides which pages of the stack fault.
+    command = ("setarch", "-R", "env", "-i", bare)
+    root.run("record", "-o", "whole.data", *command)
+    root.run("record", flag, "-k", "CLOCK_MONOTONIC", *command)
+    theirs = perf(root, "script", record(root, *FAULTS, flag, *command), "-F", "comm,misc")
     faults = root.trace("-i", "pgflt.data").faults
     assert {fault["mode"] for fault in faults} == {mode}
     assert set(theirs.split()[1::2]) == {mode[0].upper()}

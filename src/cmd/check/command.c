@@ -83,13 +83,36 @@ static struct error *measure(struct pipeline *pipeline, const struct settings *s
 					 settings->traced_only };
 
 	pipeline->sink_explains_totals = true;
-	TRY(pipeline_run(pipeline, bounds_sink_create(pipeline->trace, &bounds, usage)));
-	/* An id from another run, or a mistyped one, would pass any budget. */
-	if (options->selection.listed & (FIELD_BIT(PID) | FIELD_BIT(TID)) &&
-	    !pipeline->trace->totals.matched)
-		usage_doubt(usage,
-			    "--pid or --tid selected no fault, so the id may be wrong\n"
-			    "to judge a thread that should have none, use --thread with its name");
+	return pipeline_run(pipeline, bounds_sink_create(pipeline->trace, &bounds, usage));
+}
+
+/* An id from another run, or a mistyped one, would pass any budget. */
+static void doubt_the_ids(const id_list *absent, const char *field, struct usage *usage)
+{
+	if (absent->count)
+		usage_doubt(
+			usage,
+			"no fault has the %s %d, so that id may be wrong\n"
+			"if it should have none, use --thread with a name, or --filter '%s == %d'",
+			field, absent->items[0], field, absent->items[0]);
+}
+
+static struct error *measure_run(struct pipeline *pipeline, struct settings *settings,
+				 struct usage *usage)
+{
+	struct options *options = &settings->options;
+	struct chosen_ids *absent = &options->ids;
+	size_t cpus = absent->cpus.count;
+
+	if (!options->selection.listed)
+		return measure(pipeline, settings, usage);
+	options->selection.awaited = absent;
+	TRY(measure(pipeline, settings, usage));
+	doubt_the_ids(&absent->pids, "pid", usage);
+	doubt_the_ids(&absent->tids, "tid", usage);
+	/* In a range of CPUs, some may well be idle. */
+	if (absent->cpus.count == cpus)
+		doubt_the_ids(&absent->cpus, "cpu", usage);
 	return NULL;
 }
 
@@ -134,6 +157,7 @@ static struct error *limit_by_baseline(struct settings *settings, struct trace *
 	options.input = settings->baseline;
 	options.is_live = false;
 	options.quiet = true;
+	options.selection.awaited = NULL;
 	/* -D and --for cut the live run. The baseline is assumed to have been cut when recorded. */
 	if (settings->options.is_live)
 		options.target = (struct target){ 0 };
@@ -163,6 +187,11 @@ static struct error *check_usage(struct settings *settings)
 
 	if (settings->has_tolerance && !settings->baseline)
 		return error_new("--tolerance needs --baseline");
+	if (settings->baseline && settings->options.input &&
+	    (settings->options.ids.pids.count || settings->options.ids.tids.count))
+		return error_remedy(error_new("--pid and --tid name the threads of one run, and "
+					      "the baseline is another"),
+				    "choose them by name, with --thread");
 	if (!settings->baseline && !memchr(is_limited, true, BUDGET_ITEMS))
 		return error_remedy(error_new("there is no budget to check"),
 				    "give --max faults=N,major=N,stall=TIME, or --baseline FILE");
@@ -220,7 +249,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 
 	pipeline->output = NULL;
 
-	struct error *error = measure(pipeline, settings, &usage);
+	struct error *error = measure_run(pipeline, settings, &usage);
 	struct check_report report = { pipeline->trace, &settings->scope, &settings->budget,
 				       &usage,		baseline,	  options->full_paths };
 

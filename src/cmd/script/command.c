@@ -111,7 +111,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	options->needs.wanted |=
 		NEED_SAMPLE_DETAILS | (options->selection.filter ? 0U : NEED_RAW_SAMPLES);
 	options->time.from_first_sample = settings->style.clock == CLOCK_SINCE_FIRST;
-	settings->style.cpus = &options->cpus;
+	settings->style.cpus = &options->ids.cpus;
 	TRY(options_settle_input(options, "pgflt.data"));
 	TRY(options_format(options, "text", &format));
 	settle_needs(settings);
