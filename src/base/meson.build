@@ -3,6 +3,7 @@ sources += files(
   'destination.c',
   'error.c',
   'file.c',
+  'kernel_release.c',
   'library.c',
   'map.c',
   'memory.c',

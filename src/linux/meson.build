@@ -3,7 +3,6 @@ sources += files(
   'cgroups.c',
   'coresight_sinks.c',
   'cpus.c',
-  'kernel_release.c',
   'machine.c',
   'memory_limit.c',
   'page_cache.c',

@@ -1,5 +1,6 @@
 #include "trace/architecture.h"
 
+#include "base/kernel_release.h"
 #include "base/text.h"
 
 enum { X86_PRESENT = 1 << 0, X86_WRITE = 1 << 1, X86_FETCH = 1 << 4 };
@@ -45,20 +46,10 @@ void error_code_read(enum architecture architecture, uint64_t code, struct fault
 	}
 }
 
-/* Such as 510 for Linux 5.10, or 0 where the input doesn't say. */
-static uint64_t linux_version(const struct trace *trace)
-{
-	const char *release = trace_string(trace, trace->info.kernel) ?: "";
-	struct reader numbers = reader_over(release, strlen(release));
-	uint64_t major = reader_digits(&numbers, 10);
-
-	reader_accept(&numbers, '.');
-	return major * 100 + reader_digits(&numbers, 10);
-}
-
 bool trace_entries_are_late(const struct trace *trace)
 {
-	return trace_architecture(trace) == ARCHITECTURE_ARM && linux_version(trace) < 509;
+	return trace_architecture(trace) == ARCHITECTURE_ARM &&
+	       !kernel_is_from(trace_string(trace, trace->info.kernel), 5, 9);
 }
 
 static bool may_be_shared_write(const struct trace *trace, const struct fault *fault)
@@ -79,9 +70,9 @@ bool fault_may_be_false_major(const struct trace *trace, const struct fault *fau
 	if (fault->type != FAULT_MAJOR || !may_be_shared_write(trace, fault))
 		return false;
 
-	uint64_t version = linux_version(trace);
+	const char *release = trace_string(trace, trace->info.kernel);
 
-	return version >= 509 && version < 600;
+	return kernel_is_from(release, 5, 9) && kernel_is_before(release, 6, 0);
 }
 
 bool trace_doubt_durations(struct trace *trace)

@@ -1,6 +1,6 @@
 #include "cmd/prefetch/sweeps.h"
 
-#include "linux/kernel_release.h"
+#include "base/kernel_release.h"
 
 enum {
 	/* Fewer steps than this line up by chance in the code of a large program. */

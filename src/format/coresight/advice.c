@@ -1,8 +1,8 @@
 #include "format/coresight/advice.h"
 
+#include "base/kernel_release.h"
 #include "base/text.h"
 #include "linux/coresight_sinks.h"
-#include "linux/kernel_release.h"
 
 void coresight_describe(struct trace *trace)
 {

@@ -3,8 +3,8 @@
 #if HAVE_BPF
 
 #include "base/buffer.h"
+#include "base/kernel_release.h"
 #include "base/library.h"
-#include "linux/kernel_release.h"
 #include "linux/permission.h"
 
 #include <bpf/bpf.h>

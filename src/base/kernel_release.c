@@ -1,6 +1,8 @@
-#include "linux/kernel_release.h"
+#include "base/kernel_release.h"
 
 #include "base/reader.h"
+
+#include <limits.h>
 
 bool kernel_is_before(const char *release, unsigned major, unsigned minor)
 {
@@ -12,4 +14,9 @@ bool kernel_is_before(const char *release, unsigned major, unsigned minor)
 	uint64_t its_minor = reader_digits(&text, 10);
 
 	return !text.failed && (its_major < major || (its_major == major && its_minor < minor));
+}
+
+bool kernel_is_from(const char *release, unsigned major, unsigned minor)
+{
+	return kernel_is_before(release, UINT_MAX, 0) && !kernel_is_before(release, major, minor);
 }
