@@ -23,7 +23,8 @@ def test_a_seccomp_filter_is_named(root, workload):
     assert "a seccomp filter blocks bpf" in said
 
 
-def test_root_is_told_what_it_lacks(root):
+def test_root_is_told_what_it_lacks(root, user):
+    # Debian's level of 3 refuses all tracing without CAP_SYS_ADMIN, and `user` skips there.
     assert "this root lacks CAP_BPF" in refusal(root, "setpriv", "--bounding-set=-bpf,-sys_admin")
 
 

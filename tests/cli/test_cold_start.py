@@ -93,7 +93,7 @@ def test_anothers_file_is_evicted_but_its_reads_are_unknown(root, user, workload
 
 
 @pytest.mark.parametrize("is_overlay", [False, True], ids=["disk", "overlayfs"])
-def test_anothers_file_that_may_be_warm_is_not_called_cold(root, workload, is_overlay):
+def test_anothers_file_that_may_be_warm_is_not_called_cold(root, user, workload, is_overlay):
     """Its first page is out, and another is held by a mapping that this user can't see."""
     program, data = private_copy(root, workload("touches")), make_file(root)
     root.folder.chmod(0o755)

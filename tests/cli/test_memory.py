@@ -263,7 +263,8 @@ def test_tracefs_is_mounted_for_pgflt_alone(root):
     assert count_mounts(root.binary, "trace", "-o", "out") == count_mounts() == mounted
 
 
-def test_without_tracefs_it_remarks_and_goes_on(root, workload):
+def test_without_tracefs_it_remarks_and_goes_on(root, user, workload):
+    # Debian's level of 3 refuses all tracing without CAP_SYS_ADMIN, and `user` skips there.
     result = root.run_program(
         "unshare", "-m", "sh", "-c", 'umount -q /sys/kernel/tracing; exec "$@"', "-", "setpriv",
         "--bounding-set=-sys_admin", root.binary, "trace", "--format", "jsonl", "-o", "out",

@@ -45,7 +45,9 @@ def running():
 
 @pytest.mark.parametrize("without", [[], ["setpriv", "--bounding-set=-bpf,-sys_admin"]],
                          ids=["asking", "listing"])
-def test_running_kernel(root, running, without):
+def test_running_kernel(root, runner_for, running, without):
+    if without:
+        runner_for("user")  # It skips where the level refuses all tracing without CAP_SYS_ADMIN.
     addresses, names = running
     root.run_program(*without, root.binary, "record", "-g", "--", "dd", "if=/dev/zero",
                      "of=/dev/null", "bs=1M", "count=1")
