@@ -73,6 +73,9 @@ class Apt:
 @functools.cache
 def own_sources() -> list[list[str]]:
     """The label, suite and address of each source that this machine's apt has."""
+    if not shutil.which("apt-get"):
+        raise FetchError("Debian's libraries and kernels are fetched with apt, which isn't here.\n"
+                         "make static can use a toolchain of your own instead: give CROSS=FILE.")
     arch = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
     with locked(CACHE / "lock"):
         apt = Apt(CACHE / "apt", arch)
