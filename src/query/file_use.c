@@ -19,6 +19,14 @@ static struct used_file *file_of(struct file_use *use, object_id id, uint64_t ti
 	return &use->files.items[*index - 1];
 }
 
+/* Where being major settles no kind (see fault_may_be_false_major), a sleep still shows a wait. */
+static bool waited_for_file(const struct fault *fault)
+{
+	return fault->concluded.kind == KIND_FILE_IO ||
+	       (fault->concluded.kind == KIND_UNKNOWN && fault->type == FAULT_MAJOR &&
+		fault->blocked_ns && fault->blocked_ns != UNMEASURED);
+}
+
 static void add_fault(struct file_use *use, const struct fault *fault,
 		      const struct mapping *mapping)
 {
@@ -36,7 +44,7 @@ static void add_fault(struct file_use *use, const struct fault *fault,
 							    .is_huge = is_huge });
 		map_set(&file->by_page, page, file->touches.count);
 	}
-	if (fault->concluded.kind != KIND_FILE_IO)
+	if (!waited_for_file(fault))
 		return;
 
 	struct waiting waiting = { fault->weight, fault->type == FAULT_MAJOR ? fault->weight : 0,

@@ -14,6 +14,7 @@ def test_a_retried_write_is_not_taken_for_a_wait(guest):
         pgflt record -- kinds
         pgflt trace -i pgflt.data --format jsonl -o out
         pgflt report --format json -o report
+        pgflt report --startup --format json -o startup
     """, workloads=["kinds"])
     trace = result.trace("out")
     assert [(fault["type"], fault["kind"], fault["page_size"], fault["duration_ns"] > 0)
@@ -24,6 +25,9 @@ def test_a_retried_write_is_not_taken_for_a_wait(guest):
     report = json.loads(result.text("report"))
     assert "thrashing" not in [finding["id"] for finding in report["findings"]]
     assert "fork-cow" in report["unchecked"]
+    # The file is mapped shared and writable, so only their sleep shows that these waited.
+    functions = json.loads(result.text("startup"))["functions"]
+    assert "read_cold_file" in [row["function"] for row in functions if row["waits"]]
 
 
 @counts_live_faults
