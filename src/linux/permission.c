@@ -131,6 +131,7 @@ static void add_cause(struct buffer *out, const struct rights *rights, uint32_t 
 	} else if (rights->is_root && lack.capabilities) {
 		buffer_format(out, "%sthis root lacks", blames_level ? ", and " : "");
 		add_capabilities(out, lack.capabilities, " CAP_", " and CAP_");
+		buffer_text(out, lack.needs_tracefs ? ", and tracefs isn't mounted" : "");
 	} else if (rights->is_root) {
 		buffer_text(out, "tracefs isn't mounted, and this root may not mount it");
 	} else if (!blames_level) {
@@ -216,7 +217,8 @@ static void add_way_to_rights(struct buffer *out, const struct rights *rights, u
 		buffer_text(out, "have tracefs mounted on /sys/kernel/tracing");
 	else
 		buffer_format(out, "run pgflt %soutside this %s",
-			      !rights->is_root && (lack.capabilities || lack.needs_root)
+			      (!rights->is_root || rights->in_user_namespace) &&
+					      (lack.capabilities || lack.needs_root)
 				      ? "as root, "
 				      : "",
 			      rights->in_user_namespace ? "user namespace" : "sandbox");
@@ -280,6 +282,11 @@ struct error *permission_denied(uint32_t wanted, const char *again)
 	struct rights rights = rights_read(wanted & PRIVILEGE_BPF);
 
 	return permission_explain(&rights, wanted, again);
+}
+
+struct error *permission_denied_to(const struct trace *trace, uint32_t wanted)
+{
+	return permission_denied(wanted | trace->privileges, trace_string(trace, trace->sudo_line));
 }
 
 char *permission_hint(uint32_t wanted)

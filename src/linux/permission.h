@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "linux/rights.h"
+#include "trace/trace.h"
 
 /* What is asked for, beyond the user-mode faults of one's own processes. */
 enum privilege {
@@ -23,5 +24,7 @@ NEW_ERROR struct error *permission_explain(const struct rights *rights, uint32_t
 					   const char *again);
 /* The same, for this process. */
 NEW_ERROR struct error *permission_denied(uint32_t wanted, const char *again);
+/* The same for a live run, with all else that it needs, so that its first remedy is its last. */
+NEW_ERROR struct error *permission_denied_to(const struct trace *trace, uint32_t wanted);
 /* The first remedy alone, such as "run as root", for a note. The caller frees it. */
 char *permission_hint(uint32_t wanted);

@@ -6,7 +6,6 @@
 #include "live/kernel_path/methods.h"
 #include "live/perf/engine.h"
 #include "live/proc_counts.h"
-#include "live/session/perf_open.h"
 #include "live/sources.h"
 #include "live/tracepoints/collectors.h"
 #include "trace/architecture.h"
@@ -65,11 +64,11 @@ static struct error *open_faults(struct live *live, const struct capture_options
 	return path_method_add(session, tracepoints, live->paths, options->path_method, names);
 }
 
-/* What the run can't do without, so that a refusal's first remedy is also its last. */
 static uint32_t privileges_needed(const struct target *target,
 				  const struct capture_options *options, const struct trace *trace)
 {
 	return target_privileges(target) | (options->engine == ENGINE_BPF ? PRIVILEGE_BPF : 0) |
+	       (trace_needs(trace, NEED_KERNEL_MODE) ? PRIVILEGE_KERNEL_MODE : 0) |
 	       (trace_needs(trace, NEED_SYSCALLS) ? PRIVILEGE_TRACEPOINTS : 0) |
 	       (trace_needs(trace, NEED_PATHS) ? PRIVILEGE_TRACEPOINTS | PRIVILEGE_KERNEL_SYMBOLS
 					       : 0);
@@ -81,8 +80,11 @@ struct error *live_open(const struct target *target, const struct capture_option
 	if (options->counts_sink && options->may_poll_proc && options->engine == ENGINE_NONE &&
 	    proc_counts_is_needed(target))
 		return proc_counts_open(target, options->counts_sink, trace, &live->source);
-	TRY(perf_check_allowed(privileges_needed(target, options, trace), trace));
+	trace->privileges = privileges_needed(target, options, trace);
 	TRY(session_open(target, trace, &live->session));
+	if (trace_needs(trace, NEED_KERNEL_MODE) && trace_lacks(trace, GAP_USER_ONLY))
+		return error_context(permission_denied_to(trace, 0),
+				     "faults in kernel mode are hidden");
 	/* A thread's faults on the other CPUs fall between those that are seen. */
 	if (session_events(live->session)->traced_cpus.count <
 	    session_events(live->session)->cpus.count)

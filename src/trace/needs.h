@@ -22,6 +22,7 @@ enum need {
 	NEED_ANY_INPUT =
 		1 << 13, /* The input is only being described, so it needn't hold faults. */
 	NEED_EVERY_STACK = 1 << 14, /* Where DWARF's copies are thinned, frame pointers stand in. */
+	NEED_KERNEL_MODE = 1 << 15, /* It has no use for a live run that sees only user mode. */
 };
 
 enum stack_method { STACKS_NONE, STACKS_FRAME_POINTERS, STACKS_DWARF };

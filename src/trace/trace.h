@@ -77,6 +77,7 @@ struct trace {
 	struct needs needs;
 	bool has_slow_output; /* A live run writes to a pipe or a terminal, which may hold it up. */
 	string_id sudo_line; /* What to give sudo for the same live run, or 0. */
+	uint32_t privileges; /* All that a live run can't do without: see linux/permission.h. */
 	bool hides_arguments; /* See trace_hide_arguments. */
 	bool stop_requested; /* See trace_stop. */
 	int exit_status; /* A launched command's, as a shell gives it. */

@@ -20,6 +20,7 @@ OTHERS = "trace -q -o /dev/null -p $(cat other) -- true"
 OTHER_USER = "trace -q -o /dev/null -u other -- true"
 SYSCALLS = "trace -q -o /dev/null --syscalls -- true"
 BPF = "trace -q -o /dev/null --engine bpf -- true"
+KERNEL = "record -q -o /dev/null --all-kernel -- true"
 PERFMON = "--cap-add PERFMON"
 UNCONFINED = "--security-opt seccomp=unconfined"
 
@@ -59,6 +60,8 @@ def check_remedies(guest, level, launcher, words, cause, count):
     (3, "as_user", MACHINE, "paranoid is 3", 2),
     (3, "as_user", OTHERS, "paranoid is 3", 1),
     (3, "as_user", SYSCALLS, "paranoid is 3", 1),
+    (3, "as_user", KERNEL, "paranoid is 3", 2),
+    (2, "as_user", KERNEL, "kernel mode are hidden", 2),
     (2, "as_user", OTHER_USER, "another user's", 1),
     (3, f"contained {PERFMON}", MACHINE, "CAP_PERFMON isn't enough", 2),
     (3, "contained", OWN, "seccomp", 1),
@@ -69,6 +72,7 @@ def check_remedies(guest, level, launcher, words, cause, count):
     (2, "contained", OTHERS, "seccomp", 1),
     (2, f"contained {UNCONFINED}", MACHINE, "this root lacks CAP_PERFMON", 2),
     (2, f"contained {PERFMON}", SYSCALLS, "tracefs isn't mounted", 1),
+    (2, f"contained {PERFMON}", "path -q -o /dev/null -- true", "tracefs isn't mounted", 1),
     (2, f"contained {PERFMON} --security-opt seccomp=old-docker", OWN, "seccomp", 1),
     (2, "contained --cap-add SYS_ADMIN --security-opt seccomp=old-podman", OWN, "seccomp", 1),
     (2, f"contained {PERFMON} --cap-add SYS_ADMIN --security-opt seccomp=strict", OWN, "seccomp",
@@ -79,10 +83,12 @@ def test_each_remedy_is_enough(guest, level, launcher, words, cause, count):
 
 
 @pytest.mark.guests("amd64-6.1")
-@pytest.mark.parametrize("launcher, cause", [
-    ("contained", "seccomp"), (f"contained {PERFMON}", "this root lacks CAP_BPF")])
-def test_each_remedy_is_enough_for_bpf(guest, launcher, cause):
-    check_remedies(guest, 2, launcher, BPF, cause, 1)
+@pytest.mark.parametrize("launcher, words, cause", [
+    ("contained", BPF, "seccomp"),
+    (f"contained {PERFMON}", BPF, "this root lacks CAP_BPF"),
+    (f"contained {PERFMON}", BPF.replace(" -- ", " --syscalls -- "), "this root lacks CAP_BPF")])
+def test_each_remedy_is_enough_for_bpf(guest, launcher, words, cause):
+    check_remedies(guest, 2, launcher, words, cause, 1)
 
 
 @pytest.mark.guests("amd64-5.10")
@@ -95,6 +101,7 @@ def test_no_right_is_offered_for_bpf_on_a_kernel_that_cannot_load_it(guest):
 def test_the_root_of_a_user_namespace_is_given_no_capability(guest):
     said = run(guest, 3, f"unshare -r pgflt {MACHINE}", status=125).stderr
     assert "user namespace" in said and "CAP_" not in said and "--cap-add" not in said
+    assert remedies_in(said)[0] == "run pgflt as root, outside this user namespace"
     run(guest, 3, applied(remedies_in(said)[1], "unshare -r", MACHINE))
 
 

@@ -167,9 +167,10 @@ static struct error *settle_events(struct settings *settings)
 		options->needs.only_type = FAULT_MAJOR;
 	if (settings->modes == 1U << MODE_USER)
 		return options_add_filter(options, "mode == user");
-	if (settings->modes == 1U << MODE_KERNEL)
-		return options_add_filter(options, "mode == kernel");
-	return NULL;
+	if (settings->modes != 1U << MODE_KERNEL)
+		return NULL;
+	options->needs.wanted |= NEED_KERNEL_MODE;
+	return options_add_filter(options, "mode == kernel");
 }
 
 /* An empty recording would read as a run with no such faults. */
@@ -177,10 +178,6 @@ static struct error *check_mode_is_seen(const struct settings *settings, const s
 {
 	bool wants_kernel = settings->modes == 1U << MODE_KERNEL;
 
-	if (wants_kernel && settings->options.is_live && trace_lacks(trace, GAP_USER_ONLY))
-		return error_remedy(error_new("nothing can be saved: faults in kernel mode are "
-					      "hidden from this user"),
-				    "pgflt doctor says what would show them");
 	if (wants_kernel
 		    ? trace_lacks(trace, GAP_USER_ONLY)
 		    : settings->modes == 1U << MODE_USER && trace_lacks(trace, GAP_KERNEL_ONLY))

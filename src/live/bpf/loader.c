@@ -105,7 +105,7 @@ static struct error *refusal(const struct bpf_request *request, int errnum, stru
 					      system.release),
 				    "use a newer kernel");
 	if (errnum == EPERM)
-		return error_context(permission_denied(PRIVILEGE_BPF, request->sudo_line),
+		return error_context(permission_denied_to(request->trace, PRIVILEGE_BPF),
 				     "pgflt may not load BPF programs");
 
 	struct error *error = error_errno(errnum, "the kernel refuses the BPF programs");

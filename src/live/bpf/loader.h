@@ -12,7 +12,7 @@ enum { PROGRAM_MINOR, PROGRAM_MAJOR, PROGRAM_ENTRY, PROGRAMS };
 struct bpf_request {
 	enum bpf_purpose purpose;
 	struct program_settings settings;
-	const char *sudo_line; /* For a refusal's remedy; may be NULL. */
+	const struct trace *trace; /* For a refusal's remedy. */
 	uint32_t cpus; /* One more than the highest CPU's number. */
 	uint32_t table_size; /* How many processes' counts each table holds. */
 };

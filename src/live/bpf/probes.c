@@ -77,8 +77,7 @@ struct error *bpf_probes_open(struct bpf_probes *probes, struct session *session
 
 	probes->events = session_events(session);
 	probes->request.cpus = cpu_limit(&probes->events->cpus);
-	probes->request.sudo_line =
-		trace_string(probes->events->trace, probes->events->trace->sudo_line);
+	probes->request.trace = probes->events->trace;
 	settings->own_pid = (uint32_t)getpid();
 	settings->period = options->period;
 	settings->paired = !options->light && !trace_entries_are_late(probes->events->trace);

@@ -22,8 +22,7 @@ static struct error *check_kernel_names(const struct names_options *names,
 	kernel_query_destroy(query);
 	if (error && error->errnum != ENOENT) {
 		error_free(error);
-		error = permission_denied(PRIVILEGE_KERNEL_SYMBOLS,
-					  trace_string(trace, trace->sudo_line));
+		error = permission_denied_to(trace, PRIVILEGE_KERNEL_SYMBOLS);
 	}
 	return error_context(error, "path needs the names of the kernel's functions");
 }

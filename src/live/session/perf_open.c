@@ -88,8 +88,7 @@ static struct error *explain_denial(int errnum, uint32_t wanted, const char *wha
 	if (errnum == ENOSYS && access("/proc/sys/kernel/perf_event_paranoid", F_OK) != 0)
 		return error_remedy(error_new("cannot trace: this kernel has no perf events"),
 				    "use a kernel built with CONFIG_PERF_EVENTS");
-	return error_context(permission_denied(wanted, trace_string(trace, trace->sudo_line)),
-			     "cannot trace%s", what);
+	return error_context(permission_denied_to(trace, wanted), "cannot trace%s", what);
 }
 
 static struct error *explain_denial_at(int errnum, const struct attach_point *point,
@@ -110,13 +109,6 @@ static struct error *explain_denial_at(int errnum, const struct attach_point *po
 bool perf_is_denial(int errnum)
 {
 	return errnum == EACCES || errnum == EPERM || errnum == ENOSYS;
-}
-
-struct error *perf_check_allowed(uint32_t wanted, const struct trace *trace)
-{
-	int errnum = try_features(0);
-
-	return perf_is_denial(errnum) ? explain_denial(errnum, wanted, "", trace) : NULL;
 }
 
 struct error *perf_refusal(int errnum, const struct attach_point *point, const struct trace *trace)

@@ -37,9 +37,6 @@ void perf_attr_add_stack(struct perf_event_attr *attr, uint32_t max_frames, uint
 /* Really tries each feature as this user. Gives 0, or the errno with which even the least fails. */
 int perf_probe(uint32_t *features);
 bool perf_is_denial(int errnum);
-/* Fails if even the least event is refused, with a remedy that gives all the `wanted` privileges.
- */
-MUST_CHECK struct error *perf_check_allowed(uint32_t wanted, const struct trace *trace);
 /* Why an open failed, and what to do. `point` is NULL for pgflt's own thread. */
 NEW_ERROR struct error *perf_refusal(int errnum, const struct attach_point *point,
 				     const struct trace *trace);

@@ -109,10 +109,6 @@ struct error *tracepoints_refusal(struct tracepoints *tracepoints, struct error 
 			error_context(error, "%s needs the kernel's tracepoints", purpose),
 			"use a kernel built with CONFIG_FTRACE and CONFIG_EVENT_TRACING");
 	error_free(error);
-	return error_context(
-		permission_denied(
-			PRIVILEGE_TRACEPOINTS |
-				(trace_needs(trace, NEED_PATHS) ? PRIVILEGE_KERNEL_SYMBOLS : 0),
-			trace_string(trace, trace->sudo_line)),
-		"%s uses the kernel's tracepoints", purpose);
+	return error_context(permission_denied_to(trace, PRIVILEGE_TRACEPOINTS),
+			     "%s uses the kernel's tracepoints", purpose);
 }
