@@ -1,6 +1,9 @@
 """Has the real perf record, and rewrites its files into forms that it can't make here."""
+import functools
+import re
 import shutil
 import struct
+import subprocess
 
 import pytest
 
@@ -14,6 +17,13 @@ MMAP, LOST, COMM, EXIT, FORK, SAMPLE, MMAP2 = 1, 2, 3, 4, 7, 9, 10
 CALLCHAIN_DEFERRED, FINISHED_ROUND, COMPRESSED, COMPRESSED2 = 22, 68, 81, 83
 CONTEXT_KERNEL, CONTEXT_USER_DEFERRED = 2**64 - 128, 2**64 - 640
 HEADER = struct.Struct("<8s8Q32s")
+
+
+@functools.cache
+def perf_is_newer():
+    """Than 6.1."""
+    version = subprocess.run(["perf", "--version"], check=True, capture_output=True, text=True)
+    return tuple(map(int, re.findall(r"\d+", version.stdout)[:2])) > (6, 1)
 
 
 def record(runner, *words, name="perf.data", **options):

@@ -10,7 +10,7 @@ from call_trees import walk
 from etm_traces import (DATA_ABORT, INSTRUCTION_ABORT, IRQ, KERNEL_BASE, PROGRAM_BASE, Image,
                         PerfCapture, Thread, Unit, link, write_snapshot)
 from harness import needs_feature
-from perf_files import needs_perf
+from perf_files import needs_perf, perf_is_newer
 
 pytestmark = [needs_feature("opencsd"), pytest.mark.usefixtures("library_leaks")]
 needs_elf = needs_feature("elf")
@@ -118,6 +118,8 @@ def test_perf_finds_the_same_functions_in_a_generated_capture(pgflt, thread, ker
     PerfCapture([thread.unit], kernel, program).add_stretch(0).write(pgflt.folder / "perf.data")
     if "libopencsd" not in pgflt.run_program("ldd", shutil.which("perf"), status=None).stdout:
         pytest.skip("this perf was built without OpenCSD")
+    if perf_is_newer():
+        pytest.skip("the generated capture has only what perf 6.1 needs to decode it")
     ran = pgflt.run_program("perf", "script", "--vmlinux", kernel.path, "--itrace=i1i",
                             "-F", "ip,sym").stdout
     assert list(dict.fromkeys(re.findall(r"^ *ffff\w+ (\w+)$", ran, re.M))) == re.findall(

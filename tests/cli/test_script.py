@@ -1,14 +1,12 @@
 """`script` beside the real `perf script`: byte for byte, where that is perf 6.1."""
 import datetime
-import functools
 import re
-import subprocess
 import time
 
 import pytest
 
 from harness import counts_live_faults, needs_feature, release
-from perf_files import FAULTS, PAIRED, TRACEPOINTS, needs_perf, record
+from perf_files import FAULTS, PAIRED, TRACEPOINTS, needs_perf, perf_is_newer, record
 
 EVERYTHING = ("--sample-cpu", "-W", "--data-page-size", "--code-page-size", "--user-regs", "-I",
               "-k", "monotonic")
@@ -20,12 +18,6 @@ LINE = re.compile(r" +anon +\d+ +\d+\.\d{6}: {10}1 (?P<event>[a-z:-]+):  +[0-9a-
 def bare(workload):
     # perf unwinds only through a table that a static program lacks unless asked.
     return workload("bare", "-static", "-nostartfiles", "-Wl,--eh-frame-hdr")
-
-
-@functools.cache
-def perf_is_newer():
-    version = subprocess.run(["perf", "--version"], check=True, capture_output=True, text=True)
-    return tuple(map(int, re.findall(r"\d+", version.stdout)[:2])) > (6, 1)
 
 
 def in_any_layout(text):
