@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness import NOBODY, ON_X86, counts_live_faults, needs_feature
+from harness import NOBODY, ON_X86, counts_live_faults, need_program, needs_feature
 
 
 def checks(runner, *wrapper, **options):
@@ -81,6 +81,7 @@ def test_it_leaves_no_mount_behind(root):
 @counts_live_faults
 @ON_X86
 def test_the_x86_tracepoints_count_what_the_software_events_do(root, workload):
+    need_program("perf")
     # perf mounts tracefs and leaves it so, hence the namespace.
     trace = root.trace("--", *unshare(root, "--mount"), "perf", "stat", "-x,", "-o", "counts", "-e",
                        "exceptions:page_fault_user,exceptions:page_fault_kernel,page-faults:u,"

@@ -341,9 +341,10 @@ def test_hint_is_given_once_and_only_when_it_matters(pgflt, workload):
 def test_hint_names_the_debian_package(pgflt):
     if not shutil.which("dpkg") or list(pathlib.Path("/var/lib/dpkg/info").glob("liblzma5-dbg*")):
         pytest.skip("needs dpkg, and liblzma without its debug symbols")
-    library = pathlib.Path(re.search(r"/\S+/liblzma\S+", tool("ldd", "/usr/bin/xz"))[0]).resolve()
+    xz = need_program("xz", "/usr/bin")
+    library = pathlib.Path(re.search(r"/\S+/liblzma\S+", tool("ldd", xz))[0]).resolve()
     (pgflt.folder / "noise").write_bytes(random.Random(1).randbytes(100000))
-    trace = pgflt.trace("--", "/usr/bin/xz", "noise")
+    trace = pgflt.trace("--", xz, "noise")
     assert f"for {library.name}, install liblzma5-dbgsym" in trace.result.stderr
 
 

@@ -8,7 +8,8 @@ import re
 
 import pytest
 
-from harness import LINE, PAGE, PYTHON, counts_live_faults, needs_feature, parse_lines, release
+from harness import (LINE, PAGE, PYTHON, counts_live_faults, need_program, needs_feature,
+                     parse_lines, release)
 
 FIELDS = """time_ns duration_ns blocked_ns pid tid comm cpu cgroup type kind mode access ip object
     function function_offset source stack address region file file_offset section variable
@@ -98,7 +99,8 @@ def test_a_build_is_followed_through_its_children(anyone, workload):
 
 
 def test_the_counts_agree_with_perf_stat(root, workload):
-    trace = root.trace("--", "perf", "stat", "-x,", "-e", "minor-faults", workload("anon"), 300)
+    trace = root.trace("--", need_program("perf"), "stat", "-x,", "-e", "minor-faults",
+                       workload("anon"), 300)
     counted = int(trace.result.stderr.split(",minor-faults")[0].split()[-1].split(",")[0])
     assert len(trace.where(comm="anon", type="minor")) == counted
 
