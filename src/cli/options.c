@@ -317,6 +317,8 @@ static struct error *refuse_two_inputs(const struct target *target)
 				    "to choose a cgroup's faults: --filter 'cgroup ~ \"*NAME*\"'");
 	if (target->kind == TARGET_MACHINE)
 		return error_remedy(error, "all of a saved trace is read without -a");
+	if (target->command)
+		return error_remedy(error, "'%s' was taken for a command", target->command[0]);
 	return error;
 }
 

@@ -211,6 +211,7 @@ def test_a_pipe_has_times_but_no_shares(pgflt):
     ("report --call-graph up", "--tree"), ("report -t ,", "--format csv"),
     ("report --hierarchy", "--by"), ("report --header --format json", "doctor"),
     ("report --children --startup", "--children"), ("script -G shop", "cgroup ~"),
+    ("report -g callerz", "'callerz' was taken for a command"),
     ("script --addr-range 9", "--filter"), ("record -k mono", "keeps the clock")])
 def test_refusals_say_what_to_type(pgflt, line, said):
     command, *words = line.split()
@@ -290,6 +291,9 @@ def test_children_are_perf_s(pgflt):
         assert re.search(rf" {name} +{100 * counts[0] / every:.1f}% +{counts[0]} +"
                          rf"{100 * counts[1] / every:.1f}%", text)
     assert rows["recurse"]["faults"] >= rows["recurse"]["self_faults"] + 7
+    chosen = report(pgflt, path, "--children", "-S", "main,recurse", "--dsos", "deep")
+    assert chosen["rows"] == [rows["main"], rows["recurse"]]
+    assert "no frame was" in pgflt.run("report", "-i", path, "--children", "-S", "mai").stderr
     assert report(pgflt, path, "--children", "--no-children") == report(pgflt, path)
 
 

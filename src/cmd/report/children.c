@@ -1,11 +1,13 @@
 #include "cmd/report/children.h"
 
-struct children *children_create(struct grouping *rows, struct row_trees *trees)
+struct children *children_create(struct grouping *rows, struct row_trees *trees,
+				 struct filter *frames)
 {
 	struct children *children = NEW(struct children);
 
 	children->rows = rows;
 	children->trees = trees;
+	children->frames = frames;
 	return children;
 }
 
@@ -19,19 +21,24 @@ void children_destroy(struct children *children)
 }
 
 /* A row that comes twice in one stack, as with recursion, counts the fault once. */
-static struct child_row *count_once(struct children *children, const struct fault *fault,
-				    const struct fault *as_counted)
+static void count_once(struct children *children, const struct fault *fault,
+		       const struct fault *as_counted)
 {
+	if (children->frames &&
+	    !filter_matches(children->frames, grouping_trace(children->rows), as_counted))
+		return;
+
 	uint32_t id = grouping_row_of(children->rows, as_counted);
 	struct child_row *row = VECTOR_AT(&children->by_row, id);
 
 	if (row->last_fault == children->faults_seen)
-		return row;
+		return;
+	if (as_counted == fault)
+		cost_add(&row->own, cost_of(fault));
 	row->last_fault = children->faults_seen;
 	grouping_add(children->rows, as_counted);
 	if (children->trees)
 		row_trees_add(children->trees, id, fault);
-	return row;
 }
 
 void children_add(struct children *children, const struct fault *fault)
@@ -42,7 +49,7 @@ void children_add(struct children *children, const struct fault *fault)
 
 	children->faults_seen++;
 	cost_add(&children->total, cost_of(fault));
-	cost_add(&count_once(children, fault, fault)->own, cost_of(fault));
+	count_once(children, fault, fault);
 	if (!stack)
 		return;
 	/* A frame has a site, but not the address that it ran at. */
@@ -57,6 +64,10 @@ struct group_rows children_rank(struct children *children, enum figure order, si
 {
 	struct group_rows rows = grouping_rank(children->rows, order, top);
 
+	if (children->frames && children->total.faults && !children->by_row.count)
+		remark(&grouping_trace(children->rows)->remarks, REMARK_ALERT,
+		       "no frame was selected by --symbols or --dsos\n"
+		       "to list their whole names, give --children without them");
 	rows.faults = children->total.faults;
 	if (rows.stall_ns != UNMEASURED)
 		rows.stall_ns = children->total.stall_ns;

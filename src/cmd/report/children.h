@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmd/report/trees.h"
+#include "query/filter.h"
 #include "query/grouping.h"
 
 struct child_row {
@@ -10,15 +11,17 @@ struct child_row {
 };
 
 struct children {
-	struct grouping *rows; /* These two aren't owned. */
+	struct grouping *rows; /* These three aren't owned. */
 	struct row_trees *trees; /* May be NULL. */
+	struct filter *frames; /* Those that get a row; NULL for all. */
 	VECTOR(struct child_row) by_row;
 	struct cost total;
 	uint64_t faults_seen;
 	struct stack_weights weights;
 };
 
-struct children *children_create(struct grouping *rows, struct row_trees *trees);
+struct children *children_create(struct grouping *rows, struct row_trees *trees,
+				 struct filter *frames);
 void children_destroy(struct children *children);
 void children_add(struct children *children, const struct fault *fault);
 /* As grouping_rank, with sums in which each fault counts once. */

@@ -220,6 +220,21 @@ static struct error *settle_rows(struct settings *settings)
 	return NULL;
 }
 
+/* With --children, perf's -S and --dsos choose rows, each of which still includes all it called. */
+static struct error *settle_frames(struct settings *settings, struct options *frames)
+{
+	struct perf_flags *perf = &settings->perf;
+
+	TRY(perf_flags_settle(
+		&(struct perf_flags){ .symbols = perf->symbols, .objects = perf->objects },
+		frames));
+	perf->symbols = perf->objects = NULL;
+	settings->report.frames = frames->selection.filter;
+	settings->options.fields.named |= frames->fields.named;
+	settings->options.names.as_perf |= frames->names.as_perf;
+	return NULL;
+}
+
 static void remark_on_gaps(struct trace *trace, const struct settings *settings)
 {
 	enum figure order = settings->report.order;
@@ -237,6 +252,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	struct settings *settings = context;
 	struct options *options = &settings->options;
 	struct report_options *report = &settings->report;
+	CLEANUP(options_free) struct options frames = { 0 };
 	int format;
 
 	TRY(options_settle_input(options, "pgflt.data"));
@@ -246,6 +262,8 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	if (format != REPORT_TEXT && (settings->perf.header || settings->perf.header_only))
 		return error_remedy(error_new("only text has a header"),
 				    "for the same in JSON: pgflt doctor -i FILE --format json");
+	if (report->children)
+		TRY(settle_frames(settings, &frames));
 	TRY(perf_flags_settle(&settings->perf, options));
 	TRY(settle_times(settings));
 	TRY(settings->startup ? settle_startup(settings) : settle_rows(settings));

@@ -190,7 +190,7 @@ struct sink *report_create(struct trace *trace, struct stream *stream,
 	if (options->trees)
 		report->trees = row_trees_create(trace, options->direction);
 	if (options->children)
-		report->children = children_create(report->rows, report->trees);
+		report->children = children_create(report->rows, report->trees, options->frames);
 	if (has_findings(options))
 		report->findings = findings_create(trace, options->input);
 	return &report->sink;

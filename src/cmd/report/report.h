@@ -15,6 +15,7 @@ struct report_options {
 	struct group_by by; /* With no field, text is the overview. */
 	enum figure order; /* FIGURES for the fields' own order. */
 	size_t top; /* 0 for every row. */
+	struct filter *frames; /* Those that --children gives a row, or NULL. Not owned. */
 	bool trees;
 	bool children;
 	enum tree_direction direction;
