@@ -9,8 +9,8 @@ import time
 import pytest
 
 from cold_starts import DISTURBANCES, TOUCHED, WAYS_TO_MAP, make_file, pages_touched
-from harness import (I386, NOBODY, ON_X86, PAGE, PYTHON, TIMEOUT, Trace, heavy, needs_feature,
-                     release)
+from harness import (I386, NOBODY, ON_X86, PAGE, PYTHON, TIMEOUT, Trace, heavy, need_program,
+                     needs_feature, release)
 
 pytestmark = [needs_feature("elf"), heavy("time")]
 EVERY_PAGE = ("trace", "--every-page", "-o", "/dev/null", "--")
@@ -192,6 +192,7 @@ def test_a_program_can_be_a_debugger(anyone, workload):
 
 
 def test_strace_works_under_it(anyone):
+    need_program("strace")
     anyone.run(*EVERY_PAGE, "strace", "-f", "-o", "calls", "sh", "-c", "/bin/true; exit 4",
                status=4)
     assert 'execve("/bin/true"' in (anyone.folder / "calls").read_text()
