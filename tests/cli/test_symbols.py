@@ -143,7 +143,8 @@ def test_source_lines_and_inlined_frames(pgflt, workload, compiler, flags):
 
 
 def test_source_of_a_caller_is_the_call(pgflt, workload):
-    trace = pgflt.trace("--source", "--call-graph", "dwarf", "--", workload("inlined"))
+    # Not DWARF, whose copies an ordinary user loses in a burst.
+    trace = pgflt.trace("--source", "-g", "--", workload("inlined"))
     callers = {frame["source"] for fault in trace.where(function="write_pages")
                for frame in fault["stack"] if frame["function"] == "main"}
     assert callers == {line_of("main's call")}
