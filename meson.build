@@ -75,6 +75,8 @@ elif '-elf' in features and get_option('static')
   add_project_arguments('-fno-unwind-tables', '-fno-asynchronous-unwind-tables', language: 'c')
 endif
 strict = ['-Wconversion', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla']
+# In C an enumerator is an int, but newer clang applies the rules of C++.
+strict += cc.get_supported_arguments('-Wno-enum-enum-conversion', '-Wno-enum-float-conversion')
 
 # Each folder adds its own files to these two.
 sources = []
