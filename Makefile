@@ -8,7 +8,7 @@ BIOME = tests/web/node_modules/.bin/biome
 # Named, because Biome would otherwise walk into the build folder and object to what it finds.
 WEB_FOLDERS = src/cmd/export/html/page src/render/flame tests/web
 TESTS ?= tests/cli
-PYTEST = env PGFLT=$(abspath $(BUILD))/pgflt $(PYTHON) -m pytest $(PYTEST_OPTIONS)
+PYTEST = env PGFLT='$(abspath $(BUILD))/pgflt' $(PYTHON) -m pytest $(PYTEST_OPTIONS)
 C_FILES = $(shell find src tests bench -name '*.[ch]')
 # Programs that tests build for themselves, without the project's flags.
 STANDALONE = tests/workloads/% tests/vm/% bench/%
@@ -22,12 +22,13 @@ TIDY_FILES ?= $(shell tools/list-files src '*.c' | grep -v '\.bpf\.c$$'; \
 all: configure
 	@ninja -C $(BUILD)
 
-# Meson lists the tests when it configures, so a new or removed file must make it do so again.
+# Meson lists the tests and finds libraries as it configures, so it must again when either changes.
 configure:
 	@tools/need build
 	@test -f $(BUILD)/build.ninja || meson setup $(BUILD) --prefix=$(PREFIX) $(MESON_OPTIONS)
 	@{ tools/list-files tests/unit '*.c'; ls -R tests/fuzz/cases; \
-		tools/list-files tests/fuzz '*.c'; pkg-config --exists cmocka; echo $$?; } >$(BUILD)/files.new
+		tools/list-files tests/fuzz '*.c'; pkg-config --list-all 2>&1 | sort; \
+		command -v clang || true; } >$(BUILD)/files.new
 	@test ! -f $(BUILD)/files || cmp -s $(BUILD)/files.new $(BUILD)/files || \
 		meson setup --reconfigure $(BUILD) >/dev/null
 	@mv $(BUILD)/files.new $(BUILD)/files
@@ -115,7 +116,7 @@ static:
 
 bench: all
 	@tools/need bench
-	PGFLT=$(abspath $(BUILD))/pgflt $(PYTHON) bench/run.py $(ONLY)
+	PGFLT='$(abspath $(BUILD))/pgflt' $(PYTHON) bench/run.py $(ONLY)
 
 # With no SECONDS, every run tries the same inputs. With them, it searches that long in each target.
 SECONDS = 0

@@ -5,11 +5,27 @@ import os
 import pathlib
 import shutil
 import subprocess
+import sys
 import tempfile
 
 import pytest
 
 from harness import BINARY, NAMES_FROM_NM, WORKLOADS, Runner, has_feature, need_program
+
+
+def need_what_is_run(event, details):
+    """However a test starts a program or names a linker, it is skipped where that is missing."""
+    if event != "subprocess.Popen":
+        return
+    program, words, _, environment = details
+    if "/" not in str(program):
+        need_program(str(program), (environment or os.environ).get("PATH"))
+    for word in map(str, words):
+        if word.startswith("-fuse-ld="):
+            need_program("ld." + word.split("=")[1])
+
+
+sys.addaudithook(need_what_is_run)
 
 
 def pytest_terminal_summary(terminalreporter, config):
@@ -55,9 +71,7 @@ def workload(stage):
         folder.mkdir()
         if source.suffix == ".py":
             return pathlib.Path(shutil.copy(source, folder))
-        for linker in (flag.split("=")[1] for flag in flags if flag.startswith("-fuse-ld=")):
-            need_program(f"ld.{linker}")
-        subprocess.run([need_program(compiler), "-O1", "-g", "-pthread", "-fno-omit-frame-pointer",
+        subprocess.run([compiler, "-O1", "-g", "-pthread", "-fno-omit-frame-pointer",
                         source, "-o", folder / source.stem, *flags], check=True)
         return folder / source.stem
 

@@ -123,8 +123,6 @@ class Runner:
                        if name not in ("DEBUGINFOD_URLS", "COLUMNS", "NO_COLOR")}
         environment.update({"HOME": str(self.folder), "PATH": "/usr/bin:/bin:/usr/sbin:/sbin"})
         environment.update(env or {})
-        if "/" not in str(words[0]):
-            need_program(words[0], environment["PATH"])
         return {"args": list(map(str, words)), "cwd": self.folder, "stdout": subprocess.PIPE,
                 "stderr": subprocess.PIPE, "text": True, "env": environment, **self._identity,
                 **options}
