@@ -64,7 +64,7 @@ struct perf_data_event {
 	bool sees_switches;
 	bool defers_chains;
 	string_id name;
-	uint32_t cpu_count; /* Those that it was opened on; 0 for any, or if the file doesn't say. */
+	uint32_t cpu_count; /* Those that it was opened on; 0 for any, or unknown. */
 	struct fault_tracepoint tracepoint;
 };
 

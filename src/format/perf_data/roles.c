@@ -126,7 +126,8 @@ static void note_choices(const struct perf_data_header *header, const struct per
 				catalog_add_string(&trace->catalog, "perf's --switch-output"));
 	if (event->tracepoint.mode && !header->has_arguments)
 		gaps_warn(&trace->gaps, GAP_OTHER,
-			  "%s doesn't hold perf's command line, so a --filter may have left faults out\n"
+			  "%s doesn't hold perf's command line, so a --filter may have left faults "
+			  "out\n"
 			  "to rule that out, record -e faults -c 1 -d beside the tracepoints",
 			  header->path);
 	if (event->cpu_count && event->cpu_count < header->online_cpus)
