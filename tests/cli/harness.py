@@ -42,8 +42,10 @@ def has_feature(name):
 # other test is tried again, since that would hide a race.
 counts_live_faults = pytest.mark.flaky(reruns=2)
 
-# heavy("a browser") leaves a test to `make test-all`, and says what it needs: that, or "time".
-heavy = pytest.mark.heavy
+
+def heavy(need):
+    """Leaves a test to `make test-all`. It needs "time", "a browser" or the like."""
+    return pytest.mark.heavy(need)
 
 
 def need_program(name, path=None):
