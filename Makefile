@@ -49,7 +49,6 @@ test-all: test-unit
 	$(AS_TRACER) $(PYTEST) $(TESTS)
 
 test-unit:
-	@tools/need build
 	@tools/need test
 	@$(MAKE) --no-print-directory all
 	@pkg-config --exists cmocka || echo "Left out: the unit tests, which need cmocka."

@@ -21,8 +21,7 @@ struct options {
 	struct selection selection;
 	char *filter_text; /* Every condition of the filter, joined. */
 	struct time_choice time;
-	struct chosen_ids
-		ids; /* They become the target, or for a saved input part of the filter. */
+	struct chosen_ids ids; /* The target, or for a saved input part of the filter. */
 	struct names_options names;
 	bool full_paths;
 	bool quiet;

@@ -86,6 +86,12 @@ def workload(stage):
 
 
 @pytest.fixture
+def bare(workload):
+    # perf unwinds only through a table that a static program lacks unless asked.
+    return workload("bare", "-static", "-nostartfiles", "-Wl,--eh-frame-hdr")
+
+
+@pytest.fixture
 def runner_for(binary, stage):
     """Makes runners: runner_for("root") or runner_for("user"). They share one folder."""
     folder = open_folder(stage, 0o777)

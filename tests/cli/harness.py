@@ -120,20 +120,18 @@ class Runner:
         self._started = []
         self._outputs = 0
 
-    def _options(self, words, env=None, **options):
+    def _options(self, env=None, **options):
         environment = {name: value for name, value in os.environ.items()
                        if name not in ("DEBUGINFOD_URLS", "COLUMNS", "NO_COLOR")}
         environment.update({"HOME": str(self.folder), "PATH": "/usr/bin:/bin:/usr/sbin:/sbin"})
-        environment.update(env or {})
-        return {"args": list(map(str, words)), "cwd": self.folder, "stdout": subprocess.PIPE,
-                "stderr": subprocess.PIPE, "text": True, "env": environment, **self._identity,
-                **options}
+        return {"cwd": self.folder, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
+                "text": True, "env": {**environment, **(env or {})}, **self._identity, **options}
 
     def run_program(self, *words, status=0, **options):
         """Runs any program to its end, and checks its status unless that is None."""
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
-        result = subprocess.run(timeout=TIMEOUT, **self._options(words, **options))
+        result = subprocess.run(list(map(str, words)), timeout=TIMEOUT, **self._options(**options))
         assert status is None or result.returncode == status, result.stderr
         return result
 
@@ -143,7 +141,7 @@ class Runner:
     def start_program(self, *words, **options):
         """Starts a program, which is ended with the test if it still runs."""
         options.setdefault("stdin", subprocess.PIPE)
-        process = subprocess.Popen(**self._options(words, **options))
+        process = subprocess.Popen(list(map(str, words)), **self._options(**options))
         self._started.append(process)
         return process
 

@@ -10,10 +10,10 @@ import pytest
 import perf_files
 from demand import Faulter
 from harness import NOBODY, TESTS, TIMEOUT, has_feature, heavy
+from perf_files import needs_perf
 
 pytestmark = heavy("time")
 WITHIN, OVER, UNSURE = 0, 1, 2
-needs_perf = pytest.mark.skipif(not shutil.which("perf"), reason="needs perf")
 
 
 def report(runner, *words, **options):

@@ -17,11 +17,6 @@ COLUMNS = ("--ns", "-F", "tid,time,ip")
 
 
 @pytest.fixture
-def bare(workload):
-    return workload("bare", "-static", "-nostartfiles", "-Wl,--eh-frame-hdr")
-
-
-@pytest.fixture
 def mixed(pgflt, bare, workload):
     """Several programs, one with two threads, and pgflt's own copy of that as own.data."""
     path = record(pgflt, *FAULTS, "--sample-cpu", "--timestamp-boundary", "sh", "-c",

@@ -14,12 +14,6 @@ LINE = re.compile(r" +anon +\d+ +\d+\.\d{6}: {10}1 (?P<event>[a-z:-]+):  +[0-9a-
                   r"write_pages\+0x[0-9a-f]+ \(/\S+/anon\)")
 
 
-@pytest.fixture
-def bare(workload):
-    # perf unwinds only through a table that a static program lacks unless asked.
-    return workload("bare", "-static", "-nostartfiles", "-Wl,--eh-frame-hdr")
-
-
 def in_any_layout(text):
     """Later perfs pad ids wider, word data_src otherwise, and may not give frames as offsets."""
     text = re.sub(r"^\t *[0-9a-f]*([0-9a-f]{3})\b", r"\t\1", text, flags=re.MULTILINE)

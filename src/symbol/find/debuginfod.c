@@ -32,8 +32,7 @@ enum { MAX_TIMEOUTS = 6, MAX_SILENCES = 3 };
 struct debuginfod {
 	debuginfod_client *client; /* NULL once it has failed. */
 	struct remarks *remarks;
-	struct map
-		failed; /* By a hash of the request. The library remembers only what is absent. */
+	struct map failed; /* By the request's hash. The library remembers only absences. */
 	unsigned timeouts;
 	unsigned silences;
 	uint64_t asked_ns; /* These three are of the latest request. */
