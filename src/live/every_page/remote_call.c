@@ -154,9 +154,9 @@ long remote_call(struct remote *remote, long number,
 	/* It stops at the call's entry, and at its exit. */
 	for (int stops = 0; stops < 2 && !remote->has_gone; stops++)
 		remote->has_gone = !run_to_syscall_stop(remote);
-	return remote->has_gone || !move_registers(PTRACE_GETREGSET, remote->tid, registers)
-		       ? -ESRCH
-		       : (long)registers[RESULT];
+	remote->has_gone =
+		remote->has_gone || !move_registers(PTRACE_GETREGSET, remote->tid, registers);
+	return remote->has_gone ? -ESRCH : (long)registers[RESULT];
 }
 
 void remote_set_result(struct remote *remote, long result)
