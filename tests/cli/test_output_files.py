@@ -223,8 +223,7 @@ def test_a_signal_leaves_no_copy_of_a_damaged_ctf_stream(pgflt, workload, number
     os.truncate(stream, stream.stat().st_size - 100)
     scratch = pgflt.folder / "tmp"
     scratch.mkdir()
-    reader = pgflt.start("trace", "-i", "out.ctf", env={"TMPDIR": str(scratch)},
-                         preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
+    reader = pgflt.start("trace", "-i", "out.ctf", env={"TMPDIR": str(scratch)})
     assert reader.stdout.readline() and list(scratch.iterdir())
     reader.send_signal(number)
     assert reader.wait(TIMEOUT) == -number
