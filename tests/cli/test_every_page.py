@@ -98,6 +98,17 @@ def test_a_file_with_large_folios(anyone, workload):
     assert pages_touched(found) == TOUCHED
 
 
+def test_a_file_too_large_to_split_gets_no_advice_to_use_this_kernel(pgflt):
+    """A shared mapping of a read-only file is split on any kernel."""
+    with open(pgflt.folder / "data", "wb") as data:
+        data.truncate(int(pathlib.Path("/proc/sys/vm/max_map_count").read_text()) * PAGE)
+    script = "import mmap; f = open('data'); mmap.mmap(f.fileno(), 0, prot=mmap.PROT_READ)[0]"
+    said = pgflt.run(*EVERY_PAGE, PYTHON, "-c", script).stderr
+    assert "too large to split" in said and "raise vm.max_map_count" in said
+    is_older = tuple(map(int, os.uname().release.split(".")[:2])) < (6, 7)
+    assert ("use Linux 6.7" in said) == is_older
+
+
 def test_a_scripts_children(anyone, workload):
     command = f"{workload('touches')} private {make_file(anyone)}"
     found = trace(anyone, "sh", "-c", f"{command} & {command}; wait")

@@ -63,7 +63,7 @@ def test_a_file_that_is_too_large_to_split_is_reported(guest):
         as_user {TRACE} -o out -- touches large data
         rm data
     """, workloads=["touches"])
-    assert "too large to split" in result.stderr
+    assert "too large to split" in result.stderr and "use Linux 6.7" in result.stderr
 
 
 @counts_live_faults

@@ -1,6 +1,7 @@
 #include "live/every_page/every_page.h"
 
 #include "base/file.h"
+#include "base/kernel_release.h"
 #include "live/every_page/follower.h"
 
 #include <errno.h>
@@ -104,8 +105,6 @@ void every_page_conclude(const struct every_page *every_page, struct trace *trac
 		  "has no vDSO" },
 		{ OBSTACLE_SECCOMP,
 		  "in what a program mapped or ran under its own seccomp filter" },
-		{ OBSTACLE_MAPPING_LIMIT, "in files too large to split into pages\n"
-					  "raise vm.max_map_count, or use Linux 6.7 or later" },
 		{ OBSTACLE_PTRACE, "after a program began to use ptrace itself" },
 		{ OBSTACLE_SETUID, "in a program that may gain privileges, such as a setuid one, "
 				   "and in what that ran" },
@@ -117,6 +116,13 @@ void every_page_conclude(const struct every_page *every_page, struct trace *trac
 			gaps_warn(&trace->gaps, GAP_UNOBSERVED,
 				  "--every-page could not switch fault-around off %s",
 				  places[i].text);
+	if (every_page->outcome->obstacles & OBSTACLE_MAPPING_LIMIT)
+		gaps_warn(&trace->gaps, GAP_UNOBSERVED,
+			  "--every-page could not switch fault-around off in files too large to "
+			  "split into pages\nraise vm.max_map_count%s",
+			  kernel_is_before(trace_string(trace, trace->info.kernel), 6, 7)
+				  ? ", or use Linux 6.7 or later"
+				  : "");
 	if (every_page->outcome->obstacles & OBSTACLE_POPULATED)
 		gaps_warn(&trace->gaps, GAP_UNOBSERVED,
 			  "--every-page could not see touches of file pages that were locked or "
