@@ -9,7 +9,7 @@
 #include "trace/stage.h"
 
 /* The sets in `pages`. Swap read-ahead is at most 32 pages, so its set counts in such windows. */
-enum { FAULTED, SWAPPED_WINDOWS, SWAP_WINDOW_PAGES = 32 };
+enum { FAULTED, FAULTED_IN_FILES, SWAPPED_WINDOWS, SWAP_WINDOW_PAGES = 32 };
 
 /* What is known of a process since its last fork or exec. */
 struct history {
@@ -200,6 +200,24 @@ static bool joins_other_process(struct classifier *classifier, const struct task
 	return joins;
 }
 
+/* An unfinished fault maps nothing, so the next try is still the page's first. */
+static bool note_page(struct classifier *classifier, const struct task *task,
+		      const struct fault *fault, uint32_t set, uint64_t page)
+{
+	return fault->type == FAULT_UNFINISHED ? page_set_has(&classifier->pages, task, set, page)
+					       : !page_set_add(&classifier->pages, task, set, page);
+}
+
+/* Whether it faulted before, at this address. A file that takes another's place is other memory. */
+static bool note_file_page(struct classifier *classifier, const struct task *task,
+			   const struct fault *fault, uint64_t page)
+{
+	uint64_t in_file = page_at(page_scale_by_backing(classifier->trace, fault), fault->address);
+	bool is_same_address = note_page(classifier, task, fault, FAULTED_IN_FILES, page);
+
+	return note_page(classifier, task, fault, FAULTED_IN_FILES, in_file) && is_same_address;
+}
+
 static void classify_run(struct classifier *classifier, struct fault *faults, size_t count)
 {
 	const struct trace *trace = classifier->trace;
@@ -216,9 +234,9 @@ static void classify_run(struct classifier *classifier, struct fault *faults, si
 	const struct mapping *mapping = catalog_mapping(&trace->catalog, faults->mapping);
 	struct page_scale scale = page_scale_of(trace, faults);
 	bool after_move = unseen_moves_note(&history->moves, trace, faults, count);
-	/* An unfinished fault maps nothing, so the next try is still the page's first. */
 	bool maps_page = faults->type != FAULT_UNFINISHED;
-	bool reads_file = faults->type == FAULT_MAJOR && mapping_has_file(mapping);
+	bool has_file = mapping_has_file(mapping);
+	bool reads_file = faults->type == FAULT_MAJOR && has_file;
 	const struct fault *model = NULL; /* An earlier one with the same past. */
 	struct precedent of_model = { 0 };
 
@@ -230,11 +248,14 @@ static void classify_run(struct classifier *classifier, struct fault *faults, si
 			after_move && unseen_moves_add(&history->moves, mapping, page);
 		struct precedent precedent = { RECURRENCE_NONE };
 
-		if (maps_page ? !page_set_add(&classifier->pages, task, FAULTED, page)
-			      : page_set_has(&classifier->pages, task, FAULTED, page))
+		if (has_file ? note_file_page(classifier, task, fault, page)
+			     : note_page(classifier, task, fault, FAULTED, page))
 			precedent = precedent_of_repeat(classifier, history, task, fault, page,
 							may_have_moved);
-		else if (history->has_remapped)
+		else if (!faults->mapping &&
+			 page_set_has(&classifier->pages, task, FAULTED_IN_FILES, page))
+			precedent.recurrence = RECURRENCE_DOUBTFUL;
+		else if (history->has_remapped && !has_file)
 			precedent.recurrence =
 				recurrence_of_vacated(trace, history, fault->address);
 		if (reads_file && joins_other_process(classifier, task, mapping, fault) &&
@@ -279,9 +300,10 @@ static void note_release(struct classifier *classifier, const struct notice *not
 	uint64_t page_size = trace_page_size(trace);
 	uint64_t moved_size = MIN(release->moved_size, release->end - release->start);
 
-	page_set_move(&classifier->pages, catalog_task(&trace->catalog, notice->task), FAULTED,
-		      release->start / page_size, moved_size / page_size,
-		      release->moved_to / page_size);
+	for (uint32_t set = FAULTED; set <= FAULTED_IN_FILES; set++)
+		page_set_move(&classifier->pages, catalog_task(&trace->catalog, notice->task), set,
+			      release->start / page_size, moved_size / page_size,
+			      release->moved_to / page_size);
 	history->has_remapped |= moved_size > 0;
 	history->hides_moves |= release->cause == RELEASE_MREMAP && !release->moved_to;
 	releases_add(&history->releases, release->start, release->end,

@@ -120,7 +120,7 @@ static uint64_t count_new_pages(struct grouping *grouping, uint32_t id, const st
 				size_t count)
 {
 	const struct task *task = catalog_task(&grouping->trace->catalog, faults->task);
-	struct page_scale scale = page_scale_of(grouping->trace, faults);
+	struct page_scale scale = page_scale_by_backing(grouping->trace, faults);
 	uint64_t pages = 0;
 
 	for (size_t i = 0; i < count; i++)

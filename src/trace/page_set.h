@@ -60,6 +60,7 @@ static inline bool page_set_add(struct page_set *set, const struct task *task, u
 struct page_scale {
 	uint64_t mask;
 	int shift;
+	uint64_t bias;
 };
 
 static inline struct page_scale page_scale_of(const struct trace *trace, const struct fault *fault)
@@ -68,9 +69,24 @@ static inline struct page_scale page_scale_of(const struct trace *trace, const s
 				    __builtin_ctzll(trace_page_size(trace)) };
 }
 
+/* Different files come and go at one address, so this gives each file numbers of its own. */
+static inline struct page_scale page_scale_by_backing(const struct trace *trace,
+						      const struct fault *fault)
+{
+	enum { FILE_PAGE_BITS = 36 };
+	const struct mapping *mapping = catalog_mapping(&trace->catalog, fault->mapping);
+	struct page_scale scale = page_scale_of(trace, fault);
+
+	if (mapping_has_file(mapping))
+		scale.bias = (UINT64_C(1) << 63 | (uint64_t)mapping->object << FILE_PAGE_BITS) +
+			     (mapping->file_offset >> scale.shift) -
+			     (mapping->start >> scale.shift);
+	return scale;
+}
+
 static inline uint64_t page_at(struct page_scale scale, uint64_t address)
 {
-	return (address & scale.mask) >> scale.shift;
+	return ((address & scale.mask) >> scale.shift) + scale.bias;
 }
 
 static inline uint64_t fault_page(const struct trace *trace, const struct fault *fault)

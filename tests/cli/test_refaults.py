@@ -74,8 +74,17 @@ def test_memory_that_realloc_moved_is_not_churn(anyone, workload, at_a_time):
 
 
 @counts_live_faults
-def test_a_page_takes_its_past_along_when_it_is_moved(root, workload):
-    root.run("record", "--", workload("returns"), "move")
+def test_other_memory_at_the_same_address_is_no_refault(anyone, workload):
+    rows = report(anyone, "--by", "function", "--", workload("returns"), "turns")["rows"]
+    found = {row["function"]: (row["faults"], row["pages"], row["refaults"]) for row in rows}
+    assert found["first"] == (4 * PAGES, 4 * PAGES, 0)
+    assert found["second"] == (PAGES, PAGES, PAGES)
+
+
+@counts_live_faults
+@pytest.mark.parametrize("mode", ["move", "move-file"])
+def test_a_page_takes_its_past_along_when_it_is_moved(root, workload, mode):
+    root.run("record", "--", workload("returns"), mode)
     trace = root.trace("-i", "pgflt.data")
     assert trace.count_by("refault", function="fill") == {False: PAGES}
     assert trace.count_by("released_in", function="second", refault=True) == {"give": PAGES}

@@ -94,6 +94,50 @@ static void move(void)
 	second(to, PAGES, PAGE);
 }
 
+static int memory_file(void)
+{
+	int fd = memfd_create("same-name", 0);
+
+	MUST(ftruncate(fd, (off_t)(PAGE * PAGES * 2)) == 0);
+	return fd;
+}
+
+static char *map_over(char *start, int fd, size_t first_page)
+{
+	int sort = fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
+
+	MUST(munmap(start, PAGES * PAGE) == 0);
+	MUST(mmap(start, PAGES * PAGE, PROT_READ | PROT_WRITE, sort | MAP_FIXED, fd,
+		  (off_t)(first_page * PAGE)) == start);
+	madvise(start, PAGES * PAGE, MADV_NOHUGEPAGE);
+	return start;
+}
+
+/* Four different memories come to one address, and then the first again, in `second`. */
+static void take_turns(void)
+{
+	char *start = fresh_pages(PAGES);
+	int one = memory_file(), other = memory_file();
+
+	first(map_over(start, one, 0), PAGES, PAGE);
+	first(map_over(start, other, 0), PAGES, PAGE);
+	first(map_over(start, one, PAGES), PAGES, PAGE);
+	first(map_over(start, -1, 0), PAGES, PAGE);
+	second(map_over(start, one, 0), PAGES, PAGE);
+}
+
+/* As `move`, with a file's pages. */
+static void move_file(void)
+{
+	size_t size = PAGES * PAGE;
+	char *from = map_over(fresh_pages(PAGES), memory_file(), 0), *to = fresh_pages(PAGES);
+
+	fill(from, PAGES, PAGE);
+	MUST(mremap(from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, to) == to);
+	give(to);
+	second(to, PAGES, PAGE);
+}
+
 static size_t page_size;
 
 static void open_page(int number, siginfo_t *info, void *context)
@@ -146,6 +190,10 @@ int main(int argc, char **argv)
 		grow(argc > 2 ? (int)strtol(argv[2], NULL, 10) : 1);
 	else if (strcmp(mode, "move") == 0)
 		move();
+	else if (strcmp(mode, "move-file") == 0)
+		move_file();
+	else if (strcmp(mode, "turns") == 0)
+		take_turns();
 	else if (strcmp(mode, "guard") == 0)
 		guard();
 	else if (strcmp(mode, "inherit") == 0)
