@@ -64,16 +64,17 @@ struct error *selection_check_possible(const struct options *options, const stru
 	enum fault_type only_type = trace->needs.only_type;
 	uint64_t length_ns = options->target.duration_ns;
 
+	if (selection->filter && (options->is_live || selection->keeps_unmatched) &&
+	    !can_pass(selection->filter, only_type, true))
+		return error_remedy(error_new("nothing can be selected: the conditions on type or "
+					      "mode rule each other out"),
+				    "to take either of two, join them with || in one --filter");
 	if (!options->is_live)
 		return NULL;
 	if (length_ns && selection->from_ns >= length_ns)
 		return error_remedy(
 			error_new("nothing can be selected: --from is past the end of --for"),
 			"to start late, use -D");
-	if (filter && !can_pass(filter, only_type, true))
-		return error_remedy(error_new("nothing can be selected: the conditions on type or "
-					      "mode rule each other out"),
-				    "to take either of two, join them with || in one --filter");
 	if (!is_timed && ((trace->needs.min_duration_ns && !trace_needs(trace, NEED_SYSCALLS)) ||
 			  (filter && !can_pass(filter, only_type, false))))
 		return error_remedy(

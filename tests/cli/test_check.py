@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import TIMEOUT, counts_live_faults, heavy, needs_feature, release
+from harness import PYTHON, TIMEOUT, counts_live_faults, heavy, needs_feature, release
 
 RT = ["--thread", "rt-loop", "--after", "50ms"]
 # The program's own incidental faults stay under this, and each step of these tests goes far over.
@@ -194,6 +194,56 @@ def test_an_ordinary_user_cannot_rule_out_faults_in_the_kernel(user, workload):
     verdict = check(user, "--filter", "mode == kernel", *words, status=2)
     assert "kernel mode" in verdict["reasons"][0]
     check(user, "--filter", "mode == user", *words, status=0)
+
+
+LARGE_READ = ["name=reader", "read=5000"]
+
+
+@pytest.mark.parametrize("limit, expression", [
+    ("faults=1000", "comm == reader"), ("faults=1000", "kind == anon"),
+    ("faults=1000", "type == minor"), ("faults=1000", "access == write"),
+    ("faults=1000", "object != stages"), ("stall=500us", "comm == reader")])
+def test_a_filter_passes_nothing_that_was_spent_in_a_system_call(anyone, workload, limit,
+                                                                 expression):
+    check(anyone, "--max", limit, "--filter", expression, "--", workload("stages"), *LARGE_READ,
+          status=1 if anyone.is_root else (1, 2))
+
+
+@pytest.mark.parametrize("pages, status", [(5000, 2), (1, 0)])
+def test_many_execs_excuse_no_large_read(user, workload, pages, status):
+    script = f'for i in $(seq 100); do env true; done; "$0" name=reader read={pages}'
+    check(user, "--max", "faults=200", "--filter", "comm == reader", "--", "sh", "-c", script,
+          workload("stages"), status=status)
+
+
+@pytest.mark.parametrize("words", [["weight > 0"], ["comm == reader", "--traced-only"],
+                                   ["object == stages"], ["type == major"]])
+def test_hidden_faults_that_are_not_judged_leave_a_pass(user, workload, words):
+    check(user, "--max", "faults=1000", "--filter", *words, "--", workload("stages"), *LARGE_READ,
+          status=0)
+
+
+@pytest.mark.parametrize("expression", ["type == major", 'file ~ "*/data"'])
+def test_waits_inside_a_system_call_count_for_major(anyone, expression):
+    script = """if True:
+        import mmap, os
+        data = os.open("data", os.O_RDWR | os.O_CREAT)
+        os.write(data, bytes(40 * mmap.PAGESIZE))
+        os.fsync(data)
+        os.posix_fadvise(data, 0, 0, os.POSIX_FADV_DONTNEED)
+        pages = mmap.mmap(data, 0, prot=mmap.PROT_READ)
+        pages.madvise(mmap.MADV_RANDOM)
+        os.write(os.memfd_create("copy"), pages)
+    """
+    check(anyone, "--max", "major=20", "--filter", expression, "--", PYTHON, "-c", script,
+          status=1 if anyone.is_root else 2)
+
+
+def test_conditions_that_rule_each_other_out_do_not_pass(pgflt):
+    words = ["check", "--max", "faults=0", "--filter", "type == minor && type == major"]
+    pgflt.run("record", "--", "true")
+    for source in ["--", "true"], ["-i", "pgflt.data"]:
+        assert "rule each other out" in pgflt.run(*words, *source, status=125).stderr
 
 
 @needs_feature("elf")

@@ -222,24 +222,39 @@ static void allow_for_unrecorded(struct bounds_sink *checker)
 	}
 }
 
-/* A fault inside read() has its caller's stack, and is on the program's memory. */
+/* A fault inside read() has its caller's thread and stack, and is on the program's memory. */
 static void allow_for_kernel_mode(struct bounds_sink *checker)
 {
-	/* More than a program takes with no event just to start. */
-	enum { USUAL_FOR_AN_EXEC = 64 };
-	const struct filter *filter = checker->options.filter;
-	uint64_t untraced = totals_untraced(&checker->trace->totals);
+	/* More than programs take with no event just to start. An exec reads two files' .data. */
+	enum { USUAL_FOR_A_RUN = 52, USUAL_FOR_AN_EXEC = 12, USUAL_MAJOR_FOR_AN_EXEC = 2 };
+	const struct totals *totals = &checker->trace->totals;
 	struct usage *usage = checker->usage;
+	struct interval *bounds = usage->bounds;
+	uint64_t untraced = totals_untraced(totals);
 
-	if (!filter || checker->options.traced_only ||
-	    !trace_lacks(checker->trace, GAP_USER_ONLY) ||
-	    !(filter_fields(filter) &
-	      (FIELD_BIT(STACK) | FIELD_BIT(VARIABLE) | FIELD_BIT(REGION))) ||
-	    untraced == UNMEASURED || untraced <= MAX(checker->execs, 1) * USUAL_FOR_AN_EXEC ||
-	    !filter_might_pass(checker->filter, FAULT_UNKNOWN, MODE_KERNEL))
+	if (!checker->filter || checker->options.traced_only ||
+	    !trace_lacks(checker->trace, GAP_USER_ONLY) || untraced == UNMEASURED)
 		return;
-	usage->in_kernel_mode = untraced;
-	usage->bounds[BUDGET_FAULTS].high = bound_add(usage->bounds[BUDGET_FAULTS].high, untraced);
+
+	uint64_t seen_major = totals->by_type[FAULT_MAJOR];
+	uint64_t major =
+		totals->kernel_major == UNMEASURED
+			? 0
+			: MIN(MAX(totals->kernel_major, seen_major) - seen_major, untraced);
+	uint64_t minor = untraced - major;
+
+	if (major <= checker->execs * USUAL_MAJOR_FOR_AN_EXEC ||
+	    !filter_might_choose_in_kernel(checker->filter, FAULT_MAJOR))
+		major = 0;
+	if (minor <= USUAL_FOR_A_RUN + MAX(checker->execs, 1) * USUAL_FOR_AN_EXEC ||
+	    !filter_might_choose_in_kernel(checker->filter, FAULT_MINOR))
+		minor = 0;
+	usage->in_kernel_mode = major + minor;
+	bounds[BUDGET_FAULTS].high = bound_add(bounds[BUDGET_FAULTS].high, major + minor);
+	bounds[BUDGET_MAJOR].high = bound_add(bounds[BUDGET_MAJOR].high, major);
+	if (major + minor)
+		bounds[BUDGET_STALL].high =
+			MAX(bounds[BUDGET_STALL].high, usage->threads.judged_ns);
 }
 
 static bool has_thread_named(int32_t pid, const char *glob)

@@ -27,6 +27,7 @@ struct filter_test {
 	const struct fault *fault;
 	bool is_loading;
 	bool doubts_only_names; /* Other fields are taken as the filter itself takes them. */
+	bool is_in_kernel_code; /* Which has none of the names that a user's filter can match. */
 };
 
 struct filter_doubt *filter_doubt_create(struct filter *filter, struct trace *trace,
@@ -171,6 +172,9 @@ static enum answer compare(const struct filter_test *test, size_t index)
 	const struct fault *fault = test->fault;
 	uint64_t value;
 
+	if (node->text && test->is_in_kernel_code &&
+	    (field == FIELD_FUNCTION || field == FIELD_OBJECT || field == FIELD_SOURCE))
+		return ANSWER_NO;
 	if (node->text && field == FIELD_FUNCTION)
 		return name_doubt_function(names, fault->site);
 	if (node->text && field == FIELD_STACK)
@@ -262,7 +266,8 @@ bool filter_doubt_has_matched(const struct filter_doubt *doubt, size_t index)
 	return doubt->comparisons[index].has_matched;
 }
 
-bool filter_might_pass(struct filter_doubt *doubt, enum fault_type type, enum fault_mode mode)
+static enum answer answer_for_unseen(struct filter_doubt *doubt, enum fault_type type,
+				     enum fault_mode mode, bool is_in_kernel_code)
 {
 	struct fault fault = { .duration_ns = UNMEASURED,
 			       .blocked_ns = UNMEASURED,
@@ -273,9 +278,20 @@ bool filter_might_pass(struct filter_doubt *doubt, enum fault_type type, enum fa
 			       .mode = (uint8_t)mode,
 			       .concluded.kind =
 				       type == FAULT_UNFINISHED ? KIND_UNFINISHED : KIND_UNKNOWN };
+	struct filter_test test = { doubt, &fault, .is_in_kernel_code = is_in_kernel_code };
 
-	return evaluate(&(struct filter_test){ doubt, &fault }, doubt->filter->nodes.count - 1)
-		       .answer != ANSWER_NO;
+	return evaluate(&test, doubt->filter->nodes.count - 1).answer;
+}
+
+bool filter_might_pass(struct filter_doubt *doubt, enum fault_type type, enum fault_mode mode)
+{
+	return answer_for_unseen(doubt, type, mode, false) != ANSWER_NO;
+}
+
+bool filter_might_choose_in_kernel(struct filter_doubt *doubt, enum fault_type type)
+{
+	return answer_for_unseen(doubt, FAULT_UNKNOWN, MODE_UNKNOWN, false) != ANSWER_YES &&
+	       answer_for_unseen(doubt, type, MODE_KERNEL, true) != ANSWER_NO;
 }
 
 const char *filter_blind_spot(struct filter_doubt *doubt)

@@ -24,6 +24,8 @@ struct filter_outcome filter_doubt_fault(struct filter_doubt *doubt, const struc
 const char *filter_blind_spot(struct filter_doubt *doubt);
 /* Whether a fault of which only this is known might pass. */
 bool filter_might_pass(struct filter_doubt *doubt, enum fault_type type, enum fault_mode mode);
+/* The same inside a system call. A filter that passes all, as 'weight > 0' does, chooses none. */
+bool filter_might_choose_in_kernel(struct filter_doubt *doubt, enum fault_type type);
 /* Whether a fault of a process that wasn't traced might. */
 bool filter_might_pass_elsewhere(const struct filter_doubt *doubt);
 /* Whether a fault passed comparison `index`. */

@@ -134,7 +134,7 @@ static char *explain_gap(const struct check_report *report)
 		return string_format("the input was recorded without %s, which count here\nrecord "
 				     "them all, as with: perf record -e faults -c 1 -d",
 				     usage->unrecorded[item]);
-	if (usage->in_kernel_mode && item == BUDGET_FAULTS && !usage->undecided[item])
+	if (usage->in_kernel_mode && !usage->undecided[item])
 		return string_format("up to %s faults inside system calls such as read() were "
 				     "hidden, and may pass the filter\n%s",
 				     show_count(usage->in_kernel_mode).text, last_resort);
