@@ -7,7 +7,7 @@ import pytest
 
 from demand import Faulter, until
 from engines import ENGINES, need_bpf
-from harness import needs_feature
+from harness import NOBODY, needs_feature
 
 pytestmark = [needs_feature("curses"),
               pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")]
@@ -171,6 +171,13 @@ def test_a_child_that_outlives_it_can_still_print(pgflt):
     assert "was ended with SIGTERM" in screen.wait("status 0").string
     (pgflt.folder / "later").touch()
     screen.wait("^late$")
+
+
+def test_another_users_command_can_open_its_own_output(root):
+    script = "echo hi >/dev/stderr; until [ -e go ]; do sleep 0.05; done; echo last >/dev/stdout"
+    screen = Screen(root, "--run-as", NOBODY, "--", "sh", "-c", script)
+    (root.folder / "go").touch()
+    assert "hi\nlast\n" in screen.wait(r"status \d").string
 
 
 def test_what_a_command_prints_is_there_after_the_screen(anyone):

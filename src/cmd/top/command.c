@@ -80,7 +80,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	options->capture.faults_on_perf = on_screen;
 	options->capture.may_poll_proc = true;
 	if (on_screen && options->target.command) {
-		TRY(held_output_open(&top.held));
+		TRY(held_output_open(&top.held, options_owner(options)));
 		options->target.terminal_stand_in = top.held.pipe[1];
 	}
 	TRY(pipeline_open(pipeline, options));

@@ -11,11 +11,14 @@
 
 enum { PIPE_BYTES = 1 << 20 };
 
-struct error *held_output_open(struct held_output *held)
+struct error *held_output_open(struct held_output *held, const struct owner *owner)
 {
 	TRY(temporary_open_unnamed(&held->file));
 	if (pipe2(held->pipe, O_CLOEXEC) != 0)
 		return error_errno(errno, "cannot keep the command's output");
+	/* Only its owner can open it again, as /dev/stderr. */
+	if (owner)
+		(void)!fchown(held->pipe[1], owner->uid, owner->gid);
 	fcntl(held->pipe[0], F_SETFL, O_NONBLOCK);
 	fcntl(held->pipe[0], F_SETPIPE_SZ, PIPE_BYTES);
 	return NULL;

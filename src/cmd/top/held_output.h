@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/destination.h"
 #include "base/error.h"
 
 /* All zeros holds nothing. */
@@ -12,7 +13,8 @@ struct held_output {
 	struct buffer unstored;
 };
 
-MUST_CHECK struct error *held_output_open(struct held_output *held);
+/* `owner` is whom the command runs as, or NULL. */
+MUST_CHECK struct error *held_output_open(struct held_output *held, const struct owner *owner);
 /* Often enough that the command doesn't wait on the pipe. */
 void held_output_take(struct held_output *held);
 /* Prints it all, and closes it. */
