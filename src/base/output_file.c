@@ -10,8 +10,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/xattr.h>
 
 enum { PRIVATE_MODE = 0600, PUBLIC_MODE = 0666, MAX_DRAFT_TRIES = 8 };
+/* An ACL is a version, then entries of a 16-bit tag, 16 bits of rights and an id; little-endian. */
+enum { ACL_FIRST = 4, ACL_STEP = 8, ACL_RIGHTS = 2, ACL_OWN_GROUP = 0x04, ACL_OTHERS = 0x20 };
+
+static const char acl_name[] = "system.posix_acl_access";
 
 static struct error *busy(const struct output_file *file, const char *suffix)
 {
@@ -76,6 +81,39 @@ static bool ran_sudo(uid_t uid)
 	return caller && strtoul(caller, NULL, 10) == uid;
 }
 
+static bool lacks_acl(void)
+{
+	return errno == ENODATA || errno == ENOTSUP;
+}
+
+/* Gives a public draft the former file's group and ACL, and says what mode is then no wider. */
+static mode_t keep_readers(const struct output_file *file, int fd)
+{
+	uint8_t acl[ACL_FIRST + 512 * ACL_STEP];
+	mode_t mode = mode_to_keep(file);
+	bool has_group = fchown(fd, (uid_t)-1, file->former.st_gid) == 0;
+	ssize_t size = getxattr(file->place.path, acl_name, acl, sizeof(acl));
+
+	if (!has_group) {
+		/* Its members now count as others. With an ACL, the mode shows only their limit. */
+		mode_t theirs = mode >> 3 & S_IRWXO;
+
+		for (ssize_t at = ACL_FIRST; at < size; at += ACL_STEP) {
+			if (acl[at] == ACL_OWN_GROUP)
+				theirs &= acl[at + ACL_RIGHTS];
+			if (acl[at] == ACL_OWN_GROUP || acl[at] == ACL_OTHERS)
+				acl[at + ACL_RIGHTS] = 0;
+		}
+		mode &= S_IRWXU | (size > 0 ? S_IRWXG : 0) | theirs;
+	}
+
+	/* One that the draft got from its folder would come into force with the mode. */
+	bool is_kept = size > 0 ? fsetxattr(fd, acl_name, acl, (size_t)size, 0) == 0
+				: lacks_acl() && (fremovexattr(fd, acl_name) == 0 || lacks_acl());
+
+	return is_kept ? mode : mode & PRIVATE_MODE;
+}
+
 /* A file stays its owner's only in their own folder: one in /tmp may have been put there as a trap.
  */
 static void hand_over(const struct output_file *file, int fd)
@@ -93,12 +131,9 @@ static void hand_over(const struct output_file *file, int fd)
 		(void)!fchown(fd, owner->uid, owner->gid);
 	else if (stays_theirs)
 		(void)!fchown(fd, former->st_uid, (gid_t)-1);
-	if (!is_replaced)
-		return;
-
-	bool has_group = file->rules.is_public && fchown(fd, (uid_t)-1, former->st_gid) == 0;
-
-	(void)fchmod(fd, mode_to_keep(file) & (has_group ? PUBLIC_MODE : ~(mode_t)S_IRWXG));
+	if (is_replaced)
+		(void)fchmod(fd,
+			     file->rules.is_public ? keep_readers(file, fd) : mode_to_keep(file));
 }
 
 static struct error *check_old(struct output_file *file)

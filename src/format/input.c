@@ -128,6 +128,29 @@ bool input_is_trace(const char *path)
 	return is_trace;
 }
 
+static bool is_part_along(const char *path)
+{
+	for (const char *slash = path; slash && (slash = strchr(slash, '/')); slash++) {
+		AUTO_FREE char *way = string_format("%.*s/", (int)(slash - path), path);
+		AUTO_CLOSE int fd = open(way, O_PATH | O_DIRECTORY | O_CLOEXEC);
+		struct input folder = { .path = way, .fd = fd, .is_folder = true };
+
+		for (const struct input_format *const *format = formats; *format; format++)
+			if ((*format)->has_part && (*format)->has_part(&folder, slash + 1))
+				return true;
+	}
+	return false;
+}
+
+/* A link may lead into the folder, or out of it. */
+bool input_is_part(const char *path)
+{
+	AUTO_FREE char *real = realpath(path, NULL);
+	AUTO_FREE char *typed = string_format("%s%s", *path == '/' ? "" : "./", path);
+
+	return is_part_along(real) || is_part_along(typed);
+}
+
 struct error *input_open_source(struct input *input, struct trace *trace, struct source **source)
 {
 	const struct input_format *format = format_of(input);

@@ -22,6 +22,9 @@ struct input_format {
 	bool (*recognises)(const struct input *input);
 	/* Reads as much as fills in the trace's description. The input outlives the source. */
 	struct error *(*open)(struct input *input, struct trace *trace, struct source **source);
+	/* Whether `folder` is such a trace, and the file at `name` from it is a part. May be NULL.
+	 */
+	bool (*has_part)(const struct input *folder, const char *name);
 };
 
 extern const struct input_format recording_format, perf_data_format, ctf_format,
@@ -37,6 +40,8 @@ MUST_CHECK struct error *input_check_unpacked(const char *path, uint64_t packed,
 
 /* Whether this is a regular file that holds a trace, in any format. */
 bool input_is_trace(const char *path);
+/* Whether a folder on the way to this file is a trace that needs it. */
+bool input_is_part(const char *path);
 /* These two tell the formats apart by their content. */
 bool input_is_recognised(const struct input *input);
 MUST_CHECK struct error *input_open_source(struct input *input, struct trace *trace,

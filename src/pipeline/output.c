@@ -1,9 +1,15 @@
-/* Opens a command's output, and refuses one that would destroy an input or a recording. */
+/* Opens a command's output, and refuses one that would destroy an input, or what may be one. */
 #include "base/file.h"
 #include "base/text.h"
 #include "live/program_files.h"
 #include "live/session/session.h"
 #include "pipeline/pipeline.h"
+
+#if HAVE_ZLIB
+#include <zlib.h>
+#endif
+
+enum { HEAD_BYTES = 1024 }; /* More than deflate's tables take. */
 
 static bool is_at(const struct stat *file, const char *path)
 {
@@ -14,15 +20,35 @@ static bool is_at(const struct stat *file, const char *path)
 	       file_is_same(file, &other);
 }
 
-/* The command's program, and any file that it is given, such as a script. */
+/* Whole, or as in -fFILE, if=FILE, @FILE or --load=FILE,FILE:FILE. */
+static bool is_named_in(const char *word, const struct stat *file)
+{
+	if (word[0] == '-' && word[1] && is_at(file, word + 2))
+		return true;
+	for (size_t length;; word += length + 1) {
+		length = strcspn(word, "=,:@");
+
+		AUTO_FREE char *piece = string_format("%.*s", (int)length, word);
+
+		if (is_at(file, word) || is_at(file, piece))
+			return true;
+		if (!word[length])
+			return false;
+	}
+}
+
+/* The command's program, its standard input, and any file that it is given, such as a script. */
 static bool is_commands(char *const *words, const struct stat *file)
 {
-	AUTO_FREE char *program = words && *words ? program_files_find(*words) : NULL;
+	if (!words || !*words)
+		return false;
 
-	for (; words && *words; words++)
-		if (!text_equal(*words, "-") && is_at(file, *words))
+	AUTO_FREE char *program = program_files_find(*words);
+
+	for (; *words; words++)
+		if (is_named_in(*words, file))
 			return true;
-	return is_at(file, program);
+	return is_at(file, program) || is_at(file, "-");
 }
 
 static bool is_input(const struct options *options, const struct stat *file)
@@ -41,9 +67,59 @@ static bool is_input(const struct options *options, const struct stat *file)
 	return is_commands(options->operands, file);
 }
 
+/* Whether it is gzip that unpacks as pprof.c begins a profile. */
+static bool is_own_profile(char *head)
+{
+#if HAVE_ZLIB
+	uint8_t start[3] = { 0 };
+	z_stream gzip = { .next_in = (Bytef *)head,
+			  .avail_in = HEAD_BYTES,
+			  .next_out = start,
+			  .avail_out = sizeof(start) };
+
+	if (inflateInit2(&gzip, 16 + MAX_WBITS) == Z_OK) {
+		inflate(&gzip, Z_SYNC_FLUSH);
+		inflateEnd(&gzip);
+	}
+	return memcmp(start, "\n\4\b", sizeof(start)) == 0;
+#else
+	return false;
+#endif
+}
+
+/* What a file is, if pgflt writes none such. Which of them a trace names is known too late. */
+static const char *foreign_kind(int folder, const char *name, bool packed_too)
+{
+	static const char packed[][5] = { "\x1f\x8b", "\x28\xb5\x2f\xfd", "\3757zX", "BZh",
+					  "\x04\x22\x4d\x18" }; /* gzip, zstd, xz, bzip2, lz4 */
+	AUTO_CLOSE int fd = file_open_stored(folder, name);
+	char head[HEAD_BYTES + 1] = "";
+
+	if (fd < 0 || read(fd, head, HEAD_BYTES) <= 0)
+		return NULL;
+	if (text_starts(head, "\177ELF") || text_starts(head, "#!"))
+		return "a program or a library";
+	if (text_matches_any("perf-[0-9]*.map,kallsyms", name))
+		return "a list of symbols";
+	for (size_t i = 0; packed_too && i < COUNT_OF(packed); i++)
+		if (text_starts(head, packed[i]) && !is_own_profile(head))
+			return "compressed, and may hold a trace";
+	return NULL;
+}
+
+static struct error *spare(const char *path, const char *suffix, const char *kind)
+{
+	return kind ? error_remedy(
+			      error_new("will not write over %s%s, which is %s", path, suffix,
+					kind),
+			      "give the output another name, with -o, or remove that file first")
+		    : NULL;
+}
+
 static struct error *check_spared(const struct options *options, const struct output_file *file)
 {
-	const char *path = file->place.path;
+	const struct destination *place = &file->place;
+	const char *path = place->path;
 	bool is_old = file->rules.keeps_old && file->draft;
 	bool dooms_input = is_input(options, &file->doomed);
 
@@ -53,11 +129,20 @@ static struct error *check_spared(const struct options *options, const struct ou
 						      ? ", to keep the last recording as .old"
 						      : ""),
 				    "give the output another name, with -o");
-	if (!is_old && S_ISREG(file->doomed.st_mode) && input_is_trace(path))
+	if (is_old && S_ISREG(file->doomed.st_mode)) {
+		AUTO_FREE char *old = string_format("%s.old", place->name);
+
+		TRY(spare(path, ".old", foreign_kind(place->folder, old, false)));
+	}
+	if (!S_ISREG(is_old ? file->former.st_mode : file->doomed.st_mode))
+		return NULL;
+	if (!is_old && input_is_trace(path))
 		return error_remedy(
 			error_new("will not write over %s, which holds a trace", path),
 			"to read it, use -i in place of -o; to replace it, remove it first");
-	return NULL;
+	return spare(path, "",
+		     input_is_part(path) ? "part of a trace"
+					 : foreign_kind(place->folder, place->name, !is_old));
 }
 
 static struct error *withdraw_draft(void *context)

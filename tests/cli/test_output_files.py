@@ -1,18 +1,24 @@
 """No command loses a file or leaves one open to others, whatever goes wrong."""
+import bz2
 import fcntl
+import gzip
 import json
+import lzma
 import os
 import resource
 import shutil
 import signal
 import stat
+import struct
 import subprocess
 
 import pytest
 
 import crafted
+import etm_traces
 from demand import Faulter, until
 from harness import NOBODY, TIMEOUT, heavy, needs_feature
+from perf_files import needs_perf
 
 pytestmark = heavy("time")
 OWN_FAILURE = 125
@@ -106,6 +112,98 @@ def test_the_program_and_the_symbols_are_inputs_too(pgflt, folder):
     with open(folder / "in", "rb") as source:
         pgflt.run("report", "-i", "-", "-o", "in", stdin=source, status=OWN_FAILURE)
     assert contents(folder) == before
+
+
+def assert_spared(pgflt, paths, *words, **options):
+    before = contents(pgflt.folder)
+    for path in paths:
+        said = pgflt.run(words[0], "-o", path, *words[1:], status=OWN_FAILURE, **options).stderr
+        assert "will not write over" in said or "would destroy the input" in said
+    assert contents(pgflt.folder) == before
+
+
+@pytest.mark.parametrize("word", ["if=a.txt", "--config=a.txt", "-Dkey=x=a.txt", "-fa.txt",
+                                  "@a.txt", "--load=b,a.txt,c", "a.txt:b", "--config=b=c"])
+def test_so_is_a_file_within_an_argument(pgflt, word):
+    for name in ("a.txt", "b=c", "txt"):
+        (pgflt.folder / name).write_text("precious")
+    assert_spared(pgflt, ["a.txt" if "a.txt" in word else "b=c"], "report", "--", "true", word)
+    pgflt.run("report", "-o", "txt", "--", "true", word)
+
+
+def test_and_the_commands_standard_input(pgflt):
+    (pgflt.folder / "in.txt").write_text("precious")
+    with open(pgflt.folder / "in.txt") as source:
+        for writer in ("report", "record"):
+            assert_spared(pgflt, ["in.txt"], writer, "--", "sort", stdin=source)
+
+
+def assert_parts_are_spared(pgflt, trace):
+    parts = [path.relative_to(pgflt.folder) for path in (pgflt.folder / trace).rglob("*")
+             if path.is_file() and path.name not in ("data", "metadata")]
+    (pgflt.folder / "link").symlink_to(parts[0])
+    for writer in ("report", "record"):
+        assert_spared(pgflt, [*parts, "link"], writer, "-i", "in")
+    (pgflt.folder / parts[0]).rename(pgflt.folder / "moved")
+    (pgflt.folder / parts[0]).symlink_to(pgflt.folder / "moved")
+    assert_spared(pgflt, parts[:1], "report", "-i", "in")
+
+
+@needs_perf
+def test_the_parts_of_perfs_folder_are_spared(pgflt, folder):
+    pgflt.run_program("perf", *"record -N --threads -e faults -c1 -d -o pd -- true".split())
+    (folder / "pd/kcore_dir").mkdir()
+    (folder / "pd/kcore_dir/modules").write_text("precious")
+    assert_spared(pgflt, ["pd/data.0", "pd/data"], "report", "-i", "pd")
+    assert_parts_are_spared(pgflt, "pd")
+    for _ in ("a new file", "one that is there"):
+        pgflt.run("report", "-i", "pd", "-o", "pd/data.txt")
+
+
+def test_so_are_a_snapshots(pgflt, folder):
+    snapshot = etm_traces.write_snapshot(folder / "snapshot", [etm_traces.Unit(ete=True)])
+    (snapshot / "dumps").mkdir()
+    (snapshot / "dumps/text").write_text("precious")
+    with open(snapshot / "core.ini", "a") as core:
+        core.write("[dump]\nFile=dumps\\text\naddress=0x1000\n")
+    assert_parts_are_spared(pgflt, "snapshot")
+    for _ in ("a new file", "one that is there"):
+        pgflt.run("report", "-i", "in", "-o", "snapshot/report.txt")
+
+
+def test_and_a_ctf_traces(pgflt, folder):
+    pgflt.run("export", "-i", "in", "-o", "t.ctf")
+    (folder / "t.ctf/index").mkdir()
+    for name in ("index/stream.idx", "stream-without-magic"):
+        (folder / "t.ctf" / name).write_text("precious")
+    assert_parts_are_spared(pgflt, "t.ctf")
+
+
+def test_so_is_what_may_be_read_for_names(pgflt, folder):
+    for name in ("mine", "earlier.old"):
+        shutil.copy("/bin/true", folder / name)
+    (folder / "script").write_text("#!/bin/sh\n")
+    for name in ("perf-12.map", "kallsyms"):
+        (folder / name).write_text("1000 10 name\n")
+    pgflt.run("record", "-o", "m.data", "--", "./mine")
+    for writer in ("report", "record", "metrics"):
+        assert_spared(pgflt, ["mine", "script", "perf-12.map", "kallsyms"], writer, "-i", "m.data")
+    (folder / "earlier").write_text("earlier")
+    assert_spared(pgflt, ["earlier"], "record", "-i", "m.data")
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, lambda data: gzip.compress(data, 1, mtime=0),
+                                  lzma.compress, bz2.compress, crafted.zstd_frame])
+def test_and_a_compressed_recording(pgflt, folder, pack):
+    (folder / "packed").write_bytes(pack((folder / "in").read_bytes()))
+    for words in (["report"], ["export", "--format", "pprof"]):
+        assert_spared(pgflt, ["packed"], *words, "-i", "in")
+
+
+@pytest.mark.parametrize("name", ["x.pb.gz", "x.gz"])
+def test_but_a_profile_replaces_a_profile(pgflt, name):
+    for _ in ("a new file", "one that is there"):
+        pgflt.run("export", "--format", "pprof", "-o", name, "--", "ls", "-l", "/")
 
 
 @pytest.mark.parametrize("path", ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"])
@@ -213,6 +311,61 @@ def test_what_others_read_follows_the_umask_and_is_never_widened(pgflt, folder, 
         (folder / "old").chmod(kept)
         pgflt.run(*writer.split(), "old", umask=0o022)
         assert mode(folder / "old") == kept and (folder / "old").read_text() != "earlier"
+
+
+READER, MEMBER, STRANGER, GROUP = 43210, 43211, 43212, 43213
+
+
+def set_acl(path, kind="access", reader=4, group=0, others=0):
+    """u::rwx or u::rw, then u:READER, g::, a mask that takes nothing away, and o::."""
+    entries = [(1, 7 if path.is_dir() else 6, -1), (2, reader, READER), (4, group, -1),
+               (16, reader | group | 4, -1), (32, others, -1)]
+    try:
+        os.setxattr(path, f"system.posix_acl_{kind}", struct.pack("<I", 2)
+                    + b"".join(struct.pack("<HHi", *entry) for entry in entries))
+    except OSError as error:
+        pytest.skip(f"needs ACLs: {error}")
+
+
+def readers(path):
+    """Who the kernel lets read it. Only MEMBER is in GROUP."""
+    return {user for user in (READER, MEMBER, STRANGER) if not subprocess.run(
+        ["head", "-c0", path], user=user, group=GROUP if user == MEMBER else user,
+        extra_groups=[], stderr=subprocess.DEVNULL).returncode}
+
+
+@pytest.mark.parametrize("writer", PUBLIC_WRITERS)
+@pytest.mark.parametrize("acl, old_mode, expected", [
+    ({}, None, {READER}), ({"others": 4}, None, {READER, STRANGER}),
+    ({"reader": 0, "group": 4, "others": 4}, None, {MEMBER, STRANGER}),
+    (None, 0o640, {MEMBER}), (None, 0o604, {READER, STRANGER})])
+def test_a_public_file_keeps_its_readers_and_gains_none(root, user, folder, writer, acl, old_mode,
+                                                        expected):
+    old = folder / "old"
+    old.write_text("earlier")
+    os.chown(old, NOBODY, GROUP)
+    old.chmod(old_mode) if old_mode else set_acl(old, **acl)
+    set_acl(folder, "default", reader=6, group=4, others=4)
+    assert readers(old) == expected
+    root.run(*writer.split(), "old")
+    assert readers(old) == expected and old.read_text() != "earlier"
+    # This user can't keep the group.
+    os.chown(old, NOBODY, GROUP)
+    user.run(*writer.split(), "old")
+    assert readers(old) <= expected and (acl is None or (READER in readers(old)) == (
+        READER in expected))
+
+
+def test_no_acl_opens_a_private_file(root, folder):
+    for name in ("old", "hard"):
+        (folder / "own").mkdir(mode=0o755, exist_ok=True)
+        (folder / "own" / name).write_text("earlier")
+        set_acl(folder / "own" / name, group=4, others=4)
+    os.link(folder / "own/hard", folder / "own/twin")
+    set_acl(folder / "own", "default", reader=7, group=7, others=7)
+    for name in ("new", "old", "hard", "new.ctf"):
+        root.run("export" if "ctf" in name else "report", "-i", "in", "-o", f"own/{name}")
+    assert not any(readers(path) for path in (folder / "own").rglob("*"))
 
 
 @needs_feature("ctf")

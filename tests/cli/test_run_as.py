@@ -35,6 +35,30 @@ def test_a_ctf_export_is_theirs_too(root):
     assert {path.stat().st_uid for path in root.folder.rglob("*")} == {NOBODY}
 
 
+@pytest.mark.parametrize("mode", [0o700, 0o750, 0o755], ids=oct)
+@pytest.mark.parametrize("is_empty", [True, False], ids=["empty", "an export and more"])
+def test_but_not_a_folder_that_root_may_need(root, mode, is_empty):
+    folder = root.folder / "out.ctf"
+    folder.mkdir(mode=mode)
+    if not is_empty:
+        root.run("export", "-o", "out.ctf", "--", "true")
+        (folder / "notes").touch()
+    said = root.run("export", "-q", "-o", "out.ctf", "--run-as", NAME, "--", "true").stderr
+    assert folder.stat().st_uid == 0
+    assert ("unable to read out.ctf" in said and "chown" in said) == (mode != 0o755)
+    os.chown(folder, NOBODY, NOBODY)
+    for path in ("out.ctf", "new.ctf"):
+        assert "chown" not in root.run("export", "-o", path, "--run-as", NAME, "true").stderr
+
+
+def test_their_link_is_refused_with_a_remedy_that_works(root, user):
+    user.run_program("ln", "-s", "target", "link")
+    said = root.run("record", "--run-as", NAME, "-o", "link", "true", status=125).stderr
+    assert "name the place that it leads to" in said
+    root.run("record", "--run-as", NAME, "-o", "target", "true")
+    user.run("report", "-i", "link")
+
+
 def test_whoever_called_sudo_need_not_be_listed(root):
     sudo = {"SUDO_USER": "from-ldap", "SUDO_UID": "43210", "SUDO_GID": "43211"}
     said = root.run("record", "--run-as", "from-ldap", "--", "sh", "-c", "id -u; id -G", env=sudo)

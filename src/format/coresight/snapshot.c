@@ -1,7 +1,9 @@
+#include "base/text.h"
 #include "format/coresight/advice.h"
 #include "format/coresight/devices.h"
 #include "symbol/find/file_identity.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -43,6 +45,33 @@ static void wiring_free(struct wiring *wiring)
 static bool recognises(const struct input *input)
 {
 	return input->is_folder && faccessat(input->fd, head_name, F_OK, 0) == 0;
+}
+
+static bool names_file(const struct input *folder, const char *ini_name, const char *name)
+{
+	AUTO_INI ini = { 0 };
+
+	error_free(ini_read(folder->fd, folder->path, ini_name, &ini));
+	VECTOR_EACH(entry, &ini.entries)
+		if (ini_same(entry->key, "file") && strstr(entry->value, text_basename(name)))
+			return true;
+	return false;
+}
+
+/* Its .ini files, and the buffers and dumps that they name. */
+static bool has_part(const struct input *folder, const char *name)
+{
+	DIR *listing = recognises(folder) ? opendir(folder->path) : NULL;
+
+	if (!listing)
+		return false;
+
+	bool found = text_ends(name, ".ini");
+
+	for (const struct dirent *entry; !found && (entry = readdir(listing));)
+		found = text_ends(entry->d_name, ".ini") && names_file(folder, entry->d_name, name);
+	closedir(listing);
+	return found;
 }
 
 /* Cores have only names, and by custom "cpu_2" is CPU 2. */
@@ -273,4 +302,5 @@ static struct error *open_snapshot(struct input *input, struct trace *trace, str
 }
 
 const struct input_format coresight_snapshot_format = { .recognises = recognises,
-							.open = open_snapshot };
+							.open = open_snapshot,
+							.has_part = has_part };

@@ -142,4 +142,4 @@ static struct error *open_ctf(struct input *input, struct trace *trace, struct s
 
 #endif
 
-const struct input_format ctf_format = { recognises, open_ctf };
+const struct input_format ctf_format = { recognises, open_ctf, ctf_has_part };

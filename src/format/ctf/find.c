@@ -36,7 +36,7 @@ static bool is_metadata(const uint8_t *head, size_t size)
 static bool read_head(const char *folder, uint8_t head[INPUT_HEAD_SIZE])
 {
 	AUTO_FREE char *path = string_format("%s/metadata", folder);
-	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path);
+	AUTO_CLOSE int fd = file_open_stored(AT_FDCWD, path);
 
 	return fd >= 0 && file_read_at(fd, 0, head, INPUT_HEAD_SIZE);
 }
@@ -46,6 +46,12 @@ static bool is_trace(const char *folder)
 	uint8_t head[INPUT_HEAD_SIZE];
 
 	return read_head(folder, head) && is_metadata(head, sizeof(head));
+}
+
+bool ctf_has_part(const struct input *folder, const char *name)
+{
+	return (text_starts(name, "index/") || (*name != '.' && !strchr(name, '/'))) &&
+	       is_trace(folder->path);
 }
 
 bool ctf_metadata_is_packed(const char *folder)

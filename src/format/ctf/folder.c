@@ -51,7 +51,7 @@ static bool is_within(const char *path, const char *ancestor)
 }
 
 /* Refuses a folder that holds anything but an export. Takes away that one's streams if asked. */
-static struct error *clear(const struct ctf_folder *folder, bool removes)
+static struct error *clear(struct ctf_folder *folder, bool removes)
 {
 	bool is_export = holds_export(folder->fd);
 	DIR *listing = fdopendir(openat(folder->fd, ".", O_RDONLY | O_CLOEXEC));
@@ -62,16 +62,18 @@ static struct error *clear(const struct ctf_folder *folder, bool removes)
 	for (const struct dirent *entry; !error && (entry = readdir(listing));) {
 		const char *name = entry->d_name;
 		size_t prefix = strlen(stream_prefix);
+		bool is_stream = text_starts(name, stream_prefix) &&
+				 !name[prefix + strspn(name + prefix, "0123456789_-")];
 
 		if (text_equal(name, ".") || text_equal(name, ".."))
 			continue;
+		folder->is_given &= is_stream || text_equal(name, "metadata") ||
+				    text_equal(name, next_metadata);
 		if (!is_export && !removes)
 			error = error_remedy(error_new("%s is not empty", folder->path),
 					     "a CTF trace needs a folder of its own: name a new "
 					     "one with -o");
-		else if (is_export && removes && text_starts(name, stream_prefix) &&
-			 !name[prefix + strspn(name + prefix, "0123456789_-")] &&
-			 unlinkat(folder->fd, name, 0) != 0)
+		else if (is_export && removes && is_stream && unlinkat(folder->fd, name, 0) != 0)
 			error = error_errno(errno, "cannot replace %s/%s", folder->path, name);
 	}
 	closedir(listing);
@@ -125,13 +127,30 @@ static struct error *enter(struct ctf_folder *folder)
 struct error *ctf_folder_open(struct ctf_folder *folder, const char *path, const char *input,
 			      const struct owner *owner)
 {
+	struct stat status;
+
 	*folder = (struct ctf_folder){ .path = path, .owner = owner, .fd = -1 };
 	TRY(enter(folder));
 	if (input && holds_export(folder->fd) && (is_within(path, input) || is_within(input, path)))
 		return error_remedy(error_new("writing to %s would replace the input", path),
 				    "name another folder with -o");
 	choose_uuid(folder->uuid);
+	/* Any other may mean something to the system, as an empty /etc/cron.d does. */
+	folder->is_given = holds_export(folder->fd) && fstat(folder->fd, &status) == 0 &&
+			   !(status.st_mode & (S_IRWXG | S_IRWXO));
 	return clear(folder, false);
+}
+
+bool ctf_folder_shuts_out_owner(const struct ctf_folder *folder)
+{
+	const struct owner *owner = folder->owner;
+	struct stat status;
+
+	if (!owner || !owner->uid || folder->is_given || fstat(folder->fd, &status) != 0 ||
+	    status.st_uid == owner->uid)
+		return false;
+	return ~status.st_mode &
+	       (status.st_gid == owner->gid ? S_IRGRP | S_IXGRP : S_IROTH | S_IXOTH);
 }
 
 void ctf_folder_close(struct ctf_folder *folder)
@@ -147,7 +166,7 @@ static struct error *claim(struct ctf_folder *folder)
 	if (folder->is_claimed)
 		return NULL;
 	folder->is_claimed = true;
-	if (holds_export(folder->fd))
+	if (folder->is_given)
 		hand_over(folder, folder->fd);
 	temporary_keep(folder->litter);
 	folder->litter = NULL;

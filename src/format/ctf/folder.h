@@ -15,6 +15,7 @@ struct ctf_folder {
 	struct destination place;
 	struct temporary *litter; /* The folder, while it is new and empty. */
 	bool is_claimed;
+	bool is_given; /* It is private and holds only an earlier export, so `owner` gets it. */
 	int fd;
 	uint8_t uuid[CTF_UUID_SIZE];
 	uint32_t files;
@@ -38,6 +39,8 @@ struct ctf_file {
  */
 MUST_CHECK struct error *ctf_folder_open(struct ctf_folder *folder, const char *path,
 					 const char *input, const struct owner *owner);
+/* Going by its mode, and the owner's first group. */
+bool ctf_folder_shuts_out_owner(const struct ctf_folder *folder);
 void ctf_folder_close(struct ctf_folder *folder);
 /* Replaces the metadata in one step. */
 MUST_CHECK struct error *ctf_folder_describe(struct ctf_folder *folder,

@@ -320,6 +320,11 @@ struct error *ctf_sink_create(struct trace *trace, const char *path, const char 
 	writer->trace = writer->dictionary.trace = trace;
 	writer->lttng_names = lttng_names;
 	writer->printable.table.release = cleanup_free;
+	if (!error && ctf_folder_shuts_out_owner(&writer->folder))
+		remark(&trace->remarks, REMARK_ALERT,
+		       "the user of --run-as may be unable to read %s, a folder that isn't theirs\n"
+		       "give it to them with chown, or name a new folder with -o",
+		       path);
 	if (error)
 		destroy(&writer->sink);
 	else

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/temporary.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,10 +18,19 @@ bool perf_data_files_recognise(const struct input *input)
 	if (!input->is_folder)
 		return perf_data_has_magic(input->head, input->head_size, &swapped);
 
-	AUTO_CLOSE int fd = file_open_regular(input->fd, folder_head);
+	AUTO_CLOSE int fd = file_open_stored(input->fd, folder_head);
 
 	return fd >= 0 && file_read_at(fd, 0, head, sizeof(head)) &&
 	       perf_data_has_magic(head, sizeof(head), &swapped);
+}
+
+bool perf_data_files_has_part(const struct input *folder, const char *name)
+{
+	const char *number = text_starts(name, "data.") ? name + strlen("data.") : name;
+
+	return (text_starts(name, "kcore_dir/") ||
+		(number != name && !number[strspn(number, "0123456789")])) &&
+	       perf_data_files_recognise(folder);
 }
 
 static uint64_t size_of(int fd)

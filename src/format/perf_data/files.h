@@ -15,6 +15,7 @@ struct perf_data_files {
 };
 
 bool perf_data_files_recognise(const struct input *input);
+bool perf_data_files_has_part(const struct input *folder, const char *name);
 /* Fills in the header, unless it comes as records. Close the files whatever this returns. */
 MUST_CHECK struct error *perf_data_files_open(struct perf_data_files *files, struct input *input,
 					      struct perf_data_header *header);

@@ -273,4 +273,5 @@ static struct error *open_perf_data(struct input *input, struct trace *trace,
 }
 
 const struct input_format perf_data_format = { .recognises = perf_data_files_recognise,
-					       .open = open_perf_data };
+					       .open = open_perf_data,
+					       .has_part = perf_data_files_has_part };
