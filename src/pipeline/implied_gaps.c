@@ -1,5 +1,4 @@
 /* Works out the gaps that a saved input doesn't state: perf's files, and those of release 0.1. */
-#include "base/text.h"
 #include "pipeline/stages.h"
 #include "trace/stage.h"
 
@@ -56,28 +55,24 @@ static struct error *on_notice(struct sink *sink, const struct notice *notice)
 	return sink_notice(implied->stage.next, notice);
 }
 
-/* What follows an option in the recorder's command line, or NULL. */
-static const char *after_option(const struct trace *trace, const char *option)
-{
-	const char *line = trace_string(trace, trace->info.invocation) ?: "";
-	const char *given = strstr(line, option), *command = strstr(line, " -- ");
-
-	return given && (!command || given < command) ? given + strlen(option) : NULL;
-}
-
 static bool ended_early(const struct implied_gaps *implied)
 {
 	const struct trace *trace = implied->trace;
-	const char *most = after_option(trace, " --max-events");
+	/* perf has neither option, and where its command is unknown, so is the end of its own. */
+	bool by_pgflt = trace->info.engine;
+	AUTO_FREE char *most = by_pgflt ? trace_option(trace, "--max-events", 0) : NULL;
+	AUTO_FREE char *time = by_pgflt ? trace_option(trace, "--for", 0) : NULL;
+	uint64_t limit = UINT64_MAX;
 
 	if (trace->totals.kernel_count != UNMEASURED)
 		return false;
-	if (most && *most && implied->rows >= strtoull(most + 1, NULL, 0))
+	if (most)
+		error_free(parse_count(most, 0, UINT64_MAX, &limit));
+	if (implied->rows >= limit)
 		return true;
 	/* A command's trace is meant to end when it does, unless a time was given. */
 	return trace->info.flags & TRACE_FROM_EXEC && implied->has_execs &&
-	       !implied->command_ended && !after_option(trace, " --for") &&
-	       !after_option(trace, " --timeout") &&
+	       !implied->command_ended && !time &&
 	       !trace_lacks(trace, GAP_LOST | GAP_LOST_MAPPINGS | GAP_CHILDREN | GAP_SOME_THREADS);
 }
 

@@ -66,6 +66,53 @@ char *trace_program(const struct trace *trace)
 	return string_format("%.*s", (int)first_word_length(command), command);
 }
 
+char *trace_own_options(const struct trace *trace)
+{
+	const char *line = trace_string(trace, trace->info.invocation) ?: "";
+	const char *command = trace_string(trace, trace->info.command) ?: "";
+	const char *end = line;
+
+	while (*end && !text_starts(end, "-- ") && !text_equal(end, command)) {
+		end += first_word_length(end);
+		end += *end == ' ';
+	}
+	return string_format("%.*s", (int)(end - line), line);
+}
+
+char *trace_option(const struct trace *trace, const char *name, char letter)
+{
+	AUTO_FREE char *line = trace_own_options(trace);
+	const char *value = NULL;
+	bool comes_next = false;
+
+	for (char *word = line, *next; *word; word = next) {
+		char *end = word + first_word_length(word);
+
+		next = end + (*end == ' ');
+		*end = '\0';
+		if (*word == '\'') {
+			end[-1] = '\0';
+			word += word[1] != '\0';
+		}
+
+		/* These letters take no value, in pgflt or perf, so they may lead a bundle. */
+		const char *last =
+			*word == '-' ? word + 1 + strspn(word + 1, "abBdgnNPqRsTvW") : "";
+		const char *rest = text_starts(word, name) ? word + strlen(name) : "-";
+
+		value = comes_next ? word : value;
+		comes_next = false;
+		if (!*rest || *rest == '=') {
+			value = rest + (*rest == '=');
+			comes_next = !*rest;
+		} else if (letter && *last == letter) {
+			value = last + 1;
+			comes_next = !*value;
+		}
+	}
+	return value ? string_copy(value) : NULL;
+}
+
 char *trace_invocation_with(const struct trace *trace, const char *option)
 {
 	const char *line = trace_string(trace, trace->info.invocation) ?: "pgflt COMMAND";

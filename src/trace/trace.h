@@ -89,6 +89,13 @@ void trace_destroy(struct trace *trace);
 void trace_set_engine(struct trace *trace, enum engine engine);
 /* What was traced, without a command's arguments, which may be secret. NULL, or to be freed. */
 char *trace_program(const struct trace *trace);
+/* The tracer's command line up to `--` or the command that it ran. The caller frees it. */
+char *trace_own_options(const struct trace *trace);
+/*
+ * The last value that the tracer was given for a long option, or for `letter` unless that is 0.
+ * For an option that takes none, it is the next word. NULL, or to be freed.
+ */
+char *trace_option(const struct trace *trace, const char *name, char letter);
 /* pgflt's own command line, with `option` after the name of its command. The caller frees it. */
 char *trace_invocation_with(const struct trace *trace, const char *option);
 /* For an output that will be passed on: leaves only the program of the command lines. */

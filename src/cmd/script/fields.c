@@ -228,16 +228,12 @@ struct as_perf {
 
 static struct as_perf read_invocation(const struct trace *trace)
 {
-	AUTO_FREE char *line = string_copy(trace_string(trace, trace->info.invocation) ?: "");
-	const char *command = trace_string(trace, trace->info.command) ?: "";
+	AUTO_FREE char *line = trace_own_options(trace);
 	struct as_perf as_perf = { "faults", !*line };
 	bool by_type = false;
 	bool all = false;
 
-	if (text_ends(line, command))
-		line[strlen(line) - strlen(command)] = '\0';
-	for (char *rest = line, *word;
-	     (word = strsep(&rest, " ,=':")) && !text_equal(word, "--");) {
+	for (char *rest = line, *word; (word = strsep(&rest, " ,=':"));) {
 		as_perf.shows_cpu |= text_starts(word, "-a") || text_starts(word, "-C") ||
 				     text_starts(word, "-G") || text_equal(word, "--all-cpus") ||
 				     text_equal(word, "--cpu") || text_equal(word, "--cgroup") ||

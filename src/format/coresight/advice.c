@@ -17,19 +17,9 @@ static bool may_lack_el2_fix(const struct trace *trace)
 	return kernel_is_before(trace_string(trace, trace->info.kernel), 4, 20);
 }
 
-/* perf's option, or simpleperf's, before any command of the user's. */
-static bool asked_for_filter(const struct trace *trace)
-{
-	const char *line = trace_string(trace, trace->info.invocation) ?: "";
-	const char *option = strstr(line, " --filter") ?: strstr(line, " --addr-filter");
-	const char *command = strstr(line, " -- ");
-
-	return option && (!command || option < command);
-}
-
 static bool asked_for_user_only(const struct trace *trace)
 {
-	const char *line = trace_string(trace, trace->info.invocation) ?: "";
+	AUTO_FREE char *line = trace_own_options(trace);
 	const char *event = strstr(line, "cs_etm") ?: strstr(line, "cs-etm");
 	AUTO_FREE char *word =
 		string_format("%.*s", event ? (int)strcspn(event, " '") : 0, event ?: "");
@@ -94,7 +84,6 @@ void coresight_diagnose(struct trace *trace, const char *path, const struct flow
 	AUTO_FREE char *command = coresight_capture_command(capture->event);
 	struct remarks *remarks = &trace->remarks;
 	bool has_kernel = counts->kernel_code || counts->kernel_targets;
-	bool has_filter = capture->has_filter || asked_for_filter(trace);
 
 	if (trace->stop_requested)
 		return;
@@ -113,8 +102,8 @@ void coresight_diagnose(struct trace *trace, const char *path, const struct flow
 		       "targets and not calls\ngive --vmlinux, or capture with: %s",
 		       path, command);
 	}
-	if (has_filter || (has_kernel && !counts->user_code))
-		warn_of_untraced_code(trace, path, counts, has_filter, command);
+	if (capture->has_filter || (has_kernel && !counts->user_code))
+		warn_of_untraced_code(trace, path, counts, capture->has_filter, command);
 	else if (has_kernel && !counts->aborts)
 		remark(remarks, REMARK_NOTE, "the trace in %s holds no data or instruction aborts",
 		       path);

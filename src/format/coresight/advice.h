@@ -7,7 +7,7 @@
 struct coresight_capture {
 	bool by_perf;
 	bool excludes_kernel;
-	bool has_filter; /* On addresses. A command line that asks for one is found unaided. */
+	bool has_filter; /* On addresses. */
 	bool overwrites; /* New trace took the place of old. */
 	const char *event; /* Such as "cs_etm/@tmc_etr0/u". */
 };

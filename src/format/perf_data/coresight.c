@@ -333,7 +333,9 @@ struct error *coresight_perf_push(struct coresight_perf *perf, const struct perf
 struct error *coresight_perf_finish(struct coresight_perf *perf)
 {
 	struct trace *trace = perf->flow.trace;
-	struct coresight_capture capture = { .by_perf = true, .overwrites = perf->overwrites };
+	struct coresight_capture capture = { .by_perf = true,
+					     .overwrites = perf->overwrites,
+					     .has_filter = perf->header->event_filter };
 
 	TRY(coresight_flow_abandon(&perf->flow));
 	VECTOR_EACH(chunk, &perf->chunks) {

@@ -16,9 +16,9 @@ enum feature {
 	FEATURE_CLOCK = 29,
 };
 
-enum { MISC_BUILD_ID_SIZE = 1 << 15, MAX_COMMAND_WORDS = 4096 };
+enum { MISC_BUILD_ID_SIZE = 1 << 15 };
 
-static string_id read_text(struct perf_data_header *header, struct reader *body)
+string_id perf_data_read_text(struct perf_data_header *header, struct reader *body)
 {
 	struct reader text = reader_slice(body, reader_u32(body));
 
@@ -84,19 +84,19 @@ static void read_build_ids(struct perf_data_header *header, struct reader *body)
 
 static void read_hostname(struct perf_data_header *header, struct reader *body)
 {
-	header->trace->info.host = read_text(header, body);
+	header->trace->info.host = perf_data_read_text(header, body);
 }
 
 static void read_os_release(struct perf_data_header *header, struct reader *body)
 {
-	header->trace->info.kernel = read_text(header, body);
+	header->trace->info.kernel = perf_data_read_text(header, body);
 }
 
 static void read_arch(struct perf_data_header *header, struct reader *body)
 {
 	struct trace *trace = header->trace;
 
-	trace->info.arch = read_text(header, body);
+	trace->info.arch = perf_data_read_text(header, body);
 
 	const char *arch = trace_string(trace, trace->info.arch) ?: "";
 
@@ -111,56 +111,6 @@ static void read_cpu_counts(struct perf_data_header *header, struct reader *body
 	header->online_cpus = reader_u32(body);
 }
 
-/* The value of an option at `word`, in any of the ways that perf takes one, or NULL. */
-static const char *option_value(const char *before, const char *word, const char *name)
-{
-	if (text_equal(before, name))
-		return word;
-	if (!text_starts(word, name) || !word[strlen(name)])
-		return NULL;
-	word += strlen(name);
-	return name[1] != '-' ? word : *word == '=' ? word + 1 : NULL;
-}
-
-/* The events' attributes don't hold these choices. */
-static void note_choice(struct perf_data_header *header, const char *before, const char *word)
-{
-	struct catalog *catalog = &header->trace->catalog;
-	const char *cpus = option_value(before, word, "-C") ?: option_value(before, word, "--cpu");
-	const char *filter = option_value(before, word, "--filter");
-
-	if (cpus && *cpus && !cpus[strspn(cpus, "0123456789,-")])
-		header->chosen_cpus = catalog_add_string(catalog, cpus);
-	header->is_one_of_many |= text_starts(word, "--switch-output");
-	if (filter)
-		header->tracepoint_filter = catalog_add_string(catalog, filter);
-}
-
-static void read_command_line(struct perf_data_header *header, struct reader *body)
-{
-	struct trace *trace = header->trace;
-	AUTO_BUFFER line = { 0 };
-	uint32_t words = reader_u32(body);
-	size_t command_at = 0;
-	const char *before = "";
-
-	header->has_arguments = words > 1;
-	for (uint32_t i = 0; i < MIN(words, MAX_COMMAND_WORDS) && body->left; i++) {
-		const char *word = trace_string(trace, read_text(header, body)) ?: "";
-
-		buffer_text(&line, i ? " " : "");
-		text_shell(&line, word);
-		if (!command_at)
-			note_choice(header, before, word);
-		before = word;
-		if (!command_at && text_equal(word, "--"))
-			command_at = line.size + 1;
-	}
-	trace->info.invocation = catalog_add_string(&trace->catalog, buffer_string(&line));
-	if (command_at && command_at < line.size)
-		trace->info.command = catalog_add_string(&trace->catalog, line.bytes + command_at);
-}
-
 static void read_event_names(struct perf_data_header *header, struct reader *body)
 {
 	uint32_t count = reader_u32(body);
@@ -170,7 +120,7 @@ static void read_event_names(struct perf_data_header *header, struct reader *bod
 		reader_skip(body, attr_size);
 
 		uint32_t id_count = reader_u32(body);
-		string_id name = read_text(header, body);
+		string_id name = perf_data_read_text(header, body);
 		struct reader ids = reader_array(body, id_count, sizeof(uint64_t));
 		uint64_t number =
 			id_count ? map_get(&header->event_by_id, reader_u64(&ids)) : i + 1;
@@ -216,7 +166,7 @@ static void (*const readers[])(struct perf_data_header *header, struct reader *b
 	[FEATURE_OS_RELEASE] = read_os_release,
 	[FEATURE_ARCH] = read_arch,
 	[FEATURE_CPU_COUNTS] = read_cpu_counts,
-	[FEATURE_COMMAND_LINE] = read_command_line,
+	[FEATURE_COMMAND_LINE] = perf_data_read_command_line,
 	[FEATURE_EVENT_NAMES] = read_event_names,
 	[FEATURE_SAMPLE_TIMES] = read_sample_times,
 	[FEATURE_FOLDER] = read_folder,

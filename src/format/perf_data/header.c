@@ -335,6 +335,7 @@ void perf_data_header_free(struct perf_data_header *header)
 	map_free(&header->event_by_id);
 	map_free(&header->counted_cpus);
 	VECTOR_FREE(&header->events);
+	VECTOR_FREE(&header->words);
 }
 
 static uint64_t words_of(uint64_t sample_type, uint64_t members)

@@ -68,6 +68,13 @@ struct perf_data_event {
 	struct fault_tracepoint tracepoint;
 };
 
+/* One of perf's command line. */
+struct perf_data_word {
+	string_id text;
+	uint32_t roles;
+	const char *value; /* An option's, if it is in the same word. */
+};
+
 /* Start with the first three members. */
 struct perf_data_header {
 	struct trace *trace;
@@ -78,12 +85,14 @@ struct perf_data_header {
 	bool is_cut; /* The file ends before its header says. */
 	bool is_system_wide;
 	bool is_one_of_many; /* Its run was cut into files. */
-	bool has_arguments; /* Of its command line, perf 7.2 saves only its own path. */
+	bool has_arguments; /* perf 7.2 saves only its path, and perf inject its own line. */
+	bool lacks_words; /* That line is too long, or cut short. */
 	uint32_t online_cpus; /* 0 if the file doesn't say. */
 	string_id chosen_cpus; /* These two are from perf's command line. */
-	string_id tracepoint_filter;
+	string_id event_filter;
 	uint64_t data_offset;
 	uint64_t data_end;
+	VECTOR(struct perf_data_word) words; /* Two of zeros lie past the last. */
 	VECTOR(struct perf_data_event) events;
 	size_t listed_ids; /* Repeats count too. */
 	struct map event_by_id; /* To an index, plus one. */
@@ -114,6 +123,14 @@ void perf_data_find_build_id(const struct perf_data_header *header, const char *
 bool perf_data_wants_feature(uint64_t feature);
 void perf_data_read_feature(struct perf_data_header *header, uint64_t feature, struct reader body);
 void perf_data_read_build_id(struct perf_data_header *header, const struct perf_record *record);
+string_id perf_data_read_text(struct perf_data_header *header, struct reader *body);
+
+/* command_line.c: what perf ran, and how it was told to choose among the faults. */
+void perf_data_read_command_line(struct perf_data_header *header, struct reader *body);
+/* Whether several words may be the program, and the file's first exec would tell which. */
+bool perf_data_doubts_program(const struct perf_data_header *header);
+/* `comm` is that of the first exec, or NULL. A command that is still in doubt stays unnamed. */
+void perf_data_settle_command(struct perf_data_header *header, const char *comm);
 
 /* tracepoints.c: names the tracepoints, and finds the members of those for faults. */
 void perf_data_read_tracepoints(struct perf_data_header *header, struct reader body);

@@ -1,4 +1,5 @@
 sources += files(
+  'command_line.c',
   'coresight.c',
   'deferred.c',
   'events.c',

@@ -113,7 +113,7 @@ static void describe_event(struct trace *trace, const struct perf_data_event *ev
 static void note_choices(const struct perf_data_header *header, const struct perf_data_event *event)
 {
 	struct trace *trace = header->trace;
-	bool is_filtered = header->tracepoint_filter && event->tracepoint.mode;
+	bool is_filtered = header->event_filter && event->tracepoint.mode;
 
 	if (!event->inherits && !header->is_system_wide)
 		gaps_add(&trace->gaps, GAP_CHILDREN);
@@ -136,7 +136,7 @@ static void note_choices(const struct perf_data_header *header, const struct per
 	if (is_filtered || header->chosen_cpus) {
 		AUTO_FREE char *text =
 			string_format("%s %s", is_filtered ? "perf's filter" : "cpu in",
-				      trace_string(trace, is_filtered ? header->tracepoint_filter
+				      trace_string(trace, is_filtered ? header->event_filter
 								      : header->chosen_cpus));
 
 		gaps_add_filter(&trace->gaps, catalog_add_string(&trace->catalog, text));

@@ -66,12 +66,36 @@ static struct error *read_piped_tracepoints(struct perf_data_source *data)
 	return NULL;
 }
 
-/* The pipe form describes itself in records, all of which come before its first sample. */
+struct first_exec {
+	uint64_t time_ns;
+	string_id comm;
+};
+
+static void note_exec(struct perf_data_header *header, const struct perf_record *record,
+		      struct first_exec *first)
+{
+	const struct perf_data_event *source = perf_data_event_of(header, record);
+	struct event event;
+
+	if (source && perf_decode_sideband(&source->layout, record, &event) &&
+	    event.type == EVENT_EXEC && (!first->comm || event.time_ns < first->time_ns))
+		*first = (struct first_exec){
+			event.time_ns, catalog_add_string(&header->trace->catalog, event.comm)
+		};
+}
+
+/*
+ * The pipe form describes itself in records, all of which come before its first sample. The first
+ * exec may be in any CPU's ring, so it is only known two rounds later.
+ */
 static struct error *read_preamble(struct perf_data_source *data)
 {
+	struct perf_data_header *header = &data->header;
+	struct first_exec first = { 0 };
 	struct perf_data_item item;
+	bool has_sample = false;
 
-	while (!perf_data_queue_is_full(&data->queue)) {
+	for (unsigned rounds = 0; rounds < 2 && !perf_data_queue_is_full(&data->queue);) {
 		TRY(next_known(data, &item));
 		if (!item.bytes)
 			break;
@@ -84,10 +108,18 @@ static struct error *read_preamble(struct perf_data_source *data)
 		else if (item.record.type == RECORD_AUXTRACE_INFO)
 			TRY(coresight_perf_create(&data->files, &item.record, &data->coresight));
 		else
-			TRY(perf_data_header_add(&data->header, &item.record));
-		if (item.record.type == PERF_RECORD_SAMPLE)
+			TRY(perf_data_header_add(header, &item.record));
+		if (item.record.type == PERF_RECORD_COMM)
+			note_exec(header, &item.record, &first);
+		if (item.record.type == PERF_RECORD_SAMPLE && !has_sample &&
+		    !perf_data_doubts_program(header))
 			break;
+		has_sample |= item.record.type == PERF_RECORD_SAMPLE;
+		rounds += has_sample && item.record.type == RECORD_FINISHED_ROUND;
 	}
+	perf_data_settle_command(header, perf_data_doubts_program(header)
+						 ? trace_string(header->trace, first.comm)
+						 : NULL);
 	return NULL;
 }
 
