@@ -94,3 +94,30 @@ def test_unequal_privilege_is_pointed_out(root, user):
     ([], "pgflt.data.old"), (["--by", "funtcion"], "function")])
 def test_bad_usage(pgflt, words, message):
     assert message in pgflt.run("diff", *words, status=125).stderr
+
+
+def warnings_between(runner, old, new):
+    """Records `sh -c` twice. Each side is its options, and then the script."""
+    for name, (*options, script) in ("old.data", old), ("new.data", new):
+        runner.run("record", "-o", name, *options, "sh", "-c", script, "sh", "--for", name, "-D1",
+                   status=None)
+    return runner.run("diff", "old.data", "new.data").stderr
+
+
+@pytest.mark.parametrize("old, new, said", [
+    (["--for", "5ms", "sleep 0.1"], ["sleep 0.1"], "differ in --for: 5.00 ms, and then none"),
+    (["--for=10", ":"], ["--for=20 s", "--", ":"], "differ in --for: 10.0 s, and then 20.0 s"),
+    (["sleep 0.1"], ["-qD5", "sleep 0.1"], "differ in --delay: none, and then 5.00 ms"),
+    (["-g", ":"], ["-g", "--max-stack", 3, ":"], "differ in --max-stack"),
+    (["--max-events", 5, ":"], [":"], "only the old one has the gap cut"),
+    (["exit 3"], [":"], "the old input's command failed, with status 3"),
+    ([":"], ["exit 4"], "the new input's command failed, with status 4")])
+def test_it_says_how_the_two_were_not_made_alike(pgflt, old, new, said):
+    assert said in warnings_between(pgflt, old, new)
+
+
+@pytest.mark.parametrize("old, new", [
+    ([], ["--"]), (["--for", "10"], ["--for=10,000 ms"]), (["-g"], ["--call-graph", "fp"]),
+    (["-D", 0], [])])
+def test_but_not_for_other_spellings_or_the_commands_own_options(pgflt, old, new):
+    assert "differ" not in warnings_between(pgflt, [*old, ":"], [*new, ":"])
