@@ -52,6 +52,16 @@ static inline bool text_ends(const char *text, const char *suffix)
 	return length >= strlen(suffix) && text_equal(text + length - strlen(suffix), suffix);
 }
 
+/* A path's length without the slashes that a shell leaves after a folder's name. */
+static inline size_t text_path_length(const char *path)
+{
+	size_t length = strlen(path);
+
+	while (length > 1 && path[length - 1] == '/')
+		length--;
+	return length;
+}
+
 /* What follows the last slash. */
 static inline const char *text_basename(const char *path)
 {

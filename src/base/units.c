@@ -125,6 +125,14 @@ struct error *parse_time(const char *text, uint64_t bare_unit_ns, uint64_t *ns)
 	return NULL;
 }
 
+bool time_lacks_unit(const char *text)
+{
+	uint64_t ns;
+
+	return !parse_scaled(text, time_units, 0, &ns) && parse_scaled(text, time_units, 1, &ns) &&
+	       strpbrk(text, "123456789abcdefABCDEF");
+}
+
 struct error *parse_size(const char *text, uint64_t *bytes)
 {
 	if (!parse_scaled(text, size_units, 1, bytes))

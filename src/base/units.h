@@ -34,6 +34,8 @@ MUST_CHECK struct error *parse_count(const char *text, uint64_t lowest, uint64_t
 				     uint64_t *count);
 /* "1.5ms". A bare number is in units of `bare_unit_ns`. */
 MUST_CHECK struct error *parse_time(const char *text, uint64_t bare_unit_ns, uint64_t *ns);
+/* Whether it is a bare number, in any form, other than zero. */
+bool time_lacks_unit(const char *text);
 /* "4096", "0x1000", "4K", "2MiB". Every unit is a power of 1,024. */
 MUST_CHECK struct error *parse_size(const char *text, uint64_t *bytes);
 

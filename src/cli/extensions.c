@@ -25,6 +25,7 @@ struct error *extension_choose(const char *path, const char *choices, int *index
 {
 	AUTO_FREE char *name = text_lower_case(path ?: "");
 
+	name[text_path_length(name)] = '\0';
 	for (size_t i = 0; i < COUNT_OF(extensions); i++) {
 		const struct extension *extension = &extensions[i];
 

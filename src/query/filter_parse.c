@@ -87,8 +87,7 @@ static void read_unit(struct parser *parser, struct buffer *value)
 static struct error *check_has_unit(const struct filter_node *node, const char *name,
 				    const char *value)
 {
-	if (node->field->type != VALUE_TIME || text_ends(name, "_ns") ||
-	    value[strspn(value, "0123456789., ")] || !strpbrk(value, "123456789"))
+	if (node->field->type != VALUE_TIME || text_ends(name, "_ns") || !time_lacks_unit(value))
 		return NULL;
 	return error_remedy(error_new("%s needs a unit", value),
 			    "write %sns, %sus, %sms or %ss, or compare %s", value, value, value,

@@ -132,8 +132,9 @@ PLAIN = f"# A list.\nfile data\nsize {256 * PAGE}\nrange {2 * PAGE} {PAGE}\nrang
     PLAIN.replace("\n", " # why\n"),
     PLAIN.replace("range", "Range").replace("file", "FILE"),
     PLAIN + f"range {2 * PAGE // 1024}K 1K\nrange 1G 4K\nrange 0 0\n",
+    f"file data\nrange {2 * PAGE // 1024} KiB\t1.00  KiB\nrange {9 * PAGE} 1 B\n",
 ], ids=["plain", "unended", "crlf", "cr", "blank lines", "margins", "wide", "mark", "comments",
-        "capitals", "units and overlaps"])
+        "capitals", "units and overlaps", "units apart"])
 def test_an_edited_list_works(pgflt, text):
     data = make_file(pgflt)
     evict(data)
@@ -146,6 +147,8 @@ def test_an_edited_list_works(pgflt, text):
     ("\r\n\r\nfile data\r\nrnage 0 1\r\n", 4, "'rnage' is none of"),
     ("file data\nrange 0\n", 2, "an offset and a length"),
     ("file data\nrange 0 1 2\n", 2, "an offset and a length"),
+    ("file data\nrange 64 KiB\n", 2, "an offset and a length"),
+    ("file data\nrange 0 64 ms\n", 2, "'64 ms' is not a size"),
     ("file data\nrange 0 -1\n", 2, "-1"),
     ("file data\nrange 4,09 1\n", 2, "4,09"),
     ("file data\nrange 0 99999999999999999999\n", 2, ""),

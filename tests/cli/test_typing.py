@@ -47,11 +47,29 @@ def test_a_decimal_comma_is_no_thousand(pgflt, typed):
     assert typed in refusal(pgflt, "trace", "-i", KINDS, "--duration", typed)
 
 
-@pytest.mark.parametrize("typed", ["duration > 10", "blocked >= 1.5", "time < 2"])
+@pytest.mark.parametrize("typed", ["duration > 10", "blocked >= 1.5", "time < 2",
+                                   "duration > 0x10", "duration > 0XA", "time < 1,000"])
 def test_a_bare_time_in_a_filter_is_refused_with_the_units(pgflt, typed):
     number = typed.split()[-1]
     said = refusal(pgflt, "trace", "-i", KINDS, "--filter", typed)
     assert f"{number}us, {number}ms" in said and f"{typed.split()[0]}_ns" in said
+
+
+@pytest.mark.parametrize("typed, plain", [
+    ("duration > 0x10ns", "duration > 16ns"), ("duration_ns > 0x10", "duration > 16ns"),
+    ("duration > 0x0", "duration > 0ns")])
+def test_but_a_hexadecimal_one_with_a_unit_is_taken(pgflt, typed, plain):
+    assert (pgflt.trace("-i", KINDS, "--filter", typed).faults
+            == pgflt.trace("-i", KINDS, "--filter", plain).faults)
+
+
+@pytest.mark.parametrize("name", ["x.ctf/", "x.CTF//"])
+def test_a_folders_name_may_end_in_a_slash(pgflt, name):
+    assert "pgflt export writes that" in refusal(pgflt, "report", "-i", KINDS, "-o", name)
+    refusal(pgflt, "export", "-i", KINDS, "-o", "x.svg/")
+    for _ in "new", "replaced":
+        pgflt.run("export", "-i", KINDS, "-o", name)
+        assert (pgflt.folder / name / "metadata").read_text().startswith("/* CTF")
 
 
 def json_lines(text):

@@ -11,13 +11,13 @@ static const struct export_format *const formats[] = {
 static bool has_extension(const struct export_format *format, const char *path)
 {
 	AUTO_FREE char *extensions = string_copy(format->extensions ?: "");
-	size_t length = strlen(path);
+	size_t length = text_path_length(path);
 
 	for (char *rest = extensions; rest && *rest;) {
 		const char *extension = strsep(&rest, " ");
 
-		if (length >= strlen(extension) &&
-		    strcasecmp(path + length - strlen(extension), extension) == 0)
+		if (length >= strlen(extension) && strncasecmp(path + length - strlen(extension),
+							       extension, strlen(extension)) == 0)
 			return true;
 	}
 	return false;

@@ -193,14 +193,30 @@ static struct error *parse_modified(const char *value, uint64_t *ns)
 		       : NULL;
 }
 
-static struct error *parse_range(char *value, struct prefetch_file *file)
+/* Takes a word, and the next too if that is its unit. The caller frees it. */
+static char *take_size(const char **text)
 {
-	char *rest;
-	const char *first = strtok_r(value, BLANKS, &rest);
-	const char *second = strtok_r(NULL, BLANKS, &rest);
+	struct buffer size = { 0 };
+
+	while (**text) {
+		size_t length = strcspn(*text, BLANKS);
+		AUTO_FREE char *word = string_format("%.*s", (int)length, *text);
+
+		if (size.size && !is_unit(word))
+			break;
+		buffer_format(&size, "%s%s", size.size ? " " : "", word);
+		*text += length + strspn(*text + length, BLANKS);
+	}
+	return buffer_string(&size);
+}
+
+static struct error *parse_range(const char *value, struct prefetch_file *file)
+{
+	AUTO_FREE char *first = take_size(&value);
+	AUTO_FREE char *second = take_size(&value);
 	uint64_t start, length;
 
-	if (!second || strtok_r(NULL, BLANKS, &rest))
+	if (!*second || *value)
 		return error_new("a range is an offset and a length, such as: range 4096 64K");
 	TRY(parse_size(first, &start));
 	TRY(parse_size(second, &length));
