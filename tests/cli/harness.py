@@ -8,6 +8,7 @@ import pathlib
 import platform
 import re
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -118,6 +119,7 @@ class Runner:
         self.is_root = os.geteuid() == 0 and not drop_root
         self._identity = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if drop_root else {}
         self._started = []
+        self.groups = []  # Process groups to end with the test.
         self._outputs = 0
 
     def _options(self, env=None, **options):
@@ -184,6 +186,9 @@ class Runner:
         return Trace(output.read_text(), subprocess.CompletedProcess(words, 0, "", said))
 
     def clean_up(self):
+        for group in self.groups:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(group, signal.SIGKILL)
         for process in self._started:
             process.kill()
             process.wait()

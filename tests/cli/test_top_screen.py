@@ -28,6 +28,8 @@ class Screen:
         self.tmux("new-session", "-d", "-x", size[0], "-y", size[1],
                   f"trap : INT; before=$(stty -g); {command}; echo status $?; "
                   '[ "$before" = "$(stty -g)" ] && echo modes restored; read line')
+        # A hang-up won't do: its SIGCONT can leave LeakSanitizer spinning at the exit for ever.
+        runner.groups.append(int(self.tmux("display-message", "-p", "#{pane_pid}").stdout))
         self.wait("q quit")
 
     def tmux(self, *words, **options):
