@@ -348,6 +348,7 @@ def test_a_closed_pipe_does_not_change_the_verdict(pgflt):
 @pytest.mark.parametrize("words, message", [
     ("", "no budget"), ("--max fault=1", "not a limit"), ("--max faults", "not a limit"),
     ("--max faults=1,00", "not a limit"), ("--max stall=5", "needs a unit"),
+    ("--max stall=0x10", "needs a unit"),
     ("--max faults=1 --after 50", "needs a unit"), ("--max faults=1 --tolerance 5%", "--baseline"),
     ("--baseline x --tolerance 0.1", "percentage"), ("--baseline missing", "missing")])
 def test_bad_usage(pgflt, words, message):

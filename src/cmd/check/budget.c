@@ -14,7 +14,7 @@ void budget_limit(struct budget *budget, enum budget_item item, uint64_t limit)
 struct error *budget_parse_time(const char *text, uint64_t *ns)
 {
 	TRY(parse_time(text, NS_PER_S, ns));
-	if (*ns && !text[strspn(text, "0123456789., ")])
+	if (time_lacks_unit(text))
 		return error_new("'%s' needs a unit, as in %sms", text, text);
 	return NULL;
 }

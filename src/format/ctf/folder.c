@@ -102,8 +102,7 @@ static struct error *enter(struct ctf_folder *folder)
 	struct destination *place = &folder->place;
 	struct stat found;
 
-	for (size_t length = strlen(bare); length > 1 && bare[length - 1] == '/';)
-		bare[--length] = '\0';
+	bare[text_path_length(bare)] = '\0';
 	TRY(destination_find(bare, place, &found));
 	place->path = folder->path;
 	if (!found.st_mode) {
