@@ -1,6 +1,7 @@
 """Kinds, access and refaults, against what the workloads do by construction."""
 import collections
 import pathlib
+import struct
 
 import pytest
 
@@ -38,7 +39,9 @@ def test_every_kind(anyone, workload):
     for function in settled + ["new_anon", "read_untouched"] * anyone.is_root:
         assert None not in trace.count_by("access", function=function), function
     assert trace.count_by("page_size", function="new_anon") == {PAGE: 64}
-    assert sum(fault["blocked_ns"] for fault in trace.where(function="read_cold_file")) > 0
+    (sleeps,) = struct.unpack_from("l", (anyone.folder / "kinds.bin").read_bytes())
+    blocked = sum(fault["blocked_ns"] > 0 for fault in trace.where(function="read_cold_file"))
+    assert sleeps // 2 <= blocked <= sleeps
     in_read = trace.where(mode="kernel", region="[anon]", kind="anon")
     assert len(in_read) >= 64 if anyone.is_root else not in_read
     if "[never]" not in (setting("/sys/kernel/mm/transparent_hugepage/enabled") or "[never]"):

@@ -6,6 +6,7 @@ import struct
 
 import pytest
 
+from harness import has_feature
 from perf_files import COMM, EXIT, FAULTS, FINISHED_ROUND, PerfFile, needs_perf, record
 
 pytestmark = needs_perf
@@ -29,7 +30,8 @@ def passed_on(runner, path):
     for name in "out.svg", "out.html", "out.json", "out.pb.gz", "out.list":
         runner.run("prefetch" if name == "out.list" else "export", "-i", path, "-o", name)
         content = (runner.folder / name).read_bytes()
-        yield (gzip.decompress(content) if name.endswith("gz") else content).decode("latin-1")
+        is_packed = name.endswith("gz") and has_feature("zlib")
+        yield (gzip.decompress(content) if is_packed else content).decode("latin-1")
 
 
 def retold(runner, line, events=FAULTS, program=("true",), change=lambda file: None):

@@ -3,6 +3,7 @@
 
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/resource.h>
 
 enum { PAGES = 64, SEGFAULTS = 10, POPULATED_PAGES = 1000, HUGE_PAGES = 4 };
 
@@ -53,6 +54,14 @@ static void fork_faults(void)
 	parent_reuses(shared, PAGES, PAGE);
 }
 
+static long sleeps(void)
+{
+	struct rusage usage;
+
+	MUST(getrusage(RUSAGE_SELF, &usage) == 0);
+	return usage.ru_nvcsw;
+}
+
 static void file_faults(void)
 {
 	int fd = open("kinds.bin", O_RDWR | O_CREAT | O_TRUNC, 0600);
@@ -66,9 +75,16 @@ static void file_faults(void)
 	char *cold = map_pages(PAGES, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
 
 	madvise(cold, PAGES * PAGE, MADV_RANDOM);
+
+	long slept = -sleeps();
+
 	read_cold_file(cold, PAGES, PAGE);
+	slept += sleeps();
 	read_warm_file(map_pages(1, PROT_READ, MAP_PRIVATE, fd), 1, PAGE);
 	dirty_shared_file(cold, PAGES, PAGE);
+	/* A virtual disk can answer before the thread sleeps, so tests are told how often it did.
+	 */
+	MUST(pwrite(fd, &slept, sizeof(slept), 0) == sizeof(slept));
 }
 
 static void faults_that_tools_miss(void)
