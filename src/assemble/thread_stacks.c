@@ -30,7 +30,10 @@ static bool has_guard(struct process *process, uint64_t start)
 {
 	const struct area *below = anonymous_area(process, start - 1);
 
-	return below && !below->mapping.flags && start % ARENA_ALIGNMENT(start);
+	/* A stack can begin where an arena would, but a guard is smaller than most unused ends. */
+	return below && !below->mapping.flags &&
+	       (start % ARENA_ALIGNMENT(start) ||
+		start - below->mapping.start <= ARENA_ALIGNMENT(start) / 1024);
 }
 
 void thread_stack_inherit(struct resolver *resolver, struct thread *child,

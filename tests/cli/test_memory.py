@@ -113,6 +113,11 @@ def test_each_thread_has_its_own_stack(anyone, scene):
     assert re.fullmatch(r"\[stack:\d+]", lent)
 
 
+def test_a_stack_that_begins_where_an_arena_would(anyone, workload):
+    trace = anyone.trace("--light", "--", workload("regions"), "aligned_stack")
+    assert regions_of(trace, "first") == {"[stack:own]": PAGES}
+
+
 def test_a_child_keeps_the_stack_that_it_was_forked_on(anyone, scene):
     assert regions_of(scene(anyone, "forked_stack"), "fourth") == {"[stack:own]": PAGES}
 

@@ -181,6 +181,22 @@ static void neighbour(void)
 	run_thread(use_stack_and_neighbour, stack + STACK, &attributes);
 }
 
+/* The stack begins at a multiple of 64 MiB, as malloc's arenas do. */
+static void aligned_stack(void)
+{
+	const size_t multiple = (size_t)64 << 20;
+	char *room = map_pages(3 * multiple / PAGE, PROT_NONE, ANONYMOUS, -1);
+	char *stack = room + 2 * multiple - (size_t)room % multiple;
+	pthread_attr_t attributes;
+
+	/* Other memory lies below the guard. */
+	MUST(mprotect(stack - 2 * PAGE, PAGE, PROT_READ) == 0);
+	MUST(mprotect(stack, STACK, WRITABLE) == 0);
+	pthread_attr_init(&attributes);
+	pthread_attr_setstack(&attributes, stack, STACK);
+	run_thread(use_stack, first, &attributes);
+}
+
 static char *map_shared(int fd)
 {
 	MUST(ftruncate(fd, (off_t)(PAGES * PAGE)) == 0);
@@ -344,7 +360,7 @@ int main(int count, char **arguments)
 		       SCENE(neighbour),	SCENE(shared),	     SCENE(huge),
 		       SCENE(released),		SCENE(moved),	     SCENE(race),
 		       SCENE(exec_from_thread), SCENE(vforked),	     SCENE(generated),
-		       SCENE(labelled) };
+		       SCENE(labelled),		SCENE(aligned_stack) };
 
 	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	words = arguments + 2;
