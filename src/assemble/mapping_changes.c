@@ -191,11 +191,13 @@ struct mapping change_map(struct resolver *resolver, struct thread *thread,
 	if (mapping.type == REGION_ANON && mapping.flags & (MAPPING_WRITE | MAPPING_VAGUE)) {
 		struct range part = new_part(&process->space, &mapping);
 
-		thread->last_mapped = part;
 		if (!program->heap_start && part.start < part.end &&
 		    starts_heap(resolver, process, part)) {
 			program->heap_start = part.start;
 			program->heap_is_guessed = true;
+		} else {
+			/* The heap may begin in pthread_create, between the stack and the clone. */
+			thread->last_mapped = part;
 		}
 	}
 	if (!program->linked_ns && protects_executable(process, &mapping))
