@@ -35,6 +35,8 @@ enum option {
 #define SETTINGS struct options
 static const struct flag target_flags[] = {
 	{ OPTION_PIDS, "-p --pid", "PIDS", "attach to these processes; with -i, choose them" },
+	{ SETS(target.descendants), "--descendants", NULL,
+	  "with -p, their running children too, and theirs" },
 	{ OPTION_TIDS, "-t --tid", "TIDS", "attach to these threads alone; with -i, choose them" },
 	{ OPTION_ALL, "-a --all-cpus", NULL, "trace the whole machine" },
 	{ TEXT_IN(target.cpus), "-C --cpu", "CPUS",
@@ -336,6 +338,10 @@ struct error *options_settle_input(struct options *options, const char *default_
 		return error_remedy(error_new("%s works only on a command that pgflt launches",
 					      target->cold ? "--cold" : "--every-page"),
 				    "give the command after --, and no other target or input");
+	if (target->descendants && target->kind != TARGET_PROCESSES)
+		return error_remedy(error_new("--descendants works only on processes to attach to"),
+				    options->input ? "a saved trace doesn't say which were children"
+						   : "name them with -p PID");
 	TRY(options_check_command(options));
 	if (target->run_as.name && geteuid() != 0 && geteuid() != target->run_as.ids.uid)
 		return error_remedy(error_new("only root can run a command as another user"),

@@ -26,6 +26,7 @@ struct target {
 	struct user run_as; /* Who the command runs as, if not as pgflt does. */
 	const char *cgroup;
 	const char *cpus; /* A list such as "0,2-3"; NULL for all. */
+	bool descendants; /* The processes' existing children too, and theirs. */
 	bool no_inherit;
 	bool cold;
 	bool every_page;
