@@ -6,6 +6,7 @@
 
 #include "base/side_table.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { TABLE_BLOCK_RECORDS = 256 };
@@ -34,4 +35,10 @@ static inline void *table_at(const struct table *table, uint32_t id)
 {
 	return table->blocks.items[id / TABLE_BLOCK_RECORDS] +
 	       id % TABLE_BLOCK_RECORDS * table->record_size;
+}
+
+/* False for a retired id. */
+static inline bool table_holds(const struct table *table, uint32_t id)
+{
+	return table_find(table, table_at(table, id)) == id;
 }

@@ -2,6 +2,7 @@ sources += files(
   'architecture.c',
   'catalog.c',
   'fault.c',
+  'forgetting.c',
   'gaps.c',
   'kernel_path.c',
   'origin.c',

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "trace/file_log.h"
+#include "trace/forgetting.h"
 #include "trace/gaps.h"
 #include "trace/kernel_path.h"
 #include "trace/needs.h"
@@ -69,6 +70,7 @@ struct trace {
 	struct totals totals;
 	struct catalog catalog;
 	struct table releasers;
+	struct forgetting forgetting;
 	struct remarks remarks;
 	struct kernel_paths paths;
 	struct sample_log samples;
@@ -78,6 +80,7 @@ struct trace {
 	bool has_slow_output; /* A live run writes to a pipe or a terminal, which may hold it up. */
 	string_id sudo_line; /* What to give sudo for the same live run, or 0. */
 	uint32_t privileges; /* All that a live run can't do without: see linux/permission.h. */
+	bool may_forget; /* Set it once the input is open, if the sink allows: see forgetting.h. */
 	bool hides_arguments; /* See trace_hide_arguments. */
 	bool stop_requested; /* See trace_stop. */
 	int exit_status; /* A launched command's, as a shell gives it. */

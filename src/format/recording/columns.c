@@ -13,12 +13,13 @@ static const struct {
 };
 
 struct shape {
-	uint64_t ip; /* These two are the key, */
-	struct fault_shape observed; /* with no conclusions. */
+	uint64_t ip; /* These three are the key. */
+	struct fault_shape observed; /* With no conclusions. */
+	uint32_t round;
 	uint64_t address; /* Of the latest fault of this shape. */
 };
 
-#define SHAPE_KEY_SIZE (offsetof(struct shape, observed) + sizeof(struct fault_shape))
+#define SHAPE_KEY_SIZE (offsetof(struct shape, round) + sizeof(uint32_t))
 
 static void advance(struct fault_cursor *cursor, const struct fault *fault)
 {
@@ -42,11 +43,11 @@ void column_writer_free(struct column_writer *writer)
 
 static struct shape *find_shape(struct column_writer *writer, const struct fault *fault)
 {
-	struct shape key = { fault->ip, fault->shape };
+	struct shape key = { fault->ip, fault->shape, writer->round };
 	const struct shape *last = table_at(&writer->shapes, writer->last_shape);
 
 	key.observed.concluded = (struct conclusions){ 0 };
-	if (!writer->last_shape || last->ip != key.ip ||
+	if (!writer->last_shape || last->ip != key.ip || last->round != key.round ||
 	    !fault_shapes_equal(&last->observed, &key.observed))
 		writer->last_shape = table_intern(&writer->shapes, &key);
 	return table_at(&writer->shapes, writer->last_shape);

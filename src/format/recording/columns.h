@@ -27,6 +27,7 @@ struct fault_cursor {
 struct column_writer {
 	struct buffer columns[COLUMNS];
 	struct table shapes;
+	uint32_t round; /* Set it to the trace's round of forgetting, as ids are reused. */
 	uint32_t last_shape;
 	struct fault_cursor cursor;
 	uint32_t faults;

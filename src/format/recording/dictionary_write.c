@@ -32,10 +32,16 @@ void dictionary_define_ids(struct dictionary_writer *dictionary, const struct re
 			define(dictionary, member->kind, (uint32_t)record_get(record, member));
 }
 
-void dictionary_write(struct dictionary_writer *dictionary, const struct record *record)
+void dictionary_encode(struct dictionary_writer *dictionary, struct record_history *history,
+		       const struct record *record, struct buffer *out)
 {
 	dictionary_define_ids(dictionary, record);
-	record_encode(&dictionary->history, record, &dictionary->records);
+	record_encode(history, record, out);
+}
+
+void dictionary_write(struct dictionary_writer *dictionary, const struct record *record)
+{
+	dictionary_encode(dictionary, &dictionary->history, record, &dictionary->records);
 }
 
 /* With its build id, a layout lets another machine find the names that this one couldn't. */

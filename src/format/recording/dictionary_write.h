@@ -21,7 +21,10 @@ void dictionary_write_remarks(struct dictionary_writer *dictionary);
 void dictionary_writer_free(struct dictionary_writer *dictionary);
 /* Defines every id that the record holds. */
 void dictionary_define_ids(struct dictionary_writer *dictionary, const struct record *record);
-/* The same, and adds the record itself to the definitions. */
+/* The same, and appends the record to `out`, with the file's ids in place of the catalog's. */
+void dictionary_encode(struct dictionary_writer *dictionary, struct record_history *history,
+		       const struct record *record, struct buffer *out);
+/* The same, where `out` is the definitions. */
 void dictionary_write(struct dictionary_writer *dictionary, const struct record *record);
 /* Saves the section and the variable that a fault touched. */
 void dictionary_writer_name_data(struct dictionary_writer *dictionary, const struct fault *fault);
