@@ -143,6 +143,13 @@ static char *current_path(const struct hierarchy *hierarchy, int32_t pid, int32_
 	return string_copy(found);
 }
 
+char *cgroup_of_process(int32_t pid)
+{
+	struct hierarchy hierarchy = find_hierarchy();
+
+	return current_path(&hierarchy, pid, NO_PID);
+}
+
 char *cgroup_path_of(uint64_t id, int32_t pid, int32_t tid)
 {
 	struct hierarchy hierarchy = find_hierarchy();

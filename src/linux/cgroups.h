@@ -12,3 +12,5 @@ void cgroup_list_processes(int fd, id_list *pids);
 void cgroup_visit_all(const char *mount, bool (*visit)(int fd, void *context), void *context);
 /* The path of the cgroup with this id, which `tid` was in; or NULL. The caller frees it. */
 char *cgroup_path_of(uint64_t id, int32_t pid, int32_t tid);
+/* Where a process is now, or NULL. The caller frees it. */
+char *cgroup_of_process(int32_t pid);

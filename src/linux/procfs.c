@@ -1,6 +1,7 @@
 #include "linux/procfs.h"
 
 #include "base/file.h"
+#include "base/map.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -51,6 +52,7 @@ bool proc_stat(int32_t pid, int32_t tid, struct proc_stat *stat)
 		CHILDREN_MINOR,
 		MAJOR,
 		CHILDREN_MAJOR,
+		USER_TICKS,
 		THREADS = 20,
 		START_TIME = 22,
 		HEAP_START = 47,
@@ -89,6 +91,7 @@ bool proc_stat(int32_t pid, int32_t tid, struct proc_stat *stat)
 		.major = fields[MAJOR],
 		.children_minor = fields[CHILDREN_MINOR],
 		.children_major = fields[CHILDREN_MAJOR],
+		.user_ticks = fields[USER_TICKS],
 		.threads = fields[THREADS],
 		.start_time = fields[START_TIME],
 		.heap_start = fields[HEAP_START],
@@ -120,6 +123,13 @@ bool proc_exists(int32_t tid)
 	return kill(tid, 0) == 0 || errno != ESRCH;
 }
 
+bool proc_is_running(int32_t pid)
+{
+	struct proc_stat stat;
+
+	return proc_stat(pid, NO_PID, &stat) && proc_stat_is_running(&stat, true);
+}
+
 static void list_numbered(const char *path, id_list *ids)
 {
 	DIR *folder = proc_is_ours() ? opendir(path) : NULL;
@@ -135,6 +145,41 @@ static void list_numbered(const char *path, id_list *ids)
 void proc_list_processes(id_list *pids)
 {
 	list_numbered("/proc", pids);
+}
+
+/* By each process's parent: not every kernel has the `children` files, and they may skip some. */
+void proc_list_descendants(const id_list *ancestors, id_list *found)
+{
+	struct map youngest_child = { 0 }, elder_sibling = { 0 }, is_ancestor = { 0 };
+	id_list pids = { 0 }, queue = { 0 };
+	struct proc_stat stat;
+
+	VECTOR_EACH(pid, ancestors) {
+		map_set(&is_ancestor, (uint32_t)*pid, 1);
+		VECTOR_PUSH(&queue, *pid);
+	}
+	proc_list_processes(&pids);
+	VECTOR_EACH(pid, &pids) {
+		/* No ancestor is listed as a child, so reused numbers can't make a circle. */
+		if (*pid == getpid() || map_get(&is_ancestor, (uint32_t)*pid) ||
+		    !proc_stat(*pid, NO_PID, &stat) || !proc_stat_is_running(&stat, true))
+			continue;
+		map_set(&elder_sibling, (uint32_t)*pid,
+			map_get(&youngest_child, (uint32_t)stat.parent));
+		map_set(&youngest_child, (uint32_t)stat.parent, (uint32_t)*pid);
+	}
+	for (size_t i = 0; i < queue.count; i++) {
+		for (uint64_t child = map_get(&youngest_child, (uint32_t)queue.items[i]); child;
+		     child = map_get(&elder_sibling, child)) {
+			VECTOR_PUSH(&queue, (int32_t)child);
+			VECTOR_PUSH(found, (int32_t)child);
+		}
+	}
+	map_free(&youngest_child);
+	map_free(&elder_sibling);
+	map_free(&is_ancestor);
+	VECTOR_FREE(&pids);
+	VECTOR_FREE(&queue);
 }
 
 void proc_list_threads(int32_t pid, id_list *tids)

@@ -65,6 +65,8 @@ bool proc_counts_is_needed(const struct target *target)
 
 	/* Whatever else is wrong with the target, the live source will say. */
 	idle.command = NULL;
+	/* A descendant that refuses is left out, with a warning, as in every other command. */
+	idle.descendants = false;
 	error_free(tracee_open(&tracee, &idle, trace)
 			   ?: tracee_attach(&tracee, try_point, &permissions));
 	tracee_close(&tracee);
@@ -75,7 +77,7 @@ bool proc_counts_is_needed(const struct target *target)
 struct scan {
 	struct proc_counts *source;
 	struct map readings;
-	id_list in_cgroup;
+	struct map members; /* The processes that a cgroup or a family has now. */
 	bool is_first;
 };
 
@@ -95,8 +97,13 @@ static void note(struct scan *scan, int32_t pid, int32_t id, const struct proc_s
 	process.counts.by_type[FAULT_MINOR] = now.minor - MIN(now.minor, before->minor);
 	process.counts.by_type[FAULT_MAJOR] = now.major - MIN(now.major, before->major);
 	totals_add_counts(&source->trace->totals, &process.counts);
-	if (fault_counts_total(&process.counts))
-		source->counts_sink->add(source->counts_sink, &process);
+	if (!fault_counts_total(&process.counts))
+		return;
+
+	AUTO_FREE char *cgroup = cgroup_of_process(pid);
+
+	process.cgroup = cgroup ?: "";
+	source->counts_sink->add(source->counts_sink, &process);
 }
 
 static bool is_watched(const struct scan *scan, int32_t pid, const struct proc_stat *stat)
@@ -110,7 +117,7 @@ static bool is_watched(const struct scan *scan, int32_t pid, const struct proc_s
 	case TARGET_MACHINE:
 		return true;
 	case TARGET_CGROUP:
-		return id_list_has(&scan->in_cgroup, pid);
+		return map_get(&scan->members, (uint32_t)pid);
 	case TARGET_USER:
 		return proc_status_number(pid, "Uid", &uid) && uid == tracee->uid;
 	case TARGET_THREADS:
@@ -118,12 +125,37 @@ static bool is_watched(const struct scan *scan, int32_t pid, const struct proc_s
 	default:
 		break;
 	}
+	if (map_get(&scan->members, (uint32_t)pid))
+		return true;
 	if (scan->is_first)
 		return id_list_has(&tracee->processes, pid) ||
 		       (tracee->target->kind == TARGET_COMMAND && pid == tracee->launch.pid);
 	return (known && known->start_time == stat->start_time) ||
 	       (tracee_inherits(tracee) && stat->start_time >= source->newest_start_time &&
 		map_get(&scan->readings, (uint32_t)stat->parent));
+}
+
+/* Numbers wrap round, so a scan in their order may come to a child before its parent. */
+static void list_family(struct proc_counts *source, id_list *family)
+{
+	MAP_EACH(entry, &source->tracee.family.members)
+		VECTOR_PUSH(family, (int32_t)entry->key);
+	if (tracee_inherits(&source->tracee))
+		proc_list_descendants(family, family);
+}
+
+static void list_members(struct scan *scan)
+{
+	const struct tracee *tracee = &scan->source->tracee;
+	id_list pids = { 0 };
+
+	if (tracee->target->kind == TARGET_CGROUP)
+		cgroup_list_processes(tracee->cgroup_fd, &pids);
+	else if (tracee->target->descendants)
+		list_family(scan->source, &pids);
+	VECTOR_EACH(pid, &pids)
+		map_set(&scan->members, (uint32_t)*pid, 1);
+	VECTOR_FREE(&pids);
 }
 
 static void scan_processes(struct proc_counts *source, bool is_first)
@@ -133,15 +165,17 @@ static void scan_processes(struct proc_counts *source, bool is_first)
 	struct proc_stat stat;
 	id_list pids = { 0 };
 
-	if (source->tracee.target->kind == TARGET_CGROUP)
-		cgroup_list_processes(source->tracee.cgroup_fd, &scan.in_cgroup);
+	list_members(&scan);
 	proc_list_processes(&pids);
 	VECTOR_EACH(pid, &pids) {
 		if (!proc_stat(*pid, NO_PID, &stat))
 			continue;
 		newest_start_time = MAX(newest_start_time, stat.start_time);
-		if (*pid != getpid() && is_watched(&scan, *pid, &stat))
-			note(&scan, *pid, *pid, &stat);
+		if (*pid == getpid() || !is_watched(&scan, *pid, &stat))
+			continue;
+		note(&scan, *pid, *pid, &stat);
+		if (source->tracee.target->descendants && proc_stat_is_running(&stat, true))
+			survivors_add(&source->tracee.family, *pid);
 	}
 	if (source->tracee.target->kind == TARGET_THREADS)
 		VECTOR_EACH(task, &source->tracee.count.tasks)
@@ -150,7 +184,7 @@ static void scan_processes(struct proc_counts *source, bool is_first)
 	map_free_pointers(&source->readings, free);
 	source->readings = scan.readings;
 	source->newest_start_time = newest_start_time;
-	VECTOR_FREE(&scan.in_cgroup);
+	map_free(&scan.members);
 	VECTOR_FREE(&pids);
 }
 
@@ -172,6 +206,9 @@ static struct error *follow(struct proc_counts *source, struct sink *sink)
 
 	info->start_ns = now_ns + target->delay_ns;
 	info->wall_clock_ns = clock_ns(CLOCK_REALTIME) + target->delay_ns;
+	if (target->descendants)
+		VECTOR_EACH(pid, &source->tracee.processes)
+			survivors_add(&source->tracee.family, *pid);
 	if (!target->delay_ns)
 		scan_processes(source, true);
 	remark(&source->trace->remarks, REMARK_PROGRESS,
@@ -182,6 +219,7 @@ static struct error *follow(struct proc_counts *source, struct sink *sink)
 		TRY(launch_release(&source->tracee.launch));
 	for (bool has_begun = !target->delay_ns; !is_over(source, now_ns);
 	     poll(NULL, 0, TICK_MS), now_ns = clock_ns(CLOCK_MONOTONIC)) {
+		tracee_advance(&source->tracee, now_ns);
 		if (now_ns < info->start_ns)
 			continue;
 		if (now_ns >= source->counts_sink->due_ns)

@@ -1,4 +1,4 @@
-/* Counts from /proc, for a user who may not trace: no durations, cgroups or brief processes. */
+/* Counts from /proc, for a user who may not trace: no durations or brief processes. */
 #pragma once
 
 #include "live/session/target.h"

@@ -49,14 +49,14 @@ struct counter_poller {
 };
 
 static struct process_entry *add_process(struct counter_poller *poller, int32_t pid,
-					 struct process_entry *parent)
+					 struct process_entry *parent, bool is_newborn)
 {
 	struct process_entry *process = NEW(struct process_entry);
 
 	process->pid = pid;
 	process->parent = parent;
-	exited_counts_init(&process->departed, &process->exited_task, parent);
-	exited_counts_init(&process->reaped, &process->exited_task, parent);
+	exited_counts_init(&process->departed, &process->exited_task, is_newborn);
+	exited_counts_init(&process->reaped, &process->exited_task, is_newborn);
 	VECTOR_PUSH(&poller->processes, process);
 	map_set_pointer(&poller->by_pid, (uint32_t)pid, process);
 	return process;
@@ -64,7 +64,8 @@ static struct process_entry *add_process(struct counter_poller *poller, int32_t 
 
 static struct process_entry *process_of(struct counter_poller *poller, int32_t pid)
 {
-	return map_get_pointer(&poller->by_pid, (uint32_t)pid) ?: add_process(poller, pid, NULL);
+	return map_get_pointer(&poller->by_pid, (uint32_t)pid)
+		       ?: add_process(poller, pid, NULL, false);
 }
 
 static struct thread_entry *add_thread(struct counter_poller *poller, struct process_entry *process,
@@ -222,7 +223,7 @@ static void on_fork(struct counter_poller *poller, const struct notice *notice)
 	const struct task *task = catalog_task(&poller->trace->catalog, notice->task);
 	struct process_entry *parent = thread_of(poller, notice->parent, notice->time_ns)->process;
 	struct process_entry *process = task->pid == task->tid
-						? add_process(poller, task->pid, parent)
+						? add_process(poller, task->pid, parent, true)
 						: process_of(poller, task->pid);
 	struct thread_entry *thread = thread_in(poller, process, task->tid);
 
@@ -251,10 +252,27 @@ static void on_exit_notice(struct counter_poller *poller, const struct notice *n
 		thread->process->exit_ns = notice->time_ns;
 }
 
+/* Which descendants are traced is known only from the attach, which names parents first. */
+static void adopt_descendant(struct counter_poller *poller, task_id task)
+{
+	int32_t pid = catalog_task(&poller->trace->catalog, task)->pid;
+	struct proc_stat stat;
+
+	if (map_get_pointer(&poller->by_pid, (uint32_t)pid) || !proc_stat(pid, NO_PID, &stat))
+		return;
+
+	struct process_entry *parent = map_get_pointer(&poller->by_pid, (uint32_t)stat.parent);
+
+	read_process(poller, add_process(poller, pid, parent, false), 0);
+}
+
 void counter_poller_notice(struct counter_poller *poller, const struct notice *notice)
 {
 	if (poller->trace->info.start_ns)
 		begin(poller);
+	else if (notice->type == NOTICE_COMM && poller->reads_counters &&
+		 poller->target->descendants)
+		adopt_descendant(poller, notice->task);
 	if (notice->type == NOTICE_FORK) {
 		on_fork(poller, notice);
 	} else if (notice->type == NOTICE_EXIT) {

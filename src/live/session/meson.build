@@ -1,5 +1,6 @@
 sources += files(
   'event_set.c',
+  'fork_wait.c',
   'kernel_count.c',
   'launch.c',
   'perf_open.c',
@@ -8,6 +9,7 @@ sources += files(
   'session.c',
   'signals.c',
   'strays.c',
+  'survivors.c',
   'target.c',
   'tracee.c',
 )

@@ -131,6 +131,8 @@ struct error *session_deliver(struct session *session, const struct event *event
 		/* Reporting its own faults would cause more. */
 		return NULL;
 	}
+	if (!tracee_observe(&session->tracee, event))
+		return NULL;
 	if (event->time_ns <= session->until_ns) {
 		kernel_count_observe(&session->tracee.count, event);
 		if (event->type == EVENT_MAP ||
@@ -204,6 +206,7 @@ static struct error *pump(struct session *session, bool last)
 				    ->collect(*collector, &session->reader.merger, &watermark_ns));
 	TRY(merger_release(&session->reader.merger, last ? UINT64_MAX : watermark_ns));
 	strays_advance(&session->strays, watermark_ns);
+	tracee_advance(&session->tracee, watermark_ns);
 	if (session->hooks.advance)
 		TRY(session->hooks.advance(session->hooks.context,
 					   last ? NULL : &session->reader.merger, watermark_ns));

@@ -29,7 +29,7 @@ void strays_list_children(struct strays *strays)
 	const struct tracee *tracee = strays->tracee;
 	id_list *children = &strays->trace->gaps.processes_left_out;
 
-	if (tracee->target->kind != TARGET_PROCESSES)
+	if (tracee->target->kind != TARGET_PROCESSES || tracee->target->descendants)
 		return;
 	kernel_count_list_descendants(&tracee->count, children);
 	id_list_remove(children, getpid());
@@ -54,7 +54,7 @@ static void warn_of_older_children(struct strays *strays)
 		gaps_warn(
 			gaps, GAP_CHILDREN,
 			"%s of the target's children %s there before the attach, and %s left out\n"
-			"to trace them too, add: -p %s",
+			"to trace them too, use --descendants, or add: -p %s",
 			show_count(count).text, count == 1 ? "was" : "were",
 			count == 1 ? "is" : "are", buffer_string(&ids) + 1);
 }

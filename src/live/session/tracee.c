@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "linux/cgroups.h"
+#include "live/session/fork_wait.h"
+#include "live/session/perf_open.h"
 #include "live/session/signals.h"
 
 #include <errno.h>
@@ -55,6 +57,9 @@ static char *describe_target(const struct target *target)
 		buffer_text(&text, target->ids.count == 1 ? "process" : "processes");
 	VECTOR_EACH(id, &target->ids)
 		buffer_format(&text, "%c%d", id == target->ids.items ? ' ' : ',', *id);
+	if (target->descendants)
+		buffer_format(&text, " and %s descendants",
+			      target->ids.count == 1 ? "its" : "their");
 	if (target->cpus)
 		buffer_format(&text, " on CPU %s", target->cpus);
 	return buffer_string(&text);
@@ -64,7 +69,7 @@ struct error *tracee_open(struct tracee *tracee, const struct target *target, st
 {
 	AUTO_FREE char *description = describe_target(target);
 
-	*tracee = (struct tracee){ .target = target, .cgroup_fd = -1 };
+	*tracee = (struct tracee){ .target = target, .trace = trace, .cgroup_fd = -1 };
 	trace->info.command = catalog_add_string(&trace->catalog, description);
 	if (target->kind == TARGET_PROCESSES || target->kind == TARGET_THREADS)
 		TRY(resolve_ids(tracee));
@@ -72,6 +77,10 @@ struct error *tracee_open(struct tracee *tracee, const struct target *target, st
 		TRY(user_find_id(target->user, &tracee->uid));
 	else if (target->kind == TARGET_CGROUP)
 		TRY(cgroup_open(target->cgroup, &tracee->cgroup_fd));
+	tracee->named = tracee->processes.count;
+	/* Some collectors want the list before the attach. */
+	if (target->descendants)
+		proc_list_descendants(&tracee->processes, &tracee->processes);
 	if (target->command)
 		TRY(launch_prepare(&tracee->launch, target));
 	if (target->kind == TARGET_COMMAND) {
@@ -90,6 +99,7 @@ void tracee_close(struct tracee *tracee)
 	kernel_count_free(&tracee->count);
 	VECTOR_FREE(&tracee->processes);
 	map_free(&tracee->attached);
+	survivors_free(&tracee->family);
 	cleanup_close(&tracee->cgroup_fd);
 }
 
@@ -136,6 +146,115 @@ static struct error *attach_process(struct tracee *tracee, int32_t pid, attach_f
 		tracee->found_late_threads |= pass && before != tracee->attached.count;
 	}
 	return error;
+}
+
+/* One that refuses is no reason to give up the rest. */
+static struct error *attach_descendant(struct tracee *tracee, int32_t pid, attach_function *attach,
+				       void *context)
+{
+	struct error *error = attach_process(tracee, pid, attach, context);
+	struct proc_stat stat;
+
+	if (error && !perf_is_denial(error->errnum))
+		return error;
+
+	bool is_running = proc_stat(pid, NO_PID, &stat) && proc_stat_is_running(&stat, true);
+
+	if (is_running && !error) {
+		VECTOR_PUSH(&tracee->processes, pid);
+		kernel_count_add(&tracee->count, pid, NO_PID);
+	} else if (is_running && !stat.is_exiting) {
+		VECTOR_PUSH(&tracee->trace->gaps.processes_left_out, pid);
+	}
+	error_free(error);
+	return NULL;
+}
+
+/* It avoids the word "tracing", which scripts take to mean that the attach is done. */
+static void warn_of_refusals(struct gaps *gaps)
+{
+	const id_list *refused = &gaps->processes_left_out;
+	bool is_one = refused->count == 1;
+	struct proc_stat stat;
+
+	if (!refused->count)
+		return;
+	gaps_warn(
+		gaps, GAP_CHILDREN,
+		"%s of the target's descendants, %s%s/%d, may not be traced, and %s left out with "
+		"whatever %s\n%s another user's, or not dumpable: %s",
+		show_count(refused->count).text, is_one ? "" : "such as ",
+		proc_stat(refused->items[0], NO_PID, &stat) ? stat.comm : "?", refused->items[0],
+		is_one ? "is" : "are", is_one ? "it starts" : "they start",
+		is_one ? "it is" : "they are",
+		geteuid() ? "run pgflt as root" : "trace the cgroup with -G");
+}
+
+/* Whether a child that began during the attach inherited the events can't be asked. */
+static void warn_of_doubles(struct tracee *tracee, size_t late)
+{
+	struct trace *trace = tracee->trace;
+
+	/* Two events that each keep one fault in N write no echoes to be known by. */
+	if (late && tracee_inherits(tracee) && trace->engine == ENGINE_PERF &&
+	    trace->info.period > 1)
+		gaps_warn(&trace->gaps, GAP_OTHER,
+			  "%s of the target's descendants began during the attach, and with -c may "
+			  "be counted twice\nattach again, or leave out -c",
+			  show_count(late).text);
+}
+
+/* Replaces `fresh` by their descendants that haven't been offered events. */
+static void find_newer(struct tracee *tracee, id_list *fresh)
+{
+	id_list found = { 0 };
+
+	proc_list_descendants(fresh, &found);
+	fresh->count = 0;
+	VECTOR_EACH(pid, &found)
+		if (!map_get(&tracee->attached, (uint32_t)*pid))
+			VECTOR_PUSH(fresh, *pid);
+	VECTOR_FREE(&found);
+}
+
+/*
+ * A child may lack events only if its fork began before its parent had them. So each pass looks
+ * below the processes of the pass before, and that ends however fast the others fork.
+ */
+static struct error *attach_family(struct tracee *tracee, attach_function *attach, void *context)
+{
+	struct error *error = NULL;
+	id_list fresh = tracee->processes;
+	size_t early = 0;
+
+	tracee->processes = (id_list){ 0 };
+	for (int pass = 0; fresh.count && !error && pass < MAX_ATTACH_PASSES; pass++) {
+		for (size_t i = 0; i < fresh.count && !error; i++) {
+			bool is_named = !pass && i < tracee->named;
+
+			if (is_named)
+				VECTOR_PUSH(&tracee->processes, fresh.items[i]);
+			error = (is_named ? attach_process : attach_descendant)(
+				tracee, fresh.items[i], attach, context);
+		}
+		early = early ?: tracee->processes.count;
+		tracee->found_late_threads |= pass > 0;
+		if (!error)
+			fork_wait(&fresh);
+		find_newer(tracee, &fresh);
+	}
+	if (fresh.count && !error)
+		gaps_warn(&tracee->trace->gaps, GAP_CHILDREN,
+			  "the target's descendants forked faster than they could be attached, so "
+			  "some may be left out\ntrace their cgroup with -G");
+	VECTOR_FREE(&fresh);
+	TRY(error);
+	warn_of_refusals(&tracee->trace->gaps);
+	warn_of_doubles(tracee, tracee->processes.count - early);
+	VECTOR_EACH(pid, &tracee->processes)
+		survivors_add(&tracee->family, *pid);
+	tracee->attached_ns = clock_ns(CLOCK_MONOTONIC);
+	return NULL;
 }
 
 /* Otherwise a new process that is given a dead one's number would pass for attached. */
@@ -197,9 +316,29 @@ struct error *tracee_attach(struct tracee *tracee, attach_function *attach, void
 	default:
 		break;
 	}
+	if (tracee->target->descendants)
+		return attach_family(tracee, attach, context);
 	VECTOR_EACH(pid, &tracee->processes)
 		TRY(attach_process(tracee, *pid, attach, context));
 	return NULL;
+}
+
+bool tracee_observe(struct tracee *tracee, const struct event *event)
+{
+	if (!tracee->target->descendants || event->type != EVENT_FORK || event->pid != event->tid)
+		return true;
+	/* It was read from /proc, and may have run another program before it had events. */
+	if (event->time_ns <= tracee->attached_ns && id_list_has(&tracee->processes, event->pid))
+		return false;
+	if (tracee_inherits(tracee))
+		survivors_add(&tracee->family, event->pid);
+	return true;
+}
+
+void tracee_advance(struct tracee *tracee, uint64_t watermark_ns)
+{
+	if (tracee->target->descendants)
+		survivors_advance(&tracee->family, watermark_ns);
 }
 
 bool tracee_is_tasks(const struct tracee *tracee)
@@ -224,8 +363,7 @@ static bool is_running(const struct counted_task *task)
 	if (!proc_stat(task->pid, task->tid, &now) ||
 	    (task->at_start.start_time && now.start_time != task->at_start.start_time))
 		return false;
-	/* A process shows as a zombie once its first thread has ended, though others run on. */
-	return (now.state != 'Z' && now.state != 'X') || (task->tid == NO_PID && now.threads > 1);
+	return proc_stat_is_running(&now, task->tid == NO_PID);
 }
 
 bool tracee_has_ended(const struct tracee *tracee)
@@ -234,6 +372,8 @@ bool tracee_has_ended(const struct tracee *tracee)
 
 	if (tracee->launch.pid && launch_has_ended(&tracee->launch))
 		return true;
+	if (tracee->target->descendants)
+		return tracee->family.are_gone;
 	if (kind != TARGET_PROCESSES && kind != TARGET_THREADS)
 		return false;
 	VECTOR_EACH(task, &tracee->count.tasks)

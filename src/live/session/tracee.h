@@ -3,6 +3,7 @@
 
 #include "live/session/kernel_count.h"
 #include "live/session/launch.h"
+#include "live/session/survivors.h"
 #include "trace/trace.h"
 
 struct attach_point {
@@ -13,10 +14,14 @@ struct attach_point {
 
 struct tracee {
 	const struct target *target;
+	struct trace *trace;
 	struct launch launch;
 	struct kernel_count count;
 	id_list processes; /* That were running before, whose state must be read. */
 	struct map attached; /* Threads given out as attach points. */
+	struct survivors family; /* With `descendants`: all that must end before tracing does. */
+	size_t named; /* How many of `processes` the target names. Their descendants follow. */
+	uint64_t attached_ns; /* When the last of those was attached. */
 	uint64_t uid;
 	int cgroup_fd;
 	bool found_late_threads; /* They started during the attach. */
@@ -32,6 +37,10 @@ void tracee_close(struct tracee *tracee);
 /* Gives `attach` each point not given before. Its ESRCH errors are threads that have just ended. */
 MUST_CHECK struct error *tracee_attach(struct tracee *tracee, attach_function *attach,
 				       void *context);
+/* Shows it an event from a ring. False for one that nothing else should see. */
+bool tracee_observe(struct tracee *tracee, const struct event *event);
+/* It has been shown every event up to this time. */
+void tracee_advance(struct tracee *tracee, uint64_t watermark_ns);
 /* Whether events are opened on threads, and not on whole CPUs. */
 bool tracee_is_tasks(const struct tracee *tracee);
 /* Whether events on a thread should pass to the threads and processes that it starts. */
