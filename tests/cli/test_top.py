@@ -1,11 +1,13 @@
 """`top --batch`, on each engine and on /proc. test_top_screen.py has the screen."""
 import collections
 import json
+import pathlib
 import re
 import signal
 
 import pytest
 
+import perf_files
 from demand import Faulter
 from engines import ENGINES, on_engine
 from harness import TIMEOUT, counts_live_faults
@@ -85,6 +87,84 @@ def test_a_rate_is_the_count_over_the_interval(pgflt, workload):
         row["faults"] * 1e9 / row["interval_ns"], abs=1)
 
 
+def kernel_count(pid):
+    """Of a process and the children that it has waited for."""
+    fields = pathlib.Path(f"/proc/{pid}/stat").read_text().rsplit(")")[1].split()
+    return sum(map(int, fields[7:11]))
+
+
+class Brood:
+    """tests/workloads/brief.c in a cgroup of its own."""
+
+    def __init__(self, runner, workload, cgroup, name, pages):
+        self.process = runner.start_waiting(workload("brief"), name, pages)
+        self.folder = cgroup / name
+        self.folder.mkdir()
+        (self.folder / "cgroup.procs").write_text(str(self.process.pid))
+        self.path = f"/{cgroup.name}/{name}"
+        self.fork(1)
+
+    def fork(self, children):
+        """Gives the faults that it took, by the kernel's count."""
+        before = kernel_count(self.process.pid)
+        self.process.stdin.write(f"{children}\n")
+        self.process.stdin.flush()
+        assert self.process.stdout.readline() == "done\n"
+        return kernel_count(self.process.pid) - before
+
+
+@pytest.fixture
+def broods(root, workload, cgroup):
+    pair = [Brood(root, workload, cgroup, *words) for words in (("cc", 7), ("as", 3))]
+    yield pair
+    root.clean_up()
+    for brood in pair:
+        brood.folder.rmdir()
+
+
+@counts_live_faults
+@pytest.mark.parametrize("by", ["pid", "comm", "cgroup"])
+def test_thousands_of_brief_processes_add_up_exactly(top, broods, cgroup, by):
+    tracer = top.attach("top", "--by", by, "--format", "jsonl", "-d", "1h", "-G", cgroup)
+    counted = {brood.path: brood.fork(1000) for brood in broods}
+    rows = rows_of(stop(tracer))
+    if by != "comm":
+        assert sum_by(rows, "cgroup") == counted
+    if by != "cgroup":
+        assert sum_by(rows, "comm") == {
+            "cc": 7000, "as": 3000, "brief": sum(counted.values()) - 10_000}
+    if by != "pid":
+        assert len(rows) == len(sum_by(rows, by))
+        assert {row["event"] for row in rows} == {by}
+        assert set(rows[0]) == {"event", "time_ns", "interval_ns", by, "faults", "major",
+                                "stall_ns"}
+
+
+@counts_live_faults
+def test_a_recording_is_summed_too(root, broods, cgroup):
+    recorder = root.attach("record", "-G", cgroup)
+    counted = {brood.path: brood.fork(50) for brood in broods}
+    stop(recorder)
+
+    def frame(*words):
+        return root.run("top", "-i", "pgflt.data", "-d", "1h", *words).stdout
+
+    assert sum_by(rows_of(frame("--by", "cgroup", "--format", "jsonl")), "cgroup") == counted
+    for by, title, expected in (("cgroup", "cgroup", counted), ("comm", "command", {
+            "cc": 350, "as": 150, "brief": sum(counted.values()) - 500})):
+        titles, *rows = map(str.split, frame("--by", by, "--order", "command").splitlines()[2:-1])
+        assert titles == [title, "faults/s", "major/s", "stall/s", "all", "faults"]
+        assert [(row[0], row[-1]) for row in rows] == [
+            (name, f"{count:,}") for name, count in sorted(expected.items())]
+
+
+def test_an_input_without_cgroups_says_so(pgflt, workload):
+    perf_files.record(pgflt, "-e", "faults", "-c", 1, "-d", workload("anon"))
+    result = pgflt.run("top", "-i", "perf.data", "--by", "cgroup", "--format", "jsonl")
+    assert {row["cgroup"] for row in rows_of(result.stdout)} == {None}
+    assert "no fault's cgroup is known" in result.stderr
+
+
 def test_a_number_of_frames_ends_it_and_the_target_runs_on(top, workload):
     idle = Faulter(top, workload, "idle")
     text = top.run("top", "--batch", "-d", "50ms", "-n", 3, "-p", idle.pid).stdout
@@ -113,12 +193,14 @@ def test_without_privilege_the_counts_come_from_proc(root, user, workload, cgrou
     others.fault(1234)
     rows = rows_of(stop(tracer))
     assert sum_by(rows, "comm") == {"others": 1234}
+    assert sum_by(rows, "cgroup") == {f"/{cgroup.name}": 1234}
     assert {row["stall_ns"] for row in rows} == {None}
 
 
 @pytest.mark.parametrize("words, said", [
     (["-d", "1ms"], "between 50ms and a day"), (["--order", "size"], "faults"),
-    (["--format", "csv"], "jsonl"), (["-n", "0"], "-n")])
+    (["--format", "csv"], "jsonl"), (["-n", "0"], "-n"), (["--by", "tid"], "pid|comm|cgroup"),
+    (["--by", "comm", "--order", "pid"], "no pid")])
 def test_bad_usage(pgflt, words, said):
     assert said in pgflt.run("top", *words, "--", "touch", "ran", status=125).stderr
     assert not (pgflt.folder / "ran").exists()

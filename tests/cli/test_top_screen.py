@@ -144,6 +144,25 @@ def test_sort_filter_pause_help_and_resize(root, pair, cgroup):
     assert int(total.replace(",", "")) % 10 == 7
 
 
+@pytest.mark.parametrize("engine", ENGINES)
+def test_b_changes_what_a_row_is_and_enter_opens_a_sum(root, pair, cgroup, workload, engine):
+    if engine == "bpf":
+        need_bpf(root)
+    twin = Faulter(root, workload, "zebra", cgroup)
+    # Rows go after 30 intervals, and these must last until the pause.
+    screen = Screen(root, "--engine", engine, "-G", cgroup, "--by", "comm", "-d", "300ms")
+    for faulter, pages in zip([*pair, twin], (500, 30, 200)):
+        faulter.fault(pages)
+    screen.wait(r"^ *zebra .* 700 ")
+    screen.press("Space", "b")
+    screen.wait(rf"^ *cgroup .*\n */{cgroup.name} .* 730 .*\n\n")
+    screen.press("b")
+    screen.wait(rf"^ *{twin.pid}  zebra .* 200 ")
+    screen.press("b", "c", "Down", "Enter")
+    screen.wait_for_rows("zebra", "zebra")
+    screen.wait("filter: zebra")
+
+
 @pytest.mark.parametrize("key", ["q", "C-c"])
 def test_leaving_restores_the_terminal(root, pair, key):
     screen = Screen(root, "-p", pair[0].pid)

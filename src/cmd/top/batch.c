@@ -11,13 +11,18 @@ struct top_batch {
 
 static void add_json_row(struct buffer *out, const struct top *top, const struct process_row *row)
 {
+	enum row_kind kind = top->rates->kind;
+
 	json_begin(out);
-	json_text(out, "event", "process");
+	json_text(out, "event", kind == ROWS_BY_PID ? "process" : row_kind_names[kind]);
 	json_number(out, "time_ns", trace_elapsed_ns(top->trace, top->interval_began_ns));
-	json_number(out, "interval_ns", top->rates.interval_ns);
-	json_id(out, "pid", row->key.pid);
-	json_text(out, "comm", row->key.command[0] ? row->key.command : NULL);
-	json_text(out, "cgroup", row->cgroup);
+	json_number(out, "interval_ns", top->rates->interval_ns);
+	if (kind == ROWS_BY_PID)
+		json_id(out, "pid", row->key.pid);
+	if (kind != ROWS_BY_CGROUP)
+		json_text(out, "comm", row->key.command[0] ? row->key.command : NULL);
+	if (kind != ROWS_BY_COMM)
+		json_text(out, "cgroup", row->cgroup);
 	json_number(out, "faults", row->last[RATE_FAULTS]);
 	json_number(out, "major", top_knows_major(top) ? row->last[RATE_MAJOR] : UNMEASURED);
 	json_number(out, "stall_ns",
@@ -47,7 +52,7 @@ static void add_frame(struct top_batch *batch, uint64_t now_ns)
 	process_ranking ranking = { 0 };
 
 	top_roll(top, now_ns);
-	process_rates_rank(&top->rates, &(struct process_choice){ .order = top->order }, &ranking);
+	process_rates_rank(top->rates, &(struct process_choice){ .order = top->order }, &ranking);
 
 	size_t shown = MIN(ranking.count, batch->most_rows);
 

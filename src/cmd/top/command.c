@@ -10,23 +10,25 @@ enum format { FORMAT_TEXT, FORMAT_JSONL };
 struct settings {
 	struct options options;
 	bool batch;
+	int kind;
 	int order;
 	uint64_t interval_ns;
 	uint64_t frames;
 	uint64_t rows;
 };
 
-enum top_flag { FLAG_INTERVAL, FLAG_FRAMES, FLAG_ORDER, FLAG_ROWS };
+enum top_flag { FLAG_KIND, FLAG_INTERVAL, FLAG_FRAMES, FLAG_ORDER, FLAG_ROWS };
 
 static const char orders[] = "faults|major|stall|pid|command";
 
 #define SETTINGS struct settings
 static const struct flag flags[] = {
 	{ SETS(batch), "-b --batch", NULL, "print each interval, for a log, and draw no screen" },
+	{ FLAG_KIND, "--by", "WHAT", "what a row is: pid (the default), comm or cgroup" },
 	{ FLAG_INTERVAL, "-d --interval", "TIME", "the time between frames (1s)" },
 	{ FLAG_FRAMES, "-n --frames", "N", "stop after this many" },
 	{ FLAG_ORDER, "--order", "FIGURE", "faults (the default), major, stall, pid or command" },
-	{ FLAG_ROWS, "--top", "N", "print this many processes a frame (20; all in JSON)" },
+	{ FLAG_ROWS, "--top", "N", "print this many rows a frame (20; all in JSON)" },
 	{ 0 },
 };
 
@@ -35,6 +37,9 @@ static struct error *apply(void *context, int id, const char *value)
 	struct settings *settings = context;
 
 	switch ((enum top_flag)id) {
+	case FLAG_KIND:
+		return flags_choose(text_equal(value, "command") ? "comm" : value,
+				    "pid|comm|cgroup", &settings->kind);
 	case FLAG_INTERVAL:
 		return options_parse_interval(value, &settings->interval_ns);
 	case FLAG_FRAMES:
@@ -65,9 +70,13 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	struct sink *sink;
 	int format;
 
-	top_init(&top, settings->interval_ns ?: NS_PER_S);
+	top_init(&top, settings->interval_ns ?: NS_PER_S, (enum row_kind)settings->kind);
 	top.order = (enum rate_order)settings->order;
 	top.frames_left = settings->frames ?: UINT64_MAX;
+	if (top.order == ORDER_PID && settings->kind != ROWS_BY_PID)
+		return error_remedy(error_new("rows by %s have no pid to be ordered by",
+					      row_kind_names[settings->kind]),
+				    "--order command sorts them by name");
 	TRY(options_settle_counts(options, &top.counts_sink));
 	TRY(options_format(options, "text|jsonl", &format));
 
@@ -76,6 +85,8 @@ static struct error *run(void *context, struct pipeline *pipeline)
 
 	if (no_screen)
 		return error_remedy(no_screen, "or use --batch");
+	if (on_screen)
+		top_allow_switching(&top);
 	/* Some kernels mix up the samples of two tracers, so Enter mustn't start a second. */
 	options->capture.faults_on_perf = on_screen;
 	options->capture.may_poll_proc = true;
@@ -96,6 +107,11 @@ static struct error *run(void *context, struct pipeline *pipeline)
 									 : 0);
 	}
 	TRY(pipeline_run(pipeline, sink));
+	if (settings->kind == ROWS_BY_CGROUP && top.counted && !top.knows_a_cgroup)
+		remark(&pipeline->trace->remarks, REMARK_WARNING,
+		       "no fault's cgroup is known, so all are in one row\n%s",
+		       options->is_live ? "that takes Linux 5.7, and a mounted cgroup hierarchy"
+					: "record with pgflt, or with: perf record --all-cgroups");
 	if (on_screen) {
 		AUTO_FREE char *headline = coverage_headline(pipeline->trace);
 
@@ -110,6 +126,7 @@ const struct command top_command = {
 	.usage = "[OPTIONS] [--batch] [--format text|jsonl] [-- COMMAND...]",
 	.examples = "  sudo pgflt top\n"
 		    "  sudo pgflt top -G system.slice --order stall\n"
+		    "  sudo pgflt top --by comm -p 4121 --descendants\n"
 		    "  pgflt top --batch --interval 10s -p 4121 >>faults.log\n",
 	COMMAND_CODE(flags, apply, run),
 };

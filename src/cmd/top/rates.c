@@ -1,8 +1,11 @@
 #include "cmd/top/rates.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 
 #include <stdio.h>
+
+#define OTHER "(other)"
 
 enum {
 	MAX_ROWS = 32768, /* Processes beyond these share one. */
@@ -14,9 +17,9 @@ static struct process_row *row_at(const struct process_rates *rates, uint32_t id
 	return table_at(&rates->rows, id);
 }
 
-void process_rates_init(struct process_rates *rates)
+void process_rates_init(struct process_rates *rates, enum row_kind kind)
 {
-	*rates = (struct process_rates){ 0 };
+	*rates = (struct process_rates){ .kind = kind };
 	table_init(&rates->rows, sizeof(struct process_row), sizeof(struct process_key));
 }
 
@@ -27,16 +30,37 @@ void process_rates_free(struct process_rates *rates)
 	table_free(&rates->rows);
 }
 
+/* A path's hash, or the next number that no other path has. */
+static void number_cgroup(const struct process_rates *rates, const char *cgroup,
+			  struct process_key *key)
+{
+	key->cgroup_number = (uint32_t)hash_bytes(cgroup, strlen(cgroup));
+	for (uint32_t id; (id = table_find(&rates->rows, key)) &&
+			  !text_equal(row_at(rates, id)->cgroup ?: "", cgroup);)
+		key->cgroup_number++;
+}
+
+static struct process_key key_of(const struct process_rates *rates, int32_t pid,
+				 const char *command, const char *cgroup)
+{
+	struct process_key key = { .pid = rates->kind == ROWS_BY_PID ? pid : NO_PID };
+
+	if (rates->kind == ROWS_BY_CGROUP)
+		number_cgroup(rates, cgroup, &key);
+	else
+		memcpy(key.command, command, strnlen(command, sizeof(key.command) - 1));
+	return key;
+}
+
 void process_rates_add(struct process_rates *rates, const struct process_counts *process)
 {
-	struct process_key key = { .pid = process->pid };
-	const char *cgroup = process->cgroup;
+	const char *cgroup = rates->kind == ROWS_BY_COMM ? "" : process->cgroup;
+	struct process_key key = key_of(rates, process->pid, process->command, cgroup);
 
-	memcpy(key.command, process->command, strnlen(process->command, sizeof(key.command) - 1));
 	if (process->is_overflow ||
 	    (rates->rows.count > MAX_ROWS && !table_find(&rates->rows, &key))) {
-		key = (struct process_key){ NO_PID, "(other)" };
-		cgroup = "";
+		cgroup = rates->kind == ROWS_BY_CGROUP ? OTHER : "";
+		key = key_of(rates, NO_PID, OTHER, cgroup);
 	}
 
 	struct process_row *row = row_at(rates, table_intern(&rates->rows, &key));
@@ -71,7 +95,7 @@ void process_rates_roll(struct process_rates *rates, uint64_t interval_ns)
 	struct process_rates old = *rates;
 	uint32_t patience = old.rows.count > MAX_ROWS_WITH_IDLE ? 1 : RATE_HISTORY;
 
-	process_rates_init(rates);
+	process_rates_init(rates, old.kind);
 	rates->interval_ns = interval_ns;
 	for (uint32_t id = 1; id < old.rows.count; id++) {
 		struct process_row *row = row_at(&old, id);
@@ -87,11 +111,12 @@ void process_rates_roll(struct process_rates *rates, uint64_t interval_ns)
 
 static bool is_chosen(const struct process_row *row, const struct process_choice *choice)
 {
-	char pid[16];
+	char pid[16] = "";
 
 	if (!(choice->with_idle ? row->all_faults : row->last[RATE_FAULTS]))
 		return false;
-	snprintf(pid, sizeof(pid), "%d", row->key.pid);
+	if (row->key.pid != NO_PID)
+		snprintf(pid, sizeof(pid), "%d", row->key.pid);
 	return !choice->text || strstr(pid, choice->text) ||
 	       strcasestr(row->key.command, choice->text) ||
 	       strcasestr(row->cgroup ?: "", choice->text);
@@ -103,7 +128,8 @@ static int compare_rows(const void *left, const void *right, void *context)
 	const struct process_row *b = *(const struct process_row *const *)right;
 	enum rate_order order = *(const enum rate_order *)context;
 	int by_pid = COMPARE(a->key.pid, b->key.pid);
-	int by_command = strcmp(a->key.command, b->key.command);
+	int by_command =
+		strcmp(a->key.command, b->key.command) ?: strcmp(a->cgroup ?: "", b->cgroup ?: "");
 
 	if (order == ORDER_PID)
 		return by_pid ?: by_command;

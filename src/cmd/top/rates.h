@@ -1,4 +1,4 @@
-/* Each process's faults in the interval just past and in those before it: what top shows. */
+/* Each row's faults in the interval just past and in those before it: what top shows. */
 #pragma once
 
 #include "trace/process_counts.h"
@@ -8,10 +8,14 @@ enum { RATE_HISTORY = 30 };
 /* The first three are rates too, each for a second. */
 enum rate_order { RATE_FAULTS, RATE_MAJOR, RATE_STALL, RATES, ORDER_PID = RATES, ORDER_COMMAND };
 
-/* A process that execs or is renamed goes on in a new row. */
+/* What a row is: a process, or all that share a name or a cgroup. */
+enum row_kind { ROWS_BY_PID, ROWS_BY_COMM, ROWS_BY_CGROUP, ROW_KINDS };
+
+/* A process that execs or is renamed goes on in a new row. What rows don't differ by is unknown. */
 struct process_key {
 	int32_t pid;
 	char command[COMMAND_SIZE];
+	uint32_t cgroup_number; /* Stands for the row's `cgroup`. */
 };
 
 struct process_row {
@@ -24,7 +28,14 @@ struct process_row {
 	uint32_t idle_intervals;
 };
 
+/* "" if it is unknown. */
+static inline const char *process_row_name(const struct process_row *row, enum row_kind kind)
+{
+	return kind == ROWS_BY_CGROUP ? row->cgroup ?: "" : row->key.command;
+}
+
 struct process_rates {
+	enum row_kind kind;
 	struct table rows;
 	uint64_t last[RATES]; /* Of every process. */
 	uint64_t interval_ns; /* The last one's length; 0 until one has ended. */
@@ -32,7 +43,7 @@ struct process_rates {
 
 typedef VECTOR(const struct process_row *) process_ranking;
 
-void process_rates_init(struct process_rates *rates);
+void process_rates_init(struct process_rates *rates, enum row_kind kind);
 void process_rates_free(struct process_rates *rates);
 void process_rates_add(struct process_rates *rates, const struct process_counts *process);
 /* Ends the running interval, and forgets rows that have long been idle. */

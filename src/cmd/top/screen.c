@@ -7,9 +7,10 @@ enum { HEADING_LINES = 3, MAX_FILTER = 64, CONTROL_L = 12, MAX_KEYS_A_TICK = 256
 
 static const char help[] =
 	"Keys\n"
-	"  Up Down j k  choose a process; PgUp, PgDn, Home and End go further\n"
-	"  Enter        open its functions and regions, counted from then on\n"
+	"  Up Down j k  choose a row; PgUp, PgDn, Home and End go further\n"
+	"  Enter        open a process's functions and regions, counted from then on\n"
 	"  Esc          go back, or clear the filter\n"
+	"  b            a row for each process, each command or each cgroup, in turn\n"
 	"  f m s        sort by faults, major faults or stall time, and draw that\n"
 	"  p c          sort by pid or command\n"
 	"  /            show only pids, commands or cgroups that hold some text\n"
@@ -58,7 +59,7 @@ static void rank(struct top_screen *screen)
 					       true };
 	const process_ranking *ranking = &screen->ranking;
 
-	process_rates_rank(&screen->top->rates, &choice, &screen->ranking);
+	process_rates_rank(screen->top->rates, &choice, &screen->ranking);
 	screen->cursor = 0;
 	for (size_t i = 0; i < ranking->count && screen->has_chosen; i++)
 		if (memcmp(&ranking->items[i]->key, &screen->chosen, sizeof(screen->chosen)) == 0)
@@ -84,10 +85,27 @@ static void move_cursor(struct top_screen *screen, ptrdiff_t distance)
 	screen->has_chosen = true;
 }
 
+static void show_rows_by(struct top_screen *screen, enum row_kind kind)
+{
+	struct top *top = screen->top;
+
+	top->rates = &top->rates_by[kind];
+	if (top->order == ORDER_PID)
+		top->order = ORDER_COMMAND;
+	screen->has_chosen = false;
+}
+
+/* Only a process can be opened, so a sum leads to those that are in it. */
+static void open_sum(struct top_screen *screen)
+{
+	screen->filter.size = 0;
+	buffer_text(&screen->filter, process_row_name(screen->ranking.items[screen->cursor],
+						      screen->top->rates->kind));
+	show_rows_by(screen, ROWS_BY_PID);
+}
+
 static void open_focus(struct top_screen *screen)
 {
-	if (!screen->ranking.count)
-		return;
 	move_cursor(screen, 0);
 	screen->focus = process_focus_open(screen->chosen.pid,
 					   screen->has_faults ? screen->top->trace : NULL);
@@ -118,6 +136,7 @@ static void type_key(struct top_screen *screen, int key)
 static void list_key(struct top_screen *screen, int key)
 {
 	ptrdiff_t page = (ptrdiff_t)body_lines() - 1, all = (ptrdiff_t)screen->ranking.count;
+	enum row_kind kind = screen->top->rates->kind;
 
 	if (key == TERMINAL_UP || key == 'k' || key == TERMINAL_DOWN || key == 'j')
 		move_cursor(screen, key == TERMINAL_UP || key == 'k' ? -1 : 1);
@@ -127,8 +146,10 @@ static void list_key(struct top_screen *screen, int key)
 		move_cursor(screen, all);
 	else if (key == TERMINAL_HOME)
 		screen->has_chosen = false;
-	else if (key == TERMINAL_ENTER)
-		open_focus(screen);
+	else if (key == 'b')
+		show_rows_by(screen, (enum row_kind)((kind + 1) % ROW_KINDS));
+	else if (key == TERMINAL_ENTER && all)
+		(kind == ROWS_BY_PID ? open_focus : open_sum)(screen);
 	else if (key == TERMINAL_ESCAPE || key == '/')
 		screen->filter.size = 0;
 	screen->typing = key == '/';
@@ -141,6 +162,8 @@ static void take_key(struct top_screen *screen, int key)
 
 	if (key == TERMINAL_OTHER || key == CONTROL_L)
 		return;
+	if (key == 'p' && screen->top->rates->kind != ROWS_BY_PID)
+		order = NULL;
 	if (screen->typing)
 		type_key(screen, key);
 	else if (key == 'q')
@@ -202,7 +225,7 @@ static void add_list(struct buffer *out, struct top_screen *screen, const struct
 		  MIN(room, ranking->count - first), style, true);
 	if (ranking->count)
 		return;
-	buffer_text(out, !screen->top->rates.interval_ns ? "Counting...\n"
+	buffer_text(out, !screen->top->rates->interval_ns ? "Counting...\n"
 			 : screen->filter.size ? "Nothing that faulted matches the filter.\n"
 					       : "No faults.\n");
 }
@@ -241,8 +264,9 @@ static void add_footer(struct buffer *out, struct top_screen *screen, unsigned w
 		return;
 
 	/* Help and quit must show however little room is left. */
-	AUTO_FREE char *keys = string_format("%s  f m s sort  Space pause  ",
-					     screen->focus ? "Esc back" : "Enter open  / filter");
+	AUTO_FREE char *keys =
+		string_format("%s  f m s sort  Space pause  ",
+			      screen->focus ? "Esc back" : "Enter open  / filter  b rows");
 	static const char always[] = "h help  q quit";
 
 	buffer_format(out, "by %s  |  ", order_names[screen->top->order]);

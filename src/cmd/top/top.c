@@ -5,27 +5,45 @@
 #include <math.h>
 #include <stdio.h>
 
+const char *const row_kind_names[ROW_KINDS] = { "pid", "comm", "cgroup" };
+
+static bool is_kept(const struct top *top, enum row_kind kind)
+{
+	return top->may_switch || kind == top->rates->kind;
+}
+
 static void add_counts(struct counts_sink *sink, const struct process_counts *process)
 {
 	struct top *top = CONTAINER_OF(sink, struct top, counts_sink);
 
 	top->counted += fault_counts_total(&process->counts);
-	process_rates_add(&top->rates, process);
+	top->knows_a_cgroup |= *process->cgroup != '\0';
+	for (enum row_kind kind = 0; kind < ROW_KINDS; kind++)
+		if (is_kept(top, kind))
+			process_rates_add(&top->rates_by[kind], process);
 }
 
-void top_init(struct top *top, uint64_t interval_ns)
+void top_init(struct top *top, uint64_t interval_ns, enum row_kind kind)
 {
 	*top = (struct top){ .counts_sink = { .add = add_counts,
-					      .by_process = true,
+					      .by_process = kind == ROWS_BY_PID,
 					      .interval_ns = interval_ns },
+			     .rates = &top->rates_by[kind],
 			     .frames_left = UINT64_MAX };
-	process_rates_init(&top->rates);
+	for (enum row_kind each = 0; each < ROW_KINDS; each++)
+		process_rates_init(&top->rates_by[each], each);
+}
+
+void top_allow_switching(struct top *top)
+{
+	top->may_switch = top->counts_sink.by_process = true;
 }
 
 void top_free(struct top *top)
 {
 	held_output_release(&top->held);
-	process_rates_free(&top->rates);
+	for (enum row_kind kind = 0; kind < ROW_KINDS; kind++)
+		process_rates_free(&top->rates_by[kind]);
 }
 
 bool top_is_due(struct top *top, uint64_t now_ns)
@@ -48,7 +66,9 @@ bool top_is_due(struct top *top, uint64_t now_ns)
 
 void top_roll(struct top *top, uint64_t now_ns)
 {
-	process_rates_roll(&top->rates, now_ns - MIN(now_ns, top->interval_began_ns));
+	for (enum row_kind kind = 0; kind < ROW_KINDS; kind++)
+		process_rates_roll(&top->rates_by[kind],
+				   now_ns - MIN(now_ns, top->interval_began_ns));
 	top->interval_began_ns = now_ns;
 	if (!--top->frames_left)
 		top_stop(top);
@@ -78,10 +98,10 @@ static bool is_timed(const struct top *top)
 /* A few faults in a long interval mustn't read as none. */
 static struct shown show_rate(const struct top *top, enum rate_order rate, const uint64_t *counts)
 {
-	double value = process_rates_each_second(&top->rates, counts[rate]);
+	double value = process_rates_each_second(top->rates, counts[rate]);
 	struct shown shown = { "?" };
 
-	if (!top->rates.interval_ns || (rate == RATE_STALL && !is_timed(top)) ||
+	if (!top->rates->interval_ns || (rate == RATE_STALL && !is_timed(top)) ||
 	    (rate == RATE_MAJOR && !top_knows_major(top)))
 		return shown;
 	if (rate == RATE_STALL)
@@ -129,7 +149,7 @@ void top_title(struct buffer *out, const struct top *top)
 
 void top_sum(struct buffer *out, const struct top *top)
 {
-	const uint64_t *counts = top->rates.last;
+	const uint64_t *counts = top->rates->last;
 
 	buffer_format(out, "%s faults/s, %s major/s", show_rate(top, RATE_FAULTS, counts).text,
 		      show_rate(top, RATE_MAJOR, counts).text);
@@ -175,12 +195,15 @@ void top_table(struct buffer *out, const struct top *top, const struct process_r
 		string_format("%-*s", (int)length,
 			      length < strlen(histories[drawn]) ? "history" : histories[drawn]);
 	AUTO_TEXT_TABLE table = { 0 };
+	const enum row_kind kind = top->rates->kind;
 	bool has_cgroups = false;
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count && kind == ROWS_BY_PID; i++)
 		has_cgroups |= rows[i]->cgroup != NULL;
-	text_table_column(&table, "    pid", COLUMN_NUMBER, 0);
-	text_table_column(&table, "command        ", COLUMN_NAME, 0);
+	if (kind == ROWS_BY_PID)
+		text_table_column(&table, "    pid", COLUMN_NUMBER, 0);
+	text_table_column(&table, kind == ROWS_BY_CGROUP ? "cgroup         " : "command        ",
+			  COLUMN_NAME, 0);
 	for (size_t rate = 0; rate < RATES; rate++)
 		text_table_column(&table, titles[rate], COLUMN_NUMBER, rate == drawn ? 0 : 1);
 	text_table_column(&table, "all faults", COLUMN_NUMBER, 3);
@@ -192,8 +215,10 @@ void top_table(struct buffer *out, const struct top *top, const struct process_r
 		const struct process_row *row = rows[i];
 		AUTO_FREE char *pid = string_format("%d", row->key.pid);
 
-		text_table_cell(&table, row->key.pid == NO_PID ? "?" : pid);
-		text_table_cell(&table, row->key.command[0] ? row->key.command : "?");
+		if (kind == ROWS_BY_PID)
+			text_table_cell(&table, row->key.pid == NO_PID ? "?" : pid);
+		text_table_cell(&table,
+				*process_row_name(row, kind) ? process_row_name(row, kind) : "?");
 		for (enum rate_order rate = 0; rate < RATES; rate++)
 			text_table_cell(&table, show_rate(top, rate, row->last).text);
 		text_table_cell(&table, show_count(row->all_faults).text);

@@ -10,16 +10,24 @@
 /* What both forms work from. */
 struct top {
 	struct counts_sink counts_sink;
-	struct process_rates rates;
+	struct process_rates rates_by[ROW_KINDS];
+	struct process_rates *rates; /* The one that is shown. */
+	bool may_switch; /* So the others are kept up too. */
 	struct held_output held;
 	struct trace *trace;
 	enum rate_order order;
 	uint64_t frames_left; /* Before the run stops. */
 	uint64_t interval_began_ns;
 	uint64_t counted; /* Faults, since the start. */
+	bool knows_a_cgroup;
 };
 
-void top_init(struct top *top, uint64_t interval_ns);
+/* By `enum row_kind`. */
+extern const char *const row_kind_names[ROW_KINDS];
+
+void top_init(struct top *top, uint64_t interval_ns, enum row_kind kind);
+/* Lets `rates` be pointed at another kind later. Call it before the source is opened. */
+void top_allow_switching(struct top *top);
 void top_free(struct top *top);
 /* Whether an interval has just run out. If so, call top_roll unless it is to be stretched. */
 bool top_is_due(struct top *top, uint64_t now_ns);

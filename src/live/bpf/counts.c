@@ -5,8 +5,12 @@
 
 /* Soon enough to find a short-lived cgroup's name, and to leave the tables room. */
 #define READ_INTERVAL_NS NS_PER_S
+/* By process, a fork takes a key for each name that it has and each CPU that it faults on. */
+#define PROCESS_READ_INTERVAL_NS (250 * NS_PER_MS)
 
-enum { BASE_PROCESSES = 4096, PROCESSES_PER_CPU = 128 };
+enum { BASE_KEYS = 4096, KEYS_PER_CPU = 128 };
+/* A CPU can fork about 1,000 times in that interval. The limit keeps both tables to 15 MB. */
+enum { PROCESS_KEYS_PER_CPU = 2048, MAX_PROCESS_KEYS = 32768 };
 
 struct bpf_counter {
 	struct collector collector;
@@ -22,6 +26,18 @@ struct bpf_counter {
 static struct bpf_counter *counter_of(struct collector *collector)
 {
 	return CONTAINER_OF(collector, struct bpf_counter, collector);
+}
+
+static uint64_t read_interval_ns(const struct bpf_counter *counter)
+{
+	return counter->sink->by_process ? PROCESS_READ_INTERVAL_NS : READ_INTERVAL_NS;
+}
+
+static uint32_t table_size(const struct counts_sink *sink, uint32_t cpus)
+{
+	uint32_t for_forks = sink->by_process ? PROCESS_KEYS_PER_CPU * cpus : 0;
+
+	return MAX(BASE_KEYS + KEYS_PER_CPU * cpus, MIN(BASE_KEYS + for_forks, MAX_PROCESS_KEYS));
 }
 
 static void hand_over(struct bpf_counter *counter, const struct process_counts *process)
@@ -109,7 +125,7 @@ static struct error *collect(struct collector *collector, struct merger *merger,
 	if (!counter->is_active ||
 	    *watermark_ns < MIN(counter->next_read_ns, counter->sink->due_ns))
 		return NULL;
-	counter->next_read_ns = *watermark_ns + READ_INTERVAL_NS;
+	counter->next_read_ns = *watermark_ns + read_interval_ns(counter);
 	return read_maps(counter, *watermark_ns);
 }
 
@@ -118,7 +134,7 @@ static void activate(struct collector *collector, bool on)
 	struct bpf_counter *counter = counter_of(collector);
 
 	counter->is_active = on;
-	counter->next_read_ns = clock_ns(CLOCK_MONOTONIC) + READ_INTERVAL_NS;
+	counter->next_read_ns = clock_ns(CLOCK_MONOTONIC) + read_interval_ns(counter);
 	bpf_probes_activate(&counter->probes, on);
 }
 
@@ -151,8 +167,8 @@ struct error *bpf_counts_add(struct session *session, const struct capture_optio
 	counter->probes.request = (struct bpf_request){
 		.purpose = BPF_FOR_COUNTS,
 		.settings.by_process = options->counts_sink->by_process,
-		.table_size = BASE_PROCESSES +
-			      PROCESSES_PER_CPU * (uint32_t)session_events(session)->cpus.count,
+		.table_size =
+			table_size(counter->sink, (uint32_t)session_events(session)->cpus.count),
 	};
 
 	struct error *error = bpf_probes_open(&counter->probes, session, options, 0);
