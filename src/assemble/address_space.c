@@ -1,30 +1,37 @@
-/* A treap, because a process may have tens of thousands of mappings that change all the time. */
+/*
+ * A treap, because a process may have tens of thousands of mappings that change all the time.
+ * Forked processes share subtrees, and a change copies only the areas on the way to it.
+ */
 #include "assemble/address_space.h"
 
-/* A forked process shares its parent's tree until either of them changes a mapping. */
-struct area_tree {
-	struct area *root;
-	size_t users;
-};
-
-static void free_tree(struct area *area)
+static struct area *share(struct area *area)
 {
-	if (!area)
+	if (area)
+		area->users++;
+	return area;
+}
+
+static void let_go(struct area *area)
+{
+	if (!area || --area->users)
 		return;
-	free_tree(area->lower);
-	free_tree(area->higher);
+	let_go(area->lower);
+	let_go(area->higher);
 	free(area);
 }
 
-static struct area *copy_tree(const struct area *area)
+/* Trades a reference for one to an area that may be changed. Whatever led here must be so too. */
+static struct area *unshare_area(struct area *area)
 {
-	if (!area)
-		return NULL;
+	if (area->users == 1)
+		return area;
 
 	struct area *copy = memory_copy(area, sizeof(*area));
 
-	copy->lower = copy_tree(area->lower);
-	copy->higher = copy_tree(area->higher);
+	area->users--;
+	copy->users = 1;
+	share(copy->lower);
+	share(copy->higher);
 	return copy;
 }
 
@@ -32,6 +39,7 @@ static struct area *copy_tree(const struct area *area)
 static void split(struct area *area, uint64_t address, struct area **below, struct area **rest)
 {
 	while (area) {
+		area = unshare_area(area);
 		if (area->mapping.start < address) {
 			*below = area;
 			below = &area->higher;
@@ -50,33 +58,53 @@ static struct area *join(struct area *below, struct area *above)
 	if (!below || !above)
 		return below ? below : above;
 	if (below->priority > above->priority) {
+		below = unshare_area(below);
 		below->higher = join(below->higher, above);
 		return below;
 	}
+	above = unshare_area(above);
 	above->lower = join(below, above->lower);
 	return above;
 }
 
-static struct area *insert(struct area_tree *tree, const struct mapping *mapping)
+static struct area *insert(struct address_space *space, const struct mapping *mapping)
 {
 	struct area *area = NEW(struct area);
 	struct area *below, *above;
 
 	area->mapping = *mapping;
+	area->users = 1;
 	area->history.first_end = mapping->end;
 	area->priority = (uint32_t)hash_word(mapping->start ^ (uintptr_t)area);
-	split(tree->root, mapping->start, &below, &above);
-	tree->root = join(join(below, area), above);
+	split(space->tree, mapping->start, &below, &above);
+	*space = (struct address_space){ join(join(below, area), above) };
 	return area;
+}
+
+struct area *address_space_own(struct address_space *space, const struct area *wanted)
+{
+	const uint64_t start = wanted->mapping.start;
+
+	for (struct area **link = &space->tree;;) {
+		if ((*link)->users > 1)
+			*space = (struct address_space){ space->tree };
+
+		struct area *area = *link = unshare_area(*link);
+
+		if (area->mapping.start == start)
+			return area;
+		link = start < area->mapping.start ? &area->lower : &area->higher;
+	}
 }
 
 void address_space_cut(struct address_space *space, uint64_t address)
 {
-	struct area *area = address_space_at_or_above(space, address);
+	const struct area *found = address_space_at_or_above(space, address);
 
-	if (!area || area->mapping.start >= address)
+	if (!found || found->mapping.start >= address)
 		return;
 
+	struct area *area = address_space_own(space, found);
 	struct mapping upper = area->mapping;
 	struct area_history history = area->history;
 
@@ -90,36 +118,18 @@ void address_space_cut(struct address_space *space, uint64_t address)
 	area->mapping.end = address;
 	area->history.first_end = MIN(area->history.first_end, address);
 	area->resolved = 0;
-	insert(space->tree, &upper)->history = history;
+	insert(space, &upper)->history = history;
 }
 
 void address_space_clear(struct address_space *space)
 {
-	if (space->tree && !--space->tree->users) {
-		free_tree(space->tree->root);
-		free(space->tree);
-	}
+	let_go(space->tree);
 	*space = (struct address_space){ 0 };
 }
 
 void address_space_copy(struct address_space *copy, const struct address_space *space)
 {
-	*copy = (struct address_space){ .tree = space->tree };
-	if (copy->tree)
-		copy->tree->users++;
-}
-
-static struct area_tree *tree_to_change(struct address_space *space)
-{
-	struct area_tree *tree = space->tree;
-
-	if (!tree || tree->users > 1) {
-		tree = NEW(struct area_tree);
-		*tree = (struct area_tree){ space->tree ? copy_tree(space->tree->root) : NULL, 1 };
-		address_space_clear(space);
-	}
-	*space = (struct address_space){ .tree = tree };
-	return tree;
+	*copy = (struct address_space){ share(space->tree) };
 }
 
 void address_space_unmap(struct address_space *space, uint64_t start, uint64_t end)
@@ -129,15 +139,12 @@ void address_space_unmap(struct address_space *space, uint64_t start, uint64_t e
 
 	if (start >= end || !first || first->mapping.start >= end)
 		return;
-
-	struct area_tree *tree = tree_to_change(space);
-
 	address_space_cut(space, start);
 	address_space_cut(space, end);
-	split(tree->root, start, &below, &rest);
+	split(space->tree, start, &below, &rest);
 	split(rest, end, &within, &above);
-	free_tree(within);
-	tree->root = join(below, above);
+	let_go(within);
+	*space = (struct address_space){ join(below, above) };
 }
 
 void address_space_unmap_older(struct address_space *space, uint64_t start, uint64_t end,
@@ -159,14 +166,14 @@ struct area *address_space_map(struct address_space *space, const struct mapping
 	if (mapping->start >= mapping->end)
 		return NULL;
 	address_space_unmap(space, mapping->start, mapping->end);
-	return insert(tree_to_change(space), mapping);
+	return insert(space, mapping);
 }
 
-struct area *address_space_at_or_above(const struct address_space *space, uint64_t address)
+const struct area *address_space_at_or_above(const struct address_space *space, uint64_t address)
 {
-	struct area *found = NULL;
+	const struct area *found = NULL;
 
-	for (struct area *area = space->tree ? space->tree->root : NULL; area;) {
+	for (const struct area *area = space->tree; area;) {
 		if (area->mapping.end <= address) {
 			area = area->higher;
 		} else {
@@ -177,11 +184,11 @@ struct area *address_space_at_or_above(const struct address_space *space, uint64
 	return found;
 }
 
-struct area *address_space_below(const struct address_space *space, uint64_t address)
+const struct area *address_space_below(const struct address_space *space, uint64_t address)
 {
-	struct area *found = NULL;
+	const struct area *found = NULL;
 
-	for (struct area *area = space->tree ? space->tree->root : NULL; area;) {
+	for (const struct area *area = space->tree; area;) {
 		if (area->mapping.end > address) {
 			area = area->lower;
 		} else {
@@ -197,18 +204,33 @@ static bool holds(const struct area *area, uint64_t address)
 	return area && address >= area->mapping.start && address < area->mapping.end;
 }
 
-struct area *address_space_find(struct address_space *space, uint64_t address)
+const struct area *address_space_find(struct address_space *space, uint64_t address)
 {
 	if (holds(space->recent[0], address))
 		return space->recent[0];
 
-	struct area *area = holds(space->recent[1], address)
-				    ? space->recent[1]
-				    : address_space_at_or_above(space, address);
+	const struct area *area = holds(space->recent[1], address)
+					  ? space->recent[1]
+					  : address_space_at_or_above(space, address);
 
 	if (!holds(area, address))
 		return NULL;
 	space->recent[1] = space->recent[0];
 	space->recent[0] = area;
 	return area;
+}
+
+static void keep_areas(struct trace *trace, struct area *area)
+{
+	for (; area && area->kept_in_round != trace->forgetting.rounds; area = area->higher) {
+		area->kept_in_round = trace->forgetting.rounds;
+		trace_keep_mapping(trace, &area->mapping);
+		trace_keep(trace, ID_MAPPING, area->resolved);
+		keep_areas(trace, area->lower);
+	}
+}
+
+void address_space_keep(struct address_space *space, struct trace *trace)
+{
+	keep_areas(trace, space->tree);
 }

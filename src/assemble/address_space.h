@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/range.h"
-#include "trace/catalog.h"
+#include "trace/trace.h"
 
 /* What the kernel forgets when it merges adjacent VMAs. The merged one keeps the lowest's. */
 struct area_history {
@@ -20,18 +20,20 @@ struct area {
 	struct mapping mapping;
 	mapping_id resolved; /* Its entry in the catalog, once a fault has needed one. */
 	uint32_t priority;
+	uint32_t users; /* How many spaces and areas point to it. */
+	uint32_t kept_in_round; /* So that a round of forgetting visits it once. */
 	struct area *lower;
 	struct area *higher;
 	struct area_history history;
 };
 
 struct address_space {
-	struct area_tree *tree;
-	struct area *recent[2]; /* A fault looks up its code and its data in turn. */
+	struct area *tree;
+	const struct area *recent[2]; /* A fault looks up its code and its data in turn. */
 };
 
 void address_space_clear(struct address_space *space);
-/* `copy` must be empty. It costs nothing until either changes. */
+/* `copy` must be empty. The two share every area that neither changes. */
 void address_space_copy(struct address_space *copy, const struct address_space *space);
 /* Replaces whatever was in that range. NULL for an empty one. */
 struct area *address_space_map(struct address_space *space, const struct mapping *mapping);
@@ -39,12 +41,16 @@ void address_space_unmap(struct address_space *space, uint64_t start, uint64_t e
 /* Spares the areas that were announced after `time_ns`. */
 void address_space_unmap_older(struct address_space *space, uint64_t start, uint64_t end,
 			       uint64_t time_ns);
-/* Parts the area that straddles `address`, which keeps the lower part. No area is freed. */
+/* Parts the area that straddles `address`. */
 void address_space_cut(struct address_space *space, uint64_t address);
+/* Gives this space's own copy of one of its areas, in which all but the range may be changed. */
+struct area *address_space_own(struct address_space *space, const struct area *area);
+/* For a holder. */
+void address_space_keep(struct address_space *space, struct trace *trace);
 
 /* An area is valid until the space next changes. */
-struct area *address_space_find(struct address_space *space, uint64_t address);
+const struct area *address_space_find(struct address_space *space, uint64_t address);
 /* The area that holds `address`, else the first above it. */
-struct area *address_space_at_or_above(const struct address_space *space, uint64_t address);
+const struct area *address_space_at_or_above(const struct address_space *space, uint64_t address);
 /* The last area that ends at or below `address`. */
-struct area *address_space_below(const struct address_space *space, uint64_t address);
+const struct area *address_space_below(const struct address_space *space, uint64_t address);

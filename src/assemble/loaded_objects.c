@@ -113,17 +113,19 @@ bool loaded_find_bss(struct trace *trace, struct address_space *space, const str
 void loaded_find_copied_code(struct trace *trace, struct process *process, uint64_t address)
 {
 	const uint64_t page_size = trace_page_size(trace);
-	struct area *area = address_space_find(&process->space, address);
-	struct mapping *copy = area ? &area->mapping : NULL;
+	const struct area *area = address_space_find(&process->space, address);
 	struct mapping below;
 
-	if (!copy || copy->type != REGION_ANON || !(copy->flags & MAPPING_EXEC) ||
-	    !find_loaded_below(trace, &process->space, copy->start, &below))
+	if (!area || area->mapping.type != REGION_ANON || !(area->mapping.flags & MAPPING_EXEC) ||
+	    !find_loaded_below(trace, &process->space, area->mapping.start, &below))
 		return;
 	/* After an unseen dlclose, a JIT can be given the place of a library's code. */
 	if (!(trace->info.flags & TRACE_EXACT_MAPPINGS) &&
 	    below.object != process->program.executable)
 		return;
+
+	struct mapping *copy = &address_space_own(&process->space, area)->mapping;
+
 	VECTOR_EACH(segment, &names_segments(trace->names, below.object)->segments) {
 		uint64_t start = below.bias + segment->address;
 
@@ -135,21 +137,24 @@ void loaded_find_copied_code(struct trace *trace, struct process *process, uint6
 	}
 }
 
-static bool forget_place(struct area *area, object_id object)
+static bool forget_place(struct address_space *space, const struct area *area, object_id object)
 {
 	if (!area || (area->mapping.object != object && !region_is_anonymous(&area->mapping)))
 		return false;
-	area->resolved = 0;
+	if (area->resolved)
+		address_space_own(space, area)->resolved = 0;
 	return true;
 }
 
 void loaded_reconsider(struct address_space *space, const struct mapping *changed)
 {
-	struct area *area = address_space_below(space, changed->start);
+	const struct area *area = address_space_below(space, changed->start);
 
-	for (int step = 0; step < MAX_NEIGHBOURS && forget_place(area, changed->object); step++)
+	for (int step = 0; step < MAX_NEIGHBOURS && forget_place(space, area, changed->object);
+	     step++)
 		area = address_space_below(space, area->mapping.start);
 	area = address_space_at_or_above(space, changed->end);
-	for (int step = 0; step < MAX_NEIGHBOURS && forget_place(area, changed->object); step++)
+	for (int step = 0; step < MAX_NEIGHBOURS && forget_place(space, area, changed->object);
+	     step++)
 		area = address_space_at_or_above(space, area->mapping.end);
 }

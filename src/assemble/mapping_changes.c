@@ -224,10 +224,10 @@ void change_correct(struct resolver *resolver, struct process *process,
 	mapping.object = names_settle_object(resolver->trace->names, mapping.object, 0);
 	put_any(resolver, process, &mapping, &piece, 0);
 
-	struct area *area = address_space_find(&process->space, part.start);
+	const struct area *area = address_space_find(&process->space, part.start);
 
 	if (area)
-		area->history.is_unannounced = was_moved;
+		address_space_own(&process->space, area)->history.is_unannounced = was_moved;
 }
 
 static struct mapping moved_to(struct mapping mapping, uint64_t from, struct range to)

@@ -26,9 +26,17 @@ static uint64_t with_room_to_grow(const struct mapping *mapping)
 	return MAX(mapping->start + page_above(size, step), mapping->end);
 }
 
+/* The answer depends on the area's neighbours, so a process that shares the area doesn't get it. */
+static mapping_id remember(struct resolver *resolver, struct address_space *space,
+			   const struct area *area, const struct mapping *mapping)
+{
+	return address_space_own(space, area)->resolved =
+		       catalog_add_mapping(&resolver->trace->catalog, mapping);
+}
+
 /* The kernel merges a .bss with its neighbours, so the area may have to be split first. */
-static struct area *resolve_anonymous(struct resolver *resolver, struct address_space *space,
-				      struct area *area, uint64_t address)
+static mapping_id resolve_anonymous(struct resolver *resolver, struct address_space *space,
+				    const struct area *area, uint64_t address)
 {
 	struct mapping bss;
 
@@ -38,10 +46,8 @@ static struct area *resolve_anonymous(struct resolver *resolver, struct address_
 		area = address_space_find(space, address);
 		if (address >= bss.end)
 			return resolve_anonymous(resolver, space, area, address);
-		if (address >= bss.start) {
-			area->resolved = catalog_add_mapping(&resolver->trace->catalog, &bss);
-			return area;
-		}
+		if (address >= bss.start)
+			return remember(resolver, space, area, &bss);
 	}
 
 	struct mapping mapping = area->mapping;
@@ -52,32 +58,34 @@ static struct area *resolve_anonymous(struct resolver *resolver, struct address_
 	mapping.flags |= area->history.is_unannounced ? MAPPING_UNANNOUNCED : 0U;
 	if (area->history.growths > FEW_GROWTHS)
 		mapping.end = with_room_to_grow(&mapping);
-	area->resolved = catalog_add_mapping(&resolver->trace->catalog, &mapping);
-	return area;
+	return remember(resolver, space, area, &mapping);
 }
 
 static mapping_id resolve_area(struct resolver *resolver, struct address_space *space,
-			       struct area *area, uint64_t address)
+			       const struct area *area, uint64_t address)
 {
 	struct mapping mapping = area->mapping;
 
 	if (region_is_anonymous(&mapping))
-		return resolve_anonymous(resolver, space, area, address)->resolved;
+		return resolve_anonymous(resolver, space, area, address);
 	if (mapping_has_file(&mapping))
 		loaded_find_bias(resolver->trace, space, &mapping);
-	area->resolved = catalog_add_mapping(&resolver->trace->catalog, &mapping);
-	return area->resolved;
+	return remember(resolver, space, area, &mapping);
 }
 
 mapping_id resolve_data(struct resolver *resolver, struct process *process, uint64_t address)
 {
-	struct area *area = address_space_find(&process->space, address);
+	struct address_space *space = &process->space;
+	const struct area *area = address_space_find(space, address);
 
 	if (!area)
 		return 0;
-	if (process->stacks.tree && area->mapping.type == REGION_ANON)
-		area = address_space_find(&process->stacks, address) ?: area;
-	return area->resolved ?: resolve_area(resolver, &process->space, area, address);
+	if (process->stacks.tree && area->mapping.type == REGION_ANON &&
+	    address_space_find(&process->stacks, address)) {
+		space = &process->stacks;
+		area = address_space_find(space, address);
+	}
+	return area->resolved ?: resolve_area(resolver, space, area, address);
 }
 
 /* Runtimes that map their code twice, to keep writing and running apart, do so with a memfd. */

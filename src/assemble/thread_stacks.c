@@ -19,9 +19,9 @@ static void label(struct resolver *resolver, struct thread *thread, const struct
 	thread->stack = (struct stack_search){ .found = stack };
 }
 
-static struct area *anonymous_area(struct process *process, uint64_t address)
+static const struct area *anonymous_area(struct process *process, uint64_t address)
 {
-	struct area *area = address_space_find(&process->space, address);
+	const struct area *area = address_space_find(&process->space, address);
 
 	return area && area->mapping.type == REGION_ANON ? area : NULL;
 }
@@ -98,7 +98,7 @@ void thread_stack_look(struct resolver *resolver, struct thread *thread,
 {
 	struct process *process = thread->process;
 	uint64_t address = fault->stack_pointer ?: fault->address;
-	struct area *area = anonymous_area(process, address);
+	const struct area *area = anonymous_area(process, address);
 	struct range stack = { 0 };
 
 	if (area && !address_space_find(&process->stacks, address))
@@ -107,7 +107,7 @@ void thread_stack_look(struct resolver *resolver, struct thread *thread,
 	if (!stack.end)
 		return;
 	process->idle_stacks -= area->history.was_stack && process->idle_stacks;
-	area->history.was_stack = false;
+	address_space_own(&process->space, area)->history.was_stack = false;
 	label(resolver, thread, area, stack);
 }
 
@@ -115,15 +115,17 @@ void thread_stack_retire(struct thread *thread)
 {
 	struct process *process = thread->process;
 	struct range stack = thread->stack.found;
-	struct area *area = anonymous_area(process, stack.start);
+	const struct area *area = anonymous_area(process, stack.start);
 
 	thread->stack = (struct stack_search){ 0 };
 	if (!stack.end)
 		return;
 	address_space_unmap(&process->stacks, stack.start, stack.end);
 	if (area && area->mapping.start == stack.start) {
-		area->history.was_stack = true;
-		area->history.first_end = MIN(stack.end, area->mapping.end);
+		struct area_history *history = &address_space_own(&process->space, area)->history;
+
+		history->was_stack = true;
+		history->first_end = MIN(stack.end, area->mapping.end);
 		process->idle_stacks++;
 	}
 }

@@ -58,6 +58,14 @@ static void change(struct model *models, uint64_t now_ns, uint64_t *seed)
 		const struct area *upper = address_space_find(&model->space, first * PAGE);
 
 		assert_true(!upper || upper->mapping.start == first * PAGE);
+	} else if (choice == 4 && model->pages[first].announced_ns) {
+		struct area *area = address_space_own(
+			&model->space, address_space_find(&model->space, first * PAGE));
+
+		area->history.announced_ns = now_ns;
+		for (uint64_t page = area->mapping.start / PAGE; page < area->mapping.end / PAGE;
+		     page++)
+			model->pages[page].announced_ns = now_ns;
 	} else if (choice == 3 && model != other) {
 		address_space_clear(&model->space);
 		address_space_copy(&model->space, &other->space);
@@ -145,9 +153,30 @@ static void a_change_splits_trims_or_replaces(void **state)
 	}
 }
 
+static void a_change_after_a_fork_copies_few_areas(void **state)
+{
+	/* A treap of this many is about 20 deep, and a change takes a few paths through it. */
+	enum { AREAS = 20000, MOST_COPIES = 200 };
+	struct address_space parent = { 0 }, child;
+	size_t copies = 0;
+
+	for (uint64_t page = 0; page < AREAS; page++)
+		address_space_map(&parent, &(struct mapping){ page * PAGE, (page + 1) * PAGE });
+	address_space_copy(&child, &parent);
+	address_space_map(&child, &(struct mapping){ AREAS / 2 * PAGE, (AREAS / 2 + 1) * PAGE });
+	for (uint64_t page = 0; page < AREAS; page++)
+		copies += address_space_find(&parent, page * PAGE) !=
+			  address_space_find(&child, page * PAGE);
+	assert_in_range(copies, 1, MOST_COPIES);
+	address_space_clear(&parent);
+	address_space_clear(&child);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = { cmocka_unit_test(a_change_splits_trims_or_replaces),
+					    cmocka_unit_test(
+						    a_change_after_a_fork_copies_few_areas),
 					    cmocka_unit_test(spaces_agree_with_an_array_of_pages) };
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
