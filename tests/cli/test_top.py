@@ -8,7 +8,7 @@ import signal
 import pytest
 
 import perf_files
-from demand import Faulter
+from demand import Faulter, until
 from engines import ENGINES, on_engine
 from harness import TIMEOUT, counts_live_faults
 
@@ -88,9 +88,12 @@ def test_a_rate_is_the_count_over_the_interval(pgflt, workload):
 
 
 def kernel_count(pid):
-    """Of a process and the children that it has waited for."""
-    fields = pathlib.Path(f"/proc/{pid}/stat").read_text().rsplit(")")[1].split()
-    return sum(map(int, fields[7:11]))
+    """Of a process and the children that it has waited for, once it is asleep."""
+    def fields():
+        return pathlib.Path(f"/proc/{pid}/stat").read_text().rsplit(")")[1].split()
+
+    until(lambda: fields()[0] == "S")
+    return sum(map(int, fields()[7:11]))
 
 
 class Brood:
