@@ -67,8 +67,12 @@ void pair_complete(struct pair *pair, const struct event *completion)
 	struct fault *fault = &pair->fault;
 
 	fault->type = done->type;
-	fault->duration_ns = completion->time_ns - fault->time_ns;
 	note_outcome(fault, done);
+	if (done->sampled & SAMPLED_APART) {
+		fault->blocked_ns = UNMEASURED;
+		return;
+	}
+	fault->duration_ns = completion->time_ns - fault->time_ns;
 
 	/* Some kernels always give a page size of 0, so trust it only if the other end's isn't. */
 	if (!fault->page_shift || !(pair->entry_sampled & SAMPLED_PAGE_SIZE))

@@ -9,14 +9,20 @@
 #include <linux/perf_event.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
-static void read_capabilities(struct rights *rights)
+static uint64_t effective_capabilities(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
 
-	if (syscall(SYS_capget, &header, sets) == 0)
-		rights->effective = sets[0].effective | (uint64_t)sets[1].effective << 32;
+	syscall(SYS_capget, &header, sets);
+	return sets[0].effective | (uint64_t)sets[1].effective << 32;
+}
+
+static void read_capabilities(struct rights *rights)
+{
+	rights->effective = effective_capabilities();
 	for (unsigned long number = 0; number < 64; number++) {
 		int is_in_set = prctl(PR_CAPBSET_READ, number, 0, 0, 0);
 
@@ -45,9 +51,35 @@ static bool was_filtered(long result)
 	return result < 0 && (errno == EPERM || errno == EACCES || errno == ENOSYS);
 }
 
+bool rights_are_filtered(void)
+{
+	return prctl(PR_GET_SECCOMP, 0, 0, 0, 0) > 0;
+}
+
+bool rights_allow_bpf(void)
+{
+	int status = 0;
+
+	if (!(effective_capabilities() & (MAY_BPF | MAY_ADMIN)))
+		return false;
+	if (!rights_are_filtered())
+		return true;
+
+	/* A child takes the risk, with the calls that libbpf makes. */
+	pid_t child = fork();
+
+	if (!child) {
+		prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+		syscall(SYS_bpf, -1, NULL, 0);
+		syscall(SYS_memfd_create, "", ~0U);
+		_exit(0);
+	}
+	return child > 0 && RETRY_ON_EINTR(waitpid(child, &status, 0)) == child && !status;
+}
+
 static void find_filtered_calls(struct rights *rights, bool with_bpf)
 {
-	if (prctl(PR_GET_SECCOMP, 0, 0, 0, 0) <= 0)
+	if (!rights_are_filtered())
 		return;
 	if (was_filtered(syscall(SYS_perf_event_open, NULL, 0, -1, -1, ~0UL)))
 		rights->perf_filtered = "perf_event_open";

@@ -33,3 +33,7 @@ struct rights {
 
 /* It calls bpf() only if asked to, since a filter may kill for a call that it doesn't expect. */
 struct rights rights_read(bool with_bpf);
+/* Whether a seccomp filter applies. It may kill for a call that it doesn't expect. */
+bool rights_are_filtered(void);
+/* Whether to try loading BPF unasked: the capabilities are there, and no filter kills for it. */
+bool rights_allow_bpf(void);

@@ -1,6 +1,7 @@
 #include "live/live.h"
 
 #include "linux/permission.h"
+#include "linux/rights.h"
 #include "live/bpf/engine.h"
 #include "live/cold_start.h"
 #include "live/kernel_path/methods.h"
@@ -41,17 +42,35 @@ static struct error *open_counts(struct live *live, const struct capture_options
 				  on_perf ? SIDEBAND_TASKS : SIDEBAND_NONE);
 }
 
+/* Unless the options insist, BPF where it loads and tells all that perf's events would. */
+static struct error *add_engine(struct session *session, const struct capture_options *options,
+				enum engine *engine)
+{
+	*engine = ENGINE_BPF;
+	if (options->engine == ENGINE_BPF)
+		return without_bpf(bpf_faults_add(session, options));
+	if (options->engine == ENGINE_NONE &&
+	    !trace_needs(session_events(session)->trace, NEED_PATHS) && rights_allow_bpf()) {
+		struct error *error = bpf_faults_add(session, options);
+
+		if (!error)
+			return NULL;
+		error_free(error);
+	}
+	*engine = ENGINE_PERF;
+	return perf_faults_add(session, options);
+}
+
 static struct error *open_faults(struct live *live, const struct capture_options *options,
 				 const struct names_options *names)
 {
 	struct session *session = live->session;
 	struct trace *trace = session_events(session)->trace;
-	bool on_bpf = options->engine == ENGINE_BPF;
+	enum engine engine;
 
 	TRY(session_open_rings(session, options->ring_pages, SIDEBAND_MAPPINGS));
-	TRY(on_bpf ? without_bpf(bpf_faults_add(session, options))
-		   : perf_faults_add(session, options));
-	session_describe_engine(session, on_bpf ? ENGINE_BPF : ENGINE_PERF, options);
+	TRY(add_engine(session, options, &engine));
+	session_describe_engine(session, engine, options);
 
 	struct tracepoints *tracepoints = tracepoints_add(session);
 

@@ -37,7 +37,8 @@ void caveats_remark(struct trace *trace, const char *format, const char *input)
 
 uint64_t caveats_type_count(const struct trace *trace, enum fault_type type)
 {
-	const uint64_t *counts = trace->totals.by_type;
+	const struct totals exact = totals_exact(&trace->totals);
+	const uint64_t *counts = exact.by_type;
 	/* A loss leaves a few faults of unknown type in an input that does have types. */
 	bool has_types = !counts[FAULT_UNKNOWN] || (trace_lacks(trace, GAP_LOST) &&
 						    (counts[FAULT_MINOR] || counts[FAULT_MAJOR]));

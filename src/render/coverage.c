@@ -57,7 +57,7 @@ static const char *other_untraced(const struct trace *trace)
 {
 	if (trace_lacks(trace, GAP_PRIVILEGED_EXEC))
 		return "they include all those of a program that couldn't be traced";
-	if (trace_lacks(trace, GAP_SAMPLED))
+	if (trace_lacks(trace, GAP_SAMPLED) && !totals_are_counted(&trace->totals))
 		return "the samples stand for only part of each thread's faults";
 	return NULL;
 }
@@ -111,6 +111,11 @@ char *coverage_of_sampling(const struct trace *trace)
 {
 	if (!trace_lacks(trace, GAP_SAMPLED))
 		return NULL;
+	if (totals_are_counted(&trace->totals))
+		return string_format(
+			"one fault in %u was timed, so the totals of minor and major "
+			"faults are exact, and other figures are estimates, scaled by weight",
+			trace->info.period);
 	if (trace->info.period > 1)
 		return string_format(
 			"one fault in %u was kept, so counts are estimates, scaled by weight",
@@ -233,7 +238,7 @@ char *coverage_counts(const struct trace *trace)
 {
 	static const enum fault_type order[] = { FAULT_MINOR, FAULT_MAJOR, FAULT_UNFINISHED,
 						 FAULT_UNKNOWN };
-	const struct totals *totals = &trace->totals;
+	const struct totals exact = totals_exact(&trace->totals), *totals = &exact;
 	uint64_t faults = totals_faults(totals);
 	const char *separator = " (";
 	struct buffer text = { 0 };

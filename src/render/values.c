@@ -112,7 +112,8 @@ void json_gaps(struct buffer *out, uint32_t gaps)
 
 void json_totals_members(struct buffer *out, const struct trace *trace)
 {
-	const struct totals *totals = &trace->totals;
+	const struct totals exact = totals_exact(&trace->totals), *totals = &exact;
+
 	json_number(out, "faults", totals_faults(totals));
 	json_number(out, "minor", totals->by_type[FAULT_MINOR]);
 	json_number(out, "major", totals->by_type[FAULT_MAJOR]);

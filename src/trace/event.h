@@ -45,6 +45,7 @@ enum sampled {
 	SAMPLED_PHYSICAL = 1 << 1,
 	SAMPLED_DURATION = 1 << 2,
 	SAMPLED_BLOCKED = 1 << 3,
+	SAMPLED_APART = 1 << 4, /* A completion that may be of a later entry at the same address. */
 };
 
 struct fault_event {

@@ -161,9 +161,27 @@ uint64_t totals_faults(const struct totals *totals)
 	return faults;
 }
 
+struct totals totals_exact(const struct totals *totals)
+{
+	struct totals exact = *totals;
+
+	if (!totals_are_counted(totals))
+		return exact;
+	exact.by_type[FAULT_MINOR] = totals->counted_minor;
+	exact.by_type[FAULT_MAJOR] = totals->counted_major;
+	if (totals->counted_unfinished && totals->kernel_count != UNMEASURED) {
+		exact.by_type[FAULT_UNFINISHED] = totals->counted_unfinished - 1;
+		exact.by_type[FAULT_UNKNOWN] = 0;
+	}
+	if (totals->matched == totals_faults(totals) || totals->matched > totals_faults(&exact))
+		exact.matched = totals_faults(&exact);
+	return exact;
+}
+
 uint64_t totals_untraced(const struct totals *totals)
 {
-	uint64_t known = totals->by_type[FAULT_MINOR] + totals->by_type[FAULT_MAJOR] + totals->lost;
+	const struct totals exact = totals_exact(totals);
+	uint64_t known = exact.by_type[FAULT_MINOR] + exact.by_type[FAULT_MAJOR] + totals->lost;
 
 	if (totals->kernel_count == UNMEASURED || totals->lost == UNMEASURED ||
 	    known > totals->kernel_count)
@@ -173,7 +191,9 @@ uint64_t totals_untraced(const struct totals *totals)
 
 uint64_t totals_stall_ns(const struct totals *totals)
 {
-	return totals->timed || !totals_faults(totals) ? totals->stall_ns : UNMEASURED;
+	return totals->timed || (!totals_faults(totals) && !totals_are_counted(totals))
+		       ? totals->stall_ns
+		       : UNMEASURED;
 }
 
 void totals_add(struct totals *sum, const struct totals *part, int sign)
@@ -182,4 +202,7 @@ void totals_add(struct totals *sum, const struct totals *part, int sign)
 		sum->by_type[type] += (uint64_t)sign * part->by_type[type];
 	sum->stall_ns += (uint64_t)sign * part->stall_ns;
 	sum->timed += (uint64_t)sign * part->timed;
+	sum->counted_minor += (uint64_t)sign * part->counted_minor;
+	sum->counted_major += (uint64_t)sign * part->counted_major;
+	sum->counted_unfinished += (uint64_t)sign * part->counted_unfinished;
 }

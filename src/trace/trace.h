@@ -53,6 +53,10 @@ struct totals {
 	uint64_t lost; /* The source sets these three. Any may be UNMEASURED. */
 	uint64_t kernel_count;
 	uint64_t kernel_major; /* The part of kernel_count that was major. */
+	/* Where weights only estimate by_type, a source may count exactly too. See totals_exact. */
+	uint64_t counted_minor;
+	uint64_t counted_major;
+	uint64_t counted_unfinished; /* Plus one, or 0. Like kernel_count, it is the whole run's. */
 };
 
 /* A call that gave pages up, and where it was made. */
@@ -153,10 +157,17 @@ static inline void totals_count(struct totals *totals, const struct fault *fault
 	totals->timed += fault->duration_ns == UNMEASURED ? 0 : fault->weight;
 }
 
-/* Adds what totals_count counts, or with a `sign` of -1 takes it away. */
+static inline bool totals_are_counted(const struct totals *totals)
+{
+	return totals->counted_minor || totals->counted_major;
+}
+
+/* Adds what totals_count counts, and the exact counts, or with a `sign` of -1 takes it away. */
 void totals_add(struct totals *sum, const struct totals *part, int sign);
 void totals_add_counts(struct totals *totals, const struct fault_counts *counts);
 uint64_t totals_faults(const struct totals *totals);
+/* The totals to show: exact counts in place of estimates, where the source has them. */
+struct totals totals_exact(const struct totals *totals);
 /* These two are UNMEASURED where they can't be known. */
 uint64_t totals_untraced(const struct totals *totals);
 uint64_t totals_stall_ns(const struct totals *totals);

@@ -230,6 +230,8 @@ static struct error *run(void *context, struct pipeline *pipeline)
 
 	TRY(check_usage(settings));
 	TRY(options_format(options, "text|json", &format));
+	/* BPF loses faults beside other BPF work, and a verdict must rest on all of them. */
+	options->capture.engine = options->capture.engine ?: ENGINE_PERF;
 	ask_for_evidence(options);
 	options->other_input = settings->baseline;
 	/* Offenders are shown whole, but tracking refaults would slow the run that is judged. */

@@ -109,6 +109,9 @@ static const struct member totals[] = {
 	NUMBER(running.totals.stall_ns),
 	NUMBER(running.totals.timed),
 	OPTIONAL(running.totals.kernel_major),
+	NUMBER(running.totals.counted_minor),
+	NUMBER(running.totals.counted_major),
+	NUMBER(running.totals.counted_unfinished),
 };
 static const struct member shape[] = {
 	NUMBER(shape.ip),

@@ -42,7 +42,13 @@ static uint32_t table_size(const struct counts_sink *sink, uint32_t cpus)
 
 static void hand_over(struct bpf_counter *counter, const struct process_counts *process)
 {
-	totals_add_counts(&counter->probes.events->trace->totals, &process->counts);
+	struct totals *totals = &counter->probes.events->trace->totals;
+
+	totals_add_counts(totals, &process->counts);
+	if (counter->probes.request.settings.period > 1) {
+		totals->counted_minor = totals->by_type[FAULT_MINOR];
+		totals->counted_major = totals->by_type[FAULT_MAJOR];
+	}
 	counter->sink->add(counter->sink, process);
 }
 
@@ -171,11 +177,13 @@ struct error *bpf_counts_add(struct session *session, const struct capture_optio
 			table_size(counter->sink, (uint32_t)session_events(session)->cpus.count),
 	};
 
-	struct error *error = bpf_probes_open(&counter->probes, session, options, 0);
+	struct error *error = bpf_probes_open(&counter->probes, session, options);
 
-	if (error)
+	if (error) {
 		destroy(&counter->collector);
-	else
-		session_add_collector(session, &counter->collector);
-	return error;
+		return error;
+	}
+	bpf_probes_add_events(&counter->probes);
+	session_add_collector(session, &counter->collector);
+	return NULL;
 }

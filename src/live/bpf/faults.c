@@ -4,6 +4,8 @@
  */
 #include "live/bpf/engine.h"
 #include "live/bpf/rings.h"
+#include "live/bpf/survey.h"
+#include "live/bpf/tally.h"
 #include "live/perf/engine.h"
 
 #define RING_BYTES (4 * MIB)
@@ -11,12 +13,15 @@
 #define ALL_RINGS_BYTES (128 * MIB)
 
 enum { DWARF_STACK_BYTES = 32 * 1024 };
+/* These stand in for physical addresses, of which the programs tell only whether they differ. */
+enum { NO_FRAME, FIRST_FRAME, OTHER_FRAME };
 
 struct bpf_faults {
 	struct collector collector;
 	struct session *session;
 	struct bpf_probes probes;
 	struct bpf_rings rings;
+	struct bpf_tally tally;
 	struct map announced; /* The open faults whose entries have been delivered, by key_of. */
 	uint64_t watermark_ns;
 	uint32_t stack_bytes;
@@ -101,11 +106,25 @@ static struct event event_of(const struct fault_record *record, enum event_type 
 			   .stack_pointer = in_kernel ? 0 : record->stack_pointer,
 			   .cgroup_id = record->cgroup_id,
 			   .weight = weight,
-			   .evidence = record->flags & RECORD_WAS_PRESENT  ? EVIDENCE_PRESENT
-				       : record->flags & RECORD_WAS_ABSENT ? EVIDENCE_ABSENT
-									   : 0,
 			   .mode = in_kernel ? MODE_KERNEL : MODE_USER },
 	};
+}
+
+static struct event entry_of(const struct bpf_faults *faults, const struct fault_record *record)
+{
+	const struct program_settings *settings = &faults->probes.request.settings;
+	const struct trace *trace = faults->probes.events->trace;
+	struct event event = event_of(record, EVENT_FAULT_ENTRY, settings->period);
+
+	if (record->flags & (RECORD_WAS_ABSENT | RECORD_WAS_PRESENT))
+		event.fault.sampled = SAMPLED_PAGE_SIZE | SAMPLED_PHYSICAL;
+	if (record->flags & RECORD_WAS_PRESENT) {
+		event.fault.page_size = UINT64_C(1) << settings->page_shift;
+		event.fault.physical = record->flags & RECORD_HAD_NO_FRAME ? NO_FRAME : FIRST_FRAME;
+	}
+	if (record->flags & RECORD_WAS_HIDDEN && trace->info.flags & TRACE_NUMA_BALANCING)
+		event.fault.evidence = EVIDENCE_ABSENT;
+	return event;
 }
 
 /* A thread outside pgflt's pid namespace has tid 0, so its entry can't be paired. */
@@ -119,7 +138,16 @@ static struct event end_of(const struct fault_record *record, uint32_t weight)
 	struct event event = event_of(record, EVENT_FAULT, weight);
 
 	event.fault.type = record->type;
-	if (record->begin_ns && record->type != RECORD_UNFINISHED) {
+	if (record->page_shift) {
+		event.fault.sampled = SAMPLED_PAGE_SIZE | SAMPLED_PHYSICAL;
+		event.fault.page_size = UINT64_C(1) << record->page_shift;
+		event.fault.physical = record->flags & RECORD_HAS_NO_FRAME ? NO_FRAME
+				       : record->flags & RECORD_FRAME_KEPT ? FIRST_FRAME
+									   : OTHER_FRAME;
+	}
+	if (record->flags & RECORD_UNTIMED) {
+		event.fault.sampled |= SAMPLED_APART;
+	} else if (record->begin_ns && record->type != RECORD_UNFINISHED) {
 		event.fault.duration_ns = record->end_ns - record->begin_ns;
 		event.fault.sampled |= SAMPLED_DURATION;
 	}
@@ -150,7 +178,7 @@ static struct error *deliver_next(struct run *base)
 	struct event event = { .type = EVENT_NONE };
 
 	if (entry_is_next(record)) {
-		event = event_of(record, EVENT_FAULT_ENTRY, weight);
+		event = entry_of(run->faults, record);
 		if (record->type == RECORD_ENTRY)
 			event.fault.callchain = stack_of(run->faults, record);
 		record->flags |= RECORD_ENTRY_GIVEN;
@@ -203,8 +231,7 @@ static void add_single(struct bpf_faults *faults, struct merger *merger, struct 
 static void add_entry(struct bpf_faults *faults, struct merger *merger,
 		      const struct fault_record *record)
 {
-	add_single(faults, merger,
-		   event_of(record, EVENT_FAULT_ENTRY, faults->probes.request.settings.period));
+	add_single(faults, merger, entry_of(faults, record));
 }
 
 static struct event loss_of(int32_t cpu, uint64_t lost, uint64_t from_ns, uint64_t until_ns)
@@ -287,22 +314,25 @@ static struct error *collect(struct collector *collector, struct merger *merger,
 		bpf_rings_free_pass(&faults->rings, pass);
 	}
 	*watermark_ns = MIN(*watermark_ns, faults->watermark_ns);
+
+	uint64_t unseen = bpf_tally_advance(&faults->tally, *watermark_ns);
+
+	if (unseen)
+		add_single(faults, merger, loss_of(NO_CPU, unseen, *watermark_ns, *watermark_ns));
 	return NULL;
 }
 
 static void activate(struct collector *collector, bool on)
 {
-	bpf_probes_activate(&CONTAINER_OF(collector, struct bpf_faults, collector)->probes, on);
+	struct bpf_faults *faults = CONTAINER_OF(collector, struct bpf_faults, collector);
+
+	bpf_probes_activate(&faults->probes, on);
+	bpf_tally_activate(&faults->tally, on);
 }
 
 static struct error *finish(struct collector *collector)
 {
-	struct bpf_faults *faults = CONTAINER_OF(collector, struct bpf_faults, collector);
-	struct totals *totals = &faults->probes.events->trace->totals;
-	struct fault_counts filtered = bpf_probes_unlisted(&faults->probes);
-
-	totals_add_counts(totals, &filtered);
-	totals->lost += bpf_probes_unseen(&faults->probes, true);
+	bpf_tally_finish(&CONTAINER_OF(collector, struct bpf_faults, collector)->tally);
 	return NULL;
 }
 
@@ -339,11 +369,31 @@ static void add_switches(struct event_set *events)
 	event_set_add(events, &spec);
 }
 
+static struct error *load(struct bpf_faults *faults, const struct capture_options *options)
+{
+	TRY(bpf_probes_open(&faults->probes, faults->session, options));
+	if (options->light)
+		return NULL;
+
+	struct error *error = bpf_survey_page_tables(&faults->probes);
+
+	if (!error || options->engine != ENGINE_BPF)
+		return error;
+	remark(&faults->probes.events->trace->remarks, REMARK_NOTE,
+	       "page sizes are unknown and kinds are vaguer: %s\nuse --engine perf for them",
+	       error->message);
+	error_free(error);
+	return NULL;
+}
+
 struct error *bpf_faults_add(struct session *session, const struct capture_options *options)
 {
 	struct event_set *events = session_events(session);
-	const struct needs *needs = &events->trace->needs;
+	struct trace *trace = events->trace;
+	const struct needs *needs = &trace->needs;
 	const bool dwarf = needs->stacks == STACKS_DWARF;
+	/* Refaults, and some kinds, are told by the faults that came before. */
+	const bool lists_all = options->engine != ENGINE_BPF && trace_needs(trace, NEED_KINDS);
 	uint64_t register_mask;
 
 	if (dwarf && needs->only_type != FAULT_MAJOR && !needs->min_duration_ns)
@@ -352,9 +402,9 @@ struct error *bpf_faults_add(struct session *session, const struct capture_optio
 	TRY(perf_stack_registers(events, &register_mask));
 
 	struct bpf_faults *faults = NEW(struct bpf_faults);
-	/* At the entry alone: a second look, for the size of the new page, costs as much again. */
-	bool sizes_pages = events->features & PERF_HAS_PAGE_SIZE;
 
+	faults->session = session;
+	faults->tally.probes = &faults->probes;
 	faults->stack_bytes = dwarf ? needs->stack_bytes ?: DWARF_STACK_BYTES : STACK_TOP_BYTES;
 	faults->probes.request = (struct bpf_request){
 		.purpose = BPF_FOR_FAULTS,
@@ -364,11 +414,14 @@ struct error *bpf_faults_add(struct session *session, const struct capture_optio
 			      .stack_cells = faults->stack_bytes / CELL_BYTES + 1,
 			      .ring_cells = ring_cells(options, events->cpus.count, needs->stacks),
 			      .max_stack = needs->stacks ? needs->max_stack : 0,
-			      .only_type = (uint8_t)needs->only_type },
+			      .only_type = (uint8_t)needs->only_type,
+			      .lists_all = lists_all,
+			      .page_shift = options->light ? 0
+							   : (uint8_t)__builtin_ctzll(
+								     trace_page_size(trace)) },
 	};
 
-	struct error *error = bpf_probes_open(&faults->probes, session, options,
-					      sizes_pages ? SAMPLE_DATA_PAGE_SIZE : 0);
+	struct error *error = load(faults, options);
 
 	if (error) {
 		destroy(&faults->collector);
@@ -377,12 +430,12 @@ struct error *bpf_faults_add(struct session *session, const struct capture_optio
 	faults->collector = (struct collector){
 		.collect = collect, .activate = activate, .finish = finish, .destroy = destroy
 	};
-	faults->session = session;
+	bpf_probes_add_events(&faults->probes);
 	session_add_collector(session, &faults->collector);
 	bpf_rings_init(&faults->rings, &faults->probes);
 	if (!options->light)
 		add_switches(events);
-	if (needs->only_type || needs->min_duration_ns)
-		gaps_add(&events->trace->gaps, GAP_FILTERED_IN_KERNEL);
+	if ((needs->only_type || needs->min_duration_ns) && !lists_all)
+		gaps_add(&trace->gaps, GAP_FILTERED_IN_KERNEL);
 	return NULL;
 }

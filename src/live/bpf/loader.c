@@ -34,7 +34,7 @@ static const unsigned char faults_object[] __attribute__((aligned(8))) = {
 #include "faults_object.h"
 };
 
-/* Without the kernel function that came in Linux 6.2. */
+/* Without the casts, which came in Linux 6.2 and are open to these programs since 6.12. */
 static const unsigned char older_faults_object[] __attribute__((aligned(8))) = {
 #include "older_faults_object.h"
 };
@@ -175,13 +175,25 @@ static struct error *load_best_object(const struct bpf_request *request, struct 
 	if (request->purpose == BPF_FOR_COUNTS)
 		return load_object(request, counts_object, sizeof(counts_object), loaded);
 
-	struct error *error = load_object(request, faults_object, sizeof(faults_object), loaded);
+	struct utsname system;
 
-	if (!error)
-		return NULL;
-	error_free(error);
-	bpf_loader_unload(loaded);
+	/* A refusal takes as long as a load. */
+	if (uname(&system) == 0 && !kernel_is_before(system.release, 6, 12)) {
+		struct error *error =
+			load_object(request, faults_object, sizeof(faults_object), loaded);
+
+		if (!error)
+			return NULL;
+		error_free(error);
+		bpf_loader_unload(loaded);
+	}
 	return load_object(request, older_faults_object, sizeof(older_faults_object), loaded);
+}
+
+static int program_named(const struct loaded_bpf *loaded, const char *name)
+{
+	return libbpf.bpf_program__fd(
+		libbpf.bpf_object__find_program_by_name(loaded->object, name));
 }
 
 struct error *bpf_loader_load(const struct bpf_request *request, struct loaded_bpf *loaded)
@@ -194,16 +206,20 @@ struct error *bpf_loader_load(const struct bpf_request *request, struct loaded_b
 	TRY(load_library());
 	TRY(load_best_object(request, loaded));
 	for (size_t i = 0; i < PROGRAMS; i++)
-		loaded->programs[i] = libbpf.bpf_program__fd(
-			libbpf.bpf_object__find_program_by_name(loaded->object, names[i]));
+		loaded->programs[i] = program_named(loaded, names[i]);
 	TRY(share(loaded, "cpus", &loaded->cpus));
 	TRY(share(loaded, "open_faults", &loaded->open_faults));
-	return request->purpose == BPF_FOR_FAULTS ? share(loaded, "cells", &loaded->cells) : NULL;
+	if (request->purpose != BPF_FOR_FAULTS)
+		return NULL;
+	loaded->survey_program = program_named(loaded, "pgflt_survey");
+	TRY(share(loaded, ".data.survey", &loaded->survey));
+	return share(loaded, "cells", &loaded->cells);
 }
 
 void bpf_loader_unload(struct loaded_bpf *loaded)
 {
-	const struct shared_area areas[] = { loaded->cpus, loaded->open_faults, loaded->cells };
+	const struct shared_area areas[] = { loaded->cpus, loaded->open_faults, loaded->cells,
+					     loaded->survey };
 
 	for (size_t i = 0; i < COUNT_OF(areas); i++)
 		if (areas[i].start)

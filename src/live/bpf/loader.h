@@ -27,7 +27,10 @@ struct loaded_bpf {
 	int programs[PROGRAMS];
 	struct shared_area cpus; /* struct cpu_share */
 	struct shared_area open_faults; /* struct open_bucket */
-	struct shared_area cells; /* struct fault_record, for BPF_FOR_FAULTS */
+	/* These three are for BPF_FOR_FAULTS. */
+	struct shared_area cells; /* struct fault_record */
+	struct shared_area survey; /* struct page_survey */
+	int survey_program;
 	bool second_table_in_use;
 };
 

@@ -11,6 +11,9 @@
 /* Whether a thread outside pgflt's pid namespace lives can't be asked. */
 #define UNNUMBERED_PATIENCE_NS (60 * NS_PER_S)
 
+/* Each thread's last few faults on each CPU fall short of a stride, so it is kept small. */
+enum { LONGEST_STRIDE = 16 };
+
 _Static_assert(sizeof(struct fault_record) == CELL_BYTES, "a cell's size");
 _Static_assert(sizeof(struct user_sample) % CELL_BYTES == 0, "a sample's padding");
 _Static_assert((int)RECORD_MINOR == FAULT_MINOR && (int)RECORD_MAJOR == FAULT_MAJOR &&
@@ -29,7 +32,7 @@ static struct error *find_pid_namespace(uint32_t *inode)
 	return NULL;
 }
 
-static struct event_spec spec_for(struct bpf_probes *probes, size_t program, uint64_t sample_type)
+static struct event_spec spec_for(const struct bpf_probes *probes, size_t program)
 {
 	static const uint64_t configs[PROGRAMS] = { PERF_COUNT_SW_PAGE_FAULTS_MIN,
 						    PERF_COUNT_SW_PAGE_FAULTS_MAJ,
@@ -38,27 +41,33 @@ static struct event_spec spec_for(struct bpf_probes *probes, size_t program, uin
 		.attr = perf_attr(PERF_TYPE_SOFTWARE, configs[program], probes->events->features),
 		.ring = RING_FAULTS,
 		.bpf_program = probes->loaded.programs[program],
-		.context = probes,
 	};
 
 	/* The kernel gathers whatever is asked for before it runs the program. */
-	spec.attr.sample_type = sample_type;
+	spec.attr.sample_type = 0;
+	spec.attr.sample_period = program == PROGRAM_ENTRY ? probes->request.settings.stride : 1;
 	spec.attr.read_format = 0;
 	return spec;
 }
 
-/* Better to fail now, when another engine can still be chosen, than at the attach. */
-static struct error *try_attaching(struct bpf_probes *probes)
+struct error *bpf_probes_attach_to_self(const struct bpf_probes *probes, int program, int *event)
 {
-	struct event_spec spec = spec_for(probes, PROGRAM_MINOR, 0);
+	struct event_spec spec = spec_for(probes, PROGRAM_MINOR);
 
-	spec.attr.disabled = 1;
-
-	AUTO_CLOSE int fd = perf_open(&spec.attr, 0, -1, false);
-
-	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, spec.bpf_program) != 0)
+	*event = perf_open(&spec.attr, 0, -1, false);
+	if (*event < 0 || ioctl(*event, PERF_EVENT_IOC_SET_BPF, program) != 0)
 		return error_errno(errno, "cannot attach a BPF program to a perf event");
 	return NULL;
+}
+
+/* An entry that the event itself passes over costs far less than one that runs a program. */
+static uint32_t stride_for(uint32_t period)
+{
+	uint32_t stride = LONGEST_STRIDE;
+
+	while (period % stride)
+		stride--;
+	return stride;
 }
 
 static uint32_t cpu_limit(const id_list *cpus)
@@ -71,9 +80,10 @@ static uint32_t cpu_limit(const id_list *cpus)
 }
 
 struct error *bpf_probes_open(struct bpf_probes *probes, struct session *session,
-			      const struct capture_options *options, uint64_t entry_samples)
+			      const struct capture_options *options)
 {
 	struct program_settings *settings = &probes->request.settings;
+	AUTO_CLOSE int trial = -1;
 
 	probes->events = session_events(session);
 	probes->request.cpus = cpu_limit(&probes->events->cpus);
@@ -81,17 +91,22 @@ struct error *bpf_probes_open(struct bpf_probes *probes, struct session *session
 	settings->own_pid = (uint32_t)getpid();
 	settings->period = options->period;
 	settings->paired = !options->light && !trace_entries_are_late(probes->events->trace);
+	settings->stride = settings->paired ? stride_for(options->period) : 1;
 	TRY(find_pid_namespace(&settings->pid_namespace));
 	TRY(bpf_loader_load(&probes->request, &probes->loaded));
-	TRY(try_attaching(probes));
-	/* Completions first, so that no entry is seen whose completion could not be. */
-	for (size_t i = 0; i < (settings->paired ? PROGRAMS : PROGRAM_ENTRY); i++) {
-		struct event_spec spec =
-			spec_for(probes, i, i == PROGRAM_ENTRY ? entry_samples : 0);
+	/* Better to fail now, when another engine can still be chosen, than at the attach. */
+	return bpf_probes_attach_to_self(probes, probes->loaded.programs[PROGRAM_MINOR], &trial);
+}
 
+void bpf_probes_add_events(struct bpf_probes *probes)
+{
+	/* Completions first, so that no entry is seen whose completion could not be. */
+	for (size_t i = 0; i < (probes->request.settings.paired ? PROGRAMS : PROGRAM_ENTRY); i++) {
+		struct event_spec spec = spec_for(probes, i);
+
+		spec.context = probes;
 		event_set_add(probes->events, &spec);
 	}
-	return NULL;
 }
 
 void bpf_probes_close(struct bpf_probes *probes)
@@ -99,15 +114,22 @@ void bpf_probes_close(struct bpf_probes *probes)
 	bpf_loader_unload(&probes->loaded);
 }
 
-static uint64_t count_unseen(const struct bpf_probes *probes)
+uint64_t bpf_probes_events(const struct bpf_probes *probes, bool entries)
 {
-	uint64_t happened = 0, seen = 0, count;
+	uint64_t sum = 0, count;
 
 	VECTOR_EACH(event, &probes->events->events)
 		if (event->spec->context == probes &&
-		    event->spec->attr.config != PERF_COUNT_SW_PAGE_FAULTS &&
+		    (event->spec->attr.config == PERF_COUNT_SW_PAGE_FAULTS) == entries &&
 		    read(event->fd, &count, sizeof(count)) == sizeof(count))
-			happened += count;
+			sum += count;
+	return sum;
+}
+
+static uint64_t count_unseen(const struct bpf_probes *probes)
+{
+	uint64_t happened = bpf_probes_events(probes, false), seen = 0;
+
 	VECTOR_EACH(cpu, &probes->events->cpus)
 		seen += __atomic_load_n(&bpf_probes_share(probes, *cpu)->completions,
 					__ATOMIC_RELAXED);

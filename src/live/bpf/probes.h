@@ -12,13 +12,13 @@ struct bpf_probes {
 	uint64_t unseen_counted;
 };
 
-/*
- * Completes `probes->request`, loads the programs and adds their events; a failure adds none.
- * `entry_samples` is the entry's sample_type. Close the probes whatever this returns.
- */
+/* Completes `probes->request`, and loads the programs. Close the probes whatever this returns. */
 MUST_CHECK struct error *bpf_probes_open(struct bpf_probes *probes, struct session *session,
-					 const struct capture_options *options,
-					 uint64_t entry_samples);
+					 const struct capture_options *options);
+void bpf_probes_add_events(struct bpf_probes *probes);
+/* Runs a program on this thread's minor faults. Close `event` whatever this returns. */
+MUST_CHECK struct error *bpf_probes_attach_to_self(const struct bpf_probes *probes, int program,
+						   int *event);
 void bpf_probes_close(struct bpf_probes *probes);
 void bpf_probes_activate(struct bpf_probes *probes, bool on);
 
@@ -27,6 +27,8 @@ static inline struct cpu_share *bpf_probes_share(const struct bpf_probes *probes
 	return (struct cpu_share *)probes->loaded.cpus.start + cpu;
 }
 
+/* What the events themselves have counted: entries, or completions. */
+uint64_t bpf_probes_events(const struct bpf_probes *probes, bool entries);
 /*
  * Faults since the last call that the kernel ran no program for, because that CPU was in other BPF
  * work. `at_rest` is whether the events have been switched off.

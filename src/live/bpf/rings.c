@@ -3,6 +3,8 @@
 #define QUEUE_BYTES (24 * MIB)
 #define BURIAL_INTERVAL_NS (500 * NS_PER_MS)
 
+enum { BUSY_SHARE = 16 };
+
 /* A stalled reader leaves passes queued, and even an empty one takes memory. */
 static size_t overhead_of(const struct bpf_pass *pass)
 {
@@ -45,20 +47,24 @@ static void copy_ring(struct bpf_rings *rings, size_t cpu_index, struct bpf_pass
 		VECTOR_PUSH(&pass->chunks, chunk);
 }
 
-static void drain(void *context, uint64_t watermark_ns, bool last)
+static bool drain(void *context, uint64_t watermark_ns, bool last)
 {
 	struct bpf_rings *rings = context;
 
 	if (!last && __atomic_load_n(&rings->held_bytes, __ATOMIC_RELAXED) >= QUEUE_BYTES)
-		return;
+		return true;
 
 	struct bpf_pass *pass = NEW(struct bpf_pass);
+	bool fills_fast = false;
 
 	/* A fault is in a ring before it leaves its slot, so in this order none is missed. */
 	pass->watermark_ns = watermark_ns;
 	bpf_probes_each_open(rings->probes, last ? UINT64_MAX : watermark_ns, note_open, pass);
 	for (size_t i = 0; i < rings->probes->events->cpus.count; i++)
 		copy_ring(rings, i, pass);
+	VECTOR_EACH(chunk, &pass->chunks)
+		fills_fast |=
+			chunk->count > rings->probes->request.settings.ring_cells / BUSY_SHARE;
 	pass->taken_ns = clock_ns(CLOCK_MONOTONIC);
 	if (pass->open.count && watermark_ns >= rings->next_burial_ns) {
 		bpf_probes_reap(rings->probes, watermark_ns, NULL, NULL);
@@ -69,6 +75,7 @@ static void drain(void *context, uint64_t watermark_ns, bool last)
 	*rings->last = pass;
 	rings->last = &pass->next;
 	pthread_mutex_unlock(&rings->lock);
+	return fills_fast;
 }
 
 void bpf_rings_init(struct bpf_rings *rings, struct bpf_probes *probes)

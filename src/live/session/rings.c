@@ -222,7 +222,7 @@ static struct chunk *copy_ring(struct rings *rings, size_t index)
 	return chunk;
 }
 
-/* Gives whether any address space changed. */
+/* Gives whether to look again soon. */
 static bool drain_once(struct rings *rings, bool whatever_is_held)
 {
 	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
@@ -262,10 +262,12 @@ static bool drain_once(struct rings *rings, bool whatever_is_held)
 	pthread_mutex_unlock(&rings->lock);
 	if (stacks)
 		stacks->after_pass(stacks, (unsigned)(held / (QUEUE_BYTES / 100)));
-	if (other)
-		other(rings->other_context, began_ns - STAMP_TO_RING_NS, whatever_is_held);
+
+	bool fills_fast =
+		other && other(rings->other_context, began_ns - STAMP_TO_RING_NS, whatever_is_held);
+
 	eventfd_write(rings->options.wake_fd, 1);
-	return mappings_changed;
+	return mappings_changed || fills_fast;
 }
 
 static void *drain(void *argument)

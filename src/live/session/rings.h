@@ -41,14 +41,17 @@ struct rings_options {
 	uint32_t features;
 	uint32_t pages; /* For each ring of faults; 0 to choose. */
 	int wake_fd; /* An eventfd, written after each pass over the rings. */
-	/* Called on the draining thread. */
+	/*
+	 * Called on the draining thread. */
 	uint64_t (*count_lost)(void *context, size_t cpu_index);
 	void *context;
 	bool unused; /* No event will write to them: only the draining thread's beat is wanted. */
 };
 
-/* Called on the draining thread in each pass, with the time up to which that pass is complete. */
-typedef void other_drain(void *context, uint64_t watermark_ns, bool last);
+/* Called on the draining thread in each pass, with the time up to which that pass is complete.
+ * Gives whether its buffers fill fast, as they can't wake that thread.
+ */
+typedef bool other_drain(void *context, uint64_t watermark_ns, bool last);
 
 struct rings;
 

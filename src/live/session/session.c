@@ -254,7 +254,8 @@ static struct error *follow(struct session *session)
 static void settle_totals(struct session *session)
 {
 	struct totals *totals = &session->trace->totals;
-	uint64_t traced = totals->by_type[FAULT_MINOR] + totals->by_type[FAULT_MAJOR];
+	const struct totals exact = totals_exact(totals);
+	uint64_t traced = exact.by_type[FAULT_MINOR] + exact.by_type[FAULT_MAJOR];
 	uint64_t kernel_count = kernel_count_total(&session->tracee.count);
 
 	totals->lost += ring_reader_missing(&session->reader);

@@ -4,9 +4,9 @@
 #include "linux/syscall_names.h"
 #include "live/tracepoints/collectors.h"
 #include "live/tracepoints/raw_syscalls.h"
+#include "live/tracepoints/syscall_filter.h"
 #include "symbol/unwind/machine.h"
 
-#include <inttypes.h>
 #include <linux/mman.h>
 
 enum call {
@@ -58,8 +58,8 @@ struct memory_collector {
 	struct session *session;
 	struct raw_syscalls raw;
 	int32_t numbers[2][CALLS]; /* Of 64-bit and of 32-bit programs; -1 where there is none. */
-	struct buffer entry_filter;
-	struct buffer exit_filter;
+	struct syscall_filter entries;
+	struct syscall_filter exits;
 	struct map open_calls; /* By tid. */
 	struct stack_sample stack;
 	uint64_t chain[MAX_STACK_DEPTH];
@@ -168,19 +168,16 @@ static struct error *on_exit_sample(const struct event_spec *spec, const struct 
 	return session_deliver(memory->session, &event);
 }
 
-static void add_to_filters(struct memory_collector *memory, enum call call, uint64_t number,
-			   bool is_foreign)
+static void watch(struct memory_collector *memory, enum call call, uint32_t number, bool is_foreign)
 {
 	/* A 32-bit brk has the number of a busy 64-bit call, whose results are seldom addresses. */
 	const char *condition =
-		call == CALL_BRK && is_foreign ? " && (ret > 65535 || ret < -4095)" : "";
+		call == CALL_BRK && is_foreign ? "ret > 65535 || ret < -4095" : NULL;
 
 	if (call != CALL_BRK)
-		buffer_format(&memory->entry_filter, "%sid == %" PRIu64,
-			      memory->entry_filter.size ? " || " : "", number);
+		VECTOR_PUSH(&memory->entries.terms, (struct syscall_term){ number });
 	if (call != CALL_PRCTL && call != CALL_USERFAULTFD)
-		buffer_format(&memory->exit_filter, "%s(id == %" PRIu64 "%s)",
-			      memory->exit_filter.size ? " || " : "", number, condition);
+		VECTOR_PUSH(&memory->exits.terms, (struct syscall_term){ number, condition });
 }
 
 static void choose_numbers(struct memory_collector *memory, bool is_32_bit)
@@ -194,18 +191,18 @@ static void choose_numbers(struct memory_collector *memory, bool is_32_bit)
 			known++;
 		memory->numbers[is_32_bit][call] = known->name ? (int32_t)known->number : -1;
 		if (known->name)
-			add_to_filters(memory, call, known->number, is_foreign);
+			watch(memory, call, known->number, is_foreign);
 	}
 }
 
 static void add_event(struct memory_collector *memory, struct event_spec spec,
-		      struct buffer *filter)
+		      struct syscall_filter *filter)
 {
 	struct event_set *events = session_events(memory->session);
 	const struct needs *needs = &events->trace->needs;
 
 	spec.ring = RING_MAPPINGS;
-	spec.filter = buffer_string(filter);
+	spec.filter = syscall_filter_text(filter);
 	raw_syscalls_sample(&spec.attr, events->features);
 	if ((needs->stacks || needs->wanted & NEED_RELEASE_CALLERS) && spec.on_sample != on_entry) {
 		const struct unwind_machine *machine = unwind_machine_for(
@@ -226,8 +223,8 @@ static void destroy(struct collector *collector)
 		CONTAINER_OF(collector, struct memory_collector, collector);
 
 	map_free_pointers(&memory->open_calls, free);
-	buffer_free(&memory->entry_filter);
-	buffer_free(&memory->exit_filter);
+	syscall_filter_free(&memory->entries);
+	syscall_filter_free(&memory->exits);
 	free(memory);
 }
 
@@ -249,8 +246,8 @@ struct error *tracepoint_memory_add(struct session *session, struct tracepoints 
 	session_add_collector(session, &memory->collector);
 	/* Exits first, so that no entry is seen whose exit could not be. */
 	add_event(memory, tracepoints_spec(tracepoints, &raw.exit, on_exit_sample, memory),
-		  &memory->exit_filter);
+		  &memory->exits);
 	add_event(memory, tracepoints_spec(tracepoints, &raw.entry, on_entry, memory),
-		  &memory->entry_filter);
+		  &memory->entries);
 	return NULL;
 }

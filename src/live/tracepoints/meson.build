@@ -3,6 +3,7 @@ sources += files(
   'collectors.c',
   'memory.c',
   'raw_syscalls.c',
+  'syscall_filter.c',
   'syscalls.c',
   'tracepoints.c',
 )

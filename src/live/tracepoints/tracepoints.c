@@ -1,9 +1,12 @@
 #include "live/tracepoints/tracepoints.h"
 
 #include "linux/permission.h"
+#include "linux/rights.h"
 #include "linux/tracefs.h"
 
 #include <errno.h>
+#include <linux/io_uring.h>
+#include <sys/syscall.h>
 
 struct tracepoints {
 	struct collector collector;
@@ -14,14 +17,31 @@ struct tracepoints {
 	VECTOR(int) trials;
 };
 
+/*
+ * The last close of a tracepoint waits some 65 ms for every CPU to be done with it. An io_uring
+ * holds files open, and the kernel takes one down in the background, so nobody waits.
+ */
+static void close_trials(const struct tracepoints *tracepoints)
+{
+	AUTO_CLOSE int holder =
+		tracepoints->trials.count && !rights_are_filtered()
+			? (int)syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){ 0 })
+			: -1;
+
+	if (holder >= 0)
+		syscall(SYS_io_uring_register, holder, IORING_REGISTER_FILES,
+			tracepoints->trials.items, (unsigned)tracepoints->trials.count);
+	VECTOR_EACH(fd, &tracepoints->trials)
+		close(*fd);
+}
+
 static void destroy(struct collector *collector)
 {
 	struct tracepoints *tracepoints = CONTAINER_OF(collector, struct tracepoints, collector);
 
 	VECTOR_EACH(format, &tracepoints->formats)
 		free(*format);
-	VECTOR_EACH(fd, &tracepoints->trials)
-		close(*fd);
+	close_trials(tracepoints);
 	VECTOR_FREE(&tracepoints->formats);
 	VECTOR_FREE(&tracepoints->trials);
 	cleanup_close(&tracepoints->root);

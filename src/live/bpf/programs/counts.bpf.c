@@ -60,10 +60,18 @@ static __always_inline void completed(const struct moment *now, struct fault_rec
 		};
 	}
 	running->value.pid = fault->pid;
-	count_fault(&running->value.counts, fault);
+	count_fault(&running->value.counts, fault, 1);
 }
 
 static __always_inline void abandoned(const struct moment *now, struct fault_record *fault)
 {
 	completed(now, fault);
+}
+
+static __always_inline void passed_over(const struct moment *now)
+{
+	struct fault_record untimed = { .type = now->type };
+
+	if (identify(now, &untimed))
+		completed(now, &untimed);
 }

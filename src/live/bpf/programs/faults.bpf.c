@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Hands each fault that passes the filter to pgflt, through a ring for each CPU. */
+#include "live/bpf/programs/page_table.h"
 #include "live/bpf/programs/stacks.h"
 
 static __always_inline bool emit(const struct moment *now, const struct fault_record *fault,
@@ -12,6 +13,8 @@ static __always_inline bool emit(const struct moment *now, const struct fault_re
 	if (!record || !room)
 		return false;
 	*record = *fault;
+	if (fault->type == RECORD_ENTRY)
+		record->end_ns = record->begin_ns;
 
 	long stack_cells = with_stack ? add_stack(now, record, head + 1, room - 1) : 0;
 
@@ -21,21 +24,28 @@ static __always_inline bool emit(const struct moment *now, const struct fault_re
 	return true;
 }
 
-#if SEES_PRESENCE
-extern void *bpf_cast_to_kern_ctx(void *context) __ksym;
-#endif
-
-/* Since Linux 6.3, the kernel has looked the page up by the time that it runs a program. */
-static __always_inline uint8_t presence(const struct moment *now)
+static __always_inline uint64_t page_at_fault(const struct moment *now)
 {
-#if SEES_PRESENCE
-	struct bpf_perf_event_data_kern *inside = bpf_cast_to_kern_ctx(now->event);
-	struct perf_sample_data *sample = inside->data;
+	return settings.page_shift
+		       ? walk_page_table(now->task, now->event->addr, settings.page_shift)
+		       : 0;
+}
 
-	if (sample->sample_flags & PERF_SAMPLE_DATA_PAGE_SIZE)
-		return sample->data_page_size ? RECORD_WAS_PRESENT : RECORD_WAS_ABSENT;
-#endif
-	return 0;
+static __always_inline uint16_t flags_before(uint64_t page)
+{
+	if (!(page & PAGE_SHIFT_BITS))
+		return page & PAGE_KNOWN ? RECORD_WAS_ABSENT : 0;
+	return RECORD_WAS_PRESENT | (page & PAGE_HIDDEN ? RECORD_WAS_HIDDEN : 0) |
+	       (page & PAGE_SPECIAL ? RECORD_HAD_NO_FRAME : 0);
+}
+
+static __always_inline void describe_outcome(const struct moment *now, struct fault_record *fault)
+{
+	uint64_t page = page_at_fault(now);
+
+	fault->page_shift = page & PAGE_SHIFT_BITS;
+	fault->flags |= (page & PAGE_SPECIAL ? RECORD_HAS_NO_FRAME : 0) |
+			((page ^ now->page_before) > PAGE_STATE_BITS ? 0 : RECORD_FRAME_KEPT);
 }
 
 static __always_inline bool is_filtering(void)
@@ -46,9 +56,11 @@ static __always_inline bool is_filtering(void)
 static __always_inline void describe(const struct moment *now, struct fault_record *fault)
 {
 	fault->ip = now->event->registers.ip;
-	fault->stack_pointer = now->event->registers.sp;
+	fault->stack_pointer = stack_pointer_of(&now->event->registers);
+	fault->page_before = now->type == RECORD_ENTRY ? page_at_fault(now) : 0;
+	fault->page_shift = 0;
 	fault->flags = (IN_KERNEL_MODE(&now->event->registers) ? RECORD_KERNEL_MODE : 0) |
-		       (now->type == RECORD_ENTRY ? presence(now) : 0);
+		       flags_before(fault->page_before);
 }
 
 /* Where every fault will pass, take its stack now: one that never completes needs it most. */
@@ -57,9 +69,14 @@ static __always_inline void opened(const struct moment *now, struct fault_record
 	if (!settings.max_stack || is_filtering())
 		return;
 	fault->type = RECORD_ENTRY;
-	fault->end_ns = fault->begin_ns;
 	if (emit(now, fault, true))
 		fault->flags |= RECORD_ENTRY_GIVEN;
+}
+
+static __always_inline void count_completion(const struct moment *now)
+{
+	if (settings.period > 1)
+		now->share->counted[now->type]++;
 }
 
 static __always_inline void completed(const struct moment *now, struct fault_record *fault)
@@ -68,15 +85,47 @@ static __always_inline void completed(const struct moment *now, struct fault_rec
 	bool passes = (!settings.only_type || fault->type == settings.only_type) &&
 		      duration_ns >= settings.min_duration_ns;
 
-	if (!passes && duration_ns < NOTICEABLE_NS) {
-		count_fault(&now->share->unlisted, fault);
+	if (!passes && !settings.lists_all && duration_ns < NOTICEABLE_NS) {
+		count_fault(&now->share->unlisted, fault, settings.period);
+		count_completion(now);
 		return;
 	}
-	if (!emit(now, fault, settings.max_stack && passes && !(fault->flags & RECORD_ENTRY_GIVEN)))
-		now->share->lost += settings.period;
+	describe_outcome(now, fault);
+	if (emit(now, fault, settings.max_stack && passes && !(fault->flags & RECORD_ENTRY_GIVEN)))
+		count_completion(now);
+	else
+		now->share->lost++;
 }
 
 static __always_inline void abandoned(const struct moment *now, struct fault_record *fault)
 {
 	emit(now, fault, false);
+}
+
+static __always_inline void passed_over(const struct moment *now)
+{
+	if (process_of(now->task) != settings.own_pid)
+		count_completion(now);
+}
+
+/* Runs on pgflt's own faults, before tracing begins. */
+SEC("perf_event")
+int pgflt_survey(struct bpf_perf_event_data *event)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct mm_struct *mm = task->mm;
+
+	if (!settings.page_shift || !mm)
+		return 0;
+
+	uint64_t page = walk_page_table(task, survey.address, settings.page_shift);
+	uint64_t frame = page & ~(uint64_t)PAGE_STATE_BITS;
+
+	survey.top_table = top_table_of(mm);
+	survey.page = page;
+	survey.first_word = page & PAGE_SHIFT_BITS && frame < survey.layout.physical_end
+				    ? kernel_word((const void *)(survey.layout.direct_map + frame))
+				    : 0;
+	survey.runs++;
+	return 0;
 }

@@ -15,7 +15,7 @@ typedef int64_t __s64;
 enum { BPF_MAP_TYPE_HASH = 1, BPF_MAP_TYPE_ARRAY = 2, BPF_MAP_TYPE_PERCPU_ARRAY = 6 };
 enum { BPF_MAP_TYPE_ARRAY_OF_MAPS = 12 };
 enum { BPF_NOEXIST = 1, BPF_F_USER_STACK = 1 << 8, BPF_F_MMAPABLE = 1 << 10 };
-enum { PERF_SAMPLE_DATA_PAGE_SIZE = 1 << 22, MAX_PID_NS_LEVEL = 32 };
+enum { MAX_PID_NS_LEVEL = 32 };
 
 #include <bpf/bpf_helpers.h>
 /* It needs the helpers first. */
@@ -91,14 +91,28 @@ enum cgroup_subsys_id { perf_event_cgrp_id };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
-struct perf_sample_data {
-	uint64_t sample_flags;
-	uint64_t data_page_size;
+struct bpf_perf_event_data_kern {
+	struct perf_event *event;
 };
 
-struct bpf_perf_event_data_kern {
-	struct perf_sample_data *data;
-	struct perf_event *event;
+struct rb_node {
+	unsigned long __rb_parent_color;
+};
+
+struct mm_struct {
+	unsigned long task_size;
+	void *pgd;
+};
+
+/* The address of the last fault that ended in a signal. */
+struct thread_struct {
+#if defined(TARGET_x86_64)
+	unsigned long cr2;
+#define SIGNALLED_ADDRESS(task) ((task)->thread.cr2)
+#elif defined(TARGET_aarch64)
+	unsigned long fault_address;
+#define SIGNALLED_ADDRESS(task) ((task)->thread.fault_address)
+#endif
 };
 
 struct kernfs_node {
@@ -144,6 +158,8 @@ struct task_struct {
 	unsigned long nvcsw;
 	unsigned long nivcsw;
 	char comm[16];
+	struct mm_struct *mm;
+	struct thread_struct thread;
 };
 
 #pragma clang attribute pop

@@ -1,7 +1,7 @@
 # Each object is compiled for the kernel of the machine that pgflt is built for, and embedded.
 objects = {
-  'faults': ['faults.bpf.c', '-DSEES_PRESENCE=1'],
-  'older_faults': ['faults.bpf.c', '-DSEES_PRESENCE=0'],
+  'faults': ['faults.bpf.c', '-DHAS_CASTS=1'],
+  'older_faults': ['faults.bpf.c', '-DHAS_CASTS=0'],
   'counts': ['counts.bpf.c', []],
 }
 foreach name, recipe : objects

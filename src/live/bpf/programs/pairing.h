@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Joins each fault's entry to its completion. The includer defines the four functions below. */
+/* Joins each fault's entry to its completion. The includer defines the five functions below. */
 #pragma once
 
 #include "live/bpf/programs/kernel.h"
@@ -32,6 +32,7 @@ struct moment {
 	struct cpu_share *share;
 	uint32_t cpu;
 	uint32_t thread;
+	uint64_t page_before; /* That of the fault that is being closed. */
 };
 
 /* Adds what is known as a fault begins. */
@@ -39,6 +40,8 @@ static __always_inline void describe(const struct moment *now, struct fault_reco
 static __always_inline void opened(const struct moment *now, struct fault_record *fault);
 static __always_inline void completed(const struct moment *now, struct fault_record *fault);
 static __always_inline void abandoned(const struct moment *now, struct fault_record *fault);
+/* A completion of a fault that the period passes over. */
+static __always_inline void passed_over(const struct moment *now);
 
 /* The task's number in pgflt's pid namespace, or 0 if it has none there. */
 static __always_inline uint32_t local_id(struct task_struct *task)
@@ -119,21 +122,25 @@ static __always_inline struct open_bucket *arrive(struct moment *now)
 
 static __always_inline bool is_sampled(const struct moment *now)
 {
-	if (settings.period == 1)
+	if (settings.period == settings.stride)
 		return true;
-	if (++now->share->skipped < settings.period)
+	now->share->skipped += settings.stride;
+	if (now->share->skipped < settings.period)
 		return false;
 	now->share->skipped = 0;
 	return true;
 }
 
+static __always_inline uint32_t process_of(struct task_struct *task)
+{
+	return settings.pid_namespace ? local_id(task->group_leader) : task->tgid;
+}
+
 /* False for pgflt's own faults, since reporting them would cause more. */
 static __always_inline bool identify(const struct moment *now, struct fault_record *fault)
 {
-	struct task_struct *task = now->task;
-
-	fault->pid = settings.pid_namespace ? local_id(task->group_leader) : task->tgid;
-	fault->tid = settings.pid_namespace ? local_id(task) : now->thread;
+	fault->pid = process_of(now->task);
+	fault->tid = settings.pid_namespace ? local_id(now->task) : now->thread;
 	fault->cpu = now->cpu;
 	fault->address = now->event->addr;
 	fault->cgroup_id = cached_cgroup_of(now);
@@ -210,9 +217,25 @@ int pgflt_entry(struct bpf_perf_event_data *event)
 		free_slot(bucket, slot);
 		return 0;
 	}
+	if (settings.stride > 1 && SIGNALLED_ADDRESS(now.task) == fault->address)
+		fault->flags |= RECORD_WAS_SIGNALLED;
 	PUBLISH(fault->begin_ns, bpf_ktime_get_ns());
 	opened(&now, fault);
 	return 0;
+}
+
+/*
+ * With a stride, most entries run no program, and so don't end the fault that a thread left open.
+ * A signal's handler often mends the mapping, and the same address then faults again.
+ */
+static __always_inline bool completes(const struct moment *now, struct fault_record *fault)
+{
+	if (fault->address != now->event->addr)
+		return false;
+	if (settings.stride == 1 || SIGNALLED_ADDRESS(now->task) != fault->address)
+		return true;
+	fault->flags |= RECORD_UNTIMED;
+	return fault->flags & RECORD_WAS_SIGNALLED;
 }
 
 static __always_inline int complete(struct bpf_perf_event_data *event, enum record_type type)
@@ -225,17 +248,24 @@ static __always_inline int complete(struct bpf_perf_event_data *event, enum reco
 
 	uint64_t slot = settings.paired ? find_slot(bucket, now.thread) : BUCKET_SLOTS;
 
-	if (slot < BUCKET_SLOTS && bucket->slots[slot].address == event->addr) {
+	if (slot < BUCKET_SLOTS && completes(&now, &bucket->slots[slot])) {
+		now.page_before = bucket->slots[slot].page_before;
 		close_fault(&bucket->slots[slot], type);
 		completed(&now, &bucket->slots[slot]);
 		free_slot(bucket, slot);
+		return 0;
+	}
+	if (slot < BUCKET_SLOTS && settings.stride > 1)
+		abandon(&now, bucket, slot);
+	if (settings.paired ? settings.period > 1 : !is_sampled(&now)) {
+		passed_over(&now);
 		return 0;
 	}
 
 	/* It began before tracing did, or found its bucket full, or entries aren't traced. */
 	struct fault_record alone = { 0 };
 
-	if ((settings.paired ? settings.period == 1 : is_sampled(&now)) && identify(&now, &alone)) {
+	if (identify(&now, &alone)) {
 		close_fault(&alone, type);
 		completed(&now, &alone);
 	}
@@ -254,17 +284,23 @@ int pgflt_major(struct bpf_perf_event_data *event)
 	return complete(event, RECORD_MAJOR);
 }
 
+static __always_inline bool is_timed(const struct fault_record *fault)
+{
+	return fault->begin_ns && !(fault->flags & RECORD_UNTIMED);
+}
+
+/* A completed fault adds `weight` to its type. Its time stands for a whole period's. */
 static __always_inline void count_fault(struct fault_counts *counts,
-					const struct fault_record *fault)
+					const struct fault_record *fault, uint32_t weight)
 {
 	if (fault->type == RECORD_UNFINISHED) {
 		counts->by_type[FAULT_UNFINISHED] += settings.period;
 		return;
 	}
 	if (fault->type == RECORD_MAJOR)
-		counts->by_type[FAULT_MAJOR] += settings.period;
+		counts->by_type[FAULT_MAJOR] += weight;
 	else
-		counts->by_type[FAULT_MINOR] += settings.period;
-	if (fault->begin_ns)
+		counts->by_type[FAULT_MINOR] += weight;
+	if (is_timed(fault))
 		fault_counts_time(counts, fault->end_ns - fault->begin_ns, settings.period);
 }

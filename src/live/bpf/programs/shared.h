@@ -25,9 +25,12 @@ struct program_settings {
 	uint32_t pid_namespace; /* The inode of pgflt's, or 0 for the machine's own. */
 	uint32_t own_pid;
 	uint32_t period;
+	uint32_t stride; /* The part of the period that the entry's event takes care of. */
 	uint32_t ring_cells; /* A power of two. */
 	uint32_t max_stack; /* 0 for no stacks. */
 	uint8_t only_type; /* enum record_type, or 0 for all. */
+	uint8_t lists_all; /* Those that don't pass the filter go to the ring too, with no stack. */
+	uint8_t page_shift; /* Of a base page; 0 to leave the page table alone. */
 	uint8_t paired;
 	uint8_t by_process;
 };
@@ -37,11 +40,45 @@ enum record_type { RECORD_ENTRY, RECORD_MINOR, RECORD_MAJOR, RECORD_UNFINISHED }
 
 enum record_flags {
 	RECORD_KERNEL_MODE = 1 << 0,
-	RECORD_WAS_ABSENT = 1 << 1, /* Neither is set where the kernel doesn't say. */
-	RECORD_WAS_PRESENT = 1 << 2,
-	RECORD_ENTRY_GIVEN = 1 << 3, /* The entry was delivered on its own. */
-	RECORD_CLOSING = 1 << 4, /* In a slot: the completion is being dealt with. */
-	RECORD_HAS_SAMPLE = 1 << 5,
+	RECORD_ENTRY_GIVEN = 1 << 1, /* The entry was delivered on its own. */
+	RECORD_CLOSING = 1 << 2, /* In a slot: the completion is being dealt with. */
+	RECORD_HAS_SAMPLE = 1 << 3,
+	RECORD_WAS_SIGNALLED = 1 << 4, /* The thread's last signal was for this address. */
+	RECORD_UNTIMED = 1 << 5, /* The completion may be that of a later entry. */
+	/* What the page table held. No frame's address leaves the kernel. */
+	RECORD_WAS_ABSENT = 1 << 6, /* Neither is set if it wasn't read. */
+	RECORD_WAS_PRESENT = 1 << 7,
+	RECORD_WAS_HIDDEN = 1 << 8,
+	RECORD_HAD_NO_FRAME = 1 << 9,
+	RECORD_HAS_NO_FRAME = 1 << 10,
+	RECORD_FRAME_KEPT = 1 << 11,
+};
+
+/* A page's physical address, with these in its low bits. */
+enum page_state {
+	PAGE_SHIFT_BITS = (1 << 6) - 1, /* 0 where no page is mapped. */
+	PAGE_KNOWN = 1 << 6,
+	PAGE_SPECIAL = 1 << 7, /* It has no frame of its own, as with the zero page. */
+	PAGE_HIDDEN = 1 << 8, /* The kernel has it mapped, but the processor finds it absent. */
+	PAGE_STATE_BITS = (1 << 12) - 1,
+};
+
+/* No interface gives these, so pgflt finds them by trial. */
+struct page_table_layout {
+	uint64_t direct_map; /* Where the kernel has physical address 0. */
+	uint64_t physical_end; /* Keeps a wrong guess from reading a device's memory. */
+	uint64_t hidden_bit;
+	uint64_t levels; /* 0 if the layout isn't known. */
+};
+
+/* pgflt sets the first two, and takes a fault. */
+struct page_survey {
+	struct page_table_layout layout;
+	uint64_t address;
+	uint64_t top_table;
+	uint64_t page; /* enum page_state */
+	uint64_t first_word; /* Of that page, as read through the direct map. */
+	uint64_t runs;
 };
 
 /*
@@ -50,7 +87,10 @@ enum record_flags {
  */
 struct fault_record {
 	uint64_t begin_ns; /* 0 in a free slot, and where the entry wasn't seen. */
-	uint64_t end_ns;
+	union {
+		uint64_t end_ns;
+		uint64_t page_before; /* enum page_state, until the fault is closed. */
+	};
 	uint64_t address;
 	uint64_t cgroup_id;
 	union {
@@ -64,9 +104,10 @@ struct fault_record {
 	uint32_t tid;
 	uint16_t cpu;
 	uint16_t depth;
+	uint16_t flags;
 	uint8_t kernel_depth;
-	uint8_t type;
-	uint8_t flags;
+	uint8_t type : 2;
+	uint8_t page_shift : 6; /* Of the page that it mapped, or 0. */
 };
 
 /* In a ring it ends with the cell that holds its last register. */
@@ -136,6 +177,7 @@ struct cpu_share {
 	uint64_t cgroups;
 	uint64_t thread;
 	struct running_counts running[2];
+	uint64_t counted[RECORD_UNFINISHED]; /* With a period: every completion that wasn't lost. */
 	uint64_t lost; /* Faults that found the ring full. */
 	struct fault_counts unlisted; /* Faults that were filtered out, or found the table full. */
 	struct sighting_mark last[RECORD_UNFINISHED]; /* The latest of each program. */
