@@ -42,34 +42,66 @@ static struct error *open_counts(struct live *live, const struct capture_options
 				  on_perf ? SIDEBAND_TASKS : SIDEBAND_NONE);
 }
 
-/* Unless the options insist, BPF where it loads and tells all that perf's events would. */
-static struct error *add_engine(struct session *session, const struct capture_options *options,
-				enum engine *engine)
-{
-	*engine = ENGINE_BPF;
-	if (options->engine == ENGINE_BPF)
-		return without_bpf(bpf_faults_add(session, options));
-	if (options->engine == ENGINE_NONE &&
-	    !trace_needs(session_events(session)->trace, NEED_PATHS) && rights_allow_bpf()) {
-		struct error *error = bpf_faults_add(session, options);
+/* The BPF engine for faults, from its loading until it is chosen or not. */
+struct candidate {
+	struct session *session;
+	const struct capture_options *options;
+	struct bpf_faults *faults;
+	struct error *error;
+};
 
-		if (!error)
-			return NULL;
-		error_free(error);
-	}
-	*engine = ENGINE_PERF;
-	return perf_faults_add(session, options);
+static void candidate_free(struct candidate *candidate)
+{
+	bpf_faults_unload(candidate->faults);
+	error_free(candidate->error);
 }
 
-static struct error *open_faults(struct live *live, const struct capture_options *options,
+static bool may_use_bpf(const struct capture_options *options, const struct trace *trace)
+{
+	if (options->engine != ENGINE_NONE)
+		return options->engine == ENGINE_BPF;
+	/* In a storm, perf's engine thins DWARF's large copies, where BPF's would lose faults. */
+	return !trace_needs(trace, NEED_PATHS) && trace->needs.stacks != STACKS_DWARF &&
+	       rights_allow_bpf();
+}
+
+static void load_candidate(void *context)
+{
+	struct candidate *candidate = context;
+
+	candidate->error =
+		bpf_faults_load(candidate->session, candidate->options, &candidate->faults);
+}
+
+/* Unless the options insist, BPF where it loads and tells all that perf's events would. */
+static struct error *add_engine(struct candidate *bpf, enum engine *engine)
+{
+	if (bpf->faults && !bpf->error)
+		bpf->error = bpf_faults_add(bpf->faults, bpf->options);
+	*engine = bpf->faults && !bpf->error ? ENGINE_BPF : ENGINE_PERF;
+	if (*engine == ENGINE_BPF) {
+		bpf->faults = NULL;
+		return NULL;
+	}
+	if (bpf->options->engine != ENGINE_BPF)
+		return perf_faults_add(bpf->session, bpf->options);
+
+	struct error *error = bpf->error;
+
+	bpf->error = NULL;
+	return without_bpf(error);
+}
+
+static struct error *open_faults(struct live *live, struct candidate *bpf,
 				 const struct names_options *names)
 {
+	const struct capture_options *options = bpf->options;
 	struct session *session = live->session;
 	struct trace *trace = session_events(session)->trace;
 	enum engine engine;
 
 	TRY(session_open_rings(session, options->ring_pages, SIDEBAND_MAPPINGS));
-	TRY(add_engine(session, options, &engine));
+	TRY(add_engine(bpf, &engine));
 	session_describe_engine(session, engine, options);
 
 	struct tracepoints *tracepoints = tracepoints_add(session);
@@ -101,6 +133,11 @@ struct error *live_open(const struct target *target, const struct capture_option
 		return proc_counts_open(target, options->counts_sink, trace, &live->source);
 	trace->privileges = privileges_needed(target, options, trace);
 	TRY(session_open(target, trace, &live->session));
+
+	CLEANUP(candidate_free) struct candidate bpf = { live->session, options };
+	bool loads = !options->counts_sink && may_use_bpf(options, trace);
+
+	TRY(session_probe(live->session, loads ? load_candidate : NULL, &bpf));
 	if (trace_needs(trace, NEED_KERNEL_MODE) && trace_lacks(trace, GAP_USER_ONLY))
 		return error_context(permission_denied_to(trace, 0),
 				     "faults in kernel mode are hidden");
@@ -113,7 +150,7 @@ struct error *live_open(const struct target *target, const struct capture_option
 	if (options->counts_sink)
 		TRY(open_counts(live, options));
 	if (!live->source)
-		TRY(open_faults(live, options, names));
+		TRY(open_faults(live, &bpf, names));
 	trace_doubt_durations(trace);
 	return NULL;
 }

@@ -177,13 +177,12 @@ struct error *bpf_counts_add(struct session *session, const struct capture_optio
 			table_size(counter->sink, (uint32_t)session_events(session)->cpus.count),
 	};
 
-	struct error *error = bpf_probes_open(&counter->probes, session, options);
+	struct error *error = bpf_probes_open(&counter->probes, session, options)
+				      ?: bpf_probes_add_events(&counter->probes);
 
-	if (error) {
+	if (error)
 		destroy(&counter->collector);
-		return error;
-	}
-	bpf_probes_add_events(&counter->probes);
-	session_add_collector(session, &counter->collector);
-	return NULL;
+	else
+		session_add_collector(session, &counter->collector);
+	return error;
 }

@@ -369,39 +369,21 @@ static void add_switches(struct event_set *events)
 	event_set_add(events, &spec);
 }
 
-static struct error *load(struct bpf_faults *faults, const struct capture_options *options)
+struct error *bpf_faults_load(struct session *session, const struct capture_options *options,
+			      struct bpf_faults **loaded)
 {
-	TRY(bpf_probes_open(&faults->probes, faults->session, options));
-	if (options->light)
-		return NULL;
-
-	struct error *error = bpf_survey_page_tables(&faults->probes);
-
-	if (!error || options->engine != ENGINE_BPF)
-		return error;
-	remark(&faults->probes.events->trace->remarks, REMARK_NOTE,
-	       "page sizes are unknown and kinds are vaguer: %s\nuse --engine perf for them",
-	       error->message);
-	error_free(error);
-	return NULL;
-}
-
-struct error *bpf_faults_add(struct session *session, const struct capture_options *options)
-{
-	struct event_set *events = session_events(session);
-	struct trace *trace = events->trace;
+	const struct event_set *events = session_events(session);
+	const struct trace *trace = events->trace;
 	const struct needs *needs = &trace->needs;
 	const bool dwarf = needs->stacks == STACKS_DWARF;
-	/* Refaults, and some kinds, are told by the faults that came before. */
-	const bool lists_all = options->engine != ENGINE_BPF && trace_needs(trace, NEED_KINDS);
 	uint64_t register_mask;
 
 	if (dwarf && needs->only_type != FAULT_MAJOR && !needs->min_duration_ns)
 		return error_remedy(error_new("it copies stacks for DWARF only from slow faults"),
 				    "choose them with --duration MS or -F maj, or use -g");
-	TRY(perf_stack_registers(events, &register_mask));
+	TRY(perf_stack_registers(trace, true, &register_mask));
 
-	struct bpf_faults *faults = NEW(struct bpf_faults);
+	struct bpf_faults *faults = *loaded = NEW(struct bpf_faults);
 
 	faults->session = session;
 	faults->tally.probes = &faults->probes;
@@ -415,27 +397,51 @@ struct error *bpf_faults_add(struct session *session, const struct capture_optio
 			      .ring_cells = ring_cells(options, events->cpus.count, needs->stacks),
 			      .max_stack = needs->stacks ? needs->max_stack : 0,
 			      .only_type = (uint8_t)needs->only_type,
-			      .lists_all = lists_all,
+			      /* Refaults, and some kinds, are told by the faults that came before.
+			       */
+			      .lists_all = options->engine != ENGINE_BPF &&
+					   trace_needs(trace, NEED_KINDS),
 			      .page_shift = options->light ? 0
 							   : (uint8_t)__builtin_ctzll(
 								     trace_page_size(trace)) },
 	};
+	return bpf_probes_open(&faults->probes, session, options);
+}
 
-	struct error *error = load(faults, options);
-
-	if (error) {
+void bpf_faults_unload(struct bpf_faults *faults)
+{
+	if (faults)
 		destroy(&faults->collector);
+}
+
+static struct error *survey(const struct bpf_faults *faults, const struct capture_options *options)
+{
+	struct error *error = options->light ? NULL : bpf_survey_page_tables(&faults->probes);
+
+	if (!error || options->engine != ENGINE_BPF)
 		return error;
-	}
+	remark(&faults->probes.events->trace->remarks, REMARK_NOTE,
+	       "page sizes are unknown and kinds are vaguer: %s\nuse --engine perf for them",
+	       error->message);
+	error_free(error);
+	return NULL;
+}
+
+struct error *bpf_faults_add(struct bpf_faults *faults, const struct capture_options *options)
+{
+	const struct program_settings *settings = &faults->probes.request.settings;
+	struct event_set *events = faults->probes.events;
+
+	TRY(survey(faults, options));
+	TRY(bpf_probes_add_events(&faults->probes));
 	faults->collector = (struct collector){
 		.collect = collect, .activate = activate, .finish = finish, .destroy = destroy
 	};
-	bpf_probes_add_events(&faults->probes);
-	session_add_collector(session, &faults->collector);
+	session_add_collector(faults->session, &faults->collector);
 	bpf_rings_init(&faults->rings, &faults->probes);
 	if (!options->light)
 		add_switches(events);
-	if ((needs->only_type || needs->min_duration_ns) && !lists_all)
-		gaps_add(&trace->gaps, GAP_FILTERED_IN_KERNEL);
+	if ((settings->only_type || settings->min_duration_ns) && !settings->lists_all)
+		gaps_add(&events->trace->gaps, GAP_FILTERED_IN_KERNEL);
 	return NULL;
 }

@@ -83,7 +83,6 @@ struct error *bpf_probes_open(struct bpf_probes *probes, struct session *session
 			      const struct capture_options *options)
 {
 	struct program_settings *settings = &probes->request.settings;
-	AUTO_CLOSE int trial = -1;
 
 	probes->events = session_events(session);
 	probes->request.cpus = cpu_limit(&probes->events->cpus);
@@ -93,13 +92,15 @@ struct error *bpf_probes_open(struct bpf_probes *probes, struct session *session
 	settings->paired = !options->light && !trace_entries_are_late(probes->events->trace);
 	settings->stride = settings->paired ? stride_for(options->period) : 1;
 	TRY(find_pid_namespace(&settings->pid_namespace));
-	TRY(bpf_loader_load(&probes->request, &probes->loaded));
-	/* Better to fail now, when another engine can still be chosen, than at the attach. */
-	return bpf_probes_attach_to_self(probes, probes->loaded.programs[PROGRAM_MINOR], &trial);
+	return bpf_loader_load(&probes->request, &probes->loaded);
 }
 
-void bpf_probes_add_events(struct bpf_probes *probes)
+struct error *bpf_probes_add_events(struct bpf_probes *probes)
 {
+	AUTO_CLOSE int trial = -1;
+
+	/* Better to fail now, when another engine can still be chosen, than at the attach. */
+	TRY(bpf_probes_attach_to_self(probes, probes->loaded.programs[PROGRAM_MINOR], &trial));
 	/* Completions first, so that no entry is seen whose completion could not be. */
 	for (size_t i = 0; i < (probes->request.settings.paired ? PROGRAMS : PROGRAM_ENTRY); i++) {
 		struct event_spec spec = spec_for(probes, i);
@@ -107,6 +108,7 @@ void bpf_probes_add_events(struct bpf_probes *probes)
 		spec.context = probes;
 		event_set_add(probes->events, &spec);
 	}
+	return NULL;
 }
 
 void bpf_probes_close(struct bpf_probes *probes)

@@ -15,7 +15,8 @@ struct bpf_probes {
 /* Completes `probes->request`, and loads the programs. Close the probes whatever this returns. */
 MUST_CHECK struct error *bpf_probes_open(struct bpf_probes *probes, struct session *session,
 					 const struct capture_options *options);
-void bpf_probes_add_events(struct bpf_probes *probes);
+/* A failure adds none. */
+MUST_CHECK struct error *bpf_probes_add_events(struct bpf_probes *probes);
 /* Runs a program on this thread's minor faults. Close `event` whatever this returns. */
 MUST_CHECK struct error *bpf_probes_attach_to_self(const struct bpf_probes *probes, int program,
 						   int *event);

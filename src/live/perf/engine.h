@@ -14,4 +14,5 @@ void perf_counts_add(struct session *session, const struct capture_options *opti
 enum { STACK_TOP_BYTES = 192 };
 
 /* The user registers that the trace's stacks are unwound from, or 0 if they aren't. */
-MUST_CHECK struct error *perf_stack_registers(const struct event_set *events, uint64_t *mask);
+MUST_CHECK struct error *perf_stack_registers(const struct trace *trace, bool has_registers,
+					      uint64_t *mask);

@@ -71,15 +71,14 @@ static void sample_origin(const struct fault_collector *faults, struct perf_even
 								     : STACK_TOP_BYTES);
 }
 
-struct error *perf_stack_registers(const struct event_set *events, uint64_t *mask)
+struct error *perf_stack_registers(const struct trace *trace, bool has_registers, uint64_t *mask)
 {
-	const struct trace *trace = events->trace;
 	const char *arch = trace_string(trace, trace->info.arch);
 	const struct unwind_machine *machine = unwind_machine_for(arch, false);
 	bool dwarf = trace->needs.stacks == STACKS_DWARF;
 
 	*mask = 0;
-	if (trace->needs.stacks && machine && HAVE_ELF && events->features & PERF_HAS_REGISTERS)
+	if (trace->needs.stacks && machine && HAVE_ELF && has_registers)
 		*mask = unwind_register_mask(machine, !dwarf);
 	if (!dwarf || *mask)
 		return NULL;
@@ -150,9 +149,11 @@ static void add_collector(struct session *session, const struct capture_options 
 
 struct error *perf_faults_add(struct session *session, const struct capture_options *options)
 {
+	const struct event_set *events = session_events(session);
 	uint64_t register_mask;
 
-	TRY(perf_stack_registers(session_events(session), &register_mask));
+	TRY(perf_stack_registers(events->trace, events->features & PERF_HAS_REGISTERS,
+				 &register_mask));
 	add_collector(session, options, register_mask, false);
 	return NULL;
 }

@@ -14,16 +14,41 @@ struct error *event_set_init(struct event_set *set, struct tracee *tracee, struc
 				   .tracee = tracee,
 				   .enabled = !target->delay_ns,
 				   .lock = PTHREAD_MUTEX_INITIALIZER };
-
-	int errnum = perf_probe(&set->features);
-
-	if (errnum)
-		return perf_refusal(errnum, NULL, trace);
-	if (!trace_needs(trace, NEED_CGROUP))
-		set->features &= ~(uint32_t)PERF_HAS_CGROUP;
 	TRY(cpus_online(&set->cpus));
 	return target->cpus ? cpus_chosen(target->cpus, &set->traced_cpus)
 			    : cpus_online(&set->traced_cpus);
+}
+
+struct probe {
+	uint32_t features;
+	int errnum;
+};
+
+static void *run_probe(void *context)
+{
+	struct probe *probe = context;
+
+	probe->errnum = perf_probe(&probe->features);
+	return NULL;
+}
+
+struct error *event_set_probe(struct event_set *set, void (*meanwhile)(void *context),
+			      void *context)
+{
+	struct probe probe;
+	pthread_t thread;
+	bool is_apart = meanwhile && pthread_create(&thread, NULL, run_probe, &probe) == 0;
+
+	if (meanwhile)
+		meanwhile(context);
+	if (is_apart)
+		pthread_join(thread, NULL);
+	else
+		run_probe(&probe);
+	set->features = probe.features;
+	if (!trace_needs(set->trace, NEED_CGROUP))
+		set->features &= ~(uint32_t)PERF_HAS_CGROUP;
+	return probe.errnum ? perf_refusal(probe.errnum, NULL, set->trace) : NULL;
 }
 
 void event_set_free(struct event_set *set)

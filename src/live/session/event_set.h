@@ -49,10 +49,16 @@ struct event_set {
 	VECTOR(struct open_event) events;
 };
 
-/* Probes the features and finds the CPUs. Free the set whatever this returns. */
+/* Finds the CPUs. Free the set whatever this returns. */
 MUST_CHECK struct error *event_set_init(struct event_set *set, struct tracee *tracee,
 					struct trace *trace);
 void event_set_free(struct event_set *set);
+/*
+ * Finds the features. After a quiet second, the first perf event waits some 20 ms for every CPU, so
+ * `meanwhile` runs beside it, unless it is NULL.
+ */
+MUST_CHECK struct error *event_set_probe(struct event_set *set, void (*meanwhile)(void *context),
+					 void *context);
 
 /* Before the first attach. Gives the set's own copy. */
 struct event_spec *event_set_add(struct event_set *set, const struct event_spec *spec);

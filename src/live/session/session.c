@@ -404,12 +404,19 @@ struct error *session_open(const struct target *target, struct trace *trace,
 	machine_raise_limits();
 	machine_describe(trace);
 	TRY(event_set_init(&session->events, &session->tracee, trace));
-	if (session->events.features & PERF_HAS_KERNEL)
-		trace->info.flags |= TRACE_PRIVILEGED;
-	else
-		gaps_add(&trace->gaps, GAP_USER_ONLY);
 	if (target->kind == TARGET_THREADS || target->no_inherit)
 		gaps_add(&trace->gaps, GAP_SOME_THREADS);
 	session->wake_fd = eventfd(0, EFD_CLOEXEC);
 	return session->wake_fd < 0 ? perf_refusal(errno, NULL, trace) : NULL;
+}
+
+struct error *session_probe(struct session *session, void (*meanwhile)(void *context),
+			    void *context)
+{
+	TRY(event_set_probe(&session->events, meanwhile, context));
+	if (session->events.features & PERF_HAS_KERNEL)
+		session->trace->info.flags |= TRACE_PRIVILEGED;
+	else
+		gaps_add(&session->trace->gaps, GAP_USER_ONLY);
+	return NULL;
 }

@@ -35,9 +35,12 @@ struct session_hooks {
 	void *context;
 };
 
-/* Forks the command and probes the kernel. Close the session whatever this returns. */
+/* Forks the command. Close the session whatever this returns. */
 MUST_CHECK struct error *session_open(const struct target *target, struct trace *trace,
 				      struct session **session);
+/* Comes next. See event_set_probe. */
+MUST_CHECK struct error *session_probe(struct session *session, void (*meanwhile)(void *context),
+				       void *context);
 void session_close(struct session *session);
 
 /* What the rings carry beside the collectors' samples. */

@@ -191,7 +191,7 @@ static void choose_numbers(struct memory_collector *memory, bool is_32_bit)
 			known++;
 		memory->numbers[is_32_bit][call] = known->name ? (int32_t)known->number : -1;
 		if (known->name)
-			watch(memory, call, known->number, is_foreign);
+			watch(memory, call, (uint32_t)known->number, is_foreign);
 	}
 }
 

@@ -95,10 +95,6 @@ struct bpf_perf_event_data_kern {
 	struct perf_event *event;
 };
 
-struct rb_node {
-	unsigned long __rb_parent_color;
-};
-
 struct mm_struct {
 	unsigned long task_size;
 	void *pgd;

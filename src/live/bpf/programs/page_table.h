@@ -11,12 +11,15 @@ struct page_survey survey SEC(".data.survey");
 extern void *bpf_rdonly_cast(const void *pointer, uint32_t type) __ksym;
 #endif
 
-/* 0 where nothing is mapped. Any struct that begins with a number would do for the cast. */
+/* 0 where nothing is mapped. Any struct would do for the cast, but each new one slows the load. */
 static __always_inline uint64_t kernel_word(const void *at)
 {
 #if HAS_CASTS
-	return ((struct rb_node *)bpf_rdonly_cast(at, bpf_core_type_id_kernel(struct rb_node)))
-		->__rb_parent_color;
+	const struct mm_struct *around = bpf_rdonly_cast(
+		(const char *)at - bpf_core_field_offset(struct mm_struct, task_size),
+		bpf_core_type_id_kernel(struct mm_struct));
+
+	return around->task_size;
 #else
 	uint64_t word;
 
@@ -56,6 +59,7 @@ static __always_inline uint64_t shift_at(uint64_t level, uint64_t page_shift)
 
 static __always_inline uint64_t top_table_of(const struct mm_struct *mm)
 {
+	/* Read as a number, since the verifier allows no sums with a pointer. */
 	return kernel_word((const char *)mm + bpf_core_field_offset(struct mm_struct, pgd));
 }
 

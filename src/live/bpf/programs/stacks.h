@@ -86,9 +86,12 @@ static __always_inline uint64_t add_user_sample(const struct moment *now, struct
 	return cells + sample->stack_cells;
 }
 
-/* Writes the stack at `position`, and gives its cells; or -1 if they might not fit in `room`. */
-static __always_inline long add_stack(const struct moment *now, struct fault_record *record,
-				      uint64_t position, uint64_t room)
+/*
+ * Writes the stack at `position`, and gives its cells; or -1 if they might not fit in `room`. Each
+ * copy of it would slow the verifier, even where no stacks are wanted.
+ */
+static __attribute__((noinline)) long
+add_stack(const struct moment *now, struct fault_record *record, uint64_t position, uint64_t room)
 {
 	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &(uint32_t){ 0 });
 
