@@ -9,7 +9,6 @@
 #include <linux/perf_event.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 static uint64_t effective_capabilities(void)
 {
@@ -58,23 +57,7 @@ bool rights_are_filtered(void)
 
 bool rights_allow_bpf(void)
 {
-	int status = 0;
-
-	if (!(effective_capabilities() & (MAY_BPF | MAY_ADMIN)))
-		return false;
-	if (!rights_are_filtered())
-		return true;
-
-	/* A child takes the risk, with the calls that libbpf makes. */
-	pid_t child = fork();
-
-	if (!child) {
-		prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
-		syscall(SYS_bpf, -1, NULL, 0);
-		syscall(SYS_memfd_create, "", ~0U);
-		_exit(0);
-	}
-	return child > 0 && RETRY_ON_EINTR(waitpid(child, &status, 0)) == child && !status;
+	return effective_capabilities() & (MAY_BPF | MAY_ADMIN);
 }
 
 static void find_filtered_calls(struct rights *rights, bool with_bpf)

@@ -35,5 +35,5 @@ struct rights {
 struct rights rights_read(bool with_bpf);
 /* Whether a seccomp filter applies. It may kill for a call that it doesn't expect. */
 bool rights_are_filtered(void);
-/* Whether to try loading BPF unasked: the capabilities are there, and no filter kills for it. */
+/* Whether loading BPF is worth a try. */
 bool rights_allow_bpf(void);

@@ -1,5 +1,7 @@
 """What --engine bpf does differently from perf's rings, and what it says when it can't run."""
+import json
 import os
+import pathlib
 import signal
 
 import pytest
@@ -8,7 +10,6 @@ from engines import need_bpf, on_engine
 from harness import (I386, ON_X86, PAGE, TIMEOUT, Trace, counts_live_faults, heavy, needs_feature,
                      release)
 from stack_chains import DWARF, NO_FRAME_POINTERS, chains_through, functions
-from test_kinds import KINDS, check_never_wrong, setting
 
 pytestmark = needs_feature("elf")
 
@@ -18,22 +19,52 @@ def bpf(root):
     return on_engine(root, "bpf")
 
 
+@pytest.mark.parametrize("period", [10, 17, 48])
+def test_one_fault_in_n_keeps_its_duration_and_its_evidence(bpf, workload, period):
+    faults = bpf.trace("-c", period, "--", workload("anon"), 5000).where(function="write_pages")
+    assert abs(len(faults) - 5000 / period) <= 1 + os.cpu_count()
+    assert all(fault["weight"] == period and fault["duration_ns"] > 0 for fault in faults)
+    assert {(fault["kind"], fault["page_size"]) for fault in faults} == {("anon", PAGE)}
+
+
 @counts_live_faults
-def test_kinds_are_those_that_need_no_physical_address(bpf, workload):
-    if setting("/proc/sys/kernel/numa_balancing").strip() not in ("", "0"):
-        pytest.skip("NUMA balancing makes kinds vaguer")
-    trace = bpf.trace("--", workload("kinds"))
-    check_never_wrong(trace)
-    if tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 3):
-        for function, (count, _, vaguer, _) in KINDS.items():
-            assert trace.count_by("kind", function=function) == {vaguer: count}, function
-    assert set(trace.count_by("page_size")) == {None}
+@pytest.mark.parametrize("flags", [[], ["--light"], ["--duration", 100], ["-g"]], ids=str)
+def test_a_period_leaves_the_totals_exact(bpf, workload, flags):
+    def totals(*period):
+        bpf.run_program("setarch", "-R", bpf.binary, "record", *flags, *period, "--",
+                        workload("barrier", "-static"), 101, 3)
+        saved = bpf.trace("-i", "pgflt.data").totals
+        return {name: saved[name] for name in ("faults", "minor", "major", "unfinished", "untraced")}
+
+    totals()
+    exact = totals()
+    assert exact["unfinished"] == (0 if "--light" in flags else 303) and exact["minor"] > 303
+    assert totals("-c", 16) == totals("-c", 1009) == exact
 
 
-def test_one_fault_in_n_keeps_its_duration(bpf, workload):
-    faults = bpf.trace("-c", 10, "--", workload("anon"), 5000).where(function="write_pages")
-    assert abs(len(faults) - 500) <= os.cpu_count()
-    assert all(fault["weight"] == 10 and fault["duration_ns"] > 0 for fault in faults)
+@counts_live_faults
+@pytest.mark.parametrize("command", [["trace"], ["top", "--batch"]], ids=lambda words: words[0])
+def test_a_period_leaves_an_attached_process_the_kernels_count(bpf, workload, command):
+    def minor_faults():
+        return int(pathlib.Path(f"/proc/{program.pid}/stat").read_text().split()[9])
+
+    program = bpf.start_waiting(workload("anon"), 1234, "wait")
+    tracer = bpf.attach(*command, "--format", "jsonl", "-c", 1000, "-p", program.pid)
+    before = minor_faults()
+    release(program)
+    os.waitid(os.P_PID, program.pid, os.WEXITED | os.WNOWAIT)
+    totals = json.loads(tracer.communicate(timeout=TIMEOUT)[0].splitlines()[-1])
+    assert totals["minor"] == totals["matched"] == minor_faults() - before >= 1234
+
+
+@pytest.mark.parametrize("pages, rounds", [(150, 1), (1, 150)])
+def test_a_fault_that_ended_in_a_signal_is_not_timed_to_its_retry(bpf, workload, pages, rounds):
+    trace = bpf.trace("-c", 3, "--", workload("barrier"), pages, rounds)
+    completed = trace.where(function="write_guarded", type="minor")
+    # The handler sleeps between the two.
+    assert len(completed) >= 40 and not any(fault["blocked_ns"] for fault in completed)
+    if rounds == 1:
+        assert len(trace.where(function="write_guarded", type="unfinished")) >= 40
 
 
 @pytest.mark.parametrize("choice", [("-F", "maj"), ("--duration", 100)], ids=str)

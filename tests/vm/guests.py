@@ -30,6 +30,8 @@ QEMU = {
     # With a thread for each CPU, x86 guests hang at times.
     "amd64": "qemu-system-x86_64 -accel tcg,thread=single -M q35",
 }
+TWO_NODES = " ".join(f"-object memory-backend-ram,id=m{node},size=512M "
+                     f"-numa node,memdev=m{node},cpus={node}" for node in range(2))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Machine:
     cpu: str
     page_size: int = 4096
     on_request: bool = False  # It runs only the tests whose mark names it.
+    hardware: str = ""  # More of QEMU's options.
 
 
 MACHINES = {
@@ -50,6 +53,9 @@ MACHINES = {
                              on_request=True),
     "armhf-6.1": Machine("bookworm", "armhf", "linux-image-armmp", "cortex-a15"),
     "amd64-6.1": Machine("bookworm", "amd64", "linux-image-amd64", "qemu64"),
+    # A large server's: five levels of page tables, and two nodes.
+    "amd64-6.1-numa": Machine("bookworm", "amd64", "linux-image-amd64", "qemu64,+la57",
+                              on_request=True, hardware=TWO_NODES),
     "amd64-5.10": Machine("bullseye", "amd64", "linux-image-amd64", "qemu64"),
     "arm64-5.10": Machine("bullseye", "arm64", "linux-image-arm64", "cortex-a76", on_request=True),
     "armhf-5.10": Machine("bullseye", "armhf", "linux-image-armmp", "cortex-a15", on_request=True),
@@ -149,6 +155,7 @@ class Guest:
             self._qemu = subprocess.Popen([
                 "setpriv", "--pdeathsig", "KILL", *QEMU[self.arch].split(),
                 "-cpu", MACHINES[self.name].cpu, "-smp", "2", "-m", "1024", "-nodefaults",
+                *MACHINES[self.name].hardware.split(),
                 "-nic", "none", "-display", "none", "-no-reboot", "-serial", "stdio",
                 "-kernel", self.kernel / "vmlinuz", "-initrd", self._initramfs,
                 "-append", f"console={console} quiet panic=-1 oops=panic maxcpus=1 {tolerance} "

@@ -1,5 +1,6 @@
 """The workloads' known answers on both engines, in the guests that have BTF; top and metrics on a
 whole machine; and the service under systemd."""
+import collections
 import json
 import platform
 import re
@@ -14,13 +15,15 @@ import test_faults
 import test_targets
 from harness import BINARY, PROJECT, counts_live_faults
 from stack_chains import NO_FRAME_POINTERS, chains_through
-from test_kinds import check_never_wrong
+from test_engine_choice import EVIDENCE
+from test_kinds import KINDS
 
-WITH_BTF = pytest.mark.guests("arm64-6.1", "arm64-6.12-16k", "amd64-6.1")
+GUESTS_WITH_BTF = ("arm64-6.1", "arm64-6.12-16k", "amd64-6.1")
+WITH_BTF = pytest.mark.guests(*GUESTS_WITH_BTF)
 
 
-class OnBpf:
-    """A guest whose scripts trace with --engine bpf."""
+class OnPerf:
+    """A guest whose scripts trace with --engine perf. Unasked, they get BPF."""
 
     def __init__(self, guest):
         self._guest = guest
@@ -30,7 +33,7 @@ class OnBpf:
 
     def run(self, script, **options):
         assert "pgflt trace" in script
-        return self._guest.run(script.replace("pgflt trace", "pgflt trace --engine bpf"), **options)
+        return self._guest.run(script.replace("pgflt trace", "pgflt trace --engine perf"), **options)
 
 
 def with_its_retries(test):
@@ -47,19 +50,77 @@ def with_its_retries(test):
     test_targets.test_chosen_cpus_have_only_their_own_faults,
     test_call_stacks.test_frame_pointers_on_arm64_run_through_the_kernel,
 ]), ids=lambda test: test.__name__)
-def test_as_on_perf(guest, test):
-    test(OnBpf(guest))
+def test_on_perf_too(guest, test):
+    test(OnPerf(guest))
+
+
+def on_both_engines(guest, command, workload, before=""):
+    """The same answers from each, for the workload's own functions. Gives BPF's trace."""
+    result = guest.run(f"""{before}
+        for engine in perf bpf; do
+            pgflt trace --engine $engine --format jsonl -o $engine -- {command}
+        done
+    """, workloads=[workload])
+    assert "vaguer" not in result.stderr
+
+    def answers(engine):
+        return collections.Counter(
+            tuple(fault[field] for field in EVIDENCE)
+            for fault in result.trace(engine).where(object=workload)
+            if fault["function"] != "main" and fault["access"] != "exec"
+            and fault["region"] != "[stack]" and not fault["section"])
+
+    assert answers("bpf") == answers("perf")
+    return result.trace("bpf")
+
+
+@counts_live_faults
+@pytest.mark.guests(*GUESTS_WITH_BTF, "arm64-6.1-a72")
+def test_both_engines_tell_every_kind(guest):
+    trace = on_both_engines(guest, "kinds", "kinds")
+    for function in ("new_anon", "read_untouched", "write_after_read", "child_copies"):
+        assert trace.count_by("kind", function=function) == {KINDS[function][1]: 64}
+        assert trace.count_by("page_size", function=function) == {guest.page_size: 64}
+
+
+@counts_live_faults
+@pytest.mark.parametrize("size", ["contiguous", "block"])
+@pytest.mark.guests("arm64-6.1", "arm64-6.12-16k", "amd64-6.1-numa")
+def test_both_engines_size_reserved_huge_pages(guest, size):
+    if size == "contiguous" and guest.arch != "arm64":
+        pytest.skip("only ARM makes a page of contiguous entries")
+    size = {"contiguous": {4096: 64 << 10, 16384: 2 << 20},
+            "block": {4096: 2 << 20, 16384: 32 << 20}}[size][guest.page_size]
+    pool = f"/sys/kernel/mm/hugepages/hugepages-{size >> 10}kB/nr_hugepages"
+    trace = on_both_engines(guest, f"unusual_pages hugetlb {size}", "unusual_pages",
+                            f"echo 3 >{pool}; trap 'echo 0 >{pool}' EXIT")
+    assert trace.count_by("page_size", function="write_reserved") == {size: 2}
+    assert trace.count_by("page_size", function="copy_reserved", kind="cow-copy") == {size: 1}
+
+
+@pytest.mark.guests("amd64-6.1-numa")
+def test_five_levels_and_numa_hints(guest):
+    result = guest.run("""
+        grep -q la57 /proc/cpuinfo
+        [ $(cat /proc/sys/kernel/numa_balancing) = 1 ]
+        for engine in bpf perf; do
+            pgflt trace --engine $engine --format jsonl -o $engine -- unusual_pages numa
+        done
+    """, workloads=["unusual_pages"])
+    assert set(result.trace("bpf").count_by("kind", function="read_hinted")) == {"numa"}
+    assert set(result.trace("perf").count_by("kind", function="read_hinted")) <= {
+        "numa", "protection"}
+    assert result.trace("bpf").count_by("page_size", function="prepare", kind="anon") == {4096: 64}
 
 
 @counts_live_faults
 @WITH_BTF
-def test_kinds_are_never_wrong(guest):
-    trace = guest.run("pgflt trace --engine bpf --format jsonl -o out -- kinds",
-                      workloads=["kinds"]).trace("out")
-    check_never_wrong(trace)
-    # Since Linux 6.3 the programs can tell that the page was present.
-    assert trace.count_by("kind", function="child_copies") == {
-        "cow" if "6.12" in guest.name else "unknown": 64}
+def test_a_period_leaves_the_totals_exact_and_no_retry_timed_from_its_signal(guest):
+    trace = guest.run("pgflt trace -c 3 --format jsonl -o out -- barrier 100 1",
+                      workloads=["barrier"]).trace("out")
+    completed = trace.where(function="write_guarded", type="minor")
+    assert len(completed) >= 25 and not any(fault["blocked_ns"] for fault in completed)
+    assert trace.totals["unfinished"] == 100 and 0 <= trace.totals["untraced"] < 20
 
 
 @pytest.mark.guests("amd64-6.1")

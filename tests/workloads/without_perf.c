@@ -11,13 +11,16 @@
 #ifndef BLOCKED
 #define BLOCKED SYS_perf_event_open
 #endif
+#ifndef ACTION
+#define ACTION (SECCOMP_RET_ERRNO | EPERM)
+#endif
 
 int main(int argc, char **argv)
 {
 	struct sock_filter rules[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, BLOCKED, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, ACTION),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 	struct sock_fprog program = { sizeof(rules) / sizeof(rules[0]), rules };

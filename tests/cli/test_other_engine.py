@@ -1,12 +1,12 @@
-"""The perf engine's own tests, run again with --engine bpf. test_bpf.py has what differs."""
+"""Tests run again as root, on the engine that they don't get unasked. test_bpf.py has what differs."""
 # flake8: noqa: F401
 import pytest
 
-from engines import on_engine
+from engines import need_bpf, on_engine
 from harness import heavy, needs_feature
 from test_check import realtime, test_a_real_time_thread, test_major_and_stall
 from test_kinds import (
-    test_a_wait_for_a_handler_is_not_swap_or_new_memory,
+    test_a_wait_for_a_handler_is_not_swap_or_new_memory, test_every_kind,
     test_light_kinds_are_vaguer_and_never_wrong, test_refaults_and_what_gave_the_pages_up)
 from test_memory import (
     scene, test_access_tells_reads_from_writes, test_each_thread_has_its_own_stack,
@@ -44,9 +44,12 @@ pytestmark = [needs_feature("elf"), heavy("time")]
 
 @pytest.fixture
 def root(runner_for, request):
-    # This engine copies stacks for DWARF only under a threshold, so give one that every fault meets.
-    dwarf = "method" in request.fixturenames and request.node.callspec.params["method"] == "dwarf"
-    return on_engine(runner_for("root"), "bpf", *(["--duration", "0.000001"] * dwarf))
+    runner = runner_for("root")
+    need_bpf(runner)
+    if "method" in request.fixturenames and request.node.callspec.params["method"] == "dwarf":
+        # BPF copies stacks for DWARF only under a threshold, so give one that every fault meets.
+        return on_engine(runner, "bpf", "--duration", "0.000001")
+    return on_engine(runner, "bpf" if request.function.__module__ == "test_check" else "perf")
 
 
 @pytest.fixture
