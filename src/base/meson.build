@@ -9,6 +9,7 @@ sources += files(
   'memory.c',
   'memory_cap.c',
   'output_file.c',
+  'output_series.c',
   'quantiles.c',
   'remarks.c',
   'side_table.c',

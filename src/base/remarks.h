@@ -28,4 +28,8 @@ struct remarks {
 /* Lines after the first are the remedy. False if it was said before. */
 PRINTF_LIKE(3, 4)
 bool remark(struct remarks *remarks, enum remark_level level, const char *format, ...);
+/* Says it and keeps nothing, for news that an endless run has without end. */
+PRINTF_LIKE(3, 4)
+void remark_in_passing(const struct remarks *remarks, enum remark_level level, const char *format,
+		       ...);
 void remarks_free(struct remarks *remarks);

@@ -66,8 +66,9 @@ static void add_names(struct getopt_tables *tables, const struct flag *flag)
 
 		if (name[1] == '-')
 			VECTOR_PUSH(&tables->words,
-				    (struct option){ name + 2, flag->value ? required_argument
-									   : no_argument });
+				    (struct option){ name + 2, flag->is_value ? optional_argument
+							       : flag->value  ? required_argument
+									      : no_argument });
 		else
 			buffer_format(&tables->letters, "%c%s", name[1],
 				      flag->value && !flag->is_value ? ":" : "");
@@ -204,10 +205,10 @@ static struct error *take_flag(struct match match, const char *name, int letter,
 	if (letter == '?')
 		return error_new("%s takes no value", name);
 
-	const char *value =
-		match.flag->is_value
-			? take_optional_value(match, word + strcspn(word, name + 1) + 1, arguments)
-			: optarg;
+	const char *rest = name[1] == '-' ? "" : word + strcspn(word, name + 1) + 1;
+	const char *value = match.flag->is_value && !optarg
+				    ? take_optional_value(match, rest, arguments)
+				    : optarg;
 
 	return error_context(apply(match.group, match.flag->id, value), "%s", name);
 }

@@ -27,7 +27,7 @@ struct flag {
 	const char *names; /* "-p --pid" */
 	const char *value; /* What its value is called, or NULL if it takes none. */
 	const char *help;
-	/* Set where a short flag's value is optional. Says whether `word` is one. */
+	/* Set where a flag's value is optional. Says whether `word` is one. */
 	bool (*is_value)(const void *settings, const char *word);
 };
 

@@ -18,6 +18,7 @@ enum option {
 	OPTION_ALL,
 	OPTION_USER,
 	OPTION_CGROUP,
+	OPTION_INPUT,
 	OPTION_RUN_AS,
 	OPTION_FILTER,
 	OPTION_MAX_EVENTS,
@@ -48,7 +49,8 @@ static const struct flag target_flags[] = {
 };
 
 static const struct flag input_flags[] = {
-	{ TEXT_IN(input), "-i --input", "FILE", "read a saved trace; - is standard input" },
+	{ OPTION_INPUT, "-i --input", "FILE",
+	  "read a saved trace, or each piece of one; - is standard input" },
 	{ TEXT_IN(names.symfs), "--symfs", "FOLDER",
 	  "find the traced machine's binaries under here" },
 	{ TEXT_IN(names.kallsyms), "--kallsyms", "FILE",
@@ -109,6 +111,7 @@ void options_init(struct options *options)
 void options_free(struct options *options)
 {
 	VECTOR_FREE(&options->target.ids);
+	VECTOR_FREE(&options->inputs);
 	user_free(&options->target.run_as);
 	VECTOR_FREE(&options->target.also_evicted);
 	filter_destroy(options->selection.filter);
@@ -213,6 +216,10 @@ static struct error *apply(void *settings, int id, const char *value)
 	case OPTION_CGROUP:
 		target->cgroup = value;
 		return choose_target(options, TARGET_CGROUP);
+	case OPTION_INPUT:
+		VECTOR_PUSH(&options->inputs, value);
+		options->input = options->inputs.items[0];
+		break;
 	case OPTION_RUN_AS:
 		return user_find(value, &target->run_as);
 	case OPTION_FILTER:

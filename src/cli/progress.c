@@ -38,7 +38,8 @@ static struct error *update(struct sink *sink, struct fault *faults, size_t coun
 		      show_count(totals_faults(&progress->pipeline->trace->totals)).text);
 	if (input->is_seekable && input->position && input->position <= input->size)
 		buffer_format(&text, " (%.0f%%)",
-			      100.0 * (double)input->position / (double)input->size);
+			      100.0 * (double)(input->size_before + input->position) /
+				      (double)(input->whole_size ?: input->size));
 	draw(buffer_string(&text));
 	progress->due_ns = now_ns + REDRAW_NS;
 	progress->shown = true;

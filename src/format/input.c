@@ -62,16 +62,29 @@ static struct error *inspect(struct input *input)
 	return NULL;
 }
 
-struct error *input_open(const char *path, struct input **opened)
+static struct error *open_path(struct input *input, const char *path)
 {
-	struct input *input = NEW(struct input);
 	bool is_standard = text_equal(path, "-");
 
 	input->path = string_copy(is_standard ? "standard input" : path);
 	input->fd = is_standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 				: open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	return inspect(input);
+}
 
-	struct error *error = inspect(input);
+struct error *input_open_next(struct input *input)
+{
+	cleanup_close(&input->fd);
+	free(input->path);
+	input->size_before += input->size;
+	input->position = input->head_size = 0;
+	return open_path(input, input->later.items[--input->later.count]);
+}
+
+struct error *input_open(const char *path, struct input **opened)
+{
+	struct input *input = NEW(struct input);
+	struct error *error = open_path(input, path);
 
 	if (error)
 		input_close(input);
@@ -85,6 +98,7 @@ void input_close(struct input *input)
 	if (!input)
 		return;
 	cleanup_close(&input->fd);
+	VECTOR_FREE(&input->later);
 	free(input->path);
 	free(input);
 }

@@ -16,6 +16,11 @@ struct input {
 	uint64_t position; /* How much has been read, for showing progress. */
 	uint8_t head[INPUT_HEAD_SIZE]; /* The first bytes, for telling formats apart. */
 	size_t head_size;
+	/* For an input in several files: those to come, last first, and sizes for progress. */
+	VECTOR(const char *) later;
+	uint64_t size_before;
+	uint64_t whole_size;
+	bool is_whole_run; /* They are all of its pieces. */
 };
 
 struct input_format {
@@ -32,6 +37,8 @@ extern const struct input_format recording_format, perf_data_format, ctf_format,
 
 /* "-" is standard input. */
 MUST_CHECK struct error *input_open(const char *path, struct input **input);
+/* Moves on to the next of its later files. */
+MUST_CHECK struct error *input_open_next(struct input *input);
 void input_close(struct input *input);
 /* Reads on from `position`. Fewer than `size` bytes means the end. */
 MUST_CHECK struct error *input_read(struct input *input, void *bytes, size_t size, size_t *got);

@@ -55,6 +55,11 @@ static bool can_pass(const struct filter *filter, enum fault_type only_type, boo
 	return false;
 }
 
+bool selection_can_pass(const struct filter *filter, const struct trace *trace)
+{
+	return can_pass(filter, trace->needs.only_type, trace->info.flags & TRACE_DURATIONS);
+}
+
 struct error *selection_check_possible(const struct options *options, const struct trace *trace)
 {
 	const struct selection *selection = &options->selection;

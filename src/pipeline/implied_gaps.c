@@ -101,6 +101,9 @@ static struct error *on_finish(struct sink *sink)
 
 	if (totals_faults(&trace->totals) > implied->faults)
 		trace_note_left_out(trace);
+	/* Only the releases that state their gaps make windows. */
+	if (trace_lacks(trace, GAP_WINDOW))
+		return sink_finish(implied->stage.next);
 	if (!trace->stop_requested && ended_early(implied))
 		gaps_add(&trace->gaps, GAP_STOPPED);
 	if (!trace->stop_requested && trace->info.flags & TRACE_FROM_EXEC)

@@ -11,6 +11,7 @@ struct options {
 	struct target target;
 	bool is_live;
 	const char *input;
+	VECTOR(const char *) inputs; /* Every -i, of which `input` is the first. */
 	const char *other_input; /* A baseline, or the other side of a comparison. */
 	const char *output;
 	const char *format; /* As typed, or NULL. */
@@ -33,4 +34,16 @@ struct options {
 static inline const struct owner *options_owner(const struct options *options)
 {
 	return options->target.run_as.name ? &options->target.run_as.ids : NULL;
+}
+
+/* Whether several -i make the input. A copy of the options may have been given another. */
+static inline bool options_name_pieces(const struct options *options)
+{
+	return options->inputs.count > 1 && options->input == options->inputs.items[0];
+}
+
+/* The one path that would give this input again, or NULL. */
+static inline const char *options_sole_input(const struct options *options)
+{
+	return options_name_pieces(options) ? NULL : options->input;
 }

@@ -61,6 +61,9 @@ static bool is_input(const struct options *options, const struct stat *file)
 	for (size_t i = 0; i < COUNT_OF(paths); i++)
 		if (is_at(file, paths[i]))
 			return true;
+	VECTOR_EACH(path, &options->inputs)
+		if (is_at(file, *path))
+			return true;
 	VECTOR_EACH(path, &options->target.also_evicted)
 		if (is_at(file, *path))
 			return true;

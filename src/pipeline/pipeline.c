@@ -1,6 +1,7 @@
 #include "pipeline/pipeline.h"
 
 #include "classify/classifier.h"
+#include "format/recording/recording.h"
 #include "live/sources.h"
 #include "render/coverage.h"
 
@@ -57,6 +58,16 @@ static struct error *cap_memory(struct memory_cap *cap)
 		TRY(error_context(parse_size(chosen, &bytes), "PGFLT_MAX_MEMORY"));
 	memory_cap_enter(cap, bytes);
 	return NULL;
+}
+
+struct error *pipeline_open_input(struct pipeline *pipeline)
+{
+	const struct options *options = pipeline->options;
+
+	if (!options_name_pieces(options))
+		return input_open(options->input, &pipeline->input);
+	return recording_open_pieces(options->inputs.items, options->inputs.count,
+				     &pipeline->input);
 }
 
 struct error *pipeline_read_input(struct pipeline *pipeline)
@@ -167,7 +178,7 @@ struct error *pipeline_open(struct pipeline *pipeline, const struct options *opt
 		TRY(live_open(&options->target, &options->capture, &options->names, trace,
 			      &pipeline->live));
 	} else {
-		TRY(input_open(options->input, &pipeline->input));
+		TRY(pipeline_open_input(pipeline));
 		TRY(pipeline_read_input(pipeline));
 		TRY(error_context(settle_times(pipeline), "--time"));
 	}

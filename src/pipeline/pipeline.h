@@ -27,12 +27,15 @@ struct pipeline {
 
 /* A command is forked, but runs only in pipeline_run. Close the pipeline whatever this returns. */
 MUST_CHECK struct error *pipeline_open(struct pipeline *pipeline, const struct options *options);
-/* The same in two steps, for a command that opens `input` itself, to look at it in between. */
+/* The same in steps, for a command that looks at `input` before it is read. */
 void pipeline_init(struct pipeline *pipeline, const struct options *options);
+MUST_CHECK struct error *pipeline_open_input(struct pipeline *pipeline);
 MUST_CHECK struct error *pipeline_read_input(struct pipeline *pipeline);
 /* Refuses options that no fault of this capture could pass. pipeline_open asks it. */
 MUST_CHECK struct error *selection_check_possible(const struct options *options,
 						  const struct trace *trace);
+/* Whether any fault of this capture could pass a filter. */
+bool selection_can_pass(const struct filter *filter, const struct trace *trace);
 /* After a run, warns if flags such as --comms or --time selected nothing. */
 void selection_remark_if_empty(const struct pipeline *pipeline);
 /* Sets `sample_times`, by reading the input an extra time, which a pipe doesn't allow. */

@@ -5,6 +5,7 @@
 
 struct process_counter {
 	struct stage stage;
+	struct holder holder;
 	struct trace *trace;
 	struct counts_sink *counts_sink;
 	struct process_table commands; /* The name of each process's first thread. */
@@ -66,8 +67,15 @@ static struct error *take_notice(struct sink *sink, const struct notice *notice)
 	return sink_notice(counter->stage.next, notice);
 }
 
+static void keep(struct holder *holder, struct trace *trace)
+{
+	MAP_EACH(entry, &CONTAINER_OF(holder, struct process_counter, holder)->commands.states)
+		trace_keep(trace, ID_STRING, *(string_id *)entry->pointer);
+}
+
 static void destroy(struct sink *sink)
 {
+	holder_remove(&CONTAINER_OF(sink, struct process_counter, stage.sink)->holder);
 	process_table_free(&CONTAINER_OF(sink, struct process_counter, stage.sink)->commands);
 	stage_destroy(sink);
 }
@@ -80,6 +88,8 @@ struct sink *process_counter_create(struct trace *trace, struct counts_sink *cou
 		(struct sink){ .faults = take_faults, .notice = take_notice, .destroy = destroy },
 		next);
 
+	counter->holder.keep = keep;
+	trace_add_holder(trace, &counter->holder);
 	counter->trace = trace;
 	counter->counts_sink = counts_sink;
 	counter->commands = (struct process_table){ sizeof(string_id), .outlives_exec = true };

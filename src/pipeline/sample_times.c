@@ -29,6 +29,7 @@ bool pipeline_can_find_sample_times(const struct pipeline *pipeline)
 struct error *pipeline_find_sample_times(struct pipeline *pipeline)
 {
 	struct options options = { .input = pipeline->options->input,
+				   .inputs = pipeline->options->inputs,
 				   .needs = { .wanted = NEED_RAW_SAMPLES, .max_stack = 1 } };
 	struct time_finder finder = { { .faults = take_faults }, { UINT64_MAX, 0 } };
 	AUTO_PIPELINE first = { 0 };
@@ -36,7 +37,7 @@ struct error *pipeline_find_sample_times(struct pipeline *pipeline)
 	if (pipeline->sample_times.last_ns)
 		return NULL;
 	pipeline_init(&first, &options);
-	TRY(input_open(options.input, &first.input));
+	TRY(pipeline_open_input(&first));
 	TRY(pipeline_read_input(&first));
 	TRY(first.reader->run(first.reader, &finder.sink));
 	/* Some inputs tell this only as they are read. */

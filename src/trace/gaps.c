@@ -13,6 +13,7 @@ const struct gap_id gap_ids[] = {
 	{ "privileged-exec", GAP_PRIVILEGED_EXEC },
 	{ "children-left-out", GAP_CHILDREN },
 	{ "unobserved", GAP_UNOBSERVED },
+	{ "window", GAP_WINDOW },
 	{ 0 },
 };
 

@@ -24,10 +24,11 @@ enum gap {
 	GAP_NO_MINOR = 1 << 23, /* The events that were recorded leave out minor faults, */
 	GAP_NO_MAJOR = 1 << 24, /* or major ones, */
 	GAP_KERNEL_ONLY = 1 << 25, /* or those in user mode. */
+	GAP_WINDOW = 1 << 26, /* It is one stretch of a longer run: a dump, or some pieces. */
 	SAVED_GAPS = GAP_USER_ONLY | GAP_SAMPLED | GAP_DAMAGED | GAP_NO_TIMES | GAP_SOME_THREADS |
 		     GAP_LOST | GAP_LOST_MAPPINGS | GAP_STOPPED | GAP_UNOBSERVED | GAP_NAMES |
 		     GAP_OTHER | GAP_THINNED_STACKS | GAP_PRIVILEGED_EXEC | GAP_CHILDREN |
-		     GAP_NO_MINOR | GAP_NO_MAJOR | GAP_KERNEL_ONLY,
+		     GAP_NO_MINOR | GAP_NO_MAJOR | GAP_KERNEL_ONLY | GAP_WINDOW,
 	/* A recording holds these two as the text of the filter. */
 	GAP_FILTERED = 1 << 29, /* The input has only the faults that `filter` chose. */
 	GAP_FILTERED_IN_KERNEL = 1

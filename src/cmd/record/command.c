@@ -1,16 +1,31 @@
 #include "cli/command.h"
 #include "base/text.h"
 #include "cli/extensions.h"
+#include "cmd/record/flight.h"
 #include "cmd/record/status_line.h"
+#include "cmd/record/switcher.h"
 #include "format/recording/recording.h"
 #include "linux/coresight_sinks.h"
+#include "live/session/signals.h"
 #include "render/coverage.h"
 
-enum { MAX_COMPRESSION_LEVEL = 22 };
+#include <ctype.h>
+
+/* At five bytes a fault, this is ten seconds of a process that does nothing but fault. */
+#define DEFAULT_WINDOW_BYTES (64 * MIB)
+#define LEAST_WINDOW_BYTES (64 * KIB)
+#define LARGEST_WINDOW_BYTES (SIZE_MAX / 8)
+#define SHORTEST_PIECE_NS (50 * NS_PER_MS)
+
+enum { MAX_COMPRESSION_LEVEL = 22, HOURS_PER_DAY = 24 };
 
 struct settings {
 	struct options options;
 	struct recording_options recording;
+	struct flight_options flight;
+	const char *trigger;
+	uint64_t piece_ns;
+	uint64_t most_files;
 	unsigned types; /* A bit for each fault type that -e named, FAULT_UNKNOWN meaning all, */
 	unsigned modes; /* and for each mode. */
 	bool all_user;
@@ -18,7 +33,23 @@ struct settings {
 	bool has_clock;
 };
 
-enum record_flag { FLAG_EVENT, FLAG_LEVEL, FLAG_SYSCALLS, FLAG_FREQUENCY, FLAG_CLOCK };
+enum record_flag {
+	FLAG_EVENT,
+	FLAG_LEVEL,
+	FLAG_SYSCALLS,
+	FLAG_FREQUENCY,
+	FLAG_CLOCK,
+	FLAG_TRIGGER,
+	FLAG_SWITCH,
+	FLAG_MAX_FILES,
+	FLAG_MAX_SIZE,
+};
+
+/* Else it is the command, or another flag. */
+static bool is_switch_value(const void *settings, const char *word)
+{
+	return isdigit((uint8_t)*word) || text_equal(word, "signal");
+}
 
 #define SETTINGS struct settings
 static const struct flag flags[] = {
@@ -36,6 +67,16 @@ static const struct flag flags[] = {
 	{ SETS(options.target.no_inherit), "--per-thread", NULL,
 	  "as with perf, implies --no-inherit" },
 	{ FLAG_LEVEL, "--compression-level", "N", "zstd's level, from 1 (the default) to 22" },
+	{ SPAN_IN(flight.keep_ns), "--keep", "TIME",
+	  "hold only the last TIME, and write it to FILE.TIMESTAMP on SIGUSR2" },
+	{ FLAG_TRIGGER, "--trigger", "EXPR",
+	  "with --keep, write it too when a fault passes this filter" },
+	{ FLAG_SWITCH, "--switch-output", "[SIZE|TIME|signal]",
+	  "save in pieces, FILE.TIMESTAMP: every 100M or 1h, say, or on SIGUSR2", is_switch_value },
+	{ FLAG_MAX_FILES, "--switch-max-files", "N",
+	  "delete all but this run's last N pieces or dumps" },
+	{ FLAG_MAX_SIZE, "--max-size", "SIZE",
+	  "stop when a file is this large; with --keep, hold no more (64M)" },
 	{ IGNORED, "-d --data -z -T --timestamp -P --period --sample-cpu --data-page-size", NULL,
 	  "perf's, for what is always done" },
 	{ IGNORED, "--all-cgroups --buildid-all --buildid-mmap --timestamp-boundary", NULL,
@@ -125,6 +166,35 @@ static struct error *check_clock(const char *name)
 		name);
 }
 
+/* As with perf, m is minutes and M is megabytes. */
+static struct error *parse_switch(struct settings *settings, const char *text)
+{
+	size_t length = strlen(text);
+	uint64_t *bytes = &settings->recording.piece_bytes;
+
+	settings->recording.is_in_pieces = true;
+	settings->piece_ns = *bytes = 0;
+	if (text_equal(text, "signal"))
+		return NULL;
+	if (!isdigit((uint8_t)*text) || !isalpha((uint8_t)text[length - 1]))
+		return error_remedy(error_new("'%s' is no size, time or 'signal'", text),
+				    "give it a unit, as in 100M, 30s or 1h");
+	if (!text_matches_any("*[smhd],*min", text)) {
+		TRY(parse_size(text, bytes));
+		return *bytes ? NULL : error_new("the size must be more than zero");
+	}
+
+	bool is_in_days = text[length - 1] == 'd';
+	AUTO_FREE char *hours = string_format("%.*sh", (int)length - 1, text);
+
+	TRY(parse_time(is_in_days ? hours : text, 0, &settings->piece_ns));
+	if (is_in_days)
+		settings->piece_ns =
+			MIN(settings->piece_ns, UINT64_MAX / HOURS_PER_DAY) * HOURS_PER_DAY;
+	return settings->piece_ns < SHORTEST_PIECE_NS ? error_new("the time must be at least 50ms")
+						      : NULL;
+}
+
 static struct error *apply(void *context, int id, const char *value)
 {
 	struct settings *settings = context;
@@ -144,6 +214,18 @@ static struct error *apply(void *context, int id, const char *value)
 	case FLAG_CLOCK:
 		settings->has_clock = true;
 		return check_clock(value);
+	case FLAG_TRIGGER:
+		if (settings->trigger)
+			return error_remedy(error_new("there is a trigger already"),
+					    "to take either of two, join them with ||");
+		settings->trigger = value;
+		break;
+	case FLAG_SWITCH:
+		return parse_switch(settings, value ?: "signal");
+	case FLAG_MAX_FILES:
+		return parse_count(value, 1, INT32_MAX, &settings->most_files);
+	case FLAG_MAX_SIZE:
+		return parse_size(value, &settings->recording.max_bytes);
 	case FLAG_FREQUENCY:
 		return error_remedy(error_new("pgflt doesn't sample by frequency"),
 				    "leave it out to save every fault, or keep one in N with -c N");
@@ -199,17 +281,152 @@ static void say_totals(struct trace *trace, const char *path,
 	       text_equal(path, "-") ? "standard output" : path, show_size(progress->bytes).text);
 }
 
-static struct error *run(void *context, struct pipeline *pipeline)
+static bool makes_series(const struct settings *settings)
 {
-	struct settings *settings = context;
+	return settings->flight.keep_ns || settings->recording.is_in_pieces;
+}
+
+static struct error *settle_series(struct settings *settings)
+{
+	struct recording_options *recording = &settings->recording;
+
+	if (settings->trigger && !settings->flight.keep_ns)
+		return error_remedy(error_new("--trigger needs --keep"),
+				    "say how much to save before the fault, as in --keep 30s");
+	if (settings->most_files && !makes_series(settings))
+		return error_new("--switch-max-files needs --switch-output or --keep");
+	if (!settings->flight.keep_ns)
+		return NULL;
+	if (recording->is_in_pieces)
+		return error_remedy(error_new("--keep and --switch-output rule each other out"),
+				    "the first saves only on demand, and the second saves all");
+	if (!settings->options.is_live)
+		return error_remedy(error_new("--keep works only on a live target"),
+				    "to save part of a saved trace, use -D and --for");
+	recording->max_bytes =
+		MIN(recording->max_bytes ?: DEFAULT_WINDOW_BYTES, LARGEST_WINDOW_BYTES);
+	if (recording->max_bytes < LEAST_WINDOW_BYTES)
+		return error_new("with --keep, --max-size must be at least 64K");
+	if (!settings->trigger)
+		return NULL;
+	TRY(error_context(filter_parse(settings->trigger, &settings->flight.trigger), "--trigger"));
+	settings->options.fields.named |= filter_fields(settings->flight.trigger);
+	return NULL;
+}
+
+/* What these say of the whole trace couldn't be shared out among its parts. */
+static struct error *check_divisible(const struct settings *settings, const struct trace *trace)
+{
+	const struct options *options = &settings->options;
+
+	if (options->target.cold || options->target.every_page ||
+	    trace->info.flags & (TRACE_COLD | TRACE_EVERY_PAGE))
+		return error_remedy(
+			error_new("a trace with --cold or --every-page can't be saved in parts"),
+			"save the whole start in one file");
+	if (!options->is_live &&
+	    (trace->format != TRACE_RECORDING || trace_lacks(trace, GAP_FILTERED)))
+		return error_remedy(error_new("only a live target or an unfiltered recording can "
+					      "be saved in pieces"),
+				    "leave out --switch-output");
+	if (settings->flight.trigger && !selection_can_pass(settings->flight.trigger, trace))
+		return error_remedy(
+			error_new("no fault that is saved could pass --trigger"),
+			trace->info.flags & TRACE_DURATIONS
+				? "check its conditions on type and mode against -e"
+				: "this capture measures no durations: leave out --light and -c");
+	return NULL;
+}
+
+static struct error *run_sink(const struct options *options, struct pipeline *pipeline,
+			      struct sink *sink, const uint64_t *bytes)
+{
+	if (!options->quiet)
+		sink = sink_both(sink, status_line_create(pipeline->trace, bytes));
+	return pipeline_run(pipeline, sink);
+}
+
+static struct error *save_on_demand(struct settings *settings, struct pipeline *pipeline,
+				    struct output_series *series)
+{
+	struct trace *trace = pipeline->trace;
+	struct flight_progress progress = { 0 };
+	struct sink *sink;
+
+	TRY(flight_create(trace, series, &settings->flight, &settings->recording, &progress,
+			  &sink));
+	TRY(run_sink(&settings->options, pipeline, sink, &progress.bytes));
+
+	AUTO_FREE char *headline = coverage_headline(trace);
+	uint64_t unsaved = progress.unsaved_triggers;
+
+	remark(&trace->remarks, REMARK_NOTE, "%s; wrote %s dump%s%s", headline,
+	       show_count(progress.dumps).text, plural(progress.dumps),
+	       progress.dumps || progress.failed_dumps ? ""
+	       : settings->trigger ? ", as no fault passed the trigger and no SIGUSR2 came"
+				   : ", as no SIGUSR2 came");
+	if (unsaved)
+		remark(&trace->remarks, REMARK_ALERT,
+		       "%s fault%s that passed the trigger %s in no dump", show_count(unsaved).text,
+		       plural(unsaved), unsaved == 1 ? "is" : "are");
+	if (progress.failed_dumps)
+		return error_new("%s dump%s could not be written",
+				 show_count(progress.failed_dumps).text,
+				 plural(progress.failed_dumps));
+	return NULL;
+}
+
+static struct error *create_file_sink(struct settings *settings, struct pipeline *pipeline,
+				      struct recording_progress *progress, struct sink **sink)
+{
+	const struct options *options = &settings->options;
+
+	TRY(pipeline_create_output(options, options->output,
+				   (struct output_rules){ .keeps_old = true }, &pipeline->output));
+	if (pipeline->output->is_terminal)
+		return error_remedy(
+			error_new("will not write a recording to a terminal"),
+			"pipe it on, as in: pgflt record -o - -- ls | pgflt report -i -");
+	return recording_sink_create(pipeline->trace, pipeline->output, &settings->recording,
+				     progress, sink);
+}
+
+static struct error *save_all(struct settings *settings, struct pipeline *pipeline,
+			      struct output_series *series)
+{
+	const struct options *options = &settings->options;
+	bool is_in_pieces = settings->recording.is_in_pieces;
+	struct recording_progress progress = { 0 };
+	struct sink *sink = NULL;
+
+	TRY(is_in_pieces ? switcher_create(pipeline->trace, series, settings->piece_ns,
+					   &settings->recording, &progress, &sink)
+			 : create_file_sink(settings, pipeline, &progress, &sink));
+
+	struct error *error = run_sink(options, pipeline, sink, &progress.bytes);
+
+	if (error && progress.faults && options->is_live && !settings->most_files)
+		error = error_remedy(error, "the %s faults that were saved before that still open",
+				     show_count(progress.faults).text);
+	TRY(error);
+
+	AUTO_FREE char *path =
+		string_format("%s%s", options->output, is_in_pieces ? ".TIMESTAMP" : "");
+
+	say_totals(pipeline->trace, path, &progress);
+	return NULL;
+}
+
+static struct error *record(struct settings *settings, struct pipeline *pipeline)
+{
 	struct options *options = &settings->options;
 	const char *path = options->output = options->output ?: "pgflt.data";
-	struct recording_progress progress = { 0 };
-	struct sink *sink;
+	CLEANUP(output_series_close) struct output_series series = { 0 };
 
 	TRY(extension_choose(path, "", &(int){ 0 }));
 	TRY(settle_events(settings));
 	TRY(options_settle_input(options, NULL));
+	TRY(settle_series(settings));
 	if (settings->has_clock && !options->is_live)
 		return error_remedy(
 			error_new("-k: a saved input keeps the clock that it was made by"),
@@ -219,30 +436,27 @@ static struct error *run(void *context, struct pipeline *pipeline)
 				 (options->is_live ? 0U : NEED_SYSCALLS);
 	options->target.command_output_to_stderr =
 		text_equal(path, "-") || text_equal(path, "/dev/stdout");
+	if (makes_series(settings) && options->is_live)
+		signals_hear_usr2();
 	TRY(pipeline_open(pipeline, options));
+	pipeline->trace->may_forget = true;
+	TRY(check_mode_is_seen(settings, pipeline->trace));
+	if (makes_series(settings)) {
+		TRY(check_divisible(settings, pipeline->trace));
+		TRY(output_series_open(&series, path, options_owner(options),
+				       settings->most_files));
+	}
+	return settings->flight.keep_ns ? save_on_demand(settings, pipeline, &series)
+					: save_all(settings, pipeline, &series);
+}
 
-	struct trace *trace = pipeline->trace;
+static struct error *run(void *context, struct pipeline *pipeline)
+{
+	struct settings *settings = context;
+	struct error *error = record(settings, pipeline);
 
-	TRY(check_mode_is_seen(settings, trace));
-	TRY(pipeline_create_output(options, path, (struct output_rules){ .keeps_old = true },
-				   &pipeline->output));
-	if (pipeline->output->is_terminal)
-		return error_remedy(
-			error_new("will not write a recording to a terminal"),
-			"pipe it on, as in: pgflt record -o - -- ls | pgflt report -i -");
-
-	struct error *error = recording_sink_create(trace, pipeline->output, &settings->recording,
-						    &progress, &sink);
-
-	if (!error && !options->quiet)
-		sink = sink_both(sink, status_line_create(trace, &progress.bytes));
-	error = error ?: pipeline_run(pipeline, sink);
-	if (error && progress.faults && options->is_live)
-		error = error_remedy(error, "the %s faults that were saved before that still open",
-				     show_count(progress.faults).text);
-	TRY(error);
-	say_totals(trace, path, &progress);
-	return NULL;
+	filter_destroy(settings->flight.trigger);
+	return error;
 }
 
 const struct command record_command = {
@@ -252,6 +466,8 @@ const struct command record_command = {
 	.examples = "  pgflt record -g -- ./server --warm-up\n"
 		    "  pgflt record -p 4121 --for 30s -o server.data\n"
 		    "  pgflt record -e major-faults -a --for 10m\n"
+		    "  pgflt record -p 4121 --keep 30s --trigger 'duration > 10ms'\n"
+		    "  pgflt record -a --switch-output 1h --switch-max-files 24\n"
 		    "  ssh db1 pgflt record -a --for 10s -o - | pgflt report -i -\n",
 	.without = OPTIONS_OUTPUT,
 	.advice = advice,

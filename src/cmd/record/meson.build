@@ -1,1 +1,1 @@
-sources += files('command.c', 'status_line.c')
+sources += files('command.c', 'dump_file.c', 'flight.c', 'status_line.c', 'switcher.c')

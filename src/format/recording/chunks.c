@@ -4,6 +4,7 @@
 
 #define MAX_STORED_BYTES (MAX_CHUNK_BYTES + MIB)
 
+enum { DEFAULT_LEVEL = 1 };
 enum { FILE_HEADER_SIZE = 12, CHUNK_HEADER_SIZE = 32, CHECKED_SIZE = 28, SEARCH_STEP = 64 * 1024 };
 
 static const uint8_t magic[8] = { 0x89, 'P', 'G', 'F', 'L', 'T', '\r', '\n' };
@@ -22,9 +23,30 @@ static struct reader little_endian(const void *bytes, size_t size)
 
 void chunks_begin(struct chunk_writer *writer, int level, struct buffer *out)
 {
-	*writer = (struct chunk_writer){ .compressor = ZSTD_createCCtx(), .level = level };
+	*writer = (struct chunk_writer){ .compressor = ZSTD_createCCtx(),
+					 .level = level ?: DEFAULT_LEVEL };
 	buffer_add(out, magic, sizeof(magic));
 	add_little_endian(out, RECORDING_VERSION, 4);
+}
+
+/* The frame is in place, after a gap for the header, and there is room for a spare copy. */
+static void seal(struct chunk_writer *writer, uint32_t type, uint32_t faults, size_t stored,
+		 struct buffer *out)
+{
+	const char *header = out->bytes + out->size;
+
+	buffer_add(out, marker, sizeof(marker));
+	add_little_endian(out, type, 4);
+	add_little_endian(out, ++writer->sequence, 4);
+	add_little_endian(out, stored, 4);
+	add_little_endian(out, faults, 4);
+	add_little_endian(out, writer->faults, 8);
+	add_little_endian(out, crc32_add(0, (const uint8_t *)header, CHECKED_SIZE), 4);
+	out->size += stored;
+	writer->faults += faults;
+	/* Every later chunk may depend on this one, so it gets a spare copy. */
+	if (type == CHUNK_DEFINITIONS || type == CHUNK_PART)
+		buffer_add(out, header, CHUNK_HEADER_SIZE + stored);
 }
 
 struct error *chunks_add(struct chunk_writer *writer, enum chunk_type type, uint32_t faults,
@@ -49,18 +71,7 @@ struct error *chunks_add(struct chunk_writer *writer, enum chunk_type type, uint
 
 	if (ZSTD_isError(stored))
 		return error_new("cannot compress the recording: %s", ZSTD_getErrorName(stored));
-	buffer_add(out, marker, sizeof(marker));
-	add_little_endian(out, type, 4);
-	add_little_endian(out, ++writer->sequence, 4);
-	add_little_endian(out, stored, 4);
-	add_little_endian(out, faults, 4);
-	add_little_endian(out, writer->faults, 8);
-	add_little_endian(out, crc32_add(0, (const uint8_t *)header, CHECKED_SIZE), 4);
-	out->size += stored;
-	writer->faults += faults;
-	/* Every later chunk may depend on this one, so it gets a spare copy. */
-	if (type == CHUNK_DEFINITIONS)
-		buffer_add(out, header, CHUNK_HEADER_SIZE + stored);
+	seal(writer, type, faults, stored, out);
 	return NULL;
 }
 
@@ -150,6 +161,17 @@ static bool parse_header(const uint8_t *bytes, struct chunk *chunk, size_t *stor
 	return reader_u32(&header) == crc32_add(0, bytes, CHECKED_SIZE) && chunk->type &&
 	       *stored <= MAX_STORED_BYTES && chunk->faults <= MAX_CHUNK_FAULTS &&
 	       chunk->faults_before < INT64_MAX;
+}
+
+void chunks_add_copy(struct chunk_writer *writer, const void *chunk, struct buffer *out)
+{
+	struct chunk header = { 0 };
+	size_t stored = 0;
+
+	parse_header(chunk, &header, &stored);
+	memcpy(buffer_room(out, 2 * (CHUNK_HEADER_SIZE + stored)), chunk,
+	       CHUNK_HEADER_SIZE + stored);
+	seal(writer, header.type, header.faults, stored, out);
 }
 
 static bool decompress(struct chunk_reader *reader, const uint8_t *bytes, size_t stored)

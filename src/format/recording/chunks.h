@@ -11,7 +11,7 @@
 
 enum { RECORDING_VERSION = 1, MAX_CHUNK_FAULTS = 65536 };
 
-enum chunk_type { CHUNK_DEFINITIONS = 1, CHUNK_EVENTS, CHUNK_END };
+enum chunk_type { CHUNK_DEFINITIONS = 1, CHUNK_EVENTS, CHUNK_END, CHUNK_PART };
 
 struct chunk {
 	uint32_t type;
@@ -27,10 +27,13 @@ struct chunk_writer {
 	uint64_t faults;
 };
 
+/* `level` is zstd's, or 0 for the default. */
 void chunks_begin(struct chunk_writer *writer, int level, struct buffer *out);
 MUST_CHECK struct error *chunks_add(struct chunk_writer *writer, enum chunk_type type,
 				    uint32_t faults, const struct buffer *content,
 				    struct buffer *out);
+/* Adds a chunk that chunks_add made for another file. */
+void chunks_add_copy(struct chunk_writer *writer, const void *chunk, struct buffer *out);
 void chunk_writer_free(struct chunk_writer *writer);
 
 struct chunk_reader {

@@ -1,10 +1,15 @@
 sources += files(
   'chunks.c',
+  'code_maps.c',
   'columns.c',
   'dictionary_read.c',
   'dictionary_write.c',
+  'encoder.c',
+  'part.c',
+  'pieces.c',
   'reader.c',
   'records.c',
   'upgrade.c',
+  'window.c',
   'writer.c',
 )

@@ -15,6 +15,8 @@ static volatile sig_atomic_t in_a_row; /* Signals, each soon after the one befor
 static volatile sig_atomic_t latest; /* Its number, or 0. */
 static volatile sig_atomic_t latest_ms;
 static volatile sig_atomic_t forwarded;
+static volatile sig_atomic_t hears_usr2;
+static volatile sig_atomic_t has_usr2;
 static volatile sig_atomic_t is_impatient; /* A second signal came, so the output is watched. */
 
 /* Wraps every 24 days, which only the differences see. */
@@ -77,6 +79,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
 
 	if (number == SIGALRM && is_impatient)
 		watch_output();
+	else if (number == SIGUSR2)
+		has_usr2 = 1;
 	else if (number != SIGCHLD)
 		take_request(number, info);
 	if (wake >= 0 && write(wake, &one, sizeof(one)) < 0)
@@ -103,9 +107,32 @@ void signals_watch(int32_t command, int wake_fd)
 	/* These are meant for the command, or for perf, and must not cost what isn't written yet.
 	 */
 	signal(SIGUSR1, SIG_IGN);
-	signal(SIGUSR2, SIG_IGN);
+	if (hears_usr2)
+		sigaction(SIGUSR2, &action, NULL);
+	else
+		signal(SIGUSR2, SIG_IGN);
 	for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
 		signal(number, SIG_IGN);
+}
+
+void signals_hear_usr2(void)
+{
+	struct sigaction action = { .sa_sigaction = on_signal,
+				    .sa_flags = SA_SIGINFO | SA_RESTART };
+	struct sigaction before;
+
+	hears_usr2 = 1;
+	/* If it is ignored, a command that is yet to be forked must find it so. */
+	if (sigaction(SIGUSR2, NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+		sigaction(SIGUSR2, &action, NULL);
+}
+
+bool signals_take_usr2(void)
+{
+	if (!has_usr2)
+		return false;
+	has_usr2 = 0;
+	return true;
 }
 
 int signals_latest(void)

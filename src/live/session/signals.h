@@ -18,3 +18,7 @@ bool signals_want_stop(void);
 
 /* The last signal that asked pgflt to stop, or 0. */
 int signals_latest(void);
+
+/* From now on SIGUSR2 is noted. The second says whether one came since it was last asked. */
+void signals_hear_usr2(void);
+bool signals_take_usr2(void);
