@@ -13,7 +13,7 @@ static void fix_by_prefetching(const struct findings *findings, const struct tra
 	AUTO_FREE char *command = rerun_command(trace);
 	/* A list that is made from some of the faults would leave pages out. */
 	bool can_reread = input && !text_equal(input, "-") &&
-			  !trace_lacks(trace, GAP_SAMPLED | GAPS_OF_CHOICE);
+			  !trace_lacks(trace, GAP_SAMPLED | GAP_WINDOW | GAPS_OF_CHOICE);
 	struct buffer fix = { 0 };
 
 	if (!can_reread)

@@ -116,6 +116,8 @@ bool unchecked_allows(struct unchecked *unchecked, const struct trace *trace, co
 		  "Records of mappings were lost" },
 		{ trace_lacks(trace, GAP_STOPPED | GAP_DAMAGED), 0, ANY_FINDING,
 		  "The trace was cut short" },
+		{ trace_lacks(trace, GAP_WINDOW), 0, ANY_FINDING,
+		  "This is a window of a longer run" },
 		{ trace_lacks(trace, GAP_PRIVILEGED_EXEC), 0, ANY_FINDING,
 		  "A thread ran on untraced after an exec" },
 		{ trace_lacks(trace, GAP_CHILDREN), 0, ANY_FINDING, "Children were left out" },

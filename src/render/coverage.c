@@ -129,6 +129,8 @@ static const struct {
 	const char *text;
 } plain_gaps[] = {
 	{ GAP_STOPPED, "the run was cut short, so later faults are missing" },
+	{ GAP_WINDOW,
+	  "this is a window of a longer run, so it doesn't show what came before or after" },
 	{ GAP_DAMAGED, "part of the input is missing or damaged" },
 	{ GAP_PRIVILEGED_EXEC,
 	  "tracing of a program ended at its exec, as it does for a set-id one" },
@@ -144,6 +146,7 @@ static const struct {
 static void remark_on_silent_gaps(struct trace *trace, const char *input)
 {
 	uint32_t silent = (trace->stop_requested ? 0U : GAP_STOPPED) | GAP_KERNEL_ONLY |
+			  GAP_WINDOW |
 			  (trace_source_has(trace, SOURCE_IS_LIVE) ? 0U : GAP_CHILDREN);
 
 	VECTOR_EACH(warning, &trace->gaps.warnings)

@@ -297,6 +297,8 @@ static void doubt_the_gaps(struct bounds_sink *checker)
 		const char *text;
 	} unexplained[] = {
 		{ GAP_STOPPED, "a signal or --max-events stopped the run early" },
+		{ GAP_WINDOW, "the input is only a window of a longer run\ngive every piece of the "
+			      "run, each with -i" },
 		{ GAP_DAMAGED, "the input is incomplete" },
 		{ GAP_PRIVILEGED_EXEC, "a thread ran on untraced after an exec" },
 		{ GAP_UNOBSERVED, "part of the target wasn't watched" },

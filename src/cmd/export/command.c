@@ -69,7 +69,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	TRY(open_output(pipeline, format));
 
 	struct export_request request = { pipeline->trace,	  pipeline->output,
-					  options->output,	  options->input,
+					  options->output,	  options_sole_input(options),
 					  options_owner(options), settings->by_stall,
 					  settings->lttng_names,  settings->with_arguments };
 

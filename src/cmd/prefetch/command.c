@@ -9,13 +9,20 @@
 
 #include <errno.h>
 
+enum { FLAG_INPUT };
+
 #define SETTINGS struct options
 static const struct flag flags[] = {
-	{ TEXT_IN(input), "-i --input", "FILE", "a saved trace (pgflt.data), or a list from -o" },
+	{ FLAG_INPUT, "-i --input", "FILE", "a saved trace (pgflt.data), or a list from -o" },
 	{ TEXT_IN(output), "-o --output", "LIST",
 	  "write the ranges as text; read them only if a command follows" },
 	{ 0 },
 };
+
+static struct error *apply(void *options, int id, const char *value)
+{
+	return options_apply(options, "--input", value);
+}
 
 /* Where the entries go: into a list, to be read, or both. */
 struct prefetch {
@@ -81,7 +88,7 @@ static struct error *read_entries(struct pipeline *pipeline, struct prefetch *pr
 {
 	const struct prefetch_sink sink = { take_entry, prefetch };
 
-	TRY(input_open(pipeline->options->input, &pipeline->input));
+	TRY(pipeline_open_input(pipeline));
 
 	const struct input *input = pipeline->input;
 
@@ -187,7 +194,5 @@ const struct command prefetch_command = {
 		    "  pgflt prefetch -i start.pgflt -o server.prefetch\n"
 		    "  pgflt prefetch -i server.prefetch -- ./server\n",
 	.without = OPTIONS_ALL & ~OPTIONS_SELECTION,
-	.flags = flags,
-	.settings_size = sizeof(struct options),
-	.run = run,
+	COMMAND_CODE(flags, apply, run),
 };

@@ -116,6 +116,7 @@ static void say_what_is_lacking(struct trace *trace)
 		{ GAP_SAMPLED, "is a sample", "record without -c" },
 		{ GAPS_OF_CHOICE, "has only some chosen faults", "record all of them" },
 		{ GAP_STOPPED | GAP_DAMAGED, "was cut short", "record the whole start" },
+		{ GAP_WINDOW, "is a window of a longer run", "record the whole start" },
 		{ GAP_PRIVILEGED_EXEC, "ends at a privileged exec", "record that program itself" },
 		{ GAP_CHILDREN, "leaves children out", "record them too" },
 		{ GAP_UNOBSERVED, "didn't watch all of its target", "record the whole start" },

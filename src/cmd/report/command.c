@@ -258,7 +258,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	TRY(options_settle_input(options, "pgflt.data"));
 	TRY(options_format(options, "text|json|csv", &format));
 	report->format = (enum report_format)format;
-	report->input = options->input;
+	report->input = options_sole_input(options);
 	if (format != REPORT_TEXT && (settings->perf.header || settings->perf.header_only))
 		return error_remedy(error_new("only text has a header"),
 				    "for the same in JSON: pgflt doctor -i FILE --format json");
