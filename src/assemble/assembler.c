@@ -2,6 +2,8 @@
 #include "assemble/lost_mappings.h"
 #include "assemble/thread_stacks.h"
 
+enum { EVENTS_PER_ASKING = 64 }; /* Whether a round of forgetting is due. */
+
 struct assembler *assembler_create(struct trace *trace, struct sink *next,
 				   const struct assembler_options *options)
 {
@@ -14,6 +16,8 @@ struct assembler *assembler_create(struct trace *trace, struct sink *next,
 	assembler->until_ns = UINT64_MAX;
 	resolver_init(&assembler->resolver, trace, options->probe);
 	assembler->maps_checker = (struct maps_checker){ &assembler->resolver, assembler->reorder };
+	assembler->holder.keep = assembler_keep;
+	trace_add_holder(trace, &assembler->holder);
 	return assembler;
 }
 
@@ -22,8 +26,10 @@ void assembler_destroy(struct assembler *assembler)
 	if (!assembler)
 		return;
 	maps_checker_advance(&assembler->maps_checker, UINT64_MAX);
+	holder_remove(&assembler->holder);
 	reorder_destroy(assembler->reorder);
 	unwinder_destroy(assembler->resolver.unwinder);
+	SIDE_FREE(&assembler->resolver.stack_users);
 	tasks_free(&assembler->tasks);
 	free(assembler);
 }
@@ -280,6 +286,8 @@ struct error *assembler_push(struct assembler *assembler, const struct event *ev
 {
 	struct thread *thread;
 
+	if (++assembler->events % EVENTS_PER_ASKING == 0)
+		trace_forget_if_due(assembler->trace);
 	if (assembler->maps_checker.first)
 		maps_checker_advance(&assembler->maps_checker, event->time_ns);
 	switch (event->type) {

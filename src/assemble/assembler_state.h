@@ -11,6 +11,8 @@ struct assembler {
 	struct tasks tasks;
 	struct resolver resolver;
 	struct maps_checker maps_checker;
+	struct holder holder;
+	uint32_t events;
 	uint64_t from_ns;
 	uint64_t until_ns;
 	uint64_t gap_until_ns; /* Records up to this time may be missing. */
@@ -54,6 +56,9 @@ static inline void emit_syscall(struct assembler *assembler, struct open_syscall
 /* The thread has moved on. Unless a loss may have taken the completion, there never was one. */
 void assembler_leave_fault(struct assembler *assembler, struct thread *thread,
 			   const struct event *event);
+
+/* assembler_holdings.c */
+void assembler_keep(struct holder *holder, struct trace *trace);
 
 /* assembler_tasks.c */
 struct thread *assembler_thread(struct assembler *assembler, int32_t pid, int32_t tid,

@@ -145,7 +145,7 @@ void assembler_on_comm(struct assembler *assembler, struct thread *thread,
 {
 	if (event->type == EVENT_EXEC)
 		begin_program(assembler, thread, event);
-	thread->task.comm = catalog_add_string(&assembler->trace->catalog, event->comm);
+	thread->task.comm = catalog_add_name(&assembler->trace->catalog, event->comm);
 	thread->id = 0;
 
 	struct notice notice = notice_of(

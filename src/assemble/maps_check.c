@@ -250,3 +250,14 @@ void maps_checker_explain(const struct maps_checker *maps_checker)
 		       "pgflt follows such changes as root, without --light",
 		       show_count(maps_checker->nameless).text);
 }
+
+void maps_checker_keep(const struct maps_checker *maps_checker, struct trace *trace)
+{
+	for (const struct maps_check *check = maps_checker->first; check; check = check->next) {
+		if (!check->process)
+			continue;
+		trace_keep(trace, ID_MAPPING, check->agreed);
+		VECTOR_EACH(doubt, &check->doubts)
+			trace_keep_fault(trace, &doubt->fault);
+	}
+}

@@ -25,3 +25,5 @@ void maps_checker_advance(struct maps_checker *maps_checker, uint64_t now_ns);
 void maps_checker_drop(struct maps_checker *maps_checker, struct process *process);
 /* Says why, if many faults were left with no mapping. */
 void maps_checker_explain(const struct maps_checker *maps_checker);
+/* For a holder. */
+void maps_checker_keep(const struct maps_checker *maps_checker, struct trace *trace);

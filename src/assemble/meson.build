@@ -1,6 +1,7 @@
 sources += files(
   'address_space.c',
   'assembler.c',
+  'assembler_holdings.c',
   'assembler_memory.c',
   'assembler_tasks.c',
   'loaded_objects.c',

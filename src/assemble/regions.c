@@ -68,8 +68,8 @@ static void name_file(struct catalog *catalog, const struct map_event *event, in
 		      struct mapping *mapping)
 {
 	struct object file = { .identity = event->identity,
-			       .path = strings_add_bytes(&catalog->strings, event->path,
-							 length_of_name(event, live_pid)) };
+			       .path = strings_add_passing_bytes(&catalog->strings, event->path,
+								 length_of_name(event, live_pid)) };
 
 	mapping->file_offset = event->file_offset;
 	mapping->object = catalog_add_object(catalog, &file);
@@ -104,7 +104,7 @@ static void name_fileless(struct catalog *catalog, const char *path, const struc
 	mapping->type = type_of_fileless(path, mapping->flags);
 	if (mapping->type != REGION_FILE)
 		mapping->region =
-			catalog_add_string(catalog, is_unnamed(path) ? "[anon]" : label ?: path);
+			catalog_add_name(catalog, is_unnamed(path) ? "[anon]" : label ?: path);
 	if (text_equal(path, "[vdso]")) {
 		struct object vdso = { .identity = event->identity,
 				       .type = OBJECT_VDSO,

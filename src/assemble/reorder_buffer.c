@@ -98,6 +98,20 @@ void reorder_cancel(struct reorder_buffer *reorder, reorder_slot place)
 	claim(reorder, place)->state = SLOT_CANCELLED;
 }
 
+void reorder_keep(const struct reorder_buffer *reorder, struct trace *trace)
+{
+	for (reorder_slot place = reorder->first; place < reorder->end; place++) {
+		const struct slot *slot = slot_of(reorder, place);
+
+		if (slot->state == SLOT_FAULT)
+			trace_keep_fault(trace, &slot->fault);
+		else if (slot->state == SLOT_NOTICE)
+			trace_keep_notice(trace, slot->notice);
+	}
+	for (size_t i = 0; i < reorder->batched; i++)
+		trace_keep_fault(trace, &reorder->batch[i]);
+}
+
 static struct error *hand_over_batch(struct reorder_buffer *reorder)
 {
 	size_t count = reorder->batched;

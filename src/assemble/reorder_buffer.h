@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "trace/forgetting.h"
 #include "trace/sink.h"
 
 struct reorder_buffer;
@@ -21,6 +22,8 @@ void reorder_fault(struct reorder_buffer *reorder, reorder_slot place, const str
 void reorder_notice(struct reorder_buffer *reorder, reorder_slot place,
 		    const struct notice *notice);
 void reorder_cancel(struct reorder_buffer *reorder, reorder_slot place);
+/* For a holder. */
+void reorder_keep(const struct reorder_buffer *reorder, struct trace *trace);
 
 /* Moves on what is ready at `now_ns`. Call it after every event. */
 MUST_CHECK struct error *reorder_release(struct reorder_buffer *reorder, uint64_t now_ns);

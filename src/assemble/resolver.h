@@ -13,6 +13,7 @@ struct resolver {
 	struct system_probe *probe; /* NULL for a file. */
 	object_id kernel;
 	struct unwinder *unwinder; /* Made for the first stack. */
+	SIDE_TABLE(int32_t) stack_users; /* By stack: the pid that had it last, or 0. */
 	site_id recent_sites[RESOLVER_RECENT_SITES];
 };
 

@@ -9,7 +9,7 @@ static void label(struct resolver *resolver, struct thread *thread, const struct
 	AUTO_FREE char *name = string_format("[stack:%d]", thread->task.tid);
 	struct mapping mapping = { .start = stack.start,
 				   .end = stack.end,
-				   .region = catalog_add_string(&resolver->trace->catalog, name),
+				   .region = catalog_add_name(&resolver->trace->catalog, name),
 				   .type = REGION_THREAD_STACK,
 				   .flags = area->mapping.flags };
 

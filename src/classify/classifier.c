@@ -2,14 +2,14 @@
 
 #include "classify/joint_waits.h"
 #include "classify/kinds.h"
-#include "classify/releases.h"
+#include "classify/old_pages.h"
 #include "classify/unseen_moves.h"
 #include "trace/architecture.h"
 #include "trace/page_set.h"
 #include "trace/stage.h"
 
-/* The sets in `pages`. Swap read-ahead is at most 32 pages, so its set counts in such windows. */
-enum { FAULTED, FAULTED_IN_FILES, SWAPPED_WINDOWS, SWAP_WINDOW_PAGES = 32 };
+/* Swap read-ahead is at most 32 pages, so its set counts in such windows. */
+enum { SWAP_WINDOW_PAGES = 32 };
 
 /* What is known of a process since its last fork or exec. */
 struct history {
@@ -23,11 +23,13 @@ struct history {
 	int32_t latest_tid;
 	struct releases releases;
 	struct unseen_moves moves;
+	struct old_pages old;
 };
 
 struct classifier {
 	struct stage stage;
 	struct trace *trace;
+	struct holder holder;
 	struct page_set pages;
 	struct process_table histories;
 	struct joint_waits waits;
@@ -39,6 +41,7 @@ struct classifier {
 struct precedent {
 	enum recurrence recurrence;
 	uint32_t release;
+	bool may_be_forgotten; /* So it may have had one all the same. */
 };
 
 static void release_history(void *history)
@@ -69,15 +72,15 @@ static bool shows_every_fault(const struct trace *trace, const struct history *h
 	return history->is_whole && !trace_lacks(trace, GAPS_BETWEEN_FAULTS);
 }
 
-static enum refault refault_of(const struct trace *trace, const struct history *history,
-			       const struct fault *fault)
+static enum refault refault_of(const struct trace *trace, const struct fault *fault,
+			       bool has_whole_past)
 {
 	enum recurrence recurrence = fault->concluded.recurrence;
 
 	if (fault->evidence & EVIDENCE_PRESENT || recurrence == RECURRENCE_JOINT)
 		return REFAULT_NO;
 	if (recurrence == RECURRENCE_NONE)
-		return shows_every_fault(trace, history) ? REFAULT_NO : REFAULT_UNKNOWN;
+		return has_whole_past ? REFAULT_NO : REFAULT_UNKNOWN;
 	if (recurrence != RECURRENCE_CERTAIN)
 		return REFAULT_UNKNOWN;
 	/* Without the evidence, a fault has a kind only if its page must have been absent. */
@@ -99,8 +102,9 @@ static void conclude(struct classifier *classifier, struct history *history, str
 	uint32_t release = precedent.release;
 	/* Forks and releases are lost along with mappings. */
 	bool shows_calls = !trace_lacks(trace, GAP_LOST_MAPPINGS);
+	bool has_whole_past = shows_every_fault(trace, history) && !precedent.may_be_forgotten;
 	bool is_new = precedent.recurrence == RECURRENCE_NONE && history->from_exec &&
-		      shows_calls && shows_every_fault(trace, history);
+		      shows_calls && has_whole_past;
 	struct page_past past = { .untouched = is_new && !history->has_forked };
 
 	/* MADV_PAGEOUT may have sent the page to swap. munmap, brk and mremap always drop it. */
@@ -119,7 +123,7 @@ static void conclude(struct classifier *classifier, struct history *history, str
 	if (!trace_needs(trace, NEED_REFAULTS))
 		return;
 	fault->concluded.recurrence = (uint8_t)precedent.recurrence;
-	fault->concluded.refault = (uint8_t)refault_of(trace, history, fault);
+	fault->concluded.refault = (uint8_t)refault_of(trace, fault, has_whole_past);
 
 	/* A major fault's page was evicted, so an earlier munmap may not be its cause. */
 	bool was_in_memory = fault->type == FAULT_MINOR ||
@@ -189,8 +193,10 @@ static struct precedent precedent_of_repeat(struct classifier *classifier, struc
 static bool joins_other_process(struct classifier *classifier, const struct task *task,
 				const struct mapping *mapping, const struct fault *fault)
 {
-	/* Images are numbered upwards, so files can be numbered downwards. */
-	const struct task in_file = { .tid = task->tid, .image = ~mapping->object };
+	/* Images are numbered upwards from 1, so a file's set can stand for one. */
+	const struct task in_file = { .tid = task->tid,
+				      .image = set_of_file(catalog_object(
+					      &classifier->trace->catalog, mapping->object)) };
 	uint64_t page =
 		mapping_file_offset(mapping, fault->address) / trace_page_size(classifier->trace);
 	bool joins =
@@ -212,10 +218,16 @@ static bool note_page(struct classifier *classifier, const struct task *task,
 static bool note_file_page(struct classifier *classifier, const struct task *task,
 			   const struct fault *fault, uint64_t page)
 {
-	uint64_t in_file = page_at(page_scale_by_backing(classifier->trace, fault), fault->address);
+	const struct catalog *catalog = &classifier->trace->catalog;
+	const struct object *file =
+		catalog_object(catalog, catalog_mapping(catalog, fault->mapping)->object);
+	/* With the set's, this makes 58 bits of the fingerprint. */
+	uint32_t number = (uint32_t)(object_fingerprint(file) >> 32);
+	uint64_t in_file =
+		page_at(page_scale_by_file(classifier->trace, fault, number), fault->address);
 	bool is_same_address = note_page(classifier, task, fault, FAULTED_IN_FILES, page);
 
-	return note_page(classifier, task, fault, FAULTED_IN_FILES, in_file) && is_same_address;
+	return note_page(classifier, task, fault, set_of_file(file), in_file) && is_same_address;
 }
 
 static void classify_run(struct classifier *classifier, struct fault *faults, size_t count)
@@ -242,6 +254,8 @@ static void classify_run(struct classifier *classifier, struct fault *faults, si
 
 	history->has_threads |= history->latest_tid && history->latest_tid != task->tid;
 	history->latest_tid = task->tid;
+	if (has_file)
+		old_pages_trim(&history->old, trace, task, &classifier->pages, &history->releases);
 	for (struct fault *fault = faults; fault < faults + count; fault++) {
 		uint64_t page = page_at(scale, fault->address);
 		bool may_have_moved =
@@ -258,18 +272,23 @@ static void classify_run(struct classifier *classifier, struct fault *faults, si
 		else if (history->has_remapped && !has_file)
 			precedent.recurrence =
 				recurrence_of_vacated(trace, history, fault->address);
+		precedent.may_be_forgotten =
+			old_pages_may_hide(&history->old, fault->address, has_file);
 		if (reads_file && joins_other_process(classifier, task, mapping, fault) &&
 		    !precedent.recurrence)
-			precedent.recurrence = shows_every_fault(trace, history)
-						       ? RECURRENCE_JOINT
-						       : RECURRENCE_DOUBTFUL;
+			precedent.recurrence =
+				shows_every_fault(trace, history) && !precedent.may_be_forgotten
+					? RECURRENCE_JOINT
+					: RECURRENCE_DOUBTFUL;
 		/* The others ended before this thread's next began, and so before any that follow.
 		 */
 		if (maps_page &&
 		    (fault == faults + count - 1 || (history->has_threads && fault->blocked_ns)))
 			joint_waits_add(&classifier->waits, task, page, fault);
 		if (model && precedent.recurrence == of_model.recurrence &&
-		    precedent.release == of_model.release && kinds_agree(model, fault)) {
+		    precedent.release == of_model.release &&
+		    precedent.may_be_forgotten == of_model.may_be_forgotten &&
+		    kinds_agree(model, fault)) {
 			fault->concluded = model->concluded;
 			continue;
 		}
@@ -308,6 +327,8 @@ static void note_release(struct classifier *classifier, const struct notice *not
 	history->hides_moves |= release->cause == RELEASE_MREMAP && !release->moved_to;
 	releases_add(&history->releases, release->start, release->end,
 		     table_intern(&trace->releasers, &releaser));
+	old_pages_trim(&history->old, trace, catalog_task(&trace->catalog, notice->task),
+		       &classifier->pages, &history->releases);
 }
 
 static void note_loss(struct classifier *classifier)
@@ -364,10 +385,18 @@ static struct error *take_notice(struct sink *sink, const struct notice *notice)
 	return sink_notice(classifier->stage.next, notice);
 }
 
+static void keep_releasers(struct holder *holder, struct trace *trace)
+{
+	MAP_EACH(entry, &CONTAINER_OF(holder, struct classifier, holder)->histories.states)
+		VECTOR_EACH(range, &((struct history *)entry->pointer)->releases.ranges)
+			trace_keep(trace, ID_RELEASER, range->release);
+}
+
 static void destroy(struct sink *sink)
 {
 	struct classifier *classifier = CONTAINER_OF(sink, struct classifier, stage.sink);
 
+	holder_remove(&classifier->holder);
 	process_table_free(&classifier->histories);
 	page_set_free(&classifier->pages);
 	joint_waits_free(&classifier->waits);
@@ -384,5 +413,7 @@ struct sink *classifier_create(struct trace *trace, struct sink *next)
 
 	classifier->trace = trace;
 	classifier->histories = (struct process_table){ sizeof(struct history), release_history };
+	classifier->holder.keep = keep_releasers;
+	trace_add_holder(trace, &classifier->holder);
 	return &classifier->stage.sink;
 }

@@ -6,7 +6,7 @@
 /* Past this many, a new range only erases the older ones that it covers. */
 enum { MAX_RELEASED_RANGES = 1 << 15 };
 
-static size_t first_ending_after(const struct releases *releases, uint64_t address)
+size_t releases_first_after(const struct releases *releases, uint64_t address)
 {
 	size_t low = 0, high = releases->ranges.count;
 
@@ -25,7 +25,7 @@ void releases_add(struct releases *releases, uint64_t start, uint64_t end, uint3
 {
 	const struct released_range *old = releases->ranges.items;
 	size_t total = releases->ranges.count;
-	size_t first = first_ending_after(releases, start), last = first;
+	size_t first = releases_first_after(releases, start), last = first;
 	struct released_range parts[3];
 	size_t count = 0;
 
@@ -35,13 +35,14 @@ void releases_add(struct releases *releases, uint64_t start, uint64_t end, uint3
 	while (last < total && old[last].start < end)
 		last++;
 	if (first < last && old[first].start < start && total < MAX_RELEASED_RANGES)
-		parts[count++] =
-			(struct released_range){ old[first].start, start, old[first].release };
+		parts[count++] = (struct released_range){ old[first].start, start,
+							  old[first].release, old[first].is_old };
 	if (first < last || total < MAX_RELEASED_RANGES)
 		parts[count++] = (struct released_range){ start, end, release };
 	if (first < last && old[last - 1].end > end && total < MAX_RELEASED_RANGES)
 		parts[count++] =
-			(struct released_range){ end, old[last - 1].end, old[last - 1].release };
+			(struct released_range){ end, old[last - 1].end, old[last - 1].release,
+						 old[last - 1].is_old };
 
 	VECTOR_RESERVE(&releases->ranges, total + COUNT_OF(parts));
 
@@ -55,7 +56,7 @@ void releases_add(struct releases *releases, uint64_t start, uint64_t end, uint3
 
 uint32_t releases_search(struct releases *releases, uint64_t address)
 {
-	size_t index = first_ending_after(releases, address);
+	size_t index = releases_first_after(releases, address);
 
 	if (index == releases->ranges.count || releases->ranges.items[index].start > address)
 		return 0;

@@ -7,6 +7,7 @@ struct released_range {
 	uint64_t start;
 	uint64_t end;
 	uint32_t release;
+	bool is_old; /* See old_pages.c. */
 };
 
 struct releases {
@@ -16,6 +17,8 @@ struct releases {
 
 void releases_add(struct releases *releases, uint64_t start, uint64_t end, uint32_t release);
 void releases_free(struct releases *releases);
+/* The index of the first range that ends after `address`. */
+size_t releases_first_after(const struct releases *releases, uint64_t address);
 uint32_t releases_search(struct releases *releases, uint64_t address);
 
 /* 0 if none is known. */

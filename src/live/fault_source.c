@@ -6,10 +6,14 @@
 /* A fault that ends in a signal has no completion, so ask /proc about one this old. */
 #define OVERDUE_NS (40 * NS_PER_MS)
 
+/* A start seldom maps more files than this. */
+enum { FILES_OF_A_START = 1024 };
+
 struct fault_source {
 	struct source source;
 	struct session *session;
 	struct proc_probe probe;
+	struct holder holder;
 	struct assembler *assembler;
 	struct merger *merger;
 	uint64_t next_overdue_check_ns;
@@ -127,11 +131,25 @@ struct error *fault_source_start(struct source *source, struct sink *sink)
 	return session_start(faults->session, &hooks, sink);
 }
 
+/* cold_start.c describes a launched command's files when it ends, for a later reading. */
+static void keep_files(struct holder *holder, struct trace *trace)
+{
+	const struct catalog *catalog = &trace->catalog;
+	uint32_t end = trace->info.flags & (TRACE_COLD | TRACE_EVERY_PAGE) ? UINT32_MAX
+		       : trace_needs(trace, NEED_MAPPINGS)		   ? FILES_OF_A_START
+									   : 0;
+
+	for (object_id id = 1; id < MIN(catalog->objects.count, end); id++)
+		if (catalog_object(catalog, id)->type == OBJECT_FILE)
+			trace_keep(trace, ID_OBJECT, id);
+}
+
 static void destroy(struct source *source)
 {
 	struct fault_source *faults = CONTAINER_OF(source, struct fault_source, source);
 
 	assembler_destroy(faults->assembler);
+	holder_remove(&faults->holder);
 	proc_probe_free(&faults->probe);
 	free(faults);
 }
@@ -143,5 +161,8 @@ struct source *fault_source_create(struct session *session)
 	faults->source = (struct source){ run, destroy };
 	faults->session = session;
 	proc_probe_init(&faults->probe, session_events(session)->trace);
+	faults->holder.keep = keep_files;
+	if (session_events(session)->tracee->target->kind == TARGET_COMMAND)
+		trace_add_holder(faults->probe.trace, &faults->holder);
 	return &faults->source;
 }

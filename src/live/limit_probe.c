@@ -5,7 +5,8 @@
 #include "trace/page_set.h"
 #include "trace/stage.h"
 
-enum { FAULTS_PER_CHECK = 4096 };
+/* The runs cover 12 GiB of files. Past that they begin afresh, so that memory is bounded. */
+enum { FAULTS_PER_CHECK = 4096, MAX_FILE_RUNS = 49152 };
 
 /* Counts that are older than this when tracing begins, as after -D, are taken again. */
 static const uint64_t FRESH_NS = 50 * NS_PER_MS;
@@ -55,8 +56,12 @@ static bool is_repeat(struct limit_probe *probe, const struct task *task, const 
 
 	if (mapping->type != REGION_FILE)
 		return !page_set_add(&probe->anonymous, task, 0, fault_page(trace, fault));
-	return !page_set_add(&probe->in_files, &no_task, mapping->object,
-			     mapping_file_offset(mapping, fault->address) / trace_page_size(trace));
+	if (trace->may_forget && page_set_count_runs(&probe->in_files, &no_task) >= MAX_FILE_RUNS)
+		page_set_free(&probe->in_files);
+	return !page_set_add(
+		&probe->in_files, &no_task,
+		(uint32_t)object_fingerprint(catalog_object(&trace->catalog, mapping->object)),
+		mapping_file_offset(mapping, fault->address) / trace_page_size(trace));
 }
 
 /* Reading a large file once reaches a limit too, so only a process whose pages come back is asked.

@@ -9,6 +9,9 @@
 enum { READING_SHARE = 50 };
 #define READING_BURST_NS (40 * NS_PER_MS)
 
+/* A cgroup may be gone when it is next asked for, so this many stay while nothing runs in them. */
+enum { SPARED_CGROUPS = 1024 };
+
 enum filesystem { FILESYSTEM_UNSEEN, FILESYSTEM_OTHER, FILESYSTEM_IN_MEMORY };
 
 static struct error *describe_thread(struct event event, struct assembler *assembler)
@@ -62,9 +65,20 @@ static string_id cgroup_path(struct system_probe *probe, uint64_t cgroup_id, int
 		AUTO_FREE char *path = cgroup_path_of(cgroup_id, pid, tid);
 
 		map_set(&live->cgroups, cgroup_id,
-			catalog_add_string(&live->trace->catalog, path) + UINT64_C(1));
+			catalog_add_name(&live->trace->catalog, path) + UINT64_C(1));
 	}
 	return (string_id)(map_get(&live->cgroups, cgroup_id) - 1);
+}
+
+/* Threads keep their own paths, so dropping these only means asking again. */
+static void keep_cgroups(struct holder *holder, struct trace *trace)
+{
+	struct map *cgroups = &CONTAINER_OF(holder, struct proc_probe, holder)->cgroups;
+
+	if (cgroups->count > SPARED_CGROUPS)
+		map_free(cgroups);
+	MAP_EACH(entry, cgroups)
+		trace_keep(trace, ID_STRING, (string_id)(entry->value - 1));
 }
 
 static uint64_t heap_start(struct system_probe *probe, int32_t pid)
@@ -179,11 +193,14 @@ void proc_probe_init(struct proc_probe *probe, struct trace *trace)
 {
 	*probe = (struct proc_probe){ .probe = { describe, cgroup_path, heap_start, stack_anchor,
 						 is_in_memory, read_maps },
-				      .trace = trace };
+				      .trace = trace,
+				      .holder = { .keep = keep_cgroups } };
+	trace_add_holder(trace, &probe->holder);
 }
 
 void proc_probe_free(struct proc_probe *probe)
 {
+	holder_remove(&probe->holder);
 	map_free(&probe->cgroups);
 	map_free(&probe->filesystems);
 }

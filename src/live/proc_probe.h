@@ -6,6 +6,7 @@
 struct proc_probe {
 	struct system_probe probe;
 	struct trace *trace;
+	struct holder holder;
 	struct map cgroups; /* From an id to one more than its path's string. */
 	struct map filesystems; /* By the minor number of a device of major 0. */
 	uint64_t readings_paid_ns; /* When the time spent on reading maps will have been earned. */

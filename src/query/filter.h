@@ -33,6 +33,7 @@ struct filter_node {
 /* The last node is the root. */
 struct filter {
 	VECTOR(struct filter_node) nodes;
+	uint32_t round; /* The trace's round of forgetting that the verdicts are from. */
 };
 
 /* An error gives the column, and shows the place in its remedy. */

@@ -20,6 +20,7 @@ struct origin {
 	task_id task;
 	site_id site;
 	uint8_t type;
+	uint32_t round; /* Of forgetting. */
 };
 
 struct line_sink {
@@ -154,10 +155,12 @@ void line_of_fault(struct buffer *out, struct trace *trace, const struct fault *
 static const struct buffer *cached_origin(struct line_sink *lines, const struct fault *fault)
 {
 	struct origin *origin = &lines->origins[(fault->task * 31 + fault->site) % CACHED_ORIGINS];
+	uint32_t round = lines->trace->forgetting.rounds;
 
 	if (!origin->text.size || origin->task != fault->task || origin->site != fault->site ||
-	    origin->type != fault->type) {
-		*origin = (struct origin){ origin->text, fault->task, fault->site, fault->type };
+	    origin->type != fault->type || origin->round != round) {
+		*origin = (struct origin){ origin->text, fault->task, fault->site, fault->type,
+					   round };
 		origin->text.size = 0;
 		add_origin(&origin->text, lines->trace, fault, &lines->style);
 	}

@@ -36,6 +36,19 @@ void binary_destroy(struct binary *binary)
 	free(binary);
 }
 
+void binary_keep_strings(const struct binary *binary, struct trace *trace)
+{
+	if (!binary)
+		return;
+	trace_keep(trace, ID_STRING, binary->facts.debug_link);
+	VECTOR_EACH(section, &binary->layout.sections)
+		trace_keep(trace, ID_STRING, section->name);
+	VECTOR_EACH(variable, &binary->recorded_variables.entries)
+		trace_keep(trace, ID_STRING, variable->name);
+	for (size_t i = 0; i < SYMBOL_SOURCES; i++)
+		elf_symbols_keep_strings(binary->sources[i].symbols, trace);
+}
+
 void binary_adopt(struct binary *binary, struct found_file found)
 {
 	binary->was_sought = true;

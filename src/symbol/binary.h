@@ -32,11 +32,15 @@ struct binary {
 	struct dwarf_lines *lines;
 	struct symbol_table recorded_variables;
 	uint64_t first_mapped_ns; /* Since 1970. */
+	uint64_t last_use;
+	uint64_t unnamed_faults; /* Of its sites that were retired. */
 	object_id successor; /* What the same inode holds now, if it was overwritten. */
 };
 
 struct binary *binary_create(const struct object *object);
 void binary_destroy(struct binary *binary);
+/* For a holder. `binary` may be NULL. */
+void binary_keep_strings(const struct binary *binary, struct trace *trace);
 
 /* Takes what a search found, and reads its segments. */
 void binary_adopt(struct binary *binary, struct found_file found);

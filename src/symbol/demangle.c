@@ -79,5 +79,5 @@ string_id demangle(struct strings *strings, const char *symbol)
 {
 	AUTO_FREE char *text = demangle_text(symbol, 0);
 
-	return strings_add(strings, text);
+	return strings_add_passing(strings, text);
 }

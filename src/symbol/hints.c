@@ -141,8 +141,32 @@ static int compare_shortfalls(const void *left, const void *right)
 				      : COMPARE(a->binary->object->path, b->binary->object->path);
 }
 
+static enum verdict verdict_of(const struct shortfall *one)
+{
+	return one->binary->object->type == OBJECT_FILE ? binary_verdict(one->binary) : FILE_FOUND;
+}
+
+static bool is_complete(const struct shortfall *one)
+{
+	return one->binary->object->type == OBJECT_FILE ? binary_has_all_symbols(one->binary)
+							: !one->lacks_source;
+}
+
+static bool is_troubled(const struct shortfall *one, enum verdict verdict)
+{
+	return verdict == FILE_UNVERIFIED ||
+	       (verdict != FILE_FOUND && one->faults && !is_complete(one)) ||
+	       (verdict == FILE_REPLACED && one->faults);
+}
+
+static bool is_stripped(const struct shortfall *one, enum verdict verdict, uint64_t all_faults)
+{
+	return verdict <= FILE_UNVERIFIED && !is_complete(one) &&
+	       one->faults >= MAX(FEWEST_FAULTS, all_faults / SMALLEST_SHARE);
+}
+
 void hints_give(struct finder *finder, struct shortfall *shortfalls, size_t count,
-		uint64_t all_faults)
+		const struct hint_totals *totals)
 {
 	struct listing troubled[VERDICTS] = { 0 }, stripped = { 0 };
 
@@ -150,22 +174,43 @@ void hints_give(struct finder *finder, struct shortfall *shortfalls, size_t coun
 		return;
 	qsort(shortfalls, count, sizeof(*shortfalls), compare_shortfalls);
 	for (const struct shortfall *one = shortfalls; one < shortfalls + count; one++) {
-		bool is_file = one->binary->object->type == OBJECT_FILE;
-		enum verdict verdict = is_file ? binary_verdict(one->binary) : FILE_FOUND;
-		bool matters = one->faults >= MAX(FEWEST_FAULTS, all_faults / SMALLEST_SHARE);
-		bool is_complete =
-			is_file ? binary_has_all_symbols(one->binary) : !one->lacks_source;
+		enum verdict verdict = verdict_of(one);
 
-		if (verdict == FILE_UNVERIFIED ||
-		    (verdict != FILE_FOUND && one->faults && !is_complete) ||
-		    (verdict == FILE_REPLACED && one->faults))
+		if (is_troubled(one, verdict))
 			list(&troubled[verdict], one);
-		if (verdict <= FILE_UNVERIFIED && matters && !is_complete)
+		if (is_stripped(one, verdict, totals->faults))
 			list(&stripped, one);
 	}
-	for (enum verdict verdict = FILE_UNVERIFIED; verdict < VERDICTS; verdict++)
+	for (enum verdict verdict = FILE_UNVERIFIED; verdict < VERDICTS; verdict++) {
+		if (troubled[verdict].count >= MAX_LISTED)
+			troubled[verdict].count += totals->forgotten[verdict];
 		if (troubled[verdict].count)
 			explain(finder, verdict, &troubled[verdict]);
+	}
 	if (stripped.count)
 		advise(finder, &stripped);
+}
+
+void hints_keep(struct trace *trace, struct shortfall *shortfalls, size_t count)
+{
+	size_t troubled[VERDICTS] = { 0 }, stripped = 0;
+
+	if (!count)
+		return;
+	qsort(shortfalls, count, sizeof(*shortfalls), compare_shortfalls);
+	for (const struct shortfall *one = shortfalls; one < shortfalls + count; one++) {
+		enum verdict verdict = verdict_of(one);
+
+		if (is_troubled(one, verdict) && troubled[verdict]++ < MAX_LISTED)
+			trace_keep(trace, ID_OBJECT, one->object);
+		if (is_stripped(one, verdict, 0) && stripped++ < SMALLEST_SHARE)
+			trace_keep(trace, ID_OBJECT, one->object);
+	}
+}
+
+void hints_forget(struct hint_totals *totals, const struct shortfall *shortfall)
+{
+	enum verdict verdict = verdict_of(shortfall);
+
+	totals->forgotten[verdict] += is_troubled(shortfall, verdict);
 }

@@ -5,11 +5,20 @@
 
 /* One object, and how many faults were shown without a function of its. */
 struct shortfall {
+	object_id object;
 	struct binary *binary;
 	uint64_t faults;
 	bool lacks_source; /* There is no list of kernel symbols, or no map from the JIT. */
 };
 
-/* Sorts `shortfalls`. `all_faults` is what their faults are a part of. */
+struct hint_totals {
+	uint64_t faults; /* What the shortfalls' faults are a part of. */
+	size_t forgotten[VERDICTS]; /* Objects that would have been listed. */
+};
+
+/* These two sort `shortfalls`. The second keeps the few objects that the first may yet name. */
 void hints_give(struct finder *finder, struct shortfall *shortfalls, size_t count,
-		uint64_t all_faults);
+		const struct hint_totals *totals);
+void hints_keep(struct trace *trace, struct shortfall *shortfalls, size_t count);
+/* Counts an object that is about to be retired. */
+void hints_forget(struct hint_totals *totals, const struct shortfall *shortfall);

@@ -5,6 +5,7 @@ sources += files(
   'hints.c',
   'jit_map.c',
   'names.c',
+  'retention.c',
   'symbol_table.c',
 )
 subdir('elf')

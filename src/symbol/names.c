@@ -4,9 +4,7 @@
 #include "symbol/elf/file.h"
 #include "symbol/find/debuginfod.h"
 #include "symbol/find/file_identity.h"
-#include "symbol/hints.h"
-#include "symbol/jit_map.h"
-#include "symbol/kernel/names.h"
+#include "symbol/names_state.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,28 +12,6 @@
 #define JIT_RECHECK_NS NS_PER_MS
 /* Marks the variant of a JIT's object that holds its reused addresses, which have no names. */
 #define JIT_REUSED (UINT32_C(1) << 31)
-
-struct named_site {
-	struct code_name name;
-	struct source_lines source;
-	uint64_t faults;
-	uint64_t checked_ns; /* These two are for generated code. */
-	site_id successor;
-	bool was_asked;
-	bool is_final; /* A JIT may yet write a name that it hasn't so far. */
-	bool has_source;
-};
-
-struct names {
-	struct finder finder;
-	struct kernel kernel;
-	SIDE_TABLE(struct binary *) binaries; /* By object. */
-	SIDE_TABLE(struct jit_map *) jit_maps; /* By object. */
-	SIDE_TABLE(uint64_t) jit_read_ns; /* The same. */
-	SIDE_TABLE(struct named_site) sites;
-	uint64_t mapped_ns; /* Of the mapping last settled, since 1970. */
-	int symfs_errno;
-};
 
 static struct named_site *named_site(struct names *names, site_id site)
 {
@@ -74,6 +50,8 @@ struct names *names_create(struct trace *trace, const struct names_options *opti
 	names->binaries.table.release = release_binary;
 	names->jit_maps.table.release = release_jit_map;
 	names->sites.table.release = release_site;
+	names->holder = (struct holder){ .keep_related = names_keep, .forget = names_forget };
+	trace_add_holder(trace, &names->holder);
 	if (!roots_init(&names->finder.pool.roots, options->symfs))
 		names->symfs_errno = errno;
 	return names;
@@ -81,6 +59,8 @@ struct names *names_create(struct trace *trace, const struct names_options *opti
 
 void names_destroy(struct names *names)
 {
+	holder_remove(&names->holder);
+	map_free(&names->unused_variants);
 	SIDE_FREE(&names->binaries);
 	SIDE_FREE(&names->jit_maps);
 	SIDE_FREE(&names->jit_read_ns);
@@ -109,7 +89,7 @@ void names_copy_file(struct names *names, int fd, bool whole)
 				held_file_create(&finder->pool, copy, NO_ROOT, NULL));
 }
 
-static struct binary *binary_of(struct names *names, object_id object)
+struct binary *names_binary(struct names *names, object_id object)
 {
 	struct binary **binary = binary_slot(names, object);
 
@@ -136,11 +116,11 @@ static struct jit_map *jit_map_of(struct names *names, object_id object)
 	return *map;
 }
 
-static object_id next_variant(struct names *names, object_id object)
+static object_id later_variant(struct names *names, object_id object, uint32_t steps)
 {
 	struct object variant = *catalog_object(names->finder.catalog, object);
 
-	variant.variant++;
+	variant.variant += steps;
 	return catalog_add_object(names->finder.catalog, &variant);
 }
 
@@ -158,19 +138,30 @@ static uint64_t overwritten_ns(struct binary *binary)
 
 static object_id settle_file(struct names *names, object_id first)
 {
-	struct binary *original = binary_of(names, first);
+	struct binary *original = names_binary(names, first);
 	object_id current = original->successor ?: first;
-	struct binary *binary = binary_of(names, current);
+	struct binary *binary = names_binary(names, current);
 	uint64_t changed_ns = overwritten_ns(binary);
 
 	if (!changed_ns || (!binary->found.file && names->mapped_ns < changed_ns))
 		return current;
-	original->successor = next_variant(names, current);
+	original->successor = later_variant(names, current, 1);
 	/* Mapped before the last change, so it may have held anything. */
 	if (names->mapped_ns < changed_ns)
-		binary_adopt(binary_of(names, original->successor),
+		binary_adopt(names_binary(names, original->successor),
 			     (struct found_file){ FILE_REPLACED, NULL, NO_ROOT, changed_ns });
 	return original->successor;
+}
+
+/* See use_up_variant. */
+static void skip_used_variants(struct names *names, object_id first)
+{
+	const struct object *object = catalog_object(names->finder.catalog, first);
+	uint32_t variant = MAX((uint32_t)map_get(&names->unused_variants, object->file_hash),
+			       names->least_variant);
+
+	if (variant && object->type == OBJECT_FILE)
+		names_binary(names, first)->successor = later_variant(names, first, variant);
 }
 
 object_id names_settle_object(struct names *names, object_id object, uint64_t time_ns)
@@ -182,6 +173,8 @@ object_id names_settle_object(struct names *names, object_id object, uint64_t ti
 
 	names->mapped_ns =
 		clock_ns(CLOCK_REALTIME) - (time_ns && time_ns < now_ns ? now_ns - time_ns : 0);
+	if (object && !*binary_slot(names, object))
+		skip_used_variants(names, object);
 	/* Files that were never mapped as code, which may be many, aren't followed. */
 	return object && *binary_slot(names, object) ? settle_file(names, object) : object;
 }
@@ -211,7 +204,7 @@ void names_object_mapped(struct names *names, object_id object, int32_t pid,
 	if (!names->finder.options.live)
 		return;
 
-	struct binary *binary = binary_of(names, object);
+	struct binary *binary = names_binary(names, object);
 
 	if (binary->object->type == OBJECT_FILE) {
 		hold_file(names, binary, pid, mapping);
@@ -226,8 +219,9 @@ void names_object_mapped(struct names *names, object_id object, int32_t pid,
 
 const struct layout *names_segments(struct names *names, object_id object)
 {
-	struct binary *binary = binary_of(names, object);
+	struct binary *binary = names_binary(names, object);
 
+	binary->last_use = ++names->uses;
 	if (!binary->layout.segments.count)
 		binary_seek(&names->finder, binary);
 	return binary->layout.segments.count ? &binary->layout : NULL;
@@ -235,7 +229,7 @@ const struct layout *names_segments(struct names *names, object_id object)
 
 static struct binary *binary_with_sections(struct names *names, object_id object)
 {
-	struct binary *binary = binary_of(names, object);
+	struct binary *binary = names_binary(names, object);
 
 	if (!binary->layout.sections.count)
 		binary_read(&names->finder, binary);
@@ -250,7 +244,7 @@ const struct layout *names_layout(struct names *names, object_id object)
 
 int names_open_file(struct names *names, object_id object)
 {
-	struct binary *binary = binary_of(names, object);
+	struct binary *binary = names_binary(names, object);
 
 	binary_seek(&names->finder, binary);
 	return fcntl(held_file_fd(binary->found.file), F_DUPFD_CLOEXEC, 0);
@@ -258,7 +252,7 @@ int names_open_file(struct names *names, object_id object)
 
 int names_open_debug_file(struct names *names, object_id object)
 {
-	struct binary *binary = binary_of(names, object);
+	struct binary *binary = names_binary(names, object);
 
 	binary_read(&names->finder, binary);
 	return fcntl(held_file_fd(binary_debug_file(&names->finder, binary)), F_DUPFD_CLOEXEC, 0);
@@ -288,7 +282,8 @@ static struct code_name find_code_name(struct names *names, const struct site *s
 		symbol = jit_map_find(jit_map_of(names, site->object), address, is_new);
 	} else if (instruction_address(names, site, &address)) {
 		name.address = address + site->is_return;
-		symbol = binary_function(&names->finder, binary_of(names, site->object), address);
+		symbol =
+			binary_function(&names->finder, names_binary(names, site->object), address);
 	}
 	name.function = symbol.name;
 	name.function_offset = symbol.name ? name.address - symbol.start : 0;
@@ -379,13 +374,14 @@ struct source_lines names_source(struct names *names, site_id id)
 		named->source = kernel_lines(&names->kernel, &names->finder, address);
 	else if (instruction_address(names, site, &address))
 		named->source =
-			binary_lines(&names->finder, binary_of(names, site->object), address);
+			binary_lines(&names->finder, names_binary(names, site->object), address);
 	return named->source;
 }
 
 string_id names_function_at(struct names *names, object_id object, uint64_t address)
 {
-	struct symbol symbol = binary_function(&names->finder, binary_of(names, object), address);
+	struct symbol symbol =
+		binary_function(&names->finder, names_binary(names, object), address);
 
 	return symbol.start == address ? symbol.name : 0;
 }
@@ -393,7 +389,7 @@ string_id names_function_at(struct names *names, object_id object, uint64_t addr
 void names_list(struct names *names, object_id object, enum name_list list,
 		struct name_visitor *visitor)
 {
-	struct binary *binary = binary_of(names, object);
+	struct binary *binary = names_binary(names, object);
 
 	if (binary->object->type == OBJECT_KERNEL)
 		kernel_list(&names->kernel, &names->finder, list, visitor);
@@ -407,13 +403,13 @@ bool names_list_at(struct names *names, object_id object, enum name_list list, u
 		   struct name_visitor *visitor)
 {
 	return names_segments(names, object) &&
-	       binary_list_at(&names->finder, binary_of(names, object), list, address, visitor);
+	       binary_list_at(&names->finder, names_binary(names, object), list, address, visitor);
 }
 
 bool names_has_dwarf_at(struct names *names, object_id object, uint64_t address)
 {
 	return names_segments(names, object) &&
-	       binary_has_dwarf_at(&names->finder, binary_of(names, object), address);
+	       binary_has_dwarf_at(&names->finder, names_binary(names, object), address);
 }
 
 bool names_know_variables_at(struct names *names, mapping_id id, uint64_t address)
@@ -443,7 +439,7 @@ void names_count_faults(struct names *names, const struct fault *faults, size_t 
 
 static bool lacks_source(struct names *names, object_id object)
 {
-	unsigned type = binary_of(names, object)->object->type;
+	unsigned type = names_binary(names, object)->object->type;
 
 	if (type == OBJECT_KERNEL)
 		return !names->finder.options.live && !kernel_has_names(&names->kernel);
@@ -452,16 +448,12 @@ static bool lacks_source(struct names *names, object_id object)
 		       *SIDE_AT(&names->jit_maps, &names->finder.catalog->objects, object));
 }
 
-void names_finish(struct names *names)
+uint64_t names_list_shortfalls(struct names *names, shortfall_list *shortfalls)
 {
 	size_t objects = names->finder.catalog->objects.count;
 	AUTO_FREE uint64_t *unnamed = memory_zeroed(objects, sizeof(*unnamed));
-	VECTOR(struct shortfall) shortfalls = { 0 };
 	uint64_t all_faults = 0;
 
-	if (names->symfs_errno)
-		gaps_warn(names->finder.gaps, GAP_NAMES, "cannot use --symfs %s: %s",
-			  names->finder.options.symfs, strerror(names->symfs_errno));
 	for (site_id id = 0; id < names->sites.count; id++) {
 		const struct named_site *site = &names->sites.items[id];
 
@@ -469,12 +461,29 @@ void names_finish(struct names *names)
 		if (site->was_asked && !site->name.function)
 			unnamed[catalog_site(names->finder.catalog, id)->object] += site->faults;
 	}
-	for (object_id id = 1; id < objects; id++)
-		if (unnamed[id] || *binary_slot(names, id))
-			VECTOR_PUSH(&shortfalls,
-				    (struct shortfall){ binary_of(names, id), unnamed[id],
-							lacks_source(names, id) });
-	hints_give(&names->finder, shortfalls.items, shortfalls.count, all_faults);
+	for (object_id id = 1; id < objects; id++) {
+		if (!unnamed[id] && !*binary_slot(names, id))
+			continue;
+
+		struct binary *binary = names_binary(names, id);
+
+		VECTOR_PUSH(shortfalls,
+			    (struct shortfall){ id, binary, binary->unnamed_faults + unnamed[id],
+						lacks_source(names, id) });
+	}
+	return all_faults;
+}
+
+void names_finish(struct names *names)
+{
+	struct hint_totals totals = names->totals;
+	shortfall_list shortfalls = { 0 };
+
+	if (names->symfs_errno)
+		gaps_warn(names->finder.gaps, GAP_NAMES, "cannot use --symfs %s: %s",
+			  names->finder.options.symfs, strerror(names->symfs_errno));
+	totals.faults += names_list_shortfalls(names, &shortfalls);
+	hints_give(&names->finder, shortfalls.items, shortfalls.count, &totals);
 	VECTOR_FREE(&shortfalls);
 }
 
@@ -499,7 +508,7 @@ void names_add_source(struct names *names, site_id site, struct source_lines lin
 
 void names_add_layout(struct names *names, object_id object, const struct layout *layout)
 {
-	struct binary *binary = binary_of(names, object);
+	struct binary *binary = names_binary(names, object);
 	struct layout *own = &binary->layout;
 	struct build_id id = layout_build_id(layout);
 
@@ -516,8 +525,12 @@ void names_add_layout(struct names *names, object_id object, const struct layout
 
 void names_add_variable(struct names *names, object_id object, const struct symbol *variable)
 {
-	symbol_table_add(&binary_of(names, object)->recorded_variables, variable->start,
-			 variable->size, variable->name, 0);
+	struct symbol_table *recorded = &names_binary(names, object)->recorded_variables;
+	const struct symbol_entry *known = symbol_table_find(recorded, variable->start);
+
+	/* Each piece of a recording gives it again. */
+	if (!known || known->start != variable->start || known->name != variable->name)
+		symbol_table_add(recorded, variable->start, variable->size, variable->name, 0);
 }
 
 void names_add_kernel(struct names *names, const struct kernel_identity *kernel)

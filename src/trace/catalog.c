@@ -40,10 +40,13 @@ object_id catalog_add_object(struct catalog *catalog, const struct object *objec
 {
 	object_id id = table_intern(&catalog->objects, object);
 	struct object *stored = table_at(&catalog->objects, id);
+	const char *path = catalog_string(catalog, stored->path);
 
-	if (!stored->name && stored->path)
-		stored->name = catalog_add_string(
-			catalog, text_basename(catalog_string(catalog, stored->path)));
+	if (!stored->name && path) {
+		stored->name = catalog_add_name(catalog, text_basename(path));
+		stored->file_hash = hash_bytes(&stored->identity, sizeof(stored->identity)) +
+				    hash_word(hash_bytes(path, strlen(path)));
+	}
 	return id;
 }
 

@@ -1,6 +1,6 @@
 /*
  * What faults refer to by id: threads, files, mappings, code addresses and stacks. Equal entries
- * share an id, pointers to them stay valid, and id 0 means "unknown".
+ * share an id, and id 0 means "unknown". An entry never moves, but see forgetting.h.
  */
 #pragma once
 
@@ -51,6 +51,7 @@ struct object {
 	uint32_t variant; /* Tells apart objects that are otherwise equal, as a 32-bit vDSO is. */
 	/* Derived when interned: */
 	string_id name; /* The short name. */
+	uint64_t file_hash; /* Of its identity and path. */
 };
 
 enum region_type {
@@ -124,6 +125,12 @@ static inline string_id catalog_add_string(struct catalog *catalog, const char *
 	return strings_add(&catalog->strings, text);
 }
 
+/* For a name that comes from a traced program, and is retired when nothing holds it. */
+static inline string_id catalog_add_name(struct catalog *catalog, const char *text)
+{
+	return strings_add_passing(&catalog->strings, text);
+}
+
 /* NULL for id 0. */
 static inline const char *catalog_string(const struct catalog *catalog, string_id id)
 {
@@ -159,6 +166,12 @@ static inline const struct frame *catalog_frame(const struct catalog *catalog, s
 #define STACK_EACH(item, catalog, stack)                                                          \
 	for (const struct frame *(item) = (stack) ? catalog_frame(catalog, stack) : NULL; (item); \
 	     (item) = (item)->caller ? catalog_frame(catalog, (item)->caller) : NULL)
+
+/* Unlike its id, this stays the same if the object is retired and comes back. */
+static inline uint64_t object_fingerprint(const struct object *object)
+{
+	return hash_word(object->file_hash + object->variant);
+}
 
 /* Whether `file_offset` means anything. */
 static inline bool mapping_has_file(const struct mapping *mapping)

@@ -3,8 +3,6 @@
 enum {
 	FEWEST_NEW_IDS = 4096, /* About a hundred short processes. */
 	NEW_IDS_SHARE = 4, /* Or one for every so many that a round has to visit. */
-	/* Stacks come again, and a recording would define them anew, so this many frames stay. */
-	SPARED_FRAMES = 32768,
 };
 
 void trace_add_holder(struct trace *trace, struct holder *holder)
@@ -142,17 +140,10 @@ void trace_keep_notice(struct trace *trace, const struct notice *notice)
 
 static void keep_own(struct trace *trace)
 {
-	const struct table *frames = &trace->catalog.frames;
-
 	VECTOR_EACH(state, &trace->files.states)
 		trace_keep(trace, ID_OBJECT, state->object);
 	VECTOR_EACH(read, &trace->files.reads)
 		trace_keep(trace, ID_OBJECT, read->object);
-	if (trace_count_ids(trace, ID_FRAME) > SPARED_FRAMES)
-		return;
-	for (stack_id id = 1; id < frames->count; id++)
-		if (table_holds(frames, id))
-			trace_keep(trace, ID_FRAME, id);
 }
 
 /* Downwards, so that the lowest ids are the first to be used again. */

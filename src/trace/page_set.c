@@ -12,12 +12,12 @@ static struct page_run *slot_for(const struct page_space *space, uint32_t owner,
 	}
 }
 
-static void grow(struct page_space *space)
+static void rebuild(struct page_space *space, size_t capacity)
 {
 	AUTO_FREE struct page_run *old = space->runs;
 	size_t old_capacity = space->capacity;
 
-	space->capacity = old_capacity ? old_capacity * 2 : FIRST_CAPACITY;
+	space->capacity = MAX(capacity, FIRST_CAPACITY);
 	space->runs = memory_zeroed(space->capacity, sizeof(*space->runs));
 	for (size_t i = 0; i < old_capacity; i++)
 		if (old[i].pages)
@@ -51,7 +51,7 @@ struct page_run *page_set_run(struct page_set *set, const struct task *task, uin
 	struct page_space *space = set->recent_space;
 
 	if (space->count >= space->capacity / 4 * 3) {
-		grow(space);
+		rebuild(space, space->capacity * 2);
 		turn_to(set, space);
 	}
 
@@ -142,6 +142,35 @@ void page_set_move(struct page_set *set, const struct task *task, uint32_t owner
 				->pages |= high;
 	}
 	VECTOR_FREE(&parts);
+}
+
+size_t page_set_count_runs(const struct page_set *set, const struct task *task)
+{
+	const struct page_space *space = process_table_find(&set->spaces, task);
+
+	return space ? space->count : 0;
+}
+
+size_t page_set_sift(struct page_set *set, const struct task *task,
+		     uint64_t (*choose)(void *context, const struct page_run *run), void *context,
+		     bool drop)
+{
+	struct page_space *space = process_table_find(&set->spaces, task);
+	size_t emptied = 0;
+
+	for (size_t i = 0; space && i < space->capacity; i++) {
+		struct page_run *run = &space->runs[i];
+		uint64_t left = run->pages ? run->pages & ~choose(context, run) : 0;
+
+		emptied += run->pages && !left;
+		run->pages = drop ? left : run->pages;
+	}
+	if (drop && emptied) {
+		space->count -= emptied;
+		rebuild(space, space->capacity);
+		turn_to(set, NULL);
+	}
+	return emptied;
 }
 
 void page_set_notice(struct page_set *set, const struct catalog *catalog,

@@ -35,6 +35,11 @@ bool page_set_has(const struct page_set *set, const struct task *task, uint32_t 
 /* Takes `count` pages from `first` on out of the set, and adds those that it held from `to` on. */
 void page_set_move(struct page_set *set, const struct task *task, uint32_t owner, uint64_t first,
 		   uint64_t count, uint64_t to);
+size_t page_set_count_runs(const struct page_set *set, const struct task *task);
+/* Counts the runs that hold only pages which `choose` gives. With `drop`, takes all those out. */
+size_t page_set_sift(struct page_set *set, const struct task *task,
+		     uint64_t (*choose)(void *context, const struct page_run *run), void *context,
+		     bool drop);
 /* For page_set_add, which must then give the run a page. */
 struct page_run *page_set_run(struct page_set *set, const struct task *task, uint32_t owner,
 			      uint64_t number);
@@ -70,18 +75,25 @@ static inline struct page_scale page_scale_of(const struct trace *trace, const s
 }
 
 /* Different files come and go at one address, so this gives each file numbers of its own. */
-static inline struct page_scale page_scale_by_backing(const struct trace *trace,
-						      const struct fault *fault)
+static inline struct page_scale page_scale_by_file(const struct trace *trace,
+						   const struct fault *fault, uint32_t file)
 {
 	enum { FILE_PAGE_BITS = 36 };
 	const struct mapping *mapping = catalog_mapping(&trace->catalog, fault->mapping);
 	struct page_scale scale = page_scale_of(trace, fault);
 
 	if (mapping_has_file(mapping))
-		scale.bias = (UINT64_C(1) << 63 | (uint64_t)mapping->object << FILE_PAGE_BITS) +
+		scale.bias = (UINT64_C(1) << 63 | (uint64_t)file << FILE_PAGE_BITS) +
 			     (mapping->file_offset >> scale.shift) -
 			     (mapping->start >> scale.shift);
 	return scale;
+}
+
+static inline struct page_scale page_scale_by_backing(const struct trace *trace,
+						      const struct fault *fault)
+{
+	return page_scale_by_file(trace, fault,
+				  catalog_mapping(&trace->catalog, fault->mapping)->object);
 }
 
 static inline uint64_t page_at(struct page_scale scale, uint64_t address)

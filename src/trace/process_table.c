@@ -27,22 +27,49 @@ static void release(const struct process_table *table, void *state)
 	free(state);
 }
 
+static bool drop(struct process_table *table, struct ended_state ended)
+{
+	void *state = map_get_pointer(&table->states, ended.key);
+
+	release(table, state);
+	map_remove(&table->states, ended.key);
+	if (map_get(&table->keys, (uint32_t)ended.pid) == ended.key + UINT64_C(1))
+		map_remove(&table->keys, (uint32_t)ended.pid);
+	return state;
+}
+
+/* It is dropped now, and once more when its last faults must have come. */
+static bool end(struct process_table *table, uint64_t key, int32_t pid)
+{
+	struct ended_state *slot = &table->ended[table->endings++ % LATELY_ENDED];
+	bool dropped = slot->pid && drop(table, *slot);
+
+	*slot = (struct ended_state){ (uint32_t)key, pid };
+	return drop(table, *slot) || dropped;
+}
+
 bool process_table_notice(struct process_table *table, const struct catalog *catalog,
 			  const struct notice *notice)
 {
-	if (notice->type != NOTICE_EXEC && !(notice->type == NOTICE_EXIT && notice->image_ends))
+	bool is_exit = notice->type == NOTICE_EXIT && notice->image_ends;
+
+	if (!is_exit && notice->type != NOTICE_EXEC && notice->type != NOTICE_FORK)
+		return false;
+
+	const struct task *task = catalog_task(catalog, notice->task);
+	uint64_t key = key_of(table, task);
+
+	for (size_t i = 0; !is_exit && table->outlives_exec && i < LATELY_ENDED; i++)
+		if (table->ended[i].pid == task->pid) /* The pid is in use again. */
+			table->ended[i].pid = 0;
+	if (notice->type == NOTICE_FORK)
 		return false;
 
 	/* An exec's notice names the new image, so the one that ended is found by its pid. */
-	const struct task *task = catalog_task(catalog, notice->task);
-	uint64_t ended = map_get(&table->keys, (uint32_t)task->pid);
+	uint64_t latest = map_get(&table->keys, (uint32_t)task->pid);
+	bool dropped = latest && latest - 1 != key && end(table, latest - 1, task->pid);
 
-	if (!ended || (notice->type == NOTICE_EXEC && ended - 1 == key_of(table, task)))
-		return false;
-	release(table, map_get_pointer(&table->states, ended - 1));
-	map_remove(&table->states, ended - 1);
-	map_remove(&table->keys, (uint32_t)task->pid);
-	return true;
+	return (is_exit && end(table, key, task->pid)) || dropped;
 }
 
 void process_table_free(struct process_table *table)

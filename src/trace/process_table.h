@@ -3,6 +3,8 @@
 
 #include "trace/notice.h"
 
+enum { LATELY_ENDED = 128 };
+
 /* Set the first three, and leave the rest at zero. */
 struct process_table {
 	size_t state_size;
@@ -10,6 +12,12 @@ struct process_table {
 	bool outlives_exec; /* Otherwise a state ends with its address space. */
 	struct map states; /* By image, or by pid if they outlive an exec. */
 	struct map keys; /* By pid: the key of its latest state, plus one. */
+	/* A process can fault after its end was announced, which gives it a state again. */
+	struct ended_state {
+		uint32_t key;
+		int32_t pid; /* 0 in a free slot. */
+	} ended[LATELY_ENDED];
+	size_t endings;
 };
 
 /* The state of the task's process, zeroed when it is new. It never moves. */

@@ -66,6 +66,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	options->target.command_output_to_stderr = to_stdout;
 	TRY(pipeline_open(pipeline, options));
 	pipeline->trace->gaps.is_exported = true;
+	pipeline->trace->may_forget = format->holds_no_ids;
 	TRY(open_output(pipeline, format));
 
 	struct export_request request = { pipeline->trace,	  pipeline->output,

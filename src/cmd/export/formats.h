@@ -30,6 +30,7 @@ struct export_format {
 	bool makes_folder; /* At `path`, which is then never NULL or "-". */
 	bool has_weights; /* It heeds `by_stall`. */
 	bool omits_gaps; /* It has no place for them. */
+	bool holds_no_ids; /* It writes each fault as it comes, so the trace may forget. */
 	struct field_request fields;
 	uint32_t needs; /* enum need, beyond what the fields imply. */
 	struct error *(*create)(const struct export_request *request, struct sink **sink);

@@ -51,6 +51,7 @@ static struct error *create_csv(const struct export_request *request, struct sin
 const struct export_format jsonl_export = {
 	.name = "jsonl",
 	.extensions = ".jsonl .ndjson",
+	.holds_no_ids = true,
 	.fields.shown = ALL_FIELDS,
 	.create = create_jsonl,
 };
@@ -59,6 +60,7 @@ const struct export_format csv_export = {
 	.name = "csv",
 	.extensions = ".csv",
 	.omits_gaps = true,
+	.holds_no_ids = true,
 	.fields.shown = ALL_FIELDS,
 	.create = create_csv,
 };

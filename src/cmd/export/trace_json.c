@@ -208,6 +208,7 @@ static struct error *create(const struct export_request *request, struct sink **
 const struct export_format trace_json_export = {
 	.name = "trace-json",
 	.extensions = ".json",
+	.holds_no_ids = true,
 	.fields.shown = FIELD_BIT(KIND) | FIELD_BIT(ACCESS) | FIELD_BIT(REGION),
 	.create = create,
 };

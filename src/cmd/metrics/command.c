@@ -65,10 +65,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 		metrics.counts_sink.due_ns = UINT64_MAX;
 	TRY(pipeline_open(pipeline, options));
 	metrics.trace = pipeline->trace;
-	if (options->is_live && options->selection.filter)
-		remark(&pipeline->trace->remarks, REMARK_NOTE,
-		       "with --filter each fault is placed, so memory grows as processes come and "
-		       "go\nto leave it running, choose with -G, -p or -u instead");
+	pipeline->trace->may_forget = true;
 	return pipeline_run(pipeline, &metrics.sink);
 }
 

@@ -119,6 +119,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	TRY(choose_ids(options, FIELD_TID, settings->tids));
 	TRY(perf_flags_settle(&settings->perf, options));
 	TRY(pipeline_open(pipeline, options));
+	pipeline->trace->may_forget = true;
 	TRY(pipeline_open_output(pipeline, true));
 	TRY(perf_flags_write_header(&settings->perf, pipeline));
 	if (settings->perf.header_only)

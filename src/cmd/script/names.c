@@ -236,11 +236,16 @@ void script_data(struct script_names *names, struct buffer *out, const struct fa
 		     fault->mapping, fields, format_mapping);
 }
 
-void script_names_free(struct script_names *names)
+void script_names_forget(struct script_names *names)
 {
-	VECTOR_FREE(&names->modules);
 	SIDE_FREE(&names->by_site);
 	SIDE_FREE(&names->frames_by_site);
 	SIDE_FREE(&names->by_mapping);
 	buffer_free(&names->texts);
+}
+
+void script_names_free(struct script_names *names)
+{
+	VECTOR_FREE(&names->modules);
+	script_names_forget(names);
 }

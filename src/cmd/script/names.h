@@ -39,4 +39,6 @@ void script_data(struct script_names *names, struct buffer *out, const struct fa
 		 uint32_t fields);
 /* A mapping's name as the kernel gives it, where pgflt knows no better. */
 const char *script_mapping_path(const struct trace *trace, const struct mapping *mapping);
+/* Drops the texts, which would otherwise outlive their ids. */
+void script_names_forget(struct script_names *names);
 void script_names_free(struct script_names *names);

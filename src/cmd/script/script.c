@@ -35,6 +35,7 @@ struct script {
 	uint64_t millisecond_ns; /* That of the last line, */
 	struct buffer millisecond; /* and its digits. */
 	struct thread_text recent[RECENT_THREADS];
+	uint32_t round; /* Of forgetting, for which those and the names' texts hold. */
 	struct record_detail made_up; /* Stands in where the input has no details. */
 };
 
@@ -218,10 +219,20 @@ static void write_fault(struct script *script, const struct fault *fault)
 	buffer_char(out, '\n');
 }
 
+static void forget_texts(struct script *script)
+{
+	script->round = script->trace->forgetting.rounds;
+	for (size_t i = 0; i < RECENT_THREADS; i++)
+		script->recent[i].event = NULL;
+	script_names_forget(&script->names);
+}
+
 static struct error *on_faults(struct sink *sink, struct fault *faults, size_t count)
 {
 	struct script *script = CONTAINER_OF(sink, struct script, sink);
 
+	if (script->round != script->trace->forgetting.rounds)
+		forget_texts(script);
 	for (size_t i = 0; i < count; i++)
 		write_fault(script, &faults[i]);
 	return stream_drain(script->output);

@@ -116,6 +116,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	options->fields.shown = format == FORMAT_TEXT ? LINE_FIELDS : ALL_FIELDS;
 	options->needs.wanted |= settings->syscalls ? NEED_SYSCALLS : 0U;
 	TRY(pipeline_open(pipeline, options));
+	pipeline->trace->may_forget = true;
 	TRY(pipeline_open_output(pipeline, format != FORMAT_TEXT));
 	TRY(pipeline_run(pipeline, create_sink(settings, (enum format)format, pipeline->trace,
 					       pipeline->output)));

@@ -10,6 +10,7 @@ enum { NAME_WIDTH = 24 };
 
 struct thread_summary {
 	struct sink sink;
+	struct holder holder;
 	struct trace *trace;
 	struct stream *stream;
 	bool as_jsonl;
@@ -156,8 +157,22 @@ static struct error *finish(struct sink *sink)
 	return NULL;
 }
 
+static void keep(struct holder *holder, struct trace *trace)
+{
+	const struct table *rows = &CONTAINER_OF(holder, struct thread_summary, holder)->stats.rows;
+
+	for (uint32_t id = 1; id < rows->count; id++) {
+		const struct thread_row *row = table_at(rows, id);
+
+		trace_keep(trace, ID_STRING, row->comm);
+		VECTOR_EACH(syscall, &row->syscalls)
+			trace_keep(trace, ID_STRING, syscall->name);
+	}
+}
+
 static void destroy(struct sink *sink)
 {
+	holder_remove(&summary_of(sink)->holder);
 	thread_stats_free(&summary_of(sink)->stats);
 	free(summary_of(sink));
 }
@@ -170,9 +185,11 @@ struct sink *thread_summary_create(struct trace *trace, struct stream *stream, b
 						      .notice = add_notice,
 						      .finish = finish,
 						      .destroy = destroy },
+					    .holder.keep = keep,
 					    .trace = trace,
 					    .stream = stream,
 					    .as_jsonl = as_jsonl };
 	thread_stats_init(&summary->stats);
+	trace_add_holder(trace, &summary->holder);
 	return &summary->sink;
 }

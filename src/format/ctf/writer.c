@@ -24,7 +24,6 @@ struct ctf_writer {
 	uint32_t late_lots;
 	SIDE_TABLE(char *) printable; /* By string. */
 	struct dictionary_writer dictionary;
-	struct fault_shape defined; /* The last whose ids went into the dictionary. */
 	struct totals given;
 	uint64_t written;
 	uint64_t discarded;
@@ -100,6 +99,7 @@ static struct error *write_fault(struct ctf_writer *writer, struct ctf_file *fil
 				 const struct fault *fault)
 {
 	struct trace *trace = writer->trace;
+	struct dictionary_writer *dictionary = &writer->dictionary;
 	struct buffer *out = &file->packet;
 	const struct task *task = catalog_task(&trace->catalog, fault->task);
 	struct code_name code = names_code(trace->names, fault->site);
@@ -107,9 +107,13 @@ static struct error *write_fault(struct ctf_writer *writer, struct ctf_file *fil
 	struct event_figures figures = figures_of(fault);
 	struct event_tail tail = { fault->page_shift ? UINT64_C(1) << fault->page_shift
 						     : UNMEASURED,
-				   fault->evidence, (uint64_t)fault->task << 32 | fault->mapping,
-				   (uint64_t)fault->site << 32 | fault->stack };
+				   fault->evidence };
 
+	tail.who_and_where = (uint64_t)dictionary_id(dictionary, RECORD_TASK, fault->task) << 32;
+	tail.who_and_where |= dictionary_id(dictionary, RECORD_MAPPING, fault->mapping);
+	tail.code_and_stack = (uint64_t)dictionary_id(dictionary, RECORD_SITE, fault->site) << 32;
+	tail.code_and_stack |= dictionary_id(dictionary, RECORD_FRAME, fault->stack);
+	dictionary_writer_name_data(dictionary, fault);
 	TRY(ctf_file_advance(&writer->folder, file, fault->time_ns));
 	buffer_add(out, &head, sizeof(head));
 	add_name(writer, out, task->comm);
@@ -179,16 +183,6 @@ static struct error *describe(struct ctf_writer *writer, const char *environment
 	return ctf_folder_describe(&writer->folder, &metadata);
 }
 
-static void define(struct ctf_writer *writer, const struct fault *fault)
-{
-	if (!fault_shapes_equal(&fault->shape, &writer->defined)) {
-		writer->defined = fault->shape;
-		dictionary_define_ids(&writer->dictionary,
-				      &(struct record){ RECORD_SHAPE, .shape = *fault });
-	}
-	dictionary_writer_name_data(&writer->dictionary, fault);
-}
-
 static struct error *on_faults(struct sink *sink, struct fault *faults, size_t count)
 {
 	struct ctf_writer *writer = CONTAINER_OF(sink, struct ctf_writer, sink);
@@ -199,7 +193,6 @@ static struct error *on_faults(struct sink *sink, struct fault *faults, size_t c
 	for (const struct fault *fault = faults; fault < faults + count; fault++) {
 		struct ctf_file *file = file_of(writer, fault->cpu, fault->time_ns);
 
-		define(writer, fault);
 		totals_count(&writer->given, fault);
 		if (fault->time_ns >= file->last_ns) {
 			TRY(write_fault(writer, file, fault));

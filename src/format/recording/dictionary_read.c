@@ -15,12 +15,17 @@ static uint32_t translate(struct dictionary_reader *dictionary, uint32_t tag, ui
 	return own;
 }
 
-/* Tables are indexed by image, so a file mustn't choose the numbers. */
+/* Sinks that can't forget index tables by image, so for them a file mustn't choose the numbers. */
 static uint64_t translate_image(struct dictionary_reader *dictionary, uint64_t image)
 {
-	if (image && !map_get(&dictionary->images, image))
-		map_set(&dictionary->images, image, dictionary->images.count + 1);
-	return map_get(&dictionary->images, image);
+	struct map *images = &dictionary->images;
+
+	if (!image || map_get(images, image))
+		return map_get(images, image);
+	if (dictionary->trace->may_forget)
+		return image + images->count;
+	map_set(images, image, images->count + 1);
+	return images->count;
 }
 
 static stack_id add_frame(struct dictionary_reader *dictionary, const struct frame *frame)
@@ -112,8 +117,8 @@ static uint32_t add_to_catalog(struct dictionary_reader *dictionary, struct reco
 	case RECORD_STRING:
 		if (record->bytes.left > MAX_STRING_BYTES)
 			return 0;
-		return strings_add_bytes(&catalog->strings, (const char *)record->bytes.next,
-					 record->bytes.left);
+		return strings_add_passing_bytes(
+			&catalog->strings, (const char *)record->bytes.next, record->bytes.left);
 	case RECORD_TASK:
 		return catalog_add_task(catalog, &record->task);
 	case RECORD_OBJECT:
@@ -138,6 +143,10 @@ static bool read_info(struct dictionary_reader *dictionary, const struct record 
 
 	if (page_size && (page_size < MIN_PAGE_SIZE || page_size & (page_size - 1)))
 		return false;
+	for (struct schema schema = record_schema(RECORD_INFO); schema.count--; schema.members++)
+		if (schema.members->kind == RECORD_STRING)
+			strings_pin(&trace->catalog.strings,
+				    (string_id)record_get(record, schema.members));
 	trace->info = record->info;
 	trace->info.flags = record->flags_and_gaps & ~(uint32_t)SAVED_GAPS;
 	trace->engine = engine_named(trace_string(trace, trace->info.engine));
@@ -209,6 +218,18 @@ static bool gather_part(struct dictionary_reader *dictionary, const struct recor
 	return true;
 }
 
+static bool forget_ids(struct dictionary_reader *dictionary, uint32_t tag, struct reader list)
+{
+	/* A later release may define other things. */
+	if (tag < RECORD_STRING || tag > RECORD_FRAME)
+		return true;
+	for (uint64_t id = 0; list.left && !list.failed;) {
+		id += reader_varint(&list);
+		map_remove(&dictionary->ids[tag], id);
+	}
+	return !list.failed;
+}
+
 static bool define(struct dictionary_reader *dictionary, struct record *record)
 {
 	struct names *names = dictionary->trace->names;
@@ -247,6 +268,8 @@ static bool define(struct dictionary_reader *dictionary, struct record *record)
 	case RECORD_DISK_READ:
 		VECTOR_PUSH(&dictionary->trace->files.reads, record->disk_read);
 		return true;
+	case RECORD_FORGET:
+		return forget_ids(dictionary, record->subject, record->bytes);
 	case RECORD_REMARK:
 		return repeat_remark(dictionary, record);
 	default:
@@ -264,8 +287,28 @@ struct error *dictionary_reader_check_room(const struct dictionary_reader *dicti
 		show_count(FREE_DEFINITIONS).text, DEFINITIONS_PER_BYTE);
 }
 
+static void keep_defined(struct holder *holder, struct trace *trace)
+{
+	struct dictionary_reader *dictionary =
+		CONTAINER_OF(holder, struct dictionary_reader, holder);
+
+	for (uint32_t tag = RECORD_STRING; tag <= RECORD_FRAME; tag++)
+		MAP_EACH(entry, &dictionary->ids[tag])
+			trace_keep(trace, record_id_kind(tag), (uint32_t)entry->value);
+	VECTOR_EACH(section, &dictionary->layout.sections)
+		trace_keep(trace, ID_STRING, section->name);
+	VECTOR_EACH(line, &dictionary->lines) {
+		trace_keep(trace, ID_STRING, line->function);
+		trace_keep(trace, ID_STRING, line->place);
+	}
+	map_free(&dictionary->shortened);
+}
+
 void dictionary_read(struct dictionary_reader *dictionary, struct record *record)
 {
+	dictionary->holder.keep = keep_defined;
+	trace_add_holder(dictionary->trace, &dictionary->holder);
+	trace_forget_if_due(dictionary->trace);
 	dictionary->definitions++;
 	dictionary_resolve_ids(dictionary, record);
 	dictionary->rejected += !define(dictionary, record);
@@ -273,6 +316,7 @@ void dictionary_read(struct dictionary_reader *dictionary, struct record *record
 
 void dictionary_reader_free(struct dictionary_reader *dictionary)
 {
+	holder_remove(&dictionary->holder);
 	for (size_t tag = 0; tag < COUNT_OF(dictionary->ids); tag++)
 		map_free(&dictionary->ids[tag]);
 	map_free(&dictionary->images);

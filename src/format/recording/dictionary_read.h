@@ -7,6 +7,7 @@
 /* Set `trace`, and leave the rest at zero. */
 struct dictionary_reader {
 	struct trace *trace;
+	struct holder holder;
 	struct map ids[RECORD_FRAME + 1]; /* By tag, from the file's id. */
 	struct map images;
 	SIDE_TABLE(uint16_t) depths; /* By stack. */
@@ -25,5 +26,5 @@ void dictionary_resolve_ids(struct dictionary_reader *dictionary, struct record 
 /* Fails once it holds more definitions than `stored_bytes` of any real input could. */
 MUST_CHECK struct error *dictionary_reader_check_room(const struct dictionary_reader *dictionary,
 						      const char *name, uint64_t stored_bytes);
-/* Takes in a record from a chunk of definitions. */
+/* Takes in a record from a chunk of definitions. A round of forgetting may come first. */
 void dictionary_read(struct dictionary_reader *dictionary, struct record *record);

@@ -1,19 +1,34 @@
 #include "format/recording/dictionary_write.h"
 
+enum { MAX_FORGOTTEN_AT_ONCE = 1 << 18 };
+
 /* Definitions nest as deeply as a stack does, which MAX_STACK_DEPTH bounds. */
 /* NOLINTBEGIN(misc-no-recursion) */
 
-static bool *is_defined(struct dictionary_writer *dictionary, uint32_t tag, uint32_t id)
+static uint32_t *file_id_of(struct dictionary_writer *dictionary, uint32_t tag, uint32_t id)
 {
-	struct catalog *catalog = &dictionary->trace->catalog;
-	struct table *const tables[] = { [RECORD_TASK] = &catalog->tasks,
-					 [RECORD_OBJECT] = &catalog->objects,
-					 [RECORD_MAPPING] = &catalog->mappings,
-					 [RECORD_SITE] = &catalog->sites,
-					 [RECORD_FRAME] = &catalog->frames };
+	return side_table_at(&dictionary->file_ids[tag].table,
+			     trace_side_tables(dictionary->trace, record_id_kind(tag)),
+			     sizeof(uint32_t), id);
+}
 
-	return tag == RECORD_STRING ? SIDE_AT(&dictionary->defined[tag], &catalog->strings, id)
-				    : SIDE_AT(&dictionary->defined[tag], tables[tag], id);
+static void keep_unnamed(struct holder *holder, struct trace *trace)
+{
+	VECTOR_EACH(site, &CONTAINER_OF(holder, struct dictionary_writer, holder)->unnamed_jit)
+		trace_keep(trace, ID_SITE, *site);
+}
+
+static void note_forgotten(struct holder *holder, struct trace *trace)
+{
+	struct dictionary_writer *dictionary =
+		CONTAINER_OF(holder, struct dictionary_writer, holder);
+
+	for (uint32_t tag = RECORD_STRING; tag <= RECORD_FRAME; tag++)
+		for (uint32_t id = 1; id < dictionary->file_ids[tag].count; id++)
+			if (dictionary->file_ids[tag].items[id] &&
+			    !trace_keeps(trace, record_id_kind(tag), id))
+				VECTOR_PUSH(&dictionary->forgotten[tag],
+					    dictionary->file_ids[tag].items[id]);
 }
 
 static void release_variables(void *saved)
@@ -21,22 +36,18 @@ static void release_variables(void *saved)
 	map_free(saved);
 }
 
-static void define(struct dictionary_writer *dictionary, uint32_t tag, uint32_t id);
-
-void dictionary_define_ids(struct dictionary_writer *dictionary, const struct record *record)
-{
-	struct schema schema = record_schema(record->tag);
-
-	for (const struct member *member = schema.members; schema.count--; member++)
-		if (member->kind <= RECORD_FRAME)
-			define(dictionary, member->kind, (uint32_t)record_get(record, member));
-}
-
 void dictionary_encode(struct dictionary_writer *dictionary, struct record_history *history,
 		       const struct record *record, struct buffer *out)
 {
-	dictionary_define_ids(dictionary, record);
-	record_encode(history, record, out);
+	struct schema schema = record_schema(record->tag);
+	struct record saved = *record;
+
+	for (const struct member *member = schema.members; schema.count--; member++)
+		if (member->kind <= RECORD_FRAME)
+			record_set(&saved, member,
+				   dictionary_id(dictionary, member->kind,
+						 (uint32_t)record_get(record, member)));
+	record_encode(history, &saved, out);
 }
 
 void dictionary_write(struct dictionary_writer *dictionary, const struct record *record)
@@ -55,7 +66,9 @@ static void save_layout(struct dictionary_writer *dictionary, object_id object)
 
 	if (!layout)
 		return;
-	define(dictionary, RECORD_OBJECT, object);
+
+	uint32_t subject = dictionary_id(dictionary, RECORD_OBJECT, object);
+
 	VECTOR_EACH(segment, &layout->segments)
 		dictionary_write(dictionary,
 				 &(struct record){ RECORD_SEGMENT, .segment = *segment });
@@ -63,7 +76,7 @@ static void save_layout(struct dictionary_writer *dictionary, object_id object)
 		dictionary_write(dictionary,
 				 &(struct record){ RECORD_SECTION, .section = *section });
 	dictionary_write(dictionary,
-			 &(struct record){ RECORD_LAYOUT, object,
+			 &(struct record){ RECORD_LAYOUT, subject,
 					   reader_over(layout->build_id, layout->build_id_size) });
 }
 
@@ -74,7 +87,9 @@ static bool save_function(struct dictionary_writer *dictionary, site_id site)
 
 	if (name.function)
 		dictionary_write(dictionary,
-				 &(struct record){ RECORD_CODE_NAME, site, .code_name = name });
+				 &(struct record){ RECORD_CODE_NAME,
+						   dictionary_id(dictionary, RECORD_SITE, site),
+						   .code_name = name });
 	return name.function;
 }
 
@@ -95,18 +110,20 @@ static void name_code(struct dictionary_writer *dictionary, site_id site, object
 		dictionary_write(dictionary, &(struct record){ RECORD_SOURCE_LINE,
 							       .source_line = source.lines[i] });
 	if (source.count)
-		dictionary_write(dictionary, &(struct record){ RECORD_SOURCE, site });
+		dictionary_write(dictionary,
+				 &(struct record){ RECORD_SOURCE,
+						   dictionary_id(dictionary, RECORD_SITE, site) });
 }
 
 static void define(struct dictionary_writer *dictionary, uint32_t tag, uint32_t id)
 {
-	if (!id || *is_defined(dictionary, tag, id))
-		return;
-	dictionary->defined[tag].items[id] = true;
-
 	const struct catalog *catalog = &dictionary->trace->catalog;
-	struct record record = { .tag = tag, .subject = id };
+	struct record record = { .tag = tag, .subject = ++dictionary->last_file_id[tag] };
 
+	dictionary->file_ids[tag].items[id] = record.subject;
+	dictionary->holder.keep = keep_unnamed;
+	dictionary->holder.forget = note_forgotten;
+	trace_add_holder(dictionary->trace, &dictionary->holder);
 	if (tag == RECORD_STRING) {
 		const char *text = catalog_string(catalog, id);
 
@@ -131,6 +148,15 @@ static void define(struct dictionary_writer *dictionary, uint32_t tag, uint32_t 
 		name_code(dictionary, id, record.site.object);
 }
 
+uint32_t dictionary_id(struct dictionary_writer *dictionary, uint32_t tag, uint32_t id)
+{
+	if (!id)
+		return 0;
+	if (!*file_id_of(dictionary, tag, id))
+		define(dictionary, tag, id);
+	return dictionary->file_ids[tag].items[id];
+}
+
 /* NOLINTEND(misc-no-recursion) */
 
 void dictionary_writer_name_data(struct dictionary_writer *dictionary, const struct fault *fault)
@@ -151,8 +177,9 @@ void dictionary_writer_name_data(struct dictionary_writer *dictionary, const str
 	if (!variable.name || map_get(saved, variable.start) == variable.name)
 		return;
 	map_set(saved, variable.start, variable.name);
-	define(dictionary, RECORD_OBJECT, mapping->object);
-	dictionary_write(dictionary, &(struct record){ RECORD_VARIABLE, mapping->object,
+	dictionary_write(dictionary, &(struct record){ RECORD_VARIABLE,
+						       dictionary_id(dictionary, RECORD_OBJECT,
+								     mapping->object),
 						       .variable = variable });
 }
 
@@ -163,20 +190,78 @@ void dictionary_writer_ask_again(struct dictionary_writer *dictionary)
 	dictionary->unnamed_jit.count = 0;
 }
 
+void dictionary_writer_begin_afresh(struct dictionary_writer *dictionary)
+{
+	for (size_t tag = 0; tag < COUNT_OF(dictionary->file_ids); tag++) {
+		VECTOR_EACH(id, &dictionary->file_ids[tag])
+			if (*id)
+				VECTOR_PUSH(&dictionary->forgotten[tag], *id);
+		SIDE_FREE(&dictionary->file_ids[tag]);
+	}
+	SIDE_FREE(&dictionary->laid_out);
+	SIDE_FREE(&dictionary->variables);
+	dictionary->saved_remarks = 0;
+}
+
+/* The one case in which a file's id is used again. No chunk defines as many as are left. */
+static void renumber_if_used_up(struct dictionary_writer *dictionary)
+{
+	bool is_used_up = false;
+
+	for (size_t tag = 0; tag < COUNT_OF(dictionary->last_file_id); tag++)
+		is_used_up |= dictionary->last_file_id[tag] > UINT32_MAX - (1U << 28);
+	if (!is_used_up)
+		return;
+	dictionary_writer_begin_afresh(dictionary);
+	for (size_t tag = 0; tag < COUNT_OF(dictionary->last_file_id); tag++)
+		dictionary->forgotten[tag].count = dictionary->last_file_id[tag] = 0;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+static void write_forgotten(struct dictionary_writer *dictionary, uint32_t tag)
+{
+	file_id_list *ids = &dictionary->forgotten[tag];
+	/* The rest wait, so that a chunk stays well within its limit. */
+	size_t count = MIN(ids->count, MAX_FORGOTTEN_AT_ONCE);
+	AUTO_BUFFER list = { 0 };
+
+	if (!count)
+		return;
+	ids->count -= count;
+
+	uint32_t *listed = ids->items + ids->count;
+
+	qsort(listed, count, sizeof(*listed), compare_ids);
+	for (size_t i = 0; i < count; i++)
+		buffer_varint(&list, listed[i] - (i ? listed[i - 1] : 0));
+	dictionary_write(dictionary, &(struct record){ RECORD_FORGET, tag,
+						       reader_over(list.bytes, list.size) });
+}
+
 void dictionary_writer_next_chunk(struct dictionary_writer *dictionary)
 {
 	dictionary->records.size = 0;
 	memset(&dictionary->history, 0, sizeof(dictionary->history));
+	renumber_if_used_up(dictionary);
+	for (uint32_t tag = RECORD_STRING; tag <= RECORD_FRAME; tag++)
+		write_forgotten(dictionary, tag);
 }
 
 void dictionary_writer_free(struct dictionary_writer *dictionary)
 {
 	buffer_free(&dictionary->records);
-	for (size_t tag = 0; tag < COUNT_OF(dictionary->defined); tag++)
-		SIDE_FREE(&dictionary->defined[tag]);
+	holder_remove(&dictionary->holder);
+	for (size_t tag = 0; tag < COUNT_OF(dictionary->file_ids); tag++) {
+		SIDE_FREE(&dictionary->file_ids[tag]);
+		VECTOR_FREE(&dictionary->forgotten[tag]);
+	}
 	SIDE_FREE(&dictionary->laid_out);
-	VECTOR_FREE(&dictionary->unnamed_jit);
 	SIDE_FREE(&dictionary->variables);
+	VECTOR_FREE(&dictionary->unnamed_jit);
 }
 
 struct record dictionary_info_record(struct trace *trace)

@@ -29,6 +29,7 @@ enum record_tag {
 	RECORD_SHAPE, /* What many faults have in common. */
 	RECORD_FILE_STATE,
 	RECORD_DISK_READ,
+	RECORD_FORGET, /* Its subject is one of the first six tags, and its bytes list such ids. */
 	RECORD_NOTICE =
 		64, /* Plus its type. Its subject is how many of the chunk's faults precede. */
 	RECORD_TAGS = RECORD_NOTICE + NOTICE_TYPES,
@@ -94,6 +95,14 @@ struct record {
 struct record_history {
 	uint64_t numbers[RECORD_TAGS][1 + MAX_MEMBERS];
 };
+
+/* Which of the trace's ids a defining tag stands for. */
+static inline enum id_kind record_id_kind(uint32_t tag)
+{
+	return (enum id_kind)(tag - RECORD_STRING);
+}
+
+_Static_assert(RECORD_FRAME - RECORD_STRING == ID_FRAME, "the two lists must agree");
 
 struct schema record_schema(uint32_t tag);
 uint64_t record_get(const struct record *record, const struct member *member);

@@ -209,7 +209,7 @@ static string_id call_place(struct unit *unit, Dwarf_Die *call, struct strings *
 
 	AUTO_FREE char *text = place_text(unit, file, line);
 
-	return strings_add(strings, text);
+	return strings_add_passing(strings, text);
 }
 
 static string_id instruction_place(struct unit *unit, uint64_t address, struct strings *strings)
@@ -217,7 +217,7 @@ static string_id instruction_place(struct unit *unit, uint64_t address, struct s
 	struct line_row row = line_table_find(&unit->rows, address);
 	AUTO_FREE char *text = place_text(unit, row.file, row.line);
 
-	return strings_add(strings, text);
+	return strings_add_passing(strings, text);
 }
 
 static void read_rows(const struct dwarf_lines *lines, struct unit *unit, struct line_table *rows)
@@ -261,11 +261,12 @@ struct source_lines dwarf_lines_find(struct dwarf_lines *lines, uint64_t address
 	if (range) {
 		Dwarf_Die die = unit->functions.items[range->name];
 
-		found[first].function = strings_add(strings, dwarf_names_get(&lines->names, &die));
+		found[first].function =
+			strings_add_passing(strings, dwarf_names_get(&lines->names, &die));
 		while (first && enter_inlined(&die, address, 0)) {
 			found[first].place = call_place(unit, &die, strings);
 			found[--first].function =
-				strings_add(strings, dwarf_names_get(&lines->names, &die));
+				strings_add_passing(strings, dwarf_names_get(&lines->names, &die));
 		}
 	}
 	found[first].place = instruction_place(unit, address, strings);

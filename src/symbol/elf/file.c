@@ -92,7 +92,7 @@ struct elf_facts elf_read_facts(int fd, struct strings *strings)
 	if (id_size > 0)
 		facts.build_id = build_id_of(id, (size_t)id_size);
 	facts.debug_link =
-		strings_add(strings, dwelf_elf_gnu_debuglink(elf, &facts.debug_link_crc));
+		strings_add_passing(strings, dwelf_elf_gnu_debuglink(elf, &facts.debug_link_crc));
 	facts.has_symtab = elf_find_section(elf, ".symtab", &header);
 	facts.has_dwarf = elf_find_section(elf, ".debug_info", &header) ||
 			  elf_find_section(elf, ".zdebug_info", &header);
@@ -114,7 +114,7 @@ void elf_read_sections(int fd, struct strings *strings, struct layout *layout)
 		    layout->sections.count < MAX_LOADED_SECTIONS)
 			VECTOR_PUSH(&layout->sections,
 				    (struct section){ header.sh_addr, header.sh_size,
-						      strings_add(strings, name) });
+						      strings_add_passing(strings, name) });
 	}
 }
 

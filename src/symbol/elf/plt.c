@@ -165,7 +165,7 @@ struct symbol elf_plt_find(int fd, uint64_t address, struct strings *strings)
 	AUTO_FREE char *name =
 		string_format("%s@plt", strings_get(strings, demangle(strings, target)));
 
-	stub.name = strings_add(strings, name);
+	stub.name = strings_add_passing(strings, name);
 	return stub;
 }
 #else

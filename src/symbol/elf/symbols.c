@@ -275,7 +275,7 @@ static string_id name_shared_code(struct elf_symbols *symbols, struct aliases *a
 		count++;
 	}
 	buffer_text(&text, SHARED_MARK);
-	return count > 1 ? strings_add(strings, buffer_string(&text)) : 0;
+	return count > 1 ? strings_add_passing(strings, buffer_string(&text)) : 0;
 }
 
 static string_id choose_name(struct elf_symbols *symbols, enum symbol_class class,
@@ -296,7 +296,7 @@ static string_id choose_name(struct elf_symbols *symbols, enum symbol_class clas
 	AUTO_FREE char *name = class == SYMBOL_FUNCTION ? shown_function(symbols, best)
 							: demangle_text(best, DEMANGLE_PIECE);
 
-	return shared ?: strings_add(strings, name);
+	return shared ?: strings_add_passing(strings, name);
 }
 
 struct symbol elf_symbols_find(struct elf_symbols *symbols, enum symbol_class class,
@@ -319,6 +319,13 @@ struct symbol elf_symbols_find(struct elf_symbols *symbols, enum symbol_class cl
 	}
 	return known > 1 ? (struct symbol){ entry->start, entry->size, (string_id)(known - 1) }
 			 : (struct symbol){ 0 };
+}
+
+void elf_symbols_keep_strings(const struct elf_symbols *symbols, struct trace *trace)
+{
+	if (symbols)
+		MAP_EACH(entry, &symbols->chosen)
+			trace_keep(trace, ID_STRING, (string_id)(entry->value - 1));
 }
 
 struct symbol_listing {
@@ -371,6 +378,10 @@ bool elf_symbols_have_locals(const struct elf_symbols *symbols)
 }
 
 void elf_symbols_destroy(struct elf_symbols *symbols)
+{
+}
+
+void elf_symbols_keep_strings(const struct elf_symbols *symbols, struct trace *trace)
 {
 }
 

@@ -4,6 +4,7 @@
 #include "symbol/find/held_file.h"
 #include "symbol/listing.h"
 #include "symbol/symbol_table.h"
+#include "trace/forgetting.h"
 
 enum symbol_class { SYMBOL_FUNCTION, SYMBOL_VARIABLE, SYMBOL_CLASSES };
 
@@ -12,6 +13,7 @@ struct elf_symbols;
 /* Reads .dynsym or .symtab; NULL if there is none. The file must outlive the result. */
 struct elf_symbols *elf_symbols_read(struct held_file *file, bool dynamic, bool as_perf);
 void elf_symbols_destroy(struct elf_symbols *symbols);
+void elf_symbols_keep_strings(const struct elf_symbols *symbols, struct trace *trace);
 /* False for NULL, and after strip -x. */
 bool elf_symbols_have_locals(const struct elf_symbols *symbols);
 /* The innermost symbol that covers `address`, under the plainest of its names. */

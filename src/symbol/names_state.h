@@ -1,0 +1,43 @@
+/* What names.c and retention.c share. */
+#pragma once
+
+#include "symbol/hints.h"
+#include "symbol/jit_map.h"
+#include "symbol/kernel/names.h"
+
+struct named_site {
+	struct code_name name;
+	struct source_lines source;
+	uint64_t faults;
+	uint64_t checked_ns; /* These two are for generated code. */
+	site_id successor;
+	bool was_asked;
+	bool is_final; /* A JIT may yet write a name that it hasn't so far. */
+	bool has_source;
+};
+
+struct names {
+	struct finder finder;
+	struct kernel kernel;
+	SIDE_TABLE(struct binary *) binaries; /* By object. */
+	SIDE_TABLE(struct jit_map *) jit_maps; /* By object. */
+	SIDE_TABLE(uint64_t) jit_read_ns; /* The same. */
+	SIDE_TABLE(struct named_site) sites;
+	uint64_t mapped_ns; /* Of the mapping last settled, since 1970. */
+	int symfs_errno;
+	uint64_t uses; /* Of binaries, to tell which were used last. */
+	struct holder holder;
+	struct hint_totals totals; /* Of the sites and objects that were retired. */
+	struct map unused_variants; /* By a forgotten file's hash: the first that it hasn't had. */
+	uint32_t least_variant; /* The same, for the files that this has dropped in turn. */
+};
+
+typedef VECTOR(struct shortfall) shortfall_list;
+
+struct binary *names_binary(struct names *names, object_id object);
+/* One for each object that was asked about. Gives the faults of the sites that aren't retired. */
+uint64_t names_list_shortfalls(struct names *names, shortfall_list *shortfalls);
+
+/* retention.c */
+void names_keep(struct holder *holder, struct trace *trace);
+void names_forget(struct holder *holder, struct trace *trace);
