@@ -43,6 +43,14 @@ def test_it_records_reports_and_draws(prefix, tmp_path):
     assert "write_pages" in (tmp_path / "faults.html").read_text()
 
 
+@pytest.mark.parametrize("unit", ["pgflt-metrics.service", "pgflt-record@.service"])
+def test_units_name_the_installed_program(prefix, unit):
+    found, = (path for folder in (prefix, prefix.parent)
+              if (path := folder / "lib/systemd/system" / unit).exists())
+    program = found.read_text().split("ExecStart=")[1].split()[0]
+    assert str(prefix / "bin/pgflt").endswith(program)
+
+
 def test_every_feature_is_built_in(prefix):
     features = run(prefix / "bin/pgflt", "--version").split("features:")[1].split()
     assert "+elf" in features and all(feature.startswith("+") for feature in features)

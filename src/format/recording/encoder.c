@@ -18,13 +18,6 @@ void encoder_free(struct encoder *encoder)
 	buffer_free(&encoder->content);
 }
 
-void encoder_forget(struct encoder *encoder)
-{
-	dictionary_writer_free(&encoder->dictionary);
-	memset(&encoder->dictionary, 0, sizeof(encoder->dictionary));
-	encoder->dictionary.trace = encoder->trace;
-}
-
 static void add_record(struct encoder *encoder, enum column column, const struct record *record)
 {
 	dictionary_encode(&encoder->dictionary, &encoder->history, record,

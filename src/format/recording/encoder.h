@@ -37,8 +37,6 @@ struct encoder {
 
 void encoder_init(struct encoder *encoder, struct trace *trace);
 void encoder_free(struct encoder *encoder);
-/* Between chunks: what follows will need none of the definitions so far. */
-void encoder_forget(struct encoder *encoder);
 
 /* These two say whether the chunk is now full. */
 bool encoder_add_fault(struct encoder *encoder, const struct fault *fault);

@@ -125,7 +125,7 @@ static struct error *save(struct window *window)
 	window->next_save_ns = now_ns + MIN(window->keep_ns / CHUNKS_IN_TIME, SAVE_EVERY_NS);
 	if (now_ns - window->generation_ns >= window->keep_ns / GENERATIONS_IN_TIME ||
 	    window->generation_bytes >= window->options.max_bytes / GENERATIONS_IN_SIZE) {
-		encoder_forget(encoder);
+		dictionary_writer_begin_afresh(&encoder->dictionary);
 		window->generation++;
 		window->generation_ns = now_ns;
 		window->generation_bytes = 0;
@@ -270,6 +270,9 @@ struct error *window_copy(struct window *window, const char *note, bool ends_run
 
 	TRY(save(window));
 	encoder_init(head, window->encoder.trace);
+	/* No id may have two meanings in a file, or damage could give a wrong name. */
+	memcpy(head->dictionary.last_file_id, window->encoder.dictionary.last_file_id,
+	       sizeof(head->dictionary.last_file_id));
 
 	struct error *error = put_all(window, head, note, ends_run, out);
 

@@ -239,7 +239,7 @@ struct error *recording_begin_piece(struct sink *sink, struct stream *output)
 	writer->before = encoder->tally;
 	encoder->earliest_ns = UINT64_MAX;
 	memset(writer->saved_info, 0, sizeof(writer->saved_info));
-	encoder_forget(encoder);
+	dictionary_writer_begin_afresh(&encoder->dictionary);
 	chunk_writer_free(&encoder->chunks);
 	return begin_file(writer, output);
 }
