@@ -248,6 +248,9 @@ static void classify_run(struct classifier *classifier, struct fault *faults, si
 	bool after_move = unseen_moves_note(&history->moves, trace, faults, count);
 	bool maps_page = faults->type != FAULT_UNFINISHED;
 	bool has_file = mapping_has_file(mapping);
+	/* A file that was forgotten comes back as a variant, just as one that was rewritten does.
+	 */
+	bool is_variant = has_file && catalog_object(&trace->catalog, mapping->object)->variant;
 	bool reads_file = faults->type == FAULT_MAJOR && has_file;
 	const struct fault *model = NULL; /* An earlier one with the same past. */
 	struct precedent of_model = { 0 };
@@ -262,6 +265,10 @@ static void classify_run(struct classifier *classifier, struct fault *faults, si
 			after_move && unseen_moves_add(&history->moves, mapping, page);
 		struct precedent precedent = { RECURRENCE_NONE };
 
+		precedent.may_be_forgotten =
+			old_pages_may_hide(&history->old, fault->address, has_file) ||
+			(is_variant &&
+			 page_set_has(&classifier->pages, task, FAULTED_IN_FILES, page));
 		if (has_file ? note_file_page(classifier, task, fault, page)
 			     : note_page(classifier, task, fault, FAULTED, page))
 			precedent = precedent_of_repeat(classifier, history, task, fault, page,
@@ -272,8 +279,6 @@ static void classify_run(struct classifier *classifier, struct fault *faults, si
 		else if (history->has_remapped && !has_file)
 			precedent.recurrence =
 				recurrence_of_vacated(trace, history, fault->address);
-		precedent.may_be_forgotten =
-			old_pages_may_hide(&history->old, fault->address, has_file);
 		if (reads_file && joins_other_process(classifier, task, mapping, fault) &&
 		    !precedent.recurrence)
 			precedent.recurrence =

@@ -163,6 +163,8 @@ int main(int argc, char **argv)
 	size_t room = strcmp(argv[1], "addresses") == 0 ? count * STRIDE_PAGES : 1;
 
 	place = map_pages(room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+	if (room > 1)
+		munmap(place, room * PAGE);
 	for (size_t i = 0; i < sizeof(makers) / sizeof(*makers); i++)
 		for (number = 0; number < count && strcmp(argv[1], makers[i].kind) == 0; number++)
 			makers[i].make();
