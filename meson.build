@@ -65,7 +65,7 @@ if cc.get_id() == 'gcc' and host_machine.cpu_family() == 'x86_64'
 endif
 if get_option('static')
   add_project_arguments('-ffunction-sections', '-fdata-sections', language: 'c')
-  add_project_link_arguments('-static', '-s', '-Wl,--gc-sections',
+  add_project_link_arguments('-static', '-s', '-Wl,--gc-sections', '-Wl,-O2',
                              cc.get_supported_link_arguments('-Wl,--icf=safe'), language: 'c')
 endif
 # doctor tries stacks on pgflt's own code, which on 32-bit ARM has no tables unless it asks.
@@ -73,6 +73,11 @@ if '+elf' in features and host_machine.cpu_family() == 'arm'
   add_project_arguments('-funwind-tables', language: 'c')
 elif '-elf' in features and get_option('static')
   add_project_arguments('-fno-unwind-tables', '-fno-asynchronous-unwind-tables', language: 'c')
+  # GNU ld would object to the start file's reference to its own table.
+  if cc.get_linker_id() == 'ld.lld'
+    add_project_link_arguments('-Wl,-T,' + meson.current_source_dir() / 'cross/no-unwinding.ld',
+                               language: 'c')
+  endif
 endif
 strict = ['-Wconversion', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla']
 # In C an enumerator is an int, but newer clang applies the rules of C++.
