@@ -8,7 +8,9 @@ BIOME = tests/web/node_modules/.bin/biome
 # Named, because Biome would otherwise walk into the build folder and object to what it finds.
 WEB_FOLDERS = src/cmd/export/html/page src/render/flame tests/web
 TESTS ?= tests/cli
-PYTEST = env PGFLT='$(abspath $(BUILD))/pgflt' $(PYTHON) -m pytest $(PYTEST_OPTIONS)
+# For test-vm, which then builds only for the guests.
+PGFLT_UNDER_TEST = $(BUILD)/pgflt
+PYTEST = env PGFLT='$(abspath $(PGFLT_UNDER_TEST))' $(PYTHON) -m pytest $(PYTEST_OPTIONS)
 C_FILES = $(shell find src tests bench -name '*.[ch]')
 # Programs that tests build for themselves, without the project's flags.
 STANDALONE = tests/workloads/% tests/vm/% bench/%
@@ -55,7 +57,8 @@ test-unit:
 	meson test -C $(BUILD) --print-errorlogs
 
 test-minimal:
-	$(MAKE) BUILD=$(BUILD)/minimal MESON_OPTIONS='--werror --auto-features=disabled -Dtests=enabled' test-all
+	$(MAKE) BUILD=$(BUILD)/minimal test-all \
+		MESON_OPTIONS='--werror -Ddebug=false --auto-features=disabled -Dtests=enabled'
 
 # Debian's other libraries are for glibc, so the code that uses them is compiled and not linked.
 MUSL = $(abspath $(BUILD))/musl/root
@@ -65,7 +68,7 @@ test-musl: all
 	@grep -rl HAVE_ src --include='*.c' | xargs musl-gcc -fsyntax-only -Werror -D_GNU_SOURCE \
 		-include config.h -I$(BUILD) -Isrc -I$(BUILD)/src/live/bpf/programs -idirafter$(MUSL)/include
 	PKG_CONFIG_LIBDIR=$(MUSL) $(MAKE) CC=musl-gcc BUILD=$(BUILD)/musl test \
-		MESON_OPTIONS='--werror --auto-features=disabled -Dc_args=-idirafter$(MUSL)/include'
+		MESON_OPTIONS='--werror -Ddebug=false --auto-features=disabled -Dc_args=-idirafter$(MUSL)/include'
 
 SUITE ?= trixie
 test-debian:
@@ -87,7 +90,7 @@ test-install:
 
 test-vm:
 	@tools/need build test cross vm
-	@$(MAKE) --no-print-directory all
+	@test '$(PGFLT_UNDER_TEST)' != '$(BUILD)/pgflt' || $(MAKE) --no-print-directory all
 	PGFLT_BUILD=$(BUILD) $(PYTEST) -c tests/vm/pytest.ini \
 		$(or $(ONLY:%=tests/vm/test_%.py),tests/vm) $(GUEST:%=--guest=%)
 
@@ -143,22 +146,26 @@ check-style:
 	$(BIOME) check --error-on-warnings $(WEB_FOLDERS)
 	tests/web/node_modules/.bin/tsc -p src/cmd/export/html/page
 
+# Unlike gcc's, clang's warnings don't come from its optimiser, which takes most of the time.
+CLANG_OPTIONS = --werror -Ddebug=false -Dc_args='-Xclang -disable-llvm-passes'
 check-warnings:
 	@tools/need lint
 	CC=gcc $(MAKE) BUILD=$(BUILD)/gcc MESON_OPTIONS=--werror all
-	CC=clang $(MAKE) BUILD=$(BUILD)/clang MESON_OPTIONS=--werror all
+	CC=clang $(MAKE) BUILD=$(BUILD)/clang MESON_OPTIONS="$(CLANG_OPTIONS)" all
 
 check-tidy:
 	@tools/need lint test
-	CC=clang $(MAKE) BUILD=$(BUILD)/clang MESON_OPTIONS=--werror all
+	CC=clang $(MAKE) BUILD=$(BUILD)/clang MESON_OPTIONS="$(CLANG_OPTIONS)" all
 	@echo $(filter-out $(STANDALONE),$(TIDY_FILES)) | \
 		xargs -r -P "$$(nproc)" -n 4 clang-tidy --quiet -p $(BUILD)/clang
 	@echo $(filter $(STANDALONE),$(TIDY_FILES)) | \
 		xargs -r sh -c 'clang-tidy --quiet "$$@" -- -Wall -Wextra -Wno-unused-parameter -pthread' tidy
 
+# -O1 builds in half the time. At a fixed address, each start is spared 180,000 relocations.
 test-sanitized:
-	$(MAKE) BUILD=$(BUILD)/sanitized test-all \
-		MESON_OPTIONS='-Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all'
+	$(MAKE) BUILD=$(BUILD)/sanitized test-all MESON_OPTIONS="-Db_sanitize=address,undefined \
+		-Doptimization=1 -Ddebug=false -Db_staticpic=false -Dc_link_args=-no-pie \
+		-Dc_args='-fno-sanitize-recover=all -g1 -fno-pie'"
 
 # The tests in which pgflt runs more than one thread. Two would see the sanitizer's own start, and
 # two need pgflt to keep up with a storm.
