@@ -86,7 +86,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	if (no_screen)
 		return error_remedy(no_screen, "or use --batch");
 	if (on_screen)
-		top_allow_switching(&top);
+		top_ready_for_screen(&top);
 	/* Some kernels mix up the samples of two tracers, so Enter mustn't start a second. */
 	options->capture.faults_on_perf = on_screen;
 	options->capture.may_poll_proc = true;
@@ -96,6 +96,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	}
 	TRY(pipeline_open(pipeline, options));
 	top.trace = pipeline->trace;
+	top.trace->may_forget = true;
 	if (on_screen) {
 		sink = top_screen_create(&top, pipeline->live.delivers_faults,
 					 options->target.command);

@@ -17,10 +17,13 @@ static struct process_row *row_at(const struct process_rates *rates, uint32_t id
 	return table_at(&rates->rows, id);
 }
 
-void process_rates_init(struct process_rates *rates, enum row_kind kind)
+void process_rates_init(struct process_rates *rates, enum row_kind kind, bool has_history)
 {
-	*rates = (struct process_rates){ .kind = kind };
-	table_init(&rates->rows, sizeof(struct process_row), sizeof(struct process_key));
+	size_t history_size = has_history ? sizeof(float[RATES][RATE_HISTORY]) : 0;
+
+	*rates = (struct process_rates){ .kind = kind, .has_history = has_history };
+	table_init(&rates->rows, sizeof(struct process_row) + history_size,
+		   sizeof(struct process_key));
 }
 
 void process_rates_free(struct process_rates *rates)
@@ -77,11 +80,14 @@ void process_rates_add(struct process_rates *rates, const struct process_counts 
 static void roll_row(struct process_rates *rates, struct process_row *row)
 {
 	for (size_t rate = 0; rate < RATES; rate++) {
-		float *history = row->history[rate];
-
 		row->last[rate] = row->coming[rate];
 		row->coming[rate] = 0;
 		rates->last[rate] += row->last[rate];
+		if (!rates->has_history)
+			continue;
+
+		float *history = row->history[rate];
+
 		memmove(history, history + 1, (RATE_HISTORY - 1) * sizeof(*history));
 		history[RATE_HISTORY - 1] =
 			(float)process_rates_each_second(rates, row->last[rate]);
@@ -95,7 +101,7 @@ void process_rates_roll(struct process_rates *rates, uint64_t interval_ns)
 	struct process_rates old = *rates;
 	uint32_t patience = old.rows.count > MAX_ROWS_WITH_IDLE ? 1 : RATE_HISTORY;
 
-	process_rates_init(rates, old.kind);
+	process_rates_init(rates, old.kind, old.has_history);
 	rates->interval_ns = interval_ns;
 	for (uint32_t id = 1; id < old.rows.count; id++) {
 		struct process_row *row = row_at(&old, id);
@@ -103,7 +109,8 @@ void process_rates_roll(struct process_rates *rates, uint64_t interval_ns)
 		roll_row(rates, row);
 		if (row->idle_intervals >= patience)
 			continue;
-		*row_at(rates, table_intern(&rates->rows, &row->key)) = *row;
+		memcpy(row_at(rates, table_intern(&rates->rows, &row->key)), row,
+		       old.rows.record_size);
 		row->cgroup = NULL;
 	}
 	process_rates_free(&old);

@@ -24,8 +24,8 @@ struct process_row {
 	uint64_t coming[RATES]; /* In the interval that is running. */
 	uint64_t last[RATES];
 	uint64_t all_faults; /* Of the intervals that have ended. */
-	float history[RATES][RATE_HISTORY]; /* Oldest first. */
 	uint32_t idle_intervals;
+	float history[][RATE_HISTORY]; /* Of each rate, oldest first, if rows have one. */
 };
 
 /* "" if it is unknown. */
@@ -36,6 +36,7 @@ static inline const char *process_row_name(const struct process_row *row, enum r
 
 struct process_rates {
 	enum row_kind kind;
+	bool has_history; /* Which is four fifths of a row. */
 	struct table rows;
 	uint64_t last[RATES]; /* Of every process. */
 	uint64_t interval_ns; /* The last one's length; 0 until one has ended. */
@@ -43,7 +44,7 @@ struct process_rates {
 
 typedef VECTOR(const struct process_row *) process_ranking;
 
-void process_rates_init(struct process_rates *rates, enum row_kind kind);
+void process_rates_init(struct process_rates *rates, enum row_kind kind, bool has_history);
 void process_rates_free(struct process_rates *rates);
 void process_rates_add(struct process_rates *rates, const struct process_counts *process);
 /* Ends the running interval, and forgets rows that have long been idle. */

@@ -109,6 +109,8 @@ static void open_focus(struct top_screen *screen)
 	move_cursor(screen, 0);
 	screen->focus = process_focus_open(screen->chosen.pid,
 					   screen->has_faults ? screen->top->trace : NULL);
+	/* Its groupings hold ids of the trace that it shares. */
+	screen->top->trace->may_forget = !screen->has_faults;
 	screen->focus_text.size = 0;
 	screen->paused = false;
 }
@@ -117,6 +119,7 @@ static void close_focus(struct top_screen *screen)
 {
 	process_focus_close(screen->focus);
 	screen->focus = NULL;
+	screen->top->trace->may_forget = true;
 }
 
 static void type_key(struct top_screen *screen, int key)

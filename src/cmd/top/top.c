@@ -31,12 +31,16 @@ void top_init(struct top *top, uint64_t interval_ns, enum row_kind kind)
 			     .rates = &top->rates_by[kind],
 			     .frames_left = UINT64_MAX };
 	for (enum row_kind each = 0; each < ROW_KINDS; each++)
-		process_rates_init(&top->rates_by[each], each);
+		process_rates_init(&top->rates_by[each], each, false);
 }
 
-void top_allow_switching(struct top *top)
+void top_ready_for_screen(struct top *top)
 {
 	top->may_switch = top->counts_sink.by_process = true;
+	for (enum row_kind kind = 0; kind < ROW_KINDS; kind++) {
+		process_rates_free(&top->rates_by[kind]);
+		process_rates_init(&top->rates_by[kind], kind, true);
+	}
 }
 
 void top_free(struct top *top)

@@ -26,8 +26,8 @@ struct top {
 extern const char *const row_kind_names[ROW_KINDS];
 
 void top_init(struct top *top, uint64_t interval_ns, enum row_kind kind);
-/* Lets `rates` be pointed at another kind later. Call it before the source is opened. */
-void top_allow_switching(struct top *top);
+/* Keeps every kind of row, with its history. Call it before the source is opened. */
+void top_ready_for_screen(struct top *top);
 void top_free(struct top *top);
 /* Whether an interval has just run out. If so, call top_roll unless it is to be stretched. */
 bool top_is_due(struct top *top, uint64_t now_ns);
