@@ -8,7 +8,8 @@ WITH picked AS (
            -- An export of pgflt 0.1 has no totals. Among exports that do, it may be half of one.
            CASE WHEN gaps IS NULL THEN count(gaps) OVER (PARTITION BY release) = 0
                 ELSE NOT (array_contains(gaps, 'cut') OR array_contains(gaps, 'unobserved') OR
-                          array_contains(gaps, 'lost') OR array_contains(gaps, 'lost-mappings'))
+                          array_contains(gaps, 'lost') OR array_contains(gaps, 'lost-mappings') OR
+                          array_contains(gaps, 'window'))
            END AS is_whole,
            -- What it was able, or asked, to see.
            concat_ws(' ', selection,

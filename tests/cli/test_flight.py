@@ -116,10 +116,9 @@ def test_totals_and_losses_are_those_of_the_window(root, workload, engine):
     on.recorder.send_signal(signal.SIGSTOP)
     on.do("a 20000")
     on.recorder.send_signal(signal.SIGCONT)
-    on.do("b 1")
     trace = read(root, on.ask())
     assert "lost" in trace.totals["gaps"] and trace.totals["lost"] > 0
-    assert abs(trace.totals["lost"] + trace.totals["faults"] - 20001) <= 2
+    assert abs(trace.totals["lost"] + trace.totals["faults"] - 20000) <= 2
     later = until(lambda: not (found := read(root, on.ask())).totals["lost"] and found)
     assert later.totals["lost"] == 0 and later.totals["gaps"] == ["window"]
 

@@ -68,6 +68,8 @@ def test_some_pieces_are_a_window_and_keep_the_time_of_day(split):
     assert "window" in read(split, *names[:-1]).totals["gaps"]
     assert "window" in read(split, *names[1:]).totals["gaps"]
     assert times(names[0]) + times(*names[1:3]) + times(*names[3:]) == times("whole")
+    assert len({exported(split, *inputs)[0]["recording_id"]
+                for inputs in (names[:1], names[1:2], names[:2], names)}) == 4
 
 
 def test_inputs_that_are_no_unbroken_stretch_are_refused(split, pgflt):

@@ -10,6 +10,9 @@ enum { DUMPS_IN_A_ROW = 5 };
 #define EARN_DUMP_NS (300 * NS_PER_S)
 /* After a dump, a trigger waits for a window's time, so that dumps don't repeat each other. */
 #define LONGEST_PAUSE_NS (60 * NS_PER_S)
+/* One incident is often several faults, so a dump waits a little for the rest of it. */
+#define LONGEST_AFTERMATH_NS (100 * NS_PER_MS)
+enum { AFTERMATHS_IN_WINDOW = 10 };
 
 struct flight {
 	struct sink sink;
@@ -30,6 +33,7 @@ struct flight {
 	char *slowest; /* Describes the slowest trigger that waits for a dump. */
 	uint64_t slowest_ns;
 	uint64_t slowest_mark;
+	bool is_waiting; /* Some trigger was, at the last tick. */
 	bool has_told_of_storm;
 	bool has_told_of_size;
 };
@@ -160,7 +164,7 @@ static struct error *start_dump(struct flight *flight, bool ends_run)
 	flight->news = buffer_string(&news);
 	flight->dumped = window_state(flight->window);
 	flight->tried = flight->dumped.marks;
-	flight->has_told_of_storm = false;
+	flight->is_waiting = flight->has_told_of_storm = false;
 
 	AUTO_FREE char *note = string_format("dumped %s", flight->news);
 
@@ -209,6 +213,18 @@ static void tell_of_size(struct flight *flight)
 			  show_size(flight->max_bytes).text);
 }
 
+static bool has_waited_enough(struct flight *flight, uint64_t now_ns)
+{
+	uint64_t aftermath_ns =
+		MIN(flight->options.keep_ns / AFTERMATHS_IN_WINDOW, LONGEST_AFTERMATH_NS);
+	bool was_waiting = flight->is_waiting;
+
+	flight->is_waiting = triggers_waiting(flight);
+	if (flight->is_waiting && !was_waiting)
+		flight->pause_until_ns = MAX(flight->pause_until_ns, now_ns + aftermath_ns);
+	return flight->is_waiting && now_ns >= flight->pause_until_ns;
+}
+
 static struct error *on_tick(struct sink *sink, uint64_t now_ns)
 {
 	struct flight *flight = flight_of(sink);
@@ -224,8 +240,7 @@ static struct error *on_tick(struct sink *sink, uint64_t now_ns)
 	bool is_at_risk = window_trim(window, end_ns, flight->tried);
 	bool is_asked = flight->asked_ns && now_ns >= flight->asked_ns + SETTLE_NS;
 	uint64_t wait_ns = time_until_earned(flight, now_ns);
-	bool is_triggered = triggers_waiting(flight) && !wait_ns &&
-			    (is_at_risk || now_ns >= flight->pause_until_ns);
+	bool is_triggered = (has_waited_enough(flight, now_ns) || is_at_risk) && !wait_ns;
 
 	tell_of_size(flight);
 	if (!flight->file.stream && is_asked) {

@@ -13,6 +13,7 @@ struct switcher {
 	uint64_t piece_bytes;
 	uint64_t periods; /* That had passed at the last switch. */
 	uint64_t asked_ns;
+	uint64_t opening_bytes; /* What the piece in hand began with. */
 	uint64_t faults_before; /* In earlier pieces. */
 };
 
@@ -56,7 +57,7 @@ static struct error *switch_if_due(struct switcher *switcher, uint64_t time_ns)
 	/* What a piece must repeat may be over the size by itself. */
 	bool is_full = switcher->piece_bytes &&
 		       switcher->progress->file_bytes >= switcher->piece_bytes &&
-		       switcher->progress->faults > switcher->faults_before;
+		       switcher->progress->file_bytes > switcher->opening_bytes;
 
 	if (trace->stop_requested || !(is_asked || is_full || periods > switcher->periods))
 		return NULL;
@@ -65,7 +66,9 @@ static struct error *switch_if_due(struct switcher *switcher, uint64_t time_ns)
 	TRY(recording_end_piece(switcher->stage.next, time_ns));
 	TRY(close_piece(switcher));
 	TRY(output_series_begin(switcher->series, false, &switcher->output));
-	return recording_begin_piece(switcher->stage.next, switcher->output);
+	TRY(recording_begin_piece(switcher->stage.next, switcher->output));
+	switcher->opening_bytes = switcher->progress->file_bytes;
+	return NULL;
 }
 
 static struct error *on_faults(struct sink *sink, struct fault *faults, size_t count)
@@ -118,6 +121,7 @@ struct error *switcher_create(struct trace *trace, struct output_series *series,
 				      ?: recording_sink_create(trace, switcher->output, options,
 							       progress, &switcher->stage.next);
 
+	switcher->opening_bytes = progress->file_bytes;
 	if (error)
 		destroy(&switcher->stage.sink);
 	else

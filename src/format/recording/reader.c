@@ -5,6 +5,8 @@
 #include "format/recording/recording.h"
 #include "format/recording/upgrade.h"
 
+#include <inttypes.h>
+
 /* An event may reach the recorder this late, with nothing to remark on. */
 #define USUAL_DELAY_NS (100 * NS_PER_MS)
 
@@ -36,6 +38,7 @@ struct replay {
 	struct dictionary_reader dictionary;
 	struct trace_info beginning; /* The first piece's, if `is_in_later_piece`. */
 	bool is_in_later_piece;
+	string_id id_of_part;
 	bool lacks_faults; /* Some file does. */
 	struct fault batch[BATCH_FAULTS];
 };
@@ -48,6 +51,24 @@ static bool is_whole_run(const struct replay *replay)
 	return replay->input->is_whole_run || (part->number == 1 && part->is_last);
 }
 
+/* Whoever gathers exports takes two with one id for copies, and keeps one of them. */
+static void identify_part(struct replay *replay)
+{
+	const struct part *part = &replay->file.part;
+	struct trace *trace = replay->trace;
+
+	if (!replay->id_of_part && part->series && trace->info.id) {
+		const char *run = trace_string(trace, trace->info.id);
+		AUTO_FREE char *id =
+			part->number ? string_format("%s.%" PRIu64 "-%" PRIu64, run, part->number,
+						     part->number + replay->input->later.count)
+				     : string_format("%s.%016" PRIx64, run, part->series);
+
+		replay->id_of_part = catalog_add_string(&trace->catalog, id);
+	}
+	trace->info.id = replay->id_of_part ?: trace->info.id;
+}
+
 /* A later piece describes itself, and the trace must go on beginning where it did. */
 static void keep_beginning(struct replay *replay)
 {
@@ -56,6 +77,8 @@ static void keep_beginning(struct replay *replay)
 
 	if (is_whole_run(replay))
 		replay->trace->gaps.found &= ~(uint32_t)GAP_WINDOW;
+	else
+		identify_part(replay);
 	if (replay->is_in_later_piece) {
 		info->start_ns = replay->beginning.start_ns;
 		info->wall_clock_ns = replay->beginning.wall_clock_ns;
