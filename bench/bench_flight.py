@@ -34,7 +34,7 @@ def run(bench: Bench) -> None:
             sizes.append(megabytes(recorder.pid, "VmRSS"))
             if second % 60 == 30:
                 recorder.send_signal(signal.SIGUSR2)
-        peak = megabytes(recorder.pid, "VmHWM")
+        peak = max(megabytes(recorder.pid, "VmHWM"), *sizes)
     finally:
         recorder.terminate()
         said = recorder.communicate()[1]

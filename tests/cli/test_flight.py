@@ -119,8 +119,8 @@ def test_totals_and_losses_are_those_of_the_window(root, workload, engine):
     trace = read(root, on.ask())
     assert "lost" in trace.totals["gaps"] and trace.totals["lost"] > 0
     assert abs(trace.totals["lost"] + trace.totals["faults"] - 20000) <= 2
-    later = until(lambda: not (found := read(root, on.ask())).totals["lost"] and found)
-    assert later.totals["lost"] == 0 and later.totals["gaps"] == ["window"]
+    later = until(lambda: (found := read(root, on.ask())).totals["lost"] == 0 and found)
+    assert later.totals["gaps"] == ["window"]
 
 
 @counts_live_faults

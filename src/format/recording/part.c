@@ -9,11 +9,12 @@ uint64_t part_new_series(void)
 	return hash_word(clock_ns(CLOCK_REALTIME) ^ (uint64_t)getpid() << 40) | 1;
 }
 
-/* Losses that only the last totals show may belong to any part. */
+/* A loss that reaches in from before, or that only the last totals show, can't be shared out. */
 static uint64_t lost_in(const struct trace *trace, struct stretch stretch)
 {
 	const struct tally *from = stretch.from, *to = stretch.to;
-	bool has_unplaced = stretch.ends_run && trace->totals.lost > to->lost;
+	bool has_unplaced = (from->now_ns && from->lost_until_ns > from->now_ns) ||
+			    (stretch.ends_run && trace->totals.lost > to->lost);
 
 	if (stretch.ends_run && !from->now_ns)
 		return trace->totals.lost;
@@ -25,10 +26,9 @@ struct record part_description(struct trace *trace, struct stretch stretch)
 {
 	const struct tally *from = stretch.from;
 	struct record record = dictionary_info_record(trace);
-	bool has_loss = stretch.to->losses > from->losses || from->lost_until_ns > from->now_ns ||
-			(stretch.ends_run && lost_in(trace, stretch));
+	bool has_loss = stretch.to->losses > from->losses || lost_in(trace, stretch);
 
-	record.flags_and_gaps |= GAP_WINDOW;
+	record.flags_and_gaps |= GAP_WINDOW | (has_loss ? GAP_LOST : 0U);
 	if (!has_loss && (from->now_ns || !stretch.ends_run))
 		record.flags_and_gaps &= ~(uint32_t)GAP_LOST;
 	if (!from->now_ns)
