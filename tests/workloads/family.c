@@ -87,15 +87,15 @@ static void keep_forking(void)
 	/* Copying its page tables makes each fork take milliseconds. */
 	memset(fresh_pages(BALLAST_PAGES), 1, BALLAST_PAGES * PAGE);
 	MUST(write(STDOUT_FILENO, "ready\n", 6) == 6);
-	for (int i = 0; !poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, i < MAX_FORKS ? 0 : -1);
-	     i++) {
+	for (int i = 0;
+	     !poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, i < MAX_FORKS ? 0 : -1); i++) {
 		members += i % 2;
 		if (fork() != 0)
 			continue;
 		if (i % 2)
 			work();
 		else
-			usleep(5000);
+			usleep(i % 4 ? 5000 : 0);
 		_exit(0);
 	}
 	dprintf(STDOUT_FILENO, "%zu\n", members);

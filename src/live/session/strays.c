@@ -163,7 +163,8 @@ static void warn_of_orphans(struct strays *strays)
 void strays_finish(struct strays *strays, bool target_ended)
 {
 	strays_advance(strays, UINT64_MAX);
-	if (target_ended && tracee_inherits(strays->tracee))
+	/* Descendants are waited for. One that ended during the attach may have told of no exit. */
+	if (target_ended && tracee_inherits(strays->tracee) && !strays->tracee->target->descendants)
 		warn_of_orphans(strays);
 }
 
