@@ -267,14 +267,17 @@ static void add_footer(struct buffer *out, struct top_screen *screen, unsigned w
 		return;
 
 	/* Help and quit must show however little room is left. */
-	AUTO_FREE char *keys =
-		string_format("%s  f m s sort  Space pause  ",
-			      screen->focus ? "Esc back" : "Enter open  / filter  b rows");
+	const char *const keys[] = { screen->focus ? "Esc back  "
+						   : "Enter open  / filter  b rows  ",
+				     "f m s sort  ", "Space pause  " };
 	static const char always[] = "h help  q quit";
 
 	buffer_format(out, "by %s  |  ", order_names[screen->top->order]);
-	if (text_width(buffer_string(out)) + strlen(keys) + strlen(always) <= width)
-		buffer_text(out, keys);
+	for (size_t i = 0; i < COUNT_OF(keys); i++) {
+		if (text_width(buffer_string(out)) + strlen(keys[i]) + strlen(always) > width)
+			break;
+		buffer_text(out, keys[i]);
+	}
 	buffer_text(out, always);
 }
 
