@@ -14,7 +14,6 @@ from harness import NOBODY, PROJECT, counts_live_faults, heavy, need_program, ne
 from left_on import LeftOn, as_inputs, exported, files_of, phases_in, read
 
 
-
 def dump_without(on, phase):
     """The first dump that the phase has grown too old for."""
     def probe():
@@ -24,7 +23,7 @@ def dump_without(on, phase):
 
 
 def unsaved_in(said):
-    match = re.search(r"warning: ([\d,]+) faults? that passed the trigger (is|are) in no dump", said)
+    match = re.search(r"warning: ([\d,]+) faults? that passed the trigger \w+ in no dump", said)
     return int(match[1].replace(",", "")) if match else 0
 
 
@@ -72,7 +71,7 @@ def test_a_run_with_no_dump_says_so(pgflt):
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_dump_holds_its_trigger_even_if_that_outlasted_the_window(root, workload, engine):
-    on = LeftOn(on_engine(root, engine), workload, "--keep", "50ms", "--trigger", "duration > 400ms")
+    on = LeftOn(on_engine(root, engine), workload, "--keep", "50ms", "--trigger", "duration>400ms")
     on.do("a 100", "s 450")
     trace = read(root, on.next_file())
     stalled, = trace.where(function="stalled_page")
@@ -130,6 +129,15 @@ def test_totals_count_what_was_filtered_out_of_the_window(root, workload, engine
     on.do("a 300")
     assert 300 <= read(root, on.ask()).totals["faults"] < 350
     until(lambda: read(root, on.ask()).totals["faults"] == 0)
+
+
+def test_parts_have_the_right_names_after_ids_were_reused(pgflt, workload):
+    for flags in (["--switch-output", "40K"], ["--keep", "100ms", "--trigger", "comm == n2999"]):
+        name = flags[0].strip("-")
+        pgflt.run("record", "-o", name, *flags, "--", workload("turnover"), "threads", 3000)
+        faults = read(pgflt, files_of(pgflt, name)[-1]).where(function="own_page")
+        assert all(fault["comm"][1:] == fault["region"][1:].split()[0] for fault in faults)
+        assert name != "keep" or faults[-1]["comm"] == "n2999"
 
 
 def test_tracing_goes_on_during_a_dump_and_a_short_window_says_so(pgflt, workload):

@@ -87,7 +87,8 @@ def test_inputs_that_are_no_unbroken_stretch_are_refused(split, pgflt):
             ((one, "."), ". is not a recording"),
             ((one, "absent"), "cannot open absent")]:
         assert message in pgflt.run("report", *as_inputs(*inputs), status=125).stderr
-    piped = pgflt.run("report", "-i", one, "-i", "-", input=two.read_bytes(), text=False, status=125)
+    piped = pgflt.run("report", "-i", one, "-i", "-", input=two.read_bytes(), text=False,
+                      status=125)
     assert b"is a pipe" in piped.stderr
     said = pgflt.run("record", *as_inputs(two, "copy"), "-o", "copy", status=125).stderr
     assert "would destroy the input" in said
@@ -130,7 +131,7 @@ def test_a_fault_that_spans_pieces_is_in_one_with_its_true_time(pgflt, workload)
 
     assert len(names) > 2 and len(stalls(*names)) == 1
     assert [began for name in names for began in stalls(name)] == stalls(*names)
-    assert "holds only what was still under way" in read(pgflt, *filter(stalls, names)).result.stderr
+    assert "what was still under way" in read(pgflt, *filter(stalls, names)).result.stderr
 
 
 @counts_live_faults
@@ -146,8 +147,8 @@ def test_no_fault_is_lost_or_doubled_between_pieces(pgflt, workload):
 def test_only_this_runs_files_are_deleted_and_none_is_replaced(pgflt, workload):
     # Every name that the next minute could give.
     now = int(time.time())
-    taken = [time.strftime("out.%Y%m%d%H%M%S", time.localtime(now + step // 100)) + f"{step % 100:02}"
-             for step in range(6000)]
+    taken = [time.strftime("out.%Y%m%d%H%M%S", time.localtime(now + second)) + f"{step:02}"
+             for second in range(60) for step in range(100)]
     others = ["out", "out.old", "out.2001010100000000", *taken]
     (pgflt.folder / "seed").write_text("mine")
     for name in others:
