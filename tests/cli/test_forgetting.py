@@ -64,12 +64,13 @@ def test_stacks_stay_right(pgflt, workload):
 
 def test_a_file_rewritten_while_forgotten_has_its_own_names(pgflt, workload):
     """1,024 files are kept from a command's start, and then the 256 programs that ran last."""
-    program = workload("turnover")
-    renamed = workload("turnover", "-Down_page=new_page")
+    # With a build id, the kernel itself would tell the two apart.
+    program = workload("turnover", "-Wl,--build-id=none")
+    renamed = workload("turnover", "-Wl,--build-id=none", "-Down_page=new_page")
     shutil.copy(program, pgflt.folder / "turnover")
     pgflt.run("record", "--", "sh", "-ec",
               f"./turnover files 1100; cp {program} changing; ./changing; ./turnover programs 400; "
               f"cat {renamed} >changing; ./changing")
-    rows = json.loads(pgflt.run("report", "--by", "function", "--format", "json", "--filter",
-                                'object == changing && function ~ "*_page"').stdout)["rows"]
-    assert sorted(row["function"] for row in rows) == ["new_page", "own_page"]
+    # A flame graph names its code last, when the recording has given both names.
+    stacks = pgflt.run("export", "--format", "folded", "--filter", "object == changing").stdout
+    assert "own_page" in stacks and "new_page" in stacks
