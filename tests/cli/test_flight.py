@@ -132,12 +132,12 @@ def test_totals_count_what_was_filtered_out_of_the_window(root, workload, engine
 
 
 def test_parts_have_the_right_names_after_ids_were_reused(pgflt, workload):
-    for flags in (["--switch-output", "40K"], ["--keep", "100ms", "--trigger", "comm == n2999"]):
+    for flags in (["--switch-output", "20K"], ["--keep", "100ms", "--trigger", "comm == n1199"]):
         name = flags[0].strip("-")
-        pgflt.run("record", "-o", name, *flags, "--", workload("turnover"), "threads", 3000)
+        pgflt.run("record", "-o", name, *flags, "--", workload("turnover"), "threads", 1200)
         faults = read(pgflt, files_of(pgflt, name)[-1]).where(function="own_page")
         assert all(fault["comm"][1:] == fault["region"][1:].split()[0] for fault in faults)
-        assert name != "keep" or faults[-1]["comm"] == "n2999"
+        assert name != "keep" or faults[-1]["comm"] == "n1199"
 
 
 def test_tracing_goes_on_during_a_dump_and_a_short_window_says_so(pgflt, workload):

@@ -61,15 +61,14 @@ def test_each_piece_stands_alone_and_concludes_nothing_false(split):
 
 
 def test_some_pieces_are_a_window_and_keep_the_time_of_day(split):
-    def times(*names):
-        return [row["wall_time_ns"] for row in exported(split, *names)]
-
     names = files_of(split)
-    assert "window" in read(split, *names[:-1]).totals["gaps"]
-    assert "window" in read(split, *names[1:]).totals["gaps"]
-    assert times(names[0]) + times(*names[1:3]) + times(*names[3:]) == times("whole")
-    assert len({exported(split, *inputs)[0]["recording_id"]
-                for inputs in (names[:1], names[1:2], names[:2], names)}) == 4
+    parts = [exported(split, *inputs) for inputs in (names[:1], names[1:3], names[3:])]
+    whole = exported(split, "whole")
+    assert ([row["wall_time_ns"] for part in parts for row in part]
+            == [row["wall_time_ns"] for row in whole])
+    assert len({rows[0]["recording_id"] for rows in (*parts, whole)}) == 4
+    for inputs in (names[:-1], names[1:]):
+        assert "This is a window" in split.run("report", *as_inputs(*inputs)).stdout
 
 
 def test_inputs_that_are_no_unbroken_stretch_are_refused(split, pgflt):
