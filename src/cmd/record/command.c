@@ -11,7 +11,7 @@
 
 #include <ctype.h>
 
-/* At five bytes a fault, this is ten seconds of a process that does nothing but fault. */
+/* At three to six bytes a fault, this is ten seconds or more of a million faults a second. */
 #define DEFAULT_WINDOW_BYTES (64 * MIB)
 #define LEAST_WINDOW_BYTES (64 * KIB)
 #define LARGEST_WINDOW_BYTES (SIZE_MAX / 8)
