@@ -66,14 +66,22 @@ static bool may_be_access_flag(const struct trace *trace, const struct fault *fa
 	       trace->info.arch && trace_architecture(trace) != ARCHITECTURE_X86;
 }
 
+/* perf gives no frame for a page that NUMA balancing has hidden, just as for the zero page. */
+static bool may_be_numa_hint(const struct trace *trace, const struct fault *fault)
+{
+	/* BPF's walk of the page table would have shown a hidden page as absent. */
+	if (trace->info.flags & TRACE_NUMA_BALANCING)
+		return trace->engine != ENGINE_BPF || !fault->page_shift;
+	return !(trace->info.flags & TRACE_NO_NUMA_BALANCING) &&
+	       !(fault->evidence & EVIDENCE_HAD_NO_FRAME);
+}
+
 static enum fault_kind kind_of_present(const struct trace *trace, const struct fault *fault,
 				       const struct mapping *mapping)
 {
-	bool is_write =
-		fault->observed_access == ACCESS_WRITE ||
-		(fault->observed_access == ACCESS_UNKNOWN && !may_be_access_flag(trace, fault) &&
-		 (trace->info.flags & TRACE_NO_NUMA_BALANCING ||
-		  fault->evidence & EVIDENCE_HAD_NO_FRAME));
+	bool is_write = fault->observed_access == ACCESS_WRITE ||
+			(fault->observed_access == ACCESS_UNKNOWN &&
+			 !may_be_access_flag(trace, fault) && !may_be_numa_hint(trace, fault));
 
 	if (is_numa_hint(trace, fault))
 		return KIND_NUMA;

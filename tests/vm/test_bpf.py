@@ -85,7 +85,7 @@ def test_both_engines_tell_every_kind(guest):
 
 @counts_live_faults
 @pytest.mark.parametrize("size", ["contiguous", "block"])
-@pytest.mark.guests("arm64-6.1", "arm64-6.12-16k", "amd64-6.1-numa")
+@pytest.mark.guests("arm64-6.1", "arm64-6.12-16k", "amd64-6.1")
 def test_both_engines_size_reserved_huge_pages(guest, size):
     if size == "contiguous" and guest.arch != "arm64":
         pytest.skip("only ARM makes a page of contiguous entries")
@@ -103,14 +103,14 @@ def test_five_levels_and_numa_hints(guest):
     result = guest.run("""
         grep -q la57 /proc/cpuinfo
         [ $(cat /proc/sys/kernel/numa_balancing) = 1 ]
-        for engine in bpf perf; do
-            pgflt trace --engine $engine --format jsonl -o $engine -- unusual_pages numa
-        done
+        pgflt trace --format jsonl -o bpf -- unusual_pages numa
+        pgflt trace --engine perf --format jsonl -o perf -- unusual_pages numa
+        pgflt trace --engine perf --access --format jsonl -o access -- unusual_pages numa
     """, workloads=["unusual_pages"])
-    assert set(result.trace("bpf").count_by("kind", function="read_hinted")) == {"numa"}
-    assert set(result.trace("perf").count_by("kind", function="read_hinted")) <= {
-        "numa", "protection"}
-    assert result.trace("bpf").count_by("page_size", function="prepare", kind="anon") == {4096: 64}
+    for name, kind in ("bpf", "numa"), ("perf", "protection"), ("access", "numa"):
+        for function in ("read_hinted", "write_hinted"):
+            assert set(result.trace(name).count_by("kind", function=function)) == {kind}, name
+    assert result.trace("bpf").count_by("page_size", function="prepare", kind="anon") == {4096: 128}
 
 
 @counts_live_faults

@@ -1,6 +1,7 @@
 /*
  * unusual_pages hugetlb BYTES: writes two reserved huge pages of that size, and has a child copy
- * one. unusual_pages numa: rereads written memory until NUMA balancing has hidden it all once.
+ * one. unusual_pages numa: reads and writes the same memory until NUMA balancing has hidden it all
+ * once.
  */
 #include "pages.h"
 
@@ -12,6 +13,7 @@ WRITER(write_reserved)
 WRITER(copy_reserved)
 WRITER(prepare)
 READER(read_hinted)
+WRITER(write_hinted)
 
 static void use_reserved(size_t size)
 {
@@ -44,14 +46,16 @@ static void *rest(void *nothing)
 
 static void await_hints(void)
 {
-	char *start = fresh_pages(HINTED_PAGES);
+	char *start = fresh_pages(2UL * HINTED_PAGES);
 	pthread_t thread;
 
 	/* The kernel leaves alone the pages of a process with one thread, if they are near it. */
 	MUST(pthread_create(&thread, NULL, rest, NULL) == 0);
-	prepare(start, HINTED_PAGES, PAGE);
-	for (long before = minor_faults(); minor_faults() - before < 2L * HINTED_PAGES;)
+	prepare(start, 2UL * HINTED_PAGES, PAGE);
+	for (long before = minor_faults(); minor_faults() - before < 3L * HINTED_PAGES;) {
 		read_hinted(start, HINTED_PAGES, PAGE);
+		write_hinted(start + HINTED_PAGES * PAGE, HINTED_PAGES, PAGE);
+	}
 }
 
 int main(int argc, char **argv)

@@ -22,8 +22,9 @@ static struct error *on_sample(const struct event_spec *spec, const struct perf_
 
 	event.fault = (struct fault_event){ .address = traced_value(&raw, access->address) };
 	error_code_read(access->architecture, code, &event.fault);
-	/* To the processor, a page that is only hidden for NUMA balancing is absent too. */
-	if (access->sizes_pages)
+	/* The page table tells better, but for a page that NUMA balancing has hidden. */
+	if (access->sizes_pages &&
+	    !(session_events(access->session)->trace->info.flags & TRACE_NUMA_BALANCING))
 		event.fault.evidence &= EVIDENCE_PRESENT;
 	return raw.failed ? NULL : session_deliver(access->session, &event);
 }
