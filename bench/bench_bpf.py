@@ -35,7 +35,6 @@ def tracers_of(bench: Bench) -> dict[str, Tracer]:
     tracers: dict[str, Tracer] = {
         "perf record": lambda tid: [perf, "record", "-B", "-N", "--no-bpf-event", "-e", "faults",
                                     "-c", 1, "-d", "-o", "perf.data", "-t", tid],
-        "record --engine bpf": lambda tid: [bench.pgflt, "record", "--engine", "bpf", "-t", tid],
         "trace --engine bpf --duration 1 -g": lambda tid: [
             bench.pgflt, "trace", "--engine", "bpf", "--duration", 1, "-g", "-t", tid],
         "top": lambda tid: [bench.pgflt, "top", "--engine", "bpf", "--batch", "-t", tid],
@@ -57,7 +56,7 @@ def tracers_of(bench: Bench) -> dict[str, Tracer]:
 def report_faults(bench: Bench) -> None:
     untraced, added = added_to_a_fault(bench, tracers_of(bench))
     peer = added.pop("perf record")
-    aims = {"record --engine bpf": 0.8, "top": 0.65, "metrics": 0.65}
+    aims = {"top": 0.65, "metrics": 0.65}
     for name, ours in added.items():
         bench.report(f"Time that `{name}` adds to a fault, over `perf record -e faults -c 1 -d`'s",
                      ours / peer, at_most=aims.get(name),

@@ -1,18 +1,22 @@
 """
 Sizes are of whole files: `storm` makes a million faults on one thread, and the real build compiles
-twenty of pgflt's own source files. Start-up is the median wall time of `record -- true` over 5
-interleaved rounds of 4 runs, beside `perf record -e faults -c 1 -d -N -B --no-bpf-event`. For the
+twenty of pgflt's own source files. Start-up is the median wall time of `record -- true` over 9
+interleaved rounds, root's each after a second's rest, beside `perf record -e faults -c 1 -d -N -B
+--no-bpf-event`. The time added to getppid is that of a traced program less that of one with no
+tracer on the machine, each the median of 101 bursts, over 9 such rounds. For the
 time added to a fault, the threads of one process take turns at 1,000 faults for 200 rounds, one
 untraced and the others each under a recorder: it is the median of a thread's CPU time for a fault
 less the untraced thread's in the same round.
 """
 import json
+import time
 
 from harness import PROJECT, Bench, Word
 from perf_peer import PERF_FLAGS
-from turns import added_to_a_fault
+from turns import Tracer, added_to_a_fault
 
-STARTS = 4
+# The kernel takes this long to put away what a tracer has used.
+REST_SECONDS = 1.1
 
 
 def measure_size(bench: Bench, perf: str, what: str, command: list[Word], aim: float = 0) -> None:
@@ -29,26 +33,42 @@ def measure_start(bench: Bench, perf: str, as_user: bool) -> None:
     who = "user" if as_user else "root"
 
     def per_run(*recorder: Word) -> float:
-        loop = f'for i in {"x " * STARTS}; do "$@" -- true || exit; done'
-        return bench.measure("sh", "-c", loop, "sh", *recorder, as_user=as_user).seconds / STARTS
+        time.sleep(0 if as_user else REST_SECONDS)
+        return bench.measure(*recorder, "--", "true", as_user=as_user).seconds
 
-    ours, theirs = bench.interleave(5, [
+    ours, theirs = bench.interleave(9, [
         lambda: per_run(bench.pgflt, "record", "-o", f"{who}.pgflt"),
         lambda: per_run(perf, *PERF_FLAGS, "-o", f"{who}.perf")])
     bench.report(f"Speed of `record -- true` as {'a user' if as_user else 'root'}, over perf's",
-                 theirs / ours, at_least=5 if as_user else 1,
+                 theirs / ours, at_least=5 if as_user else 3,
                  detail=f"{ours * 1e3:.1f} ms and {theirs * 1e3:.0f} ms")
 
 
+def measure_unrelated_call(bench: Bench) -> None:
+    def per_call(*tracer: Word) -> float:
+        time.sleep(REST_SECONDS)
+        return float(bench.measure(*tracer, bench.workload("idle_calls")).output)
+
+    untraced, traced = bench.interleave(9, [
+        per_call, lambda: per_call(bench.pgflt, "record", "-o", "calls.pgflt", "--")])
+    bench.report("Time that `record` adds to getppid, as root", traced - untraced, "ns",
+                 at_most=200, detail=f"on {untraced:,.0f} ns untraced")
+
+
+def recorder(bench: Bench, flags: str) -> Tracer:
+    return lambda tid: [bench.pgflt, "record", *flags.split(), "-o", f"{tid}.pgflt", "-t", tid]
+
+
 def measure_overhead(bench: Bench, perf: str) -> None:
+    aims = {"": 1, " -c 16": 0.35, " --light": 1, " --engine perf": None,
+            " --engine perf --light": 1}
     untraced, added = added_to_a_fault(bench, {
         "perf": lambda tid: [perf, *PERF_FLAGS, "-o", "turns.perf", "-t", tid],
-        "light": lambda tid: [bench.pgflt, "record", "--light", "-o", "light.pgflt", "-t", tid],
-        "full": lambda tid: [bench.pgflt, "record", "-o", "full.pgflt", "-t", tid]})
-    for name, what, aim in ("light", "record --light", 1), ("full", "record", None):
-        bench.report(f"Time that `{what}` adds to a fault, over `perf record`'s",
-                     added[name] / added["perf"], at_most=aim,
-                     detail=f"{added[name]:,.0f} ns and {added['perf']:,.0f} ns, "
+        **{flags: recorder(bench, flags) for flags in aims}})
+    for flags, aim in aims.items():
+        bench.report(f"Time that `record{flags}` adds to a fault, over `perf record`'s",
+                     added[flags] / added["perf"], at_most=aim,
+                     detail=f"{added[flags]:,.0f} ns and {added['perf']:,.0f} ns, "
                             f"on {untraced:,.0f} ns untraced")
 
 
@@ -62,4 +82,5 @@ def run(bench: Bench) -> None:
                  ["cc", "-O2", "-c", "-D_GNU_SOURCE", "-I", PROJECT / "src", *sources[:20]])
     measure_start(bench, perf, as_user=True)
     measure_start(bench, perf, as_user=False)
+    measure_unrelated_call(bench)
     measure_overhead(bench, perf)

@@ -1,10 +1,11 @@
 """
-`storm` faults as fast as it can and prints its own CPU time for each fault. The time added is the
-median of that figure under a tracer, less the median untraced, over 9 interleaved rounds of 200,000
-faults on one thread, as root with names on. Memory is the peak resident size, which on some
-kernels includes the rings.
+The threads of one process take turns at 1,000 faults for 200 rounds, one untraced and the others
+each under a tracer, as root with names on. The time added is the median of a thread's CPU time for
+a fault less the untraced thread's in the same round. `storm` faults as fast as it can. Memory is
+the peak resident size, which on some kernels includes the rings.
 """
-from harness import Bench, Word
+from harness import Bench
+from turns import added_to_a_fault
 
 
 def run(bench: Bench) -> None:
@@ -12,16 +13,13 @@ def run(bench: Bench) -> None:
     perf = bench.need_program("perf")
     storm = bench.workload("storm")
 
-    def per_fault(*tracer: Word) -> float:
-        return float(bench.measure(*tracer, storm, 200000, 1).output)
-
-    untraced, ours, theirs = bench.interleave(9, [
-        per_fault,
-        lambda: per_fault(bench.pgflt, "trace", "-o", "ours.txt", "--"),
-        lambda: per_fault(perf, "trace", "-F", "all", "--no-syscalls", "-o", "theirs.txt", "--")])
+    untraced, added = added_to_a_fault(bench, {
+        "ours": lambda tid: [bench.pgflt, "trace", "-o", "ours.txt", "-t", tid],
+        "perf": lambda tid: [perf, "trace", "-F", "all", "--no-syscalls", "-o", "theirs.txt",
+                             "-t", tid]})
     bench.report("Time added to a fault, over `perf trace -F all`'s",
-                 (ours - untraced) / (theirs - untraced), at_most=0.3,
-                 detail=f"{ours - untraced:,.0f} ns and {theirs - untraced:,.0f} ns, "
+                 added["ours"] / added["perf"], at_most=0.15,
+                 detail=f"{added['ours']:,.0f} ns and {added['perf']:,.0f} ns, "
                         f"on {untraced:,.0f} ns untraced")
 
     usage = bench.measure(bench.pgflt, "trace", "-o", "ours.txt", "--", storm, 2000000, 8)

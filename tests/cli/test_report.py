@@ -117,7 +117,7 @@ def test_what_was_not_measured_is_not_zero(pgflt, workload):
     storm = ["--", workload("storm"), 3000, 1]
     light = rows_by(pgflt, "function", "--light", *storm)["storm_pages"]
     assert [light[name] for name in FIGURES] == [3000, 0, None, 1000, None, None, None, None]
-    sampled = rows_by(pgflt, "function", "-c", 10, *storm)["storm_pages"]
+    sampled = rows_by(pgflt, "function", "--engine", "perf", "-c", 10, *storm)["storm_pages"]
     assert 2900 <= sampled["faults"] <= 3100
     assert sampled["pages"] is sampled["refaults"] is sampled["stall_ns"] is None
     screen = pgflt.run("report", "--light", *storm).stderr

@@ -188,7 +188,7 @@ def test_choosing_by_type_and_duration(pgflt, workload):
 
 @counts_live_faults
 def test_one_fault_in_n_is_weighted(anyone, workload):
-    trace = anyone.trace("-c", 10, "--", workload("anon"), 5000)
+    trace = anyone.trace("--engine", "perf", "-c", 10, "--", workload("anon"), 5000)
     faults = trace.where(function="write_pages")
     assert abs(len(faults) - 500) <= os.cpu_count()
     assert {(fault["weight"], fault["duration_ns"]) for fault in faults} == {(10, None)}
@@ -254,7 +254,7 @@ def test_colour_on_a_terminal(pgflt, workload, environment, coloured):
 @counts_live_faults
 def test_an_old_kernel_gives_less_and_nothing_false(anyone, workload):
     shim = workload("old_kernel", "-shared", "-fPIC", "-ldl")
-    trace = anyone.trace("--", workload("kinds"),
+    trace = anyone.trace("--engine", "perf", "--", workload("kinds"),
                          env={"LD_PRELOAD": str(shim), "ASAN_OPTIONS": "verify_asan_link_order=0"})
     faults = trace.where(function="child_copies")
     assert len(faults) == 64 and all(fault["duration_ns"] for fault in faults)

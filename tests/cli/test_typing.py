@@ -101,7 +101,8 @@ def test_one_that_it_cannot_write_gets_the_command_that_can(pgflt, command, name
 
 
 @pytest.mark.parametrize("words", [
-    ["trace", "--light", "--duration", "1"], ["record", "-c", "10", "--duration", "1"],
+    ["trace", "--light", "--duration", "1"],
+    ["record", "--engine", "perf", "-c", "10", "--duration", "1"],
     ["report", "--light", "--filter", "duration > 1ms || blocked > 0"],
     ["trace", "-F", "maj", "--filter", "type == minor"],
     ["record", "-e", "faults:u", "--filter", "mode == kernel"],

@@ -395,7 +395,9 @@ struct error *bpf_faults_load(struct session *session, const struct capture_opti
 			      /* The first cell begins below the stack pointer. */
 			      .stack_cells = faults->stack_bytes / CELL_BYTES + 1,
 			      .ring_cells = ring_cells(options, events->cpus.count, needs->stacks),
-			      .max_stack = needs->stacks ? needs->max_stack : 0,
+			      .max_stack = needs->stacks
+						   ? MAX(perf_frames_allowed(needs->max_stack), 1U)
+						   : 0,
 			      .only_type = (uint8_t)needs->only_type,
 			      /* Refaults, and some kinds, are told by the faults that came before.
 			       */

@@ -34,14 +34,19 @@ struct perf_event_attr perf_attr(uint32_t type, uint64_t config, uint32_t featur
 	};
 }
 
-void perf_attr_add_stack(struct perf_event_attr *attr, uint32_t max_frames, uint64_t register_mask,
-			 uint32_t copy_bytes)
+uint32_t perf_frames_allowed(uint32_t wanted)
 {
 	int64_t allowed = PERF_MAX_STACK_DEPTH;
 
 	file_read_number("/proc/sys/kernel/perf_event_max_stack", &allowed);
+	return (uint32_t)MIN(wanted, allowed);
+}
+
+void perf_attr_add_stack(struct perf_event_attr *attr, uint32_t max_frames, uint64_t register_mask,
+			 uint32_t copy_bytes)
+{
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-	attr->sample_max_stack = (uint16_t)MIN(max_frames, allowed);
+	attr->sample_max_stack = (uint16_t)perf_frames_allowed(max_frames);
 	/* Some kernels refuse an ordinary user who does not say this too. */
 	attr->exclude_callchain_kernel = attr->exclude_kernel;
 	if (register_mask) {

@@ -40,3 +40,5 @@ bool perf_is_denial(int errnum);
 /* Why an open failed, and what to do. `point` is NULL for pgflt's own thread. */
 NEW_ERROR struct error *perf_refusal(int errnum, const struct attach_point *point,
 				     const struct trace *trace);
+/* As many of these as the kernel puts in a call chain. */
+uint32_t perf_frames_allowed(uint32_t wanted);

@@ -238,6 +238,20 @@ static __always_inline bool completes(const struct moment *now, struct fault_rec
 	return fault->flags & RECORD_WAS_SIGNALLED;
 }
 
+/* It began before tracing did, or found its bucket full, or entries aren't traced. */
+static __always_inline bool complete_alone(const struct moment *now, struct fault_record *fault)
+{
+	if (settings.paired ? settings.period > 1 : !is_sampled(now)) {
+		passed_over(now);
+		return false;
+	}
+	*fault = (struct fault_record){ 0 };
+	if (!identify(now, fault))
+		return false;
+	close_fault(fault, now->type);
+	return true;
+}
+
 static __always_inline int complete(struct bpf_perf_event_data *event, enum record_type type)
 {
 	struct moment now = { event, type };
@@ -247,28 +261,24 @@ static __always_inline int complete(struct bpf_perf_event_data *event, enum reco
 		return 0;
 
 	uint64_t slot = settings.paired ? find_slot(bucket, now.thread) : BUCKET_SLOTS;
+	struct fault_record fault;
 
 	if (slot < BUCKET_SLOTS && completes(&now, &bucket->slots[slot])) {
 		now.page_before = bucket->slots[slot].page_before;
 		close_fault(&bucket->slots[slot], type);
-		completed(&now, &bucket->slots[slot]);
+		fault = bucket->slots[slot];
+	} else {
+		if (slot < BUCKET_SLOTS && settings.stride > 1)
+			abandon(&now, bucket, slot);
+		if (!complete_alone(&now, &fault))
+			return 0;
+		slot = BUCKET_SLOTS;
+	}
+	/* In one place, since each copy of it slows the load. */
+	completed(&now, &fault);
+	barrier_var(slot);
+	if (slot < BUCKET_SLOTS)
 		free_slot(bucket, slot);
-		return 0;
-	}
-	if (slot < BUCKET_SLOTS && settings.stride > 1)
-		abandon(&now, bucket, slot);
-	if (settings.paired ? settings.period > 1 : !is_sampled(&now)) {
-		passed_over(&now);
-		return 0;
-	}
-
-	/* It began before tracing did, or found its bucket full, or entries aren't traced. */
-	struct fault_record alone = { 0 };
-
-	if (identify(&now, &alone)) {
-		close_fault(&alone, type);
-		completed(&now, &alone);
-	}
 	return 0;
 }
 

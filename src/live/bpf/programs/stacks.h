@@ -23,11 +23,17 @@ struct {
 	__type(value, struct scratch);
 } scratches SEC(".maps");
 
+static __always_inline uint64_t most_frames(uint64_t room)
+{
+	uint64_t wanted = settings.max_stack;
+
+	return wanted < room ? wanted : room;
+}
+
 static __always_inline uint64_t take_frames(const struct moment *now, uint64_t *ips, uint64_t most,
 					    uint64_t flags)
 {
-	uint64_t wanted = settings.max_stack < most ? settings.max_stack : most;
-	long bytes = bpf_get_stack(now->event, ips, wanted * sizeof(*ips), flags);
+	long bytes = bpf_get_stack(now->event, ips, most_frames(most) * sizeof(*ips), flags);
 	uint64_t frames = (uint64_t)bytes / sizeof(*ips);
 
 	barrier_var(frames);
@@ -86,12 +92,9 @@ static __always_inline uint64_t add_user_sample(const struct moment *now, struct
 	return cells + sample->stack_cells;
 }
 
-/*
- * Writes the stack at `position`, and gives its cells; or -1 if they might not fit in `room`. Each
- * copy of it would slow the verifier, even where no stacks are wanted.
- */
-static __attribute__((noinline)) long
-add_stack(const struct moment *now, struct fault_record *record, uint64_t position, uint64_t room)
+/* Writes the stack at `position`, and gives its cells; or -1 if they might not fit in `room`. */
+static __always_inline long add_stack(const struct moment *now, struct fault_record *record,
+				      uint64_t position, uint64_t room)
 {
 	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &(uint32_t){ 0 });
 
@@ -107,7 +110,9 @@ add_stack(const struct moment *now, struct fault_record *record, uint64_t positi
 		return -1;
 	record->kernel_depth = in_kernel;
 	record->depth = in_kernel + in_user;
-	put_cells(now, position, scratch->chain, count, sizeof(scratch->chain) / CELL_BYTES);
+	/* The verifier follows each turn of the loop, so it is told how few there can be. */
+	put_cells(now, position, scratch->chain, count,
+		  cells_for_words(most_frames(KERNEL_FRAMES) + most_frames(USER_FRAMES)));
 	/* A kernel thread has no user frames, and no user registers. */
 	if (!settings.register_mask || !in_user)
 		return count;
