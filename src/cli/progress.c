@@ -35,7 +35,7 @@ static struct error *update(struct sink *sink, struct fault *faults, size_t coun
 	if (now_ns < progress->due_ns)
 		return NULL;
 	buffer_format(&text, "read %s faults",
-		      show_count(totals_faults(&progress->pipeline->trace->totals)).text);
+		      show_count(totals_exact_faults(&progress->pipeline->trace->totals)).text);
 	if (input->is_seekable && input->position && input->position <= input->size)
 		buffer_format(&text, " (%.0f%%)",
 			      100.0 * (double)(input->size_before + input->position) /

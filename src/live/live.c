@@ -60,6 +60,9 @@ static bool may_use_bpf(const struct capture_options *options, const struct trac
 {
 	if (options->engine != ENGINE_NONE)
 		return options->engine == ENGINE_BPF;
+	/* perf samples each type apart, and so estimates one type better. */
+	if (options->period > 1 && trace->needs.only_type)
+		return false;
 	/* In a storm, perf's engine thins DWARF's large copies, where BPF's would lose faults. */
 	return !trace_needs(trace, NEED_PATHS) && trace->needs.stacks != STACKS_DWARF &&
 	       rights_allow_bpf();

@@ -203,6 +203,11 @@ static void make_closing_remarks(const struct pipeline *pipeline)
 		coverage_remark(trace, NULL);
 }
 
+static bool counts_from_faults(const struct pipeline *pipeline)
+{
+	return pipeline->options->counts && (pipeline->reader || pipeline->live.delivers_faults);
+}
+
 /* The one place that says which stages a fault passes. They are made from the sink backwards. */
 static struct sink *build_chain(struct pipeline *pipeline, struct sink *sink)
 {
@@ -211,7 +216,7 @@ static struct sink *build_chain(struct pipeline *pipeline, struct sink *sink)
 	struct trace *trace = pipeline->trace;
 	struct live *live = &pipeline->live;
 
-	if (options->counts && (pipeline->reader || live->delivers_faults))
+	if (counts_from_faults(pipeline))
 		sink = process_counter_create(trace, options->counts, sink);
 	sink = selector_create(trace, &selection, sink);
 	if (trace_needs(trace, NEED_KINDS))
@@ -242,6 +247,9 @@ struct error *pipeline_run(struct pipeline *pipeline, struct sink *sink)
 	if (pipeline->trace->totals.lost && (pipeline->trace->totals.lost != UNMEASURED ||
 					     !trace_lacks(pipeline->trace, GAP_UNOBSERVED)))
 		gaps_add(&pipeline->trace->gaps, GAP_LOST);
+	/* These rows are sums of weights, and their totals must agree with them. */
+	if (counts_from_faults(pipeline))
+		pipeline->trace->totals.counted_minor = pipeline->trace->totals.counted_major = 0;
 	error = error ?: sink_finish(chain);
 	sink_destroy(chain);
 	pipeline->exit_status = pipeline->trace->exit_status;

@@ -113,9 +113,10 @@ char *coverage_of_sampling(const struct trace *trace)
 		return NULL;
 	if (totals_are_counted(&trace->totals))
 		return string_format(
-			"one fault in %u was timed, so the totals of minor and major "
-			"faults are exact, and other figures are estimates, scaled by weight",
-			trace->info.period);
+			"one fault in %u was timed and %s counted, so figures other than "
+			"the totals of minor and major faults are estimates, scaled by weight",
+			trace->info.period,
+			trace->totals.lost ? "all but those lost were" : "all were");
 	if (trace->info.period > 1)
 		return string_format(
 			"one fault in %u was kept, so counts are estimates, scaled by weight",

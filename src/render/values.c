@@ -119,7 +119,12 @@ void json_totals_members(struct buffer *out, const struct trace *trace)
 	json_number(out, "major", totals->by_type[FAULT_MAJOR]);
 	json_number(out, "unfinished", totals->by_type[FAULT_UNFINISHED]);
 	json_number(out, "unknown", totals->by_type[FAULT_UNKNOWN]);
-	json_number(out, "matched", totals->matched);
+	json_number(out, "matched",
+		    totals_are_counted(totals) &&
+				    !(gaps_of_output(&trace->gaps) & GAPS_OF_CHOICE) &&
+				    trace->totals.matched == totals_faults(&trace->totals)
+			    ? totals_faults(totals)
+			    : totals->matched);
 	json_number(out, "stall_ns", totals_stall_ns(totals));
 	/* The part that is missing may have told of losses. */
 	json_number(out, "lost",

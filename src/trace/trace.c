@@ -173,9 +173,15 @@ struct totals totals_exact(const struct totals *totals)
 		exact.by_type[FAULT_UNFINISHED] = totals->counted_unfinished - 1;
 		exact.by_type[FAULT_UNKNOWN] = 0;
 	}
-	if (totals->matched == totals_faults(totals) || totals->matched > totals_faults(&exact))
-		exact.matched = totals_faults(&exact);
+	exact.matched = MIN(exact.matched, totals_faults(&exact));
 	return exact;
+}
+
+uint64_t totals_exact_faults(const struct totals *totals)
+{
+	const struct totals exact = totals_exact(totals);
+
+	return totals_faults(&exact);
 }
 
 uint64_t totals_untraced(const struct totals *totals)

@@ -168,6 +168,7 @@ void totals_add_counts(struct totals *totals, const struct fault_counts *counts)
 uint64_t totals_faults(const struct totals *totals);
 /* The totals to show: exact counts in place of estimates, where the source has them. */
 struct totals totals_exact(const struct totals *totals);
+uint64_t totals_exact_faults(const struct totals *totals);
 /* These two are UNMEASURED where they can't be known. */
 uint64_t totals_untraced(const struct totals *totals);
 uint64_t totals_stall_ns(const struct totals *totals);

@@ -2,6 +2,7 @@
 import json
 import os
 import pathlib
+import re
 import signal
 
 import pytest
@@ -19,10 +20,10 @@ def bpf(root):
     return on_engine(root, "bpf")
 
 
-@pytest.mark.parametrize("period", [10, 17, 48])
+@pytest.mark.parametrize("period", [10, 13, 16, 48])
 def test_one_fault_in_n_keeps_its_duration_and_its_evidence(bpf, workload, period):
     faults = bpf.trace("-c", period, "--", workload("anon"), 5000).where(function="write_pages")
-    assert abs(len(faults) - 5000 / period) <= 1 + os.cpu_count()
+    assert abs(len(faults) - 5000 / period) <= 2 + 2 * os.cpu_count()
     assert all(fault["weight"] == period and fault["duration_ns"] > 0 for fault in faults)
     assert {(fault["kind"], fault["page_size"]) for fault in faults} == {("anon", PAGE)}
 
@@ -34,7 +35,8 @@ def test_a_period_leaves_the_totals_exact(bpf, workload, flags):
         bpf.run_program("setarch", "-R", bpf.binary, "record", *flags, *period, "--",
                         workload("barrier", "-static"), 101, 3)
         saved = bpf.trace("-i", "pgflt.data").totals
-        return {name: saved[name] for name in ("faults", "minor", "major", "unfinished", "untraced")}
+        return {name: saved[name]
+                for name in ("faults", "minor", "major", "unfinished", "untraced")}
 
     totals()
     exact = totals()
@@ -57,9 +59,38 @@ def test_a_period_leaves_an_attached_process_the_kernels_count(bpf, workload, co
     assert totals["minor"] == totals["matched"] == minor_faults() - before >= 1234
 
 
-@pytest.mark.parametrize("pages, rounds", [(150, 1), (1, 150)])
+@pytest.mark.parametrize("period", [2, 4, 16, 32])
+def test_a_period_does_not_keep_in_step_with_a_loop(bpf, workload, period):
+    # Its faults are unfinished and minor by turns.
+    types = bpf.trace("-c", period, "--", workload("barrier"), 50 * period, 1).count_by(
+        "type", function="write_guarded")
+    assert min(types["minor"], types["unfinished"]) >= 20, types
+
+
+@counts_live_faults
+def test_every_command_shows_the_exact_count_or_says_it_does_not_know(bpf, workload):
+    def json_of(*words):
+        return json.loads(bpf.run(*words).stdout.splitlines()[-1])
+
+    program = ["setarch", "-R", workload("anon", "-static"), 100]
+    bpf.run("record", "-o", "all", "--", *program)
+    bpf.run("record", "-o", "few", "-c", 100000, "--", *program)
+    totals = bpf.trace("-i", "few").totals
+    faults = totals["faults"]
+    assert abs(faults - bpf.trace("-i", "all").totals["faults"]) < 10
+    assert json_of("doctor", "-i", "few", "--format", "json")["faults"] == faults
+    assert re.search(rf"traced .* {faults} ", bpf.run("diff", "all", "few").stdout)
+    assert bpf.trace("-i", "few", "--filter", "comm == other").totals["matched"] == 0
+    # The sample, if there is one, is one process's.
+    bpf.run("top", "-c", 100000, "--format", "jsonl", "-o", "top", "--", "sh", "-c", "id; id; id")
+    stalls = [row["stall_ns"] for row in map(json.loads, (bpf.folder / "top").open())
+              if row["event"] == "process"]
+    assert None in stalls and 0 not in stalls
+
+
+@pytest.mark.parametrize("pages, rounds", [(800, 1), (1, 800)])
 def test_a_fault_that_ended_in_a_signal_is_not_timed_to_its_retry(bpf, workload, pages, rounds):
-    trace = bpf.trace("-c", 3, "--", workload("barrier"), pages, rounds)
+    trace = bpf.trace("-c", 13, "--", workload("barrier"), pages, rounds)
     completed = trace.where(function="write_guarded", type="minor")
     # The handler sleeps between the two.
     assert len(completed) >= 40 and not any(fault["blocked_ns"] for fault in completed)

@@ -29,6 +29,7 @@ def engine_of(runner, *flags, wrapper=()):
 @pytest.mark.parametrize("flags, engine", [
     ([], "bpf"), (["-g"], "bpf"), (["--light"], "bpf"), (["-c", 4], "bpf"),
     (["--duration", 1], "bpf"), (["--engine", "perf"], "perf"),
+    (["-c", 4, "-e", "major-faults"], "perf"),
     pytest.param(DWARF, "perf", marks=needs_feature("elf")),
 ], ids=str)
 def test_root_gets_bpf_unless_it_would_give_less(root, flags, engine):

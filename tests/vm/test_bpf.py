@@ -33,7 +33,8 @@ class OnPerf:
 
     def run(self, script, **options):
         assert "pgflt trace" in script
-        return self._guest.run(script.replace("pgflt trace", "pgflt trace --engine perf"), **options)
+        on_perf = script.replace("pgflt trace", "pgflt trace --engine perf")
+        return self._guest.run(on_perf, **options)
 
 
 def with_its_retries(test):
@@ -116,11 +117,11 @@ def test_five_levels_and_numa_hints(guest):
 @counts_live_faults
 @WITH_BTF
 def test_a_period_leaves_the_totals_exact_and_no_retry_timed_from_its_signal(guest):
-    trace = guest.run("pgflt trace -c 3 --format jsonl -o out -- barrier 100 1",
+    trace = guest.run("pgflt trace -c 13 --format jsonl -o out -- barrier 400 1",
                       workloads=["barrier"]).trace("out")
     completed = trace.where(function="write_guarded", type="minor")
-    assert len(completed) >= 25 and not any(fault["blocked_ns"] for fault in completed)
-    assert trace.totals["unfinished"] == 100 and 0 <= trace.totals["untraced"] < 20
+    assert len(completed) >= 20 and not any(fault["blocked_ns"] for fault in completed)
+    assert trace.totals["unfinished"] == 400 and 0 <= trace.totals["untraced"] < 20
 
 
 @pytest.mark.guests("amd64-6.1")

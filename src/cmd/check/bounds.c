@@ -116,7 +116,7 @@ static bool judges_everything(const struct bounds_sink *checker)
 /* The run's untraced faults are an upper bound for any part of it, and exact for all of it. */
 static void bound_by_totals(const struct bounds_sink *checker, struct interval hidden[COUNT_KINDS])
 {
-	const struct totals *totals = &checker->trace->totals;
+	const struct totals exact = totals_exact(&checker->trace->totals), *totals = &exact;
 	const uint64_t counted[COUNT_KINDS] = { totals->kernel_count, totals->kernel_major };
 	const uint64_t traced[COUNT_KINDS] = {
 		totals->by_type[FAULT_MINOR] + totals->by_type[FAULT_MAJOR],

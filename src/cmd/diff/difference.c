@@ -156,7 +156,7 @@ static void figures_of_nothing(const struct trace *trace, uint64_t figures[FIGUR
 {
 	for (size_t figure = 0; figure < FIGURES; figure++)
 		figures[figure] = figure < FIGURE_STALL ? 0 : UNMEASURED;
-	if (trace->info.flags & TRACE_DURATIONS)
+	if (trace->info.flags & TRACE_DURATIONS && totals_stall_ns(&trace->totals) != UNMEASURED)
 		figures[FIGURE_STALL] = 0;
 	if (trace_lacks(trace, GAP_NO_MAJOR))
 		figures[FIGURE_MAJOR] = UNMEASURED;

@@ -33,7 +33,7 @@ static void add_summary(struct buffer *out, const char *what, enum figure figure
 /* MAP_POPULATE makes faults vanish from a trace, and not from the run. */
 static void add_totals(struct buffer *out, const struct difference *difference)
 {
-	uint64_t all[SIDES];
+	uint64_t all[SIDES], traced[SIDES];
 	bool is_selection = false;
 
 	for (size_t side = 0; side < SIDES; side++) {
@@ -42,12 +42,15 @@ static void add_totals(struct buffer *out, const struct difference *difference)
 		uint64_t untraced = totals_untraced(totals);
 
 		is_selection |= gaps_of_output(&trace->gaps) & GAPS_OF_CHOICE;
+		traced[side] = totals_are_counted(totals) ? totals_exact_faults(totals)
+							  : difference->faults[side];
 		all[side] = untraced == UNMEASURED
 				    ? untraced
-				    : totals_faults(totals) + totals->lost + untraced;
+				    : totals_exact_faults(totals) + totals->lost + untraced;
 	}
 	if (is_selection || all[SIDE_OLD] == UNMEASURED || all[SIDE_NEW] == UNMEASURED) {
-		add_summary(out, "faults", FIGURE_FAULTS, difference->faults);
+		add_summary(out, "faults", FIGURE_FAULTS,
+			    is_selection ? difference->faults : traced);
 		buffer_format(
 			out, "%7s%s\n", "",
 			is_selection
@@ -56,7 +59,7 @@ static void add_totals(struct buffer *out, const struct difference *difference)
 		return;
 	}
 	add_summary(out, "faults", FIGURE_FAULTS, all);
-	add_summary(out, "traced", FIGURE_FAULTS, difference->faults);
+	add_summary(out, "traced", FIGURE_FAULTS, traced);
 }
 
 /* The ranking figure stays when room is short. The other gives way. */

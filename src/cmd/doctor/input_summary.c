@@ -83,7 +83,7 @@ static void write_json(const struct input_summary *summary)
 	json_text(out, "arch", trace_string(trace, info->arch));
 	json_bool(out, "complete", !trace_lacks(trace, GAP_DAMAGED));
 	json_number(out, "samples", all_samples(trace));
-	json_number(out, "faults", totals_faults(&trace->totals));
+	json_number(out, "faults", totals_exact_faults(&trace->totals));
 	write_json_events(out, trace);
 	json_number(out, "unknown_records",
 		    trace->format == TRACE_PERF_DATA ? trace->samples.unknown_records : UNMEASURED);

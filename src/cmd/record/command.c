@@ -273,7 +273,11 @@ static void say_totals(struct trace *trace, const char *path,
 {
 	AUTO_FREE char *headline = coverage_headline(trace);
 	AUTO_FREE char *kept =
-		progress->faults == totals_faults(&trace->totals)
+		totals_are_counted(&trace->totals)
+			? string_format(
+				  "%s of them",
+				  show_count(progress->faults / MAX(trace->info.period, 1U)).text)
+		: progress->faults == totals_faults(&trace->totals)
 			? string_copy("them")
 			: string_format("%s of them", show_count(progress->faults).text);
 

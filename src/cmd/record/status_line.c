@@ -60,8 +60,8 @@ static struct error *on_tick(struct sink *sink, uint64_t now_ns)
 	AUTO_BUFFER text = { 0 };
 
 	buffer_format(&text, "pgflt: %.1f s, %s faults, %s major", (double)elapsed_ns / NS_PER_S,
-		      show_count(totals_faults(totals)).text,
-		      show_count(totals->by_type[FAULT_MAJOR]).text);
+		      show_count(totals_exact_faults(totals)).text,
+		      show_count(totals_exact(totals).by_type[FAULT_MAJOR]).text);
 	if (totals->lost)
 		buffer_format(&text, ", %s lost", show_count(totals->lost).text);
 	buffer_format(&text, ", %s saved", show_size(*status_line->bytes).text);

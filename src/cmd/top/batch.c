@@ -26,7 +26,7 @@ static void add_json_row(struct buffer *out, const struct top *top, const struct
 	json_number(out, "faults", row->last[RATE_FAULTS]);
 	json_number(out, "major", top_knows_major(top) ? row->last[RATE_MAJOR] : UNMEASURED);
 	json_number(out, "stall_ns",
-		    top->trace->info.flags & TRACE_DURATIONS ? row->last[RATE_STALL] : UNMEASURED);
+		    top_knows_stall(top, row->last) ? row->last[RATE_STALL] : UNMEASURED);
 	json_end(out);
 }
 

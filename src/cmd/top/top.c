@@ -99,13 +99,19 @@ static bool is_timed(const struct top *top)
 	return top->trace->info.flags & TRACE_DURATIONS;
 }
 
+/* Faults with no stall at all weren't timed, as happens with -c. */
+bool top_knows_stall(const struct top *top, const uint64_t counts[RATES])
+{
+	return is_timed(top) && (counts[RATE_STALL] || !counts[RATE_FAULTS]);
+}
+
 /* A few faults in a long interval mustn't read as none. */
 static struct shown show_rate(const struct top *top, enum rate_order rate, const uint64_t *counts)
 {
 	double value = process_rates_each_second(top->rates, counts[rate]);
 	struct shown shown = { "?" };
 
-	if (!top->rates->interval_ns || (rate == RATE_STALL && !is_timed(top)) ||
+	if (!top->rates->interval_ns || (rate == RATE_STALL && !top_knows_stall(top, counts)) ||
 	    (rate == RATE_MAJOR && !top_knows_major(top)))
 		return shown;
 	if (rate == RATE_STALL)
@@ -157,7 +163,7 @@ void top_sum(struct buffer *out, const struct top *top)
 
 	buffer_format(out, "%s faults/s, %s major/s", show_rate(top, RATE_FAULTS, counts).text,
 		      show_rate(top, RATE_MAJOR, counts).text);
-	if (is_timed(top))
+	if (top_knows_stall(top, counts))
 		buffer_format(out, ", stalled %s/s", show_rate(top, RATE_STALL, counts).text);
 	if (top->trace->totals.lost)
 		buffer_format(out, ", %s LOST so far", show_count(top->trace->totals.lost).text);

@@ -37,6 +37,7 @@ void top_roll(struct top *top, uint64_t now_ns);
 void top_stop(struct top *top);
 /* False where the input doesn't tell major faults from minor ones, or leaves them out. */
 bool top_knows_major(const struct top *top);
+bool top_knows_stall(const struct top *top, const uint64_t counts[RATES]);
 
 /* One line each, with no newline: what is traced and how; and the sum of every process. */
 void top_title(struct buffer *out, const struct top *top);

@@ -1,5 +1,6 @@
 #include "live/bpf/probes.h"
 
+#include "base/hash.h"
 #include "trace/architecture.h"
 
 #include <errno.h>
@@ -10,9 +11,6 @@
 #define MACHINE_PID_NAMESPACE 0xeffffffcU
 /* Whether a thread outside pgflt's pid namespace lives can't be asked. */
 #define UNNUMBERED_PATIENCE_NS (60 * NS_PER_S)
-
-/* Each thread's last few faults on each CPU fall short of a stride, so it is kept small. */
-enum { LONGEST_STRIDE = 16 };
 
 _Static_assert(sizeof(struct fault_record) == CELL_BYTES, "a cell's size");
 _Static_assert(sizeof(struct user_sample) % CELL_BYTES == 0, "a sample's padding");
@@ -60,14 +58,15 @@ struct error *bpf_probes_attach_to_self(const struct bpf_probes *probes, int pro
 	return NULL;
 }
 
-/* An entry that the event itself passes over costs far less than one that runs a program. */
+/*
+ * An entry that the event itself passes over costs far less than one that runs a program. Few loops
+ * keep in step with this prime, and few of a thread's last faults fall short of it.
+ */
 static uint32_t stride_for(uint32_t period)
 {
-	uint32_t stride = LONGEST_STRIDE;
+	enum { STRIDE = 13 };
 
-	while (period % stride)
-		stride--;
-	return stride;
+	return period >= STRIDE ? STRIDE : 1;
 }
 
 static uint32_t cpu_limit(const id_list *cpus)
@@ -146,6 +145,9 @@ void bpf_probes_activate(struct bpf_probes *probes, bool on)
 	VECTOR_EACH(cpu, &probes->events->cpus) {
 		struct cpu_share *share = bpf_probes_share(probes, *cpu);
 
+		/* The first sample's place is left to chance too. */
+		share->due = (int64_t)(hash_word(clock_ns(CLOCK_MONOTONIC)) %
+				       probes->request.settings.period);
 		share->may_echo = tracee_may_echo(probes->events->tracee);
 		__atomic_store_n(&share->active, on, __ATOMIC_SEQ_CST);
 	}

@@ -120,14 +120,18 @@ static __always_inline struct open_bucket *arrive(struct moment *now)
 	return bpf_map_lookup_elem(&open_faults, &key);
 }
 
+/* One fault of each period, from a place chosen by chance, to keep out of step with any loop. */
 static __always_inline bool is_sampled(const struct moment *now)
 {
-	if (settings.period == settings.stride)
+	struct cpu_share *share = now->share;
+
+	if (settings.period == 1)
 		return true;
-	now->share->skipped += settings.stride;
-	if (now->share->skipped < settings.period)
+	share->skipped += settings.stride;
+	if (share->skipped <= share->due)
 		return false;
-	now->share->skipped = 0;
+	share->skipped -= settings.period;
+	share->due = bpf_get_prandom_u32() % settings.period;
 	return true;
 }
 

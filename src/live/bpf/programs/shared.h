@@ -25,7 +25,7 @@ struct program_settings {
 	uint32_t pid_namespace; /* The inode of pgflt's, or 0 for the machine's own. */
 	uint32_t own_pid;
 	uint32_t period;
-	uint32_t stride; /* The part of the period that the entry's event takes care of. */
+	uint32_t stride; /* The entry's event runs its program at one fault in this many. */
 	uint32_t ring_cells; /* A power of two. */
 	uint32_t max_stack; /* 0 for no stacks. */
 	uint8_t only_type; /* enum record_type, or 0 for all. */
@@ -172,7 +172,8 @@ struct cpu_share {
 	uint8_t turn; /* Which of `running` is in use. The other is pgflt's to empty. */
 	uint64_t head; /* In cells. */
 	uint64_t completions; /* Each run of a completion's program, whether active or not. */
-	uint64_t skipped; /* Since the last fault that was kept. */
+	int64_t skipped; /* Faults, less a period for each that was kept. */
+	int64_t due; /* The next is kept when `skipped` passes this. */
 	uint64_t cgroup_id; /* That of the last thread, while it has these cgroups. */
 	uint64_t cgroups;
 	uint64_t thread;
