@@ -1,25 +1,23 @@
 """
-`turnover` makes and ends one thing after another, as root. Memory is pgflt's peak resident size.
-Growth is what that peak gains in one run, from the end of a warm-up of 2,000 things, which fills
-the buffers of a fixed size, to the end of the rest. The peak is reset as the workload starts, since
-loading BPF takes more and gives it back. For reading, growth is the peak for the long recording
-less that for one of the warm-up alone.
+`turnover` makes and ends one thing after another, as root. Live, growth is what pgflt's resident
+anonymous memory gains in one run, from the end of a warm-up of 2,000 things to the end of the rest.
+That leaves out the rings, whose fixed size becomes resident only as they are first filled. For
+reading, it is the peak resident size for the long recording less that for one of the warm-up alone.
+The figure for forks is the peak resident size, rings included.
 """
 from harness import Bench, Word
 
 WARM_UP = 2000
 EXECS = 100000
-RESET = "echo 5 >/proc/$PPID/clear_refs; "
-PEAK = "grep VmHWM /proc/$PPID/status >>peaks.txt"
 
 
-def peaks(bench: Bench, words: list[Word], kind: str, *counts: int) -> list[float]:
+def sizes(bench: Bench, words: list[Word], figure: str, kind: str, *counts: int) -> list[float]:
     """In MB, after each count. The whole command's usage would hold the workload's too."""
-    script = "; ".join(f"./turnover {kind} {count}; sleep 0.2; {PEAK}" for count in counts)
-    (bench.folder / "peaks.txt").write_text("")
-    bench.measure(bench.pgflt, *words, "--", "sh", "-ec", RESET + script,
-                  keep_output=False)
-    lines = (bench.folder / "peaks.txt").read_text().splitlines()
+    ask = f"grep {figure} /proc/$PPID/status >>sizes.txt"
+    script = "; ".join(f"./turnover {kind} {count}; sleep 0.2; {ask}" for count in counts)
+    (bench.folder / "sizes.txt").write_text("")
+    bench.measure(bench.pgflt, *words, "--", "sh", "-ec", script, keep_output=False)
+    lines = (bench.folder / "sizes.txt").read_text().splitlines()
     return [int(line.split()[1]) * 1024 / 1e6 for line in lines]
 
 
@@ -29,7 +27,7 @@ def report_growth(bench: Bench, what: str, early: float, late: float, aim: float
 
 
 def measure(bench: Bench, command: str, kind: str, count: int, aim: float = 0) -> None:
-    early, late = peaks(bench, list(command.split()), kind, WARM_UP, count)
+    early, late = sizes(bench, list(command.split()), "RssAnon", kind, WARM_UP, count)
     report_growth(bench, f"`{command}` over {count:,} {kind}", early, late, aim)
 
 
@@ -37,7 +35,7 @@ def run(bench: Bench) -> None:
     bench.need_root()
     bench.workload("turnover", "-fno-optimize-sibling-calls")
     measure(bench, "record", "execs", EXECS, aim=2)
-    peaks(bench, ["record", "-o", "short.data"], "execs", WARM_UP)
+    bench.measure(bench.pgflt, "record", "-o", "short.data", "--", "./turnover", "execs", WARM_UP)
     for command in "trace", "script", "export":
         early, late = (bench.measure(bench.pgflt, command, "-i", path, keep_output=False)
                        .peak_bytes / 1e6 for path in ("short.data", "pgflt.data"))
@@ -50,6 +48,6 @@ def run(bench: Bench) -> None:
         measure(bench, "trace", kind, count)
     measure(bench, "record -g", "stacks", 100000)
     for engine in "bpf", "perf":
+        peak, = sizes(bench, ["record", "--engine", engine], "VmHWM", "copies", 100)
         bench.report(f"Memory of `record --engine {engine}` for 100 forks of 20,000 mappings",
-                     peaks(bench, ["record", "--engine", engine], "copies", 100)[0], "MB",
-                     at_most=48)
+                     peak, "MB", at_most=48)
