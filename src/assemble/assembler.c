@@ -345,15 +345,14 @@ struct error *assembler_finish(struct assembler *assembler)
 	return NULL;
 }
 
-void assembler_each_open(struct assembler *assembler, uint64_t before_ns,
-			 void (*visit)(void *context, const struct task *task,
-				       const struct fault *fault),
-			 void *context)
+void assembler_each_open(struct assembler *assembler, uint64_t before_ns, bool only_asleep,
+			 task_fault_visitor *visit, void *context)
 {
 	MAP_EACH(entry, &assembler->tasks.threads) {
 		const struct thread *thread = entry->pointer;
 
-		if (thread->pair.place && thread->pair.fault.time_ns < before_ns)
+		if (thread->pair.place && thread->pair.fault.time_ns < before_ns &&
+		    (!only_asleep || thread->pair.asleep_since_ns))
 			visit(context, &thread->task, &thread->pair.fault);
 	}
 }

@@ -27,8 +27,6 @@ MUST_CHECK struct error *assembler_advance(struct assembler *assembler, uint64_t
 /* Hands over the rest. A fault still open may yet complete, so its type is unknown. */
 MUST_CHECK struct error *assembler_finish(struct assembler *assembler);
 
-/* Calls `visit` for each thread whose open fault began before `before_ns`. */
-void assembler_each_open(struct assembler *assembler, uint64_t before_ns,
-			 void (*visit)(void *context, const struct task *task,
-				       const struct fault *fault),
-			 void *context);
+/* Visits each thread whose open fault began before `before_ns`, or only those that are asleep. */
+void assembler_each_open(struct assembler *assembler, uint64_t before_ns, bool only_asleep,
+			 task_fault_visitor *visit, void *context);

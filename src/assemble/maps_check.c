@@ -122,7 +122,11 @@ static void apply(struct resolver *resolver, struct maps_check *check)
 	VECTOR_EACH(doubt, &check->doubts) {
 		const struct area *area = address_space_find(&process->space, doubt->fault.address);
 
-		if (area && area->history.announced_ns > doubt->fault.time_ns &&
+		/* A record from after the fault, or from during the reading, explains the
+		 * difference. */
+		if (area &&
+		    area->history.announced_ns >
+			    MIN(doubt->fault.time_ns, check->reading.began_ns) &&
 		    (doubt->verdict == VERDICT_CONTRADICTS || !doubt->fault.mapping))
 			doubt->verdict = VERDICT_AGREES;
 	}

@@ -93,10 +93,20 @@ static struct error *advance(void *context, struct merger *merger, uint64_t wate
 	if (merger && watermark_ns >= faults->next_overdue_check_ns) {
 		faults->merger = merger;
 		assembler_each_open(faults->assembler, watermark_ns - MIN(watermark_ns, OVERDUE_NS),
-				    look_up_overdue, faults);
+				    false, look_up_overdue, faults);
 		faults->next_overdue_check_ns = watermark_ns + OVERDUE_NS;
 	}
 	return assembler_advance(faults->assembler, watermark_ns);
+}
+
+void fault_source_each_stuck(struct source *source, uint64_t now_ns, task_fault_visitor *visit,
+			     void *context)
+{
+	/* By then /proc has been asked, and those that ended in a signal are closed. */
+	const uint64_t age_ns = 3 * OVERDUE_NS;
+
+	assembler_each_open(CONTAINER_OF(source, struct fault_source, source)->assembler,
+			    now_ns - MIN(now_ns, age_ns), true, visit, context);
 }
 
 static struct error *finish(void *context)

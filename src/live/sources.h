@@ -7,6 +7,9 @@
 struct source *fault_source_create(struct session *session);
 /* In place of running that source: see session_start. */
 MUST_CHECK struct error *fault_source_start(struct source *source, struct sink *sink);
+/* While that source runs: visits the faults in which threads have slept for over 0.12 s. */
+void fault_source_each_stuck(struct source *source, uint64_t now_ns, task_fault_visitor *visit,
+			     void *context);
 /* For collectors that add faults up themselves. The sink gets only ticks and losses. */
 struct source *counts_source_create(struct session *session);
 

@@ -8,7 +8,23 @@ struct candidate {
 	enum fault_type type;
 	enum fault_mode mode;
 	bool is_timed;
+	bool is_unprivileged;
 };
+
+static bool needs_root(const struct filter_node *node)
+{
+	switch ((enum field_id)(node->field - fields)) {
+	case FIELD_MODE:
+		return node->number == MODE_KERNEL;
+	case FIELD_KIND:
+		return node->number == KIND_ZERO || node->number == KIND_COW_COPY ||
+		       node->number == KIND_COW_REUSE;
+	case FIELD_RELEASED_BY:
+		return true;
+	default:
+		return false;
+	}
+}
 
 static unsigned compare(const struct filter_node *node, const struct candidate *candidate)
 {
@@ -16,6 +32,8 @@ static unsigned compare(const struct filter_node *node, const struct candidate *
 
 	if ((field == FIELD_DURATION || field == FIELD_BLOCKED) && !candidate->is_timed)
 		return node->op == FILTER_IS_NULL ? MAY_PASS : MAY_FAIL;
+	if (node->op == FILTER_EQUAL && candidate->is_unprivileged && needs_root(node))
+		return MAY_FAIL;
 	if (node->op != FILTER_EQUAL || (field != FIELD_TYPE && field != FIELD_MODE))
 		return EITHER;
 	return node->number == (field == FIELD_TYPE ? (unsigned)candidate->type
@@ -43,13 +61,14 @@ static unsigned evaluate(const struct filter *filter, size_t index,
 	return ((left | right) & decisive) | (left & right);
 }
 
-static bool can_pass(const struct filter *filter, enum fault_type only_type, bool is_timed)
+static bool can_pass(const struct filter *filter, enum fault_type only_type, bool is_timed,
+		     bool is_unprivileged)
 {
 	for (enum fault_type type = 0; type < FAULT_TYPES; type++)
 		for (enum fault_mode mode = 0; mode < MODES && (!only_type || type == only_type);
 		     mode++)
 			if (evaluate(filter, filter->nodes.count - 1,
-				     &(struct candidate){ type, mode, is_timed }) &
+				     &(struct candidate){ type, mode, is_timed, is_unprivileged }) &
 			    MAY_PASS)
 				return true;
 	return false;
@@ -57,7 +76,8 @@ static bool can_pass(const struct filter *filter, enum fault_type only_type, boo
 
 bool selection_can_pass(const struct filter *filter, const struct trace *trace)
 {
-	return can_pass(filter, trace->needs.only_type, trace->info.flags & TRACE_DURATIONS);
+	return can_pass(filter, trace->needs.only_type, trace->info.flags & TRACE_DURATIONS,
+			trace_lacks(trace, GAP_USER_ONLY));
 }
 
 struct error *selection_check_possible(const struct options *options, const struct trace *trace)
@@ -70,7 +90,7 @@ struct error *selection_check_possible(const struct options *options, const stru
 	uint64_t length_ns = options->target.duration_ns;
 
 	if (selection->filter && (options->is_live || selection->keeps_unmatched) &&
-	    !can_pass(selection->filter, only_type, true))
+	    !can_pass(selection->filter, only_type, true, false))
 		return error_remedy(error_new("nothing can be selected: the conditions on type or "
 					      "mode rule each other out"),
 				    "to take either of two, join them with || in one --filter");
@@ -81,7 +101,7 @@ struct error *selection_check_possible(const struct options *options, const stru
 			error_new("nothing can be selected: --from is past the end of --for"),
 			"to start late, use -D");
 	if (!is_timed && ((trace->needs.min_duration_ns && !trace_needs(trace, NEED_SYSCALLS)) ||
-			  (filter && !can_pass(filter, only_type, false))))
+			  (filter && !can_pass(filter, only_type, false, false))))
 		return error_remedy(
 			error_new("nothing can be selected by duration: %s measures none",
 				  options->capture.light	? "--light"

@@ -111,6 +111,8 @@ struct fault {
 	};
 };
 
+typedef void task_fault_visitor(void *context, const struct task *task, const struct fault *fault);
+
 /* The words that fields and lines use. An unknown mode or access is NULL. */
 extern const char *const fault_type_names[FAULT_TYPES];
 extern const char *const fault_mode_names[MODES];

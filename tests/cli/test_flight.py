@@ -64,6 +64,37 @@ def test_a_dump_has_only_the_last_time_and_stands_alone(pgflt, workload):
     assert "damaged" not in trace.result.stderr
 
 
+@pytest.mark.parametrize("ending", ["kill", "stop"])
+def test_a_stall_that_never_completes_is_told_of_and_triggers(anyone, workload, ending):
+    program = workload("slow", "-DHOLD_US=600000000")
+    tracer = anyone.start("record", "--keep", "1s", "--trigger", "duration > 110ms", "-o", "hung",
+                          "--", "sh", "-c", f"echo $$; exec {program}")
+    pid = int(tracer.stdout.readline())
+
+    def dump_tells_of_it():
+        seen = len(list(anyone.folder.glob("hung.*")))
+        tracer.send_signal(signal.SIGUSR2)
+        dumps = until(lambda: sorted(anyone.folder.glob("hung.*"))[seen:])
+        return "lacks 1 fault still under way" in anyone.run("trace", "-i", dumps[0]).stderr
+
+    until(dump_tells_of_it)
+    if ending == "kill":
+        os.kill(pid, signal.SIGKILL)
+    else:
+        tracer.terminate()
+    assert re.search(rf"passed the trigger \(.* or more in slow/{pid}\)", tracer.communicate()[1])
+    last = read(anyone, max(anyone.folder.glob("hung.*")))
+    stalls = [fault for fault in last.where(tid=pid) if fault["type"] not in ("minor", "major")]
+    assert len(stalls) == 1 and stalls[0]["duration_ns"] is None
+
+
+@pytest.mark.parametrize("trigger", ["mode == kernel", "released_by == munmap", "kind == cow-copy"])
+def test_a_trigger_that_only_root_could_see_pass_is_refused(user, trigger):
+    words = ["record", "--keep", "1s", "--trigger"]
+    assert "only root sees" in user.run(*words, trigger, "--", "true", status=125).stderr
+    user.run(*words, f"{trigger} || type == major", "--", "true")
+
+
 def test_a_run_with_no_dump_says_so(pgflt):
     said = pgflt.run("record", "--keep", "1s", "--trigger", "duration > 1h", "--", "true").stderr
     assert "no fault passed the trigger" in said and not list(pgflt.folder.iterdir())

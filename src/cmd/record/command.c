@@ -336,9 +336,13 @@ static struct error *check_divisible(const struct settings *settings, const stru
 	if (settings->flight.trigger && !selection_can_pass(settings->flight.trigger, trace))
 		return error_remedy(
 			error_new("no fault that is saved could pass --trigger"),
-			trace->info.flags & TRACE_DURATIONS
-				? "check its conditions on type and mode against -e"
-				: "this capture measures no durations: leave out --light and -c");
+			!(trace->info.flags & TRACE_DURATIONS)
+				? "this capture measures no durations: leave out --light and -c"
+			: trace_lacks(trace, GAP_USER_ONLY)
+				? "check it against -e; only root sees kernel mode, released_by "
+				  "and "
+				  "the kinds zero, cow-copy and cow-reuse"
+				: "check its conditions on type and mode against -e");
 	return NULL;
 }
 
@@ -357,6 +361,7 @@ static struct error *save_on_demand(struct settings *settings, struct pipeline *
 	struct flight_progress progress = { 0 };
 	struct sink *sink;
 
+	settings->flight.source = pipeline->live.source;
 	TRY(flight_create(trace, series, &settings->flight, &settings->recording, &progress,
 			  &sink));
 	TRY(run_sink(&settings->options, pipeline, sink, &progress.bytes));

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cmd/record/dump_file.h"
+#include "cmd/record/long_faults.h"
 #include "cmd/record/requests.h"
 #include "format/recording/window.h"
 
@@ -21,6 +22,7 @@ struct flight {
 	struct flight_progress *progress;
 	struct window *window;
 	struct dump_file file;
+	struct long_faults long_faults;
 	uint64_t max_bytes;
 	uint64_t asked_ns;
 	uint64_t pause_until_ns;
@@ -43,19 +45,19 @@ static struct flight *flight_of(struct sink *sink)
 	return CONTAINER_OF(sink, struct flight, sink);
 }
 
-static void note_trigger(struct flight *flight, const struct fault *fault)
+static void note_trigger(struct flight *flight, const struct fault *fault, uint64_t least_ns)
 {
 	const struct task *task = catalog_task(&flight->trace->catalog, fault->task);
 	struct window_state state = window_state(flight->window);
 	bool is_timed = fault->duration_ns != UNMEASURED;
-	uint64_t duration_ns = is_timed ? fault->duration_ns : 0;
+	uint64_t duration_ns = is_timed ? fault->duration_ns : least_ns;
 	struct buffer text = { 0 };
 
 	if (flight->slowest_mark > MAX(flight->tried, state.dropped_marks) &&
 	    duration_ns <= flight->slowest_ns)
 		return;
-	buffer_format(&text, "%s%s", is_timed ? show_time(duration_ns).text : "one",
-		      task->tid == NO_PID ? "" : " in ");
+	buffer_format(&text, "%s%s%s", is_timed || least_ns ? show_time(duration_ns).text : "one",
+		      least_ns ? " or more" : "", task->tid == NO_PID ? "" : " in ");
 	if (task->tid != NO_PID)
 		buffer_format(&text, "%s/%d", trace_string(flight->trace, task->comm) ?: "?",
 			      task->tid);
@@ -65,18 +67,34 @@ static void note_trigger(struct flight *flight, const struct fault *fault)
 	flight->slowest_mark = state.marks + 1;
 }
 
+/* A stall that ended in a kill, or outlasted the run, passes by the time that it was seen to last.
+ */
+static bool passes_trigger(struct flight *flight, const struct fault *fault)
+{
+	struct filter *trigger = flight->options.trigger;
+	uint64_t least_ns = fault->duration_ns == UNMEASURED
+				    ? long_faults_least_ns(&flight->long_faults, fault)
+				    : 0;
+	bool passes = filter_matches(trigger, flight->trace, fault);
+
+	if (!passes && least_ns) {
+		struct fault timed = *fault;
+
+		timed.duration_ns = timed.blocked_ns = least_ns;
+		passes = filter_matches(trigger, flight->trace, &timed);
+	}
+	if (passes)
+		note_trigger(flight, fault, least_ns);
+	return passes;
+}
+
 static struct error *on_faults(struct sink *sink, struct fault *faults, size_t count)
 {
 	struct flight *flight = flight_of(sink);
-	struct filter *trigger = flight->options.trigger;
 
-	for (const struct fault *fault = faults; fault < faults + count; fault++) {
-		bool is_trigger = trigger && filter_matches(trigger, flight->trace, fault);
-
-		if (is_trigger)
-			note_trigger(flight, fault);
-		TRY(window_add_fault(flight->window, fault, is_trigger));
-	}
+	for (const struct fault *fault = faults; fault < faults + count; fault++)
+		TRY(window_add_fault(flight->window, fault,
+				     flight->options.trigger && passes_trigger(flight, fault)));
 	return NULL;
 }
 
@@ -136,7 +154,8 @@ static void finish_dump(struct flight *flight)
 {
 	AUTO_FREE char *path = NULL;
 	uint64_t bytes = flight->file.bytes.size;
-	uint64_t faults = flight->dumped.faults;
+	uint32_t period = flight->trace->info.period;
+	uint64_t faults = flight->dumped.faults / period;
 
 	if (!flight->file.stream)
 		return;
@@ -150,8 +169,8 @@ static void finish_dump(struct flight *flight)
 	flight->progress->dumps++;
 	flight->progress->bytes += bytes;
 	account_for(flight, flight->dumped.dropped_marks, flight->dumped.marks);
-	remark_in_passing(&flight->trace->remarks, REMARK_PROGRESS,
-			  "wrote %s: %s fault%s (%s) of %s", path, show_count(faults).text,
+	remark_in_passing(&flight->trace->remarks, REMARK_PROGRESS, "wrote %s: %s %s%s (%s) of %s",
+			  path, show_count(faults).text, period > 1 ? "sample" : "fault",
 			  plural(faults), show_size(bytes).text, flight->news);
 }
 
@@ -160,6 +179,8 @@ static struct error *start_dump(struct flight *flight, bool ends_run)
 	struct buffer news = { 0 };
 
 	add_reason(flight, &news);
+	if (!ends_run)
+		long_faults_describe(&flight->long_faults, &news);
 	free(flight->news);
 	flight->news = buffer_string(&news);
 	flight->dumped = window_state(flight->window);
@@ -233,6 +254,7 @@ static struct error *on_tick(struct sink *sink, uint64_t now_ns)
 	if (flight->file.is_written)
 		finish_dump(flight);
 	take_request(&flight->asked_ns);
+	long_faults_advance(&flight->long_faults, now_ns);
 	TRY(window_advance(window, now_ns));
 
 	/* A request is for the time before it, however long it has to wait. */
@@ -286,6 +308,7 @@ static void destroy(struct sink *sink)
 	finish_dump(flight);
 	buffer_free(&flight->file.bytes);
 	window_destroy(flight->window);
+	long_faults_free(&flight->long_faults);
 	free(flight->news);
 	free(flight->slowest);
 	free(flight);
@@ -310,6 +333,7 @@ struct error *flight_create(struct trace *trace, struct output_series *series,
 	flight->progress = progress;
 	flight->max_bytes = recording->max_bytes;
 	flight->file.series = series;
+	flight->long_faults = (struct long_faults){ options->source, trace };
 	flight->window = window_create(trace, options->keep_ns, recording);
 	*sink = &flight->sink;
 	return NULL;

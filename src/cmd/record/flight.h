@@ -8,6 +8,7 @@
 struct flight_options {
 	uint64_t keep_ns;
 	struct filter *trigger; /* Or NULL. */
+	struct source *source; /* The live one that feeds it. */
 };
 
 struct flight_progress {

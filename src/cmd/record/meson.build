@@ -1,1 +1,1 @@
-sources += files('command.c', 'dump_file.c', 'flight.c', 'status_line.c', 'switcher.c')
+sources += files('command.c', 'dump_file.c', 'flight.c', 'long_faults.c', 'status_line.c', 'switcher.c')
