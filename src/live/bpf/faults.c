@@ -90,12 +90,13 @@ static struct callchain stack_of(struct bpf_faults *faults, struct fault_record 
 	return chain;
 }
 
-static struct event event_of(const struct fault_record *record, enum event_type type,
-			     uint32_t weight)
+/* These fill an event in place, since copying one costs as much as assembling it. */
+static void begin_event(const struct fault_record *record, enum event_type type, uint32_t weight,
+			struct event *event)
 {
 	bool in_kernel = record->flags & RECORD_KERNEL_MODE;
 
-	return (struct event){
+	*event = (struct event){
 		.type = type,
 		.pid = (int32_t)record->pid,
 		.tid = (int32_t)record->tid,
@@ -110,21 +111,22 @@ static struct event event_of(const struct fault_record *record, enum event_type 
 	};
 }
 
-static struct event entry_of(const struct bpf_faults *faults, const struct fault_record *record)
+static void make_entry(const struct bpf_faults *faults, const struct fault_record *record,
+		       struct event *event)
 {
 	const struct program_settings *settings = &faults->probes.request.settings;
 	const struct trace *trace = faults->probes.events->trace;
-	struct event event = event_of(record, EVENT_FAULT_ENTRY, settings->period);
 
+	begin_event(record, EVENT_FAULT_ENTRY, settings->period, event);
 	if (record->flags & (RECORD_WAS_ABSENT | RECORD_WAS_PRESENT))
-		event.fault.sampled = SAMPLED_PAGE_SIZE | SAMPLED_PHYSICAL;
+		event->fault.sampled = SAMPLED_PAGE_SIZE | SAMPLED_PHYSICAL;
 	if (record->flags & RECORD_WAS_PRESENT) {
-		event.fault.page_size = UINT64_C(1) << settings->page_shift;
-		event.fault.physical = record->flags & RECORD_HAD_NO_FRAME ? NO_FRAME : FIRST_FRAME;
+		event->fault.page_size = UINT64_C(1) << settings->page_shift;
+		event->fault.physical =
+			record->flags & RECORD_HAD_NO_FRAME ? NO_FRAME : FIRST_FRAME;
 	}
 	if (record->flags & RECORD_WAS_HIDDEN && trace->info.flags & TRACE_NUMA_BALANCING)
-		event.fault.evidence = EVIDENCE_ABSENT;
-	return event;
+		event->fault.evidence = EVIDENCE_ABSENT;
 }
 
 /* A thread outside pgflt's pid namespace has tid 0, so its entry can't be paired. */
@@ -133,31 +135,29 @@ static bool has_halves(const struct fault_record *record)
 	return record->begin_ns && record->tid;
 }
 
-static struct event end_of(const struct fault_record *record, uint32_t weight)
+static void make_end(const struct fault_record *record, uint32_t weight, struct event *event)
 {
-	struct event event = event_of(record, EVENT_FAULT, weight);
-
-	event.fault.type = record->type;
+	begin_event(record, EVENT_FAULT, weight, event);
+	event->fault.type = record->type;
 	if (record->page_shift) {
-		event.fault.sampled = SAMPLED_PAGE_SIZE | SAMPLED_PHYSICAL;
-		event.fault.page_size = UINT64_C(1) << record->page_shift;
-		event.fault.physical = record->flags & RECORD_HAS_NO_FRAME ? NO_FRAME
-				       : record->flags & RECORD_FRAME_KEPT ? FIRST_FRAME
-									   : OTHER_FRAME;
+		event->fault.sampled = SAMPLED_PAGE_SIZE | SAMPLED_PHYSICAL;
+		event->fault.page_size = UINT64_C(1) << record->page_shift;
+		event->fault.physical = record->flags & RECORD_HAS_NO_FRAME ? NO_FRAME
+					: record->flags & RECORD_FRAME_KEPT ? FIRST_FRAME
+									    : OTHER_FRAME;
 	}
 	if (record->flags & RECORD_UNTIMED) {
-		event.fault.sampled |= SAMPLED_APART;
+		event->fault.sampled |= SAMPLED_APART;
 	} else if (record->begin_ns && record->type != RECORD_UNFINISHED) {
-		event.fault.duration_ns = record->end_ns - record->begin_ns;
-		event.fault.sampled |= SAMPLED_DURATION;
+		event->fault.duration_ns = record->end_ns - record->begin_ns;
+		event->fault.sampled |= SAMPLED_DURATION;
 	}
 	if (!has_halves(record))
-		return event;
-	event.time_ns = record->end_ns;
-	event.type = record->type == RECORD_UNFINISHED ? EVENT_FAULT_LEFT : EVENT_FAULT_DONE;
-	if (event.type == EVENT_FAULT_LEFT)
-		event.fault_began_ns = record->begin_ns;
-	return event;
+		return;
+	event->time_ns = record->end_ns;
+	event->type = record->type == RECORD_UNFINISHED ? EVENT_FAULT_LEFT : EVENT_FAULT_DONE;
+	if (event->type == EVENT_FAULT_LEFT)
+		event->fault_began_ns = record->begin_ns;
 }
 
 static bool entry_is_next(const struct fault_record *record)
@@ -175,17 +175,18 @@ static struct error *deliver_next(struct run *base)
 	struct chunk_run *run = CONTAINER_OF(base, struct chunk_run, run);
 	struct fault_record *record = run->record;
 	uint32_t weight = run->faults->probes.request.settings.period;
-	struct event event = { .type = EVENT_NONE };
+	struct event event;
 
+	event.type = EVENT_NONE;
 	if (entry_is_next(record)) {
-		event = entry_of(run->faults, record);
+		make_entry(run->faults, record, &event);
 		if (record->type == RECORD_ENTRY)
 			event.fault.callchain = stack_of(run->faults, record);
 		record->flags |= RECORD_ENTRY_GIVEN;
 	} else {
 		if (record->type != RECORD_ENTRY)
-			event = end_of(record, weight);
-		if (record->type == RECORD_MINOR || record->type == RECORD_MAJOR)
+			make_end(record, weight, &event);
+		if ((record->type == RECORD_MINOR || record->type == RECORD_MAJOR) && record->depth)
 			event.fault.callchain = stack_of(run->faults, record);
 		run->record = after(run->faults, record);
 	}
@@ -231,7 +232,10 @@ static void add_single(struct bpf_faults *faults, struct merger *merger, struct 
 static void add_entry(struct bpf_faults *faults, struct merger *merger,
 		      const struct fault_record *record)
 {
-	add_single(faults, merger, entry_of(faults, record));
+	struct event event;
+
+	make_entry(faults, record, &event);
+	add_single(faults, merger, event);
 }
 
 static struct event loss_of(int32_t cpu, uint64_t lost, uint64_t from_ns, uint64_t until_ns)

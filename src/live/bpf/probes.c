@@ -190,6 +190,15 @@ static bool copy_slot(struct open_bucket *bucket, size_t slot, uint64_t until_ns
 	return __atomic_load_n(&bucket->slots[slot].begin_ns, __ATOMIC_ACQUIRE) == begin_ns;
 }
 
+static bool is_empty(const struct open_bucket *bucket)
+{
+	uint32_t owners = 0;
+
+	for (size_t slot = 0; slot < BUCKET_SLOTS; slot++)
+		owners |= bucket->owners[slot];
+	return !owners;
+}
+
 void bpf_probes_each_open(const struct bpf_probes *probes, uint64_t until_ns,
 			  open_fault_visitor *visit, void *context)
 {
@@ -197,7 +206,7 @@ void bpf_probes_each_open(const struct bpf_probes *probes, uint64_t until_ns,
 	struct fault_record fault;
 
 	for (struct open_bucket *bucket = buckets; bucket < buckets + OPEN_BUCKETS; bucket++)
-		for (size_t slot = 0; slot < BUCKET_SLOTS; slot++)
+		for (size_t slot = is_empty(bucket) ? BUCKET_SLOTS : 0; slot < BUCKET_SLOTS; slot++)
 			if (copy_slot(bucket, slot, until_ns, &fault))
 				visit(context, &fault);
 }
