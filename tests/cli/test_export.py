@@ -78,7 +78,7 @@ def test_folded_stacks_add_up_by_count_and_by_stall(pgflt, totals):
 
 @counts_live_faults
 def test_sampled_faults_count_for_their_weight(pgflt, workload):
-    totals = record(pgflt, "-c", 10, workload("anon"), 1000)
+    totals = record(pgflt, "--engine", "perf", "-c", 10, workload("anon"), 1000)
     assert sum(folded(pgflt, "export").values()) == totals["faults"] > 900
 
 

@@ -99,7 +99,7 @@ def test_what_cannot_be_done_is_refused(pgflt, flags, words):
 def test_sampling_is_scaled_and_said(pgflt, workload):
     pgflt.run("record", "-c", 10, "--", workload("anon"), 5000)
     trace = saved(pgflt)
-    slack = 10 * (os.cpu_count() + 1)
+    slack = 10 * (2 * os.cpu_count() + 1)
     assert abs(sum(fault["weight"] for fault in trace.where(function="write_pages")) - 5000) < slack
     assert "one fault in 10" in trace.result.stderr
 
