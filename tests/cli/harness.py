@@ -159,11 +159,12 @@ class Runner:
     def attach(self, *words, **options):
         """Starts pgflt on a running target, and returns once its events are live."""
         tracer = self.start(*words, **options)
-        said = ""
-        while "tracing" not in said:
-            line = tracer.stderr.readline()
-            assert line, said
-            said += line
+        said = b""
+        # A byte at a time, since communicate() would miss the lines that a buffer had taken.
+        while b"tracing" not in said or not said.endswith(b"\n"):
+            byte = os.read(tracer.stderr.fileno(), 1)
+            assert byte, said
+            said += byte
         return tracer
 
     def new_output(self):
