@@ -158,12 +158,13 @@ static void a_change_after_a_fork_copies_few_areas(void **state)
 	/* A treap of this many is about 20 deep, and a change takes a few paths through it. */
 	enum { AREAS = 20000, MOST_COPIES = 200 };
 	struct address_space parent = { 0 }, child;
+	const uint64_t middle = (uint64_t)AREAS / 2 * PAGE;
 	size_t copies = 0;
 
 	for (uint64_t page = 0; page < AREAS; page++)
 		address_space_map(&parent, &(struct mapping){ page * PAGE, (page + 1) * PAGE });
 	address_space_copy(&child, &parent);
-	address_space_map(&child, &(struct mapping){ AREAS / 2 * PAGE, (AREAS / 2 + 1) * PAGE });
+	address_space_map(&child, &(struct mapping){ middle, middle + PAGE });
 	for (uint64_t page = 0; page < AREAS; page++)
 		copies += address_space_find(&parent, page * PAGE) !=
 			  address_space_find(&child, page * PAGE);
