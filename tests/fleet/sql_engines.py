@@ -100,6 +100,8 @@ class Spark(Engine):
             env["JAVA_HOME"] = str(PREFIX / "lib/jvm")
         settings = ["spark.ui.enabled=false", "spark.master.rest.enabled=false",
                     "spark.sql.shuffle.partitions=2", "spark.sql.catalogImplementation=in-memory",
+                    # Its Snappy loads the wrong library wherever musl is installed too.
+                    "spark.sql.parquet.compression.codec=gzip",
                     "spark.scheduler.minRegisteredResourcesRatio=1",
                     "spark.scheduler.maxRegisteredResourcesWaitingTime=600s"]
         out, log = self.folder / "spark.out", self.folder / "spark.log"
