@@ -20,5 +20,6 @@ sources += files(
   'table.c',
   'temporary.c',
   'text.c',
+  'thread.c',
   'units.c',
 )

@@ -2,19 +2,16 @@
 whole machine; and the service under systemd."""
 import collections
 import json
-import platform
 import re
-import shutil
-import subprocess
-import tarfile
 
 import pytest
 
 import test_call_stacks
 import test_faults
 import test_targets
-from harness import BINARY, PROJECT, counts_live_faults
+from harness import counts_live_faults
 from stack_chains import NO_FRAME_POINTERS, chains_through
+from systemd_root import pack
 from test_engine_choice import EVIDENCE
 from test_kinds import KINDS
 
@@ -200,24 +197,7 @@ def test_top_shows_an_ordinary_user_the_machine_from_proc(guest):
 
 @pytest.fixture(scope="module")
 def systemd_root(tmp_path_factory):
-    """A tar file of this machine's systemd and pgflt, with their libraries and the unit."""
-    systemd = shutil.which("systemd", path="/usr/lib/systemd")
-    if platform.machine() != "x86_64" or not systemd:
-        pytest.skip("needs an x86-64 machine with systemd, to copy into the guest")
-    folder = tmp_path_factory.mktemp("systemd")
-    unit = folder / "pgflt-metrics.service"
-    unit.write_text((PROJECT / "packaging/pgflt-metrics.service.in").read_text()
-                    .replace("@BINDIR@", "/usr/bin"))
-    # Later versions start services through a second program.
-    executor = shutil.which("systemd-executor", path="/usr/lib/systemd")
-    programs = [systemd, "/usr/lib/x86_64-linux-gnu/libbpf.so.1", *filter(None, [executor])]
-    listed = subprocess.check_output(["ldd", BINARY, *programs], text=True)
-    with tarfile.open(folder / "root.tar", "w", dereference=True) as archive:
-        for path in {*programs, *re.findall(r"(/\S+) \(0x", listed)}:
-            archive.add(path)
-        archive.add(BINARY, "usr/bin/pgflt")
-        archive.add(unit, f"etc/systemd/system/{unit.name}")
-    return folder / "root.tar"
+    return pack(tmp_path_factory.mktemp("systemd"), "pgflt-metrics.service", ["bpf"])
 
 
 BOOT_SYSTEMD = """

@@ -1,13 +1,7 @@
 """The flight recorder's unit, under a real systemd, beside the service that it follows."""
-import platform
-import re
-import shutil
-import subprocess
-import tarfile
-
 import pytest
 
-from harness import BINARY, PROJECT
+from systemd_root import pack
 
 SHOP = """[Service]
 User=65534
@@ -56,25 +50,8 @@ BOOT = """
 
 @pytest.fixture
 def systemd_root(tmp_path):
-    """A tar file of this machine's systemd and pgflt, with their libraries and both units."""
-    systemd = shutil.which("systemd", path="/usr/lib/systemd")
-    if platform.machine() != "x86_64" or not systemd:
-        pytest.skip("needs an x86-64 machine with systemd, to copy into the guest")
-    template = (PROJECT / "packaging/pgflt-record@.service.in").read_text()
-    (tmp_path / "pgflt-record@.service").write_text(template.replace("@BINDIR@", "/usr/bin"))
     (tmp_path / "shop.service").write_text(SHOP)
-    # Later versions start services through a second program.
-    executor = shutil.which("systemd-executor", path="/usr/lib/systemd")
-    libraries = [f"/usr/lib/x86_64-linux-gnu/lib{name}.so.1" for name in ("bpf", "dw")]
-    programs = [systemd, *libraries, *filter(None, [executor])]
-    listed = subprocess.check_output(["ldd", BINARY, *programs], text=True)
-    with tarfile.open(tmp_path / "root.tar", "w", dereference=True) as archive:
-        for path in {*programs, *re.findall(r"(/\S+) \(0x", listed)}:
-            archive.add(path)
-        archive.add(BINARY, "usr/bin/pgflt")
-        for unit in tmp_path.glob("*.service"):
-            archive.add(unit, f"etc/systemd/system/{unit.name}")
-    return tmp_path / "root.tar"
+    return pack(tmp_path, "pgflt-record@.service", ["bpf", "dw"])
 
 
 @pytest.mark.guests("amd64-6.1")

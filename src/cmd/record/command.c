@@ -339,9 +339,8 @@ static struct error *check_divisible(const struct settings *settings, const stru
 			!(trace->info.flags & TRACE_DURATIONS)
 				? "this capture measures no durations: leave out --light and -c"
 			: trace_lacks(trace, GAP_USER_ONLY)
-				? "check it against -e; only root sees kernel mode, released_by "
-				  "and "
-				  "the kinds zero, cow-copy and cow-reuse"
+				? "check it against -e; only root sees kernel mode, "
+				  "released_by and the kinds zero, cow-copy and cow-reuse"
 				: "check its conditions on type and mode against -e");
 	return NULL;
 }

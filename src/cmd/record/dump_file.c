@@ -1,8 +1,7 @@
 #include "cmd/record/dump_file.h"
 
 #include "base/file.h"
-
-#include <signal.h>
+#include "base/thread.h"
 
 static void *write_dump(void *context)
 {
@@ -34,17 +33,13 @@ static struct error *close_file(struct dump_file *file, struct error *error)
 struct error *dump_file_start(struct dump_file *file)
 {
 	struct error *error = output_series_begin(file->series, true, &file->stream);
-	sigset_t all, before;
 
 	if (error)
 		return close_file(file, error);
 	file->is_written = false;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
 
-	int errnum = pthread_create(&file->thread, NULL, write_dump, file);
+	int errnum = thread_start(&file->thread, write_dump, file);
 
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return errnum ? close_file(file, error_errno(errnum, "cannot start a thread")) : NULL;
 }
 

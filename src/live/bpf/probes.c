@@ -218,7 +218,7 @@ static bool has_died(const struct fault_record *fault)
 	if (!fault->tid)
 		return clock_ns(CLOCK_MONOTONIC) - fault->begin_ns > UNNUMBERED_PATIENCE_NS;
 	if (proc_stat((int32_t)fault->pid, (int32_t)fault->tid, &stat))
-		return stat.state == 'Z' || stat.state == 'X';
+		return !proc_stat_is_running(&stat, false);
 	return !proc_exists((int32_t)fault->tid);
 }
 

@@ -27,9 +27,7 @@ void bpf_tally_activate(struct bpf_tally *tally, bool on)
 	}
 
 	/* A thread that still runs may be in a fault that will complete. */
-	const struct tracee *tracee = tally->probes->events->tracee;
-	bool is_over = tracee_has_ended(tracee) &&
-		       (tracee->target->kind == TARGET_COMMAND || !tracee->target->command);
+	bool is_over = tracee_target_has_ended(tally->probes->events->tracee);
 	uint64_t now = is_over ? count_unfinished(tally->probes) : UNMEASURED;
 
 	tally->unfinished = now == UNMEASURED || now < tally->unfinished_before

@@ -1,6 +1,7 @@
 #include "live/session/event_set.h"
 
 #include "base/file.h"
+#include "base/thread.h"
 #include "linux/cpus.h"
 
 #include <errno.h>
@@ -37,7 +38,7 @@ struct error *event_set_probe(struct event_set *set, void (*meanwhile)(void *con
 {
 	struct probe probe;
 	pthread_t thread;
-	bool is_apart = meanwhile && pthread_create(&thread, NULL, run_probe, &probe) == 0;
+	bool is_apart = meanwhile && thread_start(&thread, run_probe, &probe) == 0;
 
 	if (meanwhile)
 		meanwhile(context);

@@ -1,11 +1,11 @@
 #include "live/session/rings.h"
 
+#include "base/thread.h"
 #include "live/session/perf_open.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
@@ -289,18 +289,13 @@ static void *drain(void *argument)
 
 static struct error *start_draining(struct rings *rings)
 {
-	sigset_t all, before;
-
 	rings->stop_fd = eventfd(0, EFD_CLOEXEC);
 	if (rings->stop_fd < 0)
 		return error_remedy(error_errno(errno, "cannot start draining the rings"),
 				    "raise the limit on open files: ulimit -n");
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
 
-	int errnum = pthread_create(&rings->thread, NULL, drain, rings);
+	int errnum = thread_start(&rings->thread, drain, rings);
 
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	rings->draining = errnum == 0;
 	return errnum ? error_errno(errnum, "cannot start the thread that drains the rings") : NULL;
 }

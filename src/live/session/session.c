@@ -269,9 +269,7 @@ static void settle_totals(struct session *session)
 
 static struct error *end(struct session *session)
 {
-	bool target_ended = tracee_has_ended(&session->tracee) &&
-			    (session->tracee.target->kind == TARGET_COMMAND ||
-			     !session->tracee.target->command);
+	bool target_ended = tracee_target_has_ended(&session->tracee);
 
 	tracee_note_end(&session->tracee, session->trace);
 	if (session->from_ns == UINT64_MAX) {

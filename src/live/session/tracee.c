@@ -382,6 +382,12 @@ bool tracee_has_ended(const struct tracee *tracee)
 	return true;
 }
 
+bool tracee_target_has_ended(const struct tracee *tracee)
+{
+	return tracee_has_ended(tracee) &&
+	       (tracee->target->kind == TARGET_COMMAND || !tracee->target->command);
+}
+
 /* Ctrl-C, or a service manager's SIGTERM, is how an attach with no end is meant to end. */
 static bool signal_cut_it_short(const struct target *target)
 {

@@ -48,6 +48,8 @@ bool tracee_inherits(const struct tracee *tracee);
 /* Whether a thread may have both inherited events and been given its own. */
 bool tracee_may_echo(const struct tracee *tracee);
 bool tracee_has_ended(const struct tracee *tracee);
+/* Whether the target itself has, and not just a command that only sets how long. */
+bool tracee_target_has_ended(const struct tracee *tracee);
 
 /* When tracing ends: notes whether a signal came before the end that was asked for. */
 void tracee_note_end(const struct tracee *tracee, struct trace *trace);
