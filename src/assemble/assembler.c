@@ -293,6 +293,7 @@ struct error *assembler_push(struct assembler *assembler, const struct event *ev
 	switch (event->type) {
 	case EVENT_NONE:
 	case EVENT_USERFAULTFD:
+	case EVENT_CAUSES_LOST:
 		return NULL;
 	case EVENT_SWITCH_OUT:
 	case EVENT_SWITCH_IN:

@@ -1,5 +1,6 @@
 #include "classify/classifier.h"
 
+#include "classify/causes.h"
 #include "classify/joint_waits.h"
 #include "classify/kinds.h"
 #include "classify/old_pages.h"
@@ -28,6 +29,7 @@ struct history {
 
 struct classifier {
 	struct stage stage;
+	kernel_waits places;
 	struct trace *trace;
 	struct holder holder;
 	struct page_set pages;
@@ -312,6 +314,9 @@ static struct error *classify(struct sink *sink, struct fault *faults, size_t co
 		length = fault_run_length(faults + i, count - i);
 		classify_run(classifier, faults + i, length);
 	}
+	for (struct fault *fault = faults; fault < faults + count; fault++)
+		fault->concluded.cause =
+			(uint8_t)cause_of(classifier->trace, &classifier->places, fault);
 	return sink_faults(classifier->stage.next, faults, count);
 }
 
@@ -406,6 +411,7 @@ static void destroy(struct sink *sink)
 	page_set_free(&classifier->pages);
 	joint_waits_free(&classifier->waits);
 	SIDE_FREE(&classifier->ran_in_user_mode);
+	SIDE_FREE(&classifier->places);
 	stage_destroy(sink);
 }
 

@@ -77,6 +77,8 @@ static const struct flag capture_flags[] = {
 	{ OPTION_SOURCE, "--source", NULL, "find source lines and inlined frames" },
 	{ OPTION_ACCESS, "--access", NULL, "tell reads from writes (root, x86)" },
 	{ SETS(capture.light), "--light", NULL, "the least overhead, and no durations" },
+	{ SETS(capture.no_causes), "--no-causes", NULL,
+	  "don't find why faults were slow, or which calls hid faults" },
 	{ SETS(target.cold), "--cold", NULL,
 	  "first evict the command's files from the page cache" },
 	{ OPTION_EVICT, "--evict", "PATH", "evict this file or folder too; implies --cold" },

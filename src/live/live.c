@@ -144,6 +144,8 @@ struct error *live_open(const struct target *target, const struct capture_option
 	if (trace_needs(trace, NEED_KERNEL_MODE) && trace_lacks(trace, GAP_USER_ONLY))
 		return error_context(permission_denied_to(trace, 0),
 				     "faults in kernel mode are hidden");
+	if (!options->light && !options->no_causes)
+		trace->info.flags |= TRACE_CAUSES;
 	/* A thread's faults on the other CPUs fall between those that are seen. */
 	if (session_events(live->session)->traced_cpus.count <
 	    session_events(live->session)->cpus.count)

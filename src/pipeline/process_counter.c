@@ -47,7 +47,9 @@ static struct error *take_faults(struct sink *sink, struct fault *faults, size_t
 			.pid = task->pid,
 			.command = trace_string(trace, command_of(counter, task)) ?: "",
 			.cgroup = trace_string(trace, task->cgroup) ?: "",
-			.counts = fault_counts_of(fault->type, fault->duration_ns, fault->weight),
+			.counts = fault_counts_of(fault->type, fault_held_ns(fault), fault->weight),
+			.cause = fault->concluded.cause,
+			.cause_ns = fault->concluded.cause ? fault_stall_ns(fault) : 0,
 		};
 
 		if (!trace_source_has(trace, SOURCE_IS_LIVE))

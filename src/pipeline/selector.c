@@ -31,7 +31,7 @@ static bool is_wanted(struct selector *selector, const struct fault *fault)
 	enum fault_type only_type = selector->trace->needs.only_type;
 
 	return (!only_type || fault->type == only_type) &&
-	       in_time(selector, fault->time_ns, fault->duration_ns);
+	       in_time(selector, fault->time_ns, fault_held_ns(fault));
 }
 
 static void spend_event(struct selector *selector)

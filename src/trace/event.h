@@ -28,6 +28,7 @@ enum event_type {
 	EVENT_SYSCALL_EXIT, /* .syscall's name and result */
 	EVENT_LOSS, /* .loss: records are missing from time_ns to until_ns. */
 	EVENT_MAPPINGS_LOST, /* Mappings change unseen up to .loss.until_ns; 0 is now. */
+	EVENT_CAUSES_LOST, /* What RING_CAUSES carries is missing up to .loss.until_ns. */
 };
 
 /* Addresses, innermost first: those in the kernel, then those in user space. */

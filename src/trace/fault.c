@@ -29,6 +29,23 @@ const char *const fault_kind_names[KINDS] = {
 	[KIND_ANON_WAIT] = "anon-wait", [KIND_UNFINISHED] = "unfinished",
 };
 
+const char *const cause_names[CAUSES] = {
+	[CAUSE_UNKNOWN] = "unknown",
+	[CAUSE_DISK] = "disk",
+	[CAUSE_SWAP] = "swap",
+	[CAUSE_WRITEBACK] = "writeback",
+	[CAUSE_DIRTY_THROTTLE] = "dirty-throttle",
+	[CAUSE_MMAP_LOCK] = "mmap-lock",
+	[CAUSE_FS_LOCK] = "fs-lock",
+	[CAUSE_USERFAULT] = "userfault",
+	[CAUSE_CGROUP_RECLAIM] = "cgroup-reclaim",
+	[CAUSE_MEMORY_HIGH] = "memory-high",
+	[CAUSE_RECLAIM] = "reclaim",
+	[CAUSE_COMPACTION] = "compaction",
+	[CAUSE_HUGE_PAGE] = "huge-page",
+	[CAUSE_PREEMPTED] = "preempted",
+};
+
 const char *const release_cause_names[RELEASE_CAUSES] = {
 	[RELEASE_MUNMAP] = "munmap",
 	[RELEASE_BRK] = "brk",

@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "trace/catalog.h"
+#include "trace/causes.h"
 #include "trace/fault_counts.h"
 
 enum { NO_CPU = -1 };
@@ -71,6 +72,8 @@ struct conclusions {
 	uint8_t access; /* enum fault_access: as observed, or else as the evidence implies. */
 	uint8_t refault; /* enum refault */
 	uint8_t recurrence; /* enum recurrence */
+	uint8_t cause; /* enum cause */
+	uint8_t spare[3];
 };
 
 /* All that faults in a run have in common. Two faults are alike if their shapes are equal. */
@@ -80,13 +83,17 @@ struct conclusions {
 	site_id site;                                                \
 	mapping_id mapping;                                          \
 	stack_id stack; /* Its innermost frame is `ip` itself. */    \
+	string_id waited_in; /* See kernel_waits.h. */               \
+	string_id holder; /* Of the lock there, as COMM/TID. */      \
+	string_id holder_call;                                       \
 	int32_t cpu;                                                 \
 	uint16_t evidence; /* enum evidence */                       \
 	uint8_t type; /* enum fault_type */                          \
 	uint8_t mode; /* enum fault_mode */                          \
 	uint8_t observed_access; /* enum fault_access */             \
 	uint8_t page_shift; /* Of the page that was mapped, or 0. */ \
-	uint8_t spare[2];                                            \
+	uint8_t watched; /* enum watched_flags */                    \
+	uint8_t work; /* enum work */                                \
 	struct conclusions concluded;
 
 struct fault_shape {
@@ -99,6 +106,7 @@ struct fault {
 	uint64_t time_ns; /* When it began, on the input's own clock; see trace_info.start_ns. */
 	uint64_t duration_ns; /* Or UNMEASURED. */
 	uint64_t blocked_ns; /* Or UNMEASURED. */
+	struct delays delays;
 	uint64_t ip;
 	uint64_t address;
 	uint32_t detail; /* Its number in the trace's sample log, or 0. */
@@ -119,10 +127,23 @@ extern const char *const fault_mode_names[MODES];
 extern const char *const fault_access_names[ACCESSES];
 extern const char *const fault_kind_names[KINDS];
 
+/* How long its thread was held, in it and on the way back; or UNMEASURED. */
+static inline uint64_t fault_held_ns(const struct fault *fault)
+{
+	return fault->duration_ns == UNMEASURED ? UNMEASURED
+						: fault->duration_ns + fault->delays.throttled_ns;
+}
+
 /* The time that the faults it stands for stalled, as far as that was measured. */
 static inline uint64_t fault_stall_ns(const struct fault *fault)
 {
-	return fault->duration_ns == UNMEASURED ? 0 : fault->duration_ns * fault->weight;
+	return fault->duration_ns == UNMEASURED ? 0 : fault_held_ns(fault) * fault->weight;
+}
+
+/* Who made it wait, if a lock is its cause; else 0. */
+static inline string_id fault_holder(const struct fault *fault)
+{
+	return cause_is_lock(fault->concluded.cause) ? fault->holder : 0;
 }
 
 /* Whether it is known to have slept, or was major, as every fault that is retried may be. */

@@ -119,6 +119,9 @@ void trace_keep_fault(struct trace *trace, const struct fault *fault)
 	trace_keep(trace, ID_SITE, fault->site);
 	trace_keep(trace, ID_MAPPING, fault->mapping);
 	trace_keep(trace, ID_FRAME, fault->stack);
+	trace_keep(trace, ID_STRING, fault->waited_in);
+	trace_keep(trace, ID_STRING, fault->holder);
+	trace_keep(trace, ID_STRING, fault->holder_call);
 	trace_keep(trace, ID_RELEASER, fault->concluded.release);
 }
 

@@ -5,6 +5,7 @@ sources += files(
   'forgetting.c',
   'gaps.c',
   'kernel_path.c',
+  'kernel_waits.c',
   'origin.c',
   'page_set.c',
   'process_counts.c',

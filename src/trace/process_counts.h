@@ -11,6 +11,8 @@ struct process_counts {
 	const char *cgroup;
 	bool is_overflow; /* From whoever found no room to be told apart. */
 	struct fault_counts counts;
+	enum cause cause;
+	uint64_t cause_ns; /* The part of this stall that slow faults with that cause had. */
 };
 
 struct counts_sink {

@@ -22,6 +22,8 @@ enum trace_flags {
 	TRACE_PRIVILEGED = 1 << 7,
 	TRACE_COLD = 1 << 12, /* The command's files were evicted first. */
 	TRACE_EVERY_PAGE = 1 << 13, /* Fault-around was off. */
+	TRACE_CAUSES = 1 << 27, /* Slow faults' causes were sought, */
+	TRACE_KERNEL_CAUSES = 1 << 28, /* with the kernel's stacks and tracepoints. */
 };
 
 /* The source fills in what it knows. Strings are ids in the catalog. */

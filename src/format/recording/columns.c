@@ -3,14 +3,7 @@
 /* The format's own split of an address, whatever the machine's page size. */
 enum { OFFSET_BITS = 12, OFFSET_MASK = (1 << OFFSET_BITS) - 1 };
 
-/* The column of each time that a fault may have. It is stored plus one, so UNMEASURED is 0. */
-static const struct {
-	enum column column;
-	size_t offset;
-} measures[] = {
-	{ COLUMN_BLOCKED, offsetof(struct fault, blocked_ns) },
-	{ COLUMN_DURATION, offsetof(struct fault, duration_ns) },
-};
+enum { DELAY_WORDS = sizeof(struct delays) / sizeof(uint64_t) };
 
 struct shape {
 	uint64_t ip; /* These three are the key. */
@@ -53,6 +46,25 @@ static struct shape *find_shape(struct column_writer *writer, const struct fault
 	return table_at(&writer->shapes, writer->last_shape);
 }
 
+static void add_delays(struct column_writer *writer, const struct delays *delays)
+{
+	struct buffer *column = &writer->columns[COLUMN_DELAYS];
+	uint64_t words[DELAY_WORDS], any = 0;
+
+	memcpy(words, delays, sizeof(words));
+	for (size_t i = 0; i < DELAY_WORDS; i++)
+		any |= words[i];
+	if (!any) {
+		writer->undelayed++;
+		return;
+	}
+	buffer_varint(column, writer->undelayed);
+	buffer_varint(column, DELAY_WORDS);
+	for (size_t i = 0; i < DELAY_WORDS; i++)
+		buffer_varint(column, words[i]);
+	writer->undelayed = 0;
+}
+
 bool columns_add(struct column_writer *writer, const struct fault *fault)
 {
 	struct buffer *columns = writer->columns;
@@ -65,9 +77,10 @@ bool columns_add(struct column_writer *writer, const struct fault *fault)
 	buffer_varint(&columns[COLUMN_PAGE],
 		      zigzag((fault->address >> OFFSET_BITS) - (base >> OFFSET_BITS)));
 	buffer_varint(&columns[COLUMN_OFFSET], fault->address & OFFSET_MASK);
-	for (size_t i = 0; i < COUNT_OF(measures); i++)
-		buffer_varint(&columns[measures[i].column],
-			      *(const uint64_t *)((const char *)fault + measures[i].offset) + 1);
+	/* Plus one, so that UNMEASURED is 0. */
+	buffer_varint(&columns[COLUMN_BLOCKED], fault->blocked_ns + 1);
+	buffer_varint(&columns[COLUMN_DURATION], fault->duration_ns + 1);
+	add_delays(writer, &fault->delays);
 	buffer_varint(&columns[COLUMN_TIME], zigzag(fault->time_ns - writer->cursor.end_ns));
 	shape->address = fault->address;
 	advance(&writer->cursor, fault);
@@ -86,17 +99,38 @@ void columns_take(struct column_writer *writer, struct buffer *content)
 	}
 	table_free(&writer->shapes);
 	table_init(&writer->shapes, sizeof(struct shape), SHAPE_KEY_SIZE);
-	writer->last_shape = writer->faults = 0;
+	writer->last_shape = writer->faults = writer->undelayed = 0;
 	writer->cursor = (struct fault_cursor){ 0 };
+}
+
+static uint64_t count_undelayed(struct reader *column)
+{
+	return column->left ? reader_varint(column) : UINT64_MAX;
+}
+
+static void read_delays(struct column_reader *reader, struct delays *delays)
+{
+	struct reader *column = &reader->columns[COLUMN_DELAYS];
+	uint64_t words[DELAY_WORDS] = { 0 };
+
+	for (uint64_t i = 0, count = reader_varint(column); i < count && !column->failed; i++) {
+		uint64_t word = reader_varint(column);
+
+		if (i < DELAY_WORDS)
+			words[i] = word;
+	}
+	memcpy(delays, words, sizeof(words));
+	reader->undelayed = count_undelayed(column);
 }
 
 bool columns_open(struct column_reader *reader, struct reader content)
 {
 	/* An earlier release's chunk ends before the columns that were added since. */
-	for (reader->present = 0;
-	     reader->present < COLUMNS && (content.left || reader->present < REQUIRED_COLUMNS);
-	     reader->present++)
-		reader->columns[reader->present] = reader_slice(&content, reader_varint(&content));
+	for (size_t i = 0; i < COLUMNS; i++)
+		reader->columns[i] = reader_slice(&content, content.left || i < REQUIRED_COLUMNS
+								    ? reader_varint(&content)
+								    : 0);
+	reader->undelayed = count_undelayed(&reader->columns[COLUMN_DELAYS]);
 	reader->shapes.count = reader->shapes_seen = 0;
 	reader->cursor = (struct fault_cursor){ 0 };
 	return !content.failed;
@@ -142,21 +176,18 @@ bool columns_read(struct column_reader *reader, struct fault *faults, size_t cou
 		*fault = *shape;
 		fault->address =
 			page << OFFSET_BITS | (next_number(&columns[COLUMN_OFFSET]) & OFFSET_MASK);
-#pragma GCC unroll 8
-		for (size_t i = 0; i < COUNT_OF(measures); i++) {
-			enum column column = measures[i].column;
-
-			*(uint64_t *)((char *)fault + measures[i].offset) =
-				column < REQUIRED_COLUMNS || column < reader->present
-					? next_number(&columns[column]) - 1
-					: UNMEASURED;
-		}
+		fault->blocked_ns = next_number(&columns[COLUMN_BLOCKED]) - 1;
+		fault->duration_ns = next_number(&columns[COLUMN_DURATION]) - 1;
+		if (reader->undelayed)
+			reader->undelayed--;
+		else
+			read_delays(reader, &fault->delays);
 		fault->time_ns = cursor.end_ns + unzigzag(next_number(&columns[COLUMN_TIME]));
 		shape->address = fault->address;
 		advance(&cursor, fault);
 	}
 	reader->cursor = cursor;
-	for (size_t i = COLUMN_SHAPE; i < reader->present; i++)
+	for (size_t i = COLUMN_SHAPE; i < COLUMNS; i++)
 		if (columns[i].failed)
 			return false;
 	return true;

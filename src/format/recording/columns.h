@@ -6,13 +6,14 @@
 enum column {
 	COLUMN_RECORDS, /* Notices and totals. */
 	COLUMN_SHAPES,
-	/* The rest hold one number for each fault. */
+	/* The next six hold one number for each fault. */
 	COLUMN_SHAPE,
 	COLUMN_PAGE,
 	COLUMN_OFFSET,
 	COLUMN_BLOCKED,
 	COLUMN_DURATION,
 	COLUMN_TIME,
+	COLUMN_DELAYS, /* Only for the faults that have any. */
 	COLUMNS,
 };
 
@@ -31,6 +32,7 @@ struct column_writer {
 	uint32_t last_shape;
 	struct fault_cursor cursor;
 	uint32_t faults;
+	uint32_t undelayed; /* Faults since the last that had delays. */
 };
 
 void column_writer_init(struct column_writer *writer);
@@ -43,8 +45,8 @@ void columns_take(struct column_writer *writer, struct buffer *content);
 struct column_reader {
 	struct reader columns[COLUMNS];
 	VECTOR(struct fault) shapes; /* The caller fills these in from COLUMN_SHAPES. */
-	size_t present; /* How many columns the chunk has. */
 	size_t shapes_seen;
+	uint64_t undelayed; /* Faults until the next that has delays. */
 	struct fault_cursor cursor;
 };
 

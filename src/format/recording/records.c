@@ -126,6 +126,11 @@ static const struct member shape[] = {
 	BELOW(shape.page_shift, PAGE_SHIFTS),
 	BELOW(shape.observed_access, ACCESSES),
 	NUMBER(shape.evidence),
+	NUMBER(shape.watched),
+	NUMBER(shape.work),
+	STRING(shape.waited_in),
+	STRING(shape.holder),
+	STRING(shape.holder_call),
 };
 static const struct member file_state[] = {
 	ID(file_state.object, RECORD_OBJECT),

@@ -5,7 +5,9 @@
 #include "linux/cpus.h"
 
 #include <errno.h>
+#include <linux/bpf.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 
 struct error *event_set_init(struct event_set *set, struct tracee *tracee, struct trace *trace)
 {
@@ -74,12 +76,23 @@ struct event_spec *event_set_add(struct event_set *set, const struct event_spec 
 	return copy;
 }
 
+static bool store_output(int map, uint32_t cpu, int event)
+{
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof(attr));
+	attr.map_fd = (uint32_t)map;
+	attr.key = (uintptr_t)&cpu;
+	attr.value = (uintptr_t)&event;
+	return syscall(SYS_bpf, BPF_MAP_UPDATE_ELEM, &attr, sizeof(attr)) == 0;
+}
+
 static struct error *open_event(struct event_set *set, struct event_spec *spec,
 				const struct attach_point *point, size_t cpu_index)
 {
 	struct perf_event_attr attr = spec->attr;
 	bool on = spec->ring == RING_MAPPINGS || (set->enabled && !spec->resting);
-	bool waits_for_exec = set->tracee->target->kind == TARGET_COMMAND;
+	bool waits_for_exec = set->tracee->target->kind == TARGET_COMMAND && !spec->bpf_output_map;
 	uint64_t id;
 
 	attr.inherit = point->pid >= 0 && !point->is_cgroup &&
@@ -102,6 +115,9 @@ static struct error *open_event(struct event_set *set, struct event_spec *spec,
 	    (!spec->bpf_program && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT,
 					 rings_fd(set->rings, cpu_index, spec->ring)) != 0))
 		return error_errno(errno, "cannot connect a perf event to its ring");
+	if (spec->bpf_output_map &&
+	    !store_output(spec->bpf_output_map, (uint32_t)set->cpus.items[cpu_index], fd))
+		return error_errno(errno, "cannot give a perf event to the BPF programs");
 	map_set_pointer(&set->by_id, id, spec);
 	VECTOR_PUSH(&set->events, (struct open_event){ take_fd(&fd), (uint32_t)cpu_index, spec });
 	return NULL;
@@ -116,7 +132,7 @@ static struct error *attach(void *context, const struct attach_point *point)
 			bool traced = !point->is_bystander &&
 				      id_list_has(&set->traced_cpus, set->cpus.items[i]);
 
-			if (!traced && (*spec)->ring != RING_MAPPINGS)
+			if ((*spec)->bpf_output_map || (!traced && (*spec)->ring != RING_MAPPINGS))
 				continue;
 			pthread_mutex_lock(&set->lock);
 
@@ -129,8 +145,24 @@ static struct error *attach(void *context, const struct attach_point *point)
 	return NULL;
 }
 
+/* These belong to a CPU, but count nothing by themselves. */
+static struct error *open_outputs(struct event_set *set)
+{
+	struct error *error = NULL;
+
+	pthread_mutex_lock(&set->lock);
+	VECTOR_EACH(spec, &set->specs)
+		for (size_t i = 0; (*spec)->bpf_output_map && i < set->cpus.count && !error; i++)
+			error = open_event(set, *spec, &(struct attach_point){ .pid = -1 }, i);
+	pthread_mutex_unlock(&set->lock);
+	set->has_outputs = true;
+	return error;
+}
+
 struct error *event_set_attach(struct event_set *set)
 {
+	if (!set->has_outputs)
+		TRY(open_outputs(set));
 	return tracee_attach(set->tracee, attach, set);
 }
 

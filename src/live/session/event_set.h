@@ -23,6 +23,8 @@ struct event_spec {
 	bool wants_next; /* Set its samples' next_ns to the time of the ring's next record. */
 	const char *filter; /* A tracepoint's filter, or NULL. */
 	int bpf_program; /* A descriptor to attach, or 0. */
+	/* For PERF_COUNT_SW_BPF_OUTPUT: the map through which programs reach each CPU's event. */
+	int bpf_output_map;
 	sample_handler *on_sample;
 	void *context;
 	struct perf_layout layout; /* Set by the event set. */
@@ -42,6 +44,7 @@ struct event_set {
 	id_list cpus; /* Online. */
 	id_list traced_cpus;
 	bool enabled; /* Whether events for RING_FAULTS are on when they are opened. */
+	bool has_outputs; /* The events that BPF programs write to are open. */
 	VECTOR(struct event_spec *) specs;
 	struct map by_id; /* From a record's id to its spec. */
 	pthread_mutex_t

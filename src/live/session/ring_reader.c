@@ -60,7 +60,9 @@ static struct error *deliver_sample(struct chunk_run *run, const struct event_sp
 		return NULL;
 	if (spec->is_completion)
 		run->reader->received_faults += spec->attr.sample_period;
-	if (is_echo(run, spec, sample.address ^ sample.ip << 7 ^ (uint64_t)sample.tid << 40))
+	/* The samples for causes differ only in their raw part, and a second copy does no harm. */
+	if (run->chunk->kind != RING_CAUSES &&
+	    is_echo(run, spec, sample.address ^ sample.ip << 7 ^ (uint64_t)sample.tid << 40))
 		return NULL;
 	sample.cpu = cpu_of(run);
 	if (spec->wants_next) {
@@ -82,6 +84,9 @@ static struct error *deliver_sideband(struct chunk_run *run, const struct event_
 	event.cpu = cpu_of(run);
 	if (event.type == EVENT_LOSS && run->chunk->kind == RING_MAPPINGS) {
 		event.type = EVENT_MAPPINGS_LOST;
+	} else if (event.type == EVENT_LOSS && run->chunk->kind == RING_CAUSES) {
+		event = (struct event){ EVENT_CAUSES_LOST, .time_ns = event.time_ns,
+					.loss.until_ns = event.time_ns };
 	} else if (event.type == EVENT_LOSS) {
 		reader->overflowed = true;
 		/* Since Linux 6.0 the loss was counted when the full ring was drained. */
@@ -146,7 +151,9 @@ static struct error *deliver_next(struct run *base)
 	/* PERF_RECORD_LOST comes later, after faults were named from stale mappings. */
 	if (base->exhausted && chunk->was_full)
 		return run->reader->deliver(run->reader->context,
-					    &(struct event){ .type = EVENT_MAPPINGS_LOST,
+					    &(struct event){ .type = chunk->kind == RING_CAUSES
+									     ? EVENT_CAUSES_LOST
+									     : EVENT_MAPPINGS_LOST,
 							     .time_ns = base->time_ns,
 							     .loss.until_ns = chunk->taken_ns });
 	return NULL;

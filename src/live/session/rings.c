@@ -12,6 +12,7 @@
 #define FAULT_RING_BYTES (4 * MIB)
 #define ALL_FAULT_RINGS_BYTES (128 * MIB)
 #define STACK_RING_BYTES (32 * MIB)
+#define CAUSE_RING_BYTES (2 * MIB)
 #define UNPRIVILEGED_STACK_RING_BYTES (2 * MIB)
 #define QUEUE_BYTES (24 * MIB)
 #define QUEUE_BYTES_FOR_MAPPINGS (QUEUE_BYTES + 8 * MIB)
@@ -108,6 +109,15 @@ static size_t wanted_stack_ring_size(const struct rings *rings, const struct tra
 	return trace->needs.stacks == STACKS_DWARF ? size : 0;
 }
 
+static size_t wanted_cause_ring_size(const struct rings *rings)
+{
+	size_t size = CAUSE_RING_BYTES;
+
+	while (size > 256 * KIB && size * rings->options.cpus->count > ALL_FAULT_RINGS_BYTES / 4)
+		size /= 2;
+	return rings->options.with_causes ? size : 0;
+}
+
 static size_t wanted_ring_size(const struct rings *rings)
 {
 	size_t size = rings->options.pages ? rings->page_size : FAULT_RING_BYTES;
@@ -126,10 +136,16 @@ static struct error *map_largest_rings(struct rings *rings, struct trace *trace)
 				     "or end this user's other tracers";
 	const size_t stacks = wanted_stack_ring_size(rings, trace);
 	const bool shares_allowance = stacks && geteuid() != 0 && !rings->options.pages;
-	const size_t wanted = MIN(wanted_ring_size(rings), shares_allowance ? stacks : SIZE_MAX);
+	const bool unused = rings->options.unused;
+	const size_t wanted =
+		unused ? 0 : MIN(wanted_ring_size(rings), shares_allowance ? stacks : SIZE_MAX);
 	/* The smaller size leaves two full rings of faults room in the usual 8 MiB allowance. */
-	size_t sizes[RING_KINDS] = { wanted, geteuid() == 0 ? MIB : 256 * KIB, stacks };
-	bool fits = false;
+	size_t sizes[RING_KINDS] = { wanted,
+				     unused	      ? 0
+				     : geteuid() == 0 ? MIB
+						      : 256 * KIB,
+				     stacks, wanted_cause_ring_size(rings) };
+	bool fits = true;
 
 	for (;;) {
 		TRY(map_rings(rings, sizes, trace, &fits));
@@ -144,7 +160,9 @@ static struct error *map_largest_rings(struct rings *rings, struct trace *trace)
 
 		if (sizes[RING_STACKS] > MAX(*larger, 2 * LARGEST_RECORD))
 			larger = &sizes[RING_STACKS];
-		if (*larger == rings->page_size)
+		if (sizes[RING_CAUSES] > MAX(*larger / 4, rings->page_size))
+			larger = &sizes[RING_CAUSES];
+		if (*larger <= rings->page_size)
 			return error_remedy(error_new("cannot map even the smallest rings: no "
 						      "locked memory is left"),
 					    remedy);
@@ -245,7 +263,7 @@ static bool drain_once(struct rings *rings, bool whatever_is_held)
 
 		bool has_room = held < (i % RING_KINDS == RING_MAPPINGS ? QUEUE_BYTES_FOR_MAPPINGS
 									: QUEUE_BYTES);
-		struct chunk *chunk = has_room ? copy_ring(rings, i) : NULL;
+		struct chunk *chunk = has_room && rings->rings[i].size ? copy_ring(rings, i) : NULL;
 
 		if (!chunk)
 			continue;
@@ -307,14 +325,13 @@ struct error *rings_open(const struct rings_options *options, struct trace *trac
 
 	rings->options = *options;
 	rings->page_size = (size_t)sysconf(_SC_PAGESIZE);
-	rings->count = options->unused ? 0 : options->cpus->count * RING_KINDS;
+	rings->count = options->cpus->count * RING_KINDS;
 	rings->rings = memory_zeroed(rings->count, sizeof(struct ring));
 	rings->stop_fd = -1;
 	rings->last = &rings->first;
 	pthread_mutex_init(&rings->lock, NULL);
 
-	struct error *error =
-		(rings->count ? map_largest_rings(rings, trace) : NULL) ?: start_draining(rings);
+	struct error *error = map_largest_rings(rings, trace) ?: start_draining(rings);
 
 	if (error)
 		rings_close(rings);

@@ -7,8 +7,8 @@
 #include "live/session/target.h"
 #include "trace/trace.h"
 
-/* Mappings and stacks have their own rings, so that neither they nor faults crowd another out. */
-enum ring_kind { RING_FAULTS, RING_MAPPINGS, RING_STACKS, RING_KINDS };
+/* Each kind has its own rings, so that none crowds another out. */
+enum ring_kind { RING_FAULTS, RING_MAPPINGS, RING_STACKS, RING_CAUSES, RING_KINDS };
 
 /* All that one ring held at one moment. The receiver frees it with rings_free_chunk. */
 struct chunk {
@@ -45,7 +45,8 @@ struct rings_options {
 	 * Called on the draining thread. */
 	uint64_t (*count_lost)(void *context, size_t cpu_index);
 	void *context;
-	bool unused; /* No event will write to them: only the draining thread's beat is wanted. */
+	bool unused; /* No event will write to those for faults or mappings. */
+	bool with_causes;
 };
 
 /* Called on the draining thread in each pass, with the time up to which that pass is complete.

@@ -120,6 +120,8 @@ struct error *session_deliver(struct session *session, const struct event *event
 {
 	if (event->type == EVENT_LOSS)
 		return deliver_loss(session, event);
+	if (event->type == EVENT_CAUSES_LOST)
+		return push(session, event);
 	if (event->type == EVENT_MAPPINGS_LOST) {
 		session->tracee.count.inexact = true;
 		gaps_warn(&session->trace->gaps, GAP_LOST_MAPPINGS,
@@ -367,10 +369,15 @@ struct error *session_open_rings(struct session *session, uint32_t pages, enum s
 	if (sideband == SIDEBAND_NONE && tracee_is_tasks(&session->tracee))
 		sideband = SIDEBAND_TASKS;
 
-	struct rings_options rings = {
-		&events->cpus, events->features,	 pages, session->wake_fd, count_lost,
-		events,	       sideband == SIDEBAND_NONE
-	};
+	struct rings_options rings = { &events->cpus,
+				       events->features,
+				       pages,
+				       session->wake_fd,
+				       count_lost,
+				       events,
+				       sideband == SIDEBAND_NONE,
+				       session->trace->info.flags & TRACE_CAUSES &&
+					       events->features & PERF_HAS_KERNEL };
 	struct event_spec spec = { .attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY,
 						     events->features),
 				   .ring = RING_MAPPINGS };

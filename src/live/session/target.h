@@ -47,6 +47,7 @@ struct capture_options {
 	uint32_t ring_pages; /* 0 to choose. */
 	uint32_t period; /* Keep one fault in this many. */
 	bool light;
+	bool no_causes;
 	enum path_method path_method;
 	/* If set, faults are added up into this, and the sink gets only ticks and losses. */
 	struct counts_sink *counts_sink;

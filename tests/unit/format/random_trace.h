@@ -111,7 +111,18 @@ static inline void invent_fault(struct random_trace *random_trace, struct fault 
 					 .type = (uint8_t)pick(random_trace, FAULT_TYPES),
 					 .mode = (uint8_t)pick(random_trace, MODES),
 					 .observed_access = (uint8_t)pick(random_trace, ACCESSES),
-					 .page_shift = (uint8_t)pick(random_trace, 64) };
+					 .page_shift = (uint8_t)pick(random_trace, 64),
+					 .watched = (uint8_t)pick(random_trace, 256),
+					 .work = (uint8_t)pick(random_trace, WORKS),
+					 .waited_in = any_string(random_trace),
+					 .holder = any_string(random_trace),
+					 .holder_call = any_string(random_trace) };
+	fault->delays =
+		pick(random_trace, 3)
+			? (struct delays){ 0 }
+			: (struct delays){ any_number(random_trace), any_number(random_trace),
+					   any_number(random_trace), any_number(random_trace),
+					   any_number(random_trace) };
 	fault->time_ns = any_number(random_trace);
 	fault->duration_ns = any_number(random_trace);
 	fault->blocked_ns = any_number(random_trace);

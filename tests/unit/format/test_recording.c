@@ -309,9 +309,8 @@ static void no_member_is_forgotten(void **state)
 	assert_in_range(sizeof(struct trace_info) - end_ns + beside_info -
 				stored_bytes(RECORD_INFO),
 			0, sizeof(uint32_t));
-	assert_int_equal(stored_bytes(RECORD_SHAPE), sizeof(fault.ip) + sizeof(fault.shape) -
-							     sizeof(fault.concluded) -
-							     sizeof(fault.spare));
+	assert_int_equal(stored_bytes(RECORD_SHAPE),
+			 sizeof(fault.ip) + sizeof(fault.shape) - sizeof(fault.concluded));
 	assert_int_equal(stored_bytes(RECORD_TASK), sizeof(struct task));
 	assert_int_equal(stored_bytes(RECORD_MAPPING), sizeof(struct mapping));
 	assert_int_equal(stored_bytes(RECORD_SITE), sizeof(struct site));

@@ -89,6 +89,12 @@ static inline struct error *spell_faults(struct sink *sink, struct fault *faults
 		SPELL(out, fault->time_ns, fault->duration_ns, fault->blocked_ns, fault->ip,
 		      fault->address, fault->weight, (uint64_t)fault->cpu, fault->evidence,
 		      fault->type, fault->mode, fault->observed_access, fault->page_shift);
+		SPELL(out, fault->watched, fault->work, fault->delays.runqueue_ns,
+		      fault->delays.throttled_ns, fault->delays.wait_ns, fault->delays.work_ns,
+		      fault->delays.lesser_ns);
+		spell_string(out, fault->waited_in);
+		spell_string(out, fault->holder);
+		spell_string(out, fault->holder_call);
 		spell_task(out, fault->task);
 		spell_site(out, fault->site);
 		spell_mapping(out, fault->mapping);

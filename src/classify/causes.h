@@ -1,0 +1,17 @@
+/* Concludes what took most of a slow fault's time. */
+#pragma once
+
+#include "trace/kernel_waits.h"
+
+/* Its kind is used if it has been concluded. */
+enum cause cause_of_slow(struct trace *trace, kernel_waits *known, const struct fault *fault);
+
+static inline enum cause cause_of(struct trace *trace, kernel_waits *known,
+				  const struct fault *fault)
+{
+	uint64_t held_ns = fault_held_ns(fault);
+
+	return held_ns >= SLOW_FAULT_NS && held_ns != UNMEASURED && trace->info.flags & TRACE_CAUSES
+		       ? cause_of_slow(trace, known, fault)
+		       : CAUSE_NONE;
+}
