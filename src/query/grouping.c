@@ -105,12 +105,14 @@ static void add_durations(struct sums *sums, const struct fault *faults, size_t 
 	uint64_t total_ns = 0, longest_ns = sums->longest_ns;
 
 	for (size_t i = 0; i < count; i++) {
-		if (faults[i].duration_ns == UNMEASURED)
+		uint64_t held_ns = fault_held_ns(&faults[i]);
+
+		if (held_ns == UNMEASURED)
 			continue;
-		total_ns += faults[i].duration_ns;
-		longest_ns = MAX(longest_ns, faults[i].duration_ns + 1);
+		total_ns += held_ns;
+		longest_ns = MAX(longest_ns, held_ns + 1);
 		if (percentiles)
-			quantiles_add(&sums->durations, faults[i].duration_ns);
+			quantiles_add(&sums->durations, held_ns);
 	}
 	sums->stall_ns += total_ns * faults->weight;
 	sums->longest_ns = longest_ns;

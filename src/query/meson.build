@@ -1,5 +1,6 @@
 sources += files(
   'call_tree.c',
+  'cause_sums.c',
   'fields.c',
   'file_use.c',
   'filter.c',

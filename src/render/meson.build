@@ -1,4 +1,5 @@
 sources += files(
+  'cause_text.c',
   'caveats.c',
   'coverage.c',
   'finding_text.c',

@@ -28,7 +28,7 @@ static void add_latency(struct overview *overview, const struct fault *fault)
 {
 	size_t bucket = 0;
 
-	while (bucket < LATENCY_BUCKETS - 1 && fault->duration_ns >= latency_limits_ns[bucket])
+	while (bucket < LATENCY_BUCKETS - 1 && fault_held_ns(fault) >= latency_limits_ns[bucket])
 		bucket++;
 	cost_add(&overview->latencies[bucket], cost_of(fault));
 }

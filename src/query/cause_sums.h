@@ -1,0 +1,25 @@
+/* The slow faults by cause: how many, their stall, and the worst of them. */
+#pragma once
+
+#include "trace/fault.h"
+
+struct cause_sum {
+	struct cost cost;
+	struct fault
+		worst; /* By fault_held_ns. Its ids last only in a trace that doesn't forget. */
+};
+
+struct cause_sums {
+	struct cause_sum by_cause[CAUSES];
+};
+
+void cause_sum_add(struct cause_sum *sum, const struct fault *fault);
+
+static inline void cause_sums_add(struct cause_sums *sums, const struct fault *fault)
+{
+	if (fault->concluded.cause)
+		cause_sum_add(&sums->by_cause[fault->concluded.cause], fault);
+}
+
+/* Lists the causes that had any fault, the worst wait first, and gives how many they are. */
+size_t cause_sums_rank(const struct cause_sums *sums, const struct cause_sum *ranked[CAUSES]);

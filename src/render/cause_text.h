@@ -1,0 +1,13 @@
+/* Why faults were slow, in words and in JSON. */
+#pragma once
+
+#include "query/cause_sums.h"
+#include "trace/trace.h"
+
+/* Each follows a time: "waiting for mmap_lock". The first is NULL. */
+extern const char *const cause_phrases[CAUSES];
+
+/* Appends printable text such as "waiting for mmap_lock, held by holder/4121 in mprotect". */
+void cause_describe(struct buffer *out, const struct trace *trace, const struct fault *fault);
+/* The member "slowest": a row for each cause, or null where causes weren't sought. */
+void cause_sums_json(struct buffer *out, struct trace *trace, const struct cause_sums *sums);
