@@ -47,6 +47,7 @@ enum watched_flags {
 	WATCHED_NO_COMPACTION = 1 << 4, /* No thread on the machine compacted memory. */
 	WATCHED_FREE_CPU =
 		1 << 5, /* The thread waited far less for a CPU than it slept in faults. */
+	WATCHED_REALTIME = 1 << 7, /* Just after it, its thread had a real-time policy. */
 };
 
 /* All but throttled_ns are parts of the duration, and don't overlap. */

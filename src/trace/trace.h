@@ -26,6 +26,13 @@ enum trace_flags {
 	TRACE_KERNEL_CAUSES = 1 << 28, /* with the kernel's stacks and tracepoints. */
 };
 
+/* A cgroup's limit that a process was under, and that was reached during the trace. */
+struct reached_limit {
+	string_id file; /* Or 0. */
+	int32_t pid;
+	uint64_t value; /* Bytes, or thousandths of a CPU. */
+};
+
 /* The source fills in what it knows. Strings are ids in the catalog. */
 struct trace_info {
 	string_id engine; /* Its name; see trace_set_engine. */
@@ -41,6 +48,8 @@ struct trace_info {
 	uint32_t page_size; /* 0 if the input doesn't say. */
 	uint32_t period; /* One fault in this many was kept; 0 if that varied. */
 	uint64_t memory_limit;
+	struct reached_limit reclaim_limit; /* For the longest reclaim or throttling in a cgroup, */
+	struct reached_limit cpu_quota; /* and the longest wait for a CPU. */
 	uint32_t command_status; /* In a recording: how the command that it launched ended. */
 	uint64_t start_ns; /* On the faults' clock. Set before the first delivery. */
 	uint64_t end_ns; /* Set when the source's run ends. */

@@ -97,6 +97,12 @@ static const struct member info[] = {
 	STRING(info.memory_limit_file),
 	NUMBER(info.memory_limit),
 	NUMBER(info.command_status),
+	STRING(info.reclaim_limit.file),
+	PID(info.reclaim_limit.pid),
+	NUMBER(info.reclaim_limit.value),
+	STRING(info.cpu_quota.file),
+	PID(info.cpu_quota.pid),
+	NUMBER(info.cpu_quota.value),
 };
 static const struct member totals[] = {
 	NUMBER(running.end_ns),
