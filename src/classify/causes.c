@@ -1,8 +1,5 @@
 #include "classify/causes.h"
 
-/* A smaller page is cleared in far less time than makes a fault slow. */
-enum { SMALLEST_HUGE_SHIFT = 20 };
-
 static const enum cause work_causes[WORKS] = {
 	[WORK_NONE] = CAUSE_UNKNOWN,	      [WORK_CGROUP_RECLAIM] = CAUSE_CGROUP_RECLAIM,
 	[WORK_RECLAIM] = CAUSE_RECLAIM,	      [WORK_COMPACTION] = CAUSE_COMPACTION,

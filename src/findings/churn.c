@@ -359,8 +359,16 @@ void churn_conclude(struct detector *detector, churn_adviser *advise)
 		struct finding *finding =
 			is_notable(detector, sum) ? advise(detector->findings, &found) : NULL;
 
-		if (finding)
-			finding->evidence = describe(churn, &culprit_sums, sum);
+		if (!finding)
+			continue;
+		finding->evidence = describe(churn, &culprit_sums, sum);
+		if (findings_blamed(detector->findings, CAUSES_OF_SHORTAGE)) {
+			AUTO_FREE char *advice = finding->advice;
+
+			finding->advice = string_format("Memory is short already and this keeps "
+							"more, so make room first. %s",
+							advice);
+		}
 	}
 	if (is_notable(detector, &sums[UNSETTLED]))
 		findings_doubt(detector->findings,

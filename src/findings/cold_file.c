@@ -47,6 +47,9 @@ static void conclude_cold(struct detector *detector, const struct wait_sum *sum)
 	/* Without a major fault, the sleeps may have been for a lock. */
 	if (!sum->major)
 		return;
+	/* Reading ahead is no help where the time went on a lock, reclaim or a busy CPU. */
+	if (stall_blamed_on(detector, FIRST_WAIT, UINT32_MAX) > sum->cost.stall_ns / 2)
+		return;
 	if (!findings_is_notable(findings, sum->cost) || !is_costly(sum->cost)) {
 		if (sum->major >= LEAST_SLOW_WAITS)
 			doubt_if_untimed(detector, sum);

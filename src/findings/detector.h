@@ -5,6 +5,13 @@
 #include "findings/findings.h"
 #include "trace/page_set.h"
 
+#define CAUSE_BIT(name) (1U << CAUSE_##name)
+
+enum {
+	CAUSES_OF_LIMIT = CAUSE_BIT(CGROUP_RECLAIM) | CAUSE_BIT(MEMORY_HIGH),
+	CAUSES_OF_SHORTAGE = CAUSES_OF_LIMIT | CAUSE_BIT(RECLAIM),
+};
+
 /* A process from its fork or exec to the next. */
 struct image {
 	struct image *parent; /* That it was forked from, until it ends. */
@@ -41,6 +48,10 @@ struct finding *findings_add(struct findings *findings, struct cost cost, const 
 /* Says that the type being concluded may have been missed. `reason` lasts, and starts a sentence.
  */
 void findings_doubt(struct findings *findings, const char *reason);
+/* The tail's findings say which causes they are about, so that no other gives the opposite advice.
+ */
+void findings_blame(struct findings *findings, uint32_t causes);
+bool findings_blamed(const struct findings *findings, uint32_t causes);
 /* Whether a filter or the like hid some faults. Then one that wasn't seen is no evidence. */
 bool findings_are_of_a_choice(const struct findings *findings);
 

@@ -30,6 +30,7 @@ struct findings {
 	struct process_table running; /* Points to the images that have been in a fork. */
 	struct map heap_makers; /* By object: where its code first wrote to a heap. */
 	struct cost watched;
+	uint32_t blamed; /* A bit for each cause that has a finding. */
 	VECTOR(struct finding) found;
 };
 
@@ -233,6 +234,16 @@ void findings_doubt(struct findings *findings, const char *reason)
 	unchecked_add(&findings->unchecked, findings->concluding->id, reason);
 }
 
+void findings_blame(struct findings *findings, uint32_t causes)
+{
+	findings->blamed |= causes;
+}
+
+bool findings_blamed(const struct findings *findings, uint32_t causes)
+{
+	return findings->blamed & causes;
+}
+
 bool findings_are_of_a_choice(const struct findings *findings)
 {
 	return unchecked_is_choice(&findings->unchecked, findings->trace);
@@ -249,15 +260,23 @@ static int compare_findings(const void *left, const void *right)
 
 struct finding_list findings_conclude(struct findings *findings)
 {
+	size_t sought = 0;
+
 	for (size_t i = 0; i < COUNT_OF(types); i++) {
+		/* Most inputs have no causes. That is said only where some fault was slow enough.
+		 */
+		bool is_sought = !(types[i].evidence & NEEDS_CAUSES) ||
+				 findings->trace->info.flags & TRACE_CAUSES;
+
+		sought += is_sought;
 		findings->concluding = &types[i];
-		if (unchecked_allows(&findings->unchecked, findings->trace, types[i].id,
-				     types[i].evidence) &&
+		if ((!is_sought || unchecked_allows(&findings->unchecked, findings->trace,
+						    types[i].id, types[i].evidence)) &&
 		    findings->watched.faults)
 			types[i].conclude(findings->by_type[i]);
 	}
 	VECTOR_SORT(&findings->found, compare_findings);
 	rerun_with_variables(findings->trace, findings->found.items, findings->found.count);
 	return (struct finding_list){ findings->found.items, findings->found.count,
-				      unchecked_explain(&findings->unchecked, COUNT_OF(types)) };
+				      unchecked_explain(&findings->unchecked, sought) };
 }

@@ -20,7 +20,7 @@ struct finding {
 	char *title; /* What is wrong, in a few words. */
 	char *evidence; /* Sentences, with numbers and names. */
 	char *advice; /* What to change, and what that costs. */
-	char *fix; /* To paste: shell commands, one to a line, or code. It is printable. */
+	char *fix; /* To paste: shell commands, one to a line, or code. Printable, or NULL. */
 	bool fix_is_command;
 	/* Where setting these is the fix. All such findings have one `fix`, which sets them all. */
 	struct finding_variable env[MAX_FINDING_VARIABLES];

@@ -54,6 +54,9 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 	unsigned shift = huge_shift(trace);
 
 	for (const struct fault *fault = faults; fault < faults + count; fault++) {
+		/* A huge page would give a thread with deadlines fewer faults, but longer ones. */
+		if (fault->watched & WATCHED_REALTIME)
+			continue;
 		if (fault->concluded.recurrence != RECURRENCE_NONE ||
 		    fault->concluded.kind != KIND_ANON) {
 			huge->unjudged += may_be_first_touch(trace, fault);
@@ -221,6 +224,10 @@ void huge_pages_conclude(struct detector *detector)
 
 	/* pgflt's own captures lack the setting only where the kernel has no such pages. */
 	if (trace_source_has(detector->trace, SOURCE_KNOWS_MACHINE) && !info->huge_pages)
+		return;
+	/* More huge pages would make each of these worse. */
+	if (findings_blamed(detector->findings,
+			    CAUSES_OF_SHORTAGE | CAUSE_BIT(COMPACTION) | CAUSE_BIT(HUGE_PAGE)))
 		return;
 	sum_blocks(huge_pages_of(detector), &sum);
 	if (sum.blocks && findings_is_notable(detector->findings, sum.cost))

@@ -12,6 +12,8 @@ sources += files(
   'read_then_write.c',
   'rerun.c',
   'runtimes.c',
+  'tail.c',
+  'tail_advice.c',
   'thrashing.c',
   'unchecked.c',
   'waits.c',

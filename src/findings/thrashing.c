@@ -16,9 +16,10 @@ static const char *limit_file(const struct trace *trace)
 		       : NULL;
 }
 
-static void advise_thrashing(const struct trace *trace, const struct wait_sum *sum,
+static void advise_thrashing(struct detector *detector, const struct wait_sum *sum,
 			     struct finding *finding)
 {
+	const struct trace *trace = detector->trace;
 	const char *file = limit_file(trace);
 	uint64_t limit = trace->info.memory_limit;
 	/* Read-ahead hides most of the pages that came back, so the ranges count in full. */
@@ -26,6 +27,11 @@ static void advise_thrashing(const struct trace *trace, const struct wait_sum *s
 		limit / MIB + MAX(sum->span, sum->pages * trace_page_size(trace)) / MIB + 1;
 	struct buffer fix = { 0 };
 
+	if (!file && stall_blamed_on(detector, LATER_WAIT, CAUSES_OF_LIMIT)) {
+		finding->advice = string_copy("Raise its cgroup's memory limit. Locking the pages "
+					      "in would only get it killed there.");
+		return;
+	}
 	if (!file) {
 		finding->advice =
 			string_copy("The kernel keeps evicting pages that are in use. Give the "
@@ -46,7 +52,6 @@ static void advise_thrashing(const struct trace *trace, const struct wait_sum *s
 
 static void conclude_thrashing(struct detector *detector, const struct wait_sum *sum)
 {
-	const struct trace *trace = detector->trace;
 	struct buffer text = { 0 };
 
 	if (sum->major < LEAST_LATER_WAITS)
@@ -67,7 +72,7 @@ static void conclude_thrashing(struct detector *detector, const struct wait_sum 
 							   : "swap or disk",
 		      show_count(sum->cost.faults).text);
 	finding->evidence = buffer_string(&text);
-	advise_thrashing(trace, sum, finding);
+	advise_thrashing(detector, sum, finding);
 }
 
 void thrashing_conclude(struct detector *detector)

@@ -3,7 +3,7 @@
 #include "base/text.h"
 
 enum {
-	ANY_FINDING = NEEDS_MINOR | NEEDS_MAJOR,
+	ANY_FINDING = NEEDS_MINOR | NEEDS_MAJOR | NEEDS_CAUSES,
 	/* The least that findings are made of: read-then-write's faults, and cold-file's. */
 	LEAST_MINOR = 256,
 	LEAST_MAJOR = 16,
@@ -59,8 +59,9 @@ static uint32_t hidden_by_untraced(const struct trace *trace)
 	bool hides_major = totals->kernel_major != UNMEASURED && untraced >= LEAST_MAJOR &&
 			   totals->kernel_major >= totals->by_type[FAULT_MAJOR] + LEAST_MAJOR;
 
-	return (could_hold_finding(untraced, totals->kernel_count) ? NEEDS_MINOR : 0U) |
-	       (hides_major ? NEEDS_MAJOR : 0U);
+	return (could_hold_finding(untraced, totals->kernel_count) ? NEEDS_MINOR | NEEDS_CAUSES
+								   : 0U) |
+	       (hides_major ? NEEDS_MAJOR | NEEDS_CAUSES : 0U);
 }
 
 /* To pgflt's own trace with durations, only another kernel would add anything. */
@@ -98,7 +99,7 @@ bool unchecked_allows(struct unchecked *unchecked, const struct trace *trace, co
 	const struct lack lacks[] = {
 		{ is_all(unchecked, unchecked->without_mapping), ANY_FINDING, 0,
 		  "This input doesn't say what memory its faults were on" },
-		{ trace_lacks(trace, GAP_NO_MINOR), NEEDS_MINOR, 0,
+		{ trace_lacks(trace, GAP_NO_MINOR), NEEDS_MINOR, NEEDS_CAUSES,
 		  "Minor faults weren't recorded" },
 		{ trace_lacks(trace, GAP_NO_MAJOR), NEEDS_MAJOR, ANY_FINDING,
 		  "Major faults weren't recorded" },

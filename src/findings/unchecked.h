@@ -10,6 +10,7 @@ enum finding_evidence {
 	NEEDS_UNSAMPLED = 1 << 2, /* It compares one fault with the next on that page. */
 	NEEDS_TYPES = 1 << 3, /* Whether a fault was minor or major. */
 	NEEDS_PRESENCE = 1 << 4, /* Whether a page was present when its fault began. */
+	NEEDS_CAUSES = 1 << 5, /* It is made of slow faults, of either type. */
 };
 
 struct shortfall {

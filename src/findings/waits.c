@@ -8,6 +8,7 @@ struct waits {
 	struct fault_sums site_sums; /* `marked` counts major faults, and `pages` distinct ones. */
 	struct page_set anonymous; /* Owned by FIRST_WAIT and LATER_WAIT. */
 	struct page_set in_files[2]; /* Owned by objects: every process shares these pages. */
+	uint64_t by_cause_ns[2][CAUSES]; /* Of first waits and later ones. */
 	uint64_t unexplained;
 	uint64_t maybe_writes; /* Waits that may be for a page, or a write's for its file system. */
 };
@@ -68,6 +69,7 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 		struct fault_sum *site_sum =
 			fault_sums_add(&waits->site_sums, fault, section << 1 | again);
 
+		waits->by_cause_ns[again][fault->concluded.cause] += fault_stall_ns(fault);
 		site_sum->marked += is_major;
 		site_sum->pages += again && is_new(waits, fault, LATER_WAIT);
 	}
@@ -108,6 +110,16 @@ void sum_waits(struct detector *detector, uint32_t wait, struct wait_sum *sum)
 			   trace->totals.timed ? site_sum->cost.stall_ns : site_sum->cost.faults);
 	}
 	map_free(&spans);
+}
+
+uint64_t stall_blamed_on(struct detector *detector, uint32_t wait, uint32_t causes)
+{
+	uint64_t stall_ns = 0;
+
+	for (enum cause cause = CAUSE_NONE; cause < CAUSES; cause++)
+		if (findings_blamed(detector->findings, causes & 1U << cause))
+			stall_ns += waits_of(detector)->by_cause_ns[wait][cause];
+	return stall_ns;
 }
 
 void doubt_if_untimed(struct detector *detector, const struct wait_sum *sum)

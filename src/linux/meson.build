@@ -1,10 +1,10 @@
 sources += files(
+  'cgroup_limits.c',
   'cgroup_names.c',
   'cgroups.c',
   'coresight_sinks.c',
   'cpus.c',
   'machine.c',
-  'memory_limit.c',
   'page_cache.c',
   'perf_record.c',
   'permission.c',

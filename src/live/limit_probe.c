@@ -1,7 +1,8 @@
-/* Finds the cgroup's limit that a process ran into, when its pages have to be read back. */
+/* Finds the cgroup's limit that a process ran into, when its faults wait or its pages come back. */
 #include "live/sources.h"
 
-#include "linux/memory_limit.h"
+#include "linux/cgroup_limits.h"
+#include "trace/kernel_waits.h"
 #include "trace/page_set.h"
 #include "trace/stage.h"
 
@@ -10,6 +11,18 @@ enum { FAULTS_PER_CHECK = 4096, MAX_FILE_RUNS = 49152 };
 
 /* Counts that are older than this when tracing begins, as after -D, are taken again. */
 static const uint64_t FRESH_NS = 50 * NS_PER_MS;
+
+/* A long wait this much later than the longest replaces it, as a flight recorder has dropped that.
+ */
+static const uint64_t STALE_NS = 10 * NS_PER_S;
+static const uint64_t LONG_WAIT_NS = NS_PER_MS;
+
+/* The waits that one kind of limit may explain. */
+struct inquiry {
+	uint64_t waits;
+	uint64_t longest_ns; /* Of those that were asked about. */
+	uint64_t asked_ns;
+};
 
 struct process {
 	uint64_t majors;
@@ -25,6 +38,9 @@ struct limit_probe {
 	struct process_table processes;
 	struct page_set anonymous; /* These two hold the pages that had a major fault. */
 	struct page_set in_files;
+	kernel_waits places;
+	struct inquiry reclaim;
+	struct inquiry cpu;
 };
 
 static struct limit_probe *probe_of(struct sink *sink)
@@ -64,6 +80,16 @@ static bool is_repeat(struct limit_probe *probe, const struct task *task, const 
 		mapping_file_offset(mapping, fault->address) / trace_page_size(trace));
 }
 
+static void read_cgroups(struct process *process, const struct task *task)
+{
+	char *cgroups = limit_cgroups_of(task->pid);
+
+	if (cgroups) {
+		free(process->cgroups);
+		process->cgroups = cgroups;
+	}
+}
+
 /* Reading a large file once reaches a limit too, so only a process whose pages come back is asked.
  */
 static void examine_major(struct limit_probe *probe, const struct fault *fault)
@@ -71,18 +97,16 @@ static void examine_major(struct limit_probe *probe, const struct fault *fault)
 	struct trace *trace = probe->trace;
 	const struct task *task = catalog_task(&trace->catalog, fault->task);
 	struct process *process = process_table_get(&probe->processes, task);
-	char *cgroups = is_due(++process->majors) ? memory_cgroups_of(task->pid) : NULL;
 	uint64_t bytes;
 
-	if (cgroups) {
-		free(process->cgroups);
-		process->cgroups = cgroups;
-	}
+	if (is_due(++process->majors))
+		read_cgroups(process, task);
 	if (!is_repeat(probe, task, fault) || !is_due(++process->repeats))
 		return;
 
-	AUTO_FREE char *file = memory_limit_reached(&probe->before, process->cgroups,
-						    trace_string(trace, task->cgroup), &bytes);
+	AUTO_FREE char *file =
+		limit_reached(&probe->before, LIMIT_HIGH | LIMIT_MAX, process->cgroups,
+			      trace_string(trace, task->cgroup), &bytes);
 
 	if (file) {
 		trace->info.memory_limit_file = catalog_add_string(&trace->catalog, file);
@@ -90,11 +114,74 @@ static void examine_major(struct limit_probe *probe, const struct fault *fault)
 	}
 }
 
+static bool is_worth_asking(struct inquiry *inquiry, const struct fault *fault, bool is_named)
+{
+	uint64_t held_ns = fault_held_ns(fault);
+	bool is_retry = is_due(++inquiry->waits) && !is_named;
+
+	if (!is_retry && held_ns <= inquiry->longest_ns &&
+	    (held_ns < LONG_WAIT_NS || fault->time_ns < inquiry->asked_ns + STALE_NS))
+		return false;
+	inquiry->longest_ns = held_ns;
+	inquiry->asked_ns = fault->time_ns;
+	return true;
+}
+
+static void name_limit(struct limit_probe *probe, const struct fault *fault, enum limit_kind kind)
+{
+	struct trace *trace = probe->trace;
+	struct reached_limit *limit =
+		kind == LIMIT_CPU ? &trace->info.cpu_quota : &trace->info.reclaim_limit;
+
+	if (!is_worth_asking(kind == LIMIT_CPU ? &probe->cpu : &probe->reclaim, fault, limit->file))
+		return;
+
+	const struct task *task = catalog_task(&trace->catalog, fault->task);
+	struct process *process = process_table_get(&probe->processes, task);
+	const char *path = trace_string(trace, task->cgroup);
+	uint64_t value;
+
+	read_cgroups(process, task);
+
+	AUTO_FREE char *file = limit_reached(&probe->before, kind, process->cgroups, path, &value);
+
+	/* The reclaim that memory.high starts may look like any other in a cgroup. */
+	if (!file && kind == LIMIT_MAX)
+		file = limit_reached(&probe->before, LIMIT_HIGH, process->cgroups, path, &value);
+	/* A short run ends before it can be asked, and perf's samples name only version 2's cgroup.
+	 */
+	if (!file && kind == LIMIT_MAX && !process->cgroups && !limit->file &&
+	    is_due(probe->reclaim.waits))
+		file = limit_reached_alone(&probe->before, &value);
+	if (file)
+		*limit = (struct reached_limit){ catalog_add_string(&trace->catalog, file),
+						 task->pid, value };
+}
+
+static void examine_slow(struct limit_probe *probe, const struct fault *fault)
+{
+	enum cause slept_for =
+		fault->waited_in
+			? kernel_wait_at(probe->trace, &probe->places, fault->waited_in).cause
+			: CAUSE_NONE;
+
+	if (fault->delays.throttled_ns || fault->work == WORK_OVER_HIGH ||
+	    slept_for == CAUSE_MEMORY_HIGH)
+		name_limit(probe, fault, LIMIT_HIGH);
+	else if (fault->work == WORK_CGROUP_RECLAIM || slept_for == CAUSE_CGROUP_RECLAIM)
+		name_limit(probe, fault, LIMIT_MAX);
+	if (fault->delays.runqueue_ns >= LONG_WAIT_NS)
+		name_limit(probe, fault, LIMIT_CPU);
+}
+
 static struct error *examine(struct sink *sink, struct fault *faults, size_t count)
 {
-	for (const struct fault *fault = faults; fault < faults + count; fault++)
+	for (const struct fault *fault = faults; fault < faults + count; fault++) {
 		if (fault->type == FAULT_MAJOR)
 			examine_major(probe_of(sink), fault);
+		if (fault_held_ns(fault) >= SLOW_FAULT_NS && fault->duration_ns != UNMEASURED)
+			examine_slow(probe_of(sink), fault);
+	}
 	return sink_faults(probe_of(sink)->stage.next, faults, count);
 }
 
@@ -124,6 +211,7 @@ static void destroy(struct sink *sink)
 	process_table_free(&probe->processes);
 	page_set_free(&probe->anonymous);
 	page_set_free(&probe->in_files);
+	SIDE_FREE(&probe->places);
 	stage_destroy(sink);
 }
 

@@ -4,6 +4,7 @@ sources += files(
   'fault_source.c',
   'limit_probe.c',
   'live.c',
+  'policy_probe.c',
   'proc_counts.c',
   'proc_probe.c',
   'program_files.c',

@@ -18,3 +18,5 @@ struct sink *wait_probe_create(struct session *session, struct sink *next);
 /* The stage that notes a cgroup's memory limit in the trace's info. Make it before the start too.
  */
 struct sink *limit_probe_create(struct trace *trace, struct sink *next);
+/* The stage that marks the faults of threads with a real-time policy. */
+struct sink *policy_probe_create(struct trace *trace, struct sink *next);

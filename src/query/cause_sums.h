@@ -13,6 +13,12 @@ struct cause_sums {
 	struct cause_sum by_cause[CAUSES];
 };
 
+/* Of a fault whose cause is unknown, this rules out a virtual machine's host. */
+static inline bool fault_mostly_slept(const struct fault *fault)
+{
+	return fault->delays.wait_ns > fault->duration_ns / 2;
+}
+
 void cause_sum_add(struct cause_sum *sum, const struct fault *fault);
 
 static inline void cause_sums_add(struct cause_sums *sums, const struct fault *fault)

@@ -86,8 +86,8 @@ static void print_finding(struct buffer *out, const struct finding *finding, siz
 	AUTO_BUFFER wrapped = { 0 };
 	AUTO_BUFFER evidence = { 0 };
 
-	buffer_format(&title, "%s: %s (%s faults", finding->id, finding->title,
-		      show_count(finding->faults).text);
+	buffer_format(&title, "%s: %s (%s fault%s", finding->id, finding->title,
+		      show_count(finding->faults).text, plural(finding->faults));
 	if (finding->stall_ns != UNMEASURED)
 		buffer_format(&title, ", %s", show_time(finding->stall_ns).text);
 	buffer_char(&title, ')');
@@ -120,7 +120,7 @@ void findings_print(struct buffer *out, const struct finding_list *findings, uns
 		print_finding(out, finding, i + 1, prose_width, style);
 		if (finding->env[0].name && first_with_env)
 			buffer_format(out, "%s(the line under %zu)\n", fix_margin, first_with_env);
-		else
+		else if (finding->fix)
 			print_fix(out, finding, style);
 		if (finding->env[0].name && !first_with_env)
 			first_with_env = i + 1;

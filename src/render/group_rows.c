@@ -48,12 +48,20 @@ void csv_row(struct buffer *out, const struct grouping *grouping, const struct g
 	}
 }
 
+/* Most faults have none of these, which is not the same as an unknown one. */
+static bool is_optional(const struct trace *trace, const struct field *field)
+{
+	return trace->info.flags & TRACE_CAUSES &&
+	       (field == &fields[FIELD_CAUSE] || field == &fields[FIELD_HOLDER] ||
+		field == &fields[FIELD_HOLDER_CALL]);
+}
+
 /* A value for people, with "?" for what is unknown. It is printable. */
 static void text_value(struct buffer *out, struct trace *trace, const struct field *field,
 		       bool known, uint64_t value)
 {
 	if (!known)
-		buffer_char(out, '?');
+		buffer_char(out, is_optional(trace, field) ? '-' : '?');
 	else if (field->type == VALUE_TEXT || field->type == VALUE_WORD)
 		text_printable(out, field_text(trace, field, value));
 	else if (field->type == VALUE_STACK)

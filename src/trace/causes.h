@@ -7,6 +7,9 @@
 /* A fault that holds its thread for less than this has no cause. */
 #define SLOW_FAULT_NS 50000
 
+/* A smaller page is cleared in far less time than makes a fault slow. */
+enum { SMALLEST_HUGE_SHIFT = 20 };
+
 enum cause {
 	CAUSE_NONE,
 	CAUSE_UNKNOWN,

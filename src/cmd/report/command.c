@@ -242,6 +242,12 @@ static void remark_on_gaps(struct trace *trace, const struct settings *settings)
 	if (trace->needs.stacks && !(trace->info.flags & TRACE_STACKS))
 		remark(&trace->remarks, REMARK_NOTE,
 		       "this input has no call stacks\nrecord it again with -g");
+	if (settings->options.fields.named &
+		    (FIELD_BIT(CAUSE) | FIELD_BIT(HOLDER) | FIELD_BIT(HOLDER_CALL)) &&
+	    !(trace->info.flags & TRACE_CAUSES))
+		remark(&trace->remarks, REMARK_NOTE,
+		       "this input doesn't say why faults were slow\n"
+		       "record it with pgflt, without --no-causes or --light");
 	if (settings->has_order && order >= FIGURE_STALL && order < FIGURES && !trace->totals.timed)
 		remark(&trace->remarks, REMARK_NOTE,
 		       "this input has no durations, so rows are ranked by faults");

@@ -5,6 +5,7 @@ sources += files(
   'command.c',
   'overview.c',
   'report.c',
+  'slowest.c',
   'startup.c',
   'startup_report.c',
   'text.c',

@@ -1,5 +1,6 @@
 #include "cmd/report/report.h"
 
+#include "render/cause_text.h"
 #include "render/finding_text.h"
 #include "render/group_rows.h"
 #include "render/values.h"
@@ -34,6 +35,8 @@ static struct error *add_faults(struct sink *sink, struct fault *faults, size_t 
 	struct report *report = report_of(sink);
 
 	note_threads(report, faults, count);
+	for (size_t i = 0; report->findings && i < count; i++)
+		cause_sums_add(&report->causes, &faults[i]);
 	if (report->children)
 		for (size_t i = 0; i < count; i++)
 			children_add(report->children, &faults[i]);
@@ -95,6 +98,8 @@ static struct error *print_json(struct report *report)
 		TRY(stream_drain(report->stream));
 	}
 	json_end_array(out);
+	json_break_line(out);
+	cause_sums_json(out, report->trace, &report->causes);
 	json_break_line(out);
 	findings_json(out, &findings);
 	json_text(out, "unchecked", findings.unchecked);

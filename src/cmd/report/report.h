@@ -6,6 +6,7 @@
 #include "cmd/report/overview.h"
 #include "cmd/report/trees.h"
 #include "findings/findings.h"
+#include "query/cause_sums.h"
 #include "render/text_table.h"
 
 enum report_format { REPORT_TEXT, REPORT_JSON, REPORT_CSV };
@@ -41,6 +42,7 @@ struct report {
 	struct row_trees *trees;
 	struct children *children;
 	struct findings *findings;
+	struct cause_sums causes;
 	int32_t first_tid;
 	bool many_threads;
 };
@@ -48,6 +50,9 @@ struct report {
 /* The rows to show; of the overview, its kinds. */
 struct group_rows report_rank(const struct report *report);
 MUST_CHECK struct error *report_print_text(struct report *report);
+/* Appends nothing if no slow fault matters. Shares are of `stall_ns`. */
+void report_print_slowest(const struct report *report, uint64_t stall_ns, unsigned prose_width,
+			  const struct text_style *style);
 
 /* The sink of `pgflt report --startup`. It uses only `format` and `top`. */
 struct sink *startup_report_create(struct trace *trace, struct stream *stream,

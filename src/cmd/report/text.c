@@ -195,7 +195,7 @@ static const char *tree_title(const struct page *page)
 							       : "Calls, outermost first";
 }
 
-static void print_overview(const struct page *page)
+static void print_overview(const struct page *page, uint64_t stall_ns)
 {
 	const struct report_options *options = &page->report->options;
 	struct overview *overview = page->report->overview;
@@ -205,6 +205,7 @@ static void print_overview(const struct page *page)
 	print_views(page);
 	print_tree(page, 0, tree_title(page));
 	chart_latencies(page->out, overview, &page->style);
+	report_print_slowest(page->report, stall_ns, page->prose_width, &page->style);
 	if (!trace_lacks(page->trace, GAP_NO_TIMES))
 		chart_timeline(page->out, &overview->timeline,
 			       options->until_ns ? MIN(options->until_ns, run_ns) : run_ns,
@@ -220,6 +221,20 @@ static struct shown own_share(const struct page *page, const struct group_rows *
 
 	return page->timed ? show_share(own.stall_ns, rows->stall_ns)
 			   : show_share(own.faults, rows->faults);
+}
+
+static char *about_dashes(const struct page *page)
+{
+	const struct group_by *by = grouping_by(page->report->rows);
+
+	if (!(page->trace->info.flags & TRACE_CAUSES))
+		return NULL;
+	if (group_by_has(by, FIELD_CAUSE))
+		return string_copy("A fault has a cause only if it took 50 us or more.");
+	return group_by_has(by, FIELD_HOLDER) || group_by_has(by, FIELD_HOLDER_CALL)
+		       ? string_copy("A fault has a holder only if it waited for a lock, and root "
+				     "saw whose.")
+		       : NULL;
 }
 
 static struct error *print_rows(const struct page *page, const struct group_rows *rows)
@@ -262,6 +277,7 @@ static struct error *print_rows(const struct page *page, const struct group_rows
 	if (rows->count < rows->all)
 		say(page, string_format("and %s more; --top 0 shows every row",
 					show_count(rows->all - rows->count).text));
+	say(page, about_dashes(page));
 	return NULL;
 }
 
@@ -280,7 +296,7 @@ struct error *report_print_text(struct report *report)
 	if (report->trees)
 		row_trees_build(report->trees, page.timed && options->order >= FIGURE_STALL);
 	if (report->overview)
-		print_overview(&page);
+		print_overview(&page, rows.stall_ns);
 	else if (grouping_by(report->rows)->count)
 		return print_rows(&page, &rows);
 	else
