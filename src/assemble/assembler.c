@@ -13,6 +13,7 @@ struct assembler *assembler_create(struct trace *trace, struct sink *next,
 	assembler->options = *options;
 	assembler->reorder = reorder_create(next);
 	assembler->tasks.catalog = &trace->catalog;
+	assembler->places.trace = trace;
 	assembler->until_ns = UINT64_MAX;
 	resolver_init(&assembler->resolver, trace, options->probe);
 	assembler->maps_checker = (struct maps_checker){ &assembler->resolver, assembler->reorder };
@@ -30,6 +31,8 @@ void assembler_destroy(struct assembler *assembler)
 	reorder_destroy(assembler->reorder);
 	unwinder_destroy(assembler->resolver.unwinder);
 	SIDE_FREE(&assembler->resolver.stack_users);
+	places_free(&assembler->places);
+	VECTOR_FREE(&assembler->returning);
 	tasks_free(&assembler->tasks);
 	free(assembler);
 }
@@ -58,8 +61,8 @@ static bool needs_maps_check(const struct assembler *assembler, const struct thr
 	       fault->time_ns >= assembler->mappings_lost_until_ns;
 }
 
-static void emit_fault(struct assembler *assembler, struct thread *thread, reorder_slot place,
-		       const struct fault *fault)
+void assembler_emit_fault(struct assembler *assembler, struct thread *thread, reorder_slot place,
+			  const struct fault *fault)
 {
 	/* Unfinished faults lose their stacks too, and the sampler never hears that they ended. */
 	if (fault->type == FAULT_UNFINISHED && !fault->stack && fault->mode == MODE_USER &&
@@ -74,13 +77,15 @@ static void emit_fault(struct assembler *assembler, struct thread *thread, reord
 
 static void emit_pair(struct assembler *assembler, struct thread *thread)
 {
-	emit_fault(assembler, thread, thread->pair.place, &thread->pair.fault);
+	assembler_emit_fault(assembler, thread, thread->pair.place, &thread->pair.fault);
 	thread->pair.place = NO_SLOT;
 }
 
 void assembler_leave_fault(struct assembler *assembler, struct thread *thread,
 			   const struct event *event)
 {
+	if (thread->returning || thread->ledger)
+		assembler_settle(assembler, thread);
 	if (!thread->pair.place)
 		return;
 	if (in_gap(assembler, event)) {
@@ -142,7 +147,7 @@ static void on_whole_fault(struct assembler *assembler, struct thread *thread,
 	if (!in_window(assembler, event))
 		return;
 	resolve_fault(assembler, thread, event, &fault);
-	emit_fault(assembler, thread, NO_SLOT, &fault);
+	assembler_emit_fault(assembler, thread, NO_SLOT, &fault);
 }
 
 static void on_entry(struct assembler *assembler, struct thread *thread, const struct event *event)
@@ -166,6 +171,7 @@ static void on_completion(struct assembler *assembler, struct thread *thread,
 	if (!in_window(assembler, event) ||
 	    !pair_matches(pair, event, trace_page_size(assembler->trace))) {
 		cancel(assembler, &pair->place);
+		assembler_settle(assembler, thread);
 		on_whole_fault(assembler, thread, event);
 		return;
 	}
@@ -177,18 +183,23 @@ static void on_completion(struct assembler *assembler, struct thread *thread,
 	if (!pair->fault.mapping && !(pair->fault.evidence & EVIDENCE_NO_ADDRESS))
 		pair->fault.mapping =
 			resolve_data(&assembler->resolver, thread->process, pair->fault.address);
-	emit_pair(assembler, thread);
+	if (!assembler->trace->watched ||
+	    !assembler_hold_completed(assembler, thread, &event->fault))
+		emit_pair(assembler, thread);
 }
 
 static void on_switch(struct assembler *assembler, const struct event *event)
 {
 	struct thread *thread = tasks_find(&assembler->tasks, event->tid);
 
+	if (!thread)
+		return;
 	/* It may resume on the CPU whose records are being lost. */
-	if (thread && in_gap(assembler, event))
+	if (in_gap(assembler, event))
 		cancel(assembler, &thread->pair.place);
-	else if (thread)
+	else
 		pair_switch(&thread->pair, event);
+	assembler_on_delay(assembler, thread, event);
 }
 
 static void on_syscall_entry(struct assembler *assembler, struct thread *thread,
@@ -231,6 +242,9 @@ static void on_loss(struct assembler *assembler, const struct event *event)
 	MAP_EACH(entry, &assembler->tasks.threads) {
 		struct thread *thread = entry->pointer;
 
+		if (thread->returning)
+			thread->pair.fault.watched &= (uint8_t)~WATCHED_THROTTLE;
+		assembler_settle(assembler, thread);
 		cancel(assembler, &thread->pair.place);
 		emit_syscall(assembler, &thread->syscall);
 	}
@@ -288,16 +302,30 @@ struct error *assembler_push(struct assembler *assembler, const struct event *ev
 
 	if (++assembler->events % EVENTS_PER_ASKING == 0)
 		trace_forget_if_due(assembler->trace);
+	if (assembler->returning.count && event->time_ns >= assembler->next_settling_ns)
+		assembler_settle_due(assembler, event->time_ns);
 	if (assembler->maps_checker.first)
 		maps_checker_advance(&assembler->maps_checker, event->time_ns);
 	switch (event->type) {
 	case EVENT_NONE:
 	case EVENT_USERFAULTFD:
-	case EVENT_CAUSES_LOST:
 		return NULL;
 	case EVENT_SWITCH_OUT:
 	case EVENT_SWITCH_IN:
 		on_switch(assembler, event);
+		break;
+	case EVENT_WAIT:
+	case EVENT_WAIT_SEEN:
+	case EVENT_WAKE:
+	case EVENT_WORK:
+	case EVENT_DISK_READ:
+		thread = tasks_find(&assembler->tasks, event->tid);
+		if (thread)
+			assembler_on_delay(assembler, thread, event);
+		break;
+	case EVENT_CAUSES_LOST:
+		assembler->causes_lost_until_ns =
+			MAX(assembler->causes_lost_until_ns, event->loss.until_ns);
 		break;
 	case EVENT_FORK:
 		TRY(assembler_on_fork(assembler, event));
@@ -307,7 +335,8 @@ struct error *assembler_push(struct assembler *assembler, const struct event *ev
 		break;
 	case EVENT_FAULT_LEFT:
 		thread = tasks_find(&assembler->tasks, event->tid);
-		if (thread && thread->pair.fault.time_ns == event->fault_began_ns)
+		if (thread && thread->pair.place &&
+		    thread->pair.fault.time_ns == event->fault_began_ns)
 			assembler_leave_fault(assembler, thread, event);
 		break;
 	case EVENT_LOSS:
@@ -324,6 +353,7 @@ struct error *assembler_push(struct assembler *assembler, const struct event *ev
 
 struct error *assembler_advance(struct assembler *assembler, uint64_t now_ns)
 {
+	assembler_settle_due(assembler, now_ns);
 	maps_checker_advance(&assembler->maps_checker, now_ns);
 	return reorder_flush(assembler->reorder, now_ns);
 }
@@ -335,6 +365,7 @@ struct error *assembler_finish(struct assembler *assembler)
 
 		emit_syscall(assembler, &thread->syscall);
 		cancel(assembler, &thread->release.place);
+		assembler_settle(assembler, thread);
 		if (thread->pair.place) {
 			pair_abandon(&thread->pair, FAULT_UNKNOWN);
 			emit_pair(assembler, thread);

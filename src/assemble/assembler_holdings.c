@@ -8,7 +8,9 @@ static void keep_thread(struct trace *trace, const struct thread *thread)
 	trace_keep(trace, ID_TASK, thread->id);
 	trace_keep(trace, ID_STRING, thread->task.comm);
 	trace_keep(trace, ID_STRING, thread->task.cgroup);
-	if (thread->pair.place)
+	if (thread->ledger)
+		ledger_keep(thread->ledger, trace);
+	if (thread->pair.place || thread->returning)
 		trace_keep_fault(trace, &thread->pair.fault);
 	if (thread->syscall.place)
 		trace_keep_notice(trace, &thread->syscall.notice);

@@ -123,6 +123,8 @@ static void on_remap(struct assembler *assembler, struct thread *thread, const s
 void assembler_on_memory(struct assembler *assembler, struct thread *thread,
 			 const struct event *event)
 {
+	if (event->type != EVENT_RELEASE_ENTRY)
+		assembler_note_change(thread, event->time_ns);
 	switch (event->type) {
 	case EVENT_MAP:
 		on_map(assembler, thread, event);

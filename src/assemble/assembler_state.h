@@ -11,12 +11,16 @@ struct assembler {
 	struct tasks tasks;
 	struct resolver resolver;
 	struct maps_checker maps_checker;
+	struct places places;
+	id_list returning; /* Threads that may be on their way back from a fault. */
+	uint64_t next_settling_ns;
 	struct holder holder;
 	uint32_t events;
 	uint64_t from_ns;
 	uint64_t until_ns;
 	uint64_t gap_until_ns; /* Records up to this time may be missing. */
 	uint64_t mappings_lost_until_ns; /* The same for those of mappings; 0 if none was lost. */
+	uint64_t causes_lost_until_ns;
 };
 
 static inline bool in_window(const struct assembler *assembler, const struct event *event)
@@ -56,6 +60,20 @@ static inline void emit_syscall(struct assembler *assembler, struct open_syscall
 /* The thread has moved on. Unless a loss may have taken the completion, there never was one. */
 void assembler_leave_fault(struct assembler *assembler, struct thread *thread,
 			   const struct event *event);
+
+void assembler_emit_fault(struct assembler *assembler, struct thread *thread, reorder_slot place,
+			  const struct fault *fault);
+
+/* assembler_delays.c */
+void assembler_on_delay(struct assembler *assembler, struct thread *thread,
+			const struct event *event);
+void assembler_note_change(struct thread *thread, uint64_t time_ns);
+/* Adds the evidence to the thread's fault. Gives whether it is now held, to be settled. */
+bool assembler_hold_completed(struct assembler *assembler, struct thread *thread,
+			      const struct fault_event *completion);
+/* The thread is past its last fault: passes that on, if it was held. */
+void assembler_settle(struct assembler *assembler, struct thread *thread);
+void assembler_settle_due(struct assembler *assembler, uint64_t now_ns);
 
 /* assembler_holdings.c */
 void assembler_keep(struct holder *holder, struct trace *trace);

@@ -111,6 +111,7 @@ struct error *assembler_on_fork(struct assembler *assembler, const struct event 
 	struct thread *child = tasks_fork(&assembler->tasks, parent, event->pid, event->tid);
 	struct notice notice = notice_of(assembler, NOTICE_FORK, child, event);
 
+	assembler_note_change(parent, event->time_ns);
 	thread_stack_inherit(&assembler->resolver, child, parent, event->time_ns);
 	notice.parent = tasks_id(&assembler->tasks, parent);
 	announce(assembler, &notice);

@@ -10,9 +10,15 @@ static void free_process(void *pointer)
 	free(process);
 }
 
+static void free_thread(void *thread)
+{
+	free(((struct thread *)thread)->ledger);
+	free(thread);
+}
+
 void tasks_free(struct tasks *tasks)
 {
-	map_free_pointers(&tasks->threads, free);
+	map_free_pointers(&tasks->threads, free_thread);
 	map_free_pointers(&tasks->processes, free_process);
 }
 
@@ -94,7 +100,7 @@ void tasks_remove(struct tasks *tasks, struct thread *thread)
 	if (thread->next)
 		thread->next->previous = thread->previous;
 	process->threads -= !thread->has_ended;
-	free(thread);
+	free_thread(thread);
 	if (process->first_thread)
 		return;
 	map_remove(&tasks->processes, (uint32_t)process->pid);

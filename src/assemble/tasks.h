@@ -2,6 +2,7 @@
 #pragma once
 
 #include "assemble/address_space.h"
+#include "assemble/ledger.h"
 #include "assemble/pairer.h"
 
 /* What is known of a process's program. A fork inherits it, and an exec resets it. */
@@ -29,6 +30,9 @@ struct process {
 	struct thread *first_thread;
 	struct maps_check *check; /* The latest reading of /proc, until the input reaches it. */
 	uint64_t checked_ns;
+	int32_t changer; /* The thread that last changed its mappings, */
+	uint64_t changed_ns; /* when, */
+	uint64_t changed_by_other_ns; /* and when any other did. */
 };
 
 struct open_syscall {
@@ -57,6 +61,11 @@ struct thread {
 	struct process *process;
 	uint64_t cgroup_id;
 	struct pair pair;
+	reorder_slot
+		returning; /* The place of `pair.fault` while it is over, but may be throttled. */
+	bool is_listed; /* Among the assembler's `returning`. */
+	struct ledger *ledger; /* Of that fault, or NULL. */
+	uint64_t woken_ns;
 	struct open_syscall syscall;
 	struct {
 		uint64_t address;

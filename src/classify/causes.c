@@ -7,16 +7,17 @@ static const enum cause work_causes[WORKS] = {
 };
 
 /* With no name for the place, the kind may still prove what it slept for. */
-static enum cause cause_of_wait(struct trace *trace, kernel_waits *known, const struct fault *fault)
+static enum cause cause_of_wait(struct trace *trace, wait_causes *known, const struct fault *fault)
 {
 	/* Otherwise the sleep may be over at once, and the rest be a wait for a CPU. */
 	bool was_asleep = fault->watched & (WATCHED_RUNQUEUE | WATCHED_FREE_CPU);
 
 	if (fault->waited_in)
-		return kernel_wait_at(trace, known, fault->waited_in).cause;
+		return kernel_wait_cause(trace, known, fault->waited_in);
 	switch (was_asleep ? fault->concluded.kind : KIND_UNKNOWN) {
 	case KIND_FILE_IO:
-		return CAUSE_DISK;
+		return fault->watched & (WATCHED_READING | WATCHED_USED_DISK) ? CAUSE_DISK
+									      : CAUSE_UNKNOWN;
 	case KIND_SWAP:
 		return CAUSE_SWAP;
 	case KIND_USERFAULT:
@@ -38,21 +39,24 @@ static bool fills_huge_page(const struct trace *trace, const struct fault *fault
 }
 
 /* The time on a CPU that no tracepoint enclosed. A virtual machine's host may have taken it. */
-static enum cause cause_of_rest(const struct trace *trace, const struct fault *fault)
+static enum cause cause_of_rest(const struct trace *trace, const struct fault *fault,
+				enum cause of_wait)
 {
 	enum region_type region = catalog_mapping(&trace->catalog, fault->mapping)->type;
+	bool has_file =
+		region == REGION_FILE || (region == REGION_UNKNOWN && of_wait != CAUSE_SWAP);
 
+	/* Read-ahead finds pages for all that it asks for, which often takes longer than the wait.
+	 */
 	if (fault->watched & WATCHED_WORK && fault->watched & WATCHED_READING)
-		return region == REGION_FILE		    ? CAUSE_DISK
-		       : fault->concluded.kind == KIND_SWAP ? CAUSE_SWAP
-							    : CAUSE_UNKNOWN;
+		return has_file && fault->concluded.kind != KIND_SWAP ? CAUSE_DISK : CAUSE_SWAP;
 	if (fault->watched & (WATCHED_WORK | WATCHED_NO_COMPACTION) &&
 	    fills_huge_page(trace, fault))
 		return CAUSE_HUGE_PAGE;
 	return CAUSE_UNKNOWN;
 }
 
-enum cause cause_of_slow(struct trace *trace, kernel_waits *known, const struct fault *fault)
+enum cause cause_of_slow(struct trace *trace, wait_causes *known, const struct fault *fault)
 {
 	const struct delays *delays = &fault->delays;
 	uint64_t seen_ns =
@@ -60,11 +64,11 @@ enum cause cause_of_slow(struct trace *trace, kernel_waits *known, const struct 
 	uint64_t shares[CAUSES] = { [CAUSE_UNKNOWN] = delays->lesser_ns,
 				    [CAUSE_MEMORY_HIGH] = delays->throttled_ns,
 				    [CAUSE_PREEMPTED] = delays->runqueue_ns };
-	enum cause largest = CAUSE_UNKNOWN;
+	enum cause largest = CAUSE_UNKNOWN, of_wait = cause_of_wait(trace, known, fault);
 
-	shares[cause_of_wait(trace, known, fault)] += delays->wait_ns;
+	shares[of_wait] += delays->wait_ns;
 	shares[work_causes[fault->work < WORKS ? fault->work : WORK_NONE]] += delays->work_ns;
-	shares[cause_of_rest(trace, fault)] +=
+	shares[cause_of_rest(trace, fault, of_wait)] +=
 		fault->duration_ns - MIN(seen_ns, fault->duration_ns);
 	for (enum cause cause = CAUSE_UNKNOWN; cause < CAUSES; cause++)
 		if (shares[cause] > shares[largest])

@@ -4,9 +4,9 @@
 #include "trace/kernel_waits.h"
 
 /* Its kind is used if it has been concluded. */
-enum cause cause_of_slow(struct trace *trace, kernel_waits *known, const struct fault *fault);
+enum cause cause_of_slow(struct trace *trace, wait_causes *known, const struct fault *fault);
 
-static inline enum cause cause_of(struct trace *trace, kernel_waits *known,
+static inline enum cause cause_of(struct trace *trace, wait_causes *known,
 				  const struct fault *fault)
 {
 	uint64_t held_ns = fault_held_ns(fault);

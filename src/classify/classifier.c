@@ -29,7 +29,7 @@ struct history {
 
 struct classifier {
 	struct stage stage;
-	kernel_waits places;
+	wait_causes places;
 	struct trace *trace;
 	struct holder holder;
 	struct page_set pages;

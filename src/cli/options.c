@@ -381,7 +381,8 @@ struct error *options_settle_counts(struct options *options, struct counts_sink 
 		options->target.kind = TARGET_MACHINE;
 	TRY(options_settle_input(options, NULL));
 	options->counts = counts_sink;
-	options->fields.shown = FIELD_BIT(CGROUP);
+	options->fields.shown =
+		FIELD_BIT(CGROUP) | (options->capture.no_causes ? 0 : FIELD_BIT(CAUSE));
 	if (options->is_live && !options->selection.filter && !options->selection.max_events) {
 		options->capture.counts_sink = counts_sink;
 		options->fields.named &= ~FIELD_BIT(STACK);

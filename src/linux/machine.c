@@ -1,6 +1,7 @@
 #include "linux/machine.h"
 
 #include "base/file.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>
@@ -158,4 +159,19 @@ bool machine_has_pid_namespace(void)
 bool machine_has_user_namespace(void)
 {
 	return is_in_own_namespace("/proc/self/ns/user", FIRST_USER_NAMESPACE);
+}
+
+uint64_t machine_count_events(const char *names)
+{
+	AUTO_BUFFER text = { 0 };
+	uint64_t count = 0;
+
+	error_free(file_read("/proc/vmstat", MIB, &text));
+	for (char *rest = buffer_string(&text), *line; (line = strsep(&rest, "\n"));) {
+		const char *name = strsep(&line, " ");
+
+		if (line && text_matches_any(names, name))
+			count += strtoull(line, NULL, 10);
+	}
+	return text.size ? count : UNMEASURED;
 }

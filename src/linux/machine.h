@@ -16,3 +16,5 @@ uint64_t machine_clock_offset(void);
 /* Whether this process is in such a namespace of its own, as in a container. */
 bool machine_has_pid_namespace(void);
 bool machine_has_user_namespace(void);
+/* The sum of the counters in /proc/vmstat whose names are listed, with commas; or UNMEASURED. */
+uint64_t machine_count_events(const char *names);

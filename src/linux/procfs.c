@@ -7,6 +7,10 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
+
+/* The kernel gives its first pid namespace this inode. */
+#define MACHINE_PID_NAMESPACE 0xeffffffcU
 
 #define MAX_PROC_FILE (256 * MIB)
 
@@ -219,4 +223,16 @@ bool proc_parse_mapping(struct reader *lines, struct buffer *path, struct map_ev
 	buffer_add(path, line.next, line.left);
 	map->path = buffer_string(path);
 	return !line.failed;
+}
+
+struct error *proc_pid_namespace(uint32_t *inode)
+{
+	struct stat status;
+
+	if (stat("/proc/self/ns/pid", &status) == 0)
+		*inode = status.st_ino == MACHINE_PID_NAMESPACE ? 0 : (uint32_t)status.st_ino;
+	else if (access("/proc/self/ns", F_OK) != 0) /* Else the kernel has no such namespaces. */
+		return error_remedy(error_errno(errno, "cannot tell pgflt's pid namespace"),
+				    "mount /proc");
+	return NULL;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/error.h"
 #include "base/id_list.h"
 #include "base/reader.h"
 #include "trace/event.h"
@@ -41,6 +42,8 @@ void proc_list_processes(id_list *pids);
 /* Adds the running processes below `ancestors`, parents first, but for pgflt and what it began. */
 void proc_list_descendants(const id_list *ancestors, id_list *found);
 void proc_list_threads(int32_t pid, id_list *tids);
+/* The inode of pgflt's pid namespace, or 0 for the machine's own. */
+MUST_CHECK struct error *proc_pid_namespace(uint32_t *inode);
 
 /* Takes one line of a maps file. `path` holds the text that the event points to. */
 bool proc_parse_mapping(struct reader *lines, struct buffer *path, struct map_event *map);

@@ -3,11 +3,14 @@
 #include "live/proc_probe.h"
 #include "live/sources.h"
 
+#include <stdio.h>
+
 /* A fault that ends in a signal has no completion, so ask /proc about one this old. */
 #define OVERDUE_NS (40 * NS_PER_MS)
 
 /* A start seldom maps more files than this. */
 enum { FILES_OF_A_START = 1024 };
+enum { LOOK_UPS_PER_PASS = 32 };
 
 struct fault_source {
 	struct source source;
@@ -17,12 +20,14 @@ struct fault_source {
 	struct assembler *assembler;
 	struct merger *merger;
 	uint64_t next_overdue_check_ns;
+	unsigned look_ups;
 };
 
 struct sighting {
 	struct run run;
 	struct assembler *assembler;
 	struct event event;
+	char function[64];
 };
 
 static struct error *deliver(struct run *run)
@@ -47,26 +52,43 @@ static bool sleeps_in_syscall(const struct task *task)
 	       text.bytes[0] >= '0' && text.bytes[0] <= '9';
 }
 
-static void look_up_overdue(void *context, const struct task *task, const struct fault *fault)
+/* It goes through the merger, because the completion may be in a ring already. */
+static struct sighting *add_sighting(const struct fault_source *faults, const struct task *task,
+				     enum event_type type)
 {
-	const struct fault_source *faults = context;
-
-	if (fault->mode != MODE_USER || !sleeps_in_syscall(task))
-		return;
-
-	/* It goes through the merger, because the completion may be in a ring already. */
 	struct sighting *sighting = NEW(struct sighting);
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
 	sighting->run =
 		(struct run){ .time_ns = now_ns, .deliver = deliver, .destroy = free_sighting };
 	sighting->assembler = faults->assembler;
-	sighting->event = (struct event){ .type = EVENT_FAULT_LEFT,
-					  .pid = task->pid,
-					  .tid = task->tid,
-					  .time_ns = now_ns,
-					  .fault_began_ns = fault->time_ns };
+	sighting->event = (struct event){ type, task->pid, task->tid, .time_ns = now_ns };
 	merger_add(faults->merger, &sighting->run);
+	return sighting;
+}
+
+static void look_up_overdue(void *faults, const struct task *task, const struct fault *fault)
+{
+	if (fault->mode == MODE_USER && sleeps_in_syscall(task))
+		add_sighting(faults, task, EVENT_FAULT_LEFT)->event.fault_began_ns = fault->time_ns;
+}
+
+/* Anyone may ask which function a thread of theirs sleeps in. */
+static void look_up_sleep(void *context, const struct task *task, const struct fault *fault)
+{
+	struct fault_source *faults = context;
+	uint64_t since_ns = clock_ns(CLOCK_MONOTONIC);
+	AUTO_BUFFER text = { 0 };
+
+	if (faults->look_ups++ >= LOOK_UPS_PER_PASS ||
+	    !proc_read(task->pid, task->tid, "wchan", &text))
+		return;
+
+	struct sighting *sighting = add_sighting(faults, task, EVENT_WAIT_SEEN);
+
+	snprintf(sighting->function, sizeof(sighting->function), "%s", buffer_string(&text));
+	sighting->event.delay =
+		(struct delay_event){ .function = sighting->function, .since_ns = since_ns };
 }
 
 static struct error *observe(void *assembler, const struct event *event)
@@ -90,8 +112,12 @@ static struct error *advance(void *context, struct merger *merger, uint64_t wate
 {
 	struct fault_source *faults = context;
 
+	faults->merger = merger;
+	faults->look_ups = 0;
+	if (merger && (faults->probe.trace->info.flags & (TRACE_CAUSES | TRACE_KERNEL_CAUSES)) ==
+			      TRACE_CAUSES)
+		assembler_each_open(faults->assembler, watermark_ns, true, look_up_sleep, faults);
 	if (merger && watermark_ns >= faults->next_overdue_check_ns) {
-		faults->merger = merger;
 		assembler_each_open(faults->assembler, watermark_ns - MIN(watermark_ns, OVERDUE_NS),
 				    false, look_up_overdue, faults);
 		faults->next_overdue_check_ns = watermark_ns + OVERDUE_NS;

@@ -22,6 +22,7 @@ static struct error *without_bpf(struct error *error)
 static struct error *open_counts(struct live *live, const struct capture_options *options)
 {
 	struct session *session = live->session;
+	struct trace *trace = session_events(session)->trace;
 	struct error *error =
 		options->engine == ENGINE_PERF ? NULL : bpf_counts_add(session, options);
 	bool on_perf = error || options->engine == ENGINE_PERF;
@@ -29,14 +30,18 @@ static struct error *open_counts(struct live *live, const struct capture_options
 	if (error && options->engine == ENGINE_BPF)
 		return without_bpf(error);
 	if (error)
-		remark(&session_events(session)->trace->remarks, REMARK_NOTE,
-		       "using perf's rings, which cost more: %s", error->message);
+		remark(&trace->remarks, REMARK_NOTE, "using perf's rings, which cost more: %s",
+		       error->message);
 	error_free(error);
-	if (on_perf && options->faults_on_perf)
+	/* On perf, only the assembler finds causes. */
+	if (on_perf &&
+	    (options->faults_on_perf || (trace->info.flags & TRACE_CAUSES && options->period == 1)))
 		return NULL;
 	if (on_perf)
 		perf_counts_add(session, options);
 	session_describe_engine(session, on_perf ? ENGINE_PERF : ENGINE_BPF, options);
+	if (!(trace->info.flags & TRACE_KERNEL_CAUSES))
+		trace->info.flags &= ~(uint32_t)TRACE_CAUSES;
 	live->source = counts_source_create(session);
 	return session_open_rings(session, options->ring_pages,
 				  on_perf ? SIDEBAND_TASKS : SIDEBAND_NONE);
@@ -137,6 +142,9 @@ struct error *live_open(const struct target *target, const struct capture_option
 	trace->privileges = privileges_needed(target, options, trace);
 	TRY(session_open(target, trace, &live->session));
 
+	if (!options->light && !options->no_causes && !trace_entries_are_late(trace))
+		trace->info.flags |= TRACE_CAUSES;
+
 	CLEANUP(candidate_free) struct candidate bpf = { live->session, options };
 	bool loads = !options->counts_sink && may_use_bpf(options, trace);
 
@@ -144,8 +152,6 @@ struct error *live_open(const struct target *target, const struct capture_option
 	if (trace_needs(trace, NEED_KERNEL_MODE) && trace_lacks(trace, GAP_USER_ONLY))
 		return error_context(permission_denied_to(trace, 0),
 				     "faults in kernel mode are hidden");
-	if (!options->light && !options->no_causes)
-		trace->info.flags |= TRACE_CAUSES;
 	/* A thread's faults on the other CPUs fall between those that are seen. */
 	if (session_events(live->session)->traced_cpus.count <
 	    session_events(live->session)->cpus.count)

@@ -1,6 +1,7 @@
 sources += files(
   'cold_start.c',
   'counts_source.c',
+  'delay_probe.c',
   'fault_source.c',
   'limit_probe.c',
   'live.c',

@@ -15,6 +15,8 @@ struct source *counts_source_create(struct session *session);
 
 /* The stage that asks /proc about swap and userfaultfd. Make it before the start. */
 struct sink *wait_probe_create(struct session *session, struct sink *next);
+/* The stage that asks it about compaction and waits for a CPU. The same goes for it. */
+struct sink *delay_probe_create(struct trace *trace, struct sink *next);
 /* The stage that notes a cgroup's memory limit in the trace's info. Make it before the start too.
  */
 struct sink *limit_probe_create(struct trace *trace, struct sink *next);

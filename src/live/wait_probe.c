@@ -1,6 +1,5 @@
 #include "live/sources.h"
 
-#include "base/file.h"
 #include "base/range.h"
 #include "linux/machine.h"
 #include "trace/architecture.h"
@@ -44,18 +43,7 @@ struct wait_probe {
 
 static uint64_t count_swap_ins(void)
 {
-	AUTO_BUFFER text = { 0 };
-	uint64_t count = 0;
-
-	error_free(file_read("/proc/vmstat", MIB, &text));
-	for (struct reader lines = reader_over(text.bytes, text.size); lines.left;) {
-		struct reader line = reader_until(&lines, '\n');
-
-		if (reader_accept_text(&line, "pswpin ") || reader_accept_text(&line, "zswpin ") ||
-		    reader_accept_text(&line, "swpin_zero "))
-			count += reader_digits(&line, 10);
-	}
-	return text.size ? count : UNMEASURED;
+	return machine_count_events("pswpin,zswpin,swpin_zero");
 }
 
 /* Whether anything on the machine may have come from swap, up to the end of this fault. */

@@ -555,6 +555,11 @@ void names_add_kallsyms(struct names *names, const char *path)
 			catalog_string(finder->catalog, catalog_add_string(finder->catalog, path));
 }
 
+string_id names_kernel_function(struct names *names, uint64_t address)
+{
+	return kernel_find(&names->kernel, &names->finder, address).symbol.name;
+}
+
 int names_open_kernel_image(struct names *names, uint64_t *shift)
 {
 	struct binary *image = kernel_image(&names->kernel, &names->finder);

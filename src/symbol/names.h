@@ -118,5 +118,7 @@ void names_add_kernel_range(struct names *names, uint64_t start, uint64_t size, 
 			    string_id function);
 /* A copy of kallsyms that came with the input. One that the options name comes first. */
 void names_add_kallsyms(struct names *names, const char *path);
+/* The function at an address in the kernel, or 0. */
+string_id names_kernel_function(struct names *names, uint64_t address);
 /* A new descriptor for vmlinux, or -1. `shift` is the kernel's KASLR offset. */
 int names_open_kernel_image(struct names *names, uint64_t *shift);

@@ -12,7 +12,12 @@ enum event_type {
 	EVENT_FAULT_CAUSE, /* .fault's address, access and evidence, just before its entry. */
 	EVENT_FAULT_LEFT, /* .fault_began_ns: the thread is known to be past that fault. */
 	EVENT_SWITCH_OUT, /* .preempted */
-	EVENT_SWITCH_IN,
+	EVENT_SWITCH_IN, /* .cpu_was_idle, if that is known. */
+	EVENT_WAIT, /* .delay.stack, just before a switch out. */
+	EVENT_WAIT_SEEN, /* .delay.function: /proc showed it asleep there, after .delay.since_ns. */
+	EVENT_WAKE, /* .delay.waker, and its .delay.stack unless `held_lock` settles it. */
+	EVENT_WORK, /* .delay.work begins, with a cgroup's at .delay.stack. WORK_NONE ends it. */
+	EVENT_DISK_READ, /* It asked a disk to read. */
 	EVENT_MAP, /* .map */
 	EVENT_RELEASE_ENTRY, /* .release.start: munmap, madvise or the like was entered. */
 	EVENT_RELEASE, /* .release; an empty range for a call that failed. */
@@ -47,6 +52,9 @@ enum sampled {
 	SAMPLED_DURATION = 1 << 2,
 	SAMPLED_BLOCKED = 1 << 3,
 	SAMPLED_APART = 1 << 4, /* A completion that may be of a later entry at the same address. */
+	SAMPLED_READING = 1 << 5, /* A completion: the fault asked a disk to read. */
+	SAMPLED_UNTHROTTLED =
+		1 << 6, /* A completion: memory.high won't hold the thread after it. */
 };
 
 struct fault_event {
@@ -100,6 +108,21 @@ struct remap_event {
 	bool keeps_old;
 };
 
+struct waker {
+	int32_t tid; /* Or 0. */
+	bool held_lock; /* It owned the lock as the wait began. Only then are the names given. */
+	const char *comm;
+	const char *call; /* Or NULL. */
+};
+
+struct delay_event {
+	struct callchain stack; /* In the kernel. */
+	struct waker waker;
+	enum work work;
+	const char *function;
+	uint64_t since_ns;
+};
+
 struct event {
 	enum event_type type;
 	int32_t pid;
@@ -114,6 +137,7 @@ struct event {
 		struct remap_event remap;
 		struct syscall syscall;
 		struct loss loss;
+		struct delay_event delay;
 		struct {
 			int32_t pid;
 			int32_t tid;
@@ -121,5 +145,6 @@ struct event {
 		const char *comm;
 		uint64_t fault_began_ns;
 		bool preempted;
+		bool cpu_was_idle;
 	};
 };

@@ -7,18 +7,22 @@
 #include "trace/trace.h"
 
 struct kernel_wait {
-	bool is_read; /* Otherwise the rest is zero. */
-	bool in_syscall;
-	bool unlocks; /* It gives up a lock. */
 	uint8_t cause; /* Of a sleep there. */
+	bool is_queued; /* For a lock, whether or not the thread sleeps yet. */
+	bool unlocks;
+	bool in_syscall;
 };
 
-typedef SIDE_TABLE(struct kernel_wait) kernel_waits;
+struct kernel_wait kernel_wait_at(const char *place);
+
+typedef SIDE_TABLE(uint8_t) wait_causes;
 
 /* `known` only saves work. Free it with SIDE_FREE. */
-struct kernel_wait kernel_wait_at(struct trace *trace, kernel_waits *known, string_id place);
+enum cause kernel_wait_cause(struct trace *trace, wait_causes *known, string_id place);
 /* The name of the system call that a place is in, or 0. */
-string_id kernel_wait_call(struct trace *trace, string_id place);
+string_id kernel_wait_call(struct strings *strings, const char *place);
+/* Whether it runs a BPF program for a tracepoint. */
+bool kernel_wait_is_tracing(const char *function);
 /* Whether the kernel enters a fault here. Frames beyond it say nothing about the fault's waits. */
 bool kernel_wait_is_entry(const char *function);
 

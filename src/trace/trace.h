@@ -95,6 +95,7 @@ struct trace {
 	bool has_slow_output; /* A live run writes to a pipe or a terminal, which may hold it up. */
 	string_id sudo_line; /* What to give sudo for the same live run, or 0. */
 	uint32_t privileges; /* All that a live run can't do without: see linux/permission.h. */
+	uint8_t watched; /* What a live source sees of every fault: enum watched_flags. */
 	bool may_forget; /* Set it once the input is open, if the sink allows: see forgetting.h. */
 	bool hides_arguments; /* See trace_hide_arguments. */
 	bool stop_requested; /* See trace_stop. */

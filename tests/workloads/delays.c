@@ -224,7 +224,7 @@ static void share_cpu(void)
 	MUST(sched_setaffinity(0, sizeof(here), &here) == 0);
 	start(hold_cpu, NULL);
 	/* A thread of this policy never takes the CPU from another as it wakes. */
-	MUST(sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){ 0 }) == 0);
+	MUST(sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 }) == 0);
 }
 
 static void read_cold(size_t size)

@@ -1,7 +1,9 @@
 /* Faults that were added up in the kernel. */
 #include "linux/cgroup_names.h"
+#include "live/bpf/cause_counts.h"
+#include "live/bpf/delays.h"
 #include "live/bpf/engine.h"
-#include "live/bpf/probes.h"
+#include "live/bpf/survey.h"
 
 /* Soon enough to find a short-lived cgroup's name, and to leave the tables room. */
 #define READ_INTERVAL_NS NS_PER_S
@@ -17,6 +19,8 @@ struct bpf_counter {
 	struct bpf_probes probes;
 	struct counts_sink *sink;
 	struct cgroup_names cgroups;
+	struct cause_counts causes;
+	uint64_t released_ns; /* Every record up to this time has been taken. */
 	struct fault_counts overflowed; /* Handed over so far. */
 	uint64_t next_read_ns;
 	uint8_t turn;
@@ -52,30 +56,47 @@ static void hand_over(struct bpf_counter *counter, const struct process_counts *
 	counter->sink->add(counter->sink, process);
 }
 
+/* `process` has all but its names. */
+static void take_named(struct bpf_counter *counter, const uint64_t *name, uint64_t cgroup_id,
+		       struct process_counts process)
+{
+	char command[COMMAND_SIZE] = "";
+
+	memcpy(command, name, sizeof(command) - 1);
+	process.command = command;
+	process.cgroup = cgroup_names_get(&counter->cgroups, cgroup_id, process.pid);
+	process.pid = process.pid ?: NO_PID;
+	hand_over(counter, &process);
+}
+
 static void take_counts(void *context, const struct counts_key *key,
 			const struct counts_value *value)
 {
-	struct bpf_counter *counter = context;
-	char command[COMMAND_SIZE] = "";
+	take_named(context, key->command, key->cgroup_id,
+		   (struct process_counts){ (int32_t)value->pid, .counts = value->counts });
+}
 
-	memcpy(command, key->command, sizeof(command) - 1);
-	hand_over(counter, &(struct process_counts){
-				   .pid = (int32_t)value->pid ?: NO_PID,
-				   .command = command,
-				   .cgroup = cgroup_names_get(&counter->cgroups, key->cgroup_id,
-							      (int32_t)value->pid),
-				   .counts = value->counts });
+static void take_slow(void *context, const struct fault_record *fault, enum cause cause,
+		      uint64_t stall_ns, bool is_timed)
+{
+	struct bpf_counter *counter = context;
+	uint32_t weight = counter->probes.request.settings.period;
+	struct process_counts process = { (int32_t)fault->pid, .cause = cause,
+					  .cause_ns = cause ? stall_ns * weight : 0 };
+
+	if (!is_timed)
+		fault_counts_time(&process.counts, stall_ns, weight);
+	take_named(counter, fault->command, fault->cgroup_id, process);
 }
 
 static void take_open(struct bpf_counter *counter, const struct fault_record *fault,
 		      enum fault_type type)
 {
-	struct counts_key key = { fault->cgroup_id, { fault->command[0], fault->command[1] } };
 	uint32_t weight = counter->probes.request.settings.period;
 
-	take_counts(
-		counter, &key,
-		&(struct counts_value){ fault_counts_of(type, UNMEASURED, weight), fault->pid });
+	take_named(counter, fault->command, fault->cgroup_id,
+		   (struct process_counts){ (int32_t)fault->pid,
+					    .counts = fault_counts_of(type, UNMEASURED, weight) });
 }
 
 static void take_unfinished(void *counter, const struct fault_record *fault)
@@ -128,6 +149,8 @@ static struct error *collect(struct collector *collector, struct merger *merger,
 {
 	struct bpf_counter *counter = counter_of(collector);
 
+	cause_counts_settle(&counter->causes, counter->released_ns);
+	counter->released_ns = *watermark_ns;
 	if (!counter->is_active ||
 	    *watermark_ns < MIN(counter->next_read_ns, counter->sink->due_ns))
 		return NULL;
@@ -148,6 +171,7 @@ static struct error *finish(struct collector *collector)
 {
 	struct bpf_counter *counter = counter_of(collector);
 
+	cause_counts_settle(&counter->causes, UINT64_MAX);
 	TRY(read_maps(counter, UINT64_MAX));
 	bpf_probes_each_open(&counter->probes, UINT64_MAX, take_unknown, counter);
 	return NULL;
@@ -158,6 +182,7 @@ static void destroy(struct collector *collector)
 	struct bpf_counter *counter = counter_of(collector);
 
 	bpf_probes_close(&counter->probes);
+	cause_counts_free(&counter->causes);
 	cgroup_names_free(&counter->cgroups);
 	free(counter);
 }
@@ -172,17 +197,26 @@ struct error *bpf_counts_add(struct session *session, const struct capture_optio
 	counter->sink = options->counts_sink;
 	counter->probes.request = (struct bpf_request){
 		.purpose = BPF_FOR_COUNTS,
-		.settings.by_process = options->counts_sink->by_process,
+		.settings = { .by_process = options->counts_sink->by_process,
+			      .page_shift = (uint8_t)__builtin_ctzll(
+				      trace_page_size(session_events(session)->trace)) },
 		.table_size =
 			table_size(counter->sink, (uint32_t)session_events(session)->cpus.count),
 	};
 
 	struct error *error = bpf_probes_open(&counter->probes, session, options)
-				      ?: bpf_probes_add_events(&counter->probes);
+				      ?: bpf_delays_attach(&counter->probes) ?: bpf_probes_add_events(&counter->probes);
 
-	if (error)
+	if (error) {
 		destroy(&counter->collector);
-	else
-		session_add_collector(session, &counter->collector);
-	return error;
+		return error;
+	}
+	session_add_collector(session, &counter->collector);
+	if (!counter->probes.request.settings.with_causes)
+		return NULL;
+	/* Without it, huge pages' faults have the cause "unknown". */
+	error_free(bpf_survey_page_tables(&counter->probes));
+	counter->causes = (struct cause_counts){ .take = take_slow, .context = counter };
+	cause_counts_add(&counter->causes, &counter->probes, session);
+	return NULL;
 }

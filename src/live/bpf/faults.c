@@ -2,6 +2,7 @@
  * Faults paired in the kernel. Each is delivered as an entry and a completion, at their own times,
  * so that mappings, switches and syscalls fall between them as they do with perf.
  */
+#include "live/bpf/delays.h"
 #include "live/bpf/engine.h"
 #include "live/bpf/rings.h"
 #include "live/bpf/survey.h"
@@ -152,6 +153,8 @@ static void make_end(const struct fault_record *record, uint32_t weight, struct 
 		event->fault.duration_ns = record->end_ns - record->begin_ns;
 		event->fault.sampled |= SAMPLED_DURATION;
 	}
+	event->fault.sampled |= (record->flags & RECORD_READING ? SAMPLED_READING : 0) |
+				(record->flags & RECORD_OVER_HIGH ? 0 : SAMPLED_UNTHROTTLED);
 	if (!has_halves(record))
 		return;
 	event->time_ns = record->end_ns;
@@ -362,7 +365,19 @@ static uint32_t ring_cells(const struct capture_options *options, size_t cpus, b
 	return (uint32_t)(bytes / sizeof(struct fault_record));
 }
 
-/* They tell a fault that slept from one that was preempted. */
+static struct error *on_delay(const struct event_spec *spec, const struct perf_record *header,
+			      const struct perf_sample *sample)
+{
+	const struct bpf_faults *faults = spec->context;
+	struct delay_record record;
+	struct event events[EVENTS_PER_DELAY];
+
+	for (size_t i = 0, count = bpf_delays_read(sample, &record, events); i < count; i++)
+		TRY(session_deliver(faults->session, &events[i]));
+	return NULL;
+}
+
+/* Without causes, these tell a fault that slept from one that was preempted. */
 static void add_switches(struct event_set *events)
 {
 	struct event_spec spec = { .attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY,
@@ -439,13 +454,16 @@ struct error *bpf_faults_add(struct bpf_faults *faults, const struct capture_opt
 	struct event_set *events = faults->probes.events;
 
 	TRY(survey(faults, options));
+	TRY(bpf_delays_attach(&faults->probes));
 	TRY(bpf_probes_add_events(&faults->probes));
 	faults->collector = (struct collector){
 		.collect = collect, .activate = activate, .finish = finish, .destroy = destroy
 	};
 	session_add_collector(faults->session, &faults->collector);
 	bpf_rings_init(&faults->rings, &faults->probes);
-	if (!options->light)
+	if (settings->with_causes)
+		bpf_delays_add_output(&faults->probes, on_delay, faults);
+	else if (!options->light)
 		add_switches(events);
 	if ((settings->only_type || settings->min_duration_ns) && !settings->lists_all)
 		gaps_add(&events->trace->gaps, GAP_FILTERED_IN_KERNEL);

@@ -23,7 +23,8 @@
 	each(bpf_object__find_program_by_name) each(bpf_program__fd) each(bpf_map__fd)            \
 	each(bpf_map__max_entries) each(bpf_map__set_max_entries)                                 \
 	each(bpf_map__set_initial_value) each(bpf_map__value_size) each(bpf_map_update_elem)      \
-	each(bpf_map_lookup_and_delete_batch)
+	each(bpf_map_lookup_and_delete_batch) each(bpf_object__next_program)                      \
+	each(bpf_program__type) each(bpf_program__set_autoload) each(bpf_raw_tracepoint_open)
 /* clang-format on */
 
 static struct {
@@ -124,8 +125,13 @@ static int configure(const struct bpf_request *request, const struct loaded_bpf 
 	int result =
 		libbpf.bpf_map__set_initial_value(map_named(loaded, ".rodata.settings"),
 						  &request->settings, sizeof(request->settings))
-			?: resize(map_named(loaded, "cpus"), request->cpus);
+			?: resize(map_named(loaded, "cpus"), request->cpus)
+			?: resize(map_named(loaded, "delays"), request->cpus);
 
+	for (struct bpf_program *program = NULL;
+	     (program = libbpf.bpf_object__next_program(loaded->object, program));)
+		if (libbpf.bpf_program__type(program) == BPF_PROG_TYPE_RAW_TRACEPOINT)
+			libbpf.bpf_program__set_autoload(program, request->settings.with_causes);
 	if (request->purpose == BPF_FOR_FAULTS)
 		return result
 			       ?: resize(map_named(loaded, "cells"),
@@ -209,11 +215,21 @@ struct error *bpf_loader_load(const struct bpf_request *request, struct loaded_b
 		loaded->programs[i] = program_named(loaded, names[i]);
 	TRY(share(loaded, "cpus", &loaded->cpus));
 	TRY(share(loaded, "open_faults", &loaded->open_faults));
-	if (request->purpose != BPF_FOR_FAULTS)
-		return NULL;
 	loaded->survey_program = program_named(loaded, "pgflt_survey");
+	loaded->delays_map = libbpf.bpf_map__fd(map_named(loaded, "delays"));
 	TRY(share(loaded, ".data.survey", &loaded->survey));
-	return share(loaded, "cells", &loaded->cells);
+	return request->purpose == BPF_FOR_FAULTS ? share(loaded, "cells", &loaded->cells) : NULL;
+}
+
+struct error *bpf_loader_hook(struct loaded_bpf *loaded, const char *program,
+			      const char *tracepoint)
+{
+	int link = libbpf.bpf_raw_tracepoint_open(tracepoint, program_named(loaded, program));
+
+	if (link < 0)
+		return error_errno(-link, "cannot attach a BPF program to %s", tracepoint);
+	VECTOR_PUSH(&loaded->links, link);
+	return NULL;
 }
 
 void bpf_loader_unload(struct loaded_bpf *loaded)
@@ -224,6 +240,9 @@ void bpf_loader_unload(struct loaded_bpf *loaded)
 	for (size_t i = 0; i < COUNT_OF(areas); i++)
 		if (areas[i].start)
 			munmap(areas[i].start, areas[i].size);
+	VECTOR_EACH(link, &loaded->links)
+		close(*link);
+	VECTOR_FREE(&loaded->links);
 	if (loaded->object)
 		libbpf.bpf_object__close(loaded->object);
 	*loaded = (struct loaded_bpf){ 0 };
@@ -270,6 +289,12 @@ struct error *bpf_loader_load(const struct bpf_request *request, struct loaded_b
 #else
 	return error_new("the BPF programs are for x86-64 and 64-bit ARM alone");
 #endif
+}
+
+struct error *bpf_loader_hook(struct loaded_bpf *loaded, const char *program,
+			      const char *tracepoint)
+{
+	return error_new("this build has no BPF programs");
 }
 
 void bpf_loader_unload(struct loaded_bpf *loaded)

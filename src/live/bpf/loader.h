@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/vector.h"
 #include "live/bpf/programs/shared.h"
 
 #include <stdbool.h>
@@ -27,16 +28,20 @@ struct loaded_bpf {
 	int programs[PROGRAMS];
 	struct shared_area cpus; /* struct cpu_share */
 	struct shared_area open_faults; /* struct open_bucket */
-	/* These three are for BPF_FOR_FAULTS. */
-	struct shared_area cells; /* struct fault_record */
+	struct shared_area cells; /* struct fault_record, for BPF_FOR_FAULTS */
 	struct shared_area survey; /* struct page_survey */
 	int survey_program;
+	int delays_map;
+	VECTOR(int) links;
 	bool second_table_in_use;
 };
 
 /* `loaded` starts as zeros. Unload it whatever this returns. */
 MUST_CHECK struct error *bpf_loader_load(const struct bpf_request *request,
 					 struct loaded_bpf *loaded);
+/* Runs a program on a raw tracepoint, for every task, until they are unloaded. */
+MUST_CHECK struct error *bpf_loader_hook(struct loaded_bpf *loaded, const char *program,
+					 const char *tracepoint);
 void bpf_loader_unload(struct loaded_bpf *loaded);
 
 typedef void counts_taker(void *context, const struct counts_key *key,

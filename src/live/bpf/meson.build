@@ -1,4 +1,14 @@
-sources += files('counts.c', 'faults.c', 'loader.c', 'probes.c', 'rings.c', 'survey.c', 'tally.c')
+sources += files(
+  'cause_counts.c',
+  'counts.c',
+  'delays.c',
+  'faults.c',
+  'loader.c',
+  'probes.c',
+  'rings.c',
+  'survey.c',
+  'tally.c',
+)
 if libbpf.found()
   subdir('programs')
 endif

@@ -1,14 +1,12 @@
 #include "live/bpf/probes.h"
 
 #include "base/hash.h"
+#include "base/kernel_release.h"
 #include "trace/architecture.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 
-/* The kernel gives its first pid namespace this inode. */
-#define MACHINE_PID_NAMESPACE 0xeffffffcU
 /* Whether a thread outside pgflt's pid namespace lives can't be asked. */
 #define UNNUMBERED_PATIENCE_NS (60 * NS_PER_S)
 
@@ -17,18 +15,6 @@ _Static_assert(sizeof(struct user_sample) % CELL_BYTES == 0, "a sample's padding
 _Static_assert((int)RECORD_MINOR == FAULT_MINOR && (int)RECORD_MAJOR == FAULT_MAJOR &&
 		       (int)RECORD_UNFINISHED == FAULT_UNFINISHED,
 	       "record types");
-
-static struct error *find_pid_namespace(uint32_t *inode)
-{
-	struct stat status;
-
-	if (stat("/proc/self/ns/pid", &status) == 0)
-		*inode = status.st_ino == MACHINE_PID_NAMESPACE ? 0 : (uint32_t)status.st_ino;
-	else if (access("/proc/self/ns", F_OK) != 0) /* Else the kernel has no such namespaces. */
-		return error_remedy(error_errno(errno, "cannot tell pgflt's pid namespace"),
-				    "mount /proc");
-	return NULL;
-}
 
 static struct event_spec spec_for(const struct bpf_probes *probes, size_t program)
 {
@@ -82,15 +68,19 @@ struct error *bpf_probes_open(struct bpf_probes *probes, struct session *session
 			      const struct capture_options *options)
 {
 	struct program_settings *settings = &probes->request.settings;
+	const struct trace *trace = session_events(session)->trace;
 
 	probes->events = session_events(session);
 	probes->request.cpus = cpu_limit(&probes->events->cpus);
-	probes->request.trace = probes->events->trace;
+	probes->request.trace = trace;
 	settings->own_pid = (uint32_t)getpid();
 	settings->period = options->period;
-	settings->paired = !options->light && !trace_entries_are_late(probes->events->trace);
+	settings->paired = !options->light && !trace_entries_are_late(trace);
 	settings->stride = settings->paired ? stride_for(options->period) : 1;
-	TRY(find_pid_namespace(&settings->pid_namespace));
+	/* A program can't read a task's registers before that. */
+	settings->with_causes = settings->paired && trace->info.flags & TRACE_CAUSES &&
+				!kernel_is_before(trace_string(trace, trace->info.kernel), 5, 15);
+	TRY(proc_pid_namespace(&settings->pid_namespace));
 	return bpf_loader_load(&probes->request, &probes->loaded);
 }
 

@@ -70,6 +70,10 @@ void session_describe_engine(struct session *session, enum engine engine,
 	trace->info.period = options->period;
 	trace->info.flags |=
 		(timed ? TRACE_DURATIONS : 0U) | (trace->needs.stacks ? TRACE_STACKS : 0U);
+	if (!timed)
+		trace->info.flags &= ~(uint32_t)TRACE_CAUSES;
+	/* Switches alone tell of a fault that was preempted, or never left its CPU. */
+	trace->watched |= trace->info.flags & TRACE_CAUSES ? WATCHED_RUNQUEUE : 0;
 	gaps_add(&trace->gaps, options->period > 1 ? GAP_SAMPLED : 0U);
 }
 

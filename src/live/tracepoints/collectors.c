@@ -23,6 +23,17 @@ static void follow_memory(struct session *session, struct tracepoints *tracepoin
 	error_free(error);
 }
 
+static void find_causes(struct session *session, struct tracepoints *tracepoints)
+{
+	struct trace *trace = session_events(session)->trace;
+	struct error *error = tracepoint_delays_add(session, tracepoints);
+
+	if (error && geteuid() == 0)
+		remark(&trace->remarks, REMARK_NOTE,
+		       "reclaim, compaction and locks' holders aren't seen: %s", error->message);
+	error_free(error);
+}
+
 static void tell_access(struct session *session, struct tracepoints *tracepoints, bool light)
 {
 	struct trace *trace = session_events(session)->trace;
@@ -47,6 +58,9 @@ struct error *tracepoint_collectors_add(struct session *session, struct tracepoi
 		TRY(tracepoint_syscalls_add(session, tracepoints));
 	if (events->features & PERF_HAS_KERNEL && !options->light)
 		follow_memory(session, tracepoints);
+	if (events->features & PERF_HAS_KERNEL && events->trace->engine == ENGINE_PERF &&
+	    events->trace->info.flags & TRACE_CAUSES)
+		find_causes(session, tracepoints);
 	if (trace_needs(events->trace, NEED_ACCESS))
 		tell_access(session, tracepoints, options->light);
 	return NULL;

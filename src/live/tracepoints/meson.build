@@ -1,6 +1,7 @@
 sources += files(
   'access.c',
   'collectors.c',
+  'delays.c',
   'memory.c',
   'raw_syscalls.c',
   'syscall_filter.c',

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Adds faults up in the kernel. pgflt swaps the two tables, and empties the one not in use. */
-#include "live/bpf/programs/pairing.h"
+#include "live/bpf/programs/delays.h"
+#include "live/bpf/programs/page_table.h"
 
 /* Sizes, not types: the type information of an inner map has only declarations. */
 struct table {
@@ -39,14 +40,14 @@ static __always_inline void describe(const struct moment *now, struct fault_reco
 
 	fault->command[0] = name[0];
 	fault->command[1] = name[1];
-	fault->flags = 0;
+	fault->flags = IN_KERNEL_MODE(&now->event->registers) ? RECORD_KERNEL_MODE : 0;
 }
 
 static __always_inline void opened(const struct moment *now, struct fault_record *fault)
 {
 }
 
-static __always_inline void completed(const struct moment *now, struct fault_record *fault)
+static __always_inline void count(const struct moment *now, const struct fault_record *fault)
 {
 	struct running_counts *running = &now->share->running[now->share->turn & 1];
 	struct counts_key *key = &running->key;
@@ -63,9 +64,35 @@ static __always_inline void completed(const struct moment *now, struct fault_rec
 	count_fault(&running->value.counts, fault, 1);
 }
 
+/* pgflt finds the cause, and times a fault that may yet be throttled. */
+static __always_inline void tell_of_end(const struct moment *now, struct fault_record *fault)
+{
+	uint64_t page = walk_page_table(now->task, fault->address, settings.page_shift);
+	struct delay_record record;
+
+	fault->page_shift = page & PAGE_SPECIAL ? 0 : page & PAGE_SHIFT_BITS;
+	__builtin_memset(&record, 0, SIZE_UP_TO(fault));
+	record.thread = now->thread;
+	record.type = DELAY_END;
+	record.fault_began_ns = fault->begin_ns;
+	record.fault = *fault;
+	if (put_record(now->event, &record, SIZE_UP_TO(fault) + sizeof(*fault)) &&
+	    fault_record_may_be_throttled(fault))
+		fault->flags |= RECORD_UNTIMED;
+}
+
+static __always_inline void completed(const struct moment *now, struct fault_record *fault)
+{
+	if (settings.with_causes && is_timed(fault) &&
+	    (fault->end_ns - fault->begin_ns >= SLOW_FAULT_NS || now->has_delays ||
+	     fault_record_may_be_throttled(fault)))
+		tell_of_end(now, fault);
+	count(now, fault);
+}
+
 static __always_inline void abandoned(const struct moment *now, struct fault_record *fault)
 {
-	completed(now, fault);
+	count(now, fault);
 }
 
 static __always_inline void passed_over(const struct moment *now)
@@ -73,5 +100,5 @@ static __always_inline void passed_over(const struct moment *now)
 	struct fault_record untimed = { .type = now->type };
 
 	if (identify(now, &untimed))
-		completed(now, &untimed);
+		count(now, &untimed);
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* Hands each fault that passes the filter to pgflt, through a ring for each CPU. */
+#include "live/bpf/programs/delays.h"
 #include "live/bpf/programs/page_table.h"
 #include "live/bpf/programs/stacks.h"
 
@@ -82,8 +83,9 @@ static __always_inline void count_completion(const struct moment *now)
 static __always_inline void completed(const struct moment *now, struct fault_record *fault)
 {
 	uint64_t duration_ns = fault->begin_ns ? fault->end_ns - fault->begin_ns : 0;
-	bool passes = (!settings.only_type || fault->type == settings.only_type) &&
-		      duration_ns >= settings.min_duration_ns;
+	bool passes =
+		(!settings.only_type || fault->type == settings.only_type) &&
+		(duration_ns >= settings.min_duration_ns || fault_record_may_be_throttled(fault));
 
 	if (!passes && !settings.lists_all && duration_ns < NOTICEABLE_NS) {
 		count_fault(&now->share->unlisted, fault, settings.period);
@@ -106,26 +108,4 @@ static __always_inline void passed_over(const struct moment *now)
 {
 	if (process_of(now->task) != settings.own_pid)
 		count_completion(now);
-}
-
-/* Runs on pgflt's own faults, before tracing begins. */
-SEC("perf_event")
-int pgflt_survey(struct bpf_perf_event_data *event)
-{
-	const struct task_struct *task = bpf_get_current_task_btf();
-	const struct mm_struct *mm = task->mm;
-
-	if (!settings.page_shift || !mm)
-		return 0;
-
-	uint64_t page = walk_page_table(task, survey.address, settings.page_shift);
-	uint64_t frame = page & ~(uint64_t)PAGE_STATE_BITS;
-
-	survey.top_table = top_table_of(mm);
-	survey.page = page;
-	survey.first_word = page & PAGE_SHIFT_BITS && frame < survey.layout.physical_end
-				    ? kernel_word((const void *)(survey.layout.direct_map + frame))
-				    : 0;
-	survey.runs++;
-	return 0;
 }

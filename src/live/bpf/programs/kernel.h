@@ -13,9 +13,11 @@ typedef int32_t __s32;
 typedef int64_t __s64;
 
 enum { BPF_MAP_TYPE_HASH = 1, BPF_MAP_TYPE_ARRAY = 2, BPF_MAP_TYPE_PERCPU_ARRAY = 6 };
-enum { BPF_MAP_TYPE_ARRAY_OF_MAPS = 12 };
+enum { BPF_MAP_TYPE_PERF_EVENT_ARRAY = 4, BPF_MAP_TYPE_ARRAY_OF_MAPS = 12 };
 enum { BPF_NOEXIST = 1, BPF_F_USER_STACK = 1 << 8, BPF_F_MMAPABLE = 1 << 10 };
-enum { MAX_PID_NS_LEVEL = 32 };
+enum { MAX_PID_NS_LEVEL = 32, PF_EXITING = 4 };
+enum { PF_NOT_USER = 0x00200010 }; /* A kernel thread, or io_uring's worker. */
+#define BPF_F_CURRENT_CPU 0xffffffffULL
 
 #include <bpf/bpf_helpers.h>
 /* It needs the helpers first. */
@@ -30,6 +32,8 @@ struct registers {
 
 #define IN_KERNEL_MODE(registers) (!((registers)->cs & 3))
 #define IS_32_BIT(registers) ((uint16_t)(registers)->cs == 0x23)
+/* Of a task's saved registers: the number of the system call that it is in, or a negative one. */
+#define SYSCALL_OFFSET __builtin_offsetof(struct registers, orig_ax)
 
 static __always_inline uint64_t stack_pointer_of(const struct registers *of)
 {
@@ -52,6 +56,7 @@ struct registers {
 
 #define IN_KERNEL_MODE(registers) (((registers)->pstate & 0xf) != 0)
 #define IS_32_BIT(registers) (((registers)->pstate & 0x10) != 0)
+#define SYSCALL_OFFSET (sizeof(struct registers) + sizeof(uint64_t))
 
 enum { ARM32_SP = 13, ARM32_PC = 15, ARM64_SP = 31, ARM64_PC = 32 };
 
@@ -95,7 +100,14 @@ struct bpf_perf_event_data_kern {
 	struct perf_event *event;
 };
 
+struct rw_semaphore {
+	struct {
+		int64_t counter;
+	} owner;
+};
+
 struct mm_struct {
+	struct rw_semaphore mmap_lock;
 	unsigned long task_size;
 	void *pgd;
 };
@@ -145,7 +157,15 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct task_io_accounting {
+	uint64_t read_bytes;
+};
+
 struct task_struct {
+	unsigned int __state;
+	unsigned int flags;
+	unsigned int memcg_nr_pages_over_high;
+	struct task_io_accounting ioac;
 	int pid;
 	int tgid;
 	struct task_struct *group_leader;

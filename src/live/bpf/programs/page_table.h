@@ -2,8 +2,7 @@
 /* Walks the current thread's page table, which costs less than perf's page size and frame do. */
 #pragma once
 
-#include "live/bpf/programs/kernel.h"
-#include "live/bpf/programs/shared.h"
+#include "live/bpf/programs/pairing.h"
 
 struct page_survey survey SEC(".data.survey");
 
@@ -104,4 +103,26 @@ static __always_inline uint64_t walk_page_table(const struct task_struct *task, 
 		table = layout->direct_map + (entry & FRAME_BITS);
 	}
 	return describe_leaf(entry, level, address, page_shift);
+}
+
+/* Runs on pgflt's own faults, before tracing begins. */
+SEC("perf_event")
+int pgflt_survey(struct bpf_perf_event_data *event)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct mm_struct *mm = task->mm;
+
+	if (!settings.page_shift || !mm)
+		return 0;
+
+	uint64_t page = walk_page_table(task, survey.address, settings.page_shift);
+	uint64_t frame = page & ~(uint64_t)PAGE_STATE_BITS;
+
+	survey.top_table = top_table_of(mm);
+	survey.page = page;
+	survey.first_word = page & PAGE_SHIFT_BITS && frame < survey.layout.physical_end
+				    ? kernel_word((const void *)(survey.layout.direct_map + frame))
+				    : 0;
+	survey.runs++;
+	return 0;
 }

@@ -32,7 +32,8 @@ struct moment {
 	struct cpu_share *share;
 	uint32_t cpu;
 	uint32_t thread;
-	uint64_t page_before; /* That of the fault that is being closed. */
+	uint64_t page_before; /* These two are of the fault that is being closed. */
+	bool has_delays;
 };
 
 /* Adds what is known as a fault begins. */
@@ -187,12 +188,37 @@ static __always_inline void close_fault(struct fault_record *fault, enum record_
 	fault->type = type;
 }
 
+static __always_inline bool is_over(const struct open_bucket *bucket, uint64_t slot)
+{
+	return settings.with_causes && bucket->watches[slot].is_over;
+}
+
 static __always_inline void abandon(const struct moment *now, struct open_bucket *bucket,
 				    uint64_t slot)
 {
-	close_fault(&bucket->slots[slot], RECORD_UNFINISHED);
-	abandoned(now, &bucket->slots[slot]);
+	if (!is_over(bucket, slot)) {
+		close_fault(&bucket->slots[slot], RECORD_UNFINISHED);
+		abandoned(now, &bucket->slots[slot]);
+	}
 	free_slot(bucket, slot);
+}
+
+static __always_inline uint64_t bytes_read(const struct task_struct *task)
+{
+	return bpf_core_field_exists(task->ioac.read_bytes) ? task->ioac.read_bytes : 0;
+}
+
+/* The kernel notes what it charged beyond memory.high, and makes the thread pay as it returns. */
+static __always_inline void close_watch(struct moment *now, const struct watch *watch,
+					struct fault_record *fault)
+{
+	const struct task_struct *task = now->task;
+
+	now->has_delays = watch->has_delays;
+	if (bytes_read(task) != watch->read_bytes)
+		fault->flags |= RECORD_READING;
+	if (bpf_core_field_exists(task->memcg_nr_pages_over_high) && task->memcg_nr_pages_over_high)
+		fault->flags |= RECORD_OVER_HIGH;
 }
 
 /* Every program gives 0, so that perf writes no sample. */
@@ -217,6 +243,8 @@ int pgflt_entry(struct bpf_perf_event_data *event)
 
 	struct fault_record *fault = &bucket->slots[slot];
 
+	if (settings.with_causes)
+		bucket->watches[slot] = (struct watch){ bytes_read(now.task) };
 	if (!identify(&now, fault)) {
 		free_slot(bucket, slot);
 		return 0;
@@ -267,10 +295,13 @@ static __always_inline int complete(struct bpf_perf_event_data *event, enum reco
 	uint64_t slot = settings.paired ? find_slot(bucket, now.thread) : BUCKET_SLOTS;
 	struct fault_record fault;
 
-	if (slot < BUCKET_SLOTS && completes(&now, &bucket->slots[slot])) {
+	if (slot < BUCKET_SLOTS && !is_over(bucket, slot) &&
+	    completes(&now, &bucket->slots[slot])) {
 		now.page_before = bucket->slots[slot].page_before;
 		close_fault(&bucket->slots[slot], type);
 		fault = bucket->slots[slot];
+		if (settings.with_causes)
+			close_watch(&now, &bucket->watches[slot], &fault);
 	} else {
 		if (slot < BUCKET_SLOTS && settings.stride > 1)
 			abandon(&now, bucket, slot);
@@ -281,8 +312,14 @@ static __always_inline int complete(struct bpf_perf_event_data *event, enum reco
 	/* In one place, since each copy of it slows the load. */
 	completed(&now, &fault);
 	barrier_var(slot);
-	if (slot < BUCKET_SLOTS)
+	if (slot >= BUCKET_SLOTS)
+		return 0;
+	if (!fault_record_may_be_throttled(&fault)) {
 		free_slot(bucket, slot);
+		return 0;
+	}
+	bucket->watches[slot].is_over = true;
+	PUBLISH(bucket->slots[slot].begin_ns, 0);
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 /* The memory that the BPF programs share with pgflt. */
 #pragma once
 
+#include "trace/causes.h"
 #include "trace/fault_counts.h"
 
 enum {
@@ -13,6 +14,7 @@ enum {
 	CELL_BYTES = 64,
 	WORDS_PER_CELL = CELL_BYTES / sizeof(uint64_t),
 	PERF_REGISTERS = 33,
+	DELAY_FRAMES = 32,
 	/* pgflt may have seen a fault this old in its slot, and then waits for its end. */
 	NOTICEABLE_NS = 500000,
 };
@@ -33,6 +35,7 @@ struct program_settings {
 	uint8_t page_shift; /* Of a base page; 0 to leave the page table alone. */
 	uint8_t paired;
 	uint8_t by_process;
+	uint8_t with_causes;
 };
 
 /* The same numbers as enum fault_type. */
@@ -52,6 +55,8 @@ enum record_flags {
 	RECORD_HAD_NO_FRAME = 1 << 9,
 	RECORD_HAS_NO_FRAME = 1 << 10,
 	RECORD_FRAME_KEPT = 1 << 11,
+	RECORD_READING = 1 << 12, /* It asked a disk to read. */
+	RECORD_OVER_HIGH = 1 << 13, /* Its cgroup is over memory.high, so it may be throttled. */
 };
 
 /* A page's physical address, with these in its low bits. */
@@ -110,6 +115,12 @@ struct fault_record {
 	uint8_t page_shift : 6; /* Of the page that it mapped, or 0. */
 };
 
+/* After a fault in kernel mode, that would be for the whole system call. */
+static inline bool fault_record_may_be_throttled(const struct fault_record *fault)
+{
+	return (fault->flags & (RECORD_OVER_HIGH | RECORD_KERNEL_MODE)) == RECORD_OVER_HIGH;
+}
+
 /* In a ring it ends with the cell that holds its last register. */
 struct user_sample {
 	uint32_t stack_cells;
@@ -129,6 +140,46 @@ static inline uint64_t user_sample_cells(uint64_t registers)
 	return cells_for_words(1 + registers);
 }
 
+enum delay_type {
+	DELAY_SLEEP,
+	DELAY_PREEMPTION,
+	DELAY_WAKE,
+	DELAY_RESUMPTION,
+	DELAY_WORK,
+	DELAY_END
+};
+
+/* What befell a thread in a fault, or just after. It goes through perf's rings, cut to its size. */
+struct delay_record {
+	uint32_t thread; /* The machine's own number. */
+	uint32_t tid;
+	uint8_t type; /* enum delay_type */
+	uint8_t work; /* enum work */
+	uint8_t depth;
+	bool cpu_was_idle;
+	uint32_t holder; /* The thread that wakes it, if that owned the lock; or 0. */
+	uint64_t fault_began_ns; /* 0 on the way back. */
+	union {
+		uint64_t ips[DELAY_FRAMES];
+		struct {
+			char holder_comm[16];
+			int32_t holder_call; /* Or -1. */
+			bool holder_is_32_bit;
+		};
+		struct fault_record fault; /* DELAY_END, which only counts have. */
+	};
+};
+
+/* What the search for causes keeps beside a slot. */
+struct watch {
+	uint64_t read_bytes; /* The thread's, as the fault began. */
+	uint64_t owner_at; /* Where the last lock that it queued for has its owner, or 0. */
+	uint64_t owner; /* That task, as the thread went to sleep. */
+	bool has_delays;
+	bool is_off_cpu;
+	bool is_over; /* The slot outlives the fault, as the thread may be throttled. */
+};
+
 /*
  * Open faults, by thread. Task storage would vanish with a thread that dies in a fault, so this
  * table is mapped into pgflt, which scans it for long faults and frees dead threads' slots.
@@ -137,6 +188,7 @@ struct open_bucket {
 	uint32_t owners[BUCKET_SLOTS]; /* The machine's own thread ids, or 0. */
 	uint8_t padding[CACHE_LINE - BUCKET_SLOTS * sizeof(uint32_t)];
 	struct fault_record slots[BUCKET_SLOTS];
+	struct watch watches[BUCKET_SLOTS];
 };
 
 struct sighting_mark {
