@@ -38,7 +38,7 @@ struct limit_probe {
 	struct process_table processes;
 	struct page_set anonymous; /* These two hold the pages that had a major fault. */
 	struct page_set in_files;
-	kernel_waits places;
+	wait_causes places;
 	struct inquiry reclaim;
 	struct inquiry cpu;
 };
@@ -161,9 +161,8 @@ static void name_limit(struct limit_probe *probe, const struct fault *fault, enu
 static void examine_slow(struct limit_probe *probe, const struct fault *fault)
 {
 	enum cause slept_for =
-		fault->waited_in
-			? kernel_wait_at(probe->trace, &probe->places, fault->waited_in).cause
-			: CAUSE_NONE;
+		fault->waited_in ? kernel_wait_cause(probe->trace, &probe->places, fault->waited_in)
+				 : CAUSE_NONE;
 
 	if (fault->delays.throttled_ns || fault->work == WORK_OVER_HIGH ||
 	    slept_for == CAUSE_MEMORY_HIGH)
