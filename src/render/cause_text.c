@@ -20,17 +20,31 @@ const char *const cause_phrases[CAUSES] = {
 	[CAUSE_PREEMPTED] = "waiting for a CPU",
 };
 
-void cause_describe(struct buffer *out, const struct trace *trace, const struct fault *fault)
+void cause_add_holder(struct buffer *out, const char *lead, const struct trace *trace,
+		      const struct fault *fault)
 {
-	buffer_text(out, cause_phrases[fault->concluded.cause] ?: "");
 	if (!fault_holder(fault))
 		return;
-	buffer_text(out, ", held by ");
+	buffer_text(out, lead);
 	text_printable(out, trace_string(trace, fault->holder));
 	if (!fault->holder_call)
 		return;
 	buffer_text(out, " in ");
 	text_printable(out, trace_string(trace, fault->holder_call));
+}
+
+void cause_describe(struct buffer *out, const struct trace *trace, const struct fault *fault)
+{
+	buffer_text(out, cause_phrases[fault->concluded.cause] ?: "");
+	cause_add_holder(out, ", held by ", trace, fault);
+}
+
+void cause_remark_if_unsought(struct trace *trace)
+{
+	if (!(trace->info.flags & TRACE_CAUSES))
+		remark(&trace->remarks, REMARK_WARNING,
+		       "--why has no causes to show\n"
+		       "they come from pgflt's own tracing, without --light or --no-causes");
 }
 
 void cause_sums_json(struct buffer *out, struct trace *trace, const struct cause_sums *sums)

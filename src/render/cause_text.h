@@ -9,5 +9,10 @@ extern const char *const cause_phrases[CAUSES];
 
 /* Appends printable text such as "waiting for mmap_lock, held by holder/4121 in mprotect". */
 void cause_describe(struct buffer *out, const struct trace *trace, const struct fault *fault);
+/* Appends `lead` and printable text such as "holder/4121 in mprotect", if it has a holder. */
+void cause_add_holder(struct buffer *out, const char *lead, const struct trace *trace,
+		      const struct fault *fault);
+/* For --why, on an input whose causes weren't sought. */
+void cause_remark_if_unsought(struct trace *trace);
 /* The member "slowest": a row for each cause, or null where causes weren't sought. */
 void cause_sums_json(struct buffer *out, struct trace *trace, const struct cause_sums *sums);

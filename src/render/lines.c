@@ -1,6 +1,7 @@
 #include "render/lines.h"
 
 #include "base/text.h"
+#include "render/cause_text.h"
 #include "render/labels.h"
 #include "render/syscall_text.h"
 #include "symbol/frames.h"
@@ -10,6 +11,7 @@
 #define BOLD_RED "\033[1;31m"
 #define BOLD_YELLOW "\033[1;33m"
 #define GREEN "\033[32m"
+#define MAGENTA "\033[35m"
 #define CYAN "\033[36m"
 
 enum { TIME_WIDTH = 8, DURATION_WIDTH = 6, FRAME_INDENT = 26, CACHED_ORIGINS = 64 };
@@ -121,6 +123,22 @@ static void add_origin(struct buffer *out, struct trace *trace, const struct fau
 	buffer_text(out, "] => ");
 }
 
+static void add_cause(struct buffer *out, const struct trace *trace, const struct fault *fault,
+		      const struct line_style *style)
+{
+	const struct delays *delays = &fault->delays;
+
+	paint(out, style, fault->concluded.cause == CAUSE_UNKNOWN ? FAINT : MAGENTA);
+	buffer_format(out, " why: %s", cause_names[fault->concluded.cause]);
+	cause_add_holder(out, ", held by ", trace, fault);
+	/* Every wakeup takes a few microseconds. */
+	if (delays->runqueue_ns >= SLOW_FAULT_NS)
+		buffer_format(out, ", %s waiting for a CPU", show_time(delays->runqueue_ns).text);
+	if (delays->throttled_ns)
+		buffer_format(out, ", then throttled for %s", show_time(delays->throttled_ns).text);
+	paint(out, style, PLAIN);
+}
+
 static void add_memory(struct buffer *out, struct trace *trace, const struct fault *fault,
 		       const struct line_style *style)
 {
@@ -140,6 +158,8 @@ static void add_memory(struct buffer *out, struct trace *trace, const struct fau
 	buffer_text(out, fault_kind_names[fault->concluded.kind]);
 	if (!fault->stack)
 		add_source(out, trace, fault->site);
+	if (style->why && fault->concluded.cause)
+		add_cause(out, trace, fault, style);
 	buffer_char(out, '\n');
 	add_stack(out, trace, fault->stack, style);
 }

@@ -10,6 +10,7 @@ struct line_style {
 	bool full_paths;
 	bool absolute_time;
 	bool no_comm;
+	bool why; /* A slow fault's line ends with its cause. */
 };
 
 /* The line with its newline, then a line for each frame of its stack. */
@@ -20,4 +21,4 @@ struct sink *line_sink_create(struct trace *trace, struct stream *stream,
 			      const struct line_style *style);
 
 /* The fields of a line that must be asked for. */
-#define LINE_FIELDS (FIELD_BIT(KIND) | FIELD_BIT(ACCESS) | FIELD_BIT(VARIABLE))
+#define LINE_FIELDS (FIELD_BIT(KIND) | FIELD_BIT(ACCESS) | FIELD_BIT(VARIABLE) | FIELD_BIT(CAUSE))

@@ -140,7 +140,7 @@ def test_thousands_of_brief_processes_add_up_exactly(top, broods, cgroup, by):
         assert len(rows) == len(sum_by(rows, by))
         assert {row["event"] for row in rows} == {by}
         assert set(rows[0]) == {"event", "time_ns", "interval_ns", by, "faults", "major",
-                                "stall_ns"}
+                                "stall_ns", "cause", "cause_ns"}
 
 
 @counts_live_faults

@@ -7,7 +7,7 @@ import pytest
 
 from demand import Faulter, until
 from engines import ENGINES, need_bpf
-from harness import NOBODY, needs_feature
+from harness import NOBODY, PYTHON, needs_feature
 
 pytestmark = [needs_feature("curses"),
               pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")]
@@ -108,6 +108,31 @@ def test_enter_opens_functions_and_regions(root, pair, cgroup, engine):
     screen.wait("it has ended")
     screen.press("Escape")
     screen.wait("Enter open")
+
+
+COLD_READS = """
+import mmap, os, time
+file = os.open("cold", os.O_RDWR | os.O_CREAT)
+os.write(file, os.urandom(1 << 20))
+os.fsync(file)
+print("ready", flush=True)
+while True:
+    os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
+    with mmap.mmap(file, 0) as pages:
+        pages[0]
+    time.sleep(0.02)
+"""
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_row_has_its_main_cause_and_enter_lists_them_all(root, engine):
+    if engine == "bpf":
+        need_bpf(root)
+    reader = root.start_waiting(PYTHON, "-c", COLD_READS)
+    screen = Screen(root, "--engine", engine, "-p", reader.pid, size=(80, 24))
+    screen.wait(rf"stall/s +main cause.*\n *{reader.pid} .* disk [\d.]+%")
+    screen.press("Enter")
+    screen.wait(r"max +cause +holder +holder_call\n(.*\n)*.* disk$")
 
 
 def test_sort_filter_pause_help_and_resize(root, pair, cgroup):

@@ -27,6 +27,8 @@ static void add_json_row(struct buffer *out, const struct top *top, const struct
 	json_number(out, "major", top_knows_major(top) ? row->last[RATE_MAJOR] : UNMEASURED);
 	json_number(out, "stall_ns",
 		    top_knows_stall(top, row->last) ? row->last[RATE_STALL] : UNMEASURED);
+	json_text(out, "cause", cause_names[row->cause]);
+	json_number(out, "cause_ns", row->cause ? row->cause_ns : UNMEASURED);
 	json_end(out);
 }
 

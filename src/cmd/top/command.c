@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "base/text.h"
 #include "cmd/top/top.h"
+#include "render/cause_text.h"
 #include "render/coverage.h"
 #include "render/terminal.h"
 
@@ -10,6 +11,7 @@ enum format { FORMAT_TEXT, FORMAT_JSONL };
 struct settings {
 	struct options options;
 	bool batch;
+	bool why;
 	int kind;
 	int order;
 	uint64_t interval_ns;
@@ -24,6 +26,7 @@ static const char orders[] = "faults|major|stall|pid|command";
 #define SETTINGS struct settings
 static const struct flag flags[] = {
 	{ SETS(batch), "-b --batch", NULL, "print each interval, for a log, and draw no screen" },
+	{ SETS(why), "--why", NULL, "print each row's main cause of stall, as the screen does" },
 	{ FLAG_KIND, "--by", "WHAT", "what a row is: pid (the default), comm or cgroup" },
 	{ FLAG_INTERVAL, "-d --interval", "TIME", "the time between frames (1s)" },
 	{ FLAG_FRAMES, "-n --frames", "N", "stop after this many" },
@@ -97,6 +100,9 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	TRY(pipeline_open(pipeline, options));
 	top.trace = pipeline->trace;
 	top.trace->may_forget = true;
+	top.why = settings->why || on_screen;
+	if (settings->why)
+		cause_remark_if_unsought(top.trace);
 	if (on_screen) {
 		sink = top_screen_create(&top, pipeline->live.delivers_faults,
 					 options->target.command);

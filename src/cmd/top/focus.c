@@ -10,6 +10,8 @@ static struct error *take_faults(struct sink *sink, struct fault *faults, size_t
 		focus->faults += fault->weight;
 		grouping_add(focus->functions, fault);
 		grouping_add(focus->regions, fault);
+		if (fault->concluded.cause)
+			grouping_add(focus->causes, fault);
 	}
 	return NULL;
 }
@@ -29,7 +31,7 @@ static struct error *attach(struct process_focus *focus)
 					   .target.kind = TARGET_PROCESSES,
 					   .is_live = true,
 					   .fields.shown = FIELD_BIT(FUNCTION) | FIELD_BIT(OBJECT) |
-							   FIELD_BIT(REGION),
+							   FIELD_BIT(REGION) | FIELD_BIT(CAUSE),
 					   .capture.period = 1 };
 	VECTOR_PUSH(&focus->options.target.ids, focus->pid);
 	TRY(pipeline_open(&focus->pipeline, &focus->options));
@@ -39,7 +41,7 @@ static struct error *attach(struct process_focus *focus)
 struct process_focus *process_focus_open(int32_t pid, struct trace *trace)
 {
 	struct process_focus *focus = NEW(struct process_focus);
-	struct group_by functions = { .no_pages = true }, regions = functions;
+	struct group_by functions = { .no_pages = true }, regions = functions, causes = functions;
 
 	focus->sink.faults = take_faults;
 	focus->pid = pid;
@@ -48,8 +50,12 @@ struct process_focus *process_focus_open(int32_t pid, struct trace *trace)
 	group_by_add(&functions, FIELD_FUNCTION);
 	group_by_add(&functions, FIELD_OBJECT);
 	group_by_add(&regions, FIELD_REGION);
+	group_by_add(&causes, FIELD_CAUSE);
+	group_by_add(&causes, FIELD_HOLDER);
+	group_by_add(&causes, FIELD_HOLDER_CALL);
 	focus->functions = grouping_create(focus->trace, &functions);
 	focus->regions = grouping_create(focus->trace, &regions);
+	focus->causes = grouping_create(focus->trace, &causes);
 	return focus;
 }
 
@@ -59,6 +65,7 @@ void process_focus_close(struct process_focus *focus)
 		return;
 	grouping_destroy(focus->functions);
 	grouping_destroy(focus->regions);
+	grouping_destroy(focus->causes);
 	pipeline_close(&focus->pipeline);
 	error_free(focus->failure);
 	VECTOR_FREE(&focus->options.target.ids);

@@ -10,6 +10,7 @@ struct process_focus {
 	struct trace *trace;
 	struct grouping *functions;
 	struct grouping *regions;
+	struct grouping *causes; /* Of its slow faults, with their holders. */
 	uint64_t faults;
 	struct error *failure; /* Why there is nothing to show. */
 	struct options options; /* These two are for a trace of its own. */

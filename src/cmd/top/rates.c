@@ -28,8 +28,10 @@ void process_rates_init(struct process_rates *rates, enum row_kind kind, bool ha
 
 void process_rates_free(struct process_rates *rates)
 {
-	for (uint32_t id = 1; id < rates->rows.count; id++)
+	for (uint32_t id = 1; id < rates->rows.count; id++) {
 		free(row_at(rates, id)->cgroup);
+		free(row_at(rates, id)->coming_causes);
+	}
 	table_free(&rates->rows);
 }
 
@@ -75,6 +77,25 @@ void process_rates_add(struct process_rates *rates, const struct process_counts 
 	row->coming[RATE_FAULTS] += fault_counts_total(&process->counts);
 	row->coming[RATE_MAJOR] += process->counts.by_type[FAULT_MAJOR];
 	row->coming[RATE_STALL] += process->counts.stall_ns;
+	if (!process->cause)
+		return;
+	if (!row->coming_causes)
+		row->coming_causes = memory_zeroed(CAUSES, sizeof(*row->coming_causes));
+	row->coming_causes[process->cause] += process->cause_ns;
+}
+
+static void roll_causes(struct process_row *row)
+{
+	row->cause = CAUSE_NONE;
+	row->cause_ns = 0;
+	for (enum cause cause = CAUSE_UNKNOWN; cause < CAUSES && row->coming_causes; cause++) {
+		if (row->coming_causes[cause] > row->cause_ns) {
+			row->cause = cause;
+			row->cause_ns = row->coming_causes[cause];
+		}
+	}
+	free(row->coming_causes);
+	row->coming_causes = NULL;
 }
 
 static void roll_row(struct process_rates *rates, struct process_row *row)
@@ -92,6 +113,7 @@ static void roll_row(struct process_rates *rates, struct process_row *row)
 		history[RATE_HISTORY - 1] =
 			(float)process_rates_each_second(rates, row->last[rate]);
 	}
+	roll_causes(row);
 	row->all_faults += row->last[RATE_FAULTS];
 	row->idle_intervals = row->last[RATE_FAULTS] ? 0 : row->idle_intervals + 1;
 }

@@ -23,6 +23,9 @@ struct process_row {
 	char *cgroup; /* The latest, or NULL. */
 	uint64_t coming[RATES]; /* In the interval that is running. */
 	uint64_t last[RATES];
+	uint64_t *coming_causes; /* Its stall by cause, or NULL while it has had no slow fault. */
+	enum cause cause; /* The one with the most stall in the last interval, */
+	uint64_t cause_ns; /* and that stall. */
 	uint64_t all_faults; /* Of the intervals that have ended. */
 	uint32_t idle_intervals;
 	float history[][RATE_HISTORY]; /* Of each rate, oldest first, if rows have one. */

@@ -8,7 +8,7 @@ enum { HEADING_LINES = 3, MAX_FILTER = 64, CONTROL_L = 12, MAX_KEYS_A_TICK = 256
 static const char help[] =
 	"Keys\n"
 	"  Up Down j k  choose a row; PgUp, PgDn, Home and End go further\n"
-	"  Enter        open a process's functions and regions, counted from then on\n"
+	"  Enter        open a process's functions, regions and causes, from then on\n"
 	"  Esc          go back, or clear the filter\n"
 	"  b            a row for each process, each command or each cgroup, in turn\n"
 	"  f m s        sort by faults, major faults or stall time, and draw that\n"
@@ -22,6 +22,7 @@ static const char help[] =
 	"  faults/s     page faults a second, in the last interval\n"
 	"  major/s      those that needed I/O, or had to be retried\n"
 	"  stall/s      time in faults each second, summed over threads\n"
+	"  main cause   of faults of 50 us or more, and its share of the row's stall\n"
 	"  all faults   since the row appeared\n"
 	"  history      a cell for each interval; each row has its own scale\n"
 	"A dim row had no fault in the last interval, and may have ended.\n";

@@ -1,6 +1,7 @@
 #include "cmd/top/top.h"
 
 #include "base/text.h"
+#include "render/group_rows.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -192,6 +193,17 @@ static void add_sparkline(struct text_table *table, const float *history, size_t
 	text_table_cell(table, buffer_string(&line));
 }
 
+static void add_cause(struct text_table *table, const struct process_row *row)
+{
+	/* A source may hand over a cause just after the stall that it explains. */
+	uint64_t stall_ns = MAX(row->last[RATE_STALL], row->cause_ns);
+	AUTO_FREE char *text = row->cause ? string_format("%s %s", cause_names[row->cause],
+							  show_share(row->cause_ns, stall_ns).text)
+					  : NULL;
+
+	text_table_cell(table, text ?: "");
+}
+
 void top_table(struct buffer *out, const struct top *top, const struct process_row *const *rows,
 	       size_t count, const struct text_style *style, bool history)
 {
@@ -200,7 +212,10 @@ void top_table(struct buffer *out, const struct top *top, const struct process_r
 	static const char *const histories[RATES] = { "fault history", "major history",
 						      "stall history" };
 	const enum rate_order drawn = top->order < RATES ? top->order : RATE_FAULTS;
-	const size_t length = style->width >= 120 ? RATE_HISTORY : style->width >= 80 ? 16 : 8;
+	static const char cause_title[] = "main cause     ";
+	const bool why = top->why && top->trace->info.flags & TRACE_CAUSES;
+	const size_t width = style->width - MIN(style->width, why ? sizeof(cause_title) : 0);
+	const size_t length = width >= 120 ? RATE_HISTORY : width >= 80 ? 16 : 8;
 	AUTO_FREE char *history_title =
 		string_format("%-*s", (int)length,
 			      length < strlen(histories[drawn]) ? "history" : histories[drawn]);
@@ -216,11 +231,13 @@ void top_table(struct buffer *out, const struct top *top, const struct process_r
 			  COLUMN_NAME, 0);
 	for (size_t rate = 0; rate < RATES; rate++)
 		text_table_column(&table, titles[rate], COLUMN_NUMBER, rate == drawn ? 0 : 1);
-	text_table_column(&table, "all faults", COLUMN_NUMBER, 3);
+	if (why)
+		text_table_column(&table, cause_title, COLUMN_NOTE, 2);
+	text_table_column(&table, "all faults", COLUMN_NUMBER, 4);
 	if (history)
-		text_table_column(&table, history_title, COLUMN_NOTE, 2);
+		text_table_column(&table, history_title, COLUMN_NOTE, 3);
 	if (has_cgroups)
-		text_table_column(&table, "cgroup", COLUMN_NAME, 4);
+		text_table_column(&table, "cgroup", COLUMN_NAME, 5);
 	for (size_t i = 0; i < count; i++) {
 		const struct process_row *row = rows[i];
 		AUTO_FREE char *pid = string_format("%d", row->key.pid);
@@ -231,6 +248,8 @@ void top_table(struct buffer *out, const struct top *top, const struct process_r
 				*process_row_name(row, kind) ? process_row_name(row, kind) : "?");
 		for (enum rate_order rate = 0; rate < RATES; rate++)
 			text_table_cell(&table, show_rate(top, rate, row->last).text);
+		if (why)
+			add_cause(&table, row);
 		text_table_cell(&table, show_count(row->all_faults).text);
 		if (history)
 			add_sparkline(&table, row->history[drawn], length, style->unicode);
@@ -238,6 +257,14 @@ void top_table(struct buffer *out, const struct top *top, const struct process_r
 			text_table_cell(&table, row->cgroup ?: "?");
 	}
 	text_table_print(&table, out, style);
+}
+
+/* Only a lock has a holder to be unknown. */
+static const char *absent_value(const struct group_by *by, const struct group_row *row)
+{
+	return by->fields[0] == &fields[FIELD_CAUSE] && !cause_is_lock((enum cause)row->values[0])
+		       ? ""
+		       : "?";
 }
 
 static void add_groups(struct buffer *out, struct grouping *grouping, enum figure order,
@@ -268,7 +295,7 @@ static void add_groups(struct buffer *out, struct grouping *grouping, enum figur
 			text_table_cell(&table, group_row_knows(row, i)
 							? field_text(grouping_trace(grouping),
 								     by->fields[i], row->values[i])
-							: "?");
+							: absent_value(by, row));
 	}
 	text_table_print(&table, out, style);
 }
@@ -276,14 +303,25 @@ static void add_groups(struct buffer *out, struct grouping *grouping, enum figur
 void top_focus_tables(struct buffer *out, struct process_focus *focus, enum rate_order order,
 		      const struct text_style *style, unsigned lines)
 {
-	enum { FIXED_LINES = 3 };
+	enum { FIXED_LINES = 3, LEAST_ROOM_FOR_CAUSES = 6 };
 	enum figure figure = order == RATE_MAJOR   ? FIGURE_MAJOR
 			     : order == RATE_STALL ? FIGURE_STALL
 						   : FIGURE_FAULTS;
 	size_t room = MAX(lines, FIXED_LINES + 2) - FIXED_LINES;
+	size_t causes = room < LEAST_ROOM_FOR_CAUSES
+				? 0
+				: grouping_rank(focus->causes, figure, room / 4).count;
+
+	/* Their table has a blank line and its titles too. */
+	room -= causes ? causes + 2 : 0;
+
 	size_t regions = grouping_rank(focus->regions, figure, room / 2).count;
 
 	add_groups(out, focus->functions, figure, style, room - regions);
 	buffer_char(out, '\n');
 	add_groups(out, focus->regions, figure, style, room / 2);
+	if (!causes)
+		return;
+	buffer_char(out, '\n');
+	add_groups(out, focus->causes, figure, style, causes);
 }

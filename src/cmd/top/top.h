@@ -20,6 +20,7 @@ struct top {
 	uint64_t interval_began_ns;
 	uint64_t counted; /* Faults, since the start. */
 	bool knows_a_cgroup;
+	bool why; /* Tables show causes, if those were sought. */
 };
 
 /* By `enum row_kind`. */

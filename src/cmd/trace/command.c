@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cmd/trace/thread_stats.h"
+#include "render/cause_text.h"
 #include "render/coverage.h"
 #include "render/lines.h"
 #include "render/rows.h"
@@ -32,6 +33,7 @@ static const struct flag flags[] = {
 	{ FLAG_FAULTS, "-F --pf", "all|maj|min", "which faults to show (all)" },
 	{ TIME_IN(options.needs.min_duration_ns), "--duration", "MS",
 	  "show only what took at least this long" },
+	{ SETS(style.why), "--why", NULL, "show why a fault was slow (the default on a terminal)" },
 	{ FLAG_SYSCALLS, "--syscalls", NULL, "show syscalls between the faults (root)" },
 	{ FLAG_NO_SYSCALLS, "--no-syscalls", NULL, "don't (the default)" },
 	{ FLAG_EVENTS, "-e --expr --event", "SYSCALLS",
@@ -87,6 +89,7 @@ static struct sink *create_sink(struct settings *settings, enum format format, s
 	struct sink *rows;
 
 	settings->style.colour = output->colour;
+	settings->style.why |= output->is_terminal;
 	settings->style.full_paths = settings->options.full_paths;
 	if (format == FORMAT_JSONL)
 		rows = row_sink_create(
@@ -118,6 +121,8 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	TRY(pipeline_open(pipeline, options));
 	pipeline->trace->may_forget = true;
 	TRY(pipeline_open_output(pipeline, format != FORMAT_TEXT));
+	if (settings->style.why)
+		cause_remark_if_unsought(pipeline->trace);
 	TRY(pipeline_run(pipeline, create_sink(settings, (enum format)format, pipeline->trace,
 					       pipeline->output)));
 
@@ -137,7 +142,7 @@ const struct command trace_command = {
 	.summary = "Show each page fault as it happens",
 	.usage = "[OPTIONS] [--format text|jsonl|csv] [-- COMMAND...]",
 	.examples = "  pgflt trace -- python3 -c pass\n"
-		    "  pgflt trace -p 4121 --duration 1 -g\n"
+		    "  pgflt trace -p 4121 --duration 1 --why -g\n"
 		    "  pgflt trace -s -- make\n"
 		    "  pgflt trace --filter 'region == [heap]' --format jsonl -o faults.jsonl -- "
 		    "./server\n",

@@ -37,7 +37,7 @@ void thread_stats_add_fault(struct thread_stats *stats, const struct task *task,
 	row->by_type[fault->type] += fault->weight;
 	row->stall_ns += fault_stall_ns(fault);
 	if (fault->duration_ns != UNMEASURED)
-		quantiles_add(&row->durations, fault->duration_ns);
+		quantiles_add(&row->durations, fault_held_ns(fault));
 }
 
 void thread_stats_add_syscall(struct thread_stats *stats, const struct task *task,
