@@ -7,7 +7,7 @@ enum outcome { MAY_FAIL = 1 << 0, MAY_PASS = 1 << 1, EITHER = MAY_FAIL | MAY_PAS
 struct candidate {
 	enum fault_type type;
 	enum fault_mode mode;
-	bool is_timed;
+	field_set absent; /* The fields that it can't have. */
 	bool is_unprivileged;
 };
 
@@ -30,7 +30,7 @@ static unsigned compare(const struct filter_node *node, const struct candidate *
 {
 	enum field_id field = (enum field_id)(node->field - fields);
 
-	if ((field == FIELD_DURATION || field == FIELD_BLOCKED) && !candidate->is_timed)
+	if (field_bit(node->field) & candidate->absent)
 		return node->op == FILTER_IS_NULL ? MAY_PASS : MAY_FAIL;
 	if (node->op == FILTER_EQUAL && candidate->is_unprivileged && needs_root(node))
 		return MAY_FAIL;
@@ -61,22 +61,29 @@ static unsigned evaluate(const struct filter *filter, size_t index,
 	return ((left | right) & decisive) | (left & right);
 }
 
-static bool can_pass(const struct filter *filter, enum fault_type only_type, bool is_timed,
+static bool can_pass(const struct filter *filter, enum fault_type only_type, field_set absent,
 		     bool is_unprivileged)
 {
 	for (enum fault_type type = 0; type < FAULT_TYPES; type++)
 		for (enum fault_mode mode = 0; mode < MODES && (!only_type || type == only_type);
 		     mode++)
 			if (evaluate(filter, filter->nodes.count - 1,
-				     &(struct candidate){ type, mode, is_timed, is_unprivileged }) &
+				     &(struct candidate){ type, mode, absent, is_unprivileged }) &
 			    MAY_PASS)
 				return true;
 	return false;
 }
 
+static field_set absent_fields(const struct trace *trace)
+{
+	if (!(trace->info.flags & TRACE_DURATIONS))
+		return FIELD_BIT(DURATION) | FIELD_BIT(BLOCKED) | CAUSE_FIELDS;
+	return trace->info.flags & TRACE_CAUSES ? 0 : CAUSE_FIELDS;
+}
+
 bool selection_can_pass(const struct filter *filter, const struct trace *trace)
 {
-	return can_pass(filter, trace->needs.only_type, trace->info.flags & TRACE_DURATIONS,
+	return can_pass(filter, trace->needs.only_type, absent_fields(trace),
 			trace_lacks(trace, GAP_USER_ONLY));
 }
 
@@ -90,7 +97,7 @@ struct error *selection_check_possible(const struct options *options, const stru
 	uint64_t length_ns = options->target.duration_ns;
 
 	if (selection->filter && (options->is_live || selection->keeps_unmatched) &&
-	    !can_pass(selection->filter, only_type, true, false))
+	    !can_pass(selection->filter, only_type, 0, false))
 		return error_remedy(error_new("nothing can be selected: the conditions on type or "
 					      "mode rule each other out"),
 				    "to take either of two, join them with || in one --filter");
@@ -101,12 +108,16 @@ struct error *selection_check_possible(const struct options *options, const stru
 			error_new("nothing can be selected: --from is past the end of --for"),
 			"to start late, use -D");
 	if (!is_timed && ((trace->needs.min_duration_ns && !trace_needs(trace, NEED_SYSCALLS)) ||
-			  (filter && !can_pass(filter, only_type, false, false))))
+			  (filter && !can_pass(filter, only_type, absent_fields(trace), false))))
 		return error_remedy(
 			error_new("nothing can be selected by duration: %s measures none",
 				  options->capture.light	? "--light"
 				  : options->capture.period > 1 ? "-c"
 								: "this kernel"),
+			"leave out one of the two");
+	if (filter && !can_pass(filter, only_type, absent_fields(trace), false))
+		return error_remedy(
+			error_new("nothing can be selected by cause: --no-causes finds none"),
 			"leave out one of the two");
 	return NULL;
 }

@@ -25,6 +25,10 @@ enum field_id {
 typedef uint64_t field_set;
 #define FIELD_BIT(id) ((field_set)1 << FIELD_##id)
 #define ALL_FIELDS (((field_set)1 << FIELDS) - 1)
+/* Those that are null where causes weren't sought. */
+#define CAUSE_FIELDS                                                                         \
+	(FIELD_BIT(CAUSE) | FIELD_BIT(RUNQUEUE) | FIELD_BIT(THROTTLED) | FIELD_BIT(HOLDER) | \
+	 FIELD_BIT(HOLDER_CALL))
 
 /* The fields that a sink uses. */
 struct field_request {

@@ -315,6 +315,9 @@ static struct error *settle_series(struct settings *settings)
 		return NULL;
 	TRY(error_context(filter_parse(settings->trigger, &settings->flight.trigger), "--trigger"));
 	settings->options.fields.named |= filter_fields(settings->flight.trigger);
+	/* For the news of a dump; but not where that would stop the kernel from choosing faults. */
+	if (!settings->options.needs.min_duration_ns && !settings->options.needs.only_type)
+		settings->options.fields.shown |= FIELD_BIT(CAUSE);
 	return NULL;
 }
 
@@ -338,6 +341,9 @@ static struct error *check_divisible(const struct settings *settings, const stru
 			error_new("no fault that is saved could pass --trigger"),
 			!(trace->info.flags & TRACE_DURATIONS)
 				? "this capture measures no durations: leave out --light and -c"
+			: options->capture.no_causes &&
+					filter_fields(settings->flight.trigger) & CAUSE_FIELDS
+				? "leave out --no-causes"
 			: trace_lacks(trace, GAP_USER_ONLY)
 				? "check it against -e; only root sees kernel mode, "
 				  "released_by and the kinds zero, cow-copy and cow-reuse"

@@ -5,6 +5,7 @@
 #include "cmd/record/long_faults.h"
 #include "cmd/record/requests.h"
 #include "format/recording/window.h"
+#include "render/cause_text.h"
 
 /* Triggers may make a few dumps in a row, and earn one more every five minutes: 288 a day. */
 enum { DUMPS_IN_A_ROW = 5 };
@@ -32,7 +33,8 @@ struct flight {
 	uint64_t accounted; /* and so many are in a file, or in `unsaved_triggers`. */
 	struct window_state dumped; /* These two are of the dump that is under way. */
 	char *news;
-	char *slowest; /* Describes the slowest trigger that waits for a dump. */
+	char *slowest; /* These two describe the slowest trigger that waits for a dump. */
+	struct buffer slowest_cause;
 	uint64_t slowest_ns;
 	uint64_t slowest_mark;
 	bool is_waiting; /* Some trigger was, at the last tick. */
@@ -50,7 +52,7 @@ static void note_trigger(struct flight *flight, const struct fault *fault, uint6
 	const struct task *task = catalog_task(&flight->trace->catalog, fault->task);
 	struct window_state state = window_state(flight->window);
 	bool is_timed = fault->duration_ns != UNMEASURED;
-	uint64_t duration_ns = is_timed ? fault->duration_ns : least_ns;
+	uint64_t duration_ns = is_timed ? fault_held_ns(fault) : least_ns;
 	struct buffer text = { 0 };
 
 	if (flight->slowest_mark > MAX(flight->tried, state.dropped_marks) &&
@@ -61,6 +63,11 @@ static void note_trigger(struct flight *flight, const struct fault *fault, uint6
 	if (task->tid != NO_PID)
 		buffer_format(&text, "%s/%d", trace_string(flight->trace, task->comm) ?: "?",
 			      task->tid);
+	flight->slowest_cause.size = 0;
+	if (fault->concluded.cause > CAUSE_UNKNOWN) {
+		buffer_text(&flight->slowest_cause, "\nmost of that time was spent ");
+		cause_describe(&flight->slowest_cause, flight->trace, fault);
+	}
 	free(flight->slowest);
 	flight->slowest = buffer_string(&text);
 	flight->slowest_ns = duration_ns;
@@ -110,7 +117,7 @@ static uint64_t triggers_waiting(const struct flight *flight)
 	return state.marks - MAX(flight->tried, state.dropped_marks);
 }
 
-static void add_reason(const struct flight *flight, struct buffer *text)
+static void add_reason(struct flight *flight, struct buffer *text)
 {
 	struct window_state state = window_state(flight->window);
 	uint64_t waiting = triggers_waiting(flight);
@@ -123,8 +130,8 @@ static void add_reason(const struct flight *flight, struct buffer *text)
 	else
 		buffer_text(text, "on SIGUSR2");
 	if (waiting && flight->slowest_mark > state.dropped_marks)
-		buffer_format(text, " (%s%s)", waiting > 1 && flight->slowest_ns ? "up to " : "",
-			      flight->slowest);
+		buffer_format(text, " (%s%s)%s", waiting > 1 && flight->slowest_ns ? "up to " : "",
+			      flight->slowest, buffer_string(&flight->slowest_cause));
 	if (state.is_shortened)
 		buffer_format(text,
 			      "\nthat is less than --keep asks for, as it is all that fits in %s",
@@ -311,6 +318,7 @@ static void destroy(struct sink *sink)
 	long_faults_free(&flight->long_faults);
 	free(flight->news);
 	free(flight->slowest);
+	buffer_free(&flight->slowest_cause);
 	free(flight);
 }
 
