@@ -35,6 +35,9 @@ uint32_t stack_totals_add(struct stack_totals *totals, const struct fault *fault
 	if (totals->labelled) {
 		key.region = catalog_mapping(catalog, fault->mapping)->region;
 		key.kind = fault->concluded.kind;
+		key.cause = fault->concluded.cause;
+		key.holder = fault_holder(fault);
+		key.holder_call = key.holder ? fault->holder_call : 0;
 	}
 	if (!totals->recent || memcmp(stack_totals_at(totals, totals->recent), &key, KEY_SIZE) != 0)
 		totals->recent = table_intern(&totals->table, &key);

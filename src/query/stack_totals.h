@@ -8,9 +8,11 @@ struct stack_total {
 	string_id comm;
 	stack_id stack;
 	site_id site; /* For a fault with no stack. */
-	string_id region; /* These two are 0 unless the totals are labelled. */
+	string_id region; /* These five are 0 unless the totals are labelled. */
 	uint32_t kind;
-	uint32_t padding;
+	uint32_t cause;
+	string_id holder;
+	string_id holder_call;
 
 	struct cost cost;
 };

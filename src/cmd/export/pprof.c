@@ -208,6 +208,9 @@ static void put_sample(struct profile *profile, const struct stack_total *total,
 	put_label(profile, &sample, "kind", fault_kind_names[total->kind]);
 	put_label(profile, &sample, "region", trace_string(trace, total->region));
 	put_label(profile, &sample, "comm", trace_string(trace, total->comm));
+	put_label(profile, &sample, "cause", cause_names[total->cause]);
+	put_label(profile, &sample, "holder", trace_string(trace, total->holder));
+	put_label(profile, &sample, "holder_call", trace_string(trace, total->holder_call));
 	put_bytes(&profile->out, PROFILE_SAMPLE, sample.bytes, sample.size);
 }
 
@@ -325,6 +328,6 @@ const struct export_format pprof_export = {
 	.name = "pprof",
 	.extensions = ".pb.gz .pprof .pprof.gz .pb .prof",
 	.is_binary = true,
-	.fields = { FIELD_BIT(KIND) | FIELD_BIT(REGION), FIELD_BIT(STACK) },
+	.fields = { FIELD_BIT(KIND) | FIELD_BIT(REGION) | FIELD_BIT(CAUSE), FIELD_BIT(STACK) },
 	.create = create,
 };

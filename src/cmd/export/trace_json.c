@@ -15,10 +15,11 @@ struct events {
 	bool any;
 };
 
-static const enum field_id arguments[] = { FIELD_TYPE,	 FIELD_KIND,	 FIELD_MODE,
-					   FIELD_ACCESS, FIELD_OBJECT,	 FIELD_ADDRESS,
-					   FIELD_REGION, FIELD_VARIABLE, FIELD_BLOCKED,
-					   FIELD_WEIGHT };
+static const enum field_id arguments[] = { FIELD_TYPE,	    FIELD_KIND,	    FIELD_MODE,
+					   FIELD_ACCESS,    FIELD_OBJECT,   FIELD_ADDRESS,
+					   FIELD_REGION,    FIELD_VARIABLE, FIELD_BLOCKED,
+					   FIELD_WEIGHT,    FIELD_CAUSE,    FIELD_RUNQUEUE,
+					   FIELD_THROTTLED, FIELD_HOLDER,   FIELD_HOLDER_CALL };
 
 static void add_microseconds(struct buffer *out, const char *name, uint64_t ns)
 {
@@ -76,6 +77,23 @@ static void place_fault(struct events *events, const char *phase, const char *na
 	add_microseconds(out, "ts", trace_elapsed_ns(events->trace, fault->time_ns));
 }
 
+/* A slice of its own after the fault's, so that a thread's slices add up to its stall. */
+static void add_throttling(struct events *events, const struct fault *fault)
+{
+	struct buffer *out = &events->stream->buffer;
+
+	events->text.size = 0;
+	frame_name(&events->text, events->trace, fault->site);
+	buffer_text(&events->text, " (throttled)");
+	begin_event(events, "X", buffer_string(&events->text),
+		    catalog_task(&events->trace->catalog, fault->task));
+	json_text(out, "cat", cause_names[CAUSE_MEMORY_HIGH]);
+	add_microseconds(out, "ts",
+			 trace_elapsed_ns(events->trace, fault->time_ns + fault->duration_ns));
+	add_microseconds(out, "dur", fault->delays.throttled_ns);
+	json_end_object(out);
+}
+
 /*
  * speedscope tells slices apart by their arguments, and would add nothing up. So those go on an
  * instant, which it passes over and Perfetto draws under the slice.
@@ -116,6 +134,8 @@ static void add_fault(struct events *events, const struct fault *fault)
 		add_stack(events, fault->stack);
 	json_end_object(out);
 	json_end_object(out);
+	if (timed && fault->delays.throttled_ns)
+		add_throttling(events, fault);
 }
 
 static struct error *add_faults(struct sink *sink, struct fault *faults, size_t count)
@@ -209,6 +229,6 @@ const struct export_format trace_json_export = {
 	.name = "trace-json",
 	.extensions = ".json",
 	.holds_no_ids = true,
-	.fields.shown = FIELD_BIT(KIND) | FIELD_BIT(ACCESS) | FIELD_BIT(REGION),
+	.fields.shown = FIELD_BIT(KIND) | FIELD_BIT(ACCESS) | FIELD_BIT(REGION) | FIELD_BIT(CAUSE),
 	.create = create,
 };

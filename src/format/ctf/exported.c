@@ -75,6 +75,23 @@ bool ctf_own_open(struct ctf_own *own, const struct ctf_description *description
 	return true;
 }
 
+static void restore_delays(const struct ctf_event *read, struct fault *fault)
+{
+	uint64_t holder_and_call = ctf_number(read, CTF_HOLDER_AND_CALL, 0);
+
+	fault->watched = (uint8_t)ctf_number(read, CTF_WATCHED, 0);
+	fault->work = (uint8_t)ctf_number(read, CTF_WORK, 0);
+	fault->waited_in = (string_id)ctf_number(read, CTF_WAITED_IN, 0);
+	fault->holder = (string_id)(holder_and_call >> 32);
+	fault->holder_call = (string_id)holder_and_call;
+	fault->delays = (struct delays){
+		fault->watched & WATCHED_RUNQUEUE ? ctf_number(read, CTF_RUNQUEUE, 0) : 0,
+		fault->watched & WATCHED_THROTTLE ? ctf_number(read, CTF_THROTTLED, 0) : 0,
+		ctf_number(read, CTF_WAIT, 0), ctf_number(read, CTF_WORK_TIME, 0),
+		ctf_number(read, CTF_LESSER, 0)
+	};
+}
+
 static void restore(struct ctf_own *own, const struct ctf_event *read, const struct event *event,
 		    struct fault *fault)
 {
@@ -90,6 +107,7 @@ static void restore(struct ctf_own *own, const struct ctf_event *read, const str
 	record.shape.mapping = (mapping_id)who_and_where;
 	record.shape.site = (site_id)(code_and_stack >> 32);
 	record.shape.stack = (stack_id)code_and_stack;
+	restore_delays(read, &record.shape);
 	dictionary_resolve_ids(&own->dictionary, &record);
 	*fault = record.shape;
 }

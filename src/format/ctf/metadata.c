@@ -51,7 +51,19 @@ static const char payload[] = "\t\thex64_t _address;\n"
 			      "\t\tint64_t _page_size;\n"
 			      "\t\thex16_t _evidence;\n"
 			      "\t\thex64_t _who_and_where;\n"
-			      "\t\thex64_t _code_and_stack;\n";
+			      "\t\thex64_t _code_and_stack;\n"
+			      "\t\tstring _cause;\n"
+			      "\t\tstring _holder;\n"
+			      "\t\tstring _holder_call;\n"
+			      "\t\tint64_t _runqueue_ns;\n"
+			      "\t\tint64_t _throttled_ns;\n"
+			      "\t\tuint64_t _wait_ns;\n"
+			      "\t\tuint64_t _work_ns;\n"
+			      "\t\tuint64_t _lesser_ns;\n"
+			      "\t\thex8_t _watched;\n"
+			      "\t\tuint8_t _work;\n"
+			      "\t\tuint32_t _waited_in;\n"
+			      "\t\thex64_t _holder_and_call;\n";
 
 static void write_setting(struct buffer *out, const char *name, const char *value)
 {

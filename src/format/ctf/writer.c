@@ -54,6 +54,16 @@ struct __attribute__((packed)) event_tail {
 	uint64_t code_and_stack;
 };
 
+struct __attribute__((packed)) event_delays {
+	struct delays delays; /* The first two are UNMEASURED where they aren't known. */
+	uint8_t watched;
+	uint8_t work;
+	uint32_t waited_in;
+	uint64_t holder_and_call;
+};
+
+_Static_assert(sizeof(struct delays) == 5 * sizeof(uint64_t), "metadata.c declares each delay");
+
 /* Never an empty string, for which babeltrace 2.0 shows an earlier event's. */
 static void add_word(struct buffer *out, const char *word)
 {
@@ -95,6 +105,27 @@ static struct event_figures figures_of(const struct fault *fault)
 	};
 }
 
+/* The conclusion for other tools, then the evidence for pgflt to conclude from afresh. */
+static void add_cause(struct ctf_writer *writer, struct buffer *out, const struct fault *fault)
+{
+	struct dictionary_writer *dictionary = &writer->dictionary;
+	struct event_delays seen = { fault->delays, fault->watched, fault->work,
+				     dictionary_id(dictionary, RECORD_STRING, fault->waited_in) };
+
+	if (!(fault->watched & WATCHED_RUNQUEUE))
+		seen.delays.runqueue_ns = UNMEASURED;
+	if (!(fault->watched & WATCHED_THROTTLE))
+		seen.delays.throttled_ns = UNMEASURED;
+	seen.holder_and_call = (uint64_t)dictionary_id(dictionary, RECORD_STRING, fault->holder)
+			       << 32;
+	seen.holder_and_call |= dictionary_id(dictionary, RECORD_STRING, fault->holder_call);
+	/* "unknown" is a cause. */
+	add_word(out, cause_names[fault->concluded.cause] ?: "none");
+	add_name(writer, out, fault_holder(fault));
+	add_name(writer, out, fault_holder(fault) ? fault->holder_call : 0);
+	buffer_add(out, &seen, sizeof(seen));
+}
+
 static struct error *write_fault(struct ctf_writer *writer, struct ctf_file *file,
 				 const struct fault *fault)
 {
@@ -127,6 +158,7 @@ static struct error *write_fault(struct ctf_writer *writer, struct ctf_file *fil
 	add_name(writer, out,
 		 names_data(trace->names, fault->mapping, fault->address).variable.name);
 	buffer_add(out, &tail, sizeof(tail));
+	add_cause(writer, out, fault);
 	writer->written++;
 	return NULL;
 }

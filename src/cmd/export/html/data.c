@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "query/flames.h"
+#include "render/cause_text.h"
 #include "render/values.h"
 #include "symbol/names.h"
 
@@ -18,7 +19,7 @@ enum column {
 	COLUMN_MAJOR = 1 << 1,
 	COLUMN_STALL = 1 << 2,
 	COLUMN_SLOWEST = 1 << 3,
-	COLUMN_PLACE = 1 << 4, /* The row, and the names of its slowest fault. */
+	COLUMN_PLACE = 1 << 4, /* The row, and the names and cause of its slowest fault. */
 	KIND_COLUMNS = COLUMN_PART | COLUMN_MAJOR | COLUMN_STALL,
 };
 
@@ -122,10 +123,11 @@ static void add_cells(struct writer *writer, const struct time_bins *bins, unsig
 		if (columns & COLUMN_STALL)
 			add_number(out, cell->stall_ns);
 		if (columns & COLUMN_SLOWEST)
-			add_number(out, cell->duration_ns + 1); /* Unmeasured wraps to 0. */
+			add_number(out, cell->held_ns + 1); /* Unmeasured wraps to 0. */
 		if (columns & COLUMN_PLACE) {
 			add_step(out, cell->row, VECTOR_AT(&rows, cell->id));
 			add_fault_names(writer, cell->site, cell->mapping, cell->address);
+			add_number(out, cell->cause);
 		}
 	}
 	json_end_array(out);
@@ -245,6 +247,26 @@ static struct group memory_group(struct writer *writer, uint32_t id)
 	return (struct group){ place->region, place->variable };
 }
 
+/* As in "holder/4121 in mprotect", or 0. */
+static string_id holder_of(struct writer *writer, const struct fault *fault)
+{
+	writer->text.size = 0;
+	cause_add_holder(&writer->text, "", writer->trace, fault);
+	return writer->text.size
+		       ? catalog_add_string(&writer->trace->catalog, buffer_string(&writer->text))
+		       : 0;
+}
+
+static struct group cause_group(struct writer *writer, uint32_t id)
+{
+	const struct page_model_reason *reason = table_at(&writer->model->reasons, id);
+	struct fault fault = { .holder = reason->holder,
+			       .holder_call = reason->holder_call,
+			       .concluded.cause = (uint8_t)reason->cause };
+
+	return (struct group){ holder_of(writer, &fault), reason->cause };
+}
+
 /* A flame that is too small to keep is counted in its parent. The root is 0. */
 static void add_flames(struct writer *writer)
 {
@@ -295,13 +317,17 @@ static void add_slowest(struct writer *writer)
 	for (const struct fault *fault = model->slowest;
 	     fault < model->slowest + model->slowest_count; fault++) {
 		add_number(out, trace_elapsed_ns(writer->trace, fault->time_ns));
-		add_number(out, fault->duration_ns);
+		add_number(out, fault_held_ns(fault));
 		add_number(out, fault->blocked_ns + 1);
 		add_number(out, fault->concluded.kind);
 		add_name(writer, catalog_task(catalog, fault->task)->comm);
 		add_number(out, thread_number(catalog_task(catalog, fault->task)));
 		add_name(writer, catalog_mapping(catalog, fault->mapping)->region);
 		add_fault_names(writer, fault->site, fault->mapping, fault->address);
+		add_number(out, fault->concluded.cause);
+		add_name(writer, holder_of(writer, fault));
+		add_number(out, fault->delays.runqueue_ns);
+		add_number(out, fault->delays.throttled_ns);
 	}
 	json_end_array(out);
 }
@@ -329,6 +355,8 @@ void page_data_members(struct buffer *out, struct page_model *model)
 	const struct table_spec tables[] = {
 		{ "threads", &model->threads, model->trace->catalog.tasks.count, thread_group,
 		  MAX_THREADS, KIND_COLUMNS, true },
+		{ "slow", &model->causes, model->reasons.count, cause_group, MAX_TABLE_ROWS,
+		  COLUMN_STALL | COLUMN_SLOWEST, true },
 		{ "memory", &model->memory, model->places.count, memory_group, MAX_TABLE_ROWS,
 		  figures },
 		{ "code", &model->stacks, model->stack_totals.table.count, code_group,

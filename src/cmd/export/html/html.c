@@ -4,6 +4,7 @@
 #include "cmd/export/formats.h"
 #include "cmd/export/html/model.h"
 #include "findings/findings.h"
+#include "render/cause_text.h"
 #include "render/caveats.h"
 #include "render/finding_text.h"
 #include "render/values.h"
@@ -73,6 +74,23 @@ static void add_remarks(struct buffer *out, const struct trace *trace,
 	json_end_array(out);
 }
 
+/* Each cause's name and meaning, by its number; or null where causes weren't sought. */
+static void add_causes(struct buffer *out, const struct trace *trace)
+{
+	if (!(trace->info.flags & TRACE_CAUSES)) {
+		json_text(out, "causes", NULL);
+		return;
+	}
+	json_array(out, "causes");
+	for (size_t cause = 0; cause < CAUSES; cause++) {
+		json_object(out, NULL);
+		json_text(out, "name", cause_names[cause]);
+		json_text(out, "meaning", cause_phrases[cause]);
+		json_end_object(out);
+	}
+	json_end_array(out);
+}
+
 static void add_data(struct buffer *out, const struct page *page)
 {
 	const struct trace_info with_arguments = page->trace->info;
@@ -93,6 +111,7 @@ static void add_data(struct buffer *out, const struct page *page)
 	for (size_t kind = 0; kind < KINDS; kind++)
 		json_text(out, NULL, fault_kind_names[kind]);
 	json_end_array(out);
+	add_causes(out, page->trace);
 	page_data_members(out, page->model);
 	names_finish(page->trace->names);
 	add_remarks(out, page->trace, &with_arguments);
@@ -147,7 +166,7 @@ static struct error *create(const struct export_request *request, struct sink **
 const struct export_format html_export = {
 	.name = "html",
 	.extensions = ".html .htm",
-	.fields = { FINDINGS_SHOWN, FINDINGS_NAMED | FIELD_BIT(STACK) },
+	.fields = { FINDINGS_SHOWN | FIELD_BIT(CAUSE), FINDINGS_NAMED | FIELD_BIT(STACK) },
 	.needs = FINDINGS_NEEDS,
 	.create = create,
 };

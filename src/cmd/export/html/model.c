@@ -58,6 +58,14 @@ static uint32_t place_of(struct page_model *model, const struct mapping *mapping
 	return *id;
 }
 
+static uint32_t reason_of(struct page_model *model, const struct fault *fault)
+{
+	struct page_model_reason reason = { fault->concluded.cause, fault_holder(fault),
+					    fault_holder(fault) ? fault->holder_call : 0 };
+
+	return table_intern(&model->reasons, &reason);
+}
+
 /* Buckets begin at 1, 1.5, 2, 3, 5 and 7 times each power of ten. */
 static uint32_t latency_bucket(uint64_t duration_ns)
 {
@@ -77,17 +85,18 @@ static uint32_t latency_bucket(uint64_t duration_ns)
 static void note_if_slow(struct page_model *model, const struct fault *fault)
 {
 	struct fault *heap = model->slowest;
+	uint64_t held_ns = fault_held_ns(fault);
 	size_t at = 0;
 
 	if (model->slowest_count < PAGE_MODEL_SLOWEST) {
 		for (at = model->slowest_count++;
-		     at && heap[(at - 1) / 2].duration_ns > fault->duration_ns; at = (at - 1) / 2)
+		     at && fault_held_ns(&heap[(at - 1) / 2]) > held_ns; at = (at - 1) / 2)
 			heap[at] = heap[(at - 1) / 2];
-	} else if (fault->duration_ns > heap[0].duration_ns) {
+	} else if (held_ns > fault_held_ns(&heap[0])) {
 		for (size_t child; (child = 2 * at + 1) < PAGE_MODEL_SLOWEST; at = child) {
 			child += child + 1 < PAGE_MODEL_SLOWEST &&
-				 heap[child + 1].duration_ns < heap[child].duration_ns;
-			if (heap[child].duration_ns >= fault->duration_ns)
+				 fault_held_ns(&heap[child + 1]) < fault_held_ns(&heap[child]);
+			if (fault_held_ns(&heap[child]) >= held_ns)
 				break;
 			heap[at] = heap[child];
 		}
@@ -117,9 +126,11 @@ static struct error *add_faults(struct sink *sink, struct fault *faults, size_t 
 		time_bins_add(&model->memory, ns, place_of(model, mapping, fault), 0, 0, fault);
 		if (fault->duration_ns == UNMEASURED)
 			continue;
-		time_bins_add(&model->latency, ns, latency_bucket(fault->duration_ns),
+		time_bins_add(&model->latency, ns, latency_bucket(fault_held_ns(fault)),
 			      fault->concluded.kind, 0, fault);
 		note_if_slow(model, fault);
+		if (fault->concluded.cause)
+			time_bins_add(&model->causes, ns, reason_of(model, fault), 0, 0, fault);
 	}
 	return NULL;
 }
@@ -133,11 +144,14 @@ struct page_model *page_model_create(struct trace *trace)
 	stack_totals_init(&model->stack_totals, trace, false);
 	table_init(&model->places, sizeof(struct page_model_place),
 		   sizeof(struct page_model_place));
+	table_init(&model->reasons, sizeof(struct page_model_reason),
+		   sizeof(struct page_model_reason));
 	time_bins_init(&model->map, PAGE_MODEL_MAP_CELLS);
 	time_bins_init(&model->threads, PAGE_MODEL_OTHER_CELLS);
 	time_bins_init(&model->latency, PAGE_MODEL_OTHER_CELLS);
 	time_bins_init(&model->stacks, PAGE_MODEL_STACK_CELLS);
 	time_bins_init(&model->memory, PAGE_MODEL_OTHER_CELLS);
+	time_bins_init(&model->causes, PAGE_MODEL_OTHER_CELLS);
 	return model;
 }
 
@@ -145,6 +159,7 @@ void page_model_destroy(struct page_model *model)
 {
 	stack_totals_free(&model->stack_totals);
 	table_free(&model->places);
+	table_free(&model->reasons);
 	SIDE_FREE(&model->plain_places);
 	VECTOR_FREE(&model->bands);
 	SIDE_FREE(&model->mapping_bands);
@@ -154,5 +169,6 @@ void page_model_destroy(struct page_model *model)
 	time_bins_free(&model->latency);
 	time_bins_free(&model->stacks);
 	time_bins_free(&model->memory);
+	time_bins_free(&model->causes);
 	free(model);
 }

@@ -17,11 +17,18 @@ struct page_model_place {
 	string_id variable;
 };
 
+struct page_model_reason {
+	uint32_t cause;
+	string_id holder;
+	string_id holder_call;
+};
+
 struct page_model {
 	struct sink sink; /* Feeds it. Destroying it does nothing. */
 	struct trace *trace;
 	struct stack_totals stack_totals;
 	struct table places; /* struct page_model_place */
+	struct table reasons; /* struct page_model_reason */
 	SIDE_TABLE(uint32_t) plain_places; /* By mapping, where it holds no variables. */
 	VECTOR(string_id) bands; /* Their names. */
 	struct map band_ids; /* One more than each name's band. */
@@ -31,6 +38,7 @@ struct page_model {
 	struct time_bins latency; /* By bucket and kind, of the faults that were timed. */
 	struct time_bins stacks; /* By stack total. */
 	struct time_bins memory; /* By place. */
+	struct time_bins causes; /* By reason, of the slow faults. */
 	struct fault slowest[PAGE_MODEL_SLOWEST]; /* A heap, with the fastest first. */
 	size_t slowest_count;
 };

@@ -25,11 +25,12 @@ void time_bins_free(struct time_bins *bins)
 static inline void merge(struct cell *cell, const struct cell *more)
 {
 	/* Adding one puts UNMEASURED below any duration. */
-	if (more->duration_ns + 1 > cell->duration_ns + 1) {
-		cell->duration_ns = more->duration_ns;
+	if (more->held_ns + 1 > cell->held_ns + 1) {
+		cell->held_ns = more->held_ns;
 		cell->address = more->address;
 		cell->site = more->site;
 		cell->mapping = more->mapping;
+		cell->cause = more->cause;
 	}
 	cell->faults += more->faults;
 	cell->major += more->major;
@@ -137,10 +138,11 @@ void time_bins_add(struct time_bins *bins, uint64_t elapsed_ns, uint32_t id, uin
 			    .faults = fault->weight,
 			    .major = fault->type == FAULT_MAJOR ? fault->weight : 0,
 			    .stall_ns = fault_stall_ns(fault),
-			    .duration_ns = fault->duration_ns,
+			    .held_ns = fault_held_ns(fault),
 			    .address = fault->address,
 			    .site = fault->site,
-			    .mapping = fault->mapping };
+			    .mapping = fault->mapping,
+			    .cause = fault->concluded.cause };
 
 	if (bins->recent && same_key(bins->recent, &one))
 		merge(bins->recent, &one);

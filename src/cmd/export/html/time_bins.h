@@ -16,10 +16,11 @@ struct cell {
 	uint64_t major;
 	uint64_t stall_ns;
 	/* Of its slowest fault, or its first. */
-	uint64_t duration_ns;
+	uint64_t held_ns;
 	uint64_t address;
 	site_id site;
 	mapping_id mapping;
+	enum cause cause;
 };
 
 struct time_bins {

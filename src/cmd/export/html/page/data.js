@@ -67,22 +67,27 @@ function readMap() {
     rowBytes: data.page_size * 2 ** shift,
   }));
   const rows = bands.map(() => 0);
-  return readSeries(data.map, bands, (time, id, faults, kind, slowest, step, code, variable) => {
-    rows[id] += stepOf(step);
-    return {
-      time,
-      id,
-      faults,
-      kind,
-      slowest: unlessZero(slowest),
-      row: rows[id],
-      code: nameOf(code),
-      variable: nameOf(variable),
-      // Not 0, or the engine would rebuild every cell when it is first given a fraction.
-      x: NaN,
-      y: NaN,
-    };
-  });
+  return readSeries(
+    data.map,
+    bands,
+    (time, id, faults, kind, slowest, step, code, variable, cause) => {
+      rows[id] += stepOf(step);
+      return {
+        time,
+        id,
+        faults,
+        kind,
+        slowest: unlessZero(slowest),
+        row: rows[id],
+        code: nameOf(code),
+        variable: nameOf(variable),
+        cause,
+        // Not 0, or the engine would rebuild every cell when it is first given a fraction.
+        x: NaN,
+        y: NaN,
+      };
+    },
+  );
 }
 
 /** @type {<Key>(series: PackedSeries, keys: Key[]) => Series<Key, KindCell>} */
@@ -104,6 +109,20 @@ export const series = {
   code: readTable(data.code, "(all other code)"),
   memory: readTable(data.memory, "(all other memory)"),
   threads: readKinds(data.threads, ["other threads", ...unflatten(data.threads.keys, threadName)]),
+  slow: readSeries(
+    data.slow,
+    [
+      { cause: 0, holder: "(all others)" },
+      ...unflatten(data.slow.keys, (holder, cause) => ({ cause, holder: nameOf(holder) })),
+    ],
+    (time, id, faults, stall, slowest) => ({
+      time,
+      id,
+      faults,
+      stall,
+      slowest: unlessZero(slowest),
+    }),
+  ),
   // Its ids are buckets.
   latency: readKinds(data.latency, []),
   flames: readSeries(
@@ -122,7 +141,21 @@ export const series = {
 
 export const slowestFaults = unflatten(
   data.slowest,
-  (time, duration, blocked, kind, comm, thread, region, code, variable) => ({
+  (
+    time,
+    duration,
+    blocked,
+    kind,
+    comm,
+    thread,
+    region,
+    code,
+    variable,
+    cause,
+    holder,
+    runqueue,
+    throttled,
+  ) => ({
     time,
     duration,
     blocked: unlessZero(blocked),
@@ -131,11 +164,24 @@ export const slowestFaults = unflatten(
     region: nameOf(region),
     code: nameOf(code),
     variable: nameOf(variable),
+    cause,
+    holder: nameOf(holder),
+    runqueue,
+    throttled,
   }),
 );
 
 export const hasDurations = slowestFaults.length > 0;
 export const hasTimes = data.span_ns !== null;
+
+/** @type {(cause: number) => string | null} */
+export const causeName = (cause) => data.causes?.[cause].name ?? null;
+
+/** @type {(cause: number, holder?: string | null) => string | null} */
+export function describeCause(cause, holder = null) {
+  const held = holder ? `, held by ${holder}` : "";
+  return cause ? `${causeName(cause)}: ${data.causes?.[cause].meaning}${held}` : null;
+}
 
 // Where a latency bucket begins.
 /** @type {(bucket: number) => number} */

@@ -1,5 +1,5 @@
 // The fault map: time across, memory down.
-import { bucketStart, data, hasTimes, series, sumBy, sumOf } from "./data.js";
+import { bucketStart, data, describeCause, hasTimes, series, sumBy, sumOf } from "./data.js";
 import { kindColour, kindMeaning, kindPatch } from "./kinds.js";
 import { layOutMap } from "./map_layout.js";
 import { AXIS_HEIGHT, beginPlot, colour, drawAxis, drawLane, laneLabel } from "./plot.js";
@@ -164,6 +164,7 @@ function describeCell(cell) {
     `${band.name}: ${band.rowBytes > data.page_size ? showSize(band.rowBytes) : "the page"} at ${address}`,
     `${data.kinds[cell.kind]}: ${kindMeaning(cell.kind)}`,
     `${showFaults(cell.faults)} at ${showMoment(cell.time, range.to - range.from)}${took}`,
+    describeCause(cell.cause),
     many && `The names are those of the ${cell.slowest === null ? "first" : "slowest"}.`,
   ];
 }

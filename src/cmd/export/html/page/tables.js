@@ -1,5 +1,14 @@
 // The sortable tables.
-import { data, hasDurations, series, slowestFaults, sumBy, sumOf } from "./data.js";
+import {
+  causeName,
+  data,
+  describeCause,
+  hasDurations,
+  series,
+  slowestFaults,
+  sumBy,
+  sumOf,
+} from "./data.js";
 import { inRange } from "./range.js";
 import { byId, element, focusOn, showCount, showShare, showTime } from "./text.js";
 
@@ -62,6 +71,30 @@ function summedRows({ cells, keys }) {
   }));
 }
 
+/** @type {() => Row[]} */
+function causeRows() {
+  return sumBy(inRange(series.slow.cells), "id").map((row) => {
+    const { cause, holder } = series.slow.keys[row.id];
+    return { ...row, cause: causeName(cause), holder, detail: describeCause(cause, holder) };
+  });
+}
+
+/** @type {(fault: (typeof slowestFaults)[number]) => Row} */
+function slowestRow(fault) {
+  const details = [
+    `${fault.thread}, asleep for ${showTime(fault.blocked)}`,
+    describeCause(fault.cause, fault.holder),
+    fault.runqueue && `${showTime(fault.runqueue)} waiting for a CPU`,
+    fault.throttled && `throttled for the last ${showTime(fault.throttled)}`,
+  ];
+  return {
+    ...fault,
+    memory: [fault.region, fault.variable].filter(Boolean).join(" ") || null,
+    cause: causeName(fault.cause),
+    detail: details.filter(Boolean).join("\n"),
+  };
+}
+
 /** @type {Table[]} */
 const TABLES = [
   {
@@ -85,6 +118,21 @@ const TABLES = [
     order: MAIN_FIGURE,
   },
   {
+    id: "causes",
+    columns: [
+      nameColumn("cause", "Cause", "cause"),
+      nameColumn("holder", "Held by"),
+      figureColumn("faults", "Faults", showCount, "optional"),
+      figureColumn("stall", "Stall", showTime, "optional"),
+      figureColumn("slowest", "Slowest", showTime),
+    ],
+    rows: causeRows,
+    order: "slowest",
+    empty: data.causes
+      ? "No fault in this range took 50 µs or more."
+      : "Causes weren't sought in this input.",
+  },
+  {
     id: "slowest",
     columns: [
       figureColumn("duration", "Took", showTime),
@@ -92,13 +140,11 @@ const TABLES = [
       nameColumn("code", "Function"),
       nameColumn("memory", "Memory"),
       nameColumn("kind", "Kind", "word optional"),
+      ...(data.causes
+        ? [nameColumn("cause", "Cause", "cause"), nameColumn("holder", "Held by", "optional")]
+        : []),
     ],
-    rows: () =>
-      inRange(slowestFaults).map((fault) => ({
-        ...fault,
-        memory: [fault.region, fault.variable].filter(Boolean).join(" ") || null,
-        detail: `${fault.thread}, asleep for ${showTime(fault.blocked)}`,
-      })),
+    rows: () => inRange(slowestFaults).map(slowestRow),
     order: "duration",
     empty: `None of the trace's ${showCount(slowestFaults.length)} slowest is in this range.`,
   },
@@ -127,7 +173,7 @@ function bodyRow(table, row) {
     "",
     ...table.columns.map(({ key, className, show, isFigure }) => {
       const cell = element("td", className, show(row[key]));
-      cell.title = `${(isFigure ? row.detail : row[key]) ?? ""}`;
+      cell.title = `${(isFigure || key === "cause" ? row.detail : row[key]) ?? ""}`;
       return cell;
     }),
   );
@@ -167,6 +213,6 @@ function drawTable(table) {
 }
 
 export function drawTables() {
-  byId("slowest-section").hidden = !hasDurations;
+  byId("causes-section").hidden = byId("slowest-section").hidden = !hasDurations;
   TABLES.forEach(drawTable);
 }

@@ -35,6 +35,7 @@ interface PageData {
   findings: Finding[];
   remarks: string[];
   kinds: string[];
+  causes: Record<"name" | "meaning", string | null>[] | null;
   names: (string | null)[];
   slowest: number[];
   map: PackedSeries;
@@ -42,6 +43,7 @@ interface PageData {
   latency: PackedSeries;
   code: PackedSeries;
   memory: PackedSeries;
+  slow: PackedSeries;
   flames: PackedSeries;
 }
 
@@ -70,6 +72,7 @@ interface MapCell extends KindCell {
   row: number;
   code: string | null;
   variable: string | null;
+  cause: number;
   x: number;
   y: number;
 }
