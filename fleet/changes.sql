@@ -44,9 +44,10 @@ WITH picked AS (
     SELECT object, function,
            sum(CASE WHEN is_old THEN weight ELSE 0 END) AS old_weight,
            sum(CASE WHEN is_new THEN weight ELSE 0 END) AS new_weight,
-           coalesce(sum(CASE WHEN is_old THEN duration_ns * weight END), 0) AS old_ns,
-           coalesce(sum(CASE WHEN is_new THEN duration_ns * weight END), 0) AS new_ns
-    FROM faults JOIN judged USING (recording_id)
+           coalesce(sum(CASE WHEN is_old THEN held_ns * weight END), 0) AS old_ns,
+           coalesce(sum(CASE WHEN is_new THEN held_ns * weight END), 0) AS new_ns
+    FROM (SELECT *, duration_ns + coalesce(throttled_ns, 0) AS held_ns FROM faults)
+    JOIN judged USING (recording_id)
     GROUP BY object, function
 ), means AS (
     SELECT object, function, old_recordings, new_recordings, left_out,

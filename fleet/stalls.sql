@@ -10,7 +10,7 @@ WITH hosts AS (
     SELECT object, function, host,
            sum(weight) AS faults,
            sum(CASE WHEN duration_ns IS NULL THEN weight ELSE 0 END) AS untimed,
-           sum(duration_ns * weight) AS stall_ns
+           sum((duration_ns + coalesce(throttled_ns, 0)) * weight) AS stall_ns
     FROM faults
     GROUP BY object, function, host
 ), with_fleet AS (

@@ -16,6 +16,22 @@ groups:
             {{ if match "^/" $labels.cgroup }}-G '{{ reReplaceAll "'" "'\\''" $labels.cgroup }}'{{ else }}-a{{ end }}
             --for 10s
 
+      # Far below PageFaultStall's threshold, as these waits fall on a few requests. Reading files
+      # and filling huge pages are a program's own work, and nothing can be done about "unknown".
+      - alert: PageFaultsHeldUp
+        expr: |
+          sum by (instance, textfile, cgroup, cause)
+            (rate(pgflt_cause_stall_seconds_total{cause!~"disk|huge-page|unknown"}[5m])) > 0.02
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.cgroup }} loses {{ $value | humanizeDuration }} of each second in page faults to {{ $labels.cause }}'
+          next: >-
+            pgflt report
+            {{ if match "^/" $labels.cgroup }}-G '{{ reReplaceAll "'" "'\\''" $labels.cgroup }}'{{ else }}-a{{ end }}
+            --for 10s --filter "cause == {{ $labels.cause }}"
+
       - alert: MajorPageFaults
         expr: sum by (instance, textfile, cgroup) (rate(pgflt_faults_total{type="major"}[5m])) > 100
         for: 10m
@@ -39,7 +55,7 @@ groups:
           next: >-
             pgflt trace --engine bpf
             {{ if match "^/" $labels.cgroup }}-G '{{ reReplaceAll "'" "'\\''" $labels.cgroup }}'{{ else }}-a{{ end }}
-            --duration 100 --call-graph dwarf
+            --duration 100 --why --call-graph dwarf
 
       - alert: PgfltLosesFaults
         expr: rate(pgflt_lost_faults_total[5m]) > 0.01 * rate(pgflt_counted_faults_total[5m])

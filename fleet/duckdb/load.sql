@@ -15,7 +15,9 @@ SELECT * FROM read_json('exports/release=*/*.jsonl*',
         stack: 'STRUCT(ip VARCHAR, object VARCHAR, function VARCHAR, function_offset BIGINT, source VARCHAR)[]',
         address: 'VARCHAR', region: 'VARCHAR', file: 'VARCHAR', file_offset: 'BIGINT',
         section: 'VARCHAR', variable: 'VARCHAR', variable_offset: 'BIGINT', page_size: 'BIGINT',
-        refault: 'BOOLEAN', released_by: 'VARCHAR', released_in: 'VARCHAR', weight: 'BIGINT'
+        refault: 'BOOLEAN', released_by: 'VARCHAR', released_in: 'VARCHAR', weight: 'BIGINT',
+        cause: 'VARCHAR', runqueue_ns: 'BIGINT', throttled_ns: 'BIGINT',
+        holder: 'VARCHAR', holder_call: 'VARCHAR'
     });
 
 -- A recording that was delivered twice counts once, from the file that has the most of it.

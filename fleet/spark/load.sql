@@ -13,6 +13,7 @@ CREATE OR REPLACE TEMPORARY VIEW exported (
     address STRING, region STRING, file STRING, file_offset BIGINT,
     section STRING, variable STRING, variable_offset BIGINT, page_size BIGINT,
     refault BOOLEAN, released_by STRING, released_in STRING, weight BIGINT,
+    cause STRING, runqueue_ns BIGINT, throttled_ns BIGINT, holder STRING, holder_call STRING,
     release STRING
 ) USING json OPTIONS (path '${root}/exports', pathGlobFilter '*.jsonl*', mode 'FAILFAST');
 

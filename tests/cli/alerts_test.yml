@@ -6,6 +6,13 @@ tests:
       - {series: 'pgflt_stall_seconds_sum{instance="a",cgroup="/db",command="x"}', values: 0+9x40}
       - {series: 'pgflt_stall_seconds_sum{instance="a",cgroup="/db",command="y"}', values: 0+6x40}
       - {series: 'pgflt_stall_seconds_sum{instance="a",cgroup="/web"}', values: 0+11x40}
+      - {series: 'pgflt_cause_stall_seconds_total{instance="a",cgroup="/db",command="x",cause="mmap-lock"}', values: 0+0.7x40}
+      - {series: 'pgflt_cause_stall_seconds_total{instance="a",cgroup="/db",command="y",cause="mmap-lock"}', values: 0+0.6x40}
+      - {series: 'pgflt_cause_stall_seconds_total{instance="a",cgroup="/db",cause="memory-high"}', values: 0+1.3x40}
+      - {series: 'pgflt_cause_stall_seconds_total{instance="a",cgroup="/web",cause="mmap-lock"}', values: 0+1.1x40}
+      - {series: 'pgflt_cause_stall_seconds_total{instance="a",cgroup="/web",cause="reclaim"}', values: 0+1.1x40}
+      - {series: 'pgflt_cause_stall_seconds_total{instance="a",cgroup="/web",cause="disk"}', values: 0+4x40}
+      - {series: 'pgflt_cause_stall_seconds_total{instance="a",cgroup="/web",cause="unknown"}', values: 0+4x40}
       - {series: 'pgflt_faults_total{instance="a",cgroup="/db",type="major"}', values: 0+7200x40}
       - {series: 'pgflt_faults_total{instance="a",cgroup="/web",type="major"}', values: 0+5400x40}
       - {series: 'pgflt_faults_total{instance="a",cgroup="/web",type="minor"}', values: 0+90000x40}
@@ -32,10 +39,12 @@ tests:
       - {series: 'pgflt_stall_seconds_sum{instance="two",textfile="a",cgroup="/web"}', values: 0+11x40}
       - {series: 'pgflt_stall_seconds_sum{instance="two",textfile="b",cgroup="/web"}', values: 0+11x40}
     promql_expr_test:
-      - expr: count by (alertname, instance, cgroup) (ALERTS{alertstate="firing"})
+      - expr: count by (alertname, instance, cgroup, cause) (ALERTS{alertstate="firing"})
         eval_time: 35m
         exp_samples:
           - {labels: '{alertname="PageFaultStall",instance="a",cgroup="/db"}', value: 1}
+          - {labels: '{alertname="PageFaultsHeldUp",instance="a",cgroup="/db",cause="mmap-lock"}', value: 1}
+          - {labels: '{alertname="PageFaultsHeldUp",instance="a",cgroup="/db",cause="memory-high"}', value: 1}
           - {labels: '{alertname="MajorPageFaults",instance="a",cgroup="/db"}', value: 1}
           - {labels: '{alertname="SlowPageFaults",instance="a",cgroup="/db"}', value: 1}
           - {labels: '{alertname="PgfltLosesFaults",instance="a"}', value: 1}

@@ -32,14 +32,16 @@ def records(*rows):
     return b"".join(out)
 
 
-def columns(shapes, faults, notices=()):
+def columns(shapes, faults, notices=(), delays=None):
     """A fault is a shape's age, a step in pages, a duration, and the time since the last."""
+    later = [b"".join(bytes([0, len(own)]) + b"".join(map(varint, own)) for own in delays)
+             ] if delays else []
     return [records(*notices), records(*shapes),
             b"".join(varint(fault[0]) for fault in faults),
             b"".join(difference(fault[1]) for fault in faults),
             bytes(len(faults)), bytes([1]) * len(faults),
             b"".join(varint(fault[2] + 1) for fault in faults),
-            b"".join(difference(fault[3]) for fault in faults)]
+            b"".join(difference(fault[3]) for fault in faults), *later]
 
 
 def events(*arguments, **options):

@@ -300,7 +300,8 @@ def test_the_alerts_fire_and_name_only_metrics_that_exist(pgflt):
 def test_the_alerts_commands_give_a_shell_the_cgroup_as_one_word(pgflt):
     names = ["/system.slice/a\\x2db.service", "/it's $(touch ran) `x`; \"a\" *", "other", ""]
     series = ["pgflt_stall_seconds_sum{%s}", 'pgflt_faults_total{type="major",%s}',
-              "pgflt_stall_seconds_count{%s}", 'pgflt_stall_seconds_bucket{le="0.1",%s}']
+              "pgflt_stall_seconds_count{%s}", 'pgflt_stall_seconds_bucket{le="0.1",%s}',
+              'pgflt_cause_stall_seconds_total{cause="mmap-lock",%s}']
     # promtool shows an alert's annotations only when it didn't expect the alert.
     (pgflt.folder / "test.yml").write_text(json.dumps({"rule_files": ["alerts.yml"], "tests": [{
         "interval": "1m",
@@ -308,7 +309,7 @@ def test_the_alerts_commands_give_a_shell_the_cgroup_as_one_word(pgflt):
                           "values": "0+0x20" if "bucket" in one else "0+9000x20"}
                          for one in series for name in names],
         "alert_rule_test": [{"eval_time": "20m", "alertname": alert} for alert in (
-            "PageFaultStall", "MajorPageFaults", "SlowPageFaults")]}]}))
+            "PageFaultStall", "PageFaultsHeldUp", "MajorPageFaults", "SlowPageFaults")]}]}))
     shutil.copy(ALERTS, pgflt.folder)
     result = pgflt.run_program(program("promtool"), "test", "rules", "test.yml", status=1)
     commands = re.findall(r'next=("(?:\\.|[^"])*")', result.stdout + result.stderr)
@@ -317,7 +318,7 @@ def test_the_alerts_commands_give_a_shell_the_cgroup_as_one_word(pgflt):
         words = pgflt.run_program("sh", "-c", "pgflt() { printf '%s\\n' \"$@\"; }\n" + command
                                   ).stdout.splitlines()
         targets.append("-a" if "-a" in words else words[words.index("-G") + 1])
-    assert sorted(targets) == sorted([*names[:2], "-a", "-a"] * 3)
+    assert sorted(targets) == sorted([*names[:2], "-a", "-a"] * 4)
 
 
 @heavy("systemd")

@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 
+import slow_faults
 from harness import PROJECT, WORKLOADS
 from sql_engines import SQL, DuckDB, Failed, Spark
 
@@ -23,6 +24,9 @@ QUESTIONS = {
     "stalls": (SQL / "stalls.sql").read_text(),
     "changes": f"CREATE TEMPORARY VIEW compared AS SELECT '{OLD}' AS old_release, "
                f"'{NEW}' AS new_release;\n" + (SQL / "changes.sql").read_text(),
+    "causes": (SQL / "causes.sql").read_text().replace("LIMIT 20", ""),
+    "throttled": "CREATE OR REPLACE TEMPORARY VIEW compared AS SELECT '2' AS old_release, "
+                 "'slow' AS new_release;\n" + (SQL / "changes.sql").read_text(),
     "recordings": "SELECT release, host, sum(weight), min(wall_time_ns), min(day), "
                   "count(stack) > 0 FROM faults GROUP BY release, host, recording_id;",
 }
@@ -40,7 +44,7 @@ def fleet(tmp_path_factory):
     if os.geteuid() != 0:
         pytest.skip("needs root, to give each recording a host name of its own")
     folder = tmp_path_factory.mktemp("fleet")
-    recordings = []
+    recordings, made = [], []
     for release, host, options, *pages in RUNS:
         subprocess.run(["cc", "-O1", "-g", "-pthread", "-fno-omit-frame-pointer",
                         "-DOLD" if release == OLD else "-DNEW", WORKLOADS / "release.c",
@@ -49,6 +53,9 @@ def fleet(tmp_path_factory):
         subprocess.run(["unshare", "--uts", "sh", "-c", 'hostname "$0" && exec "$@"', host, PGFLT,
                         "record", "-q", "-o", data, *options, folder / "server", *map(str, pages)],
                        check=True)
+        made.append((release, host, data))
+    made.append(("slow", slow_faults.HOST, slow_faults.write(folder)))
+    for release, host, data in made:
         lines = pgflt("export", "--format", "jsonl", "-i", data)
         exports = folder / f"exports/release={release}"
         exports.mkdir(parents=True, exist_ok=True)
@@ -142,6 +149,14 @@ def test_what_changed_with_this_release(fleet, asked):
             assert number(faults) == pytest.approx(total(own, key, "faults") / len(own), abs=0.06)
             assert number(stall_ns) == pytest.approx(total(timed, key, "stall_ns") / len(timed),
                                                      abs=1)
+
+
+def test_why_faults_were_slow_and_who_held_the_lock(asked):
+    rows = {tuple(row[:3]): row[3:] for row in asked[1]["causes"]}
+    assert rows["mmap-lock", slow_faults.NAME, "mprotect"] == [
+        "2", "50000000", "1", "40000000", slow_faults.HOST]
+    assert rows["memory-high", None, None] == ["1", "200010000", "1", "200010000", slow_faults.HOST]
+    assert sum(number(row[6]) for row in asked[1]["throttled"]) == slow_faults.STALL_NS
 
 
 def test_spark_had_two_workers_on_loopback_and_duckdb_reads_its_parquet(asked):

@@ -52,10 +52,14 @@ void label_sets_add(struct label_sets *sets, const struct process_counts *proces
 		buffer_add(&sets->last_names, process->command, strlen(process->command) + 1);
 		buffer_add(&sets->last_names, process->cgroup, strlen(process->cgroup) + 1);
 	}
-	if (process->is_overflow || !sets->last)
-		fault_counts_add(&sets->other, &process->counts);
-	else
-		fault_counts_add(&VECTOR_AT(&sets->sets, sets->last - 1)->counts, &process->counts);
+
+	struct label_set *set = process->is_overflow || !sets->last
+					? &sets->other
+					: VECTOR_AT(&sets->sets, sets->last - 1);
+
+	fault_counts_add(&set->counts, &process->counts);
+	set->cause_ns[process->cause] += process->cause_ns;
+	set->has_grown |= fault_counts_total(&process->counts) || process->cause_ns;
 	fault_counts_add(&sets->all, &process->counts);
 }
 
@@ -67,9 +71,9 @@ void label_sets_expire(struct label_sets *sets, uint64_t now_ns, uint64_t idle_n
 	for (size_t i = 0; i < sets->sets.count; i++) {
 		struct label_set set = sets->sets.items[i];
 
-		if (fault_counts_total(&set.counts) != set.faults_before)
+		if (set.has_grown)
 			set.active_ns = now_ns;
-		set.faults_before = fault_counts_total(&set.counts);
+		set.has_grown = false;
 		if (now_ns - set.active_ns >= idle_ns)
 			continue;
 		strings_add(&labels, strings_get(&sets->labels, (string_id)i + 1));

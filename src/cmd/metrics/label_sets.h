@@ -6,7 +6,8 @@
 
 struct label_set {
 	struct fault_counts counts;
-	uint64_t faults_before; /* At the last expiry. */
+	uint64_t cause_ns[CAUSES]; /* The stall of its slow faults. */
+	bool has_grown; /* Since the last expiry. */
 	uint64_t active_ns; /* When it was last found to have grown. */
 };
 
@@ -15,7 +16,7 @@ struct label_sets {
 	size_t limit;
 	struct strings labels; /* Each set's, as they are written between the braces. */
 	VECTOR(struct label_set) sets; /* By the id of their labels, less one. */
-	struct fault_counts other; /* Of whatever found no room. */
+	struct label_set other; /* Of whatever found no room. */
 	struct fault_counts all;
 	uint64_t expired;
 	struct buffer text;

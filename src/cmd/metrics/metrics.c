@@ -63,8 +63,10 @@ static bool shows_zero(const struct metrics *metrics, enum fault_type type)
 }
 
 static void add_counters(struct buffer *out, const struct metrics *metrics, const char *labels,
-			 const struct fault_counts *counts)
+			 const struct label_set *set)
 {
+	const struct fault_counts *counts = &set->counts;
+
 	for (enum fault_type type = 0; type < FAULT_TYPES; type++) {
 		AUTO_FREE char *label = string_format("type=\"%s\"", fault_type_names[type]);
 
@@ -76,8 +78,9 @@ static void add_counters(struct buffer *out, const struct metrics *metrics, cons
 }
 
 static void add_histogram(struct buffer *out, const struct metrics *metrics, const char *labels,
-			  const struct fault_counts *counts)
+			  const struct label_set *set)
 {
+	const struct fault_counts *counts = &set->counts;
 	AUTO_BUFFER bound = { 0 };
 	uint64_t so_far = 0;
 
@@ -100,15 +103,31 @@ static void add_histogram(struct buffer *out, const struct metrics *metrics, con
 	add_count(out, so_far);
 }
 
+/* No zeros: a cause that was never seen may be one that this user or this kernel can't show. */
+static void add_causes(struct buffer *out, const struct metrics *metrics, const char *labels,
+		       const struct label_set *set)
+{
+	for (enum cause cause = CAUSE_UNKNOWN; cause < CAUSES; cause++) {
+		if (!set->cause_ns[cause])
+			continue;
+
+		AUTO_FREE char *label = string_format("cause=\"%s\"", cause_names[cause]);
+
+		add_series(out, metrics, "cause_stall_seconds_total", labels, label);
+		add_seconds(out, set->cause_ns[cause]);
+		buffer_char(out, '\n');
+	}
+}
+
 static void add_each_set(struct buffer *out, const struct metrics *metrics,
 			 void (*add)(struct buffer *, const struct metrics *, const char *,
-				     const struct fault_counts *))
+				     const struct label_set *))
 {
 	const struct label_sets *sets = &metrics->sets;
 
 	for (size_t i = 0; i < sets->sets.count; i++)
 		add(out, metrics, strings_get(&sets->labels, (string_id)i + 1),
-		    &sets->sets.items[i].counts);
+		    &sets->sets.items[i]);
 	add(out, metrics, other_labels, &sets->other);
 }
 
@@ -175,9 +194,15 @@ static void add_everything(struct buffer *out, const struct metrics *metrics, bo
 	add_heading(out, "faults_total", "counter", "Page faults.");
 	add_each_set(out, metrics, add_counters);
 	if (metrics->trace->info.flags & TRACE_DURATIONS) {
-		add_heading(out, "stall_seconds", "histogram",
-			    "Time from a page fault's entry to its completion.");
+		add_heading(
+			out, "stall_seconds", "histogram",
+			"Time that a page fault held its thread, with any throttling after it.");
 		add_each_set(out, metrics, add_histogram);
+	}
+	if (metrics->trace->info.flags & TRACE_CAUSES) {
+		add_heading(out, "cause_stall_seconds_total", "counter",
+			    "Stall of the faults of 50 us or more, by what took most of each.");
+		add_each_set(out, metrics, add_causes);
 	}
 	add_own_figures(out, metrics, running);
 }
