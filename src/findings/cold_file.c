@@ -47,8 +47,9 @@ static void conclude_cold(struct detector *detector, const struct wait_sum *sum)
 	/* Without a major fault, the sleeps may have been for a lock. */
 	if (!sum->major)
 		return;
-	/* Reading ahead is no help where the time went on a lock, reclaim or a busy CPU. */
-	if (stall_blamed_on(detector, FIRST_WAIT, UINT32_MAX) > sum->cost.stall_ns / 2)
+	/* Reading ahead is no help where the time went elsewhere, or there is no room. */
+	if (stall_blamed_on(detector, FIRST_WAIT, UINT32_MAX) > sum->cost.stall_ns / 2 ||
+	    stall_blamed_on(detector, FIRST_WAIT, CAUSES_OF_SHORTAGE) > sum->cost.stall_ns / 10)
 		return;
 	if (!findings_is_notable(findings, sum->cost) || !is_costly(sum->cost)) {
 		if (sum->major >= LEAST_SLOW_WAITS)
@@ -64,6 +65,8 @@ static void conclude_cold(struct detector *detector, const struct wait_sum *sum)
 		buffer_format(&text, " %s", show_time(sum->cost.stall_ns).text);
 	shares_describe(&sum->places, " for ", &text);
 	buffer_char(&text, '.');
+	if (stall_caused_by(detector, FIRST_WAIT, CAUSE_PREEMPTED) > sum->cost.stall_ns / 2)
+		buffer_text(&text, " Much of that went on getting a CPU back after each read.");
 	finding->evidence = buffer_string(&text);
 	fix_by_prefetching(findings, detector->trace, finding);
 }

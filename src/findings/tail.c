@@ -2,7 +2,8 @@
 
 enum { LEAST_PERCENT_OF_RUN = 10 };
 
-static const uint64_t tiers_ns[WAIT_TIERS] = { NS_PER_MS, 20 * NS_PER_MS, 100 * NS_PER_MS };
+static const uint64_t tiers_ns[WAIT_TIERS] = { NS_PER_MS, 5 * NS_PER_MS, 20 * NS_PER_MS,
+					       100 * NS_PER_MS };
 
 enum bar {
 	BAR_USUAL,
@@ -55,7 +56,8 @@ static bool is_unexplained(const struct trace *trace, const struct fault *fault)
 	if (trace->info.flags & TRACE_KERNEL_CAUSES)
 		return fault_mostly_slept(fault);
 	/* A disk accounts for a major fault well enough, and its size for a huge page's. */
-	return fault->type != FAULT_MAJOR && fault->page_shift < SMALLEST_HUGE_SHIFT;
+	return fault->type != FAULT_MAJOR &&
+	       (fault->page_shift < SMALLEST_HUGE_SHIFT || fault_waited(fault));
 }
 
 static struct tail_sum *sum_for(struct tail *tail, const struct fault *fault)
@@ -98,7 +100,7 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 
 static bool is_late(const struct tail_sum *sum)
 {
-	return fault_held_ns(&sum->realtime.worst) >= tiers_ns[0];
+	return fault_held_ns(&sum->realtime.worst) >= tiers_ns[OVER_1_MS];
 }
 
 /* One long wait counts however long the run was. Short ones must take a share of it. */
@@ -106,8 +108,9 @@ static bool has_long_waits(const struct trace *trace, const struct tail_sum *sum
 {
 	uint64_t percent_ns = trace_elapsed_ns(trace, trace->info.end_ns) / 100;
 
-	return is_late(sum) || sum->over[1].faults ||
-	       (sum->over[0].faults >= 10 && sum->over[0].stall_ns >= percent_ns);
+	return is_late(sum) || sum->over[OVER_20_MS].faults || sum->over[OVER_5_MS].faults >= 5 ||
+	       (sum->over[OVER_1_MS].faults >= 3 &&
+		sum->over[OVER_1_MS].stall_ns >= MAX(10 * NS_PER_MS, percent_ns));
 }
 
 static bool matters(const struct trace *trace, enum bar bar, const struct tail_sum *sum)
@@ -117,11 +120,12 @@ static bool matters(const struct trace *trace, enum bar bar, const struct tail_s
 	if (bar == BAR_REALTIME)
 		return sum->realtime.cost.faults;
 	if (bar == BAR_CPU)
-		return is_late(sum) || sum->over[2].faults >= 3 ||
-		       (sum->over[1].faults >= 3 &&
+		return is_late(sum) || sum->over[OVER_100_MS].faults >= 3 ||
+		       (sum->over[OVER_20_MS].faults >= 2 &&
 			tail_limit_file(trace, sum, &trace->info.cpu_quota));
 	return has_long_waits(trace, sum) ||
-	       sum->all.cost.stall_ns >= MAX(tiers_ns[1], percent_ns * LEAST_PERCENT_OF_RUN);
+	       sum->all.cost.stall_ns >=
+		       MAX(tiers_ns[OVER_20_MS], percent_ns * LEAST_PERCENT_OF_RUN);
 }
 
 static void describe_fault(struct trace *trace, const struct fault *fault, struct buffer *text)
@@ -150,9 +154,9 @@ static void add_finding(struct detector *detector, const struct rule *rule,
 		buffer_text(&text, " Another");
 		describe_fault(detector->trace, &sum->realtime.worst, &text);
 	}
-	if (sum->over[0].faults > 1)
-		buffer_format(&text, " %s took 1 ms or more.",
-			      show_count(sum->over[0].faults).text);
+	if (sum->over[OVER_1_MS].faults > 1)
+		buffer_format(&text, " In all, %s took 1 ms or more.",
+			      show_count(sum->over[OVER_1_MS].faults).text);
 	rule->advise(detector->trace, sum, &text, finding);
 	finding->evidence = buffer_string(&text);
 	findings_blame(detector->findings, rule->causes);

@@ -4,7 +4,7 @@
 #include "findings/detector.h"
 #include "query/cause_sums.h"
 
-enum { WAIT_TIERS = 3 };
+enum wait_tier { OVER_1_MS, OVER_5_MS, OVER_20_MS, OVER_100_MS, WAIT_TIERS };
 
 /* The slow faults of one finding. */
 struct tail_sum {

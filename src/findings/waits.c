@@ -55,6 +55,10 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 			continue;
 		}
 
+		/* It slept, but not for its page. */
+		if (cause_is_lock(fault->concluded.cause) && !is_major)
+			continue;
+
 		/* Threads that wait for one read together are minor faults, all but the first. */
 		bool again = !is_new(waits, fault, FIRST_WAIT) &&
 			     fault->concluded.recurrence != RECURRENCE_JOINT &&
@@ -112,13 +116,18 @@ void sum_waits(struct detector *detector, uint32_t wait, struct wait_sum *sum)
 	map_free(&spans);
 }
 
+uint64_t stall_caused_by(struct detector *detector, uint32_t wait, enum cause cause)
+{
+	return waits_of(detector)->by_cause_ns[wait][cause];
+}
+
 uint64_t stall_blamed_on(struct detector *detector, uint32_t wait, uint32_t causes)
 {
 	uint64_t stall_ns = 0;
 
 	for (enum cause cause = CAUSE_NONE; cause < CAUSES; cause++)
 		if (findings_blamed(detector->findings, causes & 1U << cause))
-			stall_ns += waits_of(detector)->by_cause_ns[wait][cause];
+			stall_ns += stall_caused_by(detector, wait, cause);
 	return stall_ns;
 }
 

@@ -27,6 +27,7 @@ static inline void wait_sum_free(struct wait_sum *sum)
 
 /* `wait` is FIRST_WAIT or LATER_WAIT, and `sum` starts at zero. */
 void sum_waits(struct detector *detector, uint32_t wait, struct wait_sum *sum);
+uint64_t stall_caused_by(struct detector *detector, uint32_t wait, enum cause cause);
 /* How much of those waits a finding on the tail has put down to any of these causes. */
 uint64_t stall_blamed_on(struct detector *detector, uint32_t wait, uint32_t causes);
 /* For waits that are too few to count by their number: their time might have made them count. */

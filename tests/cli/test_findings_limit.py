@@ -1,4 +1,4 @@
-"""thrashing and the limits of version 1's cgroups. tests/vm/test_swap.py has version 2's."""
+"""Findings that name the limits of version 1's cgroups. tests/vm has version 2's."""
 import os
 import pathlib
 import re
@@ -6,7 +6,7 @@ import re
 import pytest
 
 from harness import PAGE
-from reports import evict, findings, make_data
+from reports import evict, findings, make_data, report
 
 MIB = 1 << 20
 
@@ -55,3 +55,12 @@ def test_another_processs_limit_is_not_named(root, workload, limited):
                      *within(limited, habits, "file_once", before="cd large"))
     assert int((limited / "memory.failcnt").read_text()) > 0
     assert limited.name[:10] not in found["thrashing"]["fix"]
+
+
+def test_a_limit_that_holds_faults_up_is_named_with_its_value(root, workload, limited):
+    limit = limited / "memory.limit_in_bytes"
+    limit.write_text(str(64 * MIB))
+    root.run("record", "--", *within(limited, workload("delays"), "displace", 40, 48))
+    found = {finding["id"]: finding for finding in report(root)["findings"]}
+    assert f"64.0 MiB: {limit}" in found["cgroup-limit"]["evidence"]
+    assert "cold-file" not in found

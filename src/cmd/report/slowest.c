@@ -12,7 +12,8 @@ static const uint64_t LONG_WAIT_NS = NS_PER_MS;
 static bool matters(const struct cause_sum *sum, uint64_t stall_ns)
 {
 	return fault_held_ns(&sum->worst) >= LONG_WAIT_NS ||
-	       sum->worst.watched & WATCHED_REALTIME ||
+	       (sum->worst.watched & WATCHED_REALTIME &&
+		sum->worst.concluded.cause != CAUSE_UNKNOWN) ||
 	       sum->cost.stall_ns >= MAX(LONG_WAIT_NS, stall_ns / 100 * LEAST_PERCENT_OF_STALL);
 }
 
@@ -41,7 +42,7 @@ static const char *about_unknown(const struct trace *trace, const struct fault *
 						   "leave no evidence.";
 	return trace->info.flags & TRACE_PRIVILEGED
 		       ? "The kernel's own evidence was missing; pgflt doctor says why."
-		       : "Root would also see locks and their holders, reclaim and throttling.";
+		       : "Root would also see every lock and its holder, reclaim and throttling.";
 }
 
 void report_print_slowest(const struct report *report, uint64_t stall_ns, unsigned prose_width,

@@ -83,7 +83,8 @@ static void waits_are_judged_by_the_worst_and_by_their_share(void **state)
 		const char *id;
 	} rows[] = {
 		{ "one long wait in an hour", { CAUSE_MMAP_LOCK, 1, 38 * MS }, 3600, "mmap-lock" },
-		{ "a few short ones", { CAUSE_MMAP_LOCK, 5, 2 * MS }, 1 },
+		{ "a few short ones", { CAUSE_MMAP_LOCK, 4, 2 * MS }, 1 },
+		{ "a fork now and then", { CAUSE_MMAP_LOCK, 5, 8 * MS }, 3600, "mmap-lock" },
 		{ "many short ones", { CAUSE_MMAP_LOCK, 50, 2 * MS }, 2, "mmap-lock" },
 		{ "as many in an hour", { CAUSE_MMAP_LOCK, 50, 2 * MS }, 3600 },
 		{ "one, with deadlines",
