@@ -284,6 +284,9 @@ static struct error *on_thread_event(struct assembler *assembler, const struct e
 	case EVENT_EXEC:
 		assembler_on_comm(assembler, thread, event);
 		break;
+	case EVENT_HIDDEN:
+		assembler_on_hidden(assembler, thread, event);
+		break;
 	case EVENT_SYSCALL_ENTRY:
 		on_syscall_entry(assembler, thread, event);
 		break;
@@ -324,6 +327,7 @@ struct error *assembler_push(struct assembler *assembler, const struct event *ev
 			assembler_on_delay(assembler, thread, event);
 		break;
 	case EVENT_CAUSES_LOST:
+		assembler_lose_hidden(assembler, event->time_ns, event->loss.until_ns);
 		assembler->causes_lost_until_ns =
 			MAX(assembler->causes_lost_until_ns, event->loss.until_ns);
 		break;

@@ -8,6 +8,8 @@ static void keep_thread(struct trace *trace, const struct thread *thread)
 	trace_keep(trace, ID_TASK, thread->id);
 	trace_keep(trace, ID_STRING, thread->task.comm);
 	trace_keep(trace, ID_STRING, thread->task.cgroup);
+	trace_keep(trace, ID_TASK, thread->exec_origin.task);
+	trace_keep(trace, ID_FRAME, thread->exec_origin.stack);
 	if (thread->ledger)
 		ledger_keep(thread->ledger, trace);
 	if (thread->pair.place || thread->returning)

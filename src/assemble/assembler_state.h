@@ -75,6 +75,11 @@ bool assembler_hold_completed(struct assembler *assembler, struct thread *thread
 void assembler_settle(struct assembler *assembler, struct thread *thread);
 void assembler_settle_due(struct assembler *assembler, uint64_t now_ns);
 
+/* assembler_hidden.c */
+void assembler_on_hidden(struct assembler *assembler, struct thread *thread,
+			 const struct event *event);
+void assembler_lose_hidden(struct assembler *assembler, uint64_t from_ns, uint64_t until_ns);
+
 /* assembler_holdings.c */
 void assembler_keep(struct holder *holder, struct trace *trace);
 

@@ -2,6 +2,7 @@ sources += files(
   'address_space.c',
   'assembler.c',
   'assembler_delays.c',
+  'assembler_hidden.c',
   'assembler_holdings.c',
   'assembler_memory.c',
   'assembler_tasks.c',

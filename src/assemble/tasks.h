@@ -75,6 +75,11 @@ struct thread {
 	struct stack_search stack;
 	struct range last_mapped; /* Anonymous and writable, without what it merged with. */
 	struct open_release release;
+	struct {
+		uint64_t time_ns;
+		task_id task;
+		stack_id stack;
+	} exec_origin; /* Its last exec as it began, since nothing of that is left at the return. */
 	bool has_ended;
 	uint64_t ended_ns;
 	struct thread *next; /* In its process. */

@@ -82,10 +82,8 @@ static bool is_wrapper(const char *function)
 	return false;
 }
 
-stack_id releaser_callers(struct trace *trace, uint32_t release)
+static stack_id beyond_wrappers(struct trace *trace, stack_id stack)
 {
-	stack_id stack = trace_releaser(trace, release)->stack;
-
 	while (stack) {
 		const struct frame *frame = catalog_frame(&trace->catalog, stack);
 		const char *function =
@@ -96,4 +94,50 @@ stack_id releaser_callers(struct trace *trace, uint32_t release)
 		stack = frame->caller;
 	}
 	return stack;
+}
+
+stack_id releaser_callers(struct trace *trace, uint32_t release)
+{
+	return beyond_wrappers(trace, trace_releaser(trace, release)->stack);
+}
+
+/* As __libc_pread is for pread64. */
+static bool is_named_for(const char *function, const char *call)
+{
+	function += strspn(function, "_");
+	function += text_starts(function, "libc_") ? strlen("libc_") : 0;
+
+	size_t length = strlen(call) - (text_ends(call, "64") ? 2 : 0);
+
+	return strncmp(function, call, length) == 0 &&
+	       (!function[length] || text_equal(function + length, "64"));
+}
+
+stack_id hidden_call_callers(struct trace *trace, const struct hidden_call *call)
+{
+	/* A call that can be cancelled is made this far inside its wrapper. */
+	enum { DEEPEST_WRAPPER = 4 };
+	const char *name = trace_string(trace, call->name);
+	stack_id stack = call->stack;
+
+	for (unsigned depth = 0; name && stack && depth < DEEPEST_WRAPPER; depth++) {
+		const struct frame *frame = catalog_frame(&trace->catalog, stack);
+		string_id function = names_code(trace->names, frame->site).function;
+
+		stack = frame->caller;
+		if (function && is_named_for(trace_string(trace, function), name))
+			return beyond_wrappers(trace, stack);
+	}
+	return beyond_wrappers(trace, call->stack);
+}
+
+string_id name_of_caller(struct trace *trace, stack_id callers)
+{
+	if (!callers)
+		return 0;
+
+	struct code_name name =
+		names_code(trace->names, catalog_frame(&trace->catalog, callers)->site);
+
+	return name.function ?: name.object;
 }

@@ -3,6 +3,7 @@
 #include "linux/permission.h"
 #include "linux/rights.h"
 #include "live/bpf/engine.h"
+#include "live/bpf/hidden.h"
 #include "live/cold_start.h"
 #include "live/kernel_path/methods.h"
 #include "live/perf/engine.h"
@@ -52,12 +53,14 @@ struct candidate {
 	struct session *session;
 	const struct capture_options *options;
 	struct bpf_faults *faults;
+	struct bpf_hidden *hidden; /* Which serves either engine. */
 	struct error *error;
 };
 
 static void candidate_free(struct candidate *candidate)
 {
 	bpf_faults_unload(candidate->faults);
+	bpf_hidden_unload(candidate->hidden);
 	error_free(candidate->error);
 }
 
@@ -77,8 +80,10 @@ static void load_candidate(void *context)
 {
 	struct candidate *candidate = context;
 
-	candidate->error =
-		bpf_faults_load(candidate->session, candidate->options, &candidate->faults);
+	if (may_use_bpf(candidate->options, session_events(candidate->session)->trace))
+		candidate->error =
+			bpf_faults_load(candidate->session, candidate->options, &candidate->faults);
+	candidate->hidden = bpf_hidden_load(candidate->session, candidate->options);
 }
 
 /* Unless the options insist, BPF where it loads and tells all that perf's events would. */
@@ -115,6 +120,8 @@ static struct error *open_faults(struct live *live, struct candidate *bpf,
 	struct tracepoints *tracepoints = tracepoints_add(session);
 
 	TRY(tracepoint_collectors_add(session, tracepoints, options));
+	bpf_hidden_add(bpf->hidden);
+	bpf->hidden = NULL;
 	live->source = fault_source_create(session);
 	live->delivers_faults = true;
 	if (!trace_needs(trace, NEED_PATHS))
@@ -146,7 +153,7 @@ struct error *live_open(const struct target *target, const struct capture_option
 		trace->info.flags |= TRACE_CAUSES;
 
 	CLEANUP(candidate_free) struct candidate bpf = { live->session, options };
-	bool loads = !options->counts_sink && may_use_bpf(options, trace);
+	bool loads = !options->counts_sink && (options->engine == ENGINE_BPF || rights_allow_bpf());
 
 	TRY(session_probe(live->session, loads ? load_candidate : NULL, &bpf));
 	if (trace_needs(trace, NEED_KERNEL_MODE) && trace_lacks(trace, GAP_USER_ONLY))

@@ -110,6 +110,42 @@ static bool wants_syscall(const struct trace *trace, const struct syscall *sysca
 	       (!choice || syscall_is_chosen(choice, trace_string(trace, syscall->name) ?: ""));
 }
 
+static void count_hidden(struct trace *trace, const struct hidden_call *call)
+{
+	struct hidden_totals *totals = &trace->hidden;
+
+	totals->minor += call->minor;
+	totals->major += call->major;
+	totals->is_partial |= !hidden_call_faults(call);
+	if (!call->name)
+		return;
+
+	/* A name from a recording might be forgotten. */
+	string_id name = catalog_add_string(&trace->catalog, trace_string(trace, call->name));
+
+	map_set(&totals->by_call, name, map_get(&totals->by_call, name) + hidden_call_faults(call));
+}
+
+/* A call has only a time and a thread, so no other test leaves it out. */
+static bool wants_hidden(const struct selector *selector, const struct notice *notice)
+{
+	const field_set of_thread =
+		FIELD_BIT(PID) | FIELD_BIT(TID) | FIELD_BIT(COMM) | FIELD_BIT(CPU);
+	const struct selection *selection = &selector->selection;
+	const uint64_t ended_ns = trace_elapsed_ns(selector->trace, notice->time_ns);
+	const struct fault stand_in = { .task = notice->task, .cpu = notice->cpu };
+
+	if (!hidden_call_faults(&notice->hidden))
+		return true;
+	if (ended_ns < selection->from_ns ||
+	    ended_ns - MIN(ended_ns, notice->hidden.duration_ns) >= selection->until_ns ||
+	    (selection->times.count && !time_ranges_hold(&selection->times, notice->time_ns)))
+		return false;
+	return !selection->filter || selection->keeps_unmatched ||
+	       filter_fields(selection->filter) & ~of_thread ||
+	       filter_matches(selection->filter, selector->trace, &stand_in);
+}
+
 static struct error *select_notice(struct sink *sink, const struct notice *notice)
 {
 	struct selector *selector = CONTAINER_OF(sink, struct selector, stage.sink);
@@ -118,6 +154,11 @@ static struct error *select_notice(struct sink *sink, const struct notice *notic
 		return NULL;
 	if (notice->type == NOTICE_LOSS)
 		gaps_add(&selector->trace->gaps, GAP_LOST);
+	if (notice->type == NOTICE_HIDDEN) {
+		count_hidden(selector->trace, &notice->hidden);
+		if (!wants_hidden(selector, notice))
+			return NULL;
+	}
 	if (notice->type == NOTICE_SYSCALL) {
 		if (!wants_syscall(selector->trace, &notice->syscall) ||
 		    !in_time(selector, notice->time_ns, notice->syscall.duration_ns))

@@ -40,15 +40,7 @@ static struct value mapped_file(const struct trace *trace, const struct mapping 
 
 static struct value released_in(struct trace *trace, uint32_t release)
 {
-	stack_id callers = releaser_callers(trace, release);
-
-	if (!callers)
-		return (struct value){ false };
-
-	struct code_name name =
-		names_code(trace->names, catalog_frame(&trace->catalog, callers)->site);
-
-	return unless_zero(name.function ?: name.object);
+	return unless_zero(name_of_caller(trace, releaser_callers(trace, release)));
 }
 
 /* The words that fields.def is written in. */

@@ -4,6 +4,8 @@
 
 #include <ctype.h>
 
+#define UNEXPLAINED "no system call that was watched from start to end made them"
+
 enum { NOTABLE_FAULTS = 50, NOTABLE_PERCENT = 5 };
 
 /* Each of these that wasn't tried already. */
@@ -52,6 +54,63 @@ static bool is_notable(const struct trace *trace)
 	       untraced >= trace->totals.kernel_count / 100 * NOTABLE_PERCENT;
 }
 
+static uint64_t hidden_in_calls(const struct trace *trace)
+{
+	uint64_t faults = 0;
+
+	MAP_EACH(entry, &trace->hidden.by_call)
+		faults += entry->value;
+	return faults;
+}
+
+bool coverage_hidden_is_notable(const struct trace *trace)
+{
+	return hidden_in_calls(trace) >= NOTABLE_FAULTS;
+}
+
+/* "300 in madvise, 200 in mlock and 3 in other calls raised no event", or NULL if none did. */
+static char *calls_found(const struct trace *trace)
+{
+	enum { NAMED_CALLS = 3 };
+	const struct map_entry *named[NAMED_CALLS] = { 0 };
+	uint64_t rest = hidden_in_calls(trace);
+	uint64_t launching = trace->hidden.minor + trace->hidden.major - rest;
+	struct buffer text = { 0 };
+
+	if (!rest)
+		return NULL;
+	MAP_EACH(entry, &trace->hidden.by_call) {
+		const struct map_entry *moved = entry;
+
+		for (size_t i = 0; i < NAMED_CALLS && moved; i++) {
+			const struct map_entry *held = named[i];
+
+			if (!held || moved->value > held->value) {
+				named[i] = moved;
+				moved = held;
+			}
+		}
+	}
+	for (size_t i = 0; i < NAMED_CALLS && named[i]; i++) {
+		rest -= named[i]->value;
+		buffer_format(&text, "%s%s in %s",
+			      !i     ? ""
+			      : rest ? ", "
+				     : " and ",
+			      show_count(named[i]->value).text,
+			      trace_string(trace, (string_id)named[i]->key));
+	}
+	if (rest)
+		buffer_format(&text, " and %s in other calls", show_count(rest).text);
+	buffer_text(&text, " raised no event");
+	if (launching)
+		buffer_format(&text, ", and %s came before the command's exec",
+			      show_count(launching).text);
+	if (trace->hidden.is_partial)
+		buffer_text(&text, "; records of more calls may have been lost");
+	return buffer_string(&text);
+}
+
 /* Whether more than what raises no event is in the kernel's count and not in the trace. */
 static const char *other_untraced(const struct trace *trace)
 {
@@ -74,12 +133,40 @@ static char *hidden_faults(const struct trace *trace)
 	return string_format("faults inside system calls are hidden (%s to see them)", hint);
 }
 
+static char *untraced_in_brief(const struct trace *trace)
+{
+	uint64_t untraced = totals_untraced(&trace->totals);
+	AUTO_FREE char *hidden = hidden_faults(trace);
+	AUTO_FREE char *found = calls_found(trace);
+
+	if (untraced == UNMEASURED && trace->info.seeks_hidden)
+		return string_format("nothing counted all that went untraced%s%s",
+				     found ? ", but " : "", found ?: "");
+	if (untraced == UNMEASURED)
+		return string_format(
+			"nothing counted what went untraced, such as MAP_POPULATE and mlock%s",
+			hidden ? ", and faults inside system calls" : "");
+	if (!untraced)
+		return NULL;
+
+	const char *eventless = trace->info.seeks_hidden ? found ?: UNEXPLAINED
+				: is_notable(trace)
+					? "MAP_POPULATE, mlock, O_DIRECT and exec raise no event"
+					: "exec and the like raise no event";
+
+	return string_format("%s more went untraced: %s%s%s", show_count(untraced).text,
+			     other_untraced(trace) ?: eventless, hidden ? ", and " : "",
+			     hidden ?: "");
+}
+
 char *coverage_of_untraced(const struct trace *trace)
 {
 	uint64_t untraced = totals_untraced(&trace->totals);
 	uint64_t all = trace->totals.kernel_count;
 	struct buffer text = { 0 };
 
+	if (untraced == UNMEASURED && coverage_hidden_is_notable(trace))
+		return untraced_in_brief(trace);
 	if (!is_notable(trace))
 		return NULL;
 	buffer_format(&text, "%s of the kernel's %s faults (%.0f%%) went untraced\n",
@@ -91,11 +178,19 @@ char *coverage_of_untraced(const struct trace *trace)
 	}
 
 	AUTO_FREE char *hidden = hidden_faults(trace);
+	AUTO_FREE char *found = calls_found(trace);
 
 	if (hidden)
 		buffer_format(&text, "%s\n", hidden);
-	buffer_text(&text, "MAP_POPULATE, mlock, MADV_POPULATE, O_DIRECT and exec fault pages in "
-			   "with no event, so only their number is known");
+	if (found)
+		buffer_format(&text, "%s", found);
+	else
+		buffer_text(&text,
+			    trace->info.seeks_hidden
+				    ? UNEXPLAINED
+				    : "MAP_POPULATE, mlock, MADV_POPULATE, O_DIRECT and exec "
+				      "fault pages in with no event, so only their number is "
+				      "known");
 	return buffer_string(&text);
 }
 
@@ -187,27 +282,6 @@ static void add_sentence(struct buffer *out, char *text)
 	buffer_format(out, "%s%c%s%s%s.", out->size ? "\n" : "", toupper((uint8_t)text[0]),
 		      text + 1, remedy ? "; " : "", remedy ?: "");
 	free(text);
-}
-
-static char *untraced_in_brief(const struct trace *trace)
-{
-	uint64_t untraced = totals_untraced(&trace->totals);
-	AUTO_FREE char *hidden = hidden_faults(trace);
-
-	if (untraced == UNMEASURED)
-		return string_format(
-			"nothing counted what went untraced, such as MAP_POPULATE and mlock%s",
-			hidden ? ", and faults inside system calls" : "");
-	if (!untraced)
-		return NULL;
-
-	const char *eventless = is_notable(trace)
-					? "MAP_POPULATE, mlock, O_DIRECT and exec raise no event"
-					: "exec and the like raise no event";
-
-	return string_format("%s more went untraced: %s%s%s", show_count(untraced).text,
-			     other_untraced(trace) ?: eventless, hidden ? ", and " : "",
-			     hidden ?: "");
 }
 
 static char *failure_of_command(const struct trace *trace)

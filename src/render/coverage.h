@@ -15,3 +15,5 @@ char *coverage_in_prose(const struct trace *trace);
 char *coverage_counts(const struct trace *trace);
 /* The same, and then "stalled for 9.12 ms". */
 char *coverage_headline(const struct trace *trace);
+/* Whether system calls made enough faults with no event to be worth a table. */
+bool coverage_hidden_is_notable(const struct trace *trace);

@@ -25,6 +25,7 @@ enum event_type {
 	EVENT_BREAK, /* .release, whose start is what brk returned. */
 	EVENT_MEMORY_NAMED, /* Some anonymous memory got a name, which only /proc shows. */
 	EVENT_USERFAULTFD, /* The process has made one. */
+	EVENT_HIDDEN, /* .hidden; with no faults, an exec begins. */
 	EVENT_FORK, /* .parent; pid and tid are the child's. */
 	EVENT_COMM, /* .comm */
 	EVENT_EXEC, /* .comm */
@@ -123,6 +124,12 @@ struct delay_event {
 	uint64_t since_ns;
 };
 
+struct hidden_event {
+	struct hidden_call call; /* But for its stack. */
+	struct callchain callchain;
+	bool is_new_program; /* The call was an exec, so the chain isn't its caller's. */
+};
+
 struct event {
 	enum event_type type;
 	int32_t pid;
@@ -135,6 +142,7 @@ struct event {
 		struct map_event map;
 		struct release_event release;
 		struct remap_event remap;
+		struct hidden_event hidden;
 		struct syscall syscall;
 		struct loss loss;
 		struct delay_event delay;

@@ -136,6 +136,9 @@ void trace_keep_notice(struct trace *trace, const struct notice *notice)
 	} else if (notice->type == NOTICE_RELEASE) {
 		trace_keep(trace, ID_SITE, notice->release.site);
 		trace_keep(trace, ID_FRAME, notice->release.stack);
+	} else if (notice->type == NOTICE_HIDDEN) {
+		trace_keep(trace, ID_STRING, notice->hidden.name);
+		trace_keep(trace, ID_FRAME, notice->hidden.stack);
 	} else if (notice->type == NOTICE_FORK) {
 		trace_keep(trace, ID_TASK, notice->parent);
 	}

@@ -13,6 +13,7 @@ enum notice_type {
 	NOTICE_COMM,
 	NOTICE_EXEC,
 	NOTICE_EXIT,
+	NOTICE_HIDDEN,
 	NOTICE_TYPES,
 };
 
@@ -55,6 +56,24 @@ struct release {
 	uint64_t moved_size;
 };
 
+/*
+ * Faults that raised no event, in a system call that returned at the notice's time. With no faults,
+ * it says that such notices may be missing for `duration_ns` from then on.
+ */
+struct hidden_call {
+	uint64_t minor;
+	uint64_t major;
+	uint64_t duration_ns; /* Of the whole call. */
+	string_id name; /* 0 for the faults that pgflt took on its way to the command's exec. */
+	stack_id stack; /* From libc's wrapper outwards, or 0. */
+	bool is_launch; /* Those, or that exec itself. */
+};
+
+static inline uint64_t hidden_call_faults(const struct hidden_call *call)
+{
+	return call->minor + call->major;
+}
+
 struct notice {
 	enum notice_type type;
 	int32_t cpu;
@@ -66,6 +85,7 @@ struct notice {
 		struct syscall syscall;
 		mapping_id mapping; /* NOTICE_MAP: as the kernel announced it. */
 		struct release release;
+		struct hidden_call hidden;
 		task_id parent; /* NOTICE_FORK. A new thread shares its parent's image. */
 		bool image_ends; /* NOTICE_EXIT: it was the last thread. */
 	};

@@ -26,6 +26,7 @@ void trace_destroy(struct trace *trace)
 	file_log_free(&trace->files);
 	remarks_free(&trace->remarks);
 	sample_log_free(&trace->samples);
+	map_free(&trace->hidden.by_call);
 	table_free(&trace->releasers);
 	catalog_free(&trace->catalog);
 	free(trace);

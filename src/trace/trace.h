@@ -51,6 +51,7 @@ struct trace_info {
 	struct reached_limit reclaim_limit; /* For the longest reclaim or throttling in a cgroup, */
 	struct reached_limit cpu_quota; /* and the longest wait for a CPU. */
 	uint32_t command_status; /* In a recording: how the command that it launched ended. */
+	bool seeks_hidden; /* System calls were watched for NOTICE_HIDDEN. */
 	uint64_t start_ns; /* On the faults' clock. Set before the first delivery. */
 	uint64_t end_ns; /* Set when the source's run ends. */
 	uint64_t wall_clock_ns; /* start_ns as time since 1970, or 0. */
@@ -70,6 +71,14 @@ struct totals {
 	uint64_t counted_unfinished; /* Plus one, or 0. Like kernel_count, it is the whole run's. */
 };
 
+/* The untraced faults that NOTICE_HIDDEN has explained, before any filter. */
+struct hidden_totals {
+	uint64_t minor;
+	uint64_t major;
+	struct map by_call; /* From a call's name to its faults. */
+	bool is_partial; /* Some notices were lost. */
+};
+
 /* A call that gave pages up, and where it was made. */
 struct releaser {
 	uint32_t cause; /* enum release_cause */
@@ -83,6 +92,7 @@ struct trace {
 	struct trace_info info;
 	struct gaps gaps;
 	struct totals totals;
+	struct hidden_totals hidden;
 	struct catalog catalog;
 	struct table releasers;
 	struct forgetting forgetting;

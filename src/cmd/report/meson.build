@@ -3,6 +3,7 @@ sources += files(
   'charts.c',
   'children.c',
   'command.c',
+  'hidden.c',
   'overview.c',
   'report.c',
   'slowest.c',

@@ -57,6 +57,7 @@ static struct error *take_notice(struct sink *sink, const struct notice *notice)
 {
 	struct report *report = report_of(sink);
 
+	hidden_rows_notice(&report->hidden, report->trace, notice);
 	if (report->rows)
 		TRY(sink_notice(grouping_sink(report->rows), notice));
 	if (report->overview)
@@ -100,6 +101,8 @@ static struct error *print_json(struct report *report)
 	json_end_array(out);
 	json_break_line(out);
 	cause_sums_json(out, report->trace, &report->causes);
+	json_break_line(out);
+	hidden_rows_json(out, &report->hidden, report->trace);
 	json_break_line(out);
 	findings_json(out, &findings);
 	json_text(out, "unchecked", findings.unchecked);
@@ -147,6 +150,7 @@ static void destroy(struct sink *sink)
 	grouping_destroy(report->rows);
 	overview_destroy(report->overview);
 	row_trees_destroy(report->trees);
+	hidden_rows_free(&report->hidden);
 	findings_destroy(report->findings);
 	free(report);
 }

@@ -3,6 +3,7 @@
 
 #include "base/stream.h"
 #include "cmd/report/children.h"
+#include "cmd/report/hidden.h"
 #include "cmd/report/overview.h"
 #include "cmd/report/trees.h"
 #include "findings/findings.h"
@@ -43,6 +44,7 @@ struct report {
 	struct children *children;
 	struct findings *findings;
 	struct cause_sums causes;
+	struct hidden_rows hidden;
 	int32_t first_tid;
 	bool many_threads;
 };

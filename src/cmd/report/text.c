@@ -203,6 +203,8 @@ static void print_overview(const struct page *page, uint64_t stall_ns)
 	struct finding_list findings = findings_conclude(page->report->findings);
 
 	print_views(page);
+	hidden_rows_print(page->out, &page->report->hidden, page->trace, options->top,
+			  &page->style);
 	print_tree(page, 0, tree_title(page));
 	chart_latencies(page->out, overview, &page->style);
 	report_print_slowest(page->report, stall_ns, page->prose_width, &page->style);
@@ -291,6 +293,8 @@ struct error *report_print_text(struct report *report)
 	page.prose_width = MIN(page.style.width ?: PROSE_WIDTH, WIDEST_PROSE);
 	page.timed = rows.stall_ns != UNMEASURED;
 	print_totals(&page, &rows);
+	if (!rows.count && report->overview)
+		hidden_rows_print(page.out, &report->hidden, page.trace, options->top, &page.style);
 	if (!rows.count)
 		return NULL;
 	if (report->trees)

@@ -103,6 +103,7 @@ static const struct member info[] = {
 	STRING(info.cpu_quota.file),
 	PID(info.cpu_quota.pid),
 	NUMBER(info.cpu_quota.value),
+	BELOW(info.seeks_hidden, 2),
 };
 static const struct member totals[] = {
 	NUMBER(running.end_ns),
@@ -180,6 +181,15 @@ static const struct member release[] = {
 	NUMBER(notice.release.moved_to),
 	NUMBER(notice.release.moved_size),
 };
+static const struct member hidden[] = {
+	NOTICE,
+	NUMBER(notice.hidden.minor),
+	NUMBER(notice.hidden.major),
+	NUMBER(notice.hidden.duration_ns),
+	STRING(notice.hidden.name),
+	ID(notice.hidden.stack, RECORD_FRAME),
+	BELOW(notice.hidden.is_launch, 2),
+};
 static const struct member fork_notice[] = { NOTICE, ID(notice.parent, RECORD_TASK) };
 static const struct member exit_notice[] = { NOTICE, BELOW(notice.image_ends, 2) };
 
@@ -210,6 +220,7 @@ static const struct schema schemas[RECORD_TAGS] = {
 	[RECORD_NOTICE + NOTICE_RELEASE] = SCHEMA(release),
 	[RECORD_NOTICE + NOTICE_FORK] = SCHEMA(fork_notice),
 	[RECORD_NOTICE + NOTICE_EXIT] = SCHEMA(exit_notice),
+	[RECORD_NOTICE + NOTICE_HIDDEN] = SCHEMA(hidden),
 };
 
 _Static_assert(COUNT_OF(info) <= MAX_MEMBERS, "raise MAX_MEMBERS");

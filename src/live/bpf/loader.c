@@ -6,6 +6,7 @@
 #include "base/kernel_release.h"
 #include "base/library.h"
 #include "linux/permission.h"
+#include "live/bpf/kernel_types.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -13,8 +14,6 @@
 #include <malloc.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
-
-#define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
 
 /* clang-format off */
 #define FUNCTIONS(each)                                                                           \
@@ -42,6 +41,10 @@ static const unsigned char older_faults_object[] __attribute__((aligned(8))) = {
 
 static const unsigned char counts_object[] __attribute__((aligned(8))) = {
 #include "counts_object.h"
+};
+
+static const unsigned char hidden_object[] __attribute__((aligned(8))) = {
+#include "hidden_object.h"
 };
 
 static struct error *load_library(void)
@@ -279,7 +282,78 @@ struct error *bpf_loader_take_counts(struct loaded_bpf *loaded, counts_taker *ta
 	return NULL;
 }
 
+bool bpf_loader_load_hidden(const struct hidden_settings *settings, struct loaded_hidden *loaded)
+{
+	static const char *const hooks[][2] = { { "pgflt_task_exit", "pgflt_task_enter" },
+						{ "pgflt_wide_exit", "pgflt_wide_enter" } };
+	const bool is_wide = settings->scope != SCOPE_TASKS;
+	struct error *error = load_library();
+	struct loaded_bpf in = { 0 };
+
+	error_free(error);
+	if (error)
+		return false;
+	libbpf.libbpf_set_print(keep_complaint);
+	loaded->object = in.object =
+		libbpf.bpf_object__open_mem(hidden_object, sizeof(hidden_object), NULL);
+	if (!in.object)
+		return false;
+	for (size_t i = 0; i < COUNT_OF(loaded->hooks); i++)
+		libbpf.bpf_program__set_autoload(
+			libbpf.bpf_object__find_program_by_name(in.object, hooks[!is_wide][i]),
+			false);
+
+	int result = libbpf.bpf_map__set_initial_value(map_named(&in, ".rodata.hidden"), settings,
+						       sizeof(*settings))
+			     ?: libbpf.bpf_object__load(in.object);
+
+	if (result)
+		return false;
+	for (size_t i = 0; i < COUNT_OF(loaded->hooks); i++)
+		loaded->hooks[i] = program_named(&in, hooks[is_wide][i]);
+	loaded->seen_minor = program_named(&in, "pgflt_seen_minor");
+	loaded->seen_major = program_named(&in, "pgflt_seen_major");
+	loaded->output = libbpf.bpf_map__fd(map_named(&in, "hidden_output"));
+	return true;
+}
+
+bool bpf_loader_attach_hidden(struct loaded_hidden *loaded)
+{
+	static const char *const tracepoints[] = { "sys_exit", "sys_enter" };
+
+	for (size_t i = 0; i < COUNT_OF(tracepoints); i++) {
+		loaded->links[i] =
+			MAX(libbpf.bpf_raw_tracepoint_open(tracepoints[i], loaded->hooks[i]), 0);
+		if (!loaded->links[i])
+			return false;
+	}
+	return true;
+}
+
+void bpf_loader_unload_hidden(struct loaded_hidden *loaded)
+{
+	for (size_t i = 0; i < COUNT_OF(loaded->links); i++)
+		if (loaded->links[i])
+			close(loaded->links[i]);
+	if (loaded->object)
+		libbpf.bpf_object__close(loaded->object);
+}
+
 #else
+
+bool bpf_loader_load_hidden(const struct hidden_settings *settings, struct loaded_hidden *loaded)
+{
+	return false;
+}
+
+bool bpf_loader_attach_hidden(struct loaded_hidden *loaded)
+{
+	return false;
+}
+
+void bpf_loader_unload_hidden(struct loaded_hidden *loaded)
+{
+}
 
 struct error *bpf_loader_load(const struct bpf_request *request, struct loaded_bpf *loaded)
 {

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/vector.h"
+#include "live/bpf/programs/hidden_shared.h"
 #include "live/bpf/programs/shared.h"
 
 #include <stdbool.h>
@@ -50,3 +51,18 @@ typedef void counts_taker(void *context, const struct counts_key *key,
 /* Swaps the two tables of counts, and empties the one that was in use into `take`. */
 MUST_CHECK struct error *bpf_loader_take_counts(struct loaded_bpf *loaded, counts_taker *take,
 						void *context);
+
+/* The programs of hidden.bpf.c. All are descriptors, or 0. */
+struct loaded_hidden {
+	struct bpf_object *object;
+	int seen_minor;
+	int seen_major;
+	int output; /* The map of each CPU's event. */
+	int hooks[2]; /* For a call's exit and its entry, */
+	int links[2]; /* and what keeps them attached. */
+};
+
+/* `loaded` starts as zeros. Unload it whatever these return. */
+bool bpf_loader_load_hidden(const struct hidden_settings *settings, struct loaded_hidden *loaded);
+bool bpf_loader_attach_hidden(struct loaded_hidden *loaded);
+void bpf_loader_unload_hidden(struct loaded_hidden *loaded);

@@ -3,6 +3,8 @@ sources += files(
   'counts.c',
   'delays.c',
   'faults.c',
+  'hidden.c',
+  'kernel_types.c',
   'loader.c',
   'probes.c',
   'rings.c',

@@ -3,6 +3,7 @@ objects = {
   'faults': ['faults.bpf.c', '-DHAS_CASTS=1'],
   'older_faults': ['faults.bpf.c', '-DHAS_CASTS=0'],
   'counts': ['counts.bpf.c', '-DHAS_CASTS=0'],
+  'hidden': ['hidden.bpf.c', '-DHAS_CASTS=0'],
 }
 foreach name, recipe : objects
   object = custom_target(name + '.bpf.o',

@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/*
+ * Finds the faults that raise no event: what a thread's counters gain during a system call, less
+ * the completions that were seen meanwhile.
+ */
+#include "live/bpf/programs/hidden_shared.h"
+#include "live/bpf/programs/kernel.h"
+
+enum { BPF_MAP_TYPE_TASK_STORAGE = 29 };
+enum { BPF_F_NO_PREALLOC = 1, BPF_LOCAL_STORAGE_GET_F_CREATE = 1 };
+
+/* A thread's newest events come first, and pgflt has a few dozen at most on each CPU. */
+enum { EVENTS_SEARCHED = 128, CGROUP_LEVELS = 32 };
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+const volatile struct hidden_settings hidden_settings SEC(".rodata.hidden");
+
+struct caller {
+	struct hidden_record
+		call; /* Its began_ns is 0 outside one, and its faults are those seen. */
+	uint64_t execs; /* How many came before that call. */
+	uint64_t counted; /* The sum of the counters at the last completion. */
+	uint64_t context; /* The perf events that were last searched in vain, */
+	uint64_t generation; /* as they were then. */
+	bool is_marked;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct caller);
+} callers SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(key_size, sizeof(uint32_t));
+	__uint(value_size, sizeof(uint32_t));
+} hidden_output SEC(".maps");
+
+/* The verifier knows the offset, and so what is there. */
+#define MEMBER(type, of, member) (*(type *)((char *)(of) + hidden_settings.offsets.member))
+#define POINTER(of, member) MEMBER(void *, of, member)
+#define WORD(of, member) MEMBER(uint64_t, of, member)
+
+static __always_inline uint64_t word_at(uint64_t address)
+{
+	uint64_t word;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (const void *)address);
+	return word;
+}
+
+/* So a thread is traced here exactly if its faults are, however it came by its events. */
+static __always_inline bool has_marked_event(void *context)
+{
+	uint64_t head = (uint64_t)context + hidden_settings.offsets.context_events;
+	uint64_t entry = head;
+
+#pragma clang loop unroll(disable)
+	for (uint32_t i = 0; i < EVENTS_SEARCHED; i++) {
+		entry = word_at(entry);
+		if (entry == head)
+			break;
+		if (word_at(entry + hidden_settings.offsets.entry_to_mark) == hidden_settings.mark)
+			return true;
+	}
+	return false;
+}
+
+static __always_inline bool is_in_cgroup(struct task_struct *task)
+{
+	void *cgroups = POINTER(task, task_cgroups);
+	void *state = cgroups ? POINTER(cgroups, perf_state) : NULL;
+
+#pragma clang loop unroll(disable)
+	for (uint32_t level = 0; state && level < CGROUP_LEVELS; level++) {
+		void *cgroup = POINTER(state, state_cgroup);
+		void *node = cgroup ? POINTER(cgroup, cgroup_node) : NULL;
+
+		if (node && WORD(node, node_id) == hidden_settings.mark)
+			return true;
+		state = POINTER(state, state_parent);
+	}
+	return false;
+}
+
+static __always_inline struct caller *caller_of(struct task_struct *task, bool creates)
+{
+	return bpf_task_storage_get(&callers, task, NULL,
+				    creates ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
+}
+
+static __always_inline void enter(void *arguments, struct task_struct *task, struct caller *caller)
+{
+	uint32_t number = ((uint64_t *)arguments)[1];
+
+	caller->call = (struct hidden_record){ .began_ns = bpf_ktime_get_ns(),
+					       .minor_before = WORD(task, task_minor),
+					       .major_before = WORD(task, task_major),
+					       .number = number };
+	caller->execs = WORD(task, task_execs);
+	if (number == hidden_settings.execs[0] || number == hidden_settings.execs[1])
+		bpf_perf_event_output(arguments, &hidden_output, BPF_F_CURRENT_CPU, &caller->call,
+				      sizeof(caller->call));
+}
+
+static __always_inline void leave(void *arguments, struct task_struct *task)
+{
+	struct caller *caller = caller_of(task, false);
+
+	if (!caller || !caller->call.began_ns)
+		return;
+
+	struct hidden_record *call = &caller->call;
+
+	call->minor = WORD(task, task_minor) - call->minor_before - call->minor;
+	call->major = WORD(task, task_major) - call->major_before - call->major;
+	if (call->minor || call->major) {
+		call->is_new_program = WORD(task, task_execs) != caller->execs;
+		bpf_perf_event_output(arguments, &hidden_output, BPF_F_CURRENT_CPU, call,
+				      sizeof(*call));
+	}
+	call->began_ns = 0;
+}
+
+SEC("raw_tp/sys_enter")
+int pgflt_task_enter(void *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	void *context = POINTER(task, task_context);
+	struct caller *caller = context ? caller_of(task, true) : NULL;
+
+	if (!caller)
+		return 0;
+	if (!caller->is_marked) {
+		uint64_t generation = WORD(context, context_generation);
+
+		if (caller->context == (uint64_t)context && caller->generation == generation)
+			return 0;
+		caller->context = (uint64_t)context;
+		caller->generation = generation;
+		if (!has_marked_event(context))
+			return 0;
+		caller->is_marked = true;
+	}
+	enter(arguments, task, caller);
+	return 0;
+}
+
+SEC("raw_tp/sys_exit")
+int pgflt_task_exit(void *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (POINTER(task, task_context))
+		leave(arguments, task);
+	return 0;
+}
+
+SEC("raw_tp/sys_enter")
+int pgflt_wide_enter(void *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	bool is_traced = hidden_settings.scope == SCOPE_MACHINE || is_in_cgroup(task);
+	struct caller *caller = caller_of(task, is_traced);
+
+	if (caller && is_traced)
+		enter(arguments, task, caller);
+	else if (caller)
+		caller->call.began_ns = 0;
+	return 0;
+}
+
+SEC("raw_tp/sys_exit")
+int pgflt_wide_exit(void *arguments)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (hidden_settings.scope == SCOPE_MACHINE || is_in_cgroup(task))
+		leave(arguments, task);
+	return 0;
+}
+
+/* For faults in kernel mode. A thread that got its events twice runs this twice for each. */
+static __always_inline int see_completion(bool is_major)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct caller *caller = caller_of(task, false);
+	uint64_t counted = WORD(task, task_minor) + WORD(task, task_major);
+
+	if (!caller || caller->counted == counted)
+		return 0;
+	caller->counted = counted;
+	caller->call.minor += !is_major;
+	caller->call.major += is_major;
+	return 0;
+}
+
+SEC("perf_event")
+int pgflt_seen_minor(void *event)
+{
+	return see_completion(false);
+}
+
+SEC("perf_event")
+int pgflt_seen_major(void *event)
+{
+	return see_completion(true);
+}
