@@ -134,7 +134,7 @@ void ledger_take(struct ledger *ledger, struct places *places, const struct even
 
 bool ledger_awaits_lock(const struct ledger *ledger)
 {
-	return ledger->off_ns && ledger->woken_ns < ledger->off_ns && cause_is_lock(ledger->cause);
+	return ledger->off_ns && cause_is_lock(ledger->cause) && !ledger->wait.holder;
 }
 
 static size_t largest_of(const uint64_t *times_ns, size_t count, uint64_t *sum_ns)

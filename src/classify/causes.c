@@ -9,12 +9,12 @@ static const enum cause work_causes[WORKS] = {
 /* With no name for the place, the kind may still prove what it slept for. */
 static enum cause cause_of_wait(struct trace *trace, wait_causes *known, const struct fault *fault)
 {
-	/* Otherwise the sleep may be over at once, and the rest be a wait for a CPU. */
-	bool was_asleep = fault->watched & (WATCHED_RUNQUEUE | WATCHED_FREE_CPU);
-
+	/* The sleep may have been over at once, and the rest have been a wait for a CPU. */
+	if (!(fault->watched & (WATCHED_RUNQUEUE | WATCHED_FREE_CPU)))
+		return CAUSE_UNKNOWN;
 	if (fault->waited_in)
 		return kernel_wait_cause(trace, known, fault->waited_in);
-	switch (was_asleep ? fault->concluded.kind : KIND_UNKNOWN) {
+	switch (fault->concluded.kind) {
 	case KIND_FILE_IO:
 		return fault->watched & (WATCHED_READING | WATCHED_USED_DISK) ? CAUSE_DISK
 									      : CAUSE_UNKNOWN;

@@ -1,4 +1,4 @@
-/* Adds what /proc shows of slow faults, where the kernel's tracepoints are out of reach. */
+/* Adds what /proc shows of slow faults, where the kernel's tracepoints haven't told it. */
 #include "live/sources.h"
 
 #include "linux/machine.h"
@@ -114,10 +114,11 @@ static struct error *examine(struct sink *sink, struct fault *faults, size_t cou
 	for (struct fault *fault = faults; fault < faults + count; fault++) {
 		if (fault->duration_ns < SLOW_FAULT_NS || fault->duration_ns == UNMEASURED)
 			continue;
-		if (UINT64_C(1) << fault->page_shift > trace_page_size(probe->trace) &&
+		if (!(fault->watched & WATCHED_WORK) &&
+		    UINT64_C(1) << fault->page_shift > trace_page_size(probe->trace) &&
 		    saw_no_compaction(probe, fault))
 			fault->watched |= WATCHED_NO_COMPACTION;
-		if (fault->delays.wait_ns && !fault->waited_in)
+		if (fault->delays.wait_ns && !(fault->watched & WATCHED_RUNQUEUE))
 			fault->watched |= evidence_of_sleep(probe, fault);
 	}
 	return sink_faults(probe->stage.next, faults, count);

@@ -229,7 +229,7 @@ static struct sink *build_chain(struct pipeline *pipeline, struct sink *sink)
 		sink = path_store_stage(live->paths, sink);
 	if (live->delivers_faults)
 		sink = wait_probe_create(live->session, sink);
-	if (live->delivers_faults && trace->watched && !(trace->watched & WATCHED_WORK))
+	if (live->delivers_faults && trace->watched)
 		sink = delay_probe_create(trace, sink);
 	/* Only for findings, and the outputs that save a trace for them, which ask for these. */
 	if (live->delivers_faults && trace_needs(trace, NEED_MAPPINGS | NEED_CGROUP))

@@ -45,7 +45,7 @@ enum watched_flags {
 	WATCHED_THROTTLE = 1 << 1, /* as is its throttled_ns. */
 	WATCHED_WORK = 1 << 2, /* Any reclaim or compaction would have been seen. */
 	WATCHED_READING = 1 << 3, /* It asked a disk to read. */
-	/* The next three are what /proc shows an ordinary user of the time round the fault. */
+	/* The next three are what /proc shows of the time round the fault. */
 	WATCHED_NO_COMPACTION = 1 << 4, /* No thread on the machine compacted memory. */
 	WATCHED_FREE_CPU = 1 << 5, /* The thread's mean wait for a CPU was far below this sleep. */
 	WATCHED_USED_DISK = 1 << 6, /* The thread read from a disk. */

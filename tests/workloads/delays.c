@@ -1,7 +1,9 @@
 /*
  * delays MODE [MIB [MIB]]: makes faults slow for a known reason. They are all in `touch`, but for
  * those that a mode takes inside read(). It prints its own measure, as JSON: how many touches took
- * over 50 us, their time, and the thread id of "holder". Run it in a folder on a disk.
+ * over 50 us, their time, the thread id of "holder", and the kernel's count of the time spent
+ * queued for a CPU once that is shared. Run it in a folder on a disk. With ALONE set, it is
+ * real-time.
  *
  *   mprotect, fork, unmap  mmap_lock, which "holder" has in mprotect, clone or munmap
  *   kernel                 the same for faults inside read(), with mprotect of another mapping
@@ -14,7 +16,7 @@
  *   fragment MIB           the same, once that much memory is full of holes
  *   grow CACHE ANON        new memory after page cache, for a limit to make into reclaim
  *   displace CACHE FILE    major faults on holes, which must displace pages that are mapped often
- *   swap MIB               pages that it has sent to swap
+ *   swap MIB               pages that it wrote earlier, for a limit to send to swap
  *   dirty MIB              writes through a shared mapping
  *   writeback              writes to pages that are being written out
  */
@@ -26,16 +28,17 @@
 #include <stdbool.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #define MIB ((size_t)1 << 20)
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 
-enum { SLOW_NS = 50000, LOCKED_TOUCHES = 100, ADVICE_PAGEOUT = 21, ADVICE_POPULATE_WRITE = 23 };
+enum { SLOW_NS = 50000, LOCKED_TOUCHES = 100, ADVICE_POPULATE_WRITE = 23 };
 enum access { READS, WRITES, IN_KERNEL };
 
 static const char *mode;
-static long long slow_count, slow_ns;
+static long long slow_count, slow_ns, queued_before_ns;
 static atomic_int holder_id, is_over;
 static char *big;
 static size_t big_size;
@@ -189,6 +192,27 @@ static void start(void *(*run)(void *), void *argument)
 		usleep(100);
 }
 
+static void stay_on_cpu(void)
+{
+	cpu_set_t here;
+
+	CPU_ZERO(&here);
+	CPU_SET(sched_getcpu(), &here);
+	MUST(sched_setaffinity(0, sizeof(here), &here) == 0);
+}
+
+/* As root, this thread runs as soon as it wakes, and beside the holder if there are two CPUs. */
+static void make_way(void)
+{
+	cpu_set_t cpus;
+
+	MUST(sched_getaffinity(0, sizeof(cpus), &cpus) == 0);
+	CPU_CLR(sched_getcpu(), &cpus);
+	if (sched_setaffinity(atomic_load(&holder_id), sizeof(cpus), &cpus) == 0)
+		stay_on_cpu();
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });
+}
+
 static void contend(size_t size)
 {
 	const enum access access = is("kernel") || is("queued") || is("unmap") ? IN_KERNEL : WRITES;
@@ -207,6 +231,7 @@ static void contend(size_t size)
 	start(hold_lock, NULL);
 	if (is("queued"))
 		start(queue_for_lock, NULL);
+	make_way();
 	for (size_t at = 0; at < touched / (is("unmap") ? 10 : 1); at += PAGE) {
 		while (is("unmap") && !atomic_exchange(&is_over, 0))
 			usleep(100);
@@ -215,16 +240,21 @@ static void contend(size_t size)
 	}
 }
 
+static long long queued_ns(void)
+{
+	char line[100] = "";
+	int fd = open("/proc/thread-self/schedstat", O_RDONLY);
+
+	return read(fd, line, sizeof(line) - 1) > 0 ? atoll(strchr(line, ' ')) : 0;
+}
+
 static void share_cpu(void)
 {
-	cpu_set_t here;
-
-	CPU_ZERO(&here);
-	CPU_SET(sched_getcpu(), &here);
-	MUST(sched_setaffinity(0, sizeof(here), &here) == 0);
+	stay_on_cpu();
 	start(hold_cpu, NULL);
 	/* A thread of this policy never takes the CPU from another as it wakes. */
 	MUST(sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 }) == 0);
+	queued_before_ns = queued_ns();
 }
 
 static void read_cold(size_t size)
@@ -298,11 +328,6 @@ static void swap_in(size_t size)
 	char *start = fresh(size);
 
 	memset(start, 1, size);
-	for (size_t at = 0; at < size; at += PAGE)
-		start[at] = 2;
-	/* The first call only starts the writing. */
-	for (unsigned i = 0; i < 2; i++, usleep(200000))
-		MUST(madvise(start, size, ADVICE_PAGEOUT) == 0);
 	touch_each(start, size, PAGE, READS);
 }
 
@@ -326,6 +351,10 @@ int main(int argc, char **argv)
 
 	MUST(argc > 1 && (zeros = open("/dev/zero", O_RDONLY)) >= 0);
 	mode = argv[1];
+	/* As root, it goes ahead of the machine's other work, which would be a true cause too. */
+	setpriority(PRIO_PROCESS, 0, -20);
+	if (getenv("ALONE"))
+		MUST(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }) == 0);
 	touch(&warm, WRITES);
 	slow_count = slow_ns = 0;
 	if (is("disk") || is("ahead") || is("busy_disk"))
@@ -346,7 +375,7 @@ int main(int argc, char **argv)
 		rewrite(MIB / 4);
 	else
 		contend(first ?: is("punch") ? 32 * MIB : 256 * MIB);
-	printf("{\"slow\": %lld, \"slow_ns\": %lld, \"holder\": %d}\n", slow_count, slow_ns,
-	       atomic_load(&holder_id));
+	printf("{\"slow\": %lld, \"slow_ns\": %lld, \"holder\": %d, \"queued_ns\": %lld}\n",
+	       slow_count, slow_ns, atomic_load(&holder_id), queued_ns() - queued_before_ns);
 	return 0;
 }

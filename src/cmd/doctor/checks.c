@@ -18,6 +18,7 @@ void checks_add(struct checks *checks, const char *id, const char *loses, struct
 void checks_run(struct checks *checks)
 {
 	checks_of_capture(checks);
+	checks_of_causes(checks);
 	checks_of_system(checks);
 }
 

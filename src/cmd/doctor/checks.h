@@ -38,6 +38,7 @@ void checks_add(struct checks *checks, const char *id, const char *loses, struct
 		const char *format, ...);
 void checks_of_capture(struct checks *checks);
 void checks_of_system(struct checks *checks);
+void checks_of_causes(struct checks *checks);
 
 /* What `doctor` says of this machine. */
 void checks_write_text(struct stream *output, const struct checks *checks);

@@ -1,5 +1,6 @@
 sources += files(
   'capture_checks.c',
+  'cause_checks.c',
   'checks.c',
   'command.c',
   'input_summary.c',
