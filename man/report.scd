@@ -1,6 +1,7 @@
 With no options, prints one screen: how many faults there were, how long they
-stalled, what went untraced, the top kinds, memory and code, and last the
-findings, each with its evidence and a fix. *--by* groups by any fields instead.
+stalled, what went untraced, the top kinds, memory and code, the slowest
+faults by cause, and last the findings, each with its evidence and what to change.
+*--by* groups by any fields instead.
 
 It reads pgflt.data unless it is given another input.
 

@@ -7,6 +7,7 @@ static const uint64_t tiers_ns[WAIT_TIERS] = { NS_PER_MS, 5 * NS_PER_MS, 20 * NS
 
 enum bar {
 	BAR_USUAL,
+	BAR_LOCK, /* On a busy machine, any holder may lose its CPU for a time slice or two. */
 	BAR_CPU, /* Any busy machine preempts some faults, for a few time slices. */
 	BAR_REALTIME, /* It is a good trade in any other thread. */
 };
@@ -19,8 +20,9 @@ static const struct rule {
 	enum bar bar;
 } rules[] = {
 	{ "mmap-lock", "faults wait for the address space's lock", advise_mmap_lock,
-	  CAUSE_BIT(MMAP_LOCK) },
-	{ "fs-lock", "faults wait for a file system's lock", advise_fs_lock, CAUSE_BIT(FS_LOCK) },
+	  CAUSE_BIT(MMAP_LOCK), BAR_LOCK },
+	{ "fs-lock", "faults wait for a file system's lock", advise_fs_lock, CAUSE_BIT(FS_LOCK),
+	  BAR_LOCK },
 	{ "cgroup-limit", "faults are held up at a memory limit", advise_cgroup_limit,
 	  CAUSES_OF_LIMIT },
 	{ "direct-reclaim", "faults have to free memory first", advise_reclaim,
@@ -124,6 +126,7 @@ static bool matters(const struct trace *trace, enum bar bar, const struct tail_s
 		       (sum->over[OVER_20_MS].faults >= 2 &&
 			tail_limit_file(trace, sum, &trace->info.cpu_quota));
 	return has_long_waits(trace, sum) ||
+	       (bar == BAR_USUAL && fault_held_ns(&sum->all.worst) >= 10 * NS_PER_MS) ||
 	       sum->all.cost.stall_ns >=
 		       MAX(tiers_ns[OVER_20_MS], percent_ns * LEAST_PERCENT_OF_RUN);
 }

@@ -91,6 +91,8 @@ static void waits_are_judged_by_the_worst_and_by_their_share(void **state)
 		  { CAUSE_MMAP_LOCK, 1, 2 * MS, WATCHED_REALTIME },
 		  3600,
 		  "mmap-lock" },
+		{ "a holder that was preempted", { CAUSE_MMAP_LOCK, 1, 12 * MS }, 1 },
+		{ "as long in reclaim", { CAUSE_CGROUP_RECLAIM, 1, 12 * MS }, 1, "cgroup-limit" },
 		{ "a journal", { CAUSE_FS_LOCK, 1, 40 * MS }, 60, "fs-lock" },
 		{ "a full page cache", { CAUSE_CGROUP_RECLAIM, 100, MS / 10 }, 1 },
 		{ "constant reclaim", { CAUSE_CGROUP_RECLAIM, 2000, MS / 10 }, 1, "cgroup-limit" },
