@@ -79,7 +79,8 @@ def test_why_says_when_it_has_nothing_to_show(pgflt, older, command):
 def test_throttled_time_is_stall_in_the_summary_and_in_diff(pgflt, slow, older):
     (thread,) = pgflt.trace("-i", slow, "-s").of("thread")
     assert (thread["stall_ns"], thread["max_ns"]) == (STALL_NS, 200_010_000)
-    assert "65.9 ms -> 266 ms" in pgflt.run("diff", older, slow).stdout
+    result = pgflt.run("diff", older, slow)
+    assert "65.9 ms -> 266 ms" in result.stdout and "only the new one has causes" in result.stderr
 
 
 @pytest.mark.parametrize("command, before", [("trace", "weight"), ("export", "wall_time_ns")])
@@ -202,7 +203,7 @@ def live(request, root):
     return on_engine(root, request.param)
 
 
-def test_a_real_wait_for_mmap_lock_triggers_a_dump_that_exports_it(live, workload):
+def test_a_real_wait_for_mmap_lock_triggers_a_dump_that_names_the_holder(live, workload):
     result = live.run("record", "--keep", "10s", "--trigger", "cause == mmap-lock", "-o", "dump",
                       "--", *FAVOURED, workload("delays"), "mprotect")
     held = f"held by holder/{json.loads(result.stdout)['holder']} in mprotect"

@@ -58,6 +58,11 @@ static void compare_flags(const struct trace *old, struct trace *new)
 			remark(&new->remarks, REMARK_WARNING,
 			       "the inputs differ: only the %s one %s",
 			       side_with(new->info.flags &options[i].flag), options[i].text);
+	if (old->info.flags & new->info.flags & TRACE_DURATIONS &&
+	    (old->info.flags ^ new->info.flags) & TRACE_CAUSES)
+		remark(&new->remarks, REMARK_WARNING, "the inputs differ: only the %s one %s",
+		       side_with(new->info.flags &TRACE_CAUSES),
+		       "has causes, so only its stall can include throttling");
 }
 
 static void compare_text(struct trace *new, const char *what, const char *before, const char *after)
