@@ -89,6 +89,8 @@ static void add_slow(const struct trace *trace, struct tail_sum *sum, const stru
 
 static void watch(struct detector *detector, const struct fault *faults, size_t count)
 {
+	const struct trace *trace = detector->trace;
+
 	for (const struct fault *fault = faults; fault < faults + count; fault++) {
 		if (fault_held_ns(fault) < SLOW_FAULT_NS || fault->duration_ns == UNMEASURED)
 			continue;
@@ -96,7 +98,7 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 		struct tail_sum *sum = sum_for(tail_of(detector), fault);
 
 		if (sum)
-			add_slow(detector->trace, sum, fault);
+			add_slow(trace, sum, fault);
 	}
 }
 

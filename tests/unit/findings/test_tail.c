@@ -172,19 +172,19 @@ static void a_limit_is_named_only_for_the_process_that_was_under_it(void **state
 {
 	static const struct {
 		enum cause cause;
-		const char *file;
 		int32_t pid;
+		const char *file;
 		uint64_t value;
 		const char *evidence, *advice;
 	} rows[] = {
-		{ CAUSE_MEMORY_HIGH, "/a/memory.high", SCENE_PID, 16 * MIB,
+		{ CAUSE_MEMORY_HIGH, SCENE_PID, "/a/memory.high", 16 * MIB,
 		  "16.0 MiB: /a/memory.high", "MemoryHigh=" },
-		{ CAUSE_CGROUP_RECLAIM, "/a/memory.max", SCENE_PID, 64 * MIB,
+		{ CAUSE_CGROUP_RECLAIM, SCENE_PID, "/a/memory.max", 64 * MIB,
 		  "64.0 MiB: /a/memory.max", "MemoryMax=" },
-		{ CAUSE_MEMORY_HIGH, "/b/memory.max", 1, MIB, "isn't known", "MemoryHigh=" },
-		{ CAUSE_PREEMPTED, "/a/cpu.max", SCENE_PID, 500,
+		{ CAUSE_MEMORY_HIGH, 1, "/b/memory.max", MIB, "isn't known", "MemoryHigh=" },
+		{ CAUSE_PREEMPTED, SCENE_PID, "/a/cpu.max", 500,
 		  "50% of a CPU, which ran out: /a/cpu.max", "CPUQuota=" },
-		{ CAUSE_PREEMPTED, "/b/cpu.max", 1, 500 },
+		{ CAUSE_PREEMPTED, 1, "/b/cpu.max", 500 },
 	};
 
 	ROWS_EACH(row, rows) {
@@ -212,17 +212,17 @@ static void the_tail_is_unchecked_only_where_a_long_wait_is_unexplained(void **s
 {
 	static const struct {
 		const char *name;
-		uint32_t flags;
 		struct waits waits;
+		uint32_t flags;
 		bool is_unchecked;
 	} rows[] = {
-		{ "no causes, all quick", 0, { CAUSE_NONE, 100, MS / 10 } },
-		{ "no causes", 0, { CAUSE_NONE, 1, 40 * MS }, true },
-		{ "no causes, a disk", 0, { CAUSE_NONE, 1, 40 * MS, .kind = KIND_FILE_IO } },
-		{ "a user, all quick", TRACE_CAUSES, { CAUSE_UNKNOWN, 100, MS / 10 } },
-		{ "a user", TRACE_CAUSES, { CAUSE_UNKNOWN, 1, 40 * MS }, true },
-		{ "root, on a CPU", AS_ROOT, { CAUSE_UNKNOWN, 1, 40 * MS } },
-		{ "root, asleep", AS_ROOT, { CAUSE_UNKNOWN, 1, 40 * MS, .sleeps = true }, true },
+		{ "no causes, all quick", { CAUSE_NONE, 100, MS / 10 }, 0 },
+		{ "no causes", { CAUSE_NONE, 1, 40 * MS }, 0, true },
+		{ "no causes, a disk", { CAUSE_NONE, 1, 40 * MS, .kind = KIND_FILE_IO }, 0 },
+		{ "a user, all quick", { CAUSE_UNKNOWN, 100, MS / 10 }, TRACE_CAUSES },
+		{ "a user", { CAUSE_UNKNOWN, 1, 40 * MS }, TRACE_CAUSES, true },
+		{ "root, on a CPU", { CAUSE_UNKNOWN, 1, 40 * MS }, AS_ROOT },
+		{ "root, asleep", { CAUSE_UNKNOWN, 1, 40 * MS, .sleeps = true }, AS_ROOT, true },
 	};
 
 	ROWS_EACH(row, rows) {
