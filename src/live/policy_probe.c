@@ -3,7 +3,7 @@
 
 #include "trace/stage.h"
 
-#include <linux/sched.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 

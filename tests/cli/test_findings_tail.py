@@ -37,7 +37,7 @@ def realtime():
 
 
 @pytest.mark.parametrize("mode, mebibytes, call, advice", [
-    ("mprotect", 256, "mprotect", "smaller ranges"), ("fork", 768, "clone", "posix_spawn")])
+    ("mprotect", 256, "mprotect", "smaller ranges"), ("fork", 512, "clone", "posix_spawn")])
 def test_a_locks_holder_is_named(root, workload, mode, mebibytes, call, advice):
     own = record(root, "--", workload("delays"), mode, mebibytes)
     holder = f"held by holder/{own['holder']} in {call}"

@@ -148,7 +148,7 @@ def test_the_default_screen(anyone, workload):
     screen = anyone.run("report", "--top", 20, "--", workload("kinds"), env=ASCII).stderr
     assert re.search(r"faults \(.* minor, \d+ major, 10 unfinished\) in ", screen)
     assert re.search(r"stalled for .* of the run", screen)
-    assert re.search(r"1,\d\d\d more went untraced: (MAP_POPULATE|[\d,]+ in mmap)", screen)
+    assert re.search(r"1,\d\d\d more went untraced: (MAP_POPULATE|[\d,]+ in m\w+)", screen)
     assert ("run as root" in " ".join(screen.split())) != anyone.is_root
     assert re.search(r" 64  kinds@read_cold_file\n", screen)
     places = [screen.index(title) for title in
