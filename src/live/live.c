@@ -83,7 +83,8 @@ static void load_candidate(void *context)
 	if (may_use_bpf(candidate->options, session_events(candidate->session)->trace))
 		candidate->error =
 			bpf_faults_load(candidate->session, candidate->options, &candidate->faults);
-	candidate->hidden = bpf_hidden_load(candidate->session, candidate->options);
+	candidate->hidden = bpf_hidden_load(candidate->session, candidate->options,
+					    !candidate->faults || candidate->error);
 }
 
 /* Unless the options insist, BPF where it loads and tells all that perf's events would. */

@@ -82,8 +82,8 @@ static void add_source(struct buffer *out, struct trace *trace, site_id site)
 	}
 }
 
-static void add_stack(struct buffer *out, struct trace *trace, stack_id stack,
-		      const struct line_style *style)
+void lines_of_stack(struct buffer *out, struct trace *trace, stack_id stack,
+		    const struct line_style *style)
 {
 	while (stack) {
 		const struct frame *frame = catalog_frame(&trace->catalog, stack);
@@ -161,7 +161,7 @@ static void add_memory(struct buffer *out, struct trace *trace, const struct fau
 	if (style->why && fault->concluded.cause)
 		add_cause(out, trace, fault, style);
 	buffer_char(out, '\n');
-	add_stack(out, trace, fault->stack, style);
+	lines_of_stack(out, trace, fault->stack, style);
 }
 
 void line_of_fault(struct buffer *out, struct trace *trace, const struct fault *fault,

@@ -16,6 +16,8 @@ struct line_style {
 /* The line with its newline, then a line for each frame of its stack. */
 void line_of_fault(struct buffer *out, struct trace *trace, const struct fault *fault,
 		   const struct line_style *style);
+void lines_of_stack(struct buffer *out, struct trace *trace, stack_id stack,
+		    const struct line_style *style);
 /* Prints faults, syscalls and losses. */
 struct sink *line_sink_create(struct trace *trace, struct stream *stream,
 			      const struct line_style *style);

@@ -134,6 +134,28 @@ static void run_locked(int allocates)
 		pthread_join(threads[i], NULL);
 }
 
+static int compare_times(const void *left, const void *right)
+{
+	return (int)(*(const long long *)left - *(const long long *)right);
+}
+
+/* Prints the CPU nanoseconds of a call that faults nothing in. */
+static void time_cheap_calls(void)
+{
+	enum { BATCHES = 200, CALLS = 1000 };
+	long long times[BATCHES];
+
+	for (int batch = 0; batch < BATCHES; batch++) {
+		long long start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+		for (int i = 0; i < CALLS; i++)
+			getppid();
+		times[batch] = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start) / CALLS;
+	}
+	qsort(times, BATCHES, sizeof(*times), compare_times);
+	printf("%lld\n", times[BATCHES / 2]);
+}
+
 int main(int argc, char **argv)
 {
 	const char *mode = argv[argc - 1];
@@ -149,6 +171,8 @@ int main(int argc, char **argv)
 	}
 	if (strcmp(mode, "family") == 0)
 		start_family(argv[0]);
+	if (strcmp(mode, "cheap") == 0)
+		time_cheap_calls();
 	if (strcmp(mode, "file") == 0)
 		use_a_file();
 	if (strcmp(mode, "clean") == 0 || strcmp(mode, "allocates") == 0)

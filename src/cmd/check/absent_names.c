@@ -3,6 +3,7 @@
 #include "base/suggestion.h"
 #include "base/text.h"
 #include "cmd/check/code_roles.h"
+#include "linux/syscall_names.h"
 #include "symbol/demangle.h"
 #include "symbol/function_name.h"
 #include "symbol/names.h"
@@ -150,6 +151,19 @@ static void list_regions(struct search *search)
 	list_tasks(search);
 }
 
+static void list_holders(struct search *search)
+{
+	const struct trace *trace = search->trace;
+
+	for (task_id id = 1; id < trace->catalog.tasks.count; id++) {
+		const struct task *task = catalog_task(&trace->catalog, id);
+		AUTO_FREE char *name =
+			string_format("%s/%d", trace_string(trace, task->comm) ?: "?", task->tid);
+
+		consider(search, name);
+	}
+}
+
 /* Gives what the names are of, in words. */
 static const char *list_candidates(struct search *search)
 {
@@ -188,6 +202,13 @@ static const char *list_candidates(struct search *search)
 	case FIELD_CGROUP:
 		list_tasks(search);
 		break;
+	case FIELD_HOLDER:
+		list_holders(search);
+		return "thread";
+	case FIELD_HOLDER_CALL:
+		for (const struct named_number *call = syscall_table(false); call->name; call++)
+			consider(search, call->name);
+		return "system call";
 	default:
 		for (size_t i = 0; i < field->word_count; i++)
 			consider(search, field->words[i]);

@@ -12,6 +12,8 @@ enum answer {
 	UNSURE_NO_STACK,
 	UNSURE_SHORT_STACK,
 	UNSURE_TAIL_CALL,
+	UNSURE_OF_CAUSE,
+	UNSURE_WITHIN_CALL, /* The time that is tested falls inside a system call. */
 	ANSWERS,
 };
 

@@ -2,6 +2,7 @@
 
 #include "cmd/check/absent_names.h"
 #include "cmd/check/filter_doubt.h"
+#include "cmd/check/found_calls.h"
 #include "linux/procfs.h"
 #include "render/coverage.h"
 
@@ -24,6 +25,7 @@ struct bounds_sink {
 	struct filter_doubt *filter; /* Or NULL. */
 	bool reads_counters;
 	struct table offenders; /* Their ids, less one, index usage->offenders. */
+	struct map calls; /* For found_calls_charge. */
 	uint64_t execs;
 	uint64_t untyped; /* Judged faults that may have been major. */
 	uint64_t nameless; /* Faults of threads that may have matched. */
@@ -84,12 +86,74 @@ static struct error *on_faults(struct sink *sink, struct fault *faults, size_t c
 	return NULL;
 }
 
+static bool is_excerpt(const struct bounds_options *options)
+{
+	return !options->is_live && (options->target->delay_ns || options->target->duration_ns);
+}
+
+static bool crosses_excerpt(const struct bounds_sink *checker, const struct notice *notice)
+{
+	const struct target *target = checker->options.target;
+	uint64_t ended_ns = trace_elapsed_ns(checker->trace, notice->time_ns);
+
+	return is_excerpt(&checker->options) &&
+	       (ended_ns - MIN(ended_ns, notice->hidden.duration_ns) < target->delay_ns ||
+		(target->duration_ns && ended_ns >= target->delay_ns + target->duration_ns));
+}
+
+/* A filter may pass a call's faults of one type, and not those of the other. */
+static void judge_filtered_call(struct bounds_sink *checker, const struct notice *notice,
+				bool is_whole)
+{
+	const struct hidden_call *call = &notice->hidden;
+	const struct filter_outcome none = { ANSWER_NO };
+	const struct filter_outcome minor = call->minor ? filter_doubt_call(checker->filter, notice,
+									    FAULT_MINOR)
+							: none,
+				    major = call->major ? filter_doubt_call(checker->filter, notice,
+									    FAULT_MAJOR)
+							: none;
+	const struct filter_outcome unsure = minor.unknown ? minor : major;
+	struct notice chosen = *notice;
+
+	chosen.hidden.minor = minor.answer == ANSWER_NO ? 0 : call->minor;
+	chosen.hidden.major = major.answer == ANSWER_NO ? 0 : call->major;
+
+	uint64_t faults = hidden_call_faults(&chosen.hidden);
+
+	if (unsure.unknown) {
+		checker->usage->undecided_by[unsure.answer].field = unsure.unknown->name;
+		checker->usage->undecided_by[unsure.answer].faults += faults;
+	}
+	if (faults)
+		found_calls_charge(checker->usage, &checker->calls, checker->trace, &chosen,
+				   is_whole && !unsure.unknown, faults == hidden_call_faults(call));
+}
+
+static void judge_call(struct bounds_sink *checker, const struct notice *notice)
+{
+	enum overlap overlap = counter_poller_call(checker->poller, notice);
+	bool is_whole = overlap == OVERLAP_WHOLE && !crosses_excerpt(checker, notice);
+
+	if (overlap == OVERLAP_NONE)
+		return;
+	if (!checker->filter)
+		found_calls_charge(checker->usage, &checker->calls, checker->trace, notice,
+				   is_whole, true);
+	/* A filter is about the program, and those calls are pgflt's. */
+	else if (!notice->hidden.is_launch)
+		judge_filtered_call(checker, notice, is_whole);
+}
+
 static struct error *on_notice(struct sink *sink, const struct notice *notice)
 {
 	struct bounds_sink *checker = CONTAINER_OF(sink, struct bounds_sink, sink);
 
 	checker->execs += notice->type == NOTICE_EXEC;
 	counter_poller_notice(checker->poller, notice);
+	if (notice->type == NOTICE_HIDDEN && checker->usage->judges_calls &&
+	    hidden_call_faults(&notice->hidden))
+		judge_call(checker, notice);
 	if (checker->filter)
 		filter_doubt_notice(checker->filter, notice);
 	return NULL;
@@ -101,11 +165,6 @@ static struct error *on_tick(struct sink *sink, uint64_t now_ns)
 	return NULL;
 }
 
-static bool is_excerpt(const struct bounds_options *options)
-{
-	return !options->is_live && (options->target->delay_ns || options->target->duration_ns);
-}
-
 static bool judges_everything(const struct bounds_sink *checker)
 {
 	const struct bounds_options *options = &checker->options;
@@ -113,14 +172,18 @@ static bool judges_everything(const struct bounds_sink *checker)
 	return !options->scope.thread && !options->scope.after_ns && !is_excerpt(options);
 }
 
-/* The run's untraced faults are an upper bound for any part of it, and exact for all of it. */
+/* The run's unexplained faults are an upper bound for any part of it, and exact for all of it. */
 static void bound_by_totals(const struct bounds_sink *checker, struct interval hidden[COUNT_KINDS])
 {
 	const struct totals exact = totals_exact(&checker->trace->totals), *totals = &exact;
 	const uint64_t counted[COUNT_KINDS] = { totals->kernel_count, totals->kernel_major };
+	const struct hidden_totals *found = checker->usage->judges_calls
+						    ? &checker->trace->hidden
+						    : &(struct hidden_totals){ 0 };
+	const uint64_t major = totals->by_type[FAULT_MAJOR] + found->major;
 	const uint64_t traced[COUNT_KINDS] = {
-		totals->by_type[FAULT_MINOR] + totals->by_type[FAULT_MAJOR],
-		totals->by_type[FAULT_MAJOR],
+		totals->by_type[FAULT_MINOR] + found->minor + major,
+		major,
 	};
 
 	for (size_t kind = 0; kind < COUNT_KINDS; kind++) {
@@ -189,9 +252,13 @@ static void settle_bounds(struct bounds_sink *checker)
 		(struct interval){ traced[BUDGET_STALL] + hidden[COUNT_ALL].low,
 				   bound_add(traced[BUDGET_STALL],
 					     MAX(unmeasured_ns, hidden[COUNT_ALL].low)) };
-	for (size_t item = 0; item < BUDGET_ITEMS; item++)
-		usage->bounds[item].high =
-			bound_add(usage->bounds[item].high, usage->undecided[item]);
+	for (size_t item = 0; item < BUDGET_ITEMS; item++) {
+		struct interval *bound = &usage->bounds[item];
+
+		bound->low += usage->found[item].low;
+		bound->high = bound_add(bound_add(bound->high, usage->found[item].high),
+					usage->undecided[item]);
+	}
 }
 
 /* Faults of a type or a mode that wasn't recorded may be any number, unless they aren't judged. */
@@ -403,6 +470,11 @@ static void doubt_the_filter(struct bounds_sink *checker)
 	if (unseen)
 		usage_doubt(checker->usage, "the filter asks for %s, which this input doesn't show",
 			    unseen);
+	/* Without a filter, the kernel's counters cover those. */
+	if (checker->usage->judges_calls && checker->trace->hidden.is_partial)
+		usage_doubt(checker->usage,
+			    "records of system calls that fault pages in with no event were lost\n"
+			    "to judge only the faults that were traced, add: --traced-only");
 	if (!checker->options.is_baseline)
 		doubt_the_names(checker, checker->options.filter->nodes.count - 1, false);
 }
@@ -429,6 +501,7 @@ static void destroy(struct sink *sink)
 	counter_poller_destroy(checker->poller);
 	filter_doubt_destroy(checker->filter);
 	table_free(&checker->offenders);
+	map_free(&checker->calls);
 	free(checker);
 }
 
@@ -456,6 +529,9 @@ struct sink *bounds_sink_create(struct trace *trace, const struct bounds_options
 					    !is_excerpt(options) && !trace->needs.only_type &&
 						    !trace->needs.min_duration_ns);
 	usage->traced_only = options->filter || options->traced_only;
+	usage->judges_calls = trace->info.seeks_hidden && !options->traced_only &&
+			      (!checker->filter || (!options->ignores_calls &&
+						    filter_might_pass_calls(checker->filter)));
 	checker->poller = counter_poller_create(
 		trace, &options->scope, options->is_live ? target : NULL, checker->reads_counters);
 	table_init(&checker->offenders, sizeof(struct offender_key), sizeof(struct offender_key));

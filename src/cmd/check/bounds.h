@@ -10,7 +10,8 @@ struct bounds_options {
 	bool is_live;
 	struct filter *filter; /* Or NULL. */
 	bool is_baseline; /* Its program may be gone, or lack what the filter names. */
-	bool traced_only; /* A filter implies it. */
+	bool traced_only; /* A filter implies it, but for the system calls that pass. */
+	bool ignores_calls; /* The run that this one is compared with doesn't show them. */
 };
 
 /* Fills in `usage`, which is complete once the sink has been finished. */

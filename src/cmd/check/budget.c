@@ -68,6 +68,7 @@ void usage_free(struct usage *usage)
 		free(*doubt);
 	VECTOR_FREE(&usage->doubts);
 	VECTOR_FREE(&usage->offenders);
+	VECTOR_FREE(&usage->calls);
 	VECTOR_FREE(&usage->threads.suspects);
 }
 

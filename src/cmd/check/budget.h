@@ -28,6 +28,16 @@ struct offender {
 	uint64_t spent[BUDGET_ITEMS];
 };
 
+/* Judged system calls that share their name and their stack, and faulted with no event. */
+struct found_call {
+	struct notice longest;
+	uint64_t faults;
+	uint64_t major;
+	uint64_t calls;
+	uint64_t call_ns;
+	bool is_certain; /* Otherwise they may lie outside what is judged. */
+};
+
 /* Faults that a filter can't decide, for one reason. */
 struct undecided {
 	uint64_t faults;
@@ -40,6 +50,9 @@ struct usage {
 	struct interval bounds[BUDGET_ITEMS]; /* With what wasn't traced, or wasn't timed. */
 	struct thread_totals threads;
 	VECTOR(struct offender) offenders;
+	VECTOR(struct found_call) calls;
+	struct interval found[BUDGET_ITEMS]; /* What those spent. */
+	bool judges_calls;
 	bool traced_only; /* As asked, or since a filter can't be applied to untraced faults. */
 	uint64_t in_kernel_mode; /* At most this many that are hidden from the user may pass the
 				    filter. */

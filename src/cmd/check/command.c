@@ -19,6 +19,7 @@ struct settings {
 	double tolerance_percent;
 	bool has_tolerance;
 	bool traced_only;
+	bool ignores_calls;
 };
 
 enum check_flag { FLAG_MAX, FLAG_THREAD, FLAG_AFTER, FLAG_TOLERANCE };
@@ -80,7 +81,8 @@ static struct error *measure(struct pipeline *pipeline, const struct settings *s
 					 options->is_live,
 					 options->selection.filter,
 					 options != &settings->options,
-					 settings->traced_only };
+					 settings->traced_only,
+					 settings->ignores_calls };
 
 	pipeline->sink_explains_totals = true;
 	return pipeline_run(pipeline, bounds_sink_create(pipeline->trace, &bounds, usage));
@@ -162,6 +164,7 @@ static struct error *limit_by_baseline(struct settings *settings, struct trace *
 	if (settings->options.is_live)
 		options.target = (struct target){ 0 };
 	TRY(pipeline_open(&pipeline, &options));
+	settings->ignores_calls = !pipeline.trace->info.seeks_hidden || !run->info.seeks_hidden;
 	TRY(measure(&pipeline, settings, &base));
 
 	uint64_t faults = base.bounds[BUDGET_FAULTS].low, major = base.bounds[BUDGET_MAJOR].low;

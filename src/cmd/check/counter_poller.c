@@ -19,6 +19,7 @@ struct thread_entry {
 	bool is_in_scope;
 	uint64_t named_ns; /* When it last came into scope. */
 	uint64_t listed_ns; /* When /proc last showed it. */
+	uint64_t exec_ns; /* When its last exec renamed it. */
 };
 
 struct process_entry {
@@ -278,8 +279,11 @@ void counter_poller_notice(struct counter_poller *poller, const struct notice *n
 	} else if (notice->type == NOTICE_EXIT) {
 		on_exit_notice(poller, notice);
 	} else if (notice->type == NOTICE_COMM || notice->type == NOTICE_EXEC) {
-		take_name(poller, find_thread(poller, notice->task, notice->time_ns), notice->task,
-			  notice->time_ns);
+		struct thread_entry *thread = find_thread(poller, notice->task, notice->time_ns);
+
+		take_name(poller, thread, notice->task, notice->time_ns);
+		if (notice->type == NOTICE_EXEC)
+			thread->exec_ns = notice->time_ns;
 	}
 }
 
@@ -298,6 +302,33 @@ bool counter_poller_fault(struct counter_poller *poller, const struct fault *fau
 	}
 	/* Without --thread or --after, every fault is judged, even one of an unknown thread. */
 	return span || (!poller->scope.thread && !poller->scope.after_ns);
+}
+
+enum overlap counter_poller_call(struct counter_poller *poller, const struct notice *notice)
+{
+	begin(poller);
+
+	const struct hidden_call *call = &notice->hidden;
+	struct thread_entry *thread = thread_of(poller, notice->task, notice->time_ns);
+	uint64_t ended_ns = notice->time_ns;
+	uint64_t began_ns =
+		MAX(ended_ns - MIN(ended_ns, call->duration_ns), poller->trace->info.start_ns);
+	enum overlap overlap = OVERLAP_NONE;
+
+	thread_bounds_add_call(&thread->bounds, began_ns, ended_ns,
+			       (struct counts){ { hidden_call_faults(call), call->major } });
+	if (!poller->scope.thread && !poller->scope.after_ns)
+		return OVERLAP_WHOLE;
+	/* An exec's first fault is for its arguments, which it copies before it renames. */
+	if (thread->exec_ns > began_ns && (!call->name || hidden_call_faults(call) == 1))
+		ended_ns = thread->exec_ns - 1;
+	VECTOR_EACH(span, &thread->bounds.spans) {
+		if (span->from_ns <= began_ns && ended_ns <= span->until_ns)
+			return OVERLAP_WHOLE;
+		if (MAX(span->from_ns, began_ns) <= MIN(span->until_ns, ended_ns))
+			overlap = OVERLAP_PART;
+	}
+	return overlap;
 }
 
 void counter_poller_tick(struct counter_poller *poller, uint64_t now_ns)

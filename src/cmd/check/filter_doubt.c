@@ -1,9 +1,17 @@
 #include "cmd/check/filter_doubt.h"
 
+#include "classify/releases.h"
+#include "cmd/check/cause_doubt.h"
 #include "cmd/check/code_roles.h"
 #include "cmd/check/name_doubt.h"
 
 #define BIT(number) (UINT32_C(1) << (number))
+
+#define CODE_FIELDS (FIELD_BIT(OBJECT) | FIELD_BIT(FUNCTION) | FIELD_BIT(SOURCE) | FIELD_BIT(STACK))
+/* What is known of the faults in a system call that raised no event. */
+#define CALL_FIELDS                                                                          \
+	(CODE_FIELDS | FIELD_BIT(TIME) | FIELD_BIT(PID) | FIELD_BIT(TID) | FIELD_BIT(COMM) | \
+	 FIELD_BIT(CPU) | FIELD_BIT(CGROUP) | FIELD_BIT(TYPE) | FIELD_BIT(MODE))
 
 struct comparison {
 	struct name_doubt names;
@@ -28,6 +36,7 @@ struct filter_test {
 	bool is_loading;
 	bool doubts_only_names; /* Other fields are taken as the filter itself takes them. */
 	bool is_in_kernel_code; /* Which has none of the names that a user's filter can match. */
+	const struct notice *call; /* The system call that `fault` stands in for, or NULL. */
 };
 
 struct filter_doubt *filter_doubt_create(struct filter *filter, struct trace *trace,
@@ -157,10 +166,28 @@ static enum answer answer_for_null(const struct filter_test *test, enum field_id
 			(fault->concluded.release || fault->concluded.refault == REFAULT_UNKNOWN ||
 			 !(trace->info.flags & TRACE_EXACT_MAPPINGS));
 		break;
+	case FIELD_CAUSE:
+	case FIELD_HOLDER:
+	case FIELD_HOLDER_CALL:
+	case FIELD_RUNQUEUE:
+		/* cause_is_in_doubt has been asked. */
+		return ANSWER_NO;
 	default:
 		break;
 	}
 	return is_unknown ? UNSURE_OF_VALUE : ANSWER_NO;
+}
+
+/* Its faults may have come at any moment of it. */
+static enum answer answer_for_call_time(const struct filter_test *test, struct filter_node *node)
+{
+	struct trace *trace = test->doubt->trace;
+	uint64_t last_ns = trace_elapsed_ns(trace, test->call->time_ns);
+	uint64_t first_ns = last_ns - MIN(last_ns, test->call->hidden.duration_ns);
+
+	if (first_ns <= node->number && node->number <= last_ns)
+		return UNSURE_WITHIN_CALL;
+	return filter_node_passes(node, trace, last_ns) ? ANSWER_YES : ANSWER_NO;
 }
 
 static enum answer compare(const struct filter_test *test, size_t index)
@@ -172,6 +199,14 @@ static enum answer compare(const struct filter_test *test, size_t index)
 	const struct fault *fault = test->fault;
 	uint64_t value;
 
+	if (test->call && !(field_bit(node->field) & CALL_FIELDS))
+		return UNSURE_OF_VALUE;
+	if (test->call && field == FIELD_TIME && node->op != FILTER_IS_NULL)
+		return answer_for_call_time(test, node);
+	if (test->call && !fault->site && field_bit(node->field) & CODE_FIELDS)
+		return UNSURE_NO_STACK;
+	if (cause_is_in_doubt(trace, node, fault))
+		return UNSURE_OF_CAUSE;
 	if (node->text && test->is_in_kernel_code &&
 	    (field == FIELD_FUNCTION || field == FIELD_OBJECT || field == FIELD_SOURCE))
 		return ANSWER_NO;
@@ -204,7 +239,8 @@ static struct filter_outcome evaluate(const struct filter_test *test, size_t ind
 		enum answer answer = compare(test, index);
 
 		test->doubt->comparisons[index].has_matched |= answer == ANSWER_YES;
-		if (answer == UNSURE_OF_VALUE && test->doubts_only_names)
+		if (answer == UNSURE_OF_VALUE && test->doubts_only_names &&
+		    !(test->call && field_bit(node->field) & CALL_FIELDS))
 			answer = ANSWER_NO;
 		return (struct filter_outcome){ answer, answer > ANSWER_YES ? node->field : NULL };
 	}
@@ -259,6 +295,35 @@ struct filter_outcome filter_doubt_fault(struct filter_doubt *doubt, const struc
 	return outcome.unknown && evaluate(&test, root).answer == ANSWER_YES
 		       ? (struct filter_outcome){ ANSWER_YES }
 		       : outcome;
+}
+
+struct filter_outcome filter_doubt_call(struct filter_doubt *doubt, const struct notice *notice,
+					enum fault_type type)
+{
+	stack_id callers = hidden_call_callers(doubt->trace, &notice->hidden);
+	const struct fault fault = {
+		.task = notice->task,
+		.site = callers ? catalog_frame(&doubt->trace->catalog, callers)->site : 0,
+		.stack = notice->hidden.stack,
+		.cpu = notice->cpu,
+		.type = (uint8_t)type,
+		.mode = MODE_KERNEL,
+	};
+	struct filter_test test = { doubt, &fault, .call = notice };
+	size_t root = doubt->filter->nodes.count - 1;
+	struct filter_outcome outcome = evaluate(&test, root);
+
+	if (!outcome.unknown)
+		return outcome;
+	/* A test of what only a traced fault has asks for traced faults. */
+	test.doubts_only_names = true;
+	outcome = evaluate(&test, root);
+	return outcome.unknown ? outcome : (struct filter_outcome){ ANSWER_NO };
+}
+
+bool filter_might_pass_calls(const struct filter_doubt *doubt)
+{
+	return filter_fields(doubt->filter) & CALL_FIELDS;
 }
 
 bool filter_doubt_has_matched(const struct filter_doubt *doubt, size_t index)

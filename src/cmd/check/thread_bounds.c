@@ -88,6 +88,7 @@ static void take_low(struct thread_bounds *bounds, const struct waiting_reading 
 {
 	const struct counter_reading *reading = &waiting->reading;
 
+	bounds->last_low_ns = reading->ended_ns;
 	if (!doubtful && waiting->traced_before == bounds->traced.of[COUNT_ALL])
 		bounds->quiet_ns = waiting->last_fault_ns;
 	for (size_t kind = 0; kind < COUNT_KINDS; kind++) {
@@ -143,6 +144,31 @@ void thread_bounds_add_fault(struct thread_bounds *bounds, const struct fault *f
 	take_readings(bounds, fault->time_ns, ended_ns, !is_timed);
 	bounds->traced.of[COUNT_ALL]++;
 	bounds->traced.of[COUNT_MAJOR] += fault->type == FAULT_MAJOR;
+	bounds->last_fault_ns = ended_ns;
+}
+
+static void lower(struct counts *low, struct counts by)
+{
+	for (size_t kind = 0; kind < COUNT_KINDS; kind++)
+		low->of[kind] = excess(low->of[kind], by.of[kind]);
+}
+
+void thread_bounds_add_call(struct thread_bounds *bounds, uint64_t began_ns, uint64_t ended_ns,
+			    struct counts counts)
+{
+	take_readings(bounds, began_ns, ended_ns, 0);
+	/* A reading from within a long call has been used, and took some of these for others. */
+	if (bounds->last_low_ns >= began_ns) {
+		lower(&bounds->hidden, counts);
+		VECTOR_EACH(span, &bounds->spans) {
+			if (span->from_ns >= began_ns)
+				lower(&span->low_at_start, counts);
+			if (span->until_ns >= began_ns)
+				lower(&span->low_at_end, counts);
+		}
+	}
+	for (size_t kind = 0; kind < COUNT_KINDS; kind++)
+		bounds->traced.of[kind] += counts.of[kind];
 	bounds->last_fault_ns = ended_ns;
 }
 

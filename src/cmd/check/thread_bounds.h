@@ -39,6 +39,7 @@ struct thread_bounds {
 	struct counts traced;
 	struct counts hidden; /* At least. */
 	uint64_t last_fault_ns;
+	uint64_t last_low_ns; /* When the latest reading that gave a lower bound ended. */
 	uint64_t quiet_ns; /* Any further hidden fault began after this. */
 	bool is_confused; /* Its counter and its events aren't of one and the same thread. */
 	bool has_escaped; /* It lived on after its events ended. */
@@ -66,6 +67,9 @@ struct span *thread_bounds_span_at(struct thread_bounds *bounds, uint64_t time_n
 void thread_bounds_add_reading(struct thread_bounds *bounds,
 			       const struct thread_counters *counters);
 void thread_bounds_add_fault(struct thread_bounds *bounds, const struct fault *fault);
+/* Faults with no event that a system call is known to have made. They count as traced here. */
+void thread_bounds_add_call(struct thread_bounds *bounds, uint64_t began_ns, uint64_t ended_ns,
+			    struct counts counts);
 /* Every fault that ended before `time_ns` has been added. */
 void thread_bounds_advance(struct thread_bounds *bounds, uint64_t time_ns);
 /* The trace ended at `end_ns`, and there is nothing more to add. */

@@ -1,6 +1,8 @@
 #include "cmd/check/verdict.h"
 
 #include "base/text.h"
+#include "cmd/check/found_calls.h"
+#include "render/cause_text.h"
 #include "render/labels.h"
 #include "render/lines.h"
 #include "render/text_table.h"
@@ -106,16 +108,42 @@ static char *explain_undecided(const struct check_report *report)
 		[UNSURE_SHORT_STACK] = { "and theirs may lack frames" },
 		[UNSURE_TAIL_CALL] = { "and the function makes tail calls, which leave no frame",
 				       "build with -fno-optimize-sibling-calls" },
+		[UNSURE_OF_CAUSE] = { "and too little is known of where their time went",
+				      "trace as root, without --no-causes and --light; pgflt "
+				      "doctor says what this kernel lacks" },
+		[UNSURE_WITHIN_CALL] = { "and the system call that made them lasted across that "
+					 "time",
+					 "choose a time further from the call" },
 	};
 	const struct undecided *all = report->usage->undecided_by;
-	uint64_t faults = report->usage->undecided[BUDGET_FAULTS];
+	uint64_t faults = 0;
 	enum answer most = UNSURE_OF_VALUE;
 
-	for (enum answer why = most; why < ANSWERS; why++)
+	for (enum answer why = most; why < ANSWERS; why++) {
 		most = all[why].faults > all[most].faults ? why : most;
+		faults += all[why].faults;
+	}
+	if (!faults)
+		return NULL;
 	return string_format("%s more fault%s may pass the filter: it tests %s, %s\n%s",
 			     show_count(faults).text, plural(faults), all[most].field,
 			     texts[most].reason, texts[most].remedy ?: stack_remedy(report->trace));
+}
+
+static char *explain_calls(const struct check_report *report)
+{
+	const struct interval *faults = &report->usage->found[BUDGET_FAULTS];
+
+	if (faults->high == faults->low)
+		return string_copy(
+			"a system call faulted pages in with no event, and did other work "
+			"too, so their time is known only to lie within its own");
+	return explain_undecided(report)
+		       ?: string_format("%s fault%s with no event came in a system call that "
+					"lasted across an end of what is judged\n"
+					"keep such calls further from --after",
+					show_count(faults->high - faults->low).text,
+					plural(faults->high - faults->low));
 }
 
 /* Why a limit lies between the bounds. The caller frees it. NULL if none does. */
@@ -143,6 +171,8 @@ static char *explain_gap(const struct check_report *report)
 				     usage->unbounded, last_resort);
 	if (usage->undecided[item])
 		return explain_undecided(report);
+	if (usage->found[item].high > usage->found[item].low && !hidden->high)
+		return explain_calls(report);
 	if (item == BUDGET_STALL && (usage->threads.untimed_ns || !hidden->high))
 		return string_copy("some faults have no duration, and may have taken that long\n"
 				   "--light, unfinished faults and most perf.data files give none");
@@ -205,7 +235,11 @@ static void add_scope(struct buffer *out, const struct check_report *report)
 		buffer_format(out, ", from %s after %s", show_time(scope->after_ns).text,
 			      scope->thread ? "taking the name" : "the start");
 	buffer_format(out, ", for %s in all.\n", show_time(report->usage->threads.judged_ns).text);
-	if (report->usage->traced_only)
+	if (report->usage->traced_only && report->usage->judges_calls)
+		buffer_text(out,
+			    "Faults that raise no event are judged only by their system call's "
+			    "thread, time and stack.\n");
+	else if (report->usage->traced_only)
 		buffer_format(out,
 			      "Only traced faults are judged, and not those that "
 			      "raise no event%s.\n",
@@ -234,7 +268,10 @@ static void add_hidden(struct buffer *out, const struct check_report *report)
 
 	if (!threads->hidden[COUNT_ALL].low && !threads->suspects.count)
 		return;
-	buffer_text(out, "\nFaults that the kernel counted and that raised no event: ");
+	buffer_text(out,
+		    report->usage->judges_calls
+			    ? "\nFaults that the kernel counted, in no call that was seen whole: "
+			    : "\nFaults that the kernel counted and that raised no event: ");
 	add_range(out, BUDGET_FAULTS, threads->hidden[COUNT_ALL]);
 	buffer_char(out, '\n');
 	VECTOR_SORT(&threads->suspects, compare_suspects);
@@ -245,12 +282,28 @@ static void add_hidden(struct buffer *out, const struct check_report *report)
 		label_task(out, report->trace, threads->suspects.items[i].task, true);
 		buffer_char(out, '\n');
 	}
+	if (report->usage->judges_calls)
+		return;
 	buffer_text(
 		out,
 		"They have no stacks. mmap, brk and malloc cause them under mlockall(MCL_FUTURE),\n"
 		"as do MAP_POPULATE, mlock, MADV_POPULATE, O_DIRECT and exec.\n");
 	if (trace_lacks(report->trace, GAP_USER_ONLY))
-		buffer_text(out, "So do read() and the like, whose faults root would see.\n");
+		buffer_text(out,
+			    "So do read() and the like, whose faults root would see.\n"
+			    "As root, check also names each of these calls, with its stack.\n");
+}
+
+static void add_cause(struct buffer *out, const struct trace *trace, const struct fault *fault)
+{
+	if (!fault->concluded.cause)
+		return;
+	buffer_format(out, "  cause: %s", cause_names[fault->concluded.cause]);
+	cause_add_holder(out, ", held by ", trace, fault);
+	if (fault->delays.throttled_ns)
+		buffer_format(out, "; throttled for %s after it",
+			      show_time(fault->delays.throttled_ns).text);
+	buffer_char(out, '\n');
 }
 
 static void add_offenders(struct stream *stream, const struct check_report *report)
@@ -269,6 +322,7 @@ static void add_offenders(struct stream *stream, const struct check_report *repo
 				      show_time(offender->spent[BUDGET_STALL]).text);
 		buffer_text(out, faults == 1 ? " here:\n" : " here, such as:\n");
 		line_of_fault(out, report->trace, &offender->slowest, &style);
+		add_cause(out, report->trace, &offender->slowest);
 	}
 	if (count > SHOWN_OFFENDERS)
 		buffer_format(
@@ -297,6 +351,7 @@ void verdict_text(struct stream *stream, const struct check_report *report)
 	if (verdict == VERDICT_WITHIN)
 		return;
 	add_offenders(stream, report);
+	found_calls_text(out, report->trace, report->usage, report->full_paths);
 	add_hidden(out, report);
 }
 
@@ -367,5 +422,6 @@ void verdict_json(struct stream *stream, const struct check_report *report)
 	}
 	json_totals(out, "totals", report->trace);
 	json_offenders(out, report);
+	found_calls_json(out, report->trace, report->usage);
 	json_end(out);
 }

@@ -15,6 +15,12 @@ enum { TOP_BYTES = 1024, DWARF_BYTES = 16 * 1024 };
 
 #define POINTER_BYTES 8U /* In the kernels that the programs are for. */
 
+#ifdef __aarch64__
+#define CALL_NUMBER "syscallno"
+#else
+#define CALL_NUMBER "orig_ax"
+#endif
+
 struct bpf_hidden {
 	struct collector collector;
 	struct session *session;
@@ -108,22 +114,29 @@ static struct error *await_launch(void *context, const struct event *event)
 	return NULL;
 }
 
+static struct event_spec output_spec(struct bpf_hidden *hidden, int map, sample_handler *handle)
+{
+	struct event_spec spec = { .attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT,
+						     session_events(hidden->session)->features),
+				   .ring = RING_CAUSES,
+				   .bpf_output_map = map,
+				   .on_sample = handle,
+				   .context = hidden };
+
+	spec.attr.sample_type |= PERF_SAMPLE_RAW;
+	return spec;
+}
+
 static void add_output(struct bpf_hidden *hidden)
 {
 	struct event_set *events = session_events(hidden->session);
 	const struct needs *needs = &events->trace->needs;
 	const struct unwind_machine *machine =
 		unwind_machine_for(trace_string(events->trace, events->trace->info.arch), false);
-	struct event_spec spec = {
-		.attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT, events->features),
-		.ring = RING_CAUSES,
-		.bpf_output_map = hidden->loaded.output,
-		.on_sample = on_sample,
-		.context = hidden,
-	};
+	struct event_spec spec = output_spec(hidden, hidden->loaded.output, on_sample);
 
 	/* Any register brings the word size with it. */
-	spec.attr.sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER;
+	spec.attr.sample_type |= PERF_SAMPLE_REGS_USER;
 	spec.attr.sample_regs_user = UINT64_C(1) << STACK_POINTER_REGISTER;
 	if (needs->stacks || needs->wanted & NEED_RELEASE_CALLERS)
 		perf_attr_add_stack(&spec.attr, needs->stacks ? needs->max_stack : 2,
@@ -146,6 +159,27 @@ static void add_completions(const struct bpf_hidden *hidden, uint64_t config, in
 	event_set_add(events, &spec);
 }
 
+static struct error *on_wake(const struct event_spec *spec, const struct perf_record *record,
+			     const struct perf_sample *sample)
+{
+	struct bpf_hidden *hidden = spec->context;
+	struct reader raw = sample->raw;
+	struct event event = { EVENT_WAKE,  NO_PID,	     (int32_t)reader_u32(&raw),
+			       sample->cpu, sample->time_ns, .delay = { { 0 } } };
+
+	return session_deliver(hidden->session, &event);
+}
+
+/* An event on a thread or a cgroup misses the wakes that other code makes, such as a disk's. */
+static void add_wakes(struct bpf_hidden *hidden)
+{
+	struct event_set *events = session_events(hidden->session);
+	struct event_spec spec = output_spec(hidden, hidden->loaded.wake_output, on_wake);
+
+	if (hidden->settings.with_wakes && bpf_loader_attach_hidden(&hidden->loaded, HOOK_WAKE))
+		event_set_add(events, &spec);
+}
+
 static void destroy(struct collector *collector)
 {
 	bpf_hidden_unload(CONTAINER_OF(collector, struct bpf_hidden, collector));
@@ -161,9 +195,13 @@ void bpf_hidden_add(struct bpf_hidden *hidden)
 
 	hidden->collector.destroy = destroy;
 	session_add_collector(hidden->session, &hidden->collector);
-	if ((events->features & features) != features || !bpf_loader_attach_hidden(&hidden->loaded))
+	if ((events->features & features) != features ||
+	    !bpf_loader_attach_hidden(&hidden->loaded, HOOK_CALL_EXIT) ||
+	    !bpf_loader_attach_hidden(&hidden->loaded, HOOK_CALL_ENTRY))
 		return;
 	add_output(hidden);
+	if (events->trace->engine == ENGINE_PERF)
+		add_wakes(hidden);
 	add_completions(hidden, PERF_COUNT_SW_PAGE_FAULTS_MAJ, hidden->loaded.seen_major);
 	add_completions(hidden, PERF_COUNT_SW_PAGE_FAULTS_MIN, hidden->loaded.seen_minor);
 	events->trace->info.seeks_hidden = true;
@@ -222,6 +260,23 @@ static void find_cgroups(struct kernel_types *types, struct hidden_offsets *offs
 	offsets->node_id = offset_in(types, "kernfs_node", "id");
 }
 
+static void find_wakes(struct kernel_types *types, struct hidden_settings *settings)
+{
+	struct hidden_offsets *offsets = &settings->offsets;
+
+	offsets->task_state = offset_in(types, "task_struct", "__state");
+	offsets->task_stack = offset_in(types, "task_struct", "stack");
+	offsets->call_number = offset_in(types, "pt_regs", CALL_NUMBER);
+	offsets->task_id = offset_in(types, "task_struct", "pid");
+	if (!settings->pid_namespace)
+		return;
+	offsets->task_ids = offset_in(types, "task_struct", "thread_pid");
+	offsets->ids_level = offset_in(types, "pid", "level");
+	offsets->ids_numbers = offset_in(types, "pid", "numbers");
+	offsets->namespace_inode =
+		offset_in(types, "pid_namespace", "ns") + offset_in(types, "ns_common", "inum");
+}
+
 static bool find_offsets(struct hidden_settings *settings)
 {
 	CLEANUP(kernel_types_close) struct kernel_types types = { 0 };
@@ -235,10 +290,16 @@ static bool find_offsets(struct hidden_settings *settings)
 		find_events(&types, offsets);
 	else if (settings->scope == SCOPE_CGROUP)
 		find_cgroups(&types, offsets);
-	return !types.lacks_any;
+	if (types.lacks_any)
+		return false;
+	if (settings->with_wakes)
+		find_wakes(&types, settings);
+	settings->with_wakes &= !types.lacks_any;
+	return true;
 }
 
-struct bpf_hidden *bpf_hidden_load(struct session *session, const struct capture_options *options)
+struct bpf_hidden *bpf_hidden_load(struct session *session, const struct capture_options *options,
+				   bool is_on_perf)
 {
 	const struct event_set *events = session_events(session);
 
@@ -251,6 +312,11 @@ struct bpf_hidden *bpf_hidden_load(struct session *session, const struct capture
 
 	hidden->session = session;
 	hidden->settings = (struct hidden_settings){ .execs = { SYS_execve, SYS_execveat } };
+
+	struct error *error = proc_pid_namespace(&hidden->settings.pid_namespace);
+
+	hidden->settings.with_wakes = is_on_perf && !error;
+	error_free(error);
 	if (choose_scope(events->tracee, &hidden->settings) && find_offsets(&hidden->settings) &&
 	    bpf_loader_load_hidden(&hidden->settings, &hidden->loaded))
 		return hidden;

@@ -298,10 +298,14 @@ bool bpf_loader_load_hidden(const struct hidden_settings *settings, struct loade
 		libbpf.bpf_object__open_mem(hidden_object, sizeof(hidden_object), NULL);
 	if (!in.object)
 		return false;
-	for (size_t i = 0; i < COUNT_OF(loaded->hooks); i++)
+	for (size_t i = 0; i < COUNT_OF(*hooks); i++)
 		libbpf.bpf_program__set_autoload(
 			libbpf.bpf_object__find_program_by_name(in.object, hooks[!is_wide][i]),
 			false);
+
+	libbpf.bpf_program__set_autoload(
+		libbpf.bpf_object__find_program_by_name(in.object, "pgflt_any_wake"),
+		settings->with_wakes);
 
 	int result = libbpf.bpf_map__set_initial_value(map_named(&in, ".rodata.hidden"), settings,
 						       sizeof(*settings))
@@ -309,25 +313,24 @@ bool bpf_loader_load_hidden(const struct hidden_settings *settings, struct loade
 
 	if (result)
 		return false;
-	for (size_t i = 0; i < COUNT_OF(loaded->hooks); i++)
+	for (size_t i = 0; i < COUNT_OF(*hooks); i++)
 		loaded->hooks[i] = program_named(&in, hooks[is_wide][i]);
+	loaded->hooks[HOOK_WAKE] = program_named(&in, "pgflt_any_wake");
+	loaded->wake_output = libbpf.bpf_map__fd(map_named(&in, "wake_output"));
 	loaded->seen_minor = program_named(&in, "pgflt_seen_minor");
 	loaded->seen_major = program_named(&in, "pgflt_seen_major");
 	loaded->output = libbpf.bpf_map__fd(map_named(&in, "hidden_output"));
 	return true;
 }
 
-bool bpf_loader_attach_hidden(struct loaded_hidden *loaded)
+bool bpf_loader_attach_hidden(struct loaded_hidden *loaded, enum hidden_hook hook)
 {
-	static const char *const tracepoints[] = { "sys_exit", "sys_enter" };
+	static const char *const tracepoints[HIDDEN_HOOKS] = { "sys_exit", "sys_enter",
+							       "sched_waking" };
+	int link = libbpf.bpf_raw_tracepoint_open(tracepoints[hook], loaded->hooks[hook]);
 
-	for (size_t i = 0; i < COUNT_OF(tracepoints); i++) {
-		loaded->links[i] =
-			MAX(libbpf.bpf_raw_tracepoint_open(tracepoints[i], loaded->hooks[i]), 0);
-		if (!loaded->links[i])
-			return false;
-	}
-	return true;
+	loaded->links[hook] = MAX(link, 0);
+	return link > 0;
 }
 
 void bpf_loader_unload_hidden(struct loaded_hidden *loaded)
@@ -346,7 +349,7 @@ bool bpf_loader_load_hidden(const struct hidden_settings *settings, struct loade
 	return false;
 }
 
-bool bpf_loader_attach_hidden(struct loaded_hidden *loaded)
+bool bpf_loader_attach_hidden(struct loaded_hidden *loaded, enum hidden_hook hook)
 {
 	return false;
 }

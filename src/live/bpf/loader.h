@@ -52,17 +52,20 @@ typedef void counts_taker(void *context, const struct counts_key *key,
 MUST_CHECK struct error *bpf_loader_take_counts(struct loaded_bpf *loaded, counts_taker *take,
 						void *context);
 
+enum hidden_hook { HOOK_CALL_EXIT, HOOK_CALL_ENTRY, HOOK_WAKE, HIDDEN_HOOKS };
+
 /* The programs of hidden.bpf.c. All are descriptors, or 0. */
 struct loaded_hidden {
 	struct bpf_object *object;
 	int seen_minor;
 	int seen_major;
-	int output; /* The map of each CPU's event. */
-	int hooks[2]; /* For a call's exit and its entry, */
-	int links[2]; /* and what keeps them attached. */
+	int output; /* The maps of each CPU's events, for calls */
+	int wake_output; /* and for wakes. */
+	int hooks[HIDDEN_HOOKS];
+	int links[HIDDEN_HOOKS]; /* These keep them attached. */
 };
 
 /* `loaded` starts as zeros. Unload it whatever these return. */
 bool bpf_loader_load_hidden(const struct hidden_settings *settings, struct loaded_hidden *loaded);
-bool bpf_loader_attach_hidden(struct loaded_hidden *loaded);
+bool bpf_loader_attach_hidden(struct loaded_hidden *loaded, enum hidden_hook hook);
 void bpf_loader_unload_hidden(struct loaded_hidden *loaded);

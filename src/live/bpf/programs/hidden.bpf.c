@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
  * Finds the faults that raise no event: what a thread's counters gain during a system call, less
- * the completions that were seen meanwhile.
+ * the completions that were seen meanwhile. As it knows who is traced, it also tells perf's engine
+ * of the wakes that its own events miss.
  */
 #include "live/bpf/programs/hidden_shared.h"
 #include "live/bpf/programs/kernel.h"
@@ -11,6 +12,7 @@ enum { BPF_F_NO_PREALLOC = 1, BPF_LOCAL_STORAGE_GET_F_CREATE = 1 };
 
 /* A thread's newest events come first, and pgflt has a few dozen at most on each CPU. */
 enum { EVENTS_SEARCHED = 128, CGROUP_LEVELS = 32 };
+enum { TASK_UNINTERRUPTIBLE = 2 };
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -37,7 +39,10 @@ struct {
 	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
 	__uint(key_size, sizeof(uint32_t));
 	__uint(value_size, sizeof(uint32_t));
-} hidden_output SEC(".maps");
+} hidden_output SEC(".maps"), wake_output SEC(".maps");
+
+/* How far into its kernel stack a thread's registers are saved, or 0 until a call shows it. */
+uint64_t registers_in_stack;
 
 /* The verifier knows the offset, and so what is there. */
 #define MEMBER(type, of, member) (*(type *)((char *)(of) + hidden_settings.offsets.member))
@@ -50,6 +55,14 @@ static __always_inline uint64_t word_at(uint64_t address)
 
 	bpf_probe_read_kernel(&word, sizeof(word), (const void *)address);
 	return word;
+}
+
+/* Only the current task is typed, and so can be read without a helper. */
+static __always_inline void *pointer_at(void *of, uint32_t offset, bool is_typed)
+{
+	if (!of)
+		return NULL;
+	return is_typed ? *(void **)((char *)of + offset) : (void *)word_at((uint64_t)of + offset);
 }
 
 /* So a thread is traced here exactly if its faults are, however it came by its events. */
@@ -69,19 +82,24 @@ static __always_inline bool has_marked_event(void *context)
 	return false;
 }
 
-static __always_inline bool is_in_cgroup(struct task_struct *task)
+static __always_inline bool is_in_scope(void *task, bool is_typed)
 {
-	void *cgroups = POINTER(task, task_cgroups);
-	void *state = cgroups ? POINTER(cgroups, perf_state) : NULL;
+	const volatile struct hidden_offsets *offsets = &hidden_settings.offsets;
+
+	if (hidden_settings.scope == SCOPE_MACHINE)
+		return true;
+
+	void *cgroups = pointer_at(task, offsets->task_cgroups, is_typed);
+	void *state = pointer_at(cgroups, offsets->perf_state, is_typed);
 
 #pragma clang loop unroll(disable)
 	for (uint32_t level = 0; state && level < CGROUP_LEVELS; level++) {
-		void *cgroup = POINTER(state, state_cgroup);
-		void *node = cgroup ? POINTER(cgroup, cgroup_node) : NULL;
+		void *cgroup = pointer_at(state, offsets->state_cgroup, is_typed);
+		void *node = pointer_at(cgroup, offsets->cgroup_node, is_typed);
 
-		if (node && WORD(node, node_id) == hidden_settings.mark)
+		if ((uint64_t)pointer_at(node, offsets->node_id, is_typed) == hidden_settings.mark)
 			return true;
-		state = POINTER(state, state_parent);
+		state = pointer_at(state, offsets->state_parent, is_typed);
 	}
 	return false;
 }
@@ -100,6 +118,9 @@ static __always_inline void enter(void *arguments, struct task_struct *task, str
 					       .minor_before = WORD(task, task_minor),
 					       .major_before = WORD(task, task_major),
 					       .number = number };
+	if (hidden_settings.with_wakes && !registers_in_stack)
+		registers_in_stack = ((uint64_t *)arguments)[0] -
+				     word_at((uint64_t)task + hidden_settings.offsets.task_stack);
 	caller->execs = WORD(task, task_execs);
 	if (number == hidden_settings.execs[0] || number == hidden_settings.execs[1])
 		bpf_perf_event_output(arguments, &hidden_output, BPF_F_CURRENT_CPU, &caller->call,
@@ -163,7 +184,7 @@ SEC("raw_tp/sys_enter")
 int pgflt_wide_enter(void *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	bool is_traced = hidden_settings.scope == SCOPE_MACHINE || is_in_cgroup(task);
+	bool is_traced = is_in_scope(task, true);
 	struct caller *caller = caller_of(task, is_traced);
 
 	if (caller && is_traced)
@@ -178,8 +199,66 @@ int pgflt_wide_exit(void *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	if (hidden_settings.scope == SCOPE_MACHINE || is_in_cgroup(task))
+	if (is_in_scope(task, true))
 		leave(arguments, task);
+	return 0;
+}
+
+/* A fault sleeps uninterruptibly, or else outside any system call. */
+static __always_inline bool may_be_in_fault(uint64_t task)
+{
+	const volatile struct hidden_offsets *offsets = &hidden_settings.offsets;
+
+	if (word_at(task + offsets->task_state) & TASK_UNINTERRUPTIBLE)
+		return true;
+	return registers_in_stack &&
+	       (int32_t)word_at(word_at(task + offsets->task_stack) + registers_in_stack +
+				offsets->call_number) == -1;
+}
+
+/* The thread's number in pgflt's pid namespace, or 0 if it has none there. */
+static __always_inline uint32_t local_id(uint64_t task)
+{
+	const volatile struct hidden_offsets *offsets = &hidden_settings.offsets;
+
+	if (!hidden_settings.pid_namespace)
+		return word_at(task + offsets->task_id);
+
+	uint64_t ids = word_at(task + offsets->task_ids);
+	uint32_t deepest = word_at(ids + offsets->ids_level);
+
+#pragma clang loop unroll(disable)
+	for (uint32_t level = 1; level <= MAX_PID_NS_LEVEL && level <= deepest; level++) {
+		/* Each level has two words: a number, and its namespace. */
+		uint64_t number = ids + offsets->ids_numbers + level * 2 * sizeof(uint64_t);
+		uint64_t namespace = word_at(number + sizeof(uint64_t));
+
+		if ((uint32_t)word_at(namespace + offsets->namespace_inode) ==
+		    hidden_settings.pid_namespace)
+			return word_at(number);
+	}
+	return 0;
+}
+
+SEC("raw_tp/sched_waking")
+int pgflt_any_wake(void *arguments)
+{
+	uint64_t task = ((uint64_t *)arguments)[0];
+	bool is_traced;
+
+	if (hidden_settings.scope == SCOPE_TASKS) {
+		void *context = (void *)word_at(task + hidden_settings.offsets.task_context);
+
+		is_traced = context && may_be_in_fault(task) && has_marked_event(context);
+	} else {
+		is_traced = may_be_in_fault(task) && is_in_scope((void *)task, false);
+	}
+	if (!is_traced)
+		return 0;
+
+	uint32_t thread = local_id(task);
+
+	bpf_perf_event_output(arguments, &wake_output, BPF_F_CURRENT_CPU, &thread, sizeof(thread));
 	return 0;
 }
 

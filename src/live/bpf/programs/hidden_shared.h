@@ -20,18 +20,28 @@ struct hidden_offsets {
 	uint32_t context_generation;
 	uint32_t context_events;
 	int32_t entry_to_mark;
-	uint32_t task_cgroups; /* and the rest for SCOPE_CGROUP. */
+	uint32_t task_cgroups; /* and these six for SCOPE_CGROUP. */
 	uint32_t perf_state;
 	uint32_t state_parent;
 	uint32_t state_cgroup;
 	uint32_t cgroup_node;
 	uint32_t node_id;
+	uint32_t task_state; /* These are for wakes, */
+	uint32_t task_stack;
+	uint32_t call_number; /* In the registers that a thread entered the kernel with. */
+	uint32_t task_id;
+	uint32_t task_ids; /* and these for those in a pid namespace. */
+	uint32_t ids_level;
+	uint32_t ids_numbers;
+	uint32_t namespace_inode;
 };
 
 struct hidden_settings {
 	uint64_t mark;
 	uint32_t scope; /* enum hidden_scope */
 	uint32_t execs[2]; /* The calls that leave no stack behind, and so are told at entry too. */
+	uint32_t pid_namespace; /* The inode of pgflt's, or 0 for the machine's own. */
+	uint32_t with_wakes;
 	struct hidden_offsets offsets;
 };
 
