@@ -134,8 +134,8 @@ def test_major_and_stall(pgflt, workload):
 
 def test_a_stall_that_was_not_timed_does_not_pass(pgflt, workload):
     check(pgflt, "--light", "--max", "stall=10us", "--", workload("anon"), 5000, status=2)
-    check(pgflt, "--thread", "worker", "--max", "stall=100ms", "--", workload("stages"),
-          "name=worker", "sleep=200", "populate=200", status=(1, 2))
+    check(pgflt, "--no-causes", "--thread", "worker", "--max", "stall=100ms", "--",
+          workload("stages"), "name=worker", "sleep=200", "populate=200", status=(1, 2))
 
 
 @pytest.mark.parametrize("words, reason", [
@@ -280,7 +280,8 @@ def test_attached_a_threads_past_is_set_aside(anyone, workload, by, steps, statu
 
 @counts_live_faults
 def test_a_recording_is_judged_as_far_as_it_can_be(pgflt, workload):
-    pgflt.run("record", "-g", "--", workload("stages"), "name=worker", "touch=100", "populate=500")
+    pgflt.run("record", "-g", "--no-causes", "--", workload("stages"), "name=worker", "touch=100",
+              "populate=500")
     saved = ["-i", "pgflt.data"]
     check(pgflt, *saved, "--max", "faults=1000,major=100,stall=1000s", status=0)
     check(pgflt, *saved, "--max", "faults=599", status=1)

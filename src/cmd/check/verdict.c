@@ -236,9 +236,9 @@ static void add_scope(struct buffer *out, const struct check_report *report)
 			      scope->thread ? "taking the name" : "the start");
 	buffer_format(out, ", for %s in all.\n", show_time(report->usage->threads.judged_ns).text);
 	if (report->usage->traced_only && report->usage->judges_calls)
-		buffer_text(out,
-			    "Faults that raise no event are judged only by their system call's "
-			    "thread, time and stack.\n");
+		buffer_text(
+			out,
+			"Only traced faults are judged, and system calls that pass the filter.\n");
 	else if (report->usage->traced_only)
 		buffer_format(out,
 			      "Only traced faults are judged, and not those that "
