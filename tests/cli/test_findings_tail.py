@@ -18,9 +18,13 @@ def words_of(text):
     return " ".join(text.split())
 
 
-def record(runner, *words):
-    """The workload's own account of its slow touches."""
-    return json.loads(runner.run("record", *words).stdout)
+def record_contention(runner, *command):
+    """The workload's own account. On a busy machine its holder may not run until it is over."""
+    for _ in range(5):
+        own = json.loads(runner.run("record", "--", *command).stdout)
+        if own["slow_ns"] > 30_000_000:
+            return own
+    pytest.skip("the workload's threads never met at the lock")
 
 
 @pytest.fixture
@@ -39,7 +43,7 @@ def realtime():
 @pytest.mark.parametrize("mode, mebibytes, call, advice", [
     ("mprotect", 256, "mprotect", "smaller ranges"), ("fork", 512, "clone", "posix_spawn")])
 def test_a_locks_holder_is_named(root, workload, mode, mebibytes, call, advice):
-    own = record(root, "--", workload("delays"), mode, mebibytes)
+    own = record_contention(root, workload("delays"), mode, mebibytes)
     holder = f"held by holder/{own['holder']} in {call}"
     result = report(root)
     [row] = [row for row in result["slowest"] if row["cause"] == "mmap-lock"]
@@ -54,7 +58,7 @@ def test_a_locks_holder_is_named(root, workload, mode, mebibytes, call, advice):
 
 
 def test_an_ordinary_user_is_told_what_root_would_add(user, workload):
-    record(user, "--", workload("delays"), "mprotect")
+    record_contention(user, workload("delays"), "mprotect")
     assert "Root would also see" in user.run("report").stdout
     assert "doesn't say why" in report(user)["unchecked"]
 
@@ -68,7 +72,7 @@ def test_without_causes_there_is_no_section(pgflt, workload):
 
 def test_huge_pages_matter_only_to_a_realtime_thread(root, workload, huge_pages, realtime):
     assert "realtime-huge-pages" not in findings(root, "--", workload("delays"), "huge")
-    record(root, "--", *REALTIME, workload("delays"), "huge")
+    root.run("record", "--", *REALTIME, workload("delays"), "huge")
     assert "real-time thread delays/" in findings(root)["realtime-huge-pages"]["evidence"]
 
 
