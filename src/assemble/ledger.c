@@ -10,7 +10,8 @@ static uint64_t since(uint64_t from_ns, uint64_t until_ns)
 
 static bool is_throttle(struct ledger *ledger, struct place place)
 {
-	ledger->is_doubtful |= ledger->ended_ns && !place.has_names;
+	ledger->is_doubtful |=
+		ledger->ended_ns && !place.is_whole && place.wait.cause != CAUSE_MEMORY_HIGH;
 	return place.wait.cause == CAUSE_MEMORY_HIGH &&
 	       !(ledger->ended_ns && place.wait.in_syscall);
 }

@@ -38,7 +38,7 @@ struct ledger {
 	uint64_t
 		resumed_ns; /* The latest time at which it is known to have been on its way back. */
 	bool is_back;
-	bool is_doubtful; /* It waited somewhere that has no name. */
+	bool is_doubtful; /* It waited somewhere whose stack doesn't say why. */
 };
 
 /* Takes a switch, or an event from EVENT_WAIT to EVENT_DISK_READ. */

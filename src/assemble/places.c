@@ -1,5 +1,6 @@
 #include "assemble/places.h"
 
+#include "base/text.h"
 #include "symbol/names.h"
 
 enum { MOST_PLACES = 8192 };
@@ -34,7 +35,7 @@ static struct place describe(struct trace *trace, const struct callchain *stack,
 		return (struct place){ .wait.cause = CAUSE_UNKNOWN };
 
 	const char *name = buffer_string(&text);
-	struct place place = { kernel_wait_at(name), true };
+	struct place place = { kernel_wait_at(name), !text_ends(name, "?") };
 
 	if (sleeps || place.wait.is_queued)
 		place.name = catalog_add_string(&trace->catalog, name);

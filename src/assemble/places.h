@@ -8,7 +8,8 @@ enum { PLACE_FRAMES = 32 };
 
 struct place {
 	struct kernel_wait wait;
-	bool has_names;
+	bool is_whole; /* Its outermost frame has a name. 32-bit ARM's unwinder often loses its way.
+			*/
 	string_id name; /* See places_find. */
 	string_id call; /* Of one that unlocks: its system call, or 0. */
 };

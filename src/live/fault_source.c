@@ -43,13 +43,18 @@ static void free_sighting(struct run *run)
 	free(CONTAINER_OF(run, struct sighting, run));
 }
 
-/* In /proc/TID/syscall, a thread asleep in a fault shows -1, and one in a syscall its number. */
-static bool sleeps_in_syscall(const struct task *task)
+/*
+ * In /proc/TID/syscall, a thread asleep in a fault shows -1, and one in a syscall its number.
+ * 32-bit ARM shows the last call's number in a fault too, so the instruction at the line's end must
+ * differ.
+ */
+static bool sleeps_in_syscall(const struct task *task, const struct fault *fault)
 {
 	AUTO_BUFFER text = { 0 };
 
 	return proc_read(task->pid, task->tid, "syscall", &text) && text.size &&
-	       text.bytes[0] >= '0' && text.bytes[0] <= '9';
+	       text.bytes[0] >= '0' && text.bytes[0] <= '9' &&
+	       strtoull(strrchr(buffer_string(&text), ' ') ?: "", NULL, 16) != fault->ip;
 }
 
 /* It goes through the merger, because the completion may be in a ring already. */
@@ -69,7 +74,7 @@ static struct sighting *add_sighting(const struct fault_source *faults, const st
 
 static void look_up_overdue(void *faults, const struct task *task, const struct fault *fault)
 {
-	if (fault->mode == MODE_USER && sleeps_in_syscall(task))
+	if (fault->mode == MODE_USER && sleeps_in_syscall(task, fault))
 		add_sighting(faults, task, EVENT_FAULT_LEFT)->event.fault_began_ns = fault->time_ns;
 }
 

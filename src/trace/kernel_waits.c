@@ -95,8 +95,6 @@ enum cause kernel_wait_cause(struct trace *trace, wait_causes *known, string_id 
 string_id kernel_wait_call(struct strings *strings, const char *place)
 {
 	for (const char *function = place; function; function = next_function(function)) {
-		if (kernel_function_matches("ksys_mmap_pgoff", function))
-			return strings_add(strings, "mmap");
 		if (!kernel_function_matches(SYSCALLS, function))
 			continue;
 
@@ -104,7 +102,10 @@ string_id kernel_wait_call(struct strings *strings, const char *place)
 
 		return strings_add_bytes(strings, name, strcspn(name, ".;"));
 	}
-	return 0;
+	/* These calls may jump to their work, and so leave no frame. */
+	if (has_any(place, "ksys_mmap_pgoff"))
+		return strings_add(strings, "mmap");
+	return has_any(place, "do_mprotect_pkey") ? strings_add(strings, "mprotect") : 0;
 }
 
 bool kernel_wait_is_tracing(const char *function)

@@ -160,8 +160,8 @@ def test_a_kernel_with_other_names_gives_unknown_and_doctor_says_so(tracer, work
 
     def said(script):
         words = ("unshare", "-m", "sh", "-c", script + ' exec "$@"', "sh", tracer.binary)
-        checks = json.loads(tracer.run_program(*words, "doctor", "--format", "json").stdout)["checks"]
-        return next(check for check in checks if check["id"] == "causes")
+        report = json.loads(tracer.run_program(*words, "doctor", "--format", "json").stdout)
+        return next(check for check in report["checks"] if check["id"] == "causes")
 
     if tracer.engine == "perf":
         assert said("")["available"] is True

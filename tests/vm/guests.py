@@ -22,7 +22,8 @@ from initramfs import copy_modules, make_initramfs
 
 # Seconds. On a quiet machine a boot or a script takes about a hundredth of this.
 TIMEOUT = 600
-DISK_BYTES = 1 << 30
+# By serial number. Scripts run on the first, and the second takes 2 MB of writes a second.
+DISKS = {"disk": 1 << 30, "slow": 32 << 20}
 
 QEMU = {
     "arm64": "qemu-system-aarch64 -accel tcg -M virt",
@@ -123,7 +124,8 @@ class Guest:
             self._qemu.kill()
             self._qemu.communicate()
             self._qemu = None
-            (self._folder / "disk").unlink()
+            for name in DISKS:
+                (self._folder / name).unlink()
 
     def _new_job(self, script, workloads=(), files=(), modules=()):
         self._jobs += 1
@@ -143,11 +145,11 @@ class Guest:
 
     def _boot(self):
         assert not self._failure, self._failure
-        disk = self._folder / "disk"
-        with open(disk, "wb") as file:
-            file.truncate(DISK_BYTES)
-        subprocess.run(["/sbin/mkfs.ext4", "-q", "-b", "4096", "-O", "^has_journal",
-                        "-E", "lazy_itable_init=0", disk], check=True)
+        for name, size in DISKS.items():
+            with open(self._folder / name, "wb") as file:
+                file.truncate(size)
+            subprocess.run(["/sbin/mkfs.ext4", "-q", "-b", "4096", "-O", "^has_journal",
+                            "-E", "lazy_itable_init=0", self._folder / name], check=True)
         bus, console = ("pci", "ttyS0") if self.arch == "amd64" else ("device", "ttyAMA0")
         # A busy host stalls a guest for long enough to trip the checks that these turn off.
         tolerance = "no_timer_check nowatchdog rcupdate.rcu_cpu_stall_suppress=1"
@@ -163,7 +165,9 @@ class Guest:
                 "-fsdev", "local,id=host,path=shared,security_model=none",
                 "-device", f"virtio-9p-{bus},fsdev=host,mount_tag=host",
                 "-drive", "if=none,id=disk,file=disk,format=raw,cache=unsafe",
-                "-device", f"virtio-blk-{bus},drive=disk",
+                "-device", f"virtio-blk-{bus},drive=disk,serial=disk",
+                "-drive", "if=none,id=slow,file=slow,format=raw,throttling.bps-write=2000000",
+                "-device", f"virtio-blk-{bus},drive=slow,serial=slow",
             ], cwd=self._folder, stdin=subprocess.PIPE, stdout=log, stderr=log, bufsize=0)
         self._await("boot", lambda: b"ready for jobs" in self._console.read_bytes())
 

@@ -2,8 +2,8 @@
  * delays MODE [MIB [MIB]]: makes faults slow for a known reason. They are all in `touch`, but for
  * those that a mode takes inside read(). It prints its own measure, as JSON: how many touches took
  * over 50 us, their time, the thread id of "holder", and the kernel's count of the time spent
- * queued for a CPU once that is shared. Run it in a folder on a disk. With ALONE set, it is
- * real-time.
+ * queued for a CPU once that is shared. Run it in a folder on a disk. With ALONE set, `huge`,
+ * `fragment` and `grow` are real-time. With STAY, it waits 0.2 s before it ends.
  *
  *   mprotect, fork, unmap  mmap_lock, which "holder" has in mprotect, clone or munmap
  *   kernel                 the same for faults inside read(), with mprotect of another mapping
@@ -80,7 +80,7 @@ static char *filled(size_t size)
 	char *start = fresh(size);
 
 	if (madvise(start, size, ADVICE_POPULATE_WRITE) != 0)
-		memset(start, 1, size);
+		MUST(mlock(start, size) == 0 && munlock(start, size) == 0);
 	return start;
 }
 
@@ -283,6 +283,12 @@ static void wait_for_handler(void)
 	touch_each(pages, 20 * PAGE, PAGE, READS);
 }
 
+static void run_alone_if_asked(void)
+{
+	if (getenv("ALONE"))
+		MUST(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }) == 0);
+}
+
 static void fill_huge_pages(size_t fragmented)
 {
 	const size_t huge = PAGE * (PAGE / 8), size = huge > 2 * MIB ? 4 * huge : 32 * huge;
@@ -295,6 +301,7 @@ static void fill_huge_pages(size_t fragmented)
 	MUST(madvise(start, size, MADV_HUGEPAGE) == 0);
 	if (is("busy_huge"))
 		share_cpu();
+	run_alone_if_asked();
 	touch_each(start, size, huge, WRITES);
 }
 
@@ -302,6 +309,7 @@ static void grow(size_t cache, size_t size)
 {
 	static char block[65536];
 
+	run_alone_if_asked();
 	for (int fd = sparse_file(cache); read(fd, block, sizeof(block)) > 0;)
 		;
 	touch_each(fresh(size), size, PAGE, WRITES);
@@ -353,8 +361,6 @@ int main(int argc, char **argv)
 	mode = argv[1];
 	/* As root, it goes ahead of the machine's other work, which would be a true cause too. */
 	setpriority(PRIO_PROCESS, 0, -20);
-	if (getenv("ALONE"))
-		MUST(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }) == 0);
 	touch(&warm, WRITES);
 	slow_count = slow_ns = 0;
 	if (is("disk") || is("ahead") || is("busy_disk"))
@@ -377,5 +383,7 @@ int main(int argc, char **argv)
 		contend(first ?: is("punch") ? 32 * MIB : 256 * MIB);
 	printf("{\"slow\": %lld, \"slow_ns\": %lld, \"holder\": %d, \"queued_ns\": %lld}\n",
 	       slow_count, slow_ns, atomic_load(&holder_id), queued_ns() - queued_before_ns);
+	if (getenv("STAY"))
+		usleep(200000);
 	return 0;
 }

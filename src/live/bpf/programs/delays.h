@@ -75,13 +75,18 @@ static __always_inline void put_with_stack(void *context, struct delay_record *r
 	put_record(context, record, SIZE_UP_TO(ips) + bytes);
 }
 
+/* The low half, which is all that matters of those that are read. */
+static __always_inline int32_t saved_register(struct task_struct *task, uint64_t offset)
+{
+	int32_t value;
+
+	bpf_probe_read_kernel(&value, sizeof(value), (char *)bpf_task_pt_regs(task) + offset);
+	return value;
+}
+
 static __always_inline int32_t syscall_of(struct task_struct *task)
 {
-	int32_t number = -1;
-
-	bpf_probe_read_kernel(&number, sizeof(number),
-			      (char *)bpf_task_pt_regs(task) + SYSCALL_OFFSET);
-	return number;
+	return saved_register(task, SYSCALL_OFFSET);
 }
 
 /* A fault in user mode may have ended in a signal, and the way back ends with no event. */
@@ -148,7 +153,6 @@ int pgflt_waking(struct tracepoint *context)
 	struct task_struct *waker = bpf_get_current_task_btf();
 	struct watched_thread found;
 	struct delay_record record;
-	struct registers user;
 
 	if (!find_watched(thread, &found))
 		return 0;
@@ -157,8 +161,8 @@ int pgflt_waking(struct tracepoint *context)
 		record.holder = settings.pid_namespace ? local_id(waker) : waker->pid;
 		bpf_get_current_comm(record.holder_comm, sizeof(record.holder_comm));
 		record.holder_call = !(waker->flags & PF_NOT_USER) ? syscall_of(waker) : -1;
-		bpf_probe_read_kernel(&user, sizeof(user), (void *)bpf_task_pt_regs(waker));
-		record.holder_is_32_bit = IS_32_BIT(&user);
+		record.holder_is_32_bit = MODE_IS_32_BIT(
+			saved_register(waker, __builtin_offsetof(struct registers, MODE_REGISTER)));
 	}
 	put_record(context, &record, SIZE_UP_TO(holder_is_32_bit) + sizeof(bool));
 	return 0;

@@ -23,6 +23,8 @@ enum { PF_NOT_USER = 0x00200010 }; /* A kernel thread, or io_uring's worker. */
 /* It needs the helpers first. */
 #include <bpf/bpf_core_read.h>
 
+#define IS_32_BIT(registers) MODE_IS_32_BIT((registers)->MODE_REGISTER)
+
 /* Their layout is part of each architecture's ABI. perf_register takes perf's numbers for them. */
 #if defined(TARGET_x86_64)
 struct registers {
@@ -31,7 +33,8 @@ struct registers {
 };
 
 #define IN_KERNEL_MODE(registers) (!((registers)->cs & 3))
-#define IS_32_BIT(registers) ((uint16_t)(registers)->cs == 0x23)
+#define MODE_REGISTER cs
+#define MODE_IS_32_BIT(mode) ((uint16_t)(mode) == 0x23)
 /* Of a task's saved registers: the number of the system call that it is in, or a negative one. */
 #define SYSCALL_OFFSET __builtin_offsetof(struct registers, orig_ax)
 
@@ -55,7 +58,8 @@ struct registers {
 };
 
 #define IN_KERNEL_MODE(registers) (((registers)->pstate & 0xf) != 0)
-#define IS_32_BIT(registers) (((registers)->pstate & 0x10) != 0)
+#define MODE_REGISTER pstate
+#define MODE_IS_32_BIT(mode) (((mode)&0x10) != 0)
 #define SYSCALL_OFFSET (sizeof(struct registers) + sizeof(uint64_t))
 
 enum { ARM32_SP = 13, ARM32_PC = 15, ARM64_SP = 31, ARM64_PC = 32 };
