@@ -61,7 +61,8 @@ static void name_holder(struct assembler *assembler, const struct thread *waiter
 void assembler_on_delay(struct assembler *assembler, struct thread *thread,
 			const struct event *event)
 {
-	if (event->type == EVENT_WAKE)
+	/* A holder may sleep with the lock, and then it is untraced code that wakes it. */
+	if (event->type == EVENT_WAKE && event->delay.waker.tid)
 		thread->woken_ns = event->time_ns;
 	if (!assembler->trace->watched || (!thread->pair.place && !thread->returning))
 		return;

@@ -13,8 +13,8 @@ FAMILY = {("mmap", "by_populate"): 100, ("mlock", "by_mlock"): 200, ("madvise", 
 @pytest.mark.guests("arm64-6.1", "amd64-6.1")
 def test_each_call_has_its_faults_and_its_caller(guest):
     result = guest.run("""
-        mkdir /sys/fs/cgroup/own 2>/dev/null || { mount -t cgroup2 none /sys/fs/cgroup
-                                                  mkdir /sys/fs/cgroup/own; }
+        echo +pids >/sys/fs/cgroup/cgroup.subtree_control
+        mkdir /sys/fs/cgroup/own
         report='pgflt report --format json'
         $report -o bpf --engine bpf -- /opt/bin/eventless family
         $report -o perf --engine perf -- /opt/bin/eventless family
@@ -22,6 +22,7 @@ def test_each_call_has_its_faults_and_its_caller(guest):
         $report -o cgroup --engine perf -G /sys/fs/cgroup/own -- sh -c '
             eventless calls; echo $$ >/sys/fs/cgroup/own/cgroup.procs; /opt/bin/eventless family'
         rmdir /sys/fs/cgroup/own
+        echo -pids >/sys/fs/cgroup/cgroup.subtree_control
         pgflt trace --engine perf --format jsonl -o disk -- delays disk
     """, workloads=["eventless", "delays"])
     for name in "bpf", "perf", "machine", "cgroup":
