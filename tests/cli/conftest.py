@@ -65,6 +65,15 @@ def binary(stage):
     return shutil.copy(BINARY, stage / "pgflt")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def idle_tracer(binary):
+    """Keeps the tracepoints open, as each test would else wait for the last one's to be closed."""
+    with subprocess.Popen([binary, "record", "--engine", "perf", "-o", "-", "--", "cat"],
+                          stdin=subprocess.PIPE, stdout=subprocess.DEVNULL,
+                          stderr=subprocess.DEVNULL):
+        yield
+
+
 @pytest.fixture(scope="session")
 def workload(stage):
     """workload("anon", "-static") builds tests/workloads/anon.c once, and gives its path."""

@@ -44,7 +44,7 @@ WORK = """
         umount /tmp/slow
     )
     mib() {
-        awk -v key="$1:" '$1 == key { found = int($2 / 1024) } END { print found + 0 }' /proc/meminfo
+        awk -v key="$1:" '$1 == key { kib = $2 } END { print int(kib / 1024) }' /proc/meminfo
     }
     run_as mprotect mprotect $((8 * PAGE / 4096))
     run_as punch punch 3
