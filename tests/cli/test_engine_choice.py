@@ -42,7 +42,8 @@ def test_an_ordinary_user_gets_perf(user):
 
 def test_check_stays_on_perf(root):
     def loads_bpf(*flags):
-        result = root.run("check", "--max", "faults=9999", *flags, "--",
+        # Causes take a few BPF programs on either engine.
+        result = root.run("check", "--max", "faults=9999", "--no-causes", *flags, "--",
                           "sh", "-c", "ls -l /proc/$PPID/fd; true")
         return "bpf-prog" in result.stdout + result.stderr
 

@@ -102,8 +102,12 @@ def test_in_a_pid_namespace(pgflt, eventless):
 def test_recordings_keep_them(pgflt, eventless):
     pgflt.run("record", "-o", "whole", "--", eventless, "family")
     pgflt.run("record", "-i", "whole", "-o", "copy")
+    pgflt.run("record", "-o", "dump", "--keep", "1h", "--trigger", "kind == cow-reuse", "--",
+              eventless, "family")
     pgflt.run("record", "-o", "piece", "--switch-output", "1h", "--", eventless, "family")
-    for name in ("whole", "copy", *(path.name for path in pgflt.folder.glob("piece.*"))):
+    (piece,), (dump, *_) = pgflt.folder.glob("piece.*"), sorted(pgflt.folder.glob("dump.*"))
+    assert CALLS.items() <= found(report(pgflt, "-i", dump)).items()
+    for name in "whole", "copy", piece:
         assert found(report(pgflt, "-i", name)) == FAMILY
     assert found(report(pgflt, "-i", "whole", "--filter", "comm == another")) == {}
     text = pgflt.run("report", "-i", "whole").stdout
@@ -175,3 +179,19 @@ def test_a_cgroup_has_its_own_calls_and_a_breach_is_sure(pgflt, eventless, cgrou
     inside.wait(TIMEOUT)
     tracer.send_signal(signal.SIGINT)
     assert tracer.wait(TIMEOUT) == 1 and found(json.loads(output.read_text())) == FAMILY
+
+
+def test_lost_calls_are_told_of_and_never_pass(pgflt, eventless):
+    target = pgflt.start_waiting(eventless, "wait", "many")
+    tracer = pgflt.attach("record", "-o", "lossy", "-p", target.pid)
+    tracer.send_signal(signal.SIGSTOP)
+    release(target)
+    assert target.stdout.readline() == "ready\n"
+    tracer.send_signal(signal.SIGCONT)
+    tracer.send_signal(signal.SIGINT)
+    assert tracer.wait(TIMEOUT) == 0
+    document = report(pgflt, "-i", "lossy")
+    assert document["hidden_is_partial"] and document["totals"]["untraced"] == 8000
+    assert 0 < sum(found(document).values()) < 8000
+    check(pgflt, "-i", "lossy", "--max", "faults=7999", status=1)
+    check(pgflt, "-i", "lossy", "--max", "faults=7999", "--filter", "comm == eventless", status=2)

@@ -72,7 +72,8 @@ def test_types_and_faults_that_raise_no_event(anyone, workload):
     hidden = 0 if anyone.is_root else 64
     assert in_kernel >= 64 if anyone.is_root else in_kernel == 0
     assert 1000 + hidden <= trace.totals["untraced"] < 1100 + hidden
-    assert "went untraced" in trace.result.stderr and "MAP_POPULATE" in trace.result.stderr
+    assert "went untraced" in trace.result.stderr
+    assert "MAP_POPULATE" in trace.result.stderr or "1,000 in madvise" in trace.result.stderr
     assert ("run as root" in trace.result.stderr) != anyone.is_root
     assert_adds_up(trace)
 

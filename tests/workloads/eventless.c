@@ -53,6 +53,17 @@ KEEP_NAME void by_exec(char *program)
 	MUST(execl(program, program, "nothing", (char *)NULL) == 0);
 }
 
+/* More calls than a ring has room for. It then waits, so that its counters can be read. */
+static void populate_singly(void)
+{
+	enum { PAGES = 8000 };
+	char *start = fresh_pages(PAGES);
+
+	for (size_t page = 0; page < PAGES; page++)
+		MUST(mlock(start + page * PAGE, PAGE) == 0);
+	await_tracer();
+}
+
 static void use_a_file(void)
 {
 	int file = open("eventless.bin", O_RDWR | O_CREAT | O_TRUNC, 0600);
@@ -173,6 +184,8 @@ int main(int argc, char **argv)
 		start_family(argv[0]);
 	if (strcmp(mode, "cheap") == 0)
 		time_cheap_calls();
+	if (strcmp(mode, "many") == 0)
+		populate_singly();
 	if (strcmp(mode, "file") == 0)
 		use_a_file();
 	if (strcmp(mode, "clean") == 0 || strcmp(mode, "allocates") == 0)

@@ -266,7 +266,8 @@ static void add_hidden(struct buffer *out, const struct check_report *report)
 {
 	struct thread_totals *threads = &report->usage->threads;
 
-	if (!threads->hidden[COUNT_ALL].low && !threads->suspects.count)
+	if (!threads->hidden[COUNT_ALL].low &&
+	    (!threads->suspects.count || !threads->hidden[COUNT_ALL].high))
 		return;
 	buffer_text(out,
 		    report->usage->judges_calls

@@ -18,7 +18,7 @@ struct type {
 	struct reader items; /* Such as its members. */
 };
 
-static struct type read_type(struct reader *records)
+static inline struct type read_type(struct reader *records)
 {
 	static const uint8_t fixed_bytes[KINDS_KNOWN] = {
 		[INTEGER] = 4, [ARRAY] = 12, [VARIABLE] = 4, [DECLARATION_TAG] = 4
@@ -55,9 +55,11 @@ static struct type type_of(const struct kernel_types *types, size_t id)
 
 static bool is_named(const struct kernel_types *types, uint32_t offset, const char *name)
 {
-	struct reader text = part_of(types->names, offset, strlen(name) + 1);
+	struct reader text = types->names;
 
-	return text.left && memcmp(text.next, name, text.left) == 0;
+	reader_skip(&text, offset);
+	return reader_accept(&text, name[0]) && reader_accept_text(&text, name + 1) &&
+	       reader_accept(&text, '\0');
 }
 
 static struct reader read_file(struct kernel_types *types)
@@ -93,8 +95,16 @@ void kernel_types_open(struct kernel_types *types)
 	types->records = part_of(file, header_size + start, reader_u32(&header));
 	start = reader_u32(&header);
 	types->names = part_of(file, header_size + start, reader_u32(&header));
-	for (struct reader rest = types->records; rest.left; read_type(&rest))
+	for (struct reader rest = types->records; rest.left;) {
 		VECTOR_PUSH(&types->starts, (uint32_t)(types->records.left - rest.left));
+
+		struct type type = read_type(&rest);
+
+		if (type.name && (type.kind == STRUCT || type.kind == ENUM))
+			VECTOR_PUSH(
+				&types->named,
+				(struct named_type){ type.name, (uint32_t)types->starts.count });
+	}
 }
 
 void kernel_types_close(struct kernel_types *types)
@@ -103,19 +113,15 @@ void kernel_types_close(struct kernel_types *types)
 		munmap((void *)types->mapped.next, types->mapped.left);
 	buffer_free(&types->copy);
 	VECTOR_FREE(&types->starts);
+	VECTOR_FREE(&types->named);
 }
 
 /* With no items, if there is none. */
 static struct type type_named(const struct kernel_types *types, uint32_t kind, const char *name)
 {
-	VECTOR_EACH(start, &types->starts) {
-		struct reader record =
-			part_of(types->records, *start, types->records.left - *start);
-		struct type type = read_type(&record);
-
-		if (type.kind == kind && is_named(types, type.name, name))
-			return type;
-	}
+	VECTOR_EACH(named, &types->named)
+		if (is_named(types, named->name, name) && type_of(types, named->id).kind == kind)
+			return type_of(types, named->id);
 	return (struct type){ 0 };
 }
 

@@ -10,12 +10,18 @@
 
 #define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
 
+struct named_type {
+	uint32_t name;
+	uint32_t id;
+};
+
 struct kernel_types {
 	struct reader mapped; /* The file, where the kernel lets it be mapped, */
 	struct buffer copy; /* or else. */
 	struct reader records;
 	struct reader names;
 	VECTOR(uint32_t) starts; /* Of each type's record, by its id less one. */
+	VECTOR(struct named_type) named; /* The structs and enums, which are one in ten. */
 	bool lacks_any; /* Something that was asked for isn't there. */
 };
 

@@ -117,11 +117,41 @@ static void readings_of_a_counter_bound_the_untraced_faults(void **state)
 	}
 }
 
+/* A call makes 30 faults from 110 to 190 ns, and a reading from within it holds 20 of them. */
+static void a_known_call_is_not_counted_again(void **state)
+{
+	static const uint64_t readings[][2] = { { 90, 5 }, { 140, 25 }, { 210, 35 } };
+
+	for (uint64_t others = 0; others <= 2; others += 2) {
+		struct thread_bounds bounds = { 0 };
+		struct interval got[COUNT_KINDS];
+
+		thread_bounds_open_span(&bounds, 0, 145);
+		thread_bounds_close_span(&bounds, 200);
+		for (size_t i = 0; i < COUNT_OF(readings); i++)
+			thread_bounds_add_reading(
+				&bounds, &(struct thread_counters){
+						 .reading = { readings[i][0],
+							      readings[i][0] + 1,
+							      { { readings[i][1] +
+								  (i == 2) * others } } } });
+		thread_bounds_advance(&bounds, 150);
+		thread_bounds_add_call(&bounds, 110, 190, (struct counts){ { 30 } });
+		thread_bounds_finish(&bounds, 300);
+		thread_bounds_hidden_in(&bounds, bounds.spans.items, got);
+		assert_int_equal(got[COUNT_ALL].low, 0);
+		/* The five from before may be taken for later ones, but none of the thirty. */
+		assert_in_range(got[COUNT_ALL].high, others, others + 5);
+		thread_bounds_free(&bounds);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_run_passes_only_when_that_is_certain),
 		cmocka_unit_test(readings_of_a_counter_bound_the_untraced_faults),
+		cmocka_unit_test(a_known_call_is_not_counted_again),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
