@@ -21,6 +21,7 @@ const struct wait_rule wait_rules[] = {
 	{ CAUSE_RECLAIM,
 	  "try_to_free_pages,throttle_direct_reclaim,reclaim_throttle,*node_reclaim" },
 	{ CAUSE_COMPACTION, "compact_zone,try_to_compact_pages" },
+	{ CAUSE_RECLAIM, "congestion_wait,schedule_timeout*", "__alloc_pages_slowpath" },
 	{ CAUSE_USERFAULT, "handle_userfault" },
 	{ CAUSE_DIRTY_THROTTLE, "balance_dirty_pages*" },
 	{ CAUSE_WRITEBACK, "folio_wait_writeback*,wait_on_page_writeback*" },

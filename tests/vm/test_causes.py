@@ -16,7 +16,7 @@ SETUP = """
     dd if=/dev/zero of=../swap bs=1M count=8 2>/dev/null
     chmod 600 ../swap
     mkswap ../swap >/dev/null
-    mkdir /tmp/slow
+    mkdir -p /tmp/slow
     export SLOW=$(grep -lx slow /sys/block/*/serial | cut -d/ -f4)
     reserve=$(cat /proc/sys/vm/min_free_kbytes)
     echo 4096 >/proc/sys/vm/min_free_kbytes
@@ -69,7 +69,7 @@ WORK = """
         run_as huge huge
         run_as compaction fragment $(($(mib MemFree) - 16))
     fi
-    run_as reclaim grow "$(mib MemFree)" 8
+    run_as reclaim grow "$(mib MemFree)" $((PAGE > 4096 ? 48 : 12))
     [ "$(mib Hugepagesize)" = 0 ] || echo 0 >/proc/sys/vm/nr_hugepages
 """
 # Each workload's cause, and the others that some of its faults may rightly have.
