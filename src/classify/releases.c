@@ -101,16 +101,18 @@ stack_id releaser_callers(struct trace *trace, uint32_t release)
 	return beyond_wrappers(trace, trace_releaser(trace, release)->stack);
 }
 
-/* As __libc_pread is for pread64. */
+#define DIGITS "0123456789"
+
+/* As __libc_pread is for pread64, and mmap64 for mmap2. */
 static bool is_named_for(const char *function, const char *call)
 {
 	function += strspn(function, "_");
 	function += text_starts(function, "libc_") ? strlen("libc_") : 0;
 
-	size_t length = strlen(call) - (text_ends(call, "64") ? 2 : 0);
+	size_t length = strcspn(call, DIGITS);
 
 	return strncmp(function, call, length) == 0 &&
-	       (!function[length] || text_equal(function + length, "64"));
+	       !function[length + strspn(function + length, DIGITS)];
 }
 
 stack_id hidden_call_callers(struct trace *trace, const struct hidden_call *call)
