@@ -26,7 +26,7 @@ static const struct thread *sure_holder(const struct assembler *assembler,
 	const struct thread *waker = tasks_find(&assembler->tasks, tid);
 	const uint64_t since_ns = waiter->ledger->off_ns;
 
-	if (!waker || !waker->task.comm || waker->woken_ns > since_ns ||
+	if (!waker || !waker->task.comm || waker->queued_until_ns > since_ns ||
 	    trace_lacks(assembler->trace, GAP_SOME_THREADS))
 		return NULL;
 	return others_changed_memory(waiter->process, tid, since_ns) ? NULL : waker;
@@ -58,12 +58,21 @@ static void name_holder(struct assembler *assembler, const struct thread *waiter
 	wait->holder = catalog_add_name(catalog, name);
 }
 
+static void note_queueing(struct assembler *assembler, struct thread *thread,
+			  const struct event *event)
+{
+	if (event->type == EVENT_WAIT &&
+	    places_find(&assembler->places, &event->delay.stack, false).wait.is_queued)
+		thread->queued_until_ns = UINT64_MAX;
+	else if (event->type == EVENT_SWITCH_IN)
+		thread->queued_until_ns = MIN(thread->queued_until_ns, event->time_ns);
+}
+
 void assembler_on_delay(struct assembler *assembler, struct thread *thread,
 			const struct event *event)
 {
-	/* A holder may sleep with the lock, and then it is untraced code that wakes it. */
-	if (event->type == EVENT_WAKE && event->delay.waker.tid)
-		thread->woken_ns = event->time_ns;
+	if (assembler->trace->engine != ENGINE_BPF)
+		note_queueing(assembler, thread, event);
 	if (!assembler->trace->watched || (!thread->pair.place && !thread->returning))
 		return;
 	if (!thread->ledger) {

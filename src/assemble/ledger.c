@@ -3,6 +3,11 @@
 /* A wake can overtake the switch that it undoes, by about this much. */
 #define OVERTAKING_NS (100 * NS_PER_US)
 
+/* An idle CPU that takes longer than this to run a thread was held up, as by its host. */
+#define IDLE_EXIT_NS (200 * NS_PER_US)
+/* Less than the reorder buffer waits, so that a fault that isn't throttled keeps its place. */
+#define LONGEST_HOLD_NS (50 * NS_PER_MS)
+
 static uint64_t since(uint64_t from_ns, uint64_t until_ns)
 {
 	return until_ns - MIN(from_ns, until_ns);
@@ -26,6 +31,7 @@ static void leave_cpu(struct ledger *ledger, struct places *places, const struct
 		place = places_find(places, &stack, !event->preempted && !ledger->ended_ns);
 	if (since(ledger->woken_ns, event->time_ns) > OVERTAKING_NS)
 		ledger->woken_ns = 0;
+	ledger->ran_ns += since(ledger->resumed_ns, event->time_ns);
 	ledger->depth = 0;
 	ledger->off_ns = event->time_ns;
 	ledger->is_waiting = !event->preempted || place.wait.is_queued;
@@ -46,24 +52,34 @@ static void add_wait(struct ledger *ledger, uint64_t length_ns)
 		*longest = ledger->wait;
 }
 
+static void note_throttling(struct ledger *ledger, uint64_t until_ns)
+{
+	ledger->throttled_until_ns = ledger->resumed_ns = until_ns;
+	ledger->ran_ns = 0;
+}
+
 static void return_to_cpu(struct ledger *ledger, const struct event *event)
 {
 	const uint64_t off_ns = since(ledger->off_ns, event->time_ns);
-	uint64_t queued_ns = off_ns;
-
-	/* An idle CPU is slow to wake, but that is no contention for it. */
-	if (ledger->is_waiting)
-		queued_ns = ledger->woken_ns && !event->cpu_was_idle
+	uint64_t ready_ns = !ledger->is_waiting ? off_ns
+			    : ledger->woken_ns
 				    ? MIN(since(ledger->woken_ns, event->time_ns), off_ns)
 				    : 0;
-	ledger->missed_wake |= ledger->is_waiting && !ledger->woken_ns && !event->cpu_was_idle;
-	ledger->runqueue_ns += queued_ns;
+
+	/* An idle CPU is slow to wake, but that is no contention for it. */
+	if (!ledger->is_waiting || !event->cpu_was_idle)
+		ledger->runqueue_ns += ready_ns;
+	else if (ready_ns > IDLE_EXIT_NS)
+		ledger->held_up_ns += ready_ns;
+	else
+		ready_ns = 0;
+	ledger->missed_wake |= ledger->is_waiting && !ledger->woken_ns;
 	if (ledger->work)
-		ledger->work_since_ns += queued_ns;
+		ledger->work_since_ns += ready_ns;
 	else if (ledger->is_waiting)
-		add_wait(ledger, off_ns - queued_ns);
+		add_wait(ledger, off_ns - ready_ns);
 	if (ledger->is_waiting && ledger->cause == CAUSE_MEMORY_HIGH)
-		ledger->throttled_until_ns = event->time_ns;
+		note_throttling(ledger, event->time_ns);
 	ledger->resumed_ns = event->time_ns;
 	ledger->off_ns = ledger->woken_ns = 0;
 }
@@ -74,7 +90,7 @@ static void end_work(struct ledger *ledger, uint64_t now_ns)
 		return;
 	ledger->works_ns[ledger->work] += since(ledger->work_since_ns, now_ns);
 	if (ledger->work == WORK_OVER_HIGH)
-		ledger->throttled_until_ns = ledger->resumed_ns = now_ns;
+		note_throttling(ledger, now_ns);
 	ledger->work = WORK_NONE;
 }
 
@@ -152,7 +168,7 @@ static size_t largest_of(const uint64_t *times_ns, size_t count, uint64_t *sum_n
 void ledger_close(struct ledger *ledger, struct fault *fault)
 {
 	struct delays *delays = &fault->delays;
-	uint64_t sum_ns = 0;
+	uint64_t sum_ns = ledger->held_up_ns;
 
 	end_work(ledger, fault->time_ns + fault->duration_ns);
 
@@ -170,34 +186,45 @@ void ledger_close(struct ledger *ledger, struct fault *fault)
 		fault->holder = longest->holder;
 		fault->holder_call = longest->holder_call;
 	}
-	if (ledger->missed_wake)
+	if (ledger->missed_wake || ledger->held_up_ns)
 		fault->watched &= (uint8_t)~WATCHED_RUNQUEUE;
+	if (!ledger->missed_wake && ledger->held_up_ns)
+		fault->watched |= WATCHED_FREE_CPU;
 	if (ledger->is_reading)
 		fault->watched |= WATCHED_READING;
 }
 
 void ledger_turn_back(struct ledger *ledger, uint64_t ended_ns)
 {
-	*ledger = (struct ledger){ .ended_ns = ended_ns, .resumed_ns = ended_ns };
+	*ledger = (struct ledger){ .ended_ns = ended_ns };
+	note_throttling(ledger, ended_ns);
 }
 
-static bool is_held(const struct ledger *ledger)
+static bool is_throttled(const struct ledger *ledger)
 {
-	return !ledger->is_back && (ledger->work || (ledger->off_ns && ledger->is_waiting));
+	return ledger->work || (ledger->off_ns && ledger->is_waiting);
 }
 
 bool ledger_is_settled(const struct ledger *ledger, uint64_t now_ns)
 {
-	return ledger->is_back || (!ledger->work && !ledger->off_ns &&
-				   since(ledger->resumed_ns, now_ns) > WAY_BACK_NS);
+	if (ledger->is_back || is_throttled(ledger))
+		return ledger->is_back;
+	return ledger->ran_ns + (ledger->off_ns ? 0 : since(ledger->resumed_ns, now_ns)) >
+		       WAY_BACK_NS ||
+	       since(ledger->throttled_until_ns, now_ns) > LONGEST_HOLD_NS;
 }
 
 void ledger_settle(const struct ledger *ledger, struct fault *fault)
 {
-	if (is_held(ledger) || ledger->is_doubtful)
-		fault->watched &= (uint8_t)~WATCHED_THROTTLE;
-	else
+	/* A thread that was preempted at once may have its throttling still to come. */
+	bool is_over = ledger->is_back ||
+		       (!is_throttled(ledger) && (!ledger->off_ns || ledger->ran_ns > WAY_BACK_NS ||
+						  ledger->throttled_until_ns > ledger->ended_ns));
+
+	if (is_over && !ledger->is_doubtful)
 		fault->delays.throttled_ns = since(ledger->ended_ns, ledger->throttled_until_ns);
+	else
+		fault->watched &= (uint8_t)~WATCHED_THROTTLE;
 }
 
 void ledger_keep(const struct ledger *ledger, struct trace *trace)

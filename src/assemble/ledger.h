@@ -25,6 +25,7 @@ struct ledger {
 	enum work work;
 	uint64_t work_since_ns;
 	uint64_t runqueue_ns;
+	uint64_t held_up_ns; /* Ready, and not run by a CPU that was idle. */
 	bool missed_wake;
 	bool is_reading;
 	uint64_t works_ns[WORKS];
@@ -35,8 +36,8 @@ struct ledger {
 	/* The rest is for after the completion. */
 	uint64_t ended_ns;
 	uint64_t throttled_until_ns;
-	uint64_t
-		resumed_ns; /* The latest time at which it is known to have been on its way back. */
+	uint64_t ran_ns; /* Since then, */
+	uint64_t resumed_ns; /* and before this. */
 	bool is_back;
 	bool is_doubtful; /* It waited somewhere whose stack doesn't say why. */
 };

@@ -16,8 +16,11 @@ static enum cause cause_of_wait(struct trace *trace, wait_causes *known, const s
 		return kernel_wait_cause(trace, known, fault->waited_in);
 	switch (fault->concluded.kind) {
 	case KIND_FILE_IO:
-		return fault->watched & (WATCHED_READING | WATCHED_USED_DISK) ? CAUSE_DISK
-									      : CAUSE_UNKNOWN;
+		/* A minor fault sleeps for read-ahead, but for mmap_lock too. */
+		return fault->watched & WATCHED_READING || (fault->type == FAULT_MAJOR &&
+							    fault->watched & WATCHED_USED_DISK)
+			       ? CAUSE_DISK
+			       : CAUSE_UNKNOWN;
 	case KIND_SWAP:
 		return CAUSE_SWAP;
 	case KIND_USERFAULT:
@@ -54,6 +57,19 @@ static enum cause cause_of_rest(const struct trace *trace, const struct fault *f
 	    fills_huge_page(trace, fault))
 		return CAUSE_HUGE_PAGE;
 	return CAUSE_UNKNOWN;
+}
+
+bool slept_for_other_than_page(struct trace *trace, wait_causes *known, const struct fault *fault)
+{
+	if (fault->type != FAULT_MINOR || fault->delays.lesser_ns ||
+	    fault->watched & WATCHED_READING)
+		return false;
+	if (!fault->waited_in)
+		return fault->delays.work_ns && !fault->delays.wait_ns;
+
+	enum cause cause = kernel_wait_cause(trace, known, fault->waited_in);
+
+	return cause_is_lock(cause) || cause == CAUSE_RECLAIM || cause == CAUSE_MEMORY_HIGH;
 }
 
 enum cause cause_of_slow(struct trace *trace, wait_causes *known, const struct fault *fault)

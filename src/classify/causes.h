@@ -3,6 +3,8 @@
 
 #include "trace/kernel_waits.h"
 
+/* Whether all its sleep is known to have been for a lock, or for free memory. */
+bool slept_for_other_than_page(struct trace *trace, wait_causes *known, const struct fault *fault);
 /* Its kind is used if it has been concluded. */
 enum cause cause_of_slow(struct trace *trace, wait_causes *known, const struct fault *fault);
 

@@ -117,6 +117,9 @@ static void conclude(struct classifier *classifier, struct history *history, str
 		past.kept = precedent.recurrence == RECURRENCE_CERTAIN && !release && shows_calls &&
 			    trace->info.flags & TRACE_EXACT_MAPPINGS;
 	}
+	if (fault->blocked_ns && fault->watched)
+		past.slept_for_other =
+			slept_for_other_than_page(classifier->trace, &classifier->places, fault);
 	kinds_classify(trace, &past, fault);
 	if (fault->type == FAULT_MAJOR && fault->concluded.kind == KIND_SWAP) {
 		page_set_add(&classifier->pages, task, SWAPPED_WINDOWS, page / SWAP_WINDOW_PAGES);

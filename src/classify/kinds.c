@@ -30,7 +30,8 @@ static enum fault_kind kind_of_absent(const struct fault *fault, const struct ma
 				      const struct page_past *past)
 {
 	bool major = fault->type == FAULT_MAJOR;
-	bool slept = fault->blocked_ns != UNMEASURED && fault->blocked_ns > 0;
+	bool slept =
+		fault->blocked_ns != UNMEASURED && fault->blocked_ns > 0 && !past->slept_for_other;
 	bool no_swap = fault->evidence & EVIDENCE_NO_SWAP_IN;
 	bool no_handler = fault->evidence & EVIDENCE_NO_USERFAULTFD;
 

@@ -8,6 +8,7 @@ struct page_past {
 	bool untouched; /* Nothing can have mapped it since the process began. */
 	bool near_swap; /* Swap's read-ahead may have brought it in with a neighbour. */
 	bool kept; /* The process has used it, and is known not to have given it up. */
+	bool slept_for_other; /* This fault slept, but not for the page. */
 };
 
 /* Sets the conclusions' `kind` and `access`. */

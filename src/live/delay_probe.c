@@ -114,11 +114,13 @@ static struct error *examine(struct sink *sink, struct fault *faults, size_t cou
 	for (struct fault *fault = faults; fault < faults + count; fault++) {
 		if (fault->duration_ns < SLOW_FAULT_NS || fault->duration_ns == UNMEASURED)
 			continue;
-		if (!(fault->watched & WATCHED_WORK) &&
+		/* Without the first, it may have left its CPU unseen. */
+		if (fault->watched & WATCHED_RUNQUEUE && !(fault->watched & WATCHED_WORK) &&
 		    UINT64_C(1) << fault->page_shift > trace_page_size(probe->trace) &&
 		    saw_no_compaction(probe, fault))
 			fault->watched |= WATCHED_NO_COMPACTION;
-		if (fault->delays.wait_ns && !(fault->watched & WATCHED_RUNQUEUE))
+		if (fault->delays.wait_ns &&
+		    !(fault->watched & (WATCHED_RUNQUEUE | WATCHED_FREE_CPU)))
 			fault->watched |= evidence_of_sleep(probe, fault);
 	}
 	return sink_faults(probe->stage.next, faults, count);

@@ -45,9 +45,9 @@ enum watched_flags {
 	WATCHED_THROTTLE = 1 << 1, /* as is its throttled_ns. */
 	WATCHED_WORK = 1 << 2, /* Any reclaim or compaction would have been seen. */
 	WATCHED_READING = 1 << 3, /* It asked a disk to read. */
-	/* The next three are what /proc shows of the time round the fault. */
+	/* As a rule, the next three are what /proc shows of the time round the fault. */
 	WATCHED_NO_COMPACTION = 1 << 4, /* No thread on the machine compacted memory. */
-	WATCHED_FREE_CPU = 1 << 5, /* The thread's mean wait for a CPU was far below this sleep. */
+	WATCHED_FREE_CPU = 1 << 5, /* Little of its wait_ns can have been a wait for a CPU. */
 	WATCHED_USED_DISK = 1 << 6, /* The thread read from a disk. */
 	WATCHED_REALTIME = 1 << 7, /* Just after it, its thread had a real-time policy. */
 };

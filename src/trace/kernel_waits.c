@@ -7,6 +7,7 @@
 #define SYSCALLS "sys_*,__x64_sys_*,__ia32_sys_*,__arm64_sys_*,__se_sys_*,__do_sys_*"
 #define UNLOCKS "rwsem_wake,up_write,up_read,downgrade_write,__mutex_unlock_slowpath"
 #define RWSEM_WAITS "rwsem_down_read_slowpath,rwsem_down_write_slowpath"
+#define LOCK_WAITS RWSEM_WAITS ",__mutex_lock*"
 #define PAGE_WAITS "io_schedule*,folio_wait_bit*,wait_on_page_bit*,__folio_lock*,__lock_page*"
 #define FILE_READS "filemap_fault,*_filemap_fault,do_*sync_mmap_readahead,page_cache_*_ra"
 #define FILE_WRITES "*page_mkwrite,fault_dirty_shared_page,file_update_time"
@@ -30,8 +31,8 @@ const struct wait_rule wait_rules[] = {
 	{ CAUSE_UNKNOWN, "*migration_entry_wait*,*softleaf_entry_wait*" },
 	{ CAUSE_MMAP_LOCK, RWSEM_WAITS, MMAP_LOCKERS },
 	{ CAUSE_FS_LOCK,
-	  RWSEM_WAITS ",__mutex_lock*,percpu_rwsem_wait,wait_transaction_*,*jbd2_log_wait_*,"
-		      "xlog_grant_head_wait,wait_current_trans",
+	  LOCK_WAITS ",percpu_rwsem_wait,wait_transaction_*,*jbd2_log_wait_*,"
+		     "xlog_grant_head_wait,wait_current_trans",
 	  FILE_READS "," FILE_WRITES },
 	{ CAUSE_SWAP, PAGE_WAITS ",submit_bio_wait",
 	  "do_swap_page,shmem_swapin*,swapin_readahead" },
@@ -79,7 +80,7 @@ static enum cause cause_at(const char *place)
 
 struct kernel_wait kernel_wait_at(const char *place)
 {
-	return (struct kernel_wait){ (uint8_t)cause_at(place), has_any(place, RWSEM_WAITS),
+	return (struct kernel_wait){ (uint8_t)cause_at(place), has_any(place, LOCK_WAITS),
 				     has_any(place, UNLOCKS), has_any(place, SYSCALL_ENTRIES) };
 }
 

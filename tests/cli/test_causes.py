@@ -71,6 +71,15 @@ def test_a_lock_and_its_holder_are_named(tracer, workload, mode, cause, call):
 
 
 @counts_live_faults
+def test_a_wait_for_the_lock_is_no_wait_for_the_page(anyone, workload):
+    faults = [fault for fault in anyone.trace("--", workload("delays"), "cached", 64).faults
+              if fault["function"] == "touch" and fault["blocked_ns"]]
+    assert faults and {fault["cause"] for fault in faults} <= {"mmap-lock", "unknown", "preempted",
+                                                               None}
+    assert {fault["kind"] for fault in faults if fault["cause"] == "mmap-lock"} <= {"file"}
+
+
+@counts_live_faults
 def test_a_thread_that_only_queued_is_not_the_holder(tracer, workload):
     faults = touches(tracer.trace("--", workload("delays"), "queued", 64))
     longest = max(faults, key=held_ns)

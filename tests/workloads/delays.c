@@ -7,6 +7,7 @@
  *
  *   mprotect, fork, unmap  mmap_lock, which "holder" has in mprotect, clone or munmap
  *   kernel                 the same for faults inside read(), with mprotect of another mapping
+ *   cached                 the same for a cached file, read between reads from the disk
  *   queued                 "holder" has mmap_lock to read, and "writer" queues behind it
  *   punch                  a file system's lock, which "holder" has in fallocate
  *   disk, ahead            reads of a cold file, at random or in order
@@ -227,6 +228,13 @@ static void contend(size_t size)
 		big = filled(is("unmap") ? PAGE : size);
 		pages = access == WRITES ? big : fresh(touched);
 	}
+	if (is("cached")) {
+		file = sparse_file(0);
+		fill_file(file, 0, touched);
+		MUST(mmap(pages, touched, READ_WRITE, MAP_PRIVATE | MAP_FIXED, file, 0) == pages);
+		file = cold_file(touched);
+		posix_fadvise(file, 0, 0, POSIX_FADV_RANDOM);
+	}
 	MUST(madvise(pages, touched, MADV_DONTNEED) == 0);
 	start(hold_lock, NULL);
 	if (is("queued"))
@@ -236,6 +244,8 @@ static void contend(size_t size)
 		while (is("unmap") && !atomic_exchange(&is_over, 0))
 			usleep(100);
 		usleep(is("unmap") ? 1 : 700);
+		if (is("cached"))
+			MUST(pread(file, &(char){ 0 }, 1, (off_t)at) == 1);
 		touch(pages + at, access);
 	}
 }

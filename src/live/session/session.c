@@ -124,8 +124,13 @@ struct error *session_deliver(struct session *session, const struct event *event
 {
 	if (event->type == EVENT_LOSS)
 		return deliver_loss(session, event);
-	if (event->type == EVENT_CAUSES_LOST)
+	if (event->type == EVENT_CAUSES_LOST) {
+		remark(&session->trace->remarks, REMARK_NOTE,
+		       "records of why faults were slow were lost, so some have the cause "
+		       "`unknown`\n"
+		       "write to a faster output, or trace less");
 		return push(session, event);
+	}
 	if (event->type == EVENT_MAPPINGS_LOST) {
 		session->tracee.count.inexact = true;
 		gaps_warn(&session->trace->gaps, GAP_LOST_MAPPINGS,

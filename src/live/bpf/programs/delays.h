@@ -9,7 +9,7 @@
 #include "live/bpf/programs/pairing.h"
 
 enum { CONTENDS_TO_READ = 1 << 1, CONTENDS_TO_WRITE = 1 << 2, CONTENDS_FOR_MUTEX = 1 << 5 };
-enum { OWNER_FLAGS = 7 };
+enum { OWNED_BY_READERS = 1, OWNER_FLAGS = 7 };
 
 #define SIZE_UP_TO(member) __builtin_offsetof(struct delay_record, member)
 
@@ -105,7 +105,15 @@ static __always_inline uint64_t owner_of_lock(const struct watch *watch, struct 
 		bpf_probe_read_kernel(&owner, sizeof(owner), (void *)watch->owner_at);
 	else
 		owner = BPF_CORE_READ(task, mm, mmap_lock.owner.counter);
-	return owner & ~(uint64_t)OWNER_FLAGS;
+	/* That is only the last of them, which may have given the lock up. */
+	return !watch->is_mutex && owner & OWNED_BY_READERS ? 0 : owner & ~(uint64_t)OWNER_FLAGS;
+}
+
+static __always_inline uint64_t run_delay_of(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->sched_info.run_delay)
+		       ? BPF_CORE_READ(task, sched_info.run_delay)
+		       : 0;
 }
 
 static __always_inline void switch_out(struct tracepoint *context, struct task_struct *task,
@@ -122,6 +130,7 @@ static __always_inline void switch_out(struct tracepoint *context, struct task_s
 		return;
 	}
 	found.watch->owner = owner_of_lock(found.watch, task);
+	found.watch->run_delay = run_delay_of(task);
 	found.watch->is_off_cpu = true;
 	begin_record(&found, task->pid, is_preempted ? DELAY_PREEMPTION : DELAY_SLEEP, record);
 	put_with_stack(context, record);
@@ -140,7 +149,11 @@ int pgflt_switch(struct tracepoint *context)
 		return 0;
 	found.watch->is_off_cpu = false;
 	begin_record(&found, next, DELAY_RESUMPTION, &record);
-	record.cpu_was_idle = !task->pid;
+	/* Before it runs, that grows only if the thread is moved from another CPU's queue. */
+	record.cpu_was_idle =
+		!task->pid &&
+		run_delay_of((struct task_struct *)context->arguments[2]) - found.watch->run_delay <
+			SLOW_FAULT_NS;
 	put_record(context, &record, SIZE_UP_TO(ips));
 	return 0;
 }
@@ -176,10 +189,11 @@ int pgflt_contention(struct tracepoint *context)
 	const bool is_semaphore = flags == CONTENDS_TO_READ || flags == CONTENDS_TO_WRITE;
 	struct watched_thread found;
 
-	if ((is_semaphore || flags & CONTENDS_FOR_MUTEX) &&
-	    find_watched(bpf_get_current_pid_tgid(), &found))
-		found.watch->owner_at =
-			context->arguments[0] + (is_semaphore ? sizeof(uint64_t) : 0);
+	if ((!is_semaphore && !(flags & CONTENDS_FOR_MUTEX)) ||
+	    !find_watched(bpf_get_current_pid_tgid(), &found))
+		return 0;
+	found.watch->owner_at = context->arguments[0] + (is_semaphore ? sizeof(uint64_t) : 0);
+	found.watch->is_mutex = !is_semaphore;
 	return 0;
 }
 

@@ -161,6 +161,10 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct sched_info {
+	unsigned long long run_delay;
+};
+
 struct task_io_accounting {
 	uint64_t read_bytes;
 };
@@ -170,6 +174,7 @@ struct task_struct {
 	unsigned int flags;
 	unsigned int memcg_nr_pages_over_high;
 	struct task_io_accounting ioac;
+	struct sched_info sched_info;
 	int pid;
 	int tgid;
 	struct task_struct *group_leader;

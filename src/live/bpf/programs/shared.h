@@ -175,6 +175,8 @@ struct watch {
 	uint64_t read_bytes; /* The thread's, as the fault began. */
 	uint64_t owner_at; /* Where the last lock that it queued for has its owner, or 0. */
 	uint64_t owner; /* That task, as the thread went to sleep. */
+	uint64_t run_delay; /* The kernel's sum of its waits for a CPU, by then. */
+	bool is_mutex;
 	bool has_delays;
 	bool is_off_cpu;
 	bool is_over; /* The slot outlives the fault, as the thread may be throttled. */
