@@ -19,8 +19,12 @@ void assembler_on_hidden(struct assembler *assembler, struct thread *thread,
 	struct notice notice = notice_of(assembler, NOTICE_HIDDEN, thread, event);
 
 	/* The kernel's count may lack a part of a call that began too early. */
-	if (began_ns < assembler->from_ns || !in_window(assembler, event))
+	if (began_ns < assembler->from_ns || !in_window(assembler, event)) {
+		assembler->trace->info.misses_hidden |= hidden_call_faults(&hidden->call) &&
+							event->time_ns >= assembler->from_ns &&
+							began_ns <= assembler->until_ns;
 		return;
+	}
 	/* The kernel skips a program that is running already, and so may join two calls. */
 	if (last->mode == MODE_USER && last->time_ns > began_ns) {
 		assembler_lose_hidden(assembler, event->time_ns, event->time_ns);

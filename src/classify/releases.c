@@ -115,12 +115,11 @@ static bool is_named_for(const char *function, const char *call)
 	       !function[length + strspn(function + length, DIGITS)];
 }
 
-stack_id hidden_call_callers(struct trace *trace, const struct hidden_call *call)
+stack_id callers_of_wrapper(struct trace *trace, stack_id whole, const char *name)
 {
 	/* A call that can be cancelled is made this far inside its wrapper. */
 	enum { DEEPEST_WRAPPER = 4 };
-	const char *name = trace_string(trace, call->name);
-	stack_id stack = call->stack;
+	stack_id stack = whole;
 
 	for (unsigned depth = 0; name && stack && depth < DEEPEST_WRAPPER; depth++) {
 		const struct frame *frame = catalog_frame(&trace->catalog, stack);
@@ -130,7 +129,7 @@ stack_id hidden_call_callers(struct trace *trace, const struct hidden_call *call
 		if (function && is_named_for(trace_string(trace, function), name))
 			return beyond_wrappers(trace, stack);
 	}
-	return beyond_wrappers(trace, call->stack);
+	return beyond_wrappers(trace, whole);
 }
 
 string_id name_of_caller(struct trace *trace, stack_id callers)

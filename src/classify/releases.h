@@ -31,7 +31,7 @@ static inline uint32_t releases_find(struct releases *releases, uint64_t address
 
 /* A releaser's stack from the code that called libc's wrappers; 0 where that isn't known. */
 stack_id releaser_callers(struct trace *trace, uint32_t release);
-/* The same for a call that faulted pages in. */
-stack_id hidden_call_callers(struct trace *trace, const struct hidden_call *call);
+/* The same for the stack of any system call. Its `name` may be NULL. */
+stack_id callers_of_wrapper(struct trace *trace, stack_id whole, const char *name);
 /* The innermost of those: its function, else its object, else 0. */
 string_id name_of_caller(struct trace *trace, stack_id callers);

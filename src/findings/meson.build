@@ -7,6 +7,7 @@ sources += files(
   'fault_sums.c',
   'findings.c',
   'fork_cow.c',
+  'hidden_calls.c',
   'huge_pages.c',
   'own_churn.c',
   'read_then_write.c',

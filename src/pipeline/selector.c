@@ -1,5 +1,6 @@
 #include "pipeline/stages.h"
 
+#include "findings/hidden_calls.h"
 #include "linux/syscall_names.h"
 #include "symbol/names.h"
 #include "trace/stage.h"
@@ -116,7 +117,7 @@ static void count_hidden(struct trace *trace, const struct hidden_call *call)
 
 	totals->minor += call->minor;
 	totals->major += call->major;
-	totals->is_partial |= !hidden_call_faults(call);
+	totals->has_losses |= !hidden_call_faults(call);
 	if (!call->name)
 		return;
 
@@ -126,14 +127,10 @@ static void count_hidden(struct trace *trace, const struct hidden_call *call)
 	map_set(&totals->by_call, name, map_get(&totals->by_call, name) + hidden_call_faults(call));
 }
 
-/* A call has only a time and a thread, so no other test leaves it out. */
 static bool wants_hidden(const struct selector *selector, const struct notice *notice)
 {
-	const field_set of_thread =
-		FIELD_BIT(PID) | FIELD_BIT(TID) | FIELD_BIT(COMM) | FIELD_BIT(CPU);
 	const struct selection *selection = &selector->selection;
 	const uint64_t ended_ns = trace_elapsed_ns(selector->trace, notice->time_ns);
-	const struct fault stand_in = { .task = notice->task, .cpu = notice->cpu };
 
 	if (!hidden_call_faults(&notice->hidden))
 		return true;
@@ -142,8 +139,7 @@ static bool wants_hidden(const struct selector *selector, const struct notice *n
 	    (selection->times.count && !time_ranges_hold(&selection->times, notice->time_ns)))
 		return false;
 	return !selection->filter || selection->keeps_unmatched ||
-	       filter_fields(selection->filter) & ~of_thread ||
-	       filter_matches(selection->filter, selector->trace, &stand_in);
+	       hidden_call_may_pass(selector->trace, notice, selection->filter);
 }
 
 static struct error *select_notice(struct sink *sink, const struct notice *notice)

@@ -235,10 +235,16 @@ static bool evaluate(struct filter *filter, size_t index, struct trace *trace,
 	}
 }
 
-bool filter_matches(struct filter *filter, struct trace *trace, const struct fault *fault)
+bool filter_part_matches(struct filter *filter, size_t index, struct trace *trace,
+			 const struct fault *fault)
 {
 	if (filter->round != trace->forgetting.rounds)
 		filter_forget(filter);
 	filter->round = trace->forgetting.rounds;
-	return evaluate(filter, filter->nodes.count - 1, trace, fault);
+	return evaluate(filter, index, trace, fault);
+}
+
+bool filter_matches(struct filter *filter, struct trace *trace, const struct fault *fault)
+{
+	return filter_part_matches(filter, filter->nodes.count - 1, trace, fault);
 }

@@ -57,3 +57,6 @@ bool filter_node_has_wildcards(const struct filter_node *node);
 bool filter_node_passes(struct filter_node *node, struct trace *trace, uint64_t value);
 /* An unknown value is equal to null alone, and neither less nor greater than anything. */
 bool filter_matches(struct filter *filter, struct trace *trace, const struct fault *fault);
+/* The same for one node and those under it. */
+bool filter_part_matches(struct filter *filter, size_t index, struct trace *trace,
+			 const struct fault *fault);

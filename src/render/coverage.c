@@ -74,7 +74,8 @@ static char *calls_found(const struct trace *trace)
 	enum { NAMED_CALLS = 3 };
 	const struct map_entry *named[NAMED_CALLS] = { 0 };
 	uint64_t rest = hidden_in_calls(trace);
-	uint64_t launching = trace->hidden.minor + trace->hidden.major - rest;
+	const uint64_t untraced = totals_untraced(&trace->totals);
+	const uint64_t found = trace->hidden.minor + trace->hidden.major, launching = found - rest;
 	struct buffer text = { 0 };
 
 	if (!rest)
@@ -106,7 +107,13 @@ static char *calls_found(const struct trace *trace)
 	if (launching)
 		buffer_format(&text, ", and %s came before the command's exec",
 			      show_count(launching).text);
-	if (trace->hidden.is_partial)
+	if (untraced != UNMEASURED && untraced > found)
+		buffer_format(&text, "; the other %s %s in no call that was seen whole",
+			      show_count(untraced - found).text,
+			      untraced - found == 1 ? "was" : "were");
+	else if (trace->info.misses_hidden)
+		buffer_text(&text, "; more were in no call that was seen whole");
+	if (trace->hidden.has_losses)
 		buffer_text(&text, "; records of more calls may have been lost");
 	return buffer_string(&text);
 }

@@ -52,6 +52,7 @@ struct trace_info {
 	struct reached_limit cpu_quota; /* and the longest wait for a CPU. */
 	uint32_t command_status; /* In a recording: how the command that it launched ended. */
 	bool seeks_hidden; /* System calls were watched for NOTICE_HIDDEN. */
+	bool misses_hidden; /* Some such faults were in no call that was seen whole. */
 	uint64_t start_ns; /* On the faults' clock. Set before the first delivery. */
 	uint64_t end_ns; /* Set when the source's run ends. */
 	uint64_t wall_clock_ns; /* start_ns as time since 1970, or 0. */
@@ -76,7 +77,7 @@ struct hidden_totals {
 	uint64_t minor;
 	uint64_t major;
 	struct map by_call; /* From a call's name to its faults. */
-	bool is_partial; /* Some notices were lost. */
+	bool has_losses; /* Some notices may have been lost. */
 };
 
 /* A call that gave pages up, and where it was made. */
@@ -149,6 +150,12 @@ static inline bool trace_source_has(const struct trace *trace, uint32_t capabili
 {
 	return (trace_formats[trace->format].capabilities | engines[trace->engine].capabilities) &
 	       capabilities;
+}
+
+/* Whether calls were sought, and some faults with no event are known or likely to be in none. */
+static inline bool trace_hidden_is_partial(const struct trace *trace)
+{
+	return trace->hidden.has_losses || trace->info.misses_hidden;
 }
 
 static inline const char *trace_string(const struct trace *trace, string_id id)

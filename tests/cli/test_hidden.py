@@ -56,7 +56,7 @@ def test_each_call_has_its_faults_and_its_caller(pgflt, eventless, flags):
     document = report(pgflt, *flags, "--", eventless, "family")
     rows = {(row["call"], row["caller"]): row for row in document["hidden"]}
     assert found(document) == FAMILY and not document["hidden_is_partial"]
-    assert {caller for call, caller in rows if call == "execve"} == {None, "execl"}
+    assert {caller for call, caller in rows if call == "execve"} == {None, "by_exec"}
     twice = rows["mmap", "by_populate"]
     assert twice["calls"] == 2 and twice["longest_call_ns"] < twice["call_ns"] < TIMEOUT * 10**9
     assert sum(row["faults"] for row in rows.values()) <= document["totals"]["untraced"]
@@ -109,7 +109,10 @@ def test_recordings_keep_them(pgflt, eventless):
     assert CALLS.items() <= found(report(pgflt, "-i", dump)).items()
     for name in "whole", "copy", piece:
         assert found(report(pgflt, "-i", name)) == FAMILY
-    assert found(report(pgflt, "-i", "whole", "--filter", "comm == another")) == {}
+    for expression, kept in [("comm == another && kind == anon", {}), ("time < 1ns", {}),
+                             ("type == major", {}), ("kind == anon", FAMILY),
+                             ("function == by_mlock", {("mlock", "by_mlock"): 200})]:
+        assert found(report(pgflt, "-i", "whole", "--filter", expression)) == kept
     text = pgflt.run("report", "-i", "whole").stdout
     assert "300 in madvise, 260 in mmap, 200 in mlock" in text and "MAP_POPULATE" not in text
     assert "madvise from by_madvise" in text
@@ -124,7 +127,8 @@ def test_check_names_the_call_in_a_real_time_thread(pgflt, eventless):
     verdict = check(pgflt, "--max", "faults=0", *RT, "--", eventless, "allocates", status=1)
     row, = verdict["hidden"]
     assert (verdict["faults"]["at_least"], verdict["faults"]["at_most"]) == (STEP, STEP)
-    assert (row["call"], row["faults"], row["comm"]) == ("mmap", STEP, "rt-loop")
+    assert [row[key] for key in ("call", "caller", "faults", "comm")] == [
+        "mmap", "grow_buffer", STEP, "rt-loop"]
     assert {"grow_buffer", "control_step"} <= {frame["function"] for frame in row["stack"]}
     said = pgflt.run("check", "--max", "faults=0", *RT, "--", eventless, "allocates", status=1)
     assert f"{STEP} faults with no event in mmap" in said.stderr and "@control_step+" in said.stderr
@@ -145,7 +149,7 @@ def recorded(pgflt, eventless):
 def test_check_is_sure_of_a_recordings_threads_and_their_stall(pgflt, recorded):
     row, = check(pgflt, *recorded, *RT, "--max", f"faults={STEP - 1}", status=1)["hidden"]
     check(pgflt, *recorded, *RT, "--max", f"faults={STEP},stall={row['call_ns']}ns", status=0)
-    check(pgflt, *recorded, *RT, "--max", f"stall={row['call_ns'] - 1}ns", status=1)
+    check(pgflt, *recorded, *RT, "--max", f"stall={row['call_ns'] - 1}ns", status=2)
     check(pgflt, *recorded, *RT, "--max", "faults=0", "--traced-only", status=0)
 
 
@@ -156,6 +160,9 @@ def test_check_applies_a_filter_to_calls(pgflt, recorded):
     for expression, status in [
             ("comm == rt-loop", 1), (f"tid == {row['tid']}", 1), ("stack == control_step", 1),
             ("stack == warm_up", 0), ("type == major", 0), ("mode == user", 0), ("weight > 0", 0),
+            ("kind == anon", 0), ("comm == rt-loop && kind == anon", 2), ("cpu == 0", 2),
+            ("cpu != 0", 2), ('comm == rt-loop && !(region == "[stack]")', 2),
+            (f"comm == rt-loop && duration > {row['call_ns'] + 1}ns", 0),
             (f"time > {began - 1}ns", 1), (f"time > {ended + 1}ns", 0), (f"time > {middle}ns", 2),
             (f"time > {middle - 1}ns && time < {middle + 1}ns", 2)]:
         check(pgflt, *recorded, *RT, "--max", "faults=0", "--filter", expression, status=status)
@@ -195,3 +202,48 @@ def test_lost_calls_are_told_of_and_never_pass(pgflt, eventless):
     assert 0 < sum(found(document).values()) < 8000
     check(pgflt, "-i", "lossy", "--max", "faults=7999", status=1)
     check(pgflt, "-i", "lossy", "--max", "faults=7999", "--filter", "comm == eventless", status=2)
+
+
+def test_callers_are_the_programs_own_code(pgflt, eventless):
+    callers = {caller for _, caller in found(report(pgflt, "--", eventless, "allocates"))}
+    assert "grow_buffer" in callers and callers <= {"grow_buffer", "run_locked", "main"}
+
+
+def step(target):
+    release(target)
+    assert target.stdout.readline() == "ready\n"
+
+
+@pytest.mark.parametrize("by_cgroup", [False, True])
+@pytest.mark.parametrize("steps", [0, 1, 3], ids=["asleep", "throughout", "to its end"])
+def test_a_call_that_was_under_way_never_passes(pgflt, eventless, cgroup, by_cgroup, steps):
+    target = pgflt.start_waiting(eventless, "held")
+    (cgroup / "cgroup.procs").write_text(str(target.pid))
+    tracer = pgflt.attach("record", "-o", "cut", *(["-G", cgroup] if by_cgroup else
+                                                   ["-p", target.pid]))
+    for _ in range(steps):
+        step(target)
+    tracer.send_signal(signal.SIGINT)
+    assert tracer.wait(TIMEOUT) == 0
+    assert report(pgflt, "-i", "cut")["hidden_is_partial"] == bool(steps)
+    judged = ["-i", "cut", "--filter", "comm == rt-loop", "--max"]
+    check(pgflt, *judged, "faults=20", status=2 if steps else 0)
+    check(pgflt, *judged, "faults=1000", status=2 if steps and by_cgroup else 0)
+
+
+def test_a_call_that_has_not_returned_is_told_of(pgflt, eventless):
+    tracer = pgflt.start("record", "-o", "cut", "--for", "1s", "--",
+                         eventless, "held")
+    assert tracer.stdout.readline() == "ready\n"
+    step(tracer)
+    assert tracer.wait(TIMEOUT) == 0
+    check(pgflt, "-i", "cut", "--filter", "comm == rt-loop", "--max", "faults=20", status=2)
+    assert "in no call that was seen whole" in " ".join(
+        pgflt.run("report", "-i", "cut").stdout.split())
+
+
+def test_a_baseline_without_calls_waives_only_its_own_limit(pgflt, eventless):
+    pgflt.run("record", "--no-causes", "-o", "base", "--", eventless, "calls")
+    words = ["--baseline", "base", "--filter", "function == by_mlock"]
+    check(pgflt, *words, "--", eventless, "calls", status=0)
+    check(pgflt, *words, "--max", "faults=199", "--", eventless, "calls", status=1)

@@ -1,7 +1,10 @@
 /* eventless [wait] MODE: system calls that fault a known number of pages in, with no event. */
 #include "pages.h"
 
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 enum { POPULATE_WRITE = 23, FILE_PAGES = 64, CROWD = 8 };
 
@@ -61,6 +64,43 @@ static void populate_singly(void)
 
 	for (size_t page = 0; page < PAGES; page++)
 		MUST(mlock(start + page * PAGE, PAGE) == 0);
+	await_tracer();
+}
+
+static char *held_pages;
+
+KEEP_NAME void *by_long_call(void *pages)
+{
+	MUST(prctl(PR_SET_NAME, "rt-loop") == 0);
+	MUST(madvise(held_pages, (size_t)pages * PAGE, POPULATE_WRITE) == 0);
+	return NULL;
+}
+
+/* A userfaultfd holds one call up, and lets it have 50 pages for each of three bytes of input. */
+static void serve_slowly(void)
+{
+	enum { STEPS = 3, STEP_PAGES = 50 };
+	int uffd = (int)syscall(SYS_userfaultfd, 0);
+	struct uffd_msg message;
+	pthread_t thread;
+
+	held_pages = fresh_pages(STEPS * STEP_PAGES);
+
+	struct uffdio_register range = { { (size_t)held_pages, STEPS * STEP_PAGES * PAGE },
+					 UFFDIO_REGISTER_MODE_MISSING };
+
+	MUST(ioctl(uffd, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }) == 0 &&
+	     ioctl(uffd, UFFDIO_REGISTER, &range) == 0);
+	MUST(pthread_create(&thread, NULL, by_long_call, (void *)(STEPS * STEP_PAGES)) == 0);
+	for (size_t step = 0; step < STEPS; step++) {
+		struct uffdio_zeropage zero = { { (size_t)held_pages + step * STEP_PAGES * PAGE,
+						  STEP_PAGES * PAGE } };
+
+		MUST(read(uffd, &message, sizeof(message)) > 0);
+		await_tracer();
+		MUST(ioctl(uffd, UFFDIO_ZEROPAGE, &zero) == 0);
+	}
+	pthread_join(thread, NULL);
 	await_tracer();
 }
 
@@ -186,6 +226,8 @@ int main(int argc, char **argv)
 		time_cheap_calls();
 	if (strcmp(mode, "many") == 0)
 		populate_singly();
+	if (strcmp(mode, "held") == 0)
+		serve_slowly();
 	if (strcmp(mode, "file") == 0)
 		use_a_file();
 	if (strcmp(mode, "clean") == 0 || strcmp(mode, "allocates") == 0)

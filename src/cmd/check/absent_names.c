@@ -2,8 +2,8 @@
 
 #include "base/suggestion.h"
 #include "base/text.h"
-#include "cmd/check/code_roles.h"
 #include "linux/syscall_names.h"
+#include "symbol/code_roles.h"
 #include "symbol/demangle.h"
 #include "symbol/function_name.h"
 #include "symbol/names.h"

@@ -13,7 +13,8 @@ enum answer {
 	UNSURE_SHORT_STACK,
 	UNSURE_TAIL_CALL,
 	UNSURE_OF_CAUSE,
-	UNSURE_WITHIN_CALL, /* The time that is tested falls inside a system call. */
+	UNSURE_OF_CALL, /* Faults with no event lack the field, */
+	UNSURE_WITHIN_CALL, /* or it may have changed during their system call. */
 	ANSWERS,
 };
 

@@ -103,46 +103,47 @@ static bool crosses_excerpt(const struct bounds_sink *checker, const struct noti
 
 /* A filter may pass a call's faults of one type, and not those of the other. */
 static void judge_filtered_call(struct bounds_sink *checker, const struct notice *notice,
-				bool is_whole)
+				bool is_whole, bool was_renamed)
 {
-	const struct hidden_call *call = &notice->hidden;
-	const struct filter_outcome none = { ANSWER_NO };
-	const struct filter_outcome minor = call->minor ? filter_doubt_call(checker->filter, notice,
-									    FAULT_MINOR)
-							: none,
-				    major = call->major ? filter_doubt_call(checker->filter, notice,
-									    FAULT_MAJOR)
-							: none;
-	const struct filter_outcome unsure = minor.unknown ? minor : major;
 	struct notice chosen = *notice;
+	struct filter_outcome unsure = { 0 };
 
-	chosen.hidden.minor = minor.answer == ANSWER_NO ? 0 : call->minor;
-	chosen.hidden.major = major.answer == ANSWER_NO ? 0 : call->major;
+	for (enum fault_type type = FAULT_MINOR; type <= FAULT_MAJOR; type++) {
+		uint64_t *faults =
+			type == FAULT_MINOR ? &chosen.hidden.minor : &chosen.hidden.major;
 
-	uint64_t faults = hidden_call_faults(&chosen.hidden);
+		if (!*faults)
+			continue;
 
+		struct filter_outcome outcome =
+			filter_doubt_call(checker->filter, notice, type, was_renamed);
+
+		*faults = outcome.answer == ANSWER_NO ? 0 : *faults;
+		unsure = outcome.unknown ? outcome : unsure;
+	}
 	if (unsure.unknown) {
 		checker->usage->undecided_by[unsure.answer].field = unsure.unknown->name;
-		checker->usage->undecided_by[unsure.answer].faults += faults;
+		checker->usage->undecided_by[unsure.answer].faults +=
+			hidden_call_faults(&chosen.hidden);
 	}
-	if (faults)
-		found_calls_charge(checker->usage, &checker->calls, checker->trace, &chosen,
-				   is_whole && !unsure.unknown, faults == hidden_call_faults(call));
+	if (hidden_call_faults(&chosen.hidden))
+		found_calls_charge(checker->usage, &checker->calls, &chosen,
+				   is_whole && !unsure.unknown);
 }
 
 static void judge_call(struct bounds_sink *checker, const struct notice *notice)
 {
-	enum overlap overlap = counter_poller_call(checker->poller, notice);
+	bool was_renamed;
+	enum overlap overlap = counter_poller_call(checker->poller, notice, &was_renamed);
 	bool is_whole = overlap == OVERLAP_WHOLE && !crosses_excerpt(checker, notice);
 
 	if (overlap == OVERLAP_NONE)
 		return;
 	if (!checker->filter)
-		found_calls_charge(checker->usage, &checker->calls, checker->trace, notice,
-				   is_whole, true);
+		found_calls_charge(checker->usage, &checker->calls, notice, is_whole);
 	/* A filter is about the program, and those calls are pgflt's. */
 	else if (!notice->hidden.is_launch)
-		judge_filtered_call(checker, notice, is_whole);
+		judge_filtered_call(checker, notice, is_whole, was_renamed);
 }
 
 static struct error *on_notice(struct sink *sink, const struct notice *notice)
@@ -201,6 +202,10 @@ static void bound_by_totals(const struct bounds_sink *checker, struct interval h
 
 static const char *why_unbounded(const struct bounds_sink *checker)
 {
+	if (checker->usage->traced_only)
+		return "a system call was under way as tracing began or ended, or its record was "
+		       "lost\n"
+		       "trace the program from its start to its end";
 	if (checker->reads_counters)
 		return "a thread's counters were gone, or another's, before they could be read\n"
 		       "keep its process alive a moment longer, or have its parent wait for it";
@@ -217,11 +222,17 @@ static void settle_bounds(struct bounds_sink *checker)
 	struct thread_totals *threads = &usage->threads;
 	struct interval *hidden = threads->hidden;
 	const uint64_t *traced = usage->traced;
+	const bool counts_the_rest =
+		!usage->traced_only ||
+		(usage->judges_calls && trace_hidden_is_partial(checker->trace));
 
 	for (size_t kind = 0; kind < COUNT_KINDS && !checker->reads_counters; kind++)
-		hidden[kind] = (struct interval){ 0, usage->traced_only ? 0 : UNMEASURED };
-	if (!usage->traced_only)
+		hidden[kind] = (struct interval){ 0, counts_the_rest ? UNMEASURED : 0 };
+	if (counts_the_rest)
 		bound_by_totals(checker, hidden);
+	/* Nothing says whether they pass the filter. */
+	for (size_t kind = 0; kind < COUNT_KINDS && usage->traced_only; kind++)
+		hidden[kind].low = 0;
 	if (!checker->reads_counters)
 		threads->suspects.count = 0;
 	/* Each thread's bound is capped by the total. With one thread, the two are equal. */
@@ -234,7 +245,9 @@ static void settle_bounds(struct bounds_sink *checker)
 	if (hidden[COUNT_ALL].high == UNMEASURED)
 		usage->unbounded = why_unbounded(checker);
 
-	uint64_t unmeasured_ns = hidden[COUNT_ALL].high ? threads->suspect_ns : threads->untimed_ns;
+	uint64_t unmeasured_ns = !hidden[COUNT_ALL].high ? threads->untimed_ns
+				 : usage->traced_only	 ? threads->judged_ns
+							 : threads->suspect_ns;
 
 	/* A thread that raised no event isn't known at all, so its stall has no upper bound. */
 	if ((usage->unbounded && !checker->reads_counters) ||
@@ -470,11 +483,6 @@ static void doubt_the_filter(struct bounds_sink *checker)
 	if (unseen)
 		usage_doubt(checker->usage, "the filter asks for %s, which this input doesn't show",
 			    unseen);
-	/* Without a filter, the kernel's counters cover those. */
-	if (checker->usage->judges_calls && checker->trace->hidden.is_partial)
-		usage_doubt(checker->usage,
-			    "records of system calls that fault pages in with no event were lost\n"
-			    "to judge only the faults that were traced, add: --traced-only");
 	if (!checker->options.is_baseline)
 		doubt_the_names(checker, checker->options.filter->nodes.count - 1, false);
 }
@@ -530,8 +538,8 @@ struct sink *bounds_sink_create(struct trace *trace, const struct bounds_options
 						    !trace->needs.min_duration_ns);
 	usage->traced_only = options->filter || options->traced_only;
 	usage->judges_calls = trace->info.seeks_hidden && !options->traced_only &&
-			      (!checker->filter || (!options->ignores_calls &&
-						    filter_might_pass_calls(checker->filter)));
+			      (!checker->filter ||
+			       (!options->ignores_calls && filter_asks_for_calls(checker->filter)));
 	checker->poller = counter_poller_create(
 		trace, &options->scope, options->is_live ? target : NULL, checker->reads_counters);
 	table_init(&checker->offenders, sizeof(struct offender_key), sizeof(struct offender_key));

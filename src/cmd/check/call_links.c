@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cmd/check/code_roles.h"
+#include "symbol/code_roles.h"
 #include "symbol/function_name.h"
 
 #include <elf.h>

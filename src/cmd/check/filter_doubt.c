@@ -1,17 +1,11 @@
 #include "cmd/check/filter_doubt.h"
 
-#include "classify/releases.h"
 #include "cmd/check/cause_doubt.h"
-#include "cmd/check/code_roles.h"
 #include "cmd/check/name_doubt.h"
+#include "findings/hidden_calls.h"
+#include "symbol/code_roles.h"
 
 #define BIT(number) (UINT32_C(1) << (number))
-
-#define CODE_FIELDS (FIELD_BIT(OBJECT) | FIELD_BIT(FUNCTION) | FIELD_BIT(SOURCE) | FIELD_BIT(STACK))
-/* What is known of the faults in a system call that raised no event. */
-#define CALL_FIELDS                                                                          \
-	(CODE_FIELDS | FIELD_BIT(TIME) | FIELD_BIT(PID) | FIELD_BIT(TID) | FIELD_BIT(COMM) | \
-	 FIELD_BIT(CPU) | FIELD_BIT(CGROUP) | FIELD_BIT(TYPE) | FIELD_BIT(MODE))
 
 struct comparison {
 	struct name_doubt names;
@@ -37,6 +31,7 @@ struct filter_test {
 	bool doubts_only_names; /* Other fields are taken as the filter itself takes them. */
 	bool is_in_kernel_code; /* Which has none of the names that a user's filter can match. */
 	const struct notice *call; /* The system call that `fault` stands in for, or NULL. */
+	bool was_renamed; /* Its thread, during that call. */
 };
 
 struct filter_doubt *filter_doubt_create(struct filter *filter, struct trace *trace,
@@ -178,16 +173,22 @@ static enum answer answer_for_null(const struct filter_test *test, enum field_id
 	return is_unknown ? UNSURE_OF_VALUE : ANSWER_NO;
 }
 
-/* Its faults may have come at any moment of it. */
-static enum answer answer_for_call_time(const struct filter_test *test, struct filter_node *node)
+/* 0 where the fault that stands in for the call settles it. */
+static enum answer answer_for_call(const struct filter_test *test, const struct filter_node *node)
 {
-	struct trace *trace = test->doubt->trace;
-	uint64_t last_ns = trace_elapsed_ns(trace, test->call->time_ns);
-	uint64_t first_ns = last_ns - MIN(last_ns, test->call->hidden.duration_ns);
+	const field_set changing =
+		FIELD_BIT(CPU) | FIELD_BIT(CGROUP) | (test->was_renamed ? FIELD_BIT(COMM) : 0);
+	const field_set inside = FIELD_BIT(DURATION) | FIELD_BIT(BLOCKED) | FIELD_BIT(RUNQUEUE);
+	const field_set field = field_bit(node->field);
 
-	if (first_ns <= node->number && node->number <= last_ns)
+	if (field & inside && (node->op == FILTER_GREATER || node->op == FILTER_AT_LEAST) &&
+	    test->call->hidden.duration_ns < node->number)
+		return ANSWER_NO;
+	if (!(field & CALL_FIELDS))
+		return UNSURE_OF_CALL;
+	if (field & changing || hidden_call_spans(test->doubt->trace, test->call, node))
 		return UNSURE_WITHIN_CALL;
-	return filter_node_passes(node, trace, last_ns) ? ANSWER_YES : ANSWER_NO;
+	return field & CALL_CODE_FIELDS && !test->fault->site ? UNSURE_NO_STACK : 0;
 }
 
 static enum answer compare(const struct filter_test *test, size_t index)
@@ -199,12 +200,8 @@ static enum answer compare(const struct filter_test *test, size_t index)
 	const struct fault *fault = test->fault;
 	uint64_t value;
 
-	if (test->call && !(field_bit(node->field) & CALL_FIELDS))
-		return UNSURE_OF_VALUE;
-	if (test->call && field == FIELD_TIME && node->op != FILTER_IS_NULL)
-		return answer_for_call_time(test, node);
-	if (test->call && !fault->site && field_bit(node->field) & CODE_FIELDS)
-		return UNSURE_NO_STACK;
+	if (test->call && answer_for_call(test, node))
+		return answer_for_call(test, node);
 	if (cause_is_in_doubt(trace, node, fault))
 		return UNSURE_OF_CAUSE;
 	if (node->text && test->is_in_kernel_code &&
@@ -239,8 +236,7 @@ static struct filter_outcome evaluate(const struct filter_test *test, size_t ind
 		enum answer answer = compare(test, index);
 
 		test->doubt->comparisons[index].has_matched |= answer == ANSWER_YES;
-		if (answer == UNSURE_OF_VALUE && test->doubts_only_names &&
-		    !(test->call && field_bit(node->field) & CALL_FIELDS))
+		if (answer == UNSURE_OF_VALUE && test->doubts_only_names)
 			answer = ANSWER_NO;
 		return (struct filter_outcome){ answer, answer > ANSWER_YES ? node->field : NULL };
 	}
@@ -298,32 +294,19 @@ struct filter_outcome filter_doubt_fault(struct filter_doubt *doubt, const struc
 }
 
 struct filter_outcome filter_doubt_call(struct filter_doubt *doubt, const struct notice *notice,
-					enum fault_type type)
+					enum fault_type type, bool was_renamed)
 {
-	stack_id callers = hidden_call_callers(doubt->trace, &notice->hidden);
-	const struct fault fault = {
-		.task = notice->task,
-		.site = callers ? catalog_frame(&doubt->trace->catalog, callers)->site : 0,
-		.stack = notice->hidden.stack,
-		.cpu = notice->cpu,
-		.type = (uint8_t)type,
-		.mode = MODE_KERNEL,
-	};
-	struct filter_test test = { doubt, &fault, .call = notice };
-	size_t root = doubt->filter->nodes.count - 1;
-	struct filter_outcome outcome = evaluate(&test, root);
+	const struct fault fault = hidden_call_as_fault(doubt->trace, notice, type);
+	struct filter_test test = { doubt, &fault, .call = notice, .was_renamed = was_renamed };
 
-	if (!outcome.unknown)
-		return outcome;
-	/* A test of what only a traced fault has asks for traced faults. */
-	test.doubts_only_names = true;
-	outcome = evaluate(&test, root);
-	return outcome.unknown ? outcome : (struct filter_outcome){ ANSWER_NO };
+	return evaluate(&test, doubt->filter->nodes.count - 1);
 }
 
-bool filter_might_pass_calls(const struct filter_doubt *doubt)
+bool filter_asks_for_calls(const struct filter_doubt *doubt)
 {
-	return filter_fields(doubt->filter) & CALL_FIELDS;
+	field_set tested = filter_fields(doubt->filter);
+
+	return tested & CALL_FIELDS && !(tested & FIELD_BIT(WEIGHT));
 }
 
 bool filter_doubt_has_matched(const struct filter_doubt *doubt, size_t index)

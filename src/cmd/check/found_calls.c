@@ -2,19 +2,12 @@
 
 #include "base/text.h"
 #include "classify/releases.h"
+#include "findings/hidden_calls.h"
 #include "render/labels.h"
 #include "render/lines.h"
 #include "render/values.h"
 
 enum { SHOWN_CALLS = 10 };
-
-/* Others also wait for a device, or load a program. */
-static bool is_all_stall(const struct trace *trace, const struct hidden_call *call)
-{
-	return text_matches_any(
-		"mmap,mmap2,mlock,mlock2,mlockall,madvise,brk,mprotect,mremap,shmat",
-		trace_string(trace, call->name) ?: "");
-}
 
 static struct found_call *row_of(struct usage *usage, struct map *ids, const struct notice *notice,
 				 bool is_certain)
@@ -29,17 +22,17 @@ static struct found_call *row_of(struct usage *usage, struct map *ids, const str
 	return &usage->calls.items[map_get(ids, key) - 1];
 }
 
-void found_calls_charge(struct usage *usage, struct map *ids, const struct trace *trace,
-			const struct notice *notice, bool is_certain, bool has_all_faults)
+void found_calls_charge(struct usage *usage, struct map *ids, const struct notice *notice,
+			bool is_certain)
 {
 	const struct hidden_call *call = &notice->hidden;
 	const uint64_t faults = hidden_call_faults(call);
-	/* No fault is over in less than a nanosecond. */
+	/* No fault is over in less than a nanosecond, and the call may have done other work. */
 	const uint64_t most_ns = MAX(call->duration_ns, faults);
 	const struct interval cost[BUDGET_ITEMS] = {
 		{ faults, faults },
 		{ call->major, call->major },
-		{ has_all_faults && is_all_stall(trace, call) ? most_ns : faults, most_ns },
+		{ faults, most_ns },
 	};
 	struct found_call *row = row_of(usage, ids, notice, is_certain);
 

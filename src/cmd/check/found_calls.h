@@ -4,8 +4,8 @@
 #include "cmd/check/budget.h"
 
 /* `ids` starts as zeros, and says which row of `usage->calls` each call goes in. */
-void found_calls_charge(struct usage *usage, struct map *ids, const struct trace *trace,
-			const struct notice *notice, bool is_certain, bool has_all_faults);
+void found_calls_charge(struct usage *usage, struct map *ids, const struct notice *notice,
+			bool is_certain);
 void found_calls_text(struct buffer *out, struct trace *trace, struct usage *usage,
 		      bool full_paths);
 /* The member "hidden", which is null where calls were not judged. */

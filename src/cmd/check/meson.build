@@ -4,7 +4,6 @@ sources += files(
   'budget.c',
   'call_links.c',
   'cause_doubt.c',
-  'code_roles.c',
   'command.c',
   'counter_poller.c',
   'counters.c',

@@ -1,7 +1,7 @@
 #include "cmd/check/name_doubt.h"
 
 #include "base/text.h"
-#include "cmd/check/code_roles.h"
+#include "symbol/code_roles.h"
 #include "symbol/frames.h"
 #include "symbol/function_name.h"
 

@@ -1,6 +1,6 @@
 #include "cmd/check/sought_code.h"
 
-#include "cmd/check/code_roles.h"
+#include "symbol/code_roles.h"
 #include "symbol/function_name.h"
 #include "symbol/names.h"
 

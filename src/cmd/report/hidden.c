@@ -1,6 +1,7 @@
 #include "cmd/report/hidden.h"
 
 #include "classify/releases.h"
+#include "findings/hidden_calls.h"
 #include "render/coverage.h"
 #include "render/json.h"
 
@@ -62,7 +63,7 @@ void hidden_rows_json(struct buffer *out, struct hidden_rows *hidden, const stru
 		json_end_object(out);
 	}
 	json_end_array(out);
-	json_bool(out, "hidden_is_partial", trace->hidden.is_partial);
+	json_bool(out, "hidden_is_partial", trace_hidden_is_partial(trace));
 }
 
 void hidden_rows_print(struct buffer *out, struct hidden_rows *hidden, const struct trace *trace,

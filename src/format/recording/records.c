@@ -104,6 +104,7 @@ static const struct member info[] = {
 	PID(info.cpu_quota.pid),
 	NUMBER(info.cpu_quota.value),
 	BELOW(info.seeks_hidden, 2),
+	BELOW(info.misses_hidden, 2),
 };
 static const struct member totals[] = {
 	NUMBER(running.end_ns),

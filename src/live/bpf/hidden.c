@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "linux/rights.h"
 #include "linux/syscall_names.h"
+#include "live/bpf/hidden_audit.h"
 #include "live/bpf/kernel_types.h"
 #include "live/bpf/loader.h"
 #include "symbol/unwind/machine.h"
@@ -26,6 +27,7 @@ struct bpf_hidden {
 	struct session *session;
 	struct hidden_settings settings;
 	struct loaded_hidden loaded;
+	struct hidden_audit audit;
 	struct map names; /* Of calls, by twice their number, plus one in a 32-bit program. */
 	uint64_t launched_ns; /* Calls before this are pgflt's own, on the way to the command. */
 	struct stack_sample stack;
@@ -85,6 +87,13 @@ static struct error *on_sample(const struct event_spec *spec, const struct perf_
 	if (sample->raw.left < sizeof(call))
 		return NULL;
 	memcpy(&call, sample->raw.next, sizeof(call));
+	if (!call.began_ns) {
+		/* The launcher's faults before its exec are told of later. */
+		if (hidden->launched_ns != UINT64_MAX)
+			hidden_audit_compare(&hidden->audit, sample->tid,
+					     call.minor_before + call.major_before);
+		return NULL;
+	}
 
 	bool is_launch = call.began_ns < hidden->launched_ns;
 
@@ -105,12 +114,13 @@ static struct error *on_sample(const struct event_spec *spec, const struct perf_
 	return session_deliver(hidden->session, &event);
 }
 
-static struct error *await_launch(void *context, const struct event *event)
+static struct error *observe(void *context, const struct event *event)
 {
 	struct bpf_hidden *hidden = context;
 
 	if (event->type == EVENT_EXEC)
 		hidden->launched_ns = MIN(hidden->launched_ns, event->time_ns);
+	hidden_audit_observe(&hidden->audit, event);
 	return NULL;
 }
 
@@ -180,6 +190,21 @@ static void add_wakes(struct bpf_hidden *hidden)
 		event_set_add(events, &spec);
 }
 
+static void activate(struct collector *collector, bool on)
+{
+	struct hidden_audit *audit = &CONTAINER_OF(collector, struct bpf_hidden, collector)->audit;
+
+	(on ? hidden_audit_begin : hidden_audit_end)(audit);
+}
+
+static struct error *finish(struct collector *collector)
+{
+	struct hidden_audit *audit = &CONTAINER_OF(collector, struct bpf_hidden, collector)->audit;
+
+	audit->tracee->trace->info.misses_hidden |= hidden_audit_finish(audit);
+	return NULL;
+}
+
 static void destroy(struct collector *collector)
 {
 	bpf_hidden_unload(CONTAINER_OF(collector, struct bpf_hidden, collector));
@@ -205,10 +230,11 @@ void bpf_hidden_add(struct bpf_hidden *hidden)
 	add_completions(hidden, PERF_COUNT_SW_PAGE_FAULTS_MAJ, hidden->loaded.seen_major);
 	add_completions(hidden, PERF_COUNT_SW_PAGE_FAULTS_MIN, hidden->loaded.seen_minor);
 	events->trace->info.seeks_hidden = true;
-	if (events->trace->info.flags & TRACE_FROM_EXEC) {
-		hidden->launched_ns = UINT64_MAX;
-		session_add_observer(hidden->session, await_launch, hidden);
-	}
+	hidden->launched_ns = events->trace->info.flags & TRACE_FROM_EXEC ? UINT64_MAX : 0;
+	hidden->audit.tracee = events->tracee;
+	hidden->collector.activate = activate;
+	hidden->collector.finish = finish;
+	session_add_observer(hidden->session, observe, hidden);
 }
 
 static bool choose_scope(const struct tracee *tracee, struct hidden_settings *settings)
@@ -329,6 +355,7 @@ void bpf_hidden_unload(struct bpf_hidden *hidden)
 	if (!hidden)
 		return;
 	bpf_loader_unload_hidden(&hidden->loaded);
+	hidden_audit_free(&hidden->audit);
 	map_free(&hidden->names);
 	free(hidden);
 }

@@ -4,6 +4,7 @@ sources += files(
   'delays.c',
   'faults.c',
   'hidden.c',
+  'hidden_audit.c',
   'kernel_types.c',
   'loader.c',
   'probes.c',

@@ -26,6 +26,7 @@ struct caller {
 	uint64_t context; /* The perf events that were last searched in vain, */
 	uint64_t generation; /* as they were then. */
 	bool is_marked;
+	bool has_called;
 };
 
 struct {
@@ -121,21 +122,28 @@ static __always_inline void enter(void *arguments, struct task_struct *task, str
 	if (hidden_settings.with_wakes && !registers_in_stack)
 		registers_in_stack = ((uint64_t *)arguments)[0] -
 				     word_at((uint64_t)task + hidden_settings.offsets.task_stack);
+	caller->has_called = true;
 	caller->execs = WORD(task, task_execs);
 	if (number == hidden_settings.execs[0] || number == hidden_settings.execs[1])
 		bpf_perf_event_output(arguments, &hidden_output, BPF_F_CURRENT_CPU, &caller->call,
 				      sizeof(caller->call));
 }
 
-static __always_inline void leave(void *arguments, struct task_struct *task)
+static __always_inline void leave(void *arguments, struct task_struct *task, struct caller *caller)
 {
-	struct caller *caller = caller_of(task, false);
-
-	if (!caller || !caller->call.began_ns)
-		return;
-
 	struct hidden_record *call = &caller->call;
 
+	if (!call->began_ns) {
+		*call = (struct hidden_record){ .minor_before = WORD(task, task_minor),
+						.major_before = WORD(task, task_major) };
+		/* A new thread returns from its parent's call, and has no faults yet to speak of.
+		 */
+		if (!caller->has_called && call->minor_before + call->major_before > 1)
+			bpf_perf_event_output(arguments, &hidden_output, BPF_F_CURRENT_CPU, call,
+					      sizeof(*call));
+		caller->has_called = true;
+		return;
+	}
 	call->minor = WORD(task, task_minor) - call->minor_before - call->minor;
 	call->major = WORD(task, task_major) - call->major_before - call->major;
 	if (call->minor || call->major) {
@@ -146,27 +154,35 @@ static __always_inline void leave(void *arguments, struct task_struct *task)
 	call->began_ns = 0;
 }
 
+/* NULL unless it is traced. */
+static __always_inline struct caller *marked_caller(struct task_struct *task)
+{
+	void *context = POINTER(task, task_context);
+	struct caller *caller = context ? caller_of(task, true) : NULL;
+
+	if (!caller || caller->is_marked)
+		return caller;
+
+	uint64_t generation = WORD(context, context_generation);
+
+	if (caller->context == (uint64_t)context && caller->generation == generation)
+		return NULL;
+	caller->context = (uint64_t)context;
+	caller->generation = generation;
+	if (!has_marked_event(context))
+		return NULL;
+	caller->is_marked = true;
+	return caller;
+}
+
 SEC("raw_tp/sys_enter")
 int pgflt_task_enter(void *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	void *context = POINTER(task, task_context);
-	struct caller *caller = context ? caller_of(task, true) : NULL;
+	struct caller *caller = marked_caller(task);
 
-	if (!caller)
-		return 0;
-	if (!caller->is_marked) {
-		uint64_t generation = WORD(context, context_generation);
-
-		if (caller->context == (uint64_t)context && caller->generation == generation)
-			return 0;
-		caller->context = (uint64_t)context;
-		caller->generation = generation;
-		if (!has_marked_event(context))
-			return 0;
-		caller->is_marked = true;
-	}
-	enter(arguments, task, caller);
+	if (caller)
+		enter(arguments, task, caller);
 	return 0;
 }
 
@@ -174,9 +190,10 @@ SEC("raw_tp/sys_exit")
 int pgflt_task_exit(void *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	struct caller *caller = marked_caller(task);
 
-	if (POINTER(task, task_context))
-		leave(arguments, task);
+	if (caller)
+		leave(arguments, task, caller);
 	return 0;
 }
 
@@ -198,9 +215,10 @@ SEC("raw_tp/sys_exit")
 int pgflt_wide_exit(void *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	struct caller *caller = is_in_scope(task, true) ? caller_of(task, true) : NULL;
 
-	if (is_in_scope(task, true))
-		leave(arguments, task);
+	if (caller)
+		leave(arguments, task, caller);
 	return 0;
 }
 

@@ -45,7 +45,10 @@ struct hidden_settings {
 	struct hidden_offsets offsets;
 };
 
-/* A call that has returned, or with no faults an exec that begins. */
+/*
+ * A call that has returned, or with no faults an exec that begins. With no `began_ns`, it has only
+ * the counters, at the end of a call that was under way before the programs came.
+ */
 struct hidden_record {
 	uint64_t began_ns;
 	uint64_t minor_before; /* The thread's own counters at that time. */

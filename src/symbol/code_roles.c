@@ -1,4 +1,4 @@
-#include "cmd/check/code_roles.h"
+#include "symbol/code_roles.h"
 
 #include "base/text.h"
 #include "symbol/names.h"

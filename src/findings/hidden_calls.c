@@ -1,0 +1,98 @@
+#include "findings/hidden_calls.h"
+
+#include "base/text.h"
+#include "classify/releases.h"
+#include "findings/runtimes.h"
+#include "symbol/code_roles.h"
+#include "symbol/names.h"
+
+enum { MAY_FAIL = 1 << 0, MAY_PASS = 1 << 1 };
+
+static bool is_own_code(struct trace *trace, site_id site)
+{
+	/* In a static program, these are in its own file. */
+	static const char linked_in[] = "*malloc,*calloc,*realloc,*memalign,aligned_alloc,tcache_"
+					"init*,arena_get*,_int_new_arena*,"
+					"alloc_new_heap*,new_heap*,grow_heap*,allocate_stack*,*"
+					"pthread_create*,execl,execle,"
+					"execlp,execv,execvp,*execvpe*,operator new*";
+	object_id object = catalog_site(&trace->catalog, site)->object;
+	const char *function = trace_string(trace, names_code(trace->names, site).function) ?: "";
+
+	/* A wrapper of the program's own, such as xmalloc, tells as little as malloc does. */
+	return object && !object_is_runtime(trace, object) && !allocator_of_code(trace, site) &&
+	       !text_matches_any(linked_in, function);
+}
+
+stack_id hidden_call_callers(struct trace *trace, const struct hidden_call *call)
+{
+	stack_id callers = callers_of_wrapper(trace, call->stack, trace_string(trace, call->name));
+
+	for (stack_id stack = callers; stack;
+	     stack = catalog_frame(&trace->catalog, stack)->caller) {
+		site_id site = catalog_frame(&trace->catalog, stack)->site;
+
+		if (is_own_code(trace, site))
+			return site_is_glue(trace, site) ? callers : stack;
+	}
+	return callers;
+}
+
+struct fault hidden_call_as_fault(struct trace *trace, const struct notice *notice,
+				  enum fault_type type)
+{
+	stack_id callers = hidden_call_callers(trace, &notice->hidden);
+
+	return (struct fault){ .time_ns = notice->time_ns,
+			       .task = notice->task,
+			       .site = callers ? catalog_frame(&trace->catalog, callers)->site : 0,
+			       .stack = notice->hidden.stack,
+			       .cpu = notice->cpu,
+			       .type = (uint8_t)type,
+			       .mode = MODE_KERNEL };
+}
+
+bool hidden_call_spans(const struct trace *trace, const struct notice *notice,
+		       const struct filter_node *node)
+{
+	uint64_t last_ns = trace_elapsed_ns(trace, notice->time_ns);
+
+	return node->field == &fields[FIELD_TIME] && node->number <= last_ns &&
+	       last_ns - node->number <= notice->hidden.duration_ns;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): the parser bounds a filter's depth. */
+static unsigned outcomes(struct trace *trace, const struct notice *notice, struct filter *filter,
+			 size_t index, const struct fault *fault)
+{
+	const struct filter_node *node = &filter->nodes.items[index];
+
+	if (node->field) {
+		if (!(field_bit(node->field) & CALL_FIELDS) ||
+		    hidden_call_spans(trace, notice, node))
+			return MAY_FAIL | MAY_PASS;
+		return filter_part_matches(filter, index, trace, fault) ? MAY_PASS : MAY_FAIL;
+	}
+
+	unsigned left = outcomes(trace, notice, filter, node->left, fault);
+
+	if (node->op == FILTER_NOT)
+		return (left & MAY_PASS ? MAY_FAIL : 0U) | (left & MAY_FAIL ? MAY_PASS : 0U);
+
+	unsigned right = outcomes(trace, notice, filter, node->right, fault);
+	unsigned decisive = node->op == FILTER_OR ? MAY_PASS : MAY_FAIL;
+
+	return ((left | right) & decisive) | (left & right);
+}
+
+bool hidden_call_may_pass(struct trace *trace, const struct notice *notice, struct filter *filter)
+{
+	for (enum fault_type type = FAULT_MINOR; type <= FAULT_MAJOR; type++) {
+		struct fault fault = hidden_call_as_fault(trace, notice, type);
+
+		if ((type == FAULT_MINOR ? notice->hidden.minor : notice->hidden.major) &&
+		    outcomes(trace, notice, filter, filter->nodes.count - 1, &fault) & MAY_PASS)
+			return true;
+	}
+	return false;
+}
