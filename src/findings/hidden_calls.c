@@ -11,15 +11,15 @@ enum { MAY_FAIL = 1 << 0, MAY_PASS = 1 << 1 };
 static bool is_own_code(struct trace *trace, site_id site)
 {
 	/* In a static program, these are in its own file. */
-	static const char linked_in[] = "*malloc,*calloc,*realloc,*memalign,aligned_alloc,tcache_"
-					"init*,arena_get*,_int_new_arena*,"
-					"alloc_new_heap*,new_heap*,grow_heap*,allocate_stack*,*"
-					"pthread_create*,execl,execle,"
-					"execlp,execv,execvp,*execvpe*,operator new*";
+	static const char linked_in[] =
+		"malloc,calloc,realloc,memalign,posix_memalign,aligned_alloc,__libc_*,_mid_"
+		"memalign*,"
+		"_int_memalign*,tcache_init*,arena_get2*,_int_new_arena*,alloc_new_heap*,"
+		"pthread_create,__pthread_create*,execl,execle,execlp,execv,execvp,__execvpe*,"
+		"operator new*";
 	object_id object = catalog_site(&trace->catalog, site)->object;
 	const char *function = trace_string(trace, names_code(trace->names, site).function) ?: "";
 
-	/* A wrapper of the program's own, such as xmalloc, tells as little as malloc does. */
 	return object && !object_is_runtime(trace, object) && !allocator_of_code(trace, site) &&
 	       !text_matches_any(linked_in, function);
 }

@@ -128,8 +128,8 @@ def test_check_names_the_call_in_a_real_time_thread(pgflt, eventless):
     row, = verdict["hidden"]
     assert (verdict["faults"]["at_least"], verdict["faults"]["at_most"]) == (STEP, STEP)
     assert [row[key] for key in ("call", "caller", "faults", "comm")] == [
-        "mmap", "grow_buffer", STEP, "rt-loop"]
-    assert {"grow_buffer", "control_step"} <= {frame["function"] for frame in row["stack"]}
+        "mmap", "by_malloc", STEP, "rt-loop"]
+    assert {"by_malloc", "control_step"} <= {frame["function"] for frame in row["stack"]}
     said = pgflt.run("check", "--max", "faults=0", *RT, "--", eventless, "allocates", status=1)
     assert f"{STEP} faults with no event in mmap" in said.stderr and "@control_step+" in said.stderr
 
@@ -206,7 +206,7 @@ def test_lost_calls_are_told_of_and_never_pass(pgflt, eventless):
 
 def test_callers_are_the_programs_own_code(pgflt, eventless):
     callers = {caller for _, caller in found(report(pgflt, "--", eventless, "allocates"))}
-    assert "grow_buffer" in callers and callers <= {"grow_buffer", "run_locked", "main"}
+    assert "by_malloc" in callers and callers <= {"by_malloc", "run_locked", "main"}
 
 
 def step(target):

@@ -134,7 +134,7 @@ static void start_family(char *program)
 }
 
 /* Under MCL_FUTURE, malloc's mmap faults in the block and a page for its header. */
-KEEP_NAME void grow_buffer(size_t pages)
+KEEP_NAME void by_malloc(size_t pages)
 {
 	static void *volatile block;
 
@@ -144,14 +144,14 @@ KEEP_NAME void grow_buffer(size_t pages)
 
 KEEP_NAME void warm_up(void)
 {
-	grow_buffer(40);
+	by_malloc(40);
 	MUST(prctl(PR_SET_NAME, "warm") == 0);
 }
 
 KEEP_NAME void control_step(int allocates)
 {
 	if (allocates)
-		grow_buffer(256);
+		by_malloc(256);
 	MUST(getppid() > 0);
 }
 
