@@ -141,6 +141,14 @@ static uint32_t privileges_needed(const struct target *target,
 					       : 0);
 }
 
+static bool seeks_causes(struct event_set *events, const struct capture_options *options)
+{
+	enum { DESCRIPTORS_FOR_BPF = 64 };
+
+	return !options->light && !options->no_causes && !trace_entries_are_late(events->trace) &&
+	       (!rights_allow_bpf() || event_set_can_spare(events, DESCRIPTORS_FOR_BPF));
+}
+
 struct error *live_open(const struct target *target, const struct capture_options *options,
 			const struct names_options *names, struct trace *trace, struct live *live)
 {
@@ -150,7 +158,7 @@ struct error *live_open(const struct target *target, const struct capture_option
 	trace->privileges = privileges_needed(target, options, trace);
 	TRY(session_open(target, trace, &live->session));
 
-	if (!options->light && !options->no_causes && !trace_entries_are_late(trace))
+	if (seeks_causes(session_events(live->session), options))
 		trace->info.flags |= TRACE_CAUSES;
 
 	CLEANUP(candidate_free) struct candidate bpf = { live->session, options };

@@ -4,11 +4,12 @@ import json
 import os
 import pathlib
 import re
+import resource
 
 import pytest
 
 from engines import ENGINES, on_engine
-from harness import PROJECT, Trace, counts_live_faults, need_program
+from harness import PROJECT, Trace, counts_live_faults, need_program, release
 
 SLOW_NS = 50_000
 CAUSE_FIELDS = ("cause", "runqueue_ns", "throttled_ns", "holder", "holder_call")
@@ -141,6 +142,19 @@ def test_a_recording_keeps_the_evidence(tracer, workload):
 def test_causes_can_be_left_out(tracer, workload, flags):
     trace = tracer.trace(*flags, "--", workload("slow"))
     assert {fault[name] for fault in trace.faults for name in CAUSE_FIELDS} == {None}
+
+
+@counts_live_faults
+def test_causes_give_way_to_threads_where_descriptors_are_few(root, workload):
+    limit = 128 + 13 * 10 * os.cpu_count()
+    program = root.start_waiting(workload("threads"), 12)
+    tracer = root.attach("trace", "--engine", "perf", "--format", "jsonl", "-o", "out",
+                         "-p", program.pid, preexec_fn=lambda: resource.setrlimit(
+                             resource.RLIMIT_NOFILE, (limit, limit)))
+    release(program)
+    assert tracer.wait() == 0
+    faults = Trace((root.folder / "out").read_text()).where(function="early_thread")
+    assert [fault["throttled_ns"] for fault in faults] == [None] * 12 * 50
 
 
 def test_an_older_recording_has_none(pgflt):

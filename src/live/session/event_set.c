@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <linux/bpf.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 struct error *event_set_init(struct event_set *set, struct tracee *tracee, struct trace *trace)
@@ -67,6 +68,19 @@ void event_set_free(struct event_set *set)
 	map_free(&set->by_id);
 }
 
+bool event_set_can_spare(struct event_set *set, size_t descriptors)
+{
+	struct rlimit files = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	if (descriptors <= files.rlim_cur / 2)
+		return true;
+	remark(&set->trace->remarks, REMARK_NOTE,
+	       "there are too few file descriptors to find why most slow faults were slow\n"
+	       "raise the hard limit (ulimit -Hn, as root), or trace a cgroup with -G");
+	return false;
+}
+
 struct event_spec *event_set_add(struct event_set *set, const struct event_spec *spec)
 {
 	struct event_spec *copy = memory_copy(spec, sizeof(*spec));
@@ -123,16 +137,46 @@ static struct error *open_event(struct event_set *set, struct event_spec *spec,
 	return NULL;
 }
 
+static void close_spare_events(struct event_set *set)
+{
+	size_t kept = 0;
+
+	pthread_mutex_lock(&set->lock);
+	VECTOR_EACH(event, &set->events) {
+		if (event->spec->is_spare)
+			close(event->fd);
+		else
+			set->events.items[kept++] = *event;
+	}
+	set->events.count = kept;
+	pthread_mutex_unlock(&set->lock);
+	set->is_short = true;
+	set->trace->watched &= WATCHED_RUNQUEUE;
+	set->trace->info.flags &= ~(uint32_t)TRACE_KERNEL_CAUSES;
+}
+
+static bool has_spare_events(const struct event_set *set)
+{
+	VECTOR_EACH(spec, &set->specs)
+		if ((*spec)->is_spare)
+			return !set->is_short;
+	return false;
+}
+
 static struct error *attach(void *context, const struct attach_point *point)
 {
 	struct event_set *set = context;
 
+	if (has_spare_events(set) &&
+	    !event_set_can_spare(set, set->events.count + set->specs.count * set->cpus.count))
+		close_spare_events(set);
 	VECTOR_EACH(spec, &set->specs) {
 		for (size_t i = 0; i < set->cpus.count; i++) {
 			bool traced = !point->is_bystander &&
 				      id_list_has(&set->traced_cpus, set->cpus.items[i]);
 
-			if ((*spec)->bpf_output_map || (!traced && (*spec)->ring != RING_MAPPINGS))
+			if ((*spec)->bpf_output_map || ((*spec)->is_spare && set->is_short) ||
+			    (!traced && (*spec)->ring != RING_MAPPINGS))
 				continue;
 			pthread_mutex_lock(&set->lock);
 

@@ -19,6 +19,7 @@ struct event_spec {
 	/* RING_MAPPINGS events are always on, on every thread and CPU, traced or not. */
 	enum ring_kind ring;
 	bool is_completion; /* Each of its samples that is lost is a lost fault. */
+	bool is_spare; /* It finds causes, and is given up if descriptors run short. */
 	bool resting; /* Off, whether or not the set is enabled. */
 	bool wants_next; /* Set its samples' next_ns to the time of the ring's next record. */
 	const char *filter; /* A tracepoint's filter, or NULL. */
@@ -44,6 +45,7 @@ struct event_set {
 	id_list cpus; /* Online. */
 	id_list traced_cpus;
 	bool enabled; /* Whether events for RING_FAULTS are on when they are opened. */
+	bool is_short; /* Of descriptors, so spare events are closed. */
 	bool has_outputs; /* The events that BPF programs write to are open. */
 	VECTOR(struct event_spec *) specs;
 	struct map by_id; /* From a record's id to its spec. */
@@ -63,6 +65,8 @@ void event_set_free(struct event_set *set);
 MUST_CHECK struct error *event_set_probe(struct event_set *set, void (*meanwhile)(void *context),
 					 void *context);
 
+/* Whether that many descriptors leave enough for the rest. If not, a remark tells of the causes. */
+bool event_set_can_spare(struct event_set *set, size_t descriptors);
 /* Before the first attach. Gives the set's own copy. */
 struct event_spec *event_set_add(struct event_set *set, const struct event_spec *spec);
 /* Opens every spec on each attach point that is new. */

@@ -97,6 +97,7 @@ static struct error *on_read(const struct event_spec *spec, const struct perf_re
 static void add_event(struct delay_collector *delays, struct event_spec spec, bool with_stack)
 {
 	spec.ring = RING_CAUSES;
+	spec.is_spare = true;
 	if (with_stack) {
 		perf_attr_add_stack(&spec.attr, PLACE_FRAMES, 0, 0);
 		spec.attr.exclude_callchain_user = 1;
