@@ -6,15 +6,26 @@
 #include "symbol/code_roles.h"
 #include "symbol/names.h"
 
-enum { MAY_FAIL = 1 << 0, MAY_PASS = 1 << 1 };
+/* Those that a call has. Its time, its CPU and its cgroup are known only for a moment of it. */
+#define CALL_FIELDS                                                                             \
+	(FIELD_BIT(OBJECT) | FIELD_BIT(FUNCTION) | FIELD_BIT(SOURCE) | FIELD_BIT(STACK) |       \
+	 FIELD_BIT(TIME) | FIELD_BIT(PID) | FIELD_BIT(TID) | FIELD_BIT(COMM) | FIELD_BIT(CPU) | \
+	 FIELD_BIT(CGROUP) | FIELD_BIT(TYPE) | FIELD_BIT(MODE))
+
+struct judged_call {
+	struct trace *trace;
+	struct filter *filter;
+	const struct notice *notice;
+	struct fault fault;
+};
 
 static bool is_own_code(struct trace *trace, site_id site)
 {
 	/* In a static program, these are in its own file. */
 	static const char linked_in[] =
-		"malloc,calloc,realloc,memalign,posix_memalign,aligned_alloc,__libc_*,_mid_"
-		"memalign*,"
-		"_int_memalign*,tcache_init*,arena_get2*,_int_new_arena*,alloc_new_heap*,"
+		"malloc,calloc,realloc,memalign,posix_memalign,aligned_alloc,__libc_*,"
+		"_mid_memalign*,_int_memalign*,tcache_init*,arena_get2*,_int_new_arena*,alloc_new_"
+		"heap*,"
 		"pthread_create,__pthread_create*,execl,execle,execlp,execv,execvp,__execvpe*,"
 		"operator new*";
 	object_id object = catalog_site(&trace->catalog, site)->object;
@@ -38,8 +49,9 @@ stack_id hidden_call_callers(struct trace *trace, const struct hidden_call *call
 	return callers;
 }
 
-struct fault hidden_call_as_fault(struct trace *trace, const struct notice *notice,
-				  enum fault_type type)
+/* Its code is the caller. */
+static struct fault hidden_call_as_fault(struct trace *trace, const struct notice *notice,
+					 enum fault_type type)
 {
 	stack_id callers = hidden_call_callers(trace, &notice->hidden);
 
@@ -52,8 +64,9 @@ struct fault hidden_call_as_fault(struct trace *trace, const struct notice *noti
 			       .mode = MODE_KERNEL };
 }
 
-bool hidden_call_spans(const struct trace *trace, const struct notice *notice,
-		       const struct filter_node *node)
+/* Whether a comparison of the time may give two answers during the call. */
+static bool hidden_call_spans(const struct trace *trace, const struct notice *notice,
+			      const struct filter_node *node)
 {
 	uint64_t last_ns = trace_elapsed_ns(trace, notice->time_ns);
 
@@ -61,37 +74,26 @@ bool hidden_call_spans(const struct trace *trace, const struct notice *notice,
 	       last_ns - node->number <= notice->hidden.duration_ns;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): the parser bounds a filter's depth. */
-static unsigned outcomes(struct trace *trace, const struct notice *notice, struct filter *filter,
-			 size_t index, const struct fault *fault)
+static unsigned compare(const struct filter *filter, size_t index, void *context)
 {
 	const struct filter_node *node = &filter->nodes.items[index];
+	const struct judged_call *call = context;
 
-	if (node->field) {
-		if (!(field_bit(node->field) & CALL_FIELDS) ||
-		    hidden_call_spans(trace, notice, node))
-			return MAY_FAIL | MAY_PASS;
-		return filter_part_matches(filter, index, trace, fault) ? MAY_PASS : MAY_FAIL;
-	}
-
-	unsigned left = outcomes(trace, notice, filter, node->left, fault);
-
-	if (node->op == FILTER_NOT)
-		return (left & MAY_PASS ? MAY_FAIL : 0U) | (left & MAY_FAIL ? MAY_PASS : 0U);
-
-	unsigned right = outcomes(trace, notice, filter, node->right, fault);
-	unsigned decisive = node->op == FILTER_OR ? MAY_PASS : MAY_FAIL;
-
-	return ((left | right) & decisive) | (left & right);
+	if (!(field_bit(node->field) & CALL_FIELDS) ||
+	    hidden_call_spans(call->trace, call->notice, node))
+		return EITHER;
+	return filter_part_matches(call->filter, index, call->trace, &call->fault) ? MAY_PASS
+										   : MAY_FAIL;
 }
 
 bool hidden_call_may_pass(struct trace *trace, const struct notice *notice, struct filter *filter)
 {
 	for (enum fault_type type = FAULT_MINOR; type <= FAULT_MAJOR; type++) {
-		struct fault fault = hidden_call_as_fault(trace, notice, type);
+		struct judged_call call = { trace, filter, notice,
+					    hidden_call_as_fault(trace, notice, type) };
 
 		if ((type == FAULT_MINOR ? notice->hidden.minor : notice->hidden.major) &&
-		    outcomes(trace, notice, filter, filter->nodes.count - 1, &fault) & MAY_PASS)
+		    filter_may_pass(filter, compare, &call))
 			return true;
 	}
 	return false;

@@ -1,8 +1,6 @@
 /* Finds options that select nothing: where it can, before a run is spent on showing that. */
 #include "pipeline/pipeline.h"
 
-enum outcome { MAY_FAIL = 1 << 0, MAY_PASS = 1 << 1, EITHER = MAY_FAIL | MAY_PASS };
-
 /* All that is fixed about a fault that might come. */
 struct candidate {
 	enum fault_type type;
@@ -26,8 +24,10 @@ static bool needs_root(const struct filter_node *node)
 	}
 }
 
-static unsigned compare(const struct filter_node *node, const struct candidate *candidate)
+static unsigned compare(const struct filter *filter, size_t index, void *context)
 {
+	const struct filter_node *node = &filter->nodes.items[index];
+	const struct candidate *candidate = context;
 	enum field_id field = (enum field_id)(node->field - fields);
 
 	if (field_bit(node->field) & candidate->absent)
@@ -42,34 +42,15 @@ static unsigned compare(const struct filter_node *node, const struct candidate *
 		       : MAY_FAIL;
 }
 
-static unsigned evaluate(const struct filter *filter, size_t index,
-			 const struct candidate *candidate)
-{
-	const struct filter_node *node = &filter->nodes.items[index];
-
-	if (node->field)
-		return compare(node, candidate);
-
-	unsigned left = evaluate(filter, node->left, candidate);
-
-	if (node->op == FILTER_NOT)
-		return left == EITHER ? EITHER : left ^ EITHER;
-
-	unsigned right = evaluate(filter, node->right, candidate);
-	unsigned decisive = node->op == FILTER_OR ? MAY_PASS : MAY_FAIL;
-
-	return ((left | right) & decisive) | (left & right);
-}
-
 static bool can_pass(const struct filter *filter, enum fault_type only_type, field_set absent,
 		     bool is_unprivileged)
 {
 	for (enum fault_type type = 0; type < FAULT_TYPES; type++)
 		for (enum fault_mode mode = 0; mode < MODES && (!only_type || type == only_type);
 		     mode++)
-			if (evaluate(filter, filter->nodes.count - 1,
-				     &(struct candidate){ type, mode, absent, is_unprivileged }) &
-			    MAY_PASS)
+			if (filter_may_pass(
+				    filter, compare,
+				    &(struct candidate){ type, mode, absent, is_unprivileged }))
 				return true;
 	return false;
 }

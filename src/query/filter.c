@@ -248,3 +248,28 @@ bool filter_matches(struct filter *filter, struct trace *trace, const struct fau
 {
 	return filter_part_matches(filter, filter->nodes.count - 1, trace, fault);
 }
+
+/* NOLINTNEXTLINE(misc-no-recursion): the parser bounds a filter's depth. */
+static unsigned outcome_of(const struct filter *filter, size_t index, comparison_judge *judge,
+			   void *context)
+{
+	const struct filter_node *node = &filter->nodes.items[index];
+
+	if (node->field)
+		return judge(filter, index, context);
+
+	unsigned left = outcome_of(filter, node->left, judge, context);
+
+	if (node->op == FILTER_NOT)
+		return left == EITHER ? EITHER : left ^ EITHER;
+
+	unsigned right = outcome_of(filter, node->right, judge, context);
+	unsigned decisive = node->op == FILTER_OR ? MAY_PASS : MAY_FAIL;
+
+	return ((left | right) & decisive) | (left & right);
+}
+
+bool filter_may_pass(const struct filter *filter, comparison_judge *judge, void *context)
+{
+	return outcome_of(filter, filter->nodes.count - 1, judge, context) & MAY_PASS;
+}

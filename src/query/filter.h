@@ -60,3 +60,11 @@ bool filter_matches(struct filter *filter, struct trace *trace, const struct fau
 /* The same for one node and those under it. */
 bool filter_part_matches(struct filter *filter, size_t index, struct trace *trace,
 			 const struct fault *fault);
+
+enum outcome { MAY_FAIL = 1 << 0, MAY_PASS = 1 << 1, EITHER = MAY_FAIL | MAY_PASS };
+
+/* Gives the enum outcome of the comparison at `index`. */
+typedef unsigned comparison_judge(const struct filter *filter, size_t index, void *context);
+
+/* For a fault that is only partly known: whether the whole filter may pass it. */
+bool filter_may_pass(const struct filter *filter, comparison_judge *judge, void *context);

@@ -153,26 +153,15 @@ def test_check_is_sure_of_a_recordings_threads_and_their_stall(pgflt, recorded):
     check(pgflt, *recorded, *RT, "--max", "faults=0", "--traced-only", status=0)
 
 
-def test_check_applies_a_filter_to_calls(pgflt, recorded):
+def test_a_call_across_an_end_of_the_excerpt_may_or_may_not_count(pgflt, recorded):
     row, = check(pgflt, *recorded, *RT, "--max", "faults=0", status=1)["hidden"]
-    began, ended = row["time_ns"], row["time_ns"] + row["call_ns"]
-    middle = (began + ended) // 2
-    for expression, status in [
-            ("comm == rt-loop", 1), (f"tid == {row['tid']}", 1), ("stack == control_step", 1),
-            ("stack == warm_up", 0), ("type == major", 0), ("mode == user", 0), ("weight > 0", 0),
-            ("kind == anon", 0), ("comm == rt-loop && kind == anon", 2), ("cpu == 0", 2),
-            ("cpu != 0", 2), ('comm == rt-loop && !(region == "[stack]")', 2),
-            (f"comm == rt-loop && duration > {row['call_ns'] + 1}ns", 0),
-            (f"time > {began - 1}ns", 1), (f"time > {ended + 1}ns", 0), (f"time > {middle}ns", 2),
-            (f"time > {middle - 1}ns && time < {middle + 1}ns", 2)]:
-        check(pgflt, *recorded, *RT, "--max", "faults=0", "--filter", expression, status=status)
+    middle = row["time_ns"] + row["call_ns"] // 2
     check(pgflt, *recorded, *RT, "--max", "faults=0", "-D", f"{middle}ns", status=2)
 
 
-def test_check_takes_the_caller_for_the_function(pgflt, eventless):
-    for limit, status in (200, 0), (199, 1):
-        check(pgflt, "--max", f"faults={limit}", "--filter", "function == by_mlock", "--",
-              eventless, "calls", status=status)
+def test_a_filter_judges_traced_faults_alone_and_says_so(pgflt, recorded):
+    said = pgflt.run("check", *recorded, *RT, "--max", "faults=0", "--filter", "comm == rt-loop")
+    assert "not those that raise no event" in said.stdout
 
 
 def test_a_cgroup_has_its_own_calls_and_a_breach_is_sure(pgflt, eventless, cgroup):
@@ -201,7 +190,6 @@ def test_lost_calls_are_told_of_and_never_pass(pgflt, eventless):
     assert document["hidden_is_partial"] and document["totals"]["untraced"] == 8000
     assert 0 < sum(found(document).values()) < 8000
     check(pgflt, "-i", "lossy", "--max", "faults=7999", status=1)
-    check(pgflt, "-i", "lossy", "--max", "faults=7999", "--filter", "comm == eventless", status=2)
 
 
 def test_callers_are_the_programs_own_code(pgflt, eventless):
@@ -226,9 +214,8 @@ def test_a_call_that_was_under_way_never_passes(pgflt, eventless, cgroup, by_cgr
     tracer.send_signal(signal.SIGINT)
     assert tracer.wait(TIMEOUT) == 0
     assert report(pgflt, "-i", "cut")["hidden_is_partial"] == bool(steps)
-    judged = ["-i", "cut", "--filter", "comm == rt-loop", "--max"]
-    check(pgflt, *judged, "faults=20", status=2 if steps else 0)
-    check(pgflt, *judged, "faults=1000", status=2 if steps and by_cgroup else 0)
+    if steps:
+        check(pgflt, "-i", "cut", "--thread", "rt-loop", "--max", "faults=20", status=2)
 
 
 def test_a_call_that_has_not_returned_is_told_of(pgflt, eventless):
@@ -237,13 +224,6 @@ def test_a_call_that_has_not_returned_is_told_of(pgflt, eventless):
     assert tracer.stdout.readline() == "ready\n"
     step(tracer)
     assert tracer.wait(TIMEOUT) == 0
-    check(pgflt, "-i", "cut", "--filter", "comm == rt-loop", "--max", "faults=20", status=2)
+    check(pgflt, "-i", "cut", "--thread", "rt-loop", "--max", "faults=20", status=2)
     assert "in no call that was seen whole" in " ".join(
         pgflt.run("report", "-i", "cut").stdout.split())
-
-
-def test_a_baseline_without_calls_waives_only_its_own_limit(pgflt, eventless):
-    pgflt.run("record", "--no-causes", "-o", "base", "--", eventless, "calls")
-    words = ["--baseline", "base", "--filter", "function == by_mlock"]
-    check(pgflt, *words, "--", eventless, "calls", status=0)
-    check(pgflt, *words, "--max", "faults=199", "--", eventless, "calls", status=1)

@@ -13,8 +13,6 @@ enum answer {
 	UNSURE_SHORT_STACK,
 	UNSURE_TAIL_CALL,
 	UNSURE_OF_CAUSE,
-	UNSURE_OF_CALL, /* Faults with no event lack the field, */
-	UNSURE_WITHIN_CALL, /* or it may have changed during their system call. */
 	ANSWERS,
 };
 

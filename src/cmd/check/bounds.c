@@ -101,49 +101,13 @@ static bool crosses_excerpt(const struct bounds_sink *checker, const struct noti
 		(target->duration_ns && ended_ns >= target->delay_ns + target->duration_ns));
 }
 
-/* A filter may pass a call's faults of one type, and not those of the other. */
-static void judge_filtered_call(struct bounds_sink *checker, const struct notice *notice,
-				bool is_whole, bool was_renamed)
-{
-	struct notice chosen = *notice;
-	struct filter_outcome unsure = { 0 };
-
-	for (enum fault_type type = FAULT_MINOR; type <= FAULT_MAJOR; type++) {
-		uint64_t *faults =
-			type == FAULT_MINOR ? &chosen.hidden.minor : &chosen.hidden.major;
-
-		if (!*faults)
-			continue;
-
-		struct filter_outcome outcome =
-			filter_doubt_call(checker->filter, notice, type, was_renamed);
-
-		*faults = outcome.answer == ANSWER_NO ? 0 : *faults;
-		unsure = outcome.unknown ? outcome : unsure;
-	}
-	if (unsure.unknown) {
-		checker->usage->undecided_by[unsure.answer].field = unsure.unknown->name;
-		checker->usage->undecided_by[unsure.answer].faults +=
-			hidden_call_faults(&chosen.hidden);
-	}
-	if (hidden_call_faults(&chosen.hidden))
-		found_calls_charge(checker->usage, &checker->calls, &chosen,
-				   is_whole && !unsure.unknown);
-}
-
 static void judge_call(struct bounds_sink *checker, const struct notice *notice)
 {
-	bool was_renamed;
-	enum overlap overlap = counter_poller_call(checker->poller, notice, &was_renamed);
-	bool is_whole = overlap == OVERLAP_WHOLE && !crosses_excerpt(checker, notice);
+	enum overlap overlap = counter_poller_call(checker->poller, notice);
 
-	if (overlap == OVERLAP_NONE)
-		return;
-	if (!checker->filter)
-		found_calls_charge(checker->usage, &checker->calls, notice, is_whole);
-	/* A filter is about the program, and those calls are pgflt's. */
-	else if (!notice->hidden.is_launch)
-		judge_filtered_call(checker, notice, is_whole, was_renamed);
+	if (overlap != OVERLAP_NONE)
+		found_calls_charge(checker->usage, &checker->calls, notice,
+				   overlap == OVERLAP_WHOLE && !crosses_excerpt(checker, notice));
 }
 
 static struct error *on_notice(struct sink *sink, const struct notice *notice)
@@ -202,10 +166,6 @@ static void bound_by_totals(const struct bounds_sink *checker, struct interval h
 
 static const char *why_unbounded(const struct bounds_sink *checker)
 {
-	if (checker->usage->traced_only)
-		return "a system call was under way as tracing began or ended, or its record was "
-		       "lost\n"
-		       "trace the program from its start to its end";
 	if (checker->reads_counters)
 		return "a thread's counters were gone, or another's, before they could be read\n"
 		       "keep its process alive a moment longer, or have its parent wait for it";
@@ -222,17 +182,11 @@ static void settle_bounds(struct bounds_sink *checker)
 	struct thread_totals *threads = &usage->threads;
 	struct interval *hidden = threads->hidden;
 	const uint64_t *traced = usage->traced;
-	const bool counts_the_rest =
-		!usage->traced_only ||
-		(usage->judges_calls && trace_hidden_is_partial(checker->trace));
 
 	for (size_t kind = 0; kind < COUNT_KINDS && !checker->reads_counters; kind++)
-		hidden[kind] = (struct interval){ 0, counts_the_rest ? UNMEASURED : 0 };
-	if (counts_the_rest)
+		hidden[kind] = (struct interval){ 0, usage->traced_only ? 0 : UNMEASURED };
+	if (!usage->traced_only)
 		bound_by_totals(checker, hidden);
-	/* Nothing says whether they pass the filter. */
-	for (size_t kind = 0; kind < COUNT_KINDS && usage->traced_only; kind++)
-		hidden[kind].low = 0;
 	if (!checker->reads_counters)
 		threads->suspects.count = 0;
 	/* Each thread's bound is capped by the total. With one thread, the two are equal. */
@@ -245,9 +199,7 @@ static void settle_bounds(struct bounds_sink *checker)
 	if (hidden[COUNT_ALL].high == UNMEASURED)
 		usage->unbounded = why_unbounded(checker);
 
-	uint64_t unmeasured_ns = !hidden[COUNT_ALL].high ? threads->untimed_ns
-				 : usage->traced_only	 ? threads->judged_ns
-							 : threads->suspect_ns;
+	uint64_t unmeasured_ns = hidden[COUNT_ALL].high ? threads->suspect_ns : threads->untimed_ns;
 
 	/* A thread that raised no event isn't known at all, so its stall has no upper bound. */
 	if ((usage->unbounded && !checker->reads_counters) ||
@@ -537,9 +489,7 @@ struct sink *bounds_sink_create(struct trace *trace, const struct bounds_options
 					    !is_excerpt(options) && !trace->needs.only_type &&
 						    !trace->needs.min_duration_ns);
 	usage->traced_only = options->filter || options->traced_only;
-	usage->judges_calls = trace->info.seeks_hidden && !options->traced_only &&
-			      (!checker->filter ||
-			       (!options->ignores_calls && filter_asks_for_calls(checker->filter)));
+	usage->judges_calls = trace->info.seeks_hidden && !usage->traced_only;
 	checker->poller = counter_poller_create(
 		trace, &options->scope, options->is_live ? target : NULL, checker->reads_counters);
 	table_init(&checker->offenders, sizeof(struct offender_key), sizeof(struct offender_key));

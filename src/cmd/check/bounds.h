@@ -10,8 +10,7 @@ struct bounds_options {
 	bool is_live;
 	struct filter *filter; /* Or NULL. */
 	bool is_baseline; /* Its program may be gone, or lack what the filter names. */
-	bool traced_only; /* A filter implies it, but for the system calls that pass. */
-	bool ignores_calls; /* Under a filter: it is a baseline for a run that doesn't show them. */
+	bool traced_only; /* A filter implies it. */
 };
 
 /* Fills in `usage`, which is complete once the sink has been finished. */

@@ -19,9 +19,6 @@ struct settings {
 	double tolerance_percent;
 	bool has_tolerance;
 	bool traced_only;
-	bool ignores_calls;
-	bool baseline_lacks_calls;
-	struct budget allowed; /* By the baseline. */
 };
 
 enum check_flag { FLAG_MAX, FLAG_THREAD, FLAG_AFTER, FLAG_TOLERANCE };
@@ -83,8 +80,7 @@ static struct error *measure(struct pipeline *pipeline, const struct settings *s
 					 options->is_live,
 					 options->selection.filter,
 					 options != &settings->options,
-					 settings->traced_only,
-					 settings->ignores_calls };
+					 settings->traced_only };
 
 	pipeline->sink_explains_totals = true;
 	return pipeline_run(pipeline, bounds_sink_create(pipeline->trace, &bounds, usage));
@@ -166,16 +162,13 @@ static struct error *limit_by_baseline(struct settings *settings, struct trace *
 	if (settings->options.is_live)
 		options.target = (struct target){ 0 };
 	TRY(pipeline_open(&pipeline, &options));
-	settings->ignores_calls = !run->info.seeks_hidden;
 	TRY(measure(&pipeline, settings, &base));
-	settings->ignores_calls = false;
-	settings->baseline_lacks_calls = options.selection.filter && !base.judges_calls;
 
 	uint64_t faults = base.bounds[BUDGET_FAULTS].low, major = base.bounds[BUDGET_MAJOR].low;
 
-	budget_limit(&settings->allowed, BUDGET_FAULTS,
+	budget_limit(&settings->budget, BUDGET_FAULTS,
 		     faults + (uint64_t)MIN((double)faults * percent / 100, 1e18));
-	budget_limit(&settings->allowed, BUDGET_MAJOR,
+	budget_limit(&settings->budget, BUDGET_MAJOR,
 		     major + (uint64_t)MIN((double)major * percent / 100, 1e18));
 	VECTOR_EACH(doubt, &base.doubts)
 		usage_doubt(usage, "in the baseline, %s", *doubt);
@@ -186,18 +179,6 @@ static struct error *limit_by_baseline(struct settings *settings, struct trace *
 			      settings->baseline, show_count(faults).text, plural(faults),
 			      show_count(major).text, percent);
 	return NULL;
-}
-
-/* Under a filter, a baseline that shows no calls sets no limit on the run's. */
-static void apply_baseline(struct settings *settings, const struct usage *usage)
-{
-	for (enum budget_item item = 0; item < BUDGET_ITEMS; item++)
-		if (settings->allowed.is_limited[item])
-			budget_limit(&settings->budget, item,
-				     bound_add(settings->allowed.limits[item],
-					       settings->baseline_lacks_calls
-						       ? usage->found[item].high
-						       : 0));
 }
 
 static struct error *check_usage(struct settings *settings)
@@ -275,7 +256,6 @@ static struct error *run(void *context, struct pipeline *pipeline)
 				       &usage,		baseline,	  options->full_paths };
 
 	if (!error) {
-		apply_baseline(settings, &usage);
 		(format == FORMAT_JSON ? verdict_json : verdict_text)(out, &report);
 		pipeline->exit_status = (int)budget_judge(&settings->budget, &usage);
 	} else if (error->exit_status) {

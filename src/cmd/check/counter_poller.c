@@ -19,8 +19,7 @@ struct thread_entry {
 	bool is_in_scope;
 	uint64_t named_ns; /* When it last came into scope. */
 	uint64_t listed_ns; /* When /proc last showed it. */
-	uint64_t renamed_ns; /* When it last took a name, */
-	uint64_t exec_ns; /* and when an exec last gave it one. */
+	uint64_t exec_ns; /* When an exec last renamed it. */
 };
 
 struct process_entry {
@@ -283,7 +282,6 @@ void counter_poller_notice(struct counter_poller *poller, const struct notice *n
 		struct thread_entry *thread = find_thread(poller, notice->task, notice->time_ns);
 
 		take_name(poller, thread, notice->task, notice->time_ns);
-		thread->renamed_ns = notice->time_ns;
 		if (notice->type == NOTICE_EXEC)
 			thread->exec_ns = notice->time_ns;
 	}
@@ -306,8 +304,7 @@ bool counter_poller_fault(struct counter_poller *poller, const struct fault *fau
 	return span || (!poller->scope.thread && !poller->scope.after_ns);
 }
 
-enum overlap counter_poller_call(struct counter_poller *poller, const struct notice *notice,
-				 bool *was_renamed)
+enum overlap counter_poller_call(struct counter_poller *poller, const struct notice *notice)
 {
 	begin(poller);
 
@@ -323,7 +320,6 @@ enum overlap counter_poller_call(struct counter_poller *poller, const struct not
 	/* An exec's first fault is for its arguments, which it copies before it renames. */
 	if (thread->exec_ns > began_ns && (!call->name || hidden_call_faults(call) == 1))
 		ended_ns = thread->exec_ns - 1;
-	*was_renamed = thread->renamed_ns > began_ns && thread->renamed_ns <= ended_ns;
 	if (!poller->scope.thread && !poller->scope.after_ns)
 		return OVERLAP_WHOLE;
 	VECTOR_EACH(span, &thread->bounds.spans) {

@@ -23,8 +23,7 @@ void counter_poller_notice(struct counter_poller *poller, const struct notice *n
 bool counter_poller_fault(struct counter_poller *poller, const struct fault *fault);
 /* For a NOTICE_HIDDEN: how much of its call is judged. */
 enum overlap { OVERLAP_NONE, OVERLAP_PART, OVERLAP_WHOLE };
-enum overlap counter_poller_call(struct counter_poller *poller, const struct notice *notice,
-				 bool *was_renamed);
+enum overlap counter_poller_call(struct counter_poller *poller, const struct notice *notice);
 void counter_poller_tick(struct counter_poller *poller, uint64_t now_ns);
 
 struct hidden_faults {

@@ -2,7 +2,6 @@
 
 #include "cmd/check/cause_doubt.h"
 #include "cmd/check/name_doubt.h"
-#include "findings/hidden_calls.h"
 #include "symbol/code_roles.h"
 
 #define BIT(number) (UINT32_C(1) << (number))
@@ -30,8 +29,6 @@ struct filter_test {
 	bool is_loading;
 	bool doubts_only_names; /* Other fields are taken as the filter itself takes them. */
 	bool is_in_kernel_code; /* Which has none of the names that a user's filter can match. */
-	const struct notice *call; /* The system call that `fault` stands in for, or NULL. */
-	bool was_renamed; /* Its thread, during that call. */
 };
 
 struct filter_doubt *filter_doubt_create(struct filter *filter, struct trace *trace,
@@ -173,24 +170,6 @@ static enum answer answer_for_null(const struct filter_test *test, enum field_id
 	return is_unknown ? UNSURE_OF_VALUE : ANSWER_NO;
 }
 
-/* 0 where the fault that stands in for the call settles it. */
-static enum answer answer_for_call(const struct filter_test *test, const struct filter_node *node)
-{
-	const field_set changing =
-		FIELD_BIT(CPU) | FIELD_BIT(CGROUP) | (test->was_renamed ? FIELD_BIT(COMM) : 0);
-	const field_set inside = FIELD_BIT(DURATION) | FIELD_BIT(BLOCKED) | FIELD_BIT(RUNQUEUE);
-	const field_set field = field_bit(node->field);
-
-	if (field & inside && (node->op == FILTER_GREATER || node->op == FILTER_AT_LEAST) &&
-	    test->call->hidden.duration_ns < node->number)
-		return ANSWER_NO;
-	if (!(field & CALL_FIELDS))
-		return UNSURE_OF_CALL;
-	if (field & changing || hidden_call_spans(test->doubt->trace, test->call, node))
-		return UNSURE_WITHIN_CALL;
-	return field & CALL_CODE_FIELDS && !test->fault->site ? UNSURE_NO_STACK : 0;
-}
-
 static enum answer compare(const struct filter_test *test, size_t index)
 {
 	struct filter_node *node = &test->doubt->filter->nodes.items[index];
@@ -200,8 +179,6 @@ static enum answer compare(const struct filter_test *test, size_t index)
 	const struct fault *fault = test->fault;
 	uint64_t value;
 
-	if (test->call && answer_for_call(test, node))
-		return answer_for_call(test, node);
 	if (cause_is_in_doubt(trace, node, fault))
 		return UNSURE_OF_CAUSE;
 	if (node->text && test->is_in_kernel_code &&
@@ -291,22 +268,6 @@ struct filter_outcome filter_doubt_fault(struct filter_doubt *doubt, const struc
 	return outcome.unknown && evaluate(&test, root).answer == ANSWER_YES
 		       ? (struct filter_outcome){ ANSWER_YES }
 		       : outcome;
-}
-
-struct filter_outcome filter_doubt_call(struct filter_doubt *doubt, const struct notice *notice,
-					enum fault_type type, bool was_renamed)
-{
-	const struct fault fault = hidden_call_as_fault(doubt->trace, notice, type);
-	struct filter_test test = { doubt, &fault, .call = notice, .was_renamed = was_renamed };
-
-	return evaluate(&test, doubt->filter->nodes.count - 1);
-}
-
-bool filter_asks_for_calls(const struct filter_doubt *doubt)
-{
-	field_set tested = filter_fields(doubt->filter);
-
-	return tested & CALL_FIELDS && !(tested & FIELD_BIT(WEIGHT));
 }
 
 bool filter_doubt_has_matched(const struct filter_doubt *doubt, size_t index)

@@ -19,11 +19,6 @@ void filter_doubt_destroy(struct filter_doubt *doubt);
 /* Give these two every notice and every fault, in order. */
 void filter_doubt_notice(struct filter_doubt *doubt, const struct notice *notice);
 struct filter_outcome filter_doubt_fault(struct filter_doubt *doubt, const struct fault *fault);
-/* For the faults of one type in a NOTICE_HIDDEN, whose code is the call's caller. */
-struct filter_outcome filter_doubt_call(struct filter_doubt *doubt, const struct notice *notice,
-					enum fault_type type, bool was_renamed);
-/* Whether it tests any field that a call has. A test of `weight` asks for traced faults alone. */
-bool filter_asks_for_calls(const struct filter_doubt *doubt);
 
 /* The faults that the filter asks for, in words, if the input can hold none of them; or NULL. */
 const char *filter_blind_spot(struct filter_doubt *doubt);

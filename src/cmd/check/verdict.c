@@ -111,24 +111,13 @@ static char *explain_undecided(const struct check_report *report)
 		[UNSURE_OF_CAUSE] = { "and too little is known of where their time went",
 				      "trace as root, without --no-causes and --light; pgflt "
 				      "doctor says what this kernel lacks" },
-		[UNSURE_OF_CALL] = { "which faults that raise no event lack",
-				     "to judge only the faults that were traced, add: "
-				     "--traced-only" },
-		[UNSURE_WITHIN_CALL] = { "which may have changed during the system call that made "
-					 "them",
-					 "choose them by thread or by stack, or add: "
-					 "--traced-only" },
 	};
 	const struct undecided *all = report->usage->undecided_by;
-	uint64_t faults = 0;
+	uint64_t faults = report->usage->undecided[BUDGET_FAULTS];
 	enum answer most = UNSURE_OF_VALUE;
 
-	for (enum answer why = most; why < ANSWERS; why++) {
+	for (enum answer why = most; why < ANSWERS; why++)
 		most = all[why].faults > all[most].faults ? why : most;
-		faults += all[why].faults;
-	}
-	if (!faults)
-		return NULL;
 	return string_format("%s more fault%s may pass the filter: it tests %s, %s\n%s",
 			     show_count(faults).text, plural(faults), all[most].field,
 			     texts[most].reason, texts[most].remedy ?: stack_remedy(report->trace));
@@ -142,12 +131,11 @@ static char *explain_calls(const struct check_report *report)
 		return string_copy(
 			"faults that raise no event aren't timed one by one, and took at most as "
 			"long as their system calls\nlimit their number instead, with faults=N");
-	return explain_undecided(report)
-		       ?: string_format("%s fault%s with no event came in a system call that "
-					"lasted across an end of what is judged\n"
-					"keep such calls further from --after",
-					show_count(faults->high - faults->low).text,
-					plural(faults->high - faults->low));
+	return string_format("%s fault%s with no event came in a system call that "
+			     "lasted across an end of what is judged\n"
+			     "keep such calls further from --after",
+			     show_count(faults->high - faults->low).text,
+			     plural(faults->high - faults->low));
 }
 
 /* Why a limit lies between the bounds. The caller frees it. NULL if none does. */
@@ -185,11 +173,6 @@ static char *explain_gap(const struct check_report *report)
 			"faults that raised no event weren't timed, and may have taken "
 			"that long\n%s",
 			last_resort);
-	if (usage->traced_only && hidden->high)
-		return string_format(
-			"up to %s fault%s raised no event, in no system call that was seen "
-			"whole, and may pass the filter\n%s",
-			show_count(hidden->high).text, plural(hidden->high), last_resort);
 	if (!hidden->high)
 		return string_copy("the input doesn't say which of its faults were major");
 	return string_format(
@@ -244,10 +227,7 @@ static void add_scope(struct buffer *out, const struct check_report *report)
 		buffer_format(out, ", from %s after %s", show_time(scope->after_ns).text,
 			      scope->thread ? "taking the name" : "the start");
 	buffer_format(out, ", for %s in all.\n", show_time(report->usage->threads.judged_ns).text);
-	if (report->usage->traced_only && report->usage->judges_calls)
-		buffer_text(out, "Only traced faults are judged, and system calls that may pass "
-				 "the filter.\n");
-	else if (report->usage->traced_only)
+	if (report->usage->traced_only)
 		buffer_format(out,
 			      "Only traced faults are judged, and not those that "
 			      "raise no event%s.\n",
