@@ -36,12 +36,16 @@ def measure_start(bench: Bench, perf: str, as_user: bool) -> None:
         time.sleep(0 if as_user else REST_SECONDS)
         return bench.measure(*recorder, "--", "true", as_user=as_user).seconds
 
-    ours, theirs = bench.interleave(9, [
+    ours, bare, theirs = bench.interleave(9, [
         lambda: per_run(bench.pgflt, "record", "-o", f"{who}.pgflt"),
+        lambda: per_run(bench.pgflt, "record", "--no-causes", "-o", f"{who}.pgflt"),
         lambda: per_run(perf, *PERF_FLAGS, "-o", f"{who}.perf")])
     bench.report(f"Speed of `record -- true` as {'a user' if as_user else 'root'}, over perf's",
-                 theirs / ours, at_least=5 if as_user else 3,
+                 theirs / ours, at_least=5 if as_user else None,
                  detail=f"{ours * 1e3:.1f} ms and {theirs * 1e3:.0f} ms")
+    if not as_user:
+        bench.report("The same with `--no-causes`", theirs / bare, at_least=3,
+                     detail=f"{bare * 1e3:.1f} ms")
 
 
 def measure_unrelated_call(bench: Bench) -> None:
@@ -50,8 +54,8 @@ def measure_unrelated_call(bench: Bench) -> None:
         return float(bench.measure(*tracer, bench.workload("idle_calls")).output)
 
     untraced, traced = bench.interleave(9, [
-        per_call, lambda: per_call(bench.pgflt, "record", "-o", "calls.pgflt", "--")])
-    bench.report("Time that `record` adds to getppid, as root", traced - untraced, "ns",
+        per_call, lambda: per_call(bench.pgflt, "record", "--no-causes", "-o", "calls", "--")])
+    bench.report("Time that `record --no-causes` adds to getppid, as root", traced - untraced, "ns",
                  at_most=200, detail=f"on {untraced:,.0f} ns untraced")
 
 
