@@ -219,7 +219,7 @@ BOOT_SYSTEMD = """
     unshare -p -f -m sh -ec 'echo $$ >/sys/fs/cgroup/$name/cgroup.procs; mount --move . /
         container=other exec /bin/chroot . /usr/lib/systemd/systemd --unit=pgflt-metrics.service \\
             --log-target=console' &
-    await_text 'tracing\\|cannot' log
+    await_text 'tracing\\|cannot trace' log
     grep -q tracing log || await_text sysctl log
     cp log $job
     grep -q tracing log || exit 0
