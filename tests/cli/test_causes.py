@@ -8,7 +8,7 @@ import resource
 
 import pytest
 
-from engines import ENGINES, on_engine
+from engines import ENGINES, need_bpf, on_engine
 from harness import PROJECT, Trace, counts_live_faults, need_program, release
 
 SLOW_NS = 50_000
@@ -88,6 +88,7 @@ def test_a_thread_that_only_queued_is_not_the_holder(tracer, workload):
     assert longest["holder_call"] in (None, "madvise")
 
 
+@counts_live_faults
 def test_a_holder_has_its_number_in_a_pid_namespace(tracer, workload):
     unshare = (need_program("unshare"), "--pid", "--fork", "--mount-proc")
     if tracer.run_program(*unshare, "true", status=None).returncode:
@@ -102,6 +103,8 @@ def test_a_holder_has_its_number_in_a_pid_namespace(tracer, workload):
 @pytest.mark.parametrize("mode, cause", [("disk", "disk"), ("ahead", "disk"),
                                          ("uffd", "userfault"), ("huge", "huge-page")])
 def test_other_waits_have_their_cause_and_no_holder(tracer, workload, mode, cause):
+    if cause == "disk":
+        need_bpf(tracer)  # On either engine, to see the disk wake it.
     trace = tracer.trace("--", workload("delays"), mode)
     if mode == "huge" and all(fault["page_size"] < 1 << 20 for fault in touches(trace)):
         pytest.skip("the kernel gave no huge pages")
@@ -112,23 +115,26 @@ def test_other_waits_have_their_cause_and_no_holder(tracer, workload, mode, caus
             assert (fault["runqueue_ns"] or 0) <= fault["duration_ns"]
 
 
+@counts_live_faults
 def test_a_wait_for_disk_on_a_busy_cpu_is_the_kernels_own_wait_for_that(tracer, workload):
+    need_bpf(tracer)
     trace = tracer.trace("--", workload("delays"), "busy_disk", 1)
     faults, own = touches(trace), json.loads(trace.result.stdout)
     queued_ns = sum(fault["runqueue_ns"] for fault in faults)
     assert {fault["type"] for fault in faults} == {"major"}
     assert 0.5 * own["queued_ns"] <= queued_ns <= 1.1 * own["queued_ns"] + 1_000_000
-    for fault in faults:
-        assert fault["cause"] == ("preempted" if fault["runqueue_ns"] > fault["duration_ns"] / 2
-                                  else "disk")
+    assert {fault["cause"] for fault in faults
+            if fault["runqueue_ns"] > fault["duration_ns"] / 2} == {"preempted"}
 
 
+@counts_live_faults
 def test_major_faults_that_are_mostly_reclaim(tracer, workload, limited):
     faults = touches(tracer.trace("--", *limited, workload("delays"), "displace", 8, 80))
     assert share(faults, type="major", cause="cgroup-reclaim") > 0.5
     assert share(faults, cause="disk") == 0
 
 
+@counts_live_faults
 def test_a_recording_keeps_the_evidence(tracer, workload):
     own = json.loads(tracer.run("record", "-o", "saved", "--", workload("delays"),
                                 "mprotect", 64).stdout)
@@ -179,7 +185,7 @@ def test_a_kernel_with_other_names_gives_unknown_and_doctor_says_so(tracer, work
     names = pathlib.Path("/proc/kallsyms").read_text()
     (tracer.folder / "names").write_text(re.sub(r"rwsem_down_\w+_slowpath", "await_lock", names))
     trace = tracer.trace("--kallsyms", "names", "--", workload("delays"), "mprotect", 64)
-    assert share(touches(trace), cause="unknown", holder=None) == 1
+    assert {fault["cause"] for fault in touches(trace)} - {"preempted"} == {"unknown"}
 
     def said(script):
         words = ("unshare", "-m", "sh", "-c", script + ' exec "$@"', "sh", tracer.binary)

@@ -22,7 +22,6 @@ def test_each_call_has_its_faults_and_its_caller(guest):
         $report -o cgroup --engine perf -G /sys/fs/cgroup/own -- sh -c '
             eventless calls; echo $$ >/sys/fs/cgroup/own/cgroup.procs; /opt/bin/eventless family'
         rmdir /sys/fs/cgroup/own
-        echo -pids >/sys/fs/cgroup/cgroup.subtree_control
         pgflt trace --engine perf --format jsonl -o disk -- delays disk
     """, workloads=["eventless", "delays"])
     for name in "bpf", "perf", "machine", "cgroup":

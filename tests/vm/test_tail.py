@@ -2,8 +2,11 @@
 import json
 
 import pytest
+from harness import counts_live_faults
 
 
+# Whether the quota runs out inside a fault is left to chance.
+@counts_live_faults
 @pytest.mark.guests("amd64-6.1")
 def test_a_recording_keeps_the_limit_that_held_faults_up(guest):
     result = guest.run("""
@@ -17,8 +20,8 @@ def test_a_recording_keeps_the_limit_that_held_faults_up(guest):
         pgflt report --format json -i $1.data -o $1
     }
     under memory.high 16M 'grow 0 17'
-    under memory.max 16M 'grow 14 12'
-    under cpu.max 10000 'grow 0 16'
+    under memory.max 16M 'displace 2 24'
+    under cpu.max 10000 'grow 0 32'
     """, workloads=["delays"])
     for file, name, value in [("memory.high", "cgroup-limit", "16.0 MiB"),
                               ("memory.max", "cgroup-limit", "16.0 MiB"),
