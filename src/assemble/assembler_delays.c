@@ -61,11 +61,17 @@ static void name_holder(struct assembler *assembler, const struct thread *waiter
 static void note_queueing(struct assembler *assembler, struct thread *thread,
 			  const struct event *event)
 {
-	if (event->type == EVENT_WAIT &&
-	    places_find(&assembler->places, &event->delay.stack, false).wait.is_queued)
-		thread->queued_until_ns = UINT64_MAX;
-	else if (event->type == EVENT_SWITCH_IN)
-		thread->queued_until_ns = MIN(thread->queued_until_ns, event->time_ns);
+	if (event->type == EVENT_WAIT) {
+		thread->left_cpu_ns = event->time_ns;
+		if (places_find(&assembler->places, &event->delay.stack, false).wait.is_queued)
+			thread->queued_until_ns = UINT64_MAX;
+	} else if (event->type == EVENT_SWITCH_IN) {
+		/* It may have queued before tracing began, or while evidence was being lost. */
+		bool is_unseen = thread->left_cpu_ns <= assembler->causes_lost_until_ns;
+
+		if (is_unseen || thread->queued_until_ns == UINT64_MAX)
+			thread->queued_until_ns = event->time_ns;
+	}
 }
 
 void assembler_on_delay(struct assembler *assembler, struct thread *thread,

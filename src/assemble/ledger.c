@@ -7,6 +7,8 @@
 #define IDLE_EXIT_NS (200 * NS_PER_US)
 /* Less than the reorder buffer waits, so that a fault that isn't throttled keeps its place. */
 #define LONGEST_HOLD_NS (50 * NS_PER_MS)
+/* Once throttled, it may wait out a CPU quota's period, at most this, before the next penalty. */
+#define LONGEST_THROTTLED_HOLD_NS NS_PER_S
 
 static uint64_t since(uint64_t from_ns, uint64_t until_ns)
 {
@@ -209,17 +211,20 @@ bool ledger_is_settled(const struct ledger *ledger, uint64_t now_ns)
 {
 	if (ledger->is_back || is_throttled(ledger))
 		return ledger->is_back;
+
+	uint64_t hold_ns = ledger->throttled_until_ns > ledger->ended_ns ? LONGEST_THROTTLED_HOLD_NS
+									 : LONGEST_HOLD_NS;
+
 	return ledger->ran_ns + (ledger->off_ns ? 0 : since(ledger->resumed_ns, now_ns)) >
 		       WAY_BACK_NS ||
-	       since(ledger->throttled_until_ns, now_ns) > LONGEST_HOLD_NS;
+	       since(ledger->throttled_until_ns, now_ns) > hold_ns;
 }
 
 void ledger_settle(const struct ledger *ledger, struct fault *fault)
 {
-	/* A thread that was preempted at once may have its throttling still to come. */
+	/* A thread that was preempted at once may have throttling still to come. */
 	bool is_over = ledger->is_back ||
-		       (!is_throttled(ledger) && (!ledger->off_ns || ledger->ran_ns > WAY_BACK_NS ||
-						  ledger->throttled_until_ns > ledger->ended_ns));
+		       (!is_throttled(ledger) && (!ledger->off_ns || ledger->ran_ns > WAY_BACK_NS));
 
 	if (is_over && !ledger->is_doubtful)
 		fault->delays.throttled_ns = since(ledger->ended_ns, ledger->throttled_until_ns);

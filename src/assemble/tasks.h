@@ -65,7 +65,8 @@ struct thread {
 		returning; /* The place of `pair.fault` while it is over, but may be throttled. */
 	bool is_listed; /* Among the assembler's `returning`. */
 	struct ledger *ledger; /* Of that fault, or NULL. */
-	uint64_t queued_until_ns; /* When it last ran again after queueing for a lock. */
+	uint64_t left_cpu_ns; /* The last switch from it whose stack was seen. */
+	uint64_t queued_until_ns; /* When it last ran again after it may have queued for a lock. */
 	struct open_syscall syscall;
 	struct {
 		uint64_t address;
