@@ -6,11 +6,11 @@
 #include "symbol/code_roles.h"
 #include "symbol/names.h"
 
-/* Those that a call has. Its time, its CPU and its cgroup are known only for a moment of it. */
-#define CALL_FIELDS                                                                             \
-	(FIELD_BIT(OBJECT) | FIELD_BIT(FUNCTION) | FIELD_BIT(SOURCE) | FIELD_BIT(STACK) |       \
-	 FIELD_BIT(TIME) | FIELD_BIT(PID) | FIELD_BIT(TID) | FIELD_BIT(COMM) | FIELD_BIT(CPU) | \
-	 FIELD_BIT(CGROUP) | FIELD_BIT(TYPE) | FIELD_BIT(MODE))
+/* Those that a call has. It has no one CPU, since a long one often moves. */
+#define CALL_FIELDS                                                                                \
+	(FIELD_BIT(OBJECT) | FIELD_BIT(FUNCTION) | FIELD_BIT(SOURCE) | FIELD_BIT(STACK) |          \
+	 FIELD_BIT(TIME) | FIELD_BIT(PID) | FIELD_BIT(TID) | FIELD_BIT(COMM) | FIELD_BIT(CGROUP) | \
+	 FIELD_BIT(TYPE) | FIELD_BIT(MODE))
 
 struct judged_call {
 	struct trace *trace;
@@ -59,7 +59,6 @@ static struct fault hidden_call_as_fault(struct trace *trace, const struct notic
 			       .task = notice->task,
 			       .site = callers ? catalog_frame(&trace->catalog, callers)->site : 0,
 			       .stack = notice->hidden.stack,
-			       .cpu = notice->cpu,
 			       .type = (uint8_t)type,
 			       .mode = MODE_KERNEL };
 }

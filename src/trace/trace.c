@@ -196,6 +196,20 @@ uint64_t totals_untraced(const struct totals *totals)
 	return totals->kernel_count - known;
 }
 
+bool trace_hidden_is_partial(const struct trace *trace)
+{
+	const uint64_t untraced = totals_untraced(&trace->totals);
+	/* In any other trace, ordinary faults are untraced too, such as those at its ends. */
+	const bool is_whole =
+		trace->info.flags & TRACE_FROM_EXEC &&
+		!trace_lacks(trace, GAPS_BETWEEN_FAULTS | GAP_STOPPED | GAP_WINDOW | GAP_CHILDREN |
+					    GAP_SOME_THREADS | GAP_PRIVILEGED_EXEC);
+
+	return trace->hidden.has_losses || trace->info.misses_hidden ||
+	       (is_whole && untraced != UNMEASURED &&
+		untraced > trace->hidden.minor + trace->hidden.major);
+}
+
 uint64_t totals_stall_ns(const struct totals *totals)
 {
 	return totals->timed || (!totals_faults(totals) && !totals_are_counted(totals))

@@ -153,10 +153,7 @@ static inline bool trace_source_has(const struct trace *trace, uint32_t capabili
 }
 
 /* Whether calls were sought, and some faults with no event are known or likely to be in none. */
-static inline bool trace_hidden_is_partial(const struct trace *trace)
-{
-	return trace->hidden.has_losses || trace->info.misses_hidden;
-}
+bool trace_hidden_is_partial(const struct trace *trace);
 
 static inline const char *trace_string(const struct trace *trace, string_id id)
 {

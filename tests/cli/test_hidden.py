@@ -1,6 +1,8 @@
 """Faults that raise no event: the system calls that made them, in report and in check."""
 import collections
 import json
+import os
+import resource
 import signal
 
 import pytest
@@ -111,6 +113,7 @@ def test_recordings_keep_them(pgflt, eventless):
         assert found(report(pgflt, "-i", name)) == FAMILY
     for expression, kept in [("comm == another && kind == anon", {}), ("time < 1ns", {}),
                              ("type == major", {}), ("kind == anon", FAMILY),
+                             ("cpu == 0", FAMILY), ("cpu != 0", FAMILY),
                              ("function == by_mlock", {("mlock", "by_mlock"): 200})]:
         assert found(report(pgflt, "-i", "whole", "--filter", expression)) == kept
     text = pgflt.run("report", "-i", "whole").stdout
@@ -175,6 +178,28 @@ def test_a_cgroup_has_its_own_calls_and_a_breach_is_sure(pgflt, eventless, cgrou
     inside.wait(TIMEOUT)
     tracer.send_signal(signal.SIGINT)
     assert tracer.wait(TIMEOUT) == 1 and found(json.loads(output.read_text())) == FAMILY
+
+
+def test_faults_outside_any_call_make_the_list_partial(pgflt, workload):
+    if pgflt.run_program(workload("uring"), status=None).returncode:
+        pytest.skip("io_uring can't populate memory here")
+    document = report(pgflt, "--", workload("uring"))
+    assert document["totals"]["untraced"] >= 1000 and document["hidden_is_partial"]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_calls_give_way_to_threads_where_descriptors_are_few(pgflt, workload, engine):
+    def attempt(limit, *flags):
+        target = pgflt.start_waiting(workload("threads"), 40)
+        done = pgflt.run("report", "--format", "json", "--engine", engine, "--for", "1ms", *flags,
+                         "-p", target.pid, status=None, preexec_fn=lambda: resource.setrlimit(
+                             resource.RLIMIT_NOFILE, (limit, limit)))
+        release(target)
+        return None if done.returncode else json.loads(done.stdout)
+
+    step = 40 * os.cpu_count()
+    limit = next(limit for limit in range(64, 20 * step, step) if attempt(limit, "--no-causes"))
+    assert attempt(limit + 48 + 4 * os.cpu_count())["hidden"] is None
 
 
 def test_lost_calls_are_told_of_and_never_pass(pgflt, eventless):

@@ -84,7 +84,9 @@ static struct error *on_sample(const struct event_spec *spec, const struct perf_
 			       sample->time_ns };
 	struct hidden_record call;
 
-	if (sample->raw.left < sizeof(call))
+	/* Once the completions are given up, a call's ordinary faults would look hidden. */
+	if (sample->raw.left < sizeof(call) ||
+	    !session_events(hidden->session)->trace->info.seeks_hidden)
 		return NULL;
 	memcpy(&call, sample->raw.next, sizeof(call));
 	if (!call.began_ns) {
@@ -156,12 +158,18 @@ static void add_output(struct bpf_hidden *hidden)
 	event_set_add(events, &spec);
 }
 
+static void give_up(struct trace *trace)
+{
+	trace->info.seeks_hidden = false;
+}
+
 static void add_completions(const struct bpf_hidden *hidden, uint64_t config, int program)
 {
 	struct event_set *events = session_events(hidden->session);
 	struct event_spec spec = { .attr = perf_attr(PERF_TYPE_SOFTWARE, config, events->features),
 				   .ring = RING_FAULTS,
-				   .bpf_program = program };
+				   .bpf_program = program,
+				   .give_up = give_up };
 
 	spec.attr.sample_type = spec.attr.read_format = 0;
 	spec.attr.exclude_user = 1;

@@ -76,7 +76,8 @@ bool event_set_can_spare(struct event_set *set, size_t descriptors)
 	if (descriptors <= files.rlim_cur / 2)
 		return true;
 	remark(&set->trace->remarks, REMARK_NOTE,
-	       "there are too few file descriptors to find why most slow faults were slow\n"
+	       "there are too few file descriptors to find every cause, or the calls that fault "
+	       "with no event\n"
 	       "raise the hard limit (ulimit -Hn, as root), or trace a cgroup with -G");
 	return false;
 }
@@ -143,7 +144,7 @@ static void close_spare_events(struct event_set *set)
 
 	pthread_mutex_lock(&set->lock);
 	VECTOR_EACH(event, &set->events) {
-		if (event->spec->is_spare)
+		if (event->spec->give_up)
 			close(event->fd);
 		else
 			set->events.items[kept++] = *event;
@@ -151,14 +152,15 @@ static void close_spare_events(struct event_set *set)
 	set->events.count = kept;
 	pthread_mutex_unlock(&set->lock);
 	set->is_short = true;
-	set->trace->watched &= WATCHED_RUNQUEUE;
-	set->trace->info.flags &= ~(uint32_t)TRACE_KERNEL_CAUSES;
+	VECTOR_EACH(spec, &set->specs)
+		if ((*spec)->give_up)
+			(*spec)->give_up(set->trace);
 }
 
 static bool has_spare_events(const struct event_set *set)
 {
 	VECTOR_EACH(spec, &set->specs)
-		if ((*spec)->is_spare)
+		if ((*spec)->give_up)
 			return !set->is_short;
 	return false;
 }
@@ -175,7 +177,7 @@ static struct error *attach(void *context, const struct attach_point *point)
 			bool traced = !point->is_bystander &&
 				      id_list_has(&set->traced_cpus, set->cpus.items[i]);
 
-			if ((*spec)->bpf_output_map || ((*spec)->is_spare && set->is_short) ||
+			if ((*spec)->bpf_output_map || ((*spec)->give_up && set->is_short) ||
 			    (!traced && (*spec)->ring != RING_MAPPINGS))
 				continue;
 			pthread_mutex_lock(&set->lock);

@@ -19,9 +19,10 @@ struct event_spec {
 	/* RING_MAPPINGS events are always on, on every thread and CPU, traced or not. */
 	enum ring_kind ring;
 	bool is_completion; /* Each of its samples that is lost is a lost fault. */
-	bool is_spare; /* It finds causes, and is given up if descriptors run short. */
 	bool resting; /* Off, whether or not the set is enabled. */
 	bool wants_next; /* Set its samples' next_ns to the time of the ring's next record. */
+	/* If set, the event is spare: it is closed, and this called, if descriptors run short. */
+	void (*give_up)(struct trace *trace);
 	const char *filter; /* A tracepoint's filter, or NULL. */
 	int bpf_program; /* A descriptor to attach, or 0. */
 	/* For PERF_COUNT_SW_BPF_OUTPUT: the map through which programs reach each CPU's event. */

@@ -90,11 +90,17 @@ static void announce_window(struct session *session)
 		session->hooks.window(session->hooks.context, session->from_ns, session->until_ns);
 }
 
+/* The last on is the first off, so that each one's time lies inside that of those before it. */
 static void activate(struct session *session, bool on)
 {
-	VECTOR_EACH(collector, &session->collectors)
-		if ((*collector)->activate)
-			(*collector)->activate(*collector, on);
+	const size_t count = session->collectors.count;
+
+	for (size_t i = 0; i < count; i++) {
+		struct collector *collector = session->collectors.items[on ? i : count - 1 - i];
+
+		if (collector->activate)
+			collector->activate(collector, on);
+	}
 }
 
 static struct error *deliver_loss(struct session *session, const struct event *event)

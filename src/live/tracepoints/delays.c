@@ -94,10 +94,16 @@ static struct error *on_read(const struct event_spec *spec, const struct perf_re
 	return session_deliver(delays->session, &event);
 }
 
+static void give_up(struct trace *trace)
+{
+	trace->watched &= WATCHED_RUNQUEUE;
+	trace->info.flags &= ~(uint32_t)TRACE_KERNEL_CAUSES;
+}
+
 static void add_event(struct delay_collector *delays, struct event_spec spec, bool with_stack)
 {
 	spec.ring = RING_CAUSES;
-	spec.is_spare = true;
+	spec.give_up = give_up;
 	if (with_stack) {
 		perf_attr_add_stack(&spec.attr, PLACE_FRAMES, 0, 0);
 		spec.attr.exclude_callchain_user = 1;
