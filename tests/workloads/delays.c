@@ -175,8 +175,9 @@ static void *serve(void *uffd)
 	struct uffd_msg message;
 
 	while (read(*(int *)uffd, &message, sizeof(message)) > 0) {
-		struct uffdio_zeropage zero = { { message.arg.pagefault.address & ~(PAGE - 1),
-						  PAGE } };
+		struct uffdio_zeropage zero = {
+			.range = { message.arg.pagefault.address & ~(PAGE - 1), PAGE }
+		};
 
 		usleep(5000);
 		ioctl(*(int *)uffd, UFFDIO_ZEROPAGE, &zero);
@@ -282,12 +283,12 @@ static void wait_for_handler(void)
 {
 	static int uffd;
 	char *pages = fresh_pages(20);
-	struct uffdio_register range = { { (unsigned long)pages, 20 * PAGE },
-					 UFFDIO_REGISTER_MODE_MISSING };
+	struct uffdio_register range = { .range = { (unsigned long)pages, 20 * PAGE },
+					 .mode = UFFDIO_REGISTER_MODE_MISSING };
 
 	/* 1 is UFFD_USER_MODE_ONLY, which an ordinary user needs and Linux 5.10 lacks. */
 	uffd = (int)syscall(SYS_userfaultfd, geteuid() ? 1 : 0);
-	MUST(uffd >= 0 && ioctl(uffd, UFFDIO_API, &(struct uffdio_api){ UFFD_API }) == 0);
+	MUST(uffd >= 0 && ioctl(uffd, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }) == 0);
 	MUST(ioctl(uffd, UFFDIO_REGISTER, &range) == 0);
 	start(serve, &uffd);
 	touch_each(pages, 20 * PAGE, PAGE, READS);

@@ -79,22 +79,23 @@ KEEP_NAME void *by_long_call(void *pages)
 /* A userfaultfd holds one call up, and lets it have 50 pages for each of three bytes of input. */
 static void serve_slowly(void)
 {
-	enum { STEPS = 3, STEP_PAGES = 50 };
+	enum { STEPS = 3, STEP_PAGES = 50, ALL_PAGES = STEPS * STEP_PAGES };
 	int uffd = (int)syscall(SYS_userfaultfd, 0);
 	struct uffd_msg message;
 	pthread_t thread;
 
-	held_pages = fresh_pages(STEPS * STEP_PAGES);
+	held_pages = fresh_pages(ALL_PAGES);
 
-	struct uffdio_register range = { { (size_t)held_pages, STEPS * STEP_PAGES * PAGE },
-					 UFFDIO_REGISTER_MODE_MISSING };
+	struct uffdio_register range = { .range = { (size_t)held_pages, ALL_PAGES * PAGE },
+					 .mode = UFFDIO_REGISTER_MODE_MISSING };
 
 	MUST(ioctl(uffd, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }) == 0 &&
 	     ioctl(uffd, UFFDIO_REGISTER, &range) == 0);
-	MUST(pthread_create(&thread, NULL, by_long_call, (void *)(STEPS * STEP_PAGES)) == 0);
+	MUST(pthread_create(&thread, NULL, by_long_call, (void *)ALL_PAGES) == 0);
 	for (size_t step = 0; step < STEPS; step++) {
-		struct uffdio_zeropage zero = { { (size_t)held_pages + step * STEP_PAGES * PAGE,
-						  STEP_PAGES * PAGE } };
+		struct uffdio_zeropage zero = { .range = { (size_t)held_pages +
+								   step * STEP_PAGES * PAGE,
+							   STEP_PAGES * PAGE } };
 
 		MUST(read(uffd, &message, sizeof(message)) > 0);
 		await_tracer();
