@@ -68,6 +68,10 @@ def binary(stage):
 @pytest.fixture(scope="session", autouse=True)
 def idle_tracer(binary):
     """Keeps the tracepoints open, as each test would else wait for the last one's to be closed."""
+    # An ordinary user's opens none, and its rings would take the tests' locked memory.
+    if os.geteuid():
+        yield
+        return
     with subprocess.Popen([binary, "record", "--engine", "perf", "-o", "-", "--", "cat"],
                           stdin=subprocess.PIPE, stdout=subprocess.DEVNULL,
                           stderr=subprocess.DEVNULL):
