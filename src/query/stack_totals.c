@@ -37,7 +37,7 @@ uint32_t stack_totals_add(struct stack_totals *totals, const struct fault *fault
 		key.kind = fault->concluded.kind;
 		key.cause = fault->concluded.cause;
 		key.holder = fault_holder(fault);
-		key.holder_call = key.holder ? fault->holder_call : 0;
+		key.holder_call = fault_holder_call(fault);
 	}
 	if (!totals->recent || memcmp(stack_totals_at(totals, totals->recent), &key, KEY_SIZE) != 0)
 		totals->recent = table_intern(&totals->table, &key);

@@ -146,6 +146,11 @@ static inline string_id fault_holder(const struct fault *fault)
 	return cause_is_lock(fault->concluded.cause) ? fault->holder : 0;
 }
 
+static inline string_id fault_holder_call(const struct fault *fault)
+{
+	return fault_holder(fault) ? fault->holder_call : 0;
+}
+
 /* Whether it is known to have slept, or was major, as every fault that is retried may be. */
 static inline bool fault_waited(const struct fault *fault)
 {

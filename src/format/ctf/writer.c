@@ -122,7 +122,7 @@ static void add_cause(struct ctf_writer *writer, struct buffer *out, const struc
 	/* "unknown" is a cause. */
 	add_word(out, cause_names[fault->concluded.cause] ?: "none");
 	add_name(writer, out, fault_holder(fault));
-	add_name(writer, out, fault_holder(fault) ? fault->holder_call : 0);
+	add_name(writer, out, fault_holder_call(fault));
 	buffer_add(out, &seen, sizeof(seen));
 }
 

@@ -39,18 +39,10 @@ struct error *bpf_delays_attach(struct bpf_probes *probes)
 void bpf_delays_add_output(const struct bpf_probes *probes, sample_handler *on_sample,
 			   void *context)
 {
-	enum { SOFTWARE_BPF_OUTPUT = 10 };
 	struct trace *trace = probes->events->trace;
-	struct event_spec spec = {
-		.attr = perf_attr(PERF_TYPE_SOFTWARE, SOFTWARE_BPF_OUTPUT,
-				  probes->events->features),
-		.ring = RING_CAUSES,
-		.bpf_output_map = probes->loaded.delays_map,
-		.on_sample = on_sample,
-		.context = context,
-	};
+	struct event_spec spec =
+		bpf_output_spec(probes->events, probes->loaded.delays_map, on_sample, context);
 
-	spec.attr.sample_type |= PERF_SAMPLE_RAW;
 	event_set_add(probes->events, &spec);
 	trace->watched = WATCHED_RUNQUEUE | WATCHED_THROTTLE | WATCHED_WORK;
 	trace->info.flags |= TRACE_KERNEL_CAUSES;

@@ -126,26 +126,13 @@ static struct error *observe(void *context, const struct event *event)
 	return NULL;
 }
 
-static struct event_spec output_spec(struct bpf_hidden *hidden, int map, sample_handler *handle)
-{
-	struct event_spec spec = { .attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT,
-						     session_events(hidden->session)->features),
-				   .ring = RING_CAUSES,
-				   .bpf_output_map = map,
-				   .on_sample = handle,
-				   .context = hidden };
-
-	spec.attr.sample_type |= PERF_SAMPLE_RAW;
-	return spec;
-}
-
 static void add_output(struct bpf_hidden *hidden)
 {
 	struct event_set *events = session_events(hidden->session);
 	const struct needs *needs = &events->trace->needs;
 	const struct unwind_machine *machine =
 		unwind_machine_for(trace_string(events->trace, events->trace->info.arch), false);
-	struct event_spec spec = output_spec(hidden, hidden->loaded.output, on_sample);
+	struct event_spec spec = bpf_output_spec(events, hidden->loaded.output, on_sample, hidden);
 
 	/* Any register brings the word size with it. */
 	spec.attr.sample_type |= PERF_SAMPLE_REGS_USER;
@@ -192,7 +179,8 @@ static struct error *on_wake(const struct event_spec *spec, const struct perf_re
 static void add_wakes(struct bpf_hidden *hidden)
 {
 	struct event_set *events = session_events(hidden->session);
-	struct event_spec spec = output_spec(hidden, hidden->loaded.wake_output, on_wake);
+	struct event_spec spec =
+		bpf_output_spec(events, hidden->loaded.wake_output, on_wake, hidden);
 
 	if (hidden->settings.with_wakes && bpf_loader_attach_hidden(&hidden->loaded, HOOK_WAKE))
 		event_set_add(events, &spec);

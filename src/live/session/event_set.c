@@ -82,6 +82,20 @@ bool event_set_can_spare(struct event_set *set, size_t descriptors)
 	return false;
 }
 
+struct event_spec bpf_output_spec(const struct event_set *set, int map, sample_handler *on_sample,
+				  void *context)
+{
+	struct event_spec spec = { .attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT,
+						     set->features),
+				   .ring = RING_CAUSES,
+				   .bpf_output_map = map,
+				   .on_sample = on_sample,
+				   .context = context };
+
+	spec.attr.sample_type |= PERF_SAMPLE_RAW;
+	return spec;
+}
+
 struct event_spec *event_set_add(struct event_set *set, const struct event_spec *spec)
 {
 	struct event_spec *copy = memory_copy(spec, sizeof(*spec));

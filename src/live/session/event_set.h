@@ -68,6 +68,9 @@ MUST_CHECK struct error *event_set_probe(struct event_set *set, void (*meanwhile
 
 /* Whether that many descriptors leave enough for the rest. If not, a remark tells of the causes. */
 bool event_set_can_spare(struct event_set *set, size_t descriptors);
+/* For the records that BPF programs write through that map. Each is a sample's raw part. */
+struct event_spec bpf_output_spec(const struct event_set *set, int map, sample_handler *on_sample,
+				  void *context);
 /* Before the first attach. Gives the set's own copy. */
 struct event_spec *event_set_add(struct event_set *set, const struct event_spec *spec);
 /* Opens every spec on each attach point that is new. */

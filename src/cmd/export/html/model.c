@@ -61,7 +61,7 @@ static uint32_t place_of(struct page_model *model, const struct mapping *mapping
 static uint32_t reason_of(struct page_model *model, const struct fault *fault)
 {
 	struct page_model_reason reason = { fault->concluded.cause, fault_holder(fault),
-					    fault_holder(fault) ? fault->holder_call : 0 };
+					    fault_holder_call(fault) };
 
 	return table_intern(&model->reasons, &reason);
 }
