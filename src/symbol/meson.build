@@ -4,12 +4,12 @@ sources += files(
   'demangle.c',
   'function_name.c',
   'hints.c',
-  'jit_map.c',
   'names.c',
   'retention.c',
   'symbol_table.c',
 )
 subdir('elf')
 subdir('find')
+subdir('jit')
 subdir('kernel')
 subdir('unwind')

@@ -9,15 +9,6 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#define JIT_RECHECK_NS NS_PER_MS
-/* Marks the variant of a JIT's object that holds its reused addresses, which have no names. */
-#define JIT_REUSED (UINT32_C(1) << 31)
-
-static struct named_site *named_site(struct names *names, site_id site)
-{
-	return SIDE_AT(&names->sites, &names->finder.catalog->sites, site);
-}
-
 static struct binary **binary_slot(struct names *names, object_id object)
 {
 	return SIDE_AT(&names->binaries, &names->finder.catalog->objects, object);
@@ -26,11 +17,6 @@ static struct binary **binary_slot(struct names *names, object_id object)
 static void release_binary(void *binary)
 {
 	binary_destroy(*(struct binary **)binary);
-}
-
-static void release_jit_map(void *map)
-{
-	jit_map_destroy(*(struct jit_map **)map);
 }
 
 static void release_site(void *site)
@@ -48,7 +34,6 @@ struct names *names_create(struct trace *trace, const struct names_options *opti
 					 .options = *options,
 					 .info = &trace->info };
 	names->binaries.table.release = release_binary;
-	names->jit_maps.table.release = release_jit_map;
 	names->sites.table.release = release_site;
 	names->holder = (struct holder){ .keep_related = names_keep, .forget = names_forget };
 	trace_add_holder(trace, &names->holder);
@@ -62,8 +47,7 @@ void names_destroy(struct names *names)
 	holder_remove(&names->holder);
 	map_free(&names->unused_variants);
 	SIDE_FREE(&names->binaries);
-	SIDE_FREE(&names->jit_maps);
-	SIDE_FREE(&names->jit_read_ns);
+	generated_free(names);
 	SIDE_FREE(&names->sites);
 	kernel_free(&names->kernel);
 	debuginfod_destroy(names->finder.server);
@@ -98,22 +82,6 @@ struct binary *names_binary(struct names *names, object_id object)
 		(*binary)->was_sought = !object;
 	}
 	return *binary;
-}
-
-static uint64_t mapped_ns(const struct names *names)
-{
-	return names->mapped_ns ?: clock_ns(CLOCK_REALTIME);
-}
-
-static struct jit_map *jit_map_of(struct names *names, object_id object)
-{
-	struct jit_map **map = SIDE_AT(&names->jit_maps, &names->finder.catalog->objects, object);
-
-	if (!*map)
-		*map = jit_map_create(&names->finder,
-				      catalog_object(names->finder.catalog, object)->pid,
-				      mapped_ns(names));
-	return *map;
 }
 
 static object_id later_variant(struct names *names, object_id object, uint32_t steps)
@@ -209,7 +177,7 @@ void names_object_mapped(struct names *names, object_id object, int32_t pid,
 	if (binary->object->type == OBJECT_FILE) {
 		hold_file(names, binary, pid, mapping);
 	} else if (binary->object->type == OBJECT_JIT) {
-		jit_map_of(names, object);
+		generated_mapped(names, object);
 	} else if (binary->object->type == OBJECT_VDSO && !binary->found.file) {
 		struct held_file *file = find_mapped_vdso(&names->finder, pid, mapping);
 
@@ -279,7 +247,7 @@ static struct code_name find_code_name(struct names *names, const struct site *s
 		symbol = found.symbol;
 		name.object = found.module ?: name.object;
 	} else if (object->type == OBJECT_JIT) {
-		symbol = jit_map_find(jit_map_of(names, site->object), address, is_new);
+		symbol = generated_function(names, site, is_new);
 	} else if (instruction_address(names, site, &address)) {
 		name.address = address + site->is_return;
 		symbol =
@@ -304,45 +272,6 @@ struct code_name names_code(struct names *names, site_id id)
 	named->is_final = named->name.function || !names->finder.options.live ||
 			  catalog_object(names->finder.catalog, site->object)->type != OBJECT_JIT;
 	return named->name;
-}
-
-static site_id add_reused_site(struct names *names, site_id id)
-{
-	struct catalog *catalog = names->finder.catalog;
-	struct site site = *catalog_site(catalog, id);
-	struct object reused = *catalog_object(catalog, site.object);
-
-	reused.variant |= JIT_REUSED;
-	site.object = catalog_add_object(catalog, &reused);
-	id = catalog_add_site(catalog, &site);
-	names_add_code(names, id,
-		       &(struct code_name){ .address = site.offset, .object = reused.name });
-	return id;
-}
-
-site_id names_settle_generated(struct names *names, site_id id)
-{
-	struct named_site *named = named_site(names, id);
-
-	if (!names->finder.options.live || !named->name.function || named->successor)
-		return named->successor ?: id;
-
-	const struct site *site = catalog_site(names->finder.catalog, id);
-	uint64_t *read_ns =
-		SIDE_AT(&names->jit_read_ns, &names->finder.catalog->objects, site->object);
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-	bool is_due = now_ns - *read_ns >= JIT_RECHECK_NS;
-
-	*read_ns = is_due ? now_ns : *read_ns;
-	if (named->checked_ns == *read_ns)
-		return id;
-	named->checked_ns = *read_ns;
-	if (find_code_name(names, site, is_due).function == named->name.function)
-		return id;
-
-	site_id successor = add_reused_site(names, id);
-
-	return names->sites.items[id].successor = successor;
 }
 
 struct data_name names_data(struct names *names, mapping_id id, uint64_t address)
@@ -394,7 +323,7 @@ void names_list(struct names *names, object_id object, enum name_list list,
 	if (binary->object->type == OBJECT_KERNEL)
 		kernel_list(&names->kernel, &names->finder, list, visitor);
 	else if (binary->object->type == OBJECT_JIT && list == LIST_FUNCTIONS)
-		jit_map_list(jit_map_of(names, object), visitor);
+		generated_list(names, object, visitor);
 	else if (binary->object->type != OBJECT_JIT && names_segments(names, object))
 		binary_list(&names->finder, binary, list, visitor);
 }
@@ -443,9 +372,7 @@ static bool lacks_source(struct names *names, object_id object)
 
 	if (type == OBJECT_KERNEL)
 		return !names->finder.options.live && !kernel_has_names(&names->kernel);
-	return type == OBJECT_JIT &&
-	       !jit_map_was_found(
-		       *SIDE_AT(&names->jit_maps, &names->finder.catalog->objects, object));
+	return type == OBJECT_JIT && generated_lacks_source(names, object);
 }
 
 uint64_t names_list_shortfalls(struct names *names, shortfall_list *shortfalls)

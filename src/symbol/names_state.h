@@ -1,8 +1,8 @@
-/* What names.c and retention.c share. */
+/* What names.c, retention.c and jit/generated.c share. */
 #pragma once
 
 #include "symbol/hints.h"
-#include "symbol/jit_map.h"
+#include "symbol/jit/generated.h"
 #include "symbol/kernel/names.h"
 
 struct named_site {
@@ -33,6 +33,16 @@ struct names {
 };
 
 typedef VECTOR(struct shortfall) shortfall_list;
+
+static inline struct named_site *named_site(struct names *names, site_id site)
+{
+	return SIDE_AT(&names->sites, &names->finder.catalog->sites, site);
+}
+
+static inline uint64_t mapped_ns(const struct names *names)
+{
+	return names->mapped_ns ?: clock_ns(CLOCK_REALTIME);
+}
 
 struct binary *names_binary(struct names *names, object_id object);
 /* One for each object that was asked about. Gives the faults of the sites that aren't retired. */

@@ -1,6 +1,6 @@
 /* A JIT's map. The first address of each of its lines is looked up. */
 #include "fuzz.h"
-#include "symbol/jit_map.h"
+#include "symbol/jit/map.h"
 
 #include <sys/stat.h>
 

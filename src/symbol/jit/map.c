@@ -1,4 +1,4 @@
-#include "symbol/jit_map.h"
+#include "symbol/jit/map.h"
 
 #include "base/file.h"
 #include "symbol/demangle.h"

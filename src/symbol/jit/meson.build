@@ -1,0 +1,1 @@
+sources += files('generated.c', 'map.c')
