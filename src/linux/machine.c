@@ -10,16 +10,38 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-static string_id huge_page_setting(struct catalog *catalog)
+#define HUGE_PAGES "/sys/kernel/mm/transparent_hugepage"
+
+static string_id huge_page_setting(struct catalog *catalog, const char *path)
 {
 	AUTO_BUFFER text = { 0 };
 
-	error_free(file_read("/sys/kernel/mm/transparent_hugepage/enabled", 4 * KIB, &text));
+	error_free(file_read(path, 4 * KIB, &text));
 
 	const char *chosen = strchr(buffer_string(&text), '[');
 
 	return chosen ? strings_add_bytes(&catalog->strings, chosen + 1, strcspn(chosen + 1, "]"))
 		      : 0;
+}
+
+/* From Linux 6.8, each size between a small page and a huge one has a setting. */
+static bool has_mid_size_pages(struct trace *trace)
+{
+	int64_t huge = 0;
+
+	if (!file_read_number(HUGE_PAGES "/hpage_pmd_size", &huge))
+		return false;
+	for (uint64_t size = 2 * trace_page_size(trace); size < (uint64_t)huge; size *= 2) {
+		AUTO_FREE char *path =
+			string_format(HUGE_PAGES "/hugepages-%" PRIu64 "kB/enabled", size / KIB);
+		const char *setting = trace_string(trace, huge_page_setting(&trace->catalog, path));
+
+		if (setting && text_equal(setting, "inherit"))
+			setting = trace_string(trace, trace->info.huge_pages);
+		if (setting && !text_equal(setting, "never"))
+			return true;
+	}
+	return false;
 }
 
 static uint32_t numa_balancing_flag(void)
@@ -58,8 +80,9 @@ void machine_describe(struct trace *trace)
 		info->arch = catalog_add_string(catalog, system.machine);
 	}
 	info->id = new_capture_id(catalog);
-	info->huge_pages = huge_page_setting(catalog);
+	info->huge_pages = huge_page_setting(catalog, HUGE_PAGES "/enabled");
 	info->page_size = (uint32_t)sysconf(_SC_PAGESIZE);
+	info->has_mid_size_pages = has_mid_size_pages(trace);
 	info->flags |= numa_balancing_flag();
 }
 

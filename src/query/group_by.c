@@ -2,9 +2,11 @@
 #include "query/grouping.h"
 
 const char *const figure_names[FIGURES] = {
-	[FIGURE_FAULTS] = "faults", [FIGURE_MAJOR] = "major",	 [FIGURE_REFAULTS] = "refaults",
-	[FIGURE_PAGES] = "pages",   [FIGURE_STALL] = "stall_ns", [FIGURE_P50] = "p50_ns",
-	[FIGURE_P99] = "p99_ns",    [FIGURE_MAX] = "max_ns",
+	[FIGURE_FAULTS] = "faults",	[FIGURE_MAJOR] = "major",
+	[FIGURE_REFAULTS] = "refaults", [FIGURE_PAGES] = "pages",
+	[FIGURE_STALL] = "stall_ns",	[FIGURE_P50] = "p50_ns",
+	[FIGURE_P99] = "p99_ns",	[FIGURE_MAX] = "max_ns",
+	[FIGURE_BYTES] = "bytes",	[FIGURE_MOST_BYTES] = "bytes_at_most",
 };
 
 struct error *figure_find(const char *name, enum figure *figure)
@@ -16,7 +18,7 @@ struct error *figure_find(const char *name, enum figure *figure)
 		    text_equal(figure_names[*figure], with_unit))
 			return NULL;
 	return error_remedy(error_new("there is no figure '%s'", name),
-			    "the figures are: faults major refaults pages stall p50 p99 max");
+			    "the figures are: faults major refaults pages bytes stall p50 p99 max");
 }
 
 bool group_by_has(const struct group_by *by, enum field_id field)

@@ -14,6 +14,7 @@ struct sums {
 	uint64_t unjudged; /* Not known to be refaults or not. */
 	bool has_firsts; /* Some are no refaults only because the input showed no earlier fault. */
 	uint64_t pages;
+	struct private_bytes bytes;
 	uint64_t stall_ns;
 	uint64_t longest_ns; /* Plus one; 0 while no fault was timed. */
 	struct quantiles durations;
@@ -150,6 +151,7 @@ static uint32_t add_run(struct grouping *grouping, const struct fault *faults, s
 		sums->unjudged += weight;
 	else if (!faults->concluded.recurrence && !(faults->evidence & EVIDENCE_PRESENT))
 		sums->has_firsts = true;
+	private_bytes_add(&sums->bytes, fault_private_bytes(grouping->trace, faults), count);
 	add_durations(sums, faults, count, !grouping->by.no_percentiles);
 	if (!grouping->by.no_pages && !(faults->evidence & EVIDENCE_NO_ADDRESS))
 		sums->pages += count_new_pages(grouping, id, faults, count);
@@ -269,6 +271,8 @@ static struct group_row settle_row(const struct grouping *grouping, uint32_t id)
 	row.figures[FIGURE_P50] = quantiles_at(&sums->durations, 50);
 	row.figures[FIGURE_P99] = quantiles_at(&sums->durations, 99);
 	row.figures[FIGURE_MAX] = only_if(sums->longest_ns, sums->longest_ns - 1);
+	row.figures[FIGURE_BYTES] = private_bytes_known(sums->bytes);
+	row.figures[FIGURE_MOST_BYTES] = private_bytes_at_most(sums->bytes);
 	return row;
 }
 
@@ -290,6 +294,14 @@ static int compare_values(const struct grouping *grouping, const struct group_ro
 	return 0;
 }
 
+static uint64_t rank_of(const struct group_row *row, enum figure order)
+{
+	if (order == FIGURE_BYTES && row->figures[order] == UNMEASURED)
+		order = FIGURE_MOST_BYTES;
+	/* Adding one takes UNMEASURED round to 0, below every figure. */
+	return row->figures[order] + 1;
+}
+
 static int compare_rows(const void *left, const void *right, void *context)
 {
 	const struct grouping *grouping = context;
@@ -298,8 +310,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 
 	if (order == FIGURES)
 		return compare_values(grouping, a, b);
-	/* Adding one takes UNMEASURED round to 0, below every figure. */
-	return COMPARE(b->figures[order] + 1, a->figures[order] + 1)
+	return COMPARE(rank_of(b, order), rank_of(a, order))
 		       ?: COMPARE(b->figures[FIGURE_FAULTS], a->figures[FIGURE_FAULTS])
 				  ?: compare_values(grouping, a, b);
 }
@@ -360,6 +371,7 @@ struct group_rows grouping_rank(struct grouping *grouping, enum figure order, si
 		uint64_t stall_ns = row.figures[FIGURE_STALL];
 
 		rows.faults += row.figures[FIGURE_FAULTS];
+		private_bytes_add(&rows.bytes, sums_of(grouping, id)->bytes, 1);
 		if (stall_ns != UNMEASURED)
 			rows.stall_ns =
 				stall_ns + (rows.stall_ns == UNMEASURED ? 0 : rows.stall_ns);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/quantiles.h"
+#include "classify/private_bytes.h"
 #include "query/fields.h"
 #include "trace/page_set.h"
 
@@ -16,10 +17,22 @@ enum figure {
 	FIGURE_P50,
 	FIGURE_P99,
 	FIGURE_MAX,
+	FIGURE_BYTES, /* See classify/private_bytes.h. */
+	FIGURE_MOST_BYTES,
 	FIGURES,
 };
 
-/* As JSON and CSV spell them. Those from FIGURE_STALL on are times. */
+static inline bool figure_is_time(enum figure figure)
+{
+	return figure >= FIGURE_STALL && figure <= FIGURE_MAX;
+}
+
+static inline bool figure_is_size(enum figure figure)
+{
+	return figure == FIGURE_BYTES || figure == FIGURE_MOST_BYTES;
+}
+
+/* As JSON and CSV spell them. */
 extern const char *const figure_names[FIGURES];
 /* A time's "_ns" may be left off. */
 MUST_CHECK struct error *figure_find(const char *name, enum figure *figure);
@@ -75,6 +88,7 @@ struct group_rows {
 	size_t all; /* How many there were before `top`. */
 	uint64_t faults; /* Of all of them. */
 	uint64_t stall_ns; /* Or UNMEASURED. */
+	struct private_bytes bytes;
 };
 
 /*

@@ -29,7 +29,7 @@ void csv_row_header(struct buffer *out, const struct grouping *grouping)
 
 	for (size_t i = 0; i < by->count; i++)
 		buffer_format(out, "%s,", by->fields[i]->name);
-	for (size_t i = 0; i < FIGURES; i++)
+	for (size_t i = 0; i < FIGURE_BYTES; i++)
 		buffer_format(out, "%s%s", i ? "," : "", figure_names[i]);
 }
 
@@ -42,10 +42,22 @@ void csv_row(struct buffer *out, const struct grouping *grouping, const struct g
 			  row->values[i]);
 		buffer_char(out, ',');
 	}
-	for (size_t i = 0; i < FIGURES; i++) {
+	for (size_t i = 0; i < FIGURE_BYTES; i++) {
 		buffer_text(out, i ? "," : "");
 		csv_number(out, row->figures[i]);
 	}
+}
+
+void csv_end_header(struct buffer *out)
+{
+	buffer_format(out, ",%s\n", figure_names[FIGURE_BYTES]);
+}
+
+void csv_end_row(struct buffer *out, const struct group_row *row)
+{
+	buffer_char(out, ',');
+	csv_number(out, row->figures[FIGURE_BYTES]);
+	buffer_char(out, '\n');
 }
 
 /* Most faults have none of these, which is not the same as an unknown one. */
@@ -122,7 +134,21 @@ struct shown show_figure_name(enum figure figure)
 
 struct shown show_figure(enum figure figure, uint64_t value)
 {
-	return figure >= FIGURE_STALL ? show_time(value) : show_count(value);
+	return figure_is_time(figure)	? show_time(value)
+	       : figure_is_size(figure) ? show_size(value)
+					: show_count(value);
+}
+
+struct shown show_row_figure(const uint64_t figures[FIGURES], enum figure figure)
+{
+	struct shown shown;
+
+	if (figure != FIGURE_BYTES || figures[figure] != UNMEASURED ||
+	    figures[FIGURE_MOST_BYTES] == UNMEASURED)
+		return show_figure(figure, figures[figure]);
+	snprintf(shown.text, sizeof(shown.text), "<=%.24s",
+		 show_size(figures[FIGURE_MOST_BYTES]).text);
+	return shown;
 }
 
 struct shown show_share(uint64_t part, uint64_t whole)

@@ -54,6 +54,7 @@ struct trace_info {
 	uint32_t command_status; /* In a recording: how the command that it launched ended. */
 	bool seeks_hidden; /* System calls were watched for NOTICE_HIDDEN. */
 	bool misses_hidden; /* Some such faults were in no call that was seen whole. */
+	bool has_mid_size_pages; /* Multi-size huge pages were on, for anonymous memory. */
 	uint64_t start_ns; /* On the faults' clock. Set before the first delivery. */
 	uint64_t end_ns; /* Set when the source's run ends. */
 	uint64_t wall_clock_ns; /* start_ns as time since 1970, or 0. */

@@ -32,7 +32,8 @@ def test_the_largest_change_comes_first_and_names_survive_a_rebuild(two):
     assert [(row["function"], *counts(row)) for row in rows[:4]] == CHANGES
     assert [counts(row) for row in rows if row["function"] == "steady"] == [(3000, 3000)]
     assert rows[3]["old"] == {"faults": 0, "major": 0, "refaults": 0, "pages": 0, "stall_ns": 0,
-                              "p50_ns": None, "p99_ns": None, "max_ns": None}
+                              "p50_ns": None, "p99_ns": None, "max_ns": None, "bytes": 0,
+                              "bytes_at_most": 0}
     assert rows[3]["new"]["pages"] == 70 and rows[3]["new"]["stall_ns"] > 0
 
 

@@ -34,7 +34,7 @@ def test_a_row_has_its_fields_and_figures(anyone, workload):
     result = report(anyone, "--by", "function,object", "--", workload("storm"), 6000, 2)
     assert result["schema"] == 1
     (row,) = [row for row in result["rows"] if row["function"] == "storm_pages"]
-    assert list(row) == ["function", "object", *FIGURES]
+    assert list(row) == ["function", "object", *FIGURES, "bytes", "bytes_at_most"]
     assert [row[name] for name in ("object", "faults", "major", "refaults", "pages")] == [
         "storm", 6000, 0, 4000, 2000]
     assert 0 < row["p50_ns"] <= row["p99_ns"] <= row["max_ns"] <= row["stall_ns"]
@@ -139,7 +139,8 @@ def test_csv_matches_json_and_holds_no_formula(pgflt, workload):
     rows = list(csv.DictReader(io.StringIO(pgflt.run("report", "--format", "csv", *by).stdout)))
     assert {row["comm"] for row in rows} == {'\'=1+2,"x"'}
     assert [{**row, "comm": row["comm"][1:]} for row in rows] == [
-        {name: "" if value is None else str(value) for name, value in row.items()}
+        {name: "" if value is None else str(value) for name, value in row.items()
+         if name != "bytes_at_most"}
         for row in report(pgflt, *by)["rows"]]
 
 

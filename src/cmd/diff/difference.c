@@ -155,7 +155,7 @@ static void spell_row(struct buffer *key, const struct grouping *grouping,
 static void figures_of_nothing(const struct trace *trace, uint64_t figures[FIGURES])
 {
 	for (size_t figure = 0; figure < FIGURES; figure++)
-		figures[figure] = figure < FIGURE_STALL ? 0 : UNMEASURED;
+		figures[figure] = figure_is_time(figure) ? UNMEASURED : 0;
 	if (trace->info.flags & TRACE_DURATIONS && totals_stall_ns(&trace->totals) != UNMEASURED)
 		figures[FIGURE_STALL] = 0;
 	if (trace_lacks(trace, GAP_NO_MAJOR))
@@ -183,6 +183,17 @@ static int compare_rows(const void *left, const void *right, void *context)
 		       ?: COMPARE(a->rows[side], b->rows[side]);
 }
 
+enum figure difference_size_figure(const struct difference *difference)
+{
+	bool is_known = true, is_bounded = true;
+
+	for (size_t side = 0; side < SIDES; side++) {
+		is_known &= private_bytes_known(difference->bytes[side]) != UNMEASURED;
+		is_bounded &= private_bytes_at_most(difference->bytes[side]) != UNMEASURED;
+	}
+	return is_bounded && !is_known ? FIGURE_MOST_BYTES : FIGURE_BYTES;
+}
+
 void difference_join(struct difference *difference, size_t top)
 {
 	uint64_t nothing[SIDES][FIGURES];
@@ -194,6 +205,7 @@ void difference_join(struct difference *difference, size_t top)
 		struct group_rows rows = grouping_rank(grouping, FIGURE_FAULTS, 0);
 
 		difference->faults[side] = rows.faults;
+		difference->bytes[side] = rows.bytes;
 		figures_of_nothing(grouping_trace(grouping), nothing[side]);
 		difference->stall_ns[side] =
 			rows.count ? rows.stall_ns : nothing[side][FIGURE_STALL];
@@ -205,6 +217,8 @@ void difference_join(struct difference *difference, size_t top)
 		}
 	}
 	strings_free(&keys);
+	if (difference->order == FIGURE_BYTES)
+		difference->order = difference_size_figure(difference);
 	VECTOR_EACH(row, &difference->rows)
 		for (size_t side = 0; side < SIDES; side++)
 			memcpy(row->figures[side],

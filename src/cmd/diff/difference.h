@@ -23,12 +23,15 @@ struct difference {
 	enum figure order;
 	VECTOR(struct difference_row) rows; /* The largest change of `order` first. */
 	size_t all; /* How many rows there were before `top`. */
-	uint64_t faults[SIDES]; /* These two are of all rows. */
+	uint64_t faults[SIDES]; /* These three are of all rows. */
 	uint64_t stall_ns[SIDES];
+	struct private_bytes bytes[SIDES];
 };
 
 #define AUTO_DIFFERENCE CLEANUP(difference_free) struct difference
 
 /* Fills in the rest from `groupings` and `order`. A `top` of 0 keeps every row. */
 void difference_join(struct difference *difference, size_t top);
+/* `bytes`, or their bound where only that is known of both sides. */
+enum figure difference_size_figure(const struct difference *difference);
 void difference_free(struct difference *difference);

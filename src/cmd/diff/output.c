@@ -62,6 +62,20 @@ static void add_totals(struct buffer *out, const struct difference *difference)
 	add_summary(out, "traced", FIGURE_FAULTS, traced);
 }
 
+static void add_bytes(struct buffer *out, const struct difference *difference)
+{
+	enum figure figure = difference_size_figure(difference);
+	uint64_t bytes[SIDES];
+
+	for (size_t side = 0; side < SIDES; side++)
+		bytes[side] =
+			(figure == FIGURE_BYTES ? private_bytes_known
+						: private_bytes_at_most)(difference->bytes[side]);
+	if (bytes[SIDE_OLD] != UNMEASURED && bytes[SIDE_NEW] != UNMEASURED)
+		add_summary(out, figure == FIGURE_BYTES ? "bytes" : "bytes  at most ", figure,
+			    bytes);
+}
+
 /* The ranking figure stays when room is short. The other gives way. */
 static void add_columns(struct text_table *table, enum figure figure, unsigned expendable)
 {
@@ -80,7 +94,7 @@ static void add_cells(struct text_table *table, const struct difference_row *row
 	AUTO_BUFFER change = { 0 };
 
 	for (size_t side = 0; side < SIDES; side++)
-		text_table_cell(table, show_figure(figure, row->figures[side][figure]).text);
+		text_table_cell(table, show_row_figure(row->figures[side], figure).text);
 	add_change(&change, figure, row->figures[SIDE_OLD][figure], row->figures[SIDE_NEW][figure]);
 	text_table_cell(table, buffer_string(&change));
 }
@@ -107,6 +121,7 @@ struct error *difference_text(struct stream *stream, const struct difference *di
 		add_summary(out, "stall", FIGURE_STALL, difference->stall_ns);
 	if (!difference->all)
 		return NULL;
+	add_bytes(out, difference);
 	add_columns(&table, difference->order, 0);
 	if (has_other)
 		add_columns(&table, other, 1);
@@ -162,7 +177,7 @@ struct error *difference_json(struct stream *stream, const struct difference *di
 struct error *difference_csv(struct stream *stream, const struct difference *difference)
 {
 	const struct group_by *by = grouping_by(difference->groupings[SIDE_NEW]);
-	const size_t cells = (size_t)SIDES * FIGURES;
+	const size_t cells = (size_t)SIDES * (FIGURE_BYTES + 1);
 	struct buffer *out = &stream->buffer;
 
 	for (size_t i = 0; i < by->count; i++)

@@ -52,7 +52,7 @@ static bool is_call_graph_style(const void *context, const char *word)
 static const struct flag flags[] = {
 	{ FLAG_BY, "-s --by --sort", "FIELDS", "one row for each value, such as comm,function" },
 	{ FLAG_ORDER, "--order", "FIGURE",
-	  "stall, faults, major, refaults, pages, p50, p99, max or key" },
+	  "stall, faults, major, refaults, pages, bytes, p50, p99, max or key" },
 	{ FLAG_TOP, "--top", "N", "show this many rows; 0 for all" },
 	{ FLAG_FROM, "--from", "TIME", "leave out faults before this, such as 1.5s" },
 	{ SPAN_IN(report.until_ns), "--to", "TIME", "leave out faults from this time on" },
@@ -248,7 +248,7 @@ static void remark_on_gaps(struct trace *trace, const struct settings *settings)
 		remark(&trace->remarks, REMARK_NOTE,
 		       "this input doesn't say why faults were slow\n"
 		       "record it with pgflt, without --no-causes or --light");
-	if (settings->has_order && order >= FIGURE_STALL && order < FIGURES && !trace->totals.timed)
+	if (settings->has_order && figure_is_time(order) && !trace->totals.timed)
 		remark(&trace->remarks, REMARK_NOTE,
 		       "this input has no durations, so rows are ranked by faults");
 }

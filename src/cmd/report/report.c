@@ -116,7 +116,8 @@ static struct error *print_csv(struct report *report)
 	struct group_rows rows = report_rank(report);
 
 	csv_row_header(out, report->rows);
-	buffer_text(out, report->children ? ",self_faults,self_stall_ns\n" : "\n");
+	buffer_text(out, report->children ? ",self_faults,self_stall_ns" : "");
+	csv_end_header(out);
 	VECTOR_EACH(row, &rows) {
 		csv_row(out, report->rows, row);
 		if (report->children) {
@@ -127,7 +128,7 @@ static struct error *print_csv(struct report *report)
 			buffer_char(out, ',');
 			csv_number(out, own.stall_ns);
 		}
-		buffer_char(out, '\n');
+		csv_end_row(out, row);
 		TRY(stream_drain(report->stream));
 	}
 	return NULL;

@@ -245,28 +245,31 @@ static struct error *print_rows(const struct page *page, const struct group_rows
 		enum figure figure;
 		unsigned expendable;
 	} extras[] = { { FIGURE_MAJOR, 4 }, { FIGURE_REFAULTS, 2 }, { FIGURE_PAGES, 5 },
-		       { FIGURE_P50, 7 },   { FIGURE_P99, 3 },	    { FIGURE_MAX, 6 } };
+		       { FIGURE_P50, 7 },   { FIGURE_P99, 3 },	    { FIGURE_MAX, 6 },
+		       { FIGURE_BYTES, 2 } };
 	struct report *report = page->report;
-	size_t extra_count = page->timed ? COUNT_OF(extras) : 3;
 	AUTO_TEXT_TABLE table = { 0 };
 
 	table_field_columns(&table, grouping_by(report->rows));
 	add_leading_columns(page, &table);
 	if (report->children)
 		text_table_column(&table, "self", COLUMN_NUMBER, 0);
-	for (size_t i = 0; i < extra_count; i++)
-		text_table_column(&table, show_figure_name(extras[i].figure).text, COLUMN_NUMBER,
-				  extras[i].figure == report->options.order ? 0
-									    : extras[i].expendable);
+	for (size_t i = 0; i < COUNT_OF(extras); i++)
+		if (page->timed || !figure_is_time(extras[i].figure))
+			text_table_column(
+				&table, show_figure_name(extras[i].figure).text, COLUMN_NUMBER,
+				extras[i].figure == report->options.order ? 0
+									  : extras[i].expendable);
 	VECTOR_EACH(row, rows) {
 		table_field_cells(&table, report->rows, row);
 		add_leading_cells(page, &table, rows, row);
 		if (report->children)
 			text_table_cell(&table, own_share(page, rows, row).text);
-		for (size_t i = 0; i < extra_count; i++)
-			text_table_cell(
-				&table,
-				show_figure(extras[i].figure, row->figures[extras[i].figure]).text);
+		for (size_t i = 0; i < COUNT_OF(extras); i++)
+			if (page->timed || !figure_is_time(extras[i].figure))
+				text_table_cell(
+					&table,
+					show_row_figure(row->figures, extras[i].figure).text);
 	}
 	buffer_char(page->out, '\n');
 	text_table_fit(&table, page->style.width);
@@ -298,7 +301,8 @@ struct error *report_print_text(struct report *report)
 	if (!rows.count)
 		return NULL;
 	if (report->trees)
-		row_trees_build(report->trees, page.timed && options->order >= FIGURE_STALL);
+		row_trees_build(report->trees, page.timed && (figure_is_time(options->order) ||
+							      options->order == FIGURES));
 	if (report->overview)
 		print_overview(&page, rows.stall_ns);
 	else if (grouping_by(report->rows)->count)

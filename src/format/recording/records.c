@@ -105,6 +105,7 @@ static const struct member info[] = {
 	NUMBER(info.cpu_quota.value),
 	BELOW(info.seeks_hidden, 2),
 	BELOW(info.misses_hidden, 2),
+	BELOW(info.has_mid_size_pages, 2),
 };
 static const struct member totals[] = {
 	NUMBER(running.end_ns),
