@@ -39,6 +39,7 @@ struct data_name {
 struct source_line {
 	string_id function;
 	string_id place; /* "file.c:12" */
+	string_id path; /* The file's, as DWARF has it, from the compiler's folder; or 0. */
 };
 
 /* Innermost first: all but the last were inlined. */

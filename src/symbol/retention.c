@@ -101,6 +101,7 @@ static void keep_strings(struct names *names, struct trace *trace)
 		for (size_t i = 0; i < named->source.count; i++) {
 			trace_keep(trace, ID_STRING, named->source.lines[i].function);
 			trace_keep(trace, ID_STRING, named->source.lines[i].place);
+			trace_keep(trace, ID_STRING, named->source.lines[i].path);
 		}
 	}
 	for (object_id id = 0; id < names->binaries.count; id++)

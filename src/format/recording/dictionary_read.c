@@ -300,6 +300,7 @@ static void keep_defined(struct holder *holder, struct trace *trace)
 	VECTOR_EACH(line, &dictionary->lines) {
 		trace_keep(trace, ID_STRING, line->function);
 		trace_keep(trace, ID_STRING, line->place);
+		trace_keep(trace, ID_STRING, line->path);
 	}
 	map_free(&dictionary->shortened);
 }

@@ -63,6 +63,7 @@ static const struct member code_name[] = {
 static const struct member source_line[] = {
 	STRING(source_line.function),
 	STRING(source_line.place),
+	STRING(source_line.path),
 };
 static const struct member segment[] = {
 	NUMBER(segment.address),   NUMBER(segment.memory_size), NUMBER(segment.file_offset),

@@ -198,26 +198,35 @@ static char *place_text(struct unit *unit, uint64_t file, uint64_t line)
 	return path ? string_format("%s:%" PRIu64, text_basename(path), line) : NULL;
 }
 
-static string_id call_place(struct unit *unit, Dwarf_Die *call, struct strings *strings)
+static void set_place(struct source_line *to, struct unit *unit, struct line_row row,
+		      struct strings *strings)
+{
+	AUTO_FREE char *text = place_text(unit, row.file, row.line);
+	Dwarf_Attribute attribute;
+	Dwarf_Files *files;
+
+	if (!text || dwarf_getsrcfiles(&unit->die, &files, NULL) != 0)
+		return;
+
+	const char *path = dwarf_filesrc(files, row.file, NULL, NULL);
+	const char *folder = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+	AUTO_FREE char *whole = path[0] == '/' || !folder || text_starts(path, folder)
+					? string_copy(path)
+					: string_format("%s/%s", folder, path);
+
+	to->place = strings_add_passing(strings, text);
+	to->path = strings_add_passing(strings, whole);
+}
+
+static struct line_row call_row(Dwarf_Die *call)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Word file, line;
 
 	if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file) != 0 ||
 	    dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line) != 0)
-		return 0;
-
-	AUTO_FREE char *text = place_text(unit, file, line);
-
-	return strings_add_passing(strings, text);
-}
-
-static string_id instruction_place(struct unit *unit, uint64_t address, struct strings *strings)
-{
-	struct line_row row = line_table_find(&unit->rows, address);
-	AUTO_FREE char *text = place_text(unit, row.file, row.line);
-
-	return strings_add_passing(strings, text);
+		return (struct line_row){ 0 };
+	return (struct line_row){ (uint32_t)file, (uint32_t)line };
 }
 
 static void read_rows(const struct dwarf_lines *lines, struct unit *unit, struct line_table *rows)
@@ -264,12 +273,12 @@ struct source_lines dwarf_lines_find(struct dwarf_lines *lines, uint64_t address
 		found[first].function =
 			strings_add_passing(strings, dwarf_names_get(&lines->names, &die));
 		while (first && enter_inlined(&die, address, 0)) {
-			found[first].place = call_place(unit, &die, strings);
+			set_place(&found[first], unit, call_row(&die), strings);
 			found[--first].function =
 				strings_add_passing(strings, dwarf_names_get(&lines->names, &die));
 		}
 	}
-	found[first].place = instruction_place(unit, address, strings);
+	set_place(&found[first], unit, line_table_find(&unit->rows, address), strings);
 
 	size_t count = MAX_NESTING - first;
 

@@ -48,8 +48,10 @@ static inline void invent_site(struct random_trace *random_trace)
 			     pick(random_trace, 2) };
 	struct code_name name = { any_number(random_trace), any_number(random_trace),
 				  any_string(random_trace), any_string(random_trace) };
-	struct source_line lines[] = { { any_string(random_trace), any_string(random_trace) },
-				       { any_string(random_trace), any_string(random_trace) } };
+	struct source_line lines[] = {
+		{ any_string(random_trace), any_string(random_trace), any_string(random_trace) },
+		{ any_string(random_trace), any_string(random_trace), any_string(random_trace) }
+	};
 
 	if (catalog_add_site(catalog, &site) != next)
 		return;

@@ -70,6 +70,7 @@ static inline void spell_site(struct transcript *out, site_id id)
 	for (size_t i = 0; i < source.count; i++) {
 		spell_string(out, source.lines[i].function);
 		spell_string(out, source.lines[i].place);
+		spell_string(out, source.lines[i].path);
 	}
 }
 
