@@ -22,6 +22,7 @@ enum option {
 	OPTION_RUN_AS,
 	OPTION_FILTER,
 	OPTION_MAX_EVENTS,
+	OPTION_SKIP,
 	OPTION_STACKS,
 	OPTION_CALL_GRAPH,
 	OPTION_MAX_STACK,
@@ -79,6 +80,8 @@ static const struct flag capture_flags[] = {
 	{ SETS(capture.light), "--light", NULL, "the least overhead, and no durations" },
 	{ SETS(capture.no_causes), "--no-causes", NULL,
 	  "don't find why faults were slow, or which calls hid faults" },
+	{ SETS(needs.no_callers), "--no-callers", NULL, "don't find the program's own frame" },
+	{ OPTION_SKIP, "--skip", "GLOB", "an object or a function that is never the caller" },
 	{ SETS(target.cold), "--cold", NULL,
 	  "first evict the command's files from the page cache" },
 	{ OPTION_EVICT, "--evict", "PATH", "evict this file or folder too; implies --cold" },
@@ -118,6 +121,7 @@ void options_free(struct options *options)
 	VECTOR_FREE(&options->target.also_evicted);
 	filter_destroy(options->selection.filter);
 	free(options->filter_text);
+	free(options->needs.skipped);
 	chosen_ids_free(&options->ids);
 }
 
@@ -199,6 +203,18 @@ static struct error *parse_call_graph(const char *text, struct needs *needs)
 	return NULL;
 }
 
+static struct error *add_skipped(struct needs *needs, const char *glob)
+{
+	if (!*glob)
+		return error_remedy(error_new("the pattern is empty"),
+				    "give an object or a function, such as 'libz.so*' or xmalloc");
+
+	AUTO_FREE char *before = needs->skipped;
+
+	needs->skipped = string_format("%s%s\n", before ?: "", glob);
+	return NULL;
+}
+
 static struct error *apply(void *settings, int id, const char *value)
 {
 	struct options *options = settings;
@@ -228,6 +244,8 @@ static struct error *apply(void *settings, int id, const char *value)
 		return options_add_filter(options, value);
 	case OPTION_MAX_EVENTS:
 		return parse_count(value, 1, UINT64_MAX, &options->selection.max_events);
+	case OPTION_SKIP:
+		return add_skipped(&options->needs, value);
 	case OPTION_STACKS:
 		options->fields.named |= FIELD_BIT(STACK);
 		break;

@@ -41,6 +41,10 @@ void pipeline_init(struct pipeline *pipeline, const struct options *options)
 	trace->needs.stacks = trace_needs(trace, NEED_STACKS)
 				      ? trace->needs.stacks ?: STACKS_FRAME_POINTERS
 				      : STACKS_NONE;
+	trace->info.no_callers =
+		options->is_live && (options->needs.no_callers || options->capture.light);
+	if (options->needs.no_callers || trace->info.no_callers)
+		trace->needs.wanted &= ~(uint32_t)NEED_CALLERS;
 	names.live = options->is_live;
 	names.command_user = options->target.run_as.ids.uid;
 	trace->names = names_create(trace, &names);

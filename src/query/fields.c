@@ -3,6 +3,7 @@
 #include "base/suggestion.h"
 #include "base/text.h"
 #include "classify/releases.h"
+#include "symbol/callers.h"
 #include "symbol/frames.h"
 #include "symbol/names.h"
 
@@ -51,6 +52,8 @@ static struct value released_in(struct trace *trace, uint32_t release)
 #define MAPPING catalog_mapping(&trace->catalog, fault->mapping)
 #define CODE names_code(trace->names, fault->site)
 #define DATA names_data(trace->names, fault->mapping, fault->address)
+#define OWN_FRAME fault_caller(trace, fault)
+#define ALLOCATING_FRAME stack_caller(trace, fault->allocation)
 #define BY_SHAPE .by_shape = true
 #define WORDS(names) .words = names, .word_count = COUNT_OF(names)
 #define PAGE_HISTORY (NEED_MEMORY | NEED_KINDS | NEED_REFAULTS)

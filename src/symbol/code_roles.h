@@ -1,10 +1,15 @@
-/* Code that every program runs, and that is nearly always without symbols or DWARF. */
+/* Code that isn't the user's own: what every program runs, allocators, and language runtimes. */
 #pragma once
 
 #include "trace/trace.h"
 
-/* The loader, the vDSO, and the C and C++ libraries. */
+/* The loader, the vDSO, and the C and C++ libraries, which are nearly always without symbols. */
 bool object_is_runtime(const struct trace *trace, object_id object);
 bool object_is_loader(const struct trace *trace, object_id object);
+/* Those, allocators, sanitizers, and the runtimes of other languages. */
+bool object_is_platform(const struct trace *trace, object_id object);
 /* What the toolchain links into every object, such as _start and PLT stubs. */
 bool site_is_glue(struct trace *trace, site_id site);
+/* The platform's code where it was linked or inlined into another object. Either may be NULL. */
+bool code_is_runtime(struct trace *trace, object_id object, const char *function,
+		     const char *source_path);

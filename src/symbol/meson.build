@@ -1,5 +1,6 @@
 sources += files(
   'binary.c',
+  'callers.c',
   'code_roles.c',
   'demangle.c',
   'function_name.c',

@@ -77,23 +77,26 @@ struct conclusions {
 };
 
 /* All that faults in a run have in common. Two faults are alike if their shapes are equal. */
-#define FAULT_SHAPE_MEMBERS                                          \
-	uint32_t weight; /* How many faults it stands for. */        \
-	task_id task;                                                \
-	site_id site;                                                \
-	mapping_id mapping;                                          \
-	stack_id stack; /* Its innermost frame is `ip` itself. */    \
-	string_id waited_in; /* See kernel_waits.h. */               \
-	string_id holder; /* Of the lock there, as COMM/TID. */      \
-	string_id holder_call;                                       \
-	int32_t cpu;                                                 \
-	uint16_t evidence; /* enum evidence */                       \
-	uint8_t type; /* enum fault_type */                          \
-	uint8_t mode; /* enum fault_mode */                          \
-	uint8_t observed_access; /* enum fault_access */             \
-	uint8_t page_shift; /* Of the page that was mapped, or 0. */ \
-	uint8_t watched; /* enum watched_flags */                    \
-	uint8_t work; /* enum work */                                \
+#define FAULT_SHAPE_MEMBERS                                            \
+	uint64_t allocation_size; /* As it was asked for, or 0. */     \
+	uint32_t weight; /* How many faults it stands for. */          \
+	task_id task;                                                  \
+	site_id site;                                                  \
+	mapping_id mapping;                                            \
+	stack_id stack; /* Its innermost frame is `ip` itself. */      \
+	stack_id short_stack; /* See fault_caller_stack. */            \
+	stack_id allocation; /* The call that allocated the memory. */ \
+	string_id waited_in; /* See kernel_waits.h. */                 \
+	string_id holder; /* Of the lock there, as COMM/TID. */        \
+	string_id holder_call;                                         \
+	int32_t cpu;                                                   \
+	uint16_t evidence; /* enum evidence */                         \
+	uint8_t type; /* enum fault_type */                            \
+	uint8_t mode; /* enum fault_mode */                            \
+	uint8_t observed_access; /* enum fault_access */               \
+	uint8_t page_shift; /* Of the page that was mapped, or 0. */   \
+	uint8_t watched; /* enum watched_flags */                      \
+	uint8_t work; /* enum work */                                  \
 	struct conclusions concluded;
 
 struct fault_shape {
@@ -140,6 +143,15 @@ static inline uint64_t fault_stall_ns(const struct fault *fault)
 	return fault->duration_ns == UNMEASURED ? 0 : fault_held_ns(fault) * fault->weight;
 }
 
+/*
+ * The frames among which its caller is sought, or 0. A fault has a short stack where `stack` wasn't
+ * asked for, is cut shorter, or may have passed over frames.
+ */
+static inline stack_id fault_caller_stack(const struct fault *fault)
+{
+	return fault->short_stack ?: fault->stack;
+}
+
 /* Who made it wait, if a lock is its cause; else 0. */
 static inline string_id fault_holder(const struct fault *fault)
 {
@@ -162,7 +174,7 @@ static inline bool fault_shapes_equal(const struct fault_shape *a, const struct 
 	uint32_t difference = 0;
 
 	/* Unrolled, because a call to memcmp would cost more than the comparison. */
-#pragma GCC unroll 16
+#pragma GCC unroll 32
 	for (size_t at = 0; at < sizeof(*a); at += sizeof(uint32_t)) {
 		uint32_t first, second;
 

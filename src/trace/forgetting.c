@@ -119,6 +119,8 @@ void trace_keep_fault(struct trace *trace, const struct fault *fault)
 	trace_keep(trace, ID_SITE, fault->site);
 	trace_keep(trace, ID_MAPPING, fault->mapping);
 	trace_keep(trace, ID_FRAME, fault->stack);
+	trace_keep(trace, ID_FRAME, fault->short_stack);
+	trace_keep(trace, ID_FRAME, fault->allocation);
 	trace_keep(trace, ID_STRING, fault->waited_in);
 	trace_keep(trace, ID_STRING, fault->holder);
 	trace_keep(trace, ID_STRING, fault->holder_call);

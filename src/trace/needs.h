@@ -13,6 +13,7 @@ enum need {
 	NEED_RELEASE_CALLERS = 1 << 5, /* The code that gives pages up, beyond libc's wrapper. */
 	NEED_SOURCE_LINES = 1 << 6,
 	NEED_STACKS = 1 << 7,
+	NEED_CALLERS = 1 << 16, /* Enough of each stack to reach the user's own code. */
 	/* A sink asks for these itself, since they are no field of a fault. */
 	NEED_MAPPINGS = 1 << 8, /* NOTICE_MAP. */
 	NEED_SYSCALLS = 1 << 9, /* NOTICE_SYSCALL. */
@@ -32,6 +33,8 @@ struct needs {
 	enum stack_method stacks; /* With NEED_STACKS, frame pointers unless the user chose. */
 	uint32_t max_stack;
 	uint32_t stack_bytes; /* How much to copy for STACKS_DWARF; 0 to choose. */
+	bool no_callers; /* The user gave them up, whatever the fields. */
+	char *skipped; /* Globs, a line each, for code that is never the caller; or NULL. */
 	const char *syscall_names; /* Joined by commas; NULL for all. */
 	/* The command drops other faults, so a source may too, if it still counts them. */
 	enum fault_type only_type;

@@ -55,6 +55,8 @@ struct trace_info {
 	bool seeks_hidden; /* System calls were watched for NOTICE_HIDDEN. */
 	bool misses_hidden; /* Some such faults were in no call that was seen whole. */
 	bool has_mid_size_pages; /* Multi-size huge pages were on, for anonymous memory. */
+	bool no_callers; /* Nothing was gathered to find them by. */
+	string_id skipped; /* As in struct needs, from when a recording was made. */
 	uint64_t start_ns; /* On the faults' clock. Set before the first delivery. */
 	uint64_t end_ns; /* Set when the source's run ends. */
 	uint64_t wall_clock_ns; /* start_ns as time since 1970, or 0. */
@@ -104,6 +106,7 @@ struct trace {
 	struct sample_log samples;
 	struct file_log files;
 	struct names *names; /* See symbol/names.h. */
+	SIDE_TABLE(uint16_t) own_lines; /* By site, for symbol/callers.c. */
 	struct needs needs;
 	bool has_slow_output; /* A live run writes to a pipe or a terminal, which may hold it up. */
 	string_id sudo_line; /* What to give sudo for the same live run, or 0. */

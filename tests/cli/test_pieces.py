@@ -1,4 +1,5 @@
 """record --switch-output and --max-size, and reading pieces with several -i."""
+import re
 import resource
 import shutil
 import signal
@@ -23,6 +24,11 @@ def split(binary, stage, workload):
     return runner
 
 
+def without_clock(output):
+    """Metrics say when they were written, which is no fact of the input."""
+    return re.sub(r"(?m)^pgflt_last_write_timestamp_seconds .*", "", output)
+
+
 @pytest.mark.parametrize("words", [
     ["trace", "--format", "jsonl", "-g"], ["report", "--format", "json"], ["report"],
     ["script", "--show-mmap-events"], ["script", "--time", "10%-60%"],
@@ -34,7 +40,8 @@ def test_pieces_in_any_order_give_what_one_file_does(split, words):
     first, *rest = files_of(split)
     whole = split.run(*words, "-i", "whole", status=None)
     joined = split.run(*words, *as_inputs(*reversed(rest), first), status=whole.returncode)
-    assert whole.returncode != 125 and whole.stdout and joined.stdout == whole.stdout
+    assert whole.returncode != 125 and whole.stdout
+    assert without_clock(joined.stdout) == without_clock(whole.stdout)
 
 
 def test_pieces_join_into_one_recording_that_is_no_window(split):

@@ -11,6 +11,7 @@ const struct export_format ctf_export = {
 	.name = "ctf",
 	.extensions = ".ctf",
 	.makes_folder = true,
-	.fields = { FIELD_BIT(KIND) | FIELD_BIT(CGROUP) | FIELD_BIT(CAUSE), FIELD_BIT(ACCESS) },
+	.fields = { FIELD_BIT(KIND) | FIELD_BIT(CGROUP) | FIELD_BIT(CAUSE) | CALLER_FIELDS,
+		    FIELD_BIT(ACCESS) },
 	.create = create,
 };

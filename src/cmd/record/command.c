@@ -447,7 +447,7 @@ static struct error *record(struct settings *settings, struct pipeline *pipeline
 			"leave it out");
 	/* Every observation that a later reading may want. Conclusions are drawn then, not now. */
 	options->needs.wanted |= NEED_CGROUP | NEED_MEMORY | NEED_MAPPINGS | NEED_RELEASE_CALLERS |
-				 (options->is_live ? 0U : NEED_SYSCALLS);
+				 NEED_CALLERS | (options->is_live ? 0U : NEED_SYSCALLS);
 	options->target.command_output_to_stderr =
 		text_equal(path, "-") || text_equal(path, "/dev/stdout");
 	if (makes_series(settings) && options->is_live)

@@ -92,6 +92,16 @@ static void restore_delays(const struct ctf_event *read, struct fault *fault)
 	};
 }
 
+static void restore_owners(const struct ctf_event *read, struct fault *fault)
+{
+	uint64_t stacks = ctf_number(read, CTF_FRAMES_AND_ALLOCATION, 0);
+	uint64_t size = ctf_number(read, CTF_ALLOCATION_SIZE, UNMEASURED);
+
+	fault->short_stack = (stack_id)(stacks >> 32);
+	fault->allocation = (stack_id)stacks;
+	fault->allocation_size = size == UNMEASURED ? 0 : size;
+}
+
 static void restore(struct ctf_own *own, const struct ctf_event *read, const struct event *event,
 		    struct fault *fault)
 {
@@ -108,6 +118,7 @@ static void restore(struct ctf_own *own, const struct ctf_event *read, const str
 	record.shape.site = (site_id)(code_and_stack >> 32);
 	record.shape.stack = (stack_id)code_and_stack;
 	restore_delays(read, &record.shape);
+	restore_owners(read, &record.shape);
 	dictionary_resolve_ids(&own->dictionary, &record);
 	*fault = record.shape;
 }

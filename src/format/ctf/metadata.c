@@ -63,7 +63,13 @@ static const char payload[] = "\t\thex64_t _address;\n"
 			      "\t\thex8_t _watched;\n"
 			      "\t\tuint8_t _work;\n"
 			      "\t\tuint32_t _waited_in;\n"
-			      "\t\thex64_t _holder_and_call;\n";
+			      "\t\thex64_t _holder_and_call;\n"
+			      "\t\tstring _caller;\n"
+			      "\t\tstring _caller_source;\n"
+			      "\t\tstring _allocated_in;\n"
+			      "\t\tstring _allocated_source;\n"
+			      "\t\tint64_t _allocation_size;\n"
+			      "\t\thex64_t _frames_and_allocation;\n";
 
 static void write_setting(struct buffer *out, const char *name, const char *value)
 {

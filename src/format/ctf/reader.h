@@ -18,6 +18,8 @@
 	each(RUNQUEUE, "runqueue_ns") each(THROTTLED, "throttled_ns") each(WAIT, "wait_ns") \
 	each(WORK_TIME, "work_ns") each(LESSER, "lesser_ns") each(WATCHED, "watched") \
 	each(WORK, "work") each(WAITED_IN, "waited_in") each(HOLDER_AND_CALL, "holder_and_call") \
+	each(ALLOCATION_SIZE, "allocation_size") \
+	each(FRAMES_AND_ALLOCATION, "frames_and_allocation") \
 	each(PARENT_IP, "parent_ip") each(PREV_TID, "prev_tid") each(PREV_COMM, "prev_comm") \
 	each(PREV_STATE, "prev_state") each(NEXT_TID, "next_tid") each(NEXT_COMM, "next_comm") \
 	each(PID, "pid") each(TID, "tid") each(OLD_TID, "old_tid") each(FILENAME, "filename") \

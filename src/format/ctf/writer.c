@@ -3,7 +3,7 @@
 #include "format/ctf/catalog.h"
 #include "format/ctf/ctf.h"
 #include "format/ctf/metadata.h"
-#include "symbol/names.h"
+#include "symbol/callers.h"
 
 #include <inttypes.h>
 
@@ -126,6 +126,24 @@ static void add_cause(struct ctf_writer *writer, struct buffer *out, const struc
 	buffer_add(out, &seen, sizeof(seen));
 }
 
+static void add_owners(struct ctf_writer *writer, struct buffer *out, const struct fault *fault)
+{
+	struct dictionary_writer *dictionary = &writer->dictionary;
+	struct caller caller = fault_caller(writer->trace, fault);
+	struct caller allocator = stack_caller(writer->trace, fault->allocation);
+	uint64_t size = fault->allocation_size ?: UNMEASURED;
+	uint64_t stacks = (uint64_t)dictionary_id(dictionary, RECORD_FRAME, fault->short_stack)
+			  << 32;
+
+	stacks |= dictionary_id(dictionary, RECORD_FRAME, fault->allocation);
+	add_name(writer, out, caller.function);
+	add_name(writer, out, caller.place);
+	add_name(writer, out, allocator.function);
+	add_name(writer, out, allocator.place);
+	buffer_add(out, &size, sizeof(size));
+	buffer_add(out, &stacks, sizeof(stacks));
+}
+
 static struct error *write_fault(struct ctf_writer *writer, struct ctf_file *file,
 				 const struct fault *fault)
 {
@@ -159,6 +177,7 @@ static struct error *write_fault(struct ctf_writer *writer, struct ctf_file *fil
 		 names_data(trace->names, fault->mapping, fault->address).variable.name);
 	buffer_add(out, &tail, sizeof(tail));
 	add_cause(writer, out, fault);
+	add_owners(writer, out, fault);
 	writer->written++;
 	return NULL;
 }

@@ -1,5 +1,7 @@
 #include "format/recording/dictionary_write.h"
 
+#include "symbol/callers.h"
+
 enum { MAX_FORGOTTEN_AT_ONCE = 1 << 18 };
 
 /* Definitions nest as deeply as a stack does, which MAX_STACK_DEPTH bounds. */
@@ -101,7 +103,9 @@ static void name_code(struct dictionary_writer *dictionary, site_id site, object
 	if (!save_function(dictionary, site) &&
 	    catalog_object(&trace->catalog, object)->type == OBJECT_JIT)
 		VECTOR_PUSH(&dictionary->unnamed_jit, site);
-	if (!trace_needs(trace, NEED_SOURCE_LINES))
+	/* Callers keep their lines when the program has been rebuilt, as it has by a diff. */
+	if (!trace_needs(trace, NEED_SOURCE_LINES) &&
+	    !(trace_needs(trace, NEED_CALLERS) && object_may_hold_callers(trace, object)))
 		return;
 
 	struct source_lines source = names_source(trace->names, site);
@@ -266,8 +270,16 @@ void dictionary_writer_free(struct dictionary_writer *dictionary)
 
 struct record dictionary_info_record(struct trace *trace)
 {
+	struct trace_info info = trace->info;
+
+	if (trace->needs.skipped) {
+		AUTO_FREE char *all = string_format("%s%s", trace_string(trace, info.skipped) ?: "",
+						    trace->needs.skipped);
+
+		info.skipped = catalog_add_string(&trace->catalog, all);
+	}
 	return (struct record){
-		RECORD_INFO, .info = trace->info,
+		RECORD_INFO, .info = info,
 		.flags_and_gaps = trace->info.flags | (trace->gaps.found & SAVED_GAPS),
 		.format = catalog_add_string(&trace->catalog, trace_formats[trace->format].name),
 		.filter = trace->gaps.filter_to_save

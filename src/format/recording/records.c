@@ -106,6 +106,8 @@ static const struct member info[] = {
 	NUMBER(info.cpu_quota.value),
 	BELOW(info.seeks_hidden, 2),
 	BELOW(info.misses_hidden, 2),
+	BELOW(info.no_callers, 2),
+	STRING(info.skipped),
 	BELOW(info.has_mid_size_pages, 2),
 };
 static const struct member totals[] = {
@@ -141,6 +143,9 @@ static const struct member shape[] = {
 	STRING(shape.waited_in),
 	STRING(shape.holder),
 	STRING(shape.holder_call),
+	ID(shape.short_stack, RECORD_FRAME),
+	ID(shape.allocation, RECORD_FRAME),
+	NUMBER(shape.allocation_size),
 };
 static const struct member file_state[] = {
 	ID(file_state.object, RECORD_OBJECT),

@@ -1,0 +1,137 @@
+#include "symbol/callers.h"
+
+#include "symbol/code_roles.h"
+#include "symbol/function_name.h"
+
+#include <fnmatch.h>
+
+/* What trace->own_lines holds. Beyond these, it is FIRST_LINE plus the index of the line. */
+enum { NOT_ASKED, PASSED_OVER, FIRST_LINE };
+
+static bool matches_a_line(const char *globs, const char *name)
+{
+	for (size_t length; name && globs && *globs; globs += length + (globs[length] != '\0')) {
+		length = strcspn(globs, "\n");
+
+		AUTO_FREE char *glob = string_format("%.*s", (int)length, globs);
+
+		/* A name such as operator[] doesn't match itself as a glob. */
+		if (fnmatch(glob, name, 0) == 0 || strcmp(glob, name) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool is_skipped(const struct trace *trace, const char *name)
+{
+	return matches_a_line(trace->needs.skipped, name) ||
+	       matches_a_line(trace_string(trace, trace->info.skipped), name);
+}
+
+static bool function_is_skipped(const struct trace *trace, const char *function)
+{
+	if (!function || (!trace->needs.skipped && !trace->info.skipped))
+		return false;
+
+	AUTO_FREE char *plain = string_format("%.*s", (int)function_name_plain(function), function);
+
+	return is_skipped(trace, function) || is_skipped(trace, plain);
+}
+
+static bool is_passed_over(struct trace *trace, object_id object, struct source_line line)
+{
+	const char *function = trace_string(trace, line.function);
+
+	return function_is_skipped(trace, function) ||
+	       code_is_runtime(trace, object, function, trace_string(trace, line.path));
+}
+
+bool object_may_hold_callers(const struct trace *trace, object_id id)
+{
+	const struct object *object = catalog_object(&trace->catalog, id);
+
+	return object->type != OBJECT_KERNEL && !object_is_platform(trace, id) &&
+	       !is_skipped(trace, trace_string(trace, object->name)) &&
+	       !is_skipped(trace, trace_string(trace, object->path));
+}
+
+static size_t find_own_line(struct trace *trace, site_id site)
+{
+	object_id id = catalog_site(&trace->catalog, site)->object;
+
+	/* Code in no known object may be anyone's, so the search ends there with no name. */
+	if (!id)
+		return FIRST_LINE;
+	if (!object_may_hold_callers(trace, id) || site_is_glue(trace, site))
+		return PASSED_OVER;
+
+	struct source_line whole = { .function = names_code(trace->names, site).function };
+	struct source_lines source = names_source(trace->names, site);
+
+	for (size_t i = 0; i < source.count; i++) {
+		struct source_line line = source.lines[i];
+
+		if (i + 1 == source.count)
+			line.function = whole.function ?: line.function;
+		if (!is_passed_over(trace, id, line))
+			return FIRST_LINE + i;
+	}
+	return source.count || is_passed_over(trace, id, whole) ? PASSED_OVER : FIRST_LINE;
+}
+
+bool site_own_line(struct trace *trace, site_id site, size_t *index)
+{
+	size_t found = *SIDE_AT(&trace->own_lines, &trace->catalog.sites, site);
+
+	if (found == NOT_ASKED) {
+		found = find_own_line(trace, site);
+
+		object_id object = catalog_site(&trace->catalog, site)->object;
+
+		/* Generated code may get its name later. */
+		if (catalog_object(&trace->catalog, object)->type != OBJECT_JIT ||
+		    names_code(trace->names, site).function)
+			trace->own_lines.items[site] = (uint16_t)MIN(found, UINT16_MAX);
+	}
+	*index = found - FIRST_LINE;
+	return found != PASSED_OVER;
+}
+
+static struct caller site_caller(struct trace *trace, site_id site)
+{
+	size_t index;
+
+	if (!site || !site_own_line(trace, site, &index))
+		return (struct caller){ 0 };
+
+	struct caller caller = { site, names_code(trace->names, site).function };
+	struct source_lines source = names_source(trace->names, site);
+
+	if (index >= source.count)
+		return caller;
+	if (index + 1 < source.count || !caller.function)
+		caller.function = source.lines[index].function;
+	caller.place = source.lines[index].place;
+	return caller;
+}
+
+stack_id stack_from_caller(struct trace *trace, stack_id stack)
+{
+	while (stack && !site_is_own(trace, catalog_frame(&trace->catalog, stack)->site))
+		stack = catalog_frame(&trace->catalog, stack)->caller;
+	return stack;
+}
+
+struct caller stack_caller(struct trace *trace, stack_id stack)
+{
+	return site_caller(trace,
+			   catalog_frame(&trace->catalog, stack_from_caller(trace, stack))->site);
+}
+
+struct caller fault_caller(struct trace *trace, const struct fault *fault)
+{
+	if (trace->needs.no_callers || (trace->info.no_callers && !fault->stack))
+		return (struct caller){ 0 };
+	return fault_caller_stack(fault) ? stack_caller(trace, fault_frames(fault))
+					 : site_caller(trace, fault->site);
+}

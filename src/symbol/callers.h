@@ -1,0 +1,25 @@
+/* The innermost frame of a stack that is the user's own. code_roles.h says which aren't. */
+#pragma once
+
+#include "symbol/names.h"
+
+/* All zero where that frame wasn't reached. A stripped program gives only `site`. */
+struct caller {
+	site_id site;
+	string_id function;
+	string_id place; /* "file.c:12" */
+};
+
+bool object_may_hold_callers(const struct trace *trace, object_id object);
+/* Which of names_source's lines is the user's innermost. False if the site has none of theirs. */
+bool site_own_line(struct trace *trace, site_id site, size_t *index);
+
+static inline bool site_is_own(struct trace *trace, site_id site)
+{
+	return site_own_line(trace, site, &(size_t){ 0 });
+}
+
+/* The part of the stack from that frame outwards, or 0. */
+stack_id stack_from_caller(struct trace *trace, stack_id stack);
+struct caller stack_caller(struct trace *trace, stack_id stack);
+struct caller fault_caller(struct trace *trace, const struct fault *fault);
