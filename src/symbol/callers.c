@@ -132,6 +132,6 @@ struct caller fault_caller(struct trace *trace, const struct fault *fault)
 {
 	if (trace->needs.no_callers || (trace->info.no_callers && !fault->stack))
 		return (struct caller){ 0 };
-	return fault_caller_stack(fault) ? stack_caller(trace, fault_frames(fault))
+	return fault_caller_stack(fault) ? stack_caller(trace, fault_caller_stack(fault))
 					 : site_caller(trace, fault->site);
 }
