@@ -188,6 +188,24 @@ static enum answer answer_for_link(struct name_doubt *doubt, site_id inner, site
 	return sought_code_tail_calls(sought, NULL) ? UNSURE_TAIL_CALL : ANSWER_NO;
 }
 
+/* A signal's trampoline made no call, and nor did the frame after it, unless that is missing. */
+static bool lacks_interrupted_frame(struct trace *trace, stack_id stack)
+{
+	bool is_first = true, follows_trampoline = false;
+
+	STACK_EACH(frame, &trace->catalog, stack) {
+		bool is_return = catalog_site(&trace->catalog, frame->site)->is_return;
+
+		if (type_of(trace, frame->site) == OBJECT_KERNEL)
+			continue;
+		if (is_return && follows_trampoline)
+			return true;
+		follows_trampoline = !is_return && !is_first && !follows_trampoline;
+		is_first = false;
+	}
+	return false;
+}
+
 static enum answer answer_for_stack(struct name_doubt *doubt, stack_id stack, bool is_loading)
 {
 	struct trace *trace = doubt->sought.trace;
@@ -216,6 +234,8 @@ static enum answer answer_for_stack(struct name_doubt *doubt, stack_id stack, bo
 	if (answer != ANSWER_NO || !last ||
 	    (is_loading && (!is_runtimes || type_of(trace, last->site) == OBJECT_KERNEL)))
 		return answer;
+	if (lacks_interrupted_frame(trace, stack))
+		return UNSURE_SHORT_STACK;
 	is_whole = is_whole || call_links_is_entry(doubt->links, last->site);
 	return (is_whole && call_links_are_sound(doubt->links, stack, last)) ||
 			       sought_code_is_leaf(&doubt->sought)

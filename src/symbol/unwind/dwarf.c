@@ -37,6 +37,36 @@ static bool has_debug_frame(Elf *elf)
 	return false;
 }
 
+/*
+ * BOLT joins two tables, and leaves the zeros that end the first. libdw would stop there, so they
+ * become the padding of the record before them, in its copy of the section.
+ */
+static void join_tables(Elf *elf, bool is_big_endian)
+{
+	GElf_Shdr header;
+	Elf_Data *data = elf_rawdata(elf_find_section(elf, ".eh_frame", &header), NULL);
+
+	if (!data || !data->d_buf)
+		return;
+
+	struct reader rest = { data->d_buf, data->d_size, is_big_endian != HOST_IS_BIG_ENDIAN };
+	uint8_t *last = NULL;
+
+	while (rest.left > sizeof(uint32_t)) {
+		uint8_t *record = (uint8_t *)data->d_buf + (data->d_size - rest.left);
+		uint32_t length = reader_u32(&rest);
+
+		reader_skip(&rest, length);
+		if (length) {
+			last = record;
+		} else if (last) {
+			length = (uint32_t)(record - last);
+			length = rest.swapped ? __builtin_bswap32(length) : length;
+			memcpy(last, &length, sizeof(length));
+		}
+	}
+}
+
 struct dwarf_frames *unwind_dwarf_open(int fd, enum dwarf_frames_section section,
 				       const struct unwind_machine *machine)
 {
@@ -47,9 +77,10 @@ struct dwarf_frames *unwind_dwarf_open(int fd, enum dwarf_frames_section section
 	frames->elf = elf_file_open(fd);
 	if (gelf_getehdr(frames->elf, &header) && header.e_machine == machine->elf_machine) {
 		if (section == SECTION_EH_FRAME) {
-			frames->cfi = elf_sections_fit(fd, ".eh_frame")
-					      ? dwarf_getcfi_elf(frames->elf)
-					      : NULL;
+			if (elf_sections_fit(fd, ".eh_frame")) {
+				join_tables(frames->elf, header.e_ident[EI_DATA] == ELFDATA2MSB);
+				frames->cfi = dwarf_getcfi_elf(frames->elf);
+			}
 		} else if (has_debug_frame(frames->elf) && elf_sections_fit(fd, "debug")) {
 			frames->dwarf = dwarf_begin_elf(frames->elf, DWARF_C_READ, NULL);
 			frames->cfi = dwarf_getcfi(frames->dwarf);

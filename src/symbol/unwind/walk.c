@@ -103,6 +103,19 @@ static bool step_by_record(struct walk *walk)
 	return true;
 }
 
+/*
+ * The registers that a signal interrupted lie far up the stack. But its handler began with the same
+ * frame pointer, so the kernel's chain goes on, with the caller of the interrupted function.
+ */
+static bool step_over_signal(struct walk *walk)
+{
+	if (walk->link >= walk->request->chain_length)
+		return false;
+	walk->state->known = 0;
+	unwind_set_register(walk->state, walk->machine->pc, walk->request->chain[walk->link++]);
+	return true;
+}
+
 static enum step step(struct walk *walk, const struct unwind_rule *rule)
 {
 	if (!rule)
@@ -111,6 +124,8 @@ static enum step step(struct walk *walk, const struct unwind_rule *rule)
 		return STEP_FAILED;
 	if (step_by_rule(walk, rule))
 		return rule->is_unsure ? STEP_UNSURE : STEP_SURE;
+	if (rule->is_signal)
+		return step_over_signal(walk) ? STEP_UNSURE : STEP_FAILED;
 	return rule->has_frame_record && step_by_record(walk) ? STEP_SURE : STEP_FAILED;
 }
 
@@ -145,6 +160,7 @@ size_t unwind_walk(struct unwind_cache *cache, struct unwind_request *request, u
 
 		enum step taken = step(&walk, rule);
 
+		is_interrupted &= taken == STEP_SURE;
 		if (taken == STEP_FAILED || !find_caller(&walk, is_interrupted, &place))
 			break;
 		rule = unwind_cache_rule(cache, machine, place);
