@@ -1,4 +1,5 @@
 #include "assemble/assembler_state.h"
+#include "assemble/generated_code.h"
 #include "assemble/lost_mappings.h"
 #include "assemble/thread_stacks.h"
 
@@ -130,6 +131,8 @@ static void resolve_fault(struct assembler *assembler, struct thread *thread,
 			resolve_code(resolver, thread->process, fault->ip, fault->mode, false);
 	if (!(fault->evidence & EVIDENCE_NO_ADDRESS))
 		fault->mapping = resolve_data(resolver, thread->process, fault->address);
+	if (thread->process->jit)
+		generated_code_faulted(resolver, thread->process, fault);
 	if (event->fault.callchain.depth || event->fault.callchain.sample)
 		fault->stack = resolve_stack(resolver, thread->process, &event->fault.callchain);
 	if (thread->cause.access && thread->cause.address == fault->address) {

@@ -1,6 +1,8 @@
 /* The births, execs and ends of threads. */
 #include "assemble/assembler_state.h"
+#include "assemble/generated_code.h"
 #include "assemble/thread_stacks.h"
+#include "symbol/jit/generated.h"
 
 /* An event this long after a thread's exit comes from a new thread that has reused the tid. */
 #define LINGER_NS NS_PER_S
@@ -20,6 +22,8 @@ static void announce_exit(struct assembler *assembler, struct thread *thread,
 	struct notice notice = notice_of(assembler, NOTICE_EXIT, thread, event);
 
 	notice.image_ends = thread->process->threads == 1;
+	if (notice.image_ends)
+		generated_end(assembler->trace->names, thread->process->jit);
 	announce(assembler, &notice);
 }
 
@@ -112,6 +116,8 @@ struct error *assembler_on_fork(struct assembler *assembler, const struct event 
 	struct notice notice = notice_of(assembler, NOTICE_FORK, child, event);
 
 	assembler_note_change(parent, event->time_ns);
+	generated_code_forked(&assembler->resolver, child->process, parent->process,
+			      event->time_ns);
 	thread_stack_inherit(&assembler->resolver, child, parent, event->time_ns);
 	notice.parent = tasks_id(&assembler->tasks, parent);
 	announce(assembler, &notice);
@@ -138,6 +144,7 @@ static void begin_program(struct assembler *assembler, struct thread *thread,
 		}
 		forget(assembler, other, event);
 	}
+	generated_end(assembler->trace->names, process->jit);
 	tasks_exec(&assembler->tasks, thread);
 }
 

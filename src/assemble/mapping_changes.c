@@ -1,5 +1,6 @@
 #include "assemble/mapping_changes.h"
 
+#include "assemble/generated_code.h"
 #include "assemble/loaded_objects.h"
 #include "assemble/regions.h"
 #include "base/text.h"
@@ -206,7 +207,12 @@ struct mapping change_map(struct resolver *resolver, struct thread *thread,
 		program->executable = mapping.object;
 	/* The vDSO is the last thing that an exec maps. */
 	program->is_loading &= !text_equal(event->path, "[vdso]");
+
+	struct range fresh = mapping.flags & MAPPING_EXEC ? new_part(&process->space, &mapping)
+							  : (struct range){ 0 };
+
 	put_any(resolver, process, &mapping, event, time_ns);
+	generated_code_mapped(resolver, process, &mapping, fresh, time_ns);
 	return mapping;
 }
 

@@ -6,6 +6,7 @@ sources += files(
   'assembler_holdings.c',
   'assembler_memory.c',
   'assembler_tasks.c',
+  'generated_code.c',
   'ledger.c',
   'loaded_objects.c',
   'lost_mappings.c',

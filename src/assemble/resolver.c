@@ -1,5 +1,6 @@
 #include "assemble/resolver.h"
 
+#include "assemble/generated_code.h"
 #include "assemble/loaded_objects.h"
 #include "assemble/regions.h"
 #include "symbol/names.h"
@@ -88,34 +89,7 @@ mapping_id resolve_data(struct resolver *resolver, struct process *process, uint
 	return area->resolved ?: resolve_area(resolver, space, area, address);
 }
 
-/* Runtimes that map their code twice, to keep writing and running apart, do so with a memfd. */
-static bool holds_generated_code(struct resolver *resolver, const struct mapping *mapping)
-{
-	if (!mapping->object)
-		return mapping->flags & MAPPING_EXEC && mapping->type != REGION_SPECIAL &&
-		       mapping->type != REGION_FILE;
-	return mapping->type == REGION_SHMEM && mapping->flags & MAPPING_SHARED &&
-	       !names_segments(resolver->trace->names, mapping->object);
-}
-
-static object_id jit_of(struct resolver *resolver, struct process *process,
-			const struct mapping *mapping)
-{
-	struct catalog *catalog = &resolver->trace->catalog;
-
-	if (!process->jit) {
-		struct object jit = { .type = OBJECT_JIT,
-				      .path = catalog_add_string(catalog, "[jit]"),
-				      .pid = process->pid,
-				      .variant = process->image };
-
-		process->jit = catalog_add_object(catalog, &jit);
-		names_object_mapped(resolver->trace->names, process->jit, process->pid, mapping);
-	}
-	return process->jit;
-}
-
-static site_id add_site(struct resolver *resolver, const struct site *site)
+site_id resolver_add_site(struct resolver *resolver, const struct site *site)
 {
 	struct catalog *catalog = &resolver->trace->catalog;
 	site_id *recent = &resolver->recent_sites[site->offset % RESOLVER_RECENT_SITES];
@@ -134,14 +108,13 @@ site_id resolve_code(struct resolver *resolver, struct process *process, uint64_
 
 	if (mode == MODE_KERNEL) {
 		site.object = resolver->kernel;
-	} else if (area && holds_generated_code(resolver, &area->mapping)) {
-		site.object = jit_of(resolver, process, &area->mapping);
-		return names_settle_generated(resolver->trace->names, add_site(resolver, &site));
+	} else if (area && generated_code_is_in(resolver, &area->mapping)) {
+		return generated_code_site(resolver, process, site);
 	} else if (area && area->mapping.object) {
 		site.object = area->mapping.object;
 		site.offset = mapping_file_offset(&area->mapping, ip);
 	}
-	return add_site(resolver, &site);
+	return resolver_add_site(resolver, &site);
 }
 
 stack_id resolve_stack(struct resolver *resolver, struct process *process,

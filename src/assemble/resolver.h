@@ -21,6 +21,7 @@ void resolver_init(struct resolver *resolver, struct trace *trace, struct system
 
 /* 0 where nothing is known to be mapped. */
 mapping_id resolve_data(struct resolver *resolver, struct process *process, uint64_t address);
+site_id resolver_add_site(struct resolver *resolver, const struct site *site);
 site_id resolve_code(struct resolver *resolver, struct process *process, uint64_t ip,
 		     enum fault_mode mode, bool is_return);
 stack_id resolve_stack(struct resolver *resolver, struct process *process,

@@ -4,6 +4,7 @@
 #include "format/recording/recording.h"
 #include "live/sources.h"
 #include "render/coverage.h"
+#include "symbol/jit/generated.h"
 
 #include <signal.h>
 #include <sys/stat.h>
@@ -212,6 +213,22 @@ static bool counts_from_faults(const struct pipeline *pipeline)
 	return pipeline->options->counts && (pipeline->reader || pipeline->live.delivers_faults);
 }
 
+/* Whoever is watching the output, or the processes' counters, mustn't be kept waiting. */
+static enum patience patience_of(const struct pipeline *pipeline, const struct selection *selection)
+{
+	const struct trace *trace = pipeline->trace;
+
+	if (pipeline->options->counts || trace_needs(trace, NEED_PATHS) ||
+	    (selection->keeps_unmatched && !selection->filter))
+		return WAITS_FOR_NO_NAME;
+	if (selection->max_events || generated_accepts_late_names(trace->names) ||
+	    (trace->may_forget && trace->has_slow_output))
+		return WAITS_BRIEFLY;
+	return !pipeline->reader && (trace->may_forget || selection->keeps_unmatched)
+		       ? WAITS_FOR_PROMISED_NAMES
+		       : WAITS_FOR_ANY_NAME;
+}
+
 /* The one place that says which stages a fault passes. They are made from the sink backwards. */
 static struct sink *build_chain(struct pipeline *pipeline, struct sink *sink)
 {
@@ -223,6 +240,7 @@ static struct sink *build_chain(struct pipeline *pipeline, struct sink *sink)
 	if (counts_from_faults(pipeline))
 		sink = process_counter_create(trace, options->counts, sink);
 	sink = selector_create(trace, &selection, sink);
+	sink = name_wait_create(trace, patience_of(pipeline, &selection), sink);
 	if (trace_needs(trace, NEED_KINDS))
 		sink = classifier_create(trace, sink);
 	if (trace_needs(trace, NEED_PATHS))

@@ -35,5 +35,11 @@ struct sink *selector_create(struct trace *trace, const struct selection *select
 struct sink *process_counter_create(struct trace *trace, struct counts_sink *counts_sink,
 				    struct sink *next);
 
+/* For the names of generated code. All but the last need a sign that a name is coming. */
+enum patience { WAITS_FOR_NO_NAME, WAITS_BRIEFLY, WAITS_FOR_PROMISED_NAMES, WAITS_FOR_ANY_NAME };
+
+/* Comes before any stage that asks for a function's name. */
+struct sink *name_wait_create(struct trace *trace, enum patience patience, struct sink *next);
+
 /* First after a saved input's source. */
 struct sink *implied_gaps_create(struct trace *trace, struct sink *next);

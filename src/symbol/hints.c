@@ -94,9 +94,6 @@ static void advise_on_files(const struct finder *finder, const struct listing *l
 		text_printable(text, catalog_string(finder->catalog, object->name) ?: "?");
 		if (object->type == OBJECT_KERNEL)
 			buffer_text(text, ", give --kallsyms or --vmlinux");
-		else if (object->type == OBJECT_JIT)
-			buffer_text(text, ", have the runtime write a perf map, as "
-					  "node --perf-basic-prof does");
 		else if (packages[i])
 			buffer_format(text, ", install %s", packages[i]);
 		else
@@ -116,11 +113,11 @@ static void advise(struct finder *finder, const struct listing *listing)
 	AUTO_BUFFER advice = { 0 };
 	bool has_elf_object = false;
 
-	/* The kernel and JITs have lists of names, which any build can read. */
+	/* The kernel has a list of names, which any build can read. */
 	for (size_t i = 0; i < MIN(listing->count, MAX_LISTED); i++) {
 		unsigned type = listing->items[i]->binary->object->type;
 
-		has_elf_object |= type != OBJECT_KERNEL && type != OBJECT_JIT;
+		has_elf_object |= type != OBJECT_KERNEL;
 	}
 	if (HAVE_ELF || !has_elf_object)
 		advise_on_files(finder, listing, &advice);
@@ -159,10 +156,15 @@ static bool is_troubled(const struct shortfall *one, enum verdict verdict)
 	       (verdict == FILE_REPLACED && one->faults);
 }
 
+uint64_t hints_fewest_faults(uint64_t all_faults)
+{
+	return MAX(FEWEST_FAULTS, all_faults / SMALLEST_SHARE);
+}
+
 static bool is_stripped(const struct shortfall *one, enum verdict verdict, uint64_t all_faults)
 {
 	return verdict <= FILE_UNVERIFIED && !is_complete(one) &&
-	       one->faults >= MAX(FEWEST_FAULTS, all_faults / SMALLEST_SHARE);
+	       one->faults >= hints_fewest_faults(all_faults);
 }
 
 void hints_give(struct finder *finder, struct shortfall *shortfalls, size_t count,

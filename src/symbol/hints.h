@@ -8,7 +8,7 @@ struct shortfall {
 	object_id object;
 	struct binary *binary;
 	uint64_t faults;
-	bool lacks_source; /* There is no list of kernel symbols, or no map from the JIT. */
+	bool lacks_source; /* There is no list of kernel symbols. */
 };
 
 struct hint_totals {
@@ -22,3 +22,5 @@ void hints_give(struct finder *finder, struct shortfall *shortfalls, size_t coun
 void hints_keep(struct trace *trace, struct shortfall *shortfalls, size_t count);
 /* Counts an object that is about to be retired. */
 void hints_forget(struct hint_totals *totals, const struct shortfall *shortfall);
+/* How many unnamed faults are worth a remark. */
+uint64_t hints_fewest_faults(uint64_t all_faults);

@@ -176,8 +176,6 @@ void names_object_mapped(struct names *names, object_id object, int32_t pid,
 
 	if (binary->object->type == OBJECT_FILE) {
 		hold_file(names, binary, pid, mapping);
-	} else if (binary->object->type == OBJECT_JIT) {
-		generated_mapped(names, object);
 	} else if (binary->object->type == OBJECT_VDSO && !binary->found.file) {
 		struct held_file *file = find_mapped_vdso(&names->finder, pid, mapping);
 
@@ -234,8 +232,9 @@ static bool instruction_address(struct names *names, const struct site *site, ui
 	return layout && layout_code_address(layout, site->offset - site->is_return, address);
 }
 
-static struct code_name find_code_name(struct names *names, const struct site *site, bool is_new)
+static struct code_name find_code_name(struct names *names, site_id id)
 {
+	const struct site *site = catalog_site(names->finder.catalog, id);
 	const struct object *object = catalog_object(names->finder.catalog, site->object);
 	struct code_name name = { .address = site->offset, .object = object->name };
 	uint64_t address = site->offset - site->is_return;
@@ -247,7 +246,7 @@ static struct code_name find_code_name(struct names *names, const struct site *s
 		symbol = found.symbol;
 		name.object = found.module ?: name.object;
 	} else if (object->type == OBJECT_JIT) {
-		symbol = generated_function(names, site, is_new);
+		symbol = generated_function(names, id);
 	} else if (instruction_address(names, site, &address)) {
 		name.address = address + site->is_return;
 		symbol =
@@ -267,7 +266,7 @@ struct code_name names_code(struct names *names, site_id id)
 
 	const struct site *site = catalog_site(names->finder.catalog, id);
 
-	named->name = find_code_name(names, site, !named->was_asked);
+	named->name = find_code_name(names, id);
 	named->was_asked = true;
 	named->is_final = named->name.function || !names->finder.options.live ||
 			  catalog_object(names->finder.catalog, site->object)->type != OBJECT_JIT;
@@ -298,6 +297,11 @@ struct source_lines names_source(struct names *names, site_id id)
 
 	if (named->has_source)
 		return named->source;
+	if (catalog_object(names->finder.catalog, site->object)->type == OBJECT_JIT) {
+		named->has_source = names_code(names, id).function;
+		named->source = named->has_source ? generated_lines(names, id) : named->source;
+		return named->source;
+	}
 	named->has_source = true;
 	if (catalog_object(names->finder.catalog, site->object)->type == OBJECT_KERNEL)
 		named->source = kernel_lines(&names->kernel, &names->finder, address);
@@ -368,11 +372,8 @@ void names_count_faults(struct names *names, const struct fault *faults, size_t 
 
 static bool lacks_source(struct names *names, object_id object)
 {
-	unsigned type = names_binary(names, object)->object->type;
-
-	if (type == OBJECT_KERNEL)
-		return !names->finder.options.live && !kernel_has_names(&names->kernel);
-	return type == OBJECT_JIT && generated_lacks_source(names, object);
+	return names_binary(names, object)->object->type == OBJECT_KERNEL &&
+	       !names->finder.options.live && !kernel_has_names(&names->kernel);
 }
 
 uint64_t names_list_shortfalls(struct names *names, shortfall_list *shortfalls)
@@ -409,8 +410,12 @@ void names_finish(struct names *names)
 	if (names->symfs_errno)
 		gaps_warn(names->finder.gaps, GAP_NAMES, "cannot use --symfs %s: %s",
 			  names->finder.options.symfs, strerror(names->symfs_errno));
+	generated_look_again(names);
 	totals.faults += names_list_shortfalls(names, &shortfalls);
+	VECTOR_EACH(one, &shortfalls)
+		generated_count_shortfall(names, one->object, one->faults);
 	hints_give(&names->finder, shortfalls.items, shortfalls.count, &totals);
+	generated_advise(names, hints_fewest_faults(totals.faults));
 	VECTOR_FREE(&shortfalls);
 }
 

@@ -68,8 +68,6 @@ void names_describe_input(struct names *names, const struct saved_input *input);
 
 /* Gives `object`, or a variant if its inode had other contents at `time_ns` (0 for now). */
 object_id names_settle_object(struct names *names, object_id object, uint64_t time_ns);
-/* Gives `site`, or a new one if the JIT has since put another function at that address. */
-site_id names_settle_generated(struct names *names, site_id site);
 /* Copies a file, so that naming won't bring it into the page cache. Stacks need it `whole`. */
 void names_copy_file(struct names *names, int fd, bool whole);
 /* Takes hold of the file that `pid` has just mapped as code, before it can be replaced. */

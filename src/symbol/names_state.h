@@ -20,8 +20,8 @@ struct names {
 	struct finder finder;
 	struct kernel kernel;
 	SIDE_TABLE(struct binary *) binaries; /* By object. */
-	SIDE_TABLE(struct jit_map *) jit_maps; /* By object. */
-	SIDE_TABLE(uint64_t) jit_read_ns; /* The same. */
+	struct generated *generated; /* NULL until there is such code. */
+	bool accepts_late_names; /* Of that. */
 	SIDE_TABLE(struct named_site) sites;
 	uint64_t mapped_ns; /* Of the mapping last settled, since 1970. */
 	int symfs_errno;

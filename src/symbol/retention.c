@@ -147,6 +147,7 @@ void names_forget(struct holder *holder, struct trace *trace)
 		if (trace_keeps(trace, ID_OBJECT, one->object))
 			continue;
 		hints_forget(&names->totals, one);
+		generated_count_shortfall(names, one->object, one->faults);
 		if (names->finder.options.live && is_code_file(one->binary))
 			use_up_variant(names, one->binary->object);
 	}

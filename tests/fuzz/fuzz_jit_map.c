@@ -8,22 +8,24 @@ bool fuzz_input(struct reader input)
 {
 	struct trace *trace = fuzz_trace();
 	struct finder finder = { &trace->catalog, &trace->remarks, &trace->gaps, { .symfs = "." } };
+	struct jit_home home;
+	struct jit_map map;
 	bool named = false;
 
 	FUZZ_ASSERT(mkdir("tmp", 0700) == 0 && roots_init(&finder.pool.roots, "."));
 	fuzz_write("tmp/perf-7.map", input);
-
-	struct jit_map *map = jit_map_create(&finder, 7, 0);
-
+	jit_home_init(&home, &finder, 7, 0, NULL);
+	jit_map_init(&map, &home);
+	jit_map_read(&map);
 	while (input.left) {
 		struct reader line = reader_until(&input, '\n');
 		uint64_t address = reader_digits(&line, 16);
-		struct symbol symbol = jit_map_find(map, address, true);
+		struct jit_code code = jit_map_find(&map, address, SIZE_MAX);
 
-		FUZZ_ASSERT(!symbol.name || address - symbol.start < symbol.size);
-		named |= symbol.name != 0;
+		FUZZ_ASSERT(!code.name || address - code.start < code.size);
+		named |= code.name != NULL;
 	}
-	jit_map_destroy(map);
+	jit_map_free(&map);
 	file_pool_free(&finder.pool);
 	fuzz_trace_destroy(trace);
 	return named;

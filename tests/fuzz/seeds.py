@@ -172,6 +172,21 @@ def filter():
             b"file_offset <= 4KiB || kind == cow-copy || blocked == null || (pid < 8)"]
 
 
+def jit_dump():
+    def dump(order, padding, shift, path):
+        def record(kind, time, layout, *numbers, tail=b""):
+            body = struct.pack(order + layout, *numbers) + tail
+            return struct.pack(order + "IIQ", kind, 16 + len(body), time) + body
+
+        return (struct.pack(order + "6I2Q", 0x4a695444, 1, 40, 62, padding, 7, 1, 0) +
+                record(2, 5, "3Q2I", 0x1000, 1, 0x1000 + shift, 3, 0, tail=path + b"\0") +
+                record(0, 5, "2I4Q", 7, 7, 0x1000, 0x1000, 4, 1, tail=b"f a.js:1:2\0code") +
+                record(1, 9, "2I5Q", 7, 7, 0x2000, 0x1000, 0x2000, 4, 1) + record(3, 10, ""))
+
+    return [dump("<", 0, 0, b"a.js"), dump(">", 0, 0, b"a.js"),
+            dump("<", 0xdeadbeef, 52, b"\x81\0\x02\0")]
+
+
 def jit_map():
     return [b"1000 40 Interpreted::run\n0x1020 0x10\t_ZN3foo3barEv\r\n1000 40 other\n2000 8 f\n",
             b"7f00 100 _RNvCs1234_7mycrate3foo\n7f00 100 _RNvCs1234_7mycrate3foo\nffff 1 cut"]

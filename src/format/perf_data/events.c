@@ -1,6 +1,7 @@
 #include "format/perf_data/events.h"
 
 #include "base/text.h"
+#include "symbol/jit/generated.h"
 #include "symbol/names.h"
 
 enum { MISC_MAPS_TIMED_OUT = 1 << 12, MISC_FORK_MADE_UP = 1 << 13, KSYMBOL_REMOVED = 1 << 0 };
@@ -15,8 +16,11 @@ void perf_data_events_begin(struct perf_data_events *events, struct sink *sink)
 
 	events->architecture = trace_architecture(events->header->trace);
 	events->entries_are_late = trace_doubt_durations(events->header->trace);
-	VECTOR_EACH(event, &events->header->events)
+	VECTOR_EACH(event, &events->header->events) {
 		options.sees_sleep |= event->sees_switches;
+		if (event->has_monotonic_times)
+			generated_trust_clock(events->header->trace->names);
+	}
 	events->assembler = assembler_create(events->header->trace, sink, &options);
 }
 

@@ -28,6 +28,7 @@ enum attr_flag {
 	ATTR_ENABLE_ON_EXEC = 12,
 	ATTR_MMAP_DATA = 17,
 	ATTR_SAMPLE_ID_ALL = 18,
+	ATTR_USE_CLOCK = 25,
 	ATTR_CONTEXT_SWITCH = 26,
 	ATTR_WRITE_BACKWARD = 27,
 	ATTR_DEFER_CALLCHAIN = 38,
@@ -77,7 +78,9 @@ static struct perf_data_event read_attr(struct reader attr)
 				   offsetof(struct perf_event_attr, wakeup_events));
 	event.layout.branch_sample_type = reader_u64(&attr);
 	event.layout.user_registers = reader_u64(&attr);
-	reader_skip(&attr, WORD);
+	reader_u32(&attr);
+	event.has_monotonic_times = reader_u32(&attr) == CLOCK_MONOTONIC &&
+				    attr_has(flags, attr.swapped, ATTR_USE_CLOCK);
 	event.layout.interrupt_registers = reader_u64(&attr);
 	event.layout.sample_id_all = attr_has(flags, attr.swapped, ATTR_SAMPLE_ID_ALL);
 	event.by_frequency = attr_has(flags, attr.swapped, ATTR_FREQUENCY);

@@ -63,6 +63,7 @@ struct perf_data_event {
 	bool sees_data_mappings;
 	bool sees_switches;
 	bool defers_chains;
+	bool has_monotonic_times;
 	string_id name;
 	uint32_t cpu_count; /* Those that it was opened on; 0 for any, or unknown. */
 	struct fault_tracepoint tracepoint;

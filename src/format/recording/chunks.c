@@ -227,8 +227,10 @@ struct error *chunks_next(struct chunk_reader *reader, struct chunk *chunk, stru
 
 		if (!is_whole)
 			damaged_before_cut = MIN(damaged_before_cut, reader->damaged_bytes);
+		reader->content.size = 0;
 		if (!is_whole ||
-		    !decompress(reader, next_byte(reader) + CHUNK_HEADER_SIZE, stored)) {
+		    !((reader->skips_events && chunk->type == CHUNK_EVENTS) ||
+		      decompress(reader, next_byte(reader) + CHUNK_HEADER_SIZE, stored))) {
 			TRY(skip_damage(reader));
 			continue;
 		}

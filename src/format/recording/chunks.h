@@ -48,6 +48,7 @@ struct chunk_reader {
 	uint64_t damaged_bytes;
 	uint64_t missing_chunks;
 	uint64_t cut_bytes; /* Of a last chunk that isn't all there. */
+	bool skips_events; /* Those chunks are given with no content. */
 };
 
 bool chunks_recognise(const struct input *input);

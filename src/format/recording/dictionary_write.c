@@ -1,5 +1,6 @@
 #include "format/recording/dictionary_write.h"
 
+#include "format/recording/late_names.h"
 #include "symbol/callers.h"
 
 enum { MAX_FORGOTTEN_AT_ONCE = 1 << 18 };
@@ -16,8 +17,8 @@ static uint32_t *file_id_of(struct dictionary_writer *dictionary, uint32_t tag, 
 
 static void keep_unnamed(struct holder *holder, struct trace *trace)
 {
-	VECTOR_EACH(site, &CONTAINER_OF(holder, struct dictionary_writer, holder)->unnamed_jit)
-		trace_keep(trace, ID_SITE, *site);
+	VECTOR_EACH(awaited, &CONTAINER_OF(holder, struct dictionary_writer, holder)->awaited)
+		trace_keep(trace, ID_SITE, awaited->site);
 }
 
 static void note_forgotten(struct holder *holder, struct trace *trace)
@@ -98,13 +99,16 @@ static bool save_function(struct dictionary_writer *dictionary, site_id site)
 static void name_code(struct dictionary_writer *dictionary, site_id site, object_id object)
 {
 	struct trace *trace = dictionary->trace;
+	bool is_generated = catalog_object(&trace->catalog, object)->type == OBJECT_JIT;
 
 	save_layout(dictionary, object);
-	if (!save_function(dictionary, site) &&
-	    catalog_object(&trace->catalog, object)->type == OBJECT_JIT)
-		VECTOR_PUSH(&dictionary->unnamed_jit, site);
-	/* Callers keep their lines when the program has been rebuilt, as it has by a diff. */
-	if (!trace_needs(trace, NEED_SOURCE_LINES) &&
+	if (!save_function(dictionary, site) && is_generated)
+		late_names_await(dictionary, site);
+	/*
+	 * Callers keep their lines when the program has been rebuilt, as it has by a diff. No
+	 * reader could find those of generated code.
+	 */
+	if (!trace_needs(trace, NEED_SOURCE_LINES) && !is_generated &&
 	    !(trace_needs(trace, NEED_CALLERS) && object_may_hold_callers(trace, object)))
 		return;
 
@@ -187,13 +191,6 @@ void dictionary_writer_name_data(struct dictionary_writer *dictionary, const str
 						       .variable = variable });
 }
 
-void dictionary_writer_ask_again(struct dictionary_writer *dictionary)
-{
-	VECTOR_EACH(site, &dictionary->unnamed_jit)
-		save_function(dictionary, *site);
-	dictionary->unnamed_jit.count = 0;
-}
-
 void dictionary_writer_begin_afresh(struct dictionary_writer *dictionary)
 {
 	for (size_t tag = 0; tag < COUNT_OF(dictionary->file_ids); tag++) {
@@ -203,6 +200,7 @@ void dictionary_writer_begin_afresh(struct dictionary_writer *dictionary)
 		SIDE_FREE(&dictionary->file_ids[tag]);
 	}
 	SIDE_FREE(&dictionary->laid_out);
+	SIDE_FREE(&dictionary->reasons);
 	SIDE_FREE(&dictionary->variables);
 	dictionary->saved_remarks = 0;
 }
@@ -219,6 +217,7 @@ static void renumber_if_used_up(struct dictionary_writer *dictionary)
 	dictionary_writer_begin_afresh(dictionary);
 	for (size_t tag = 0; tag < COUNT_OF(dictionary->last_file_id); tag++)
 		dictionary->forgotten[tag].count = dictionary->last_file_id[tag] = 0;
+	dictionary->awaited.count = 0;
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -264,8 +263,9 @@ void dictionary_writer_free(struct dictionary_writer *dictionary)
 		VECTOR_FREE(&dictionary->forgotten[tag]);
 	}
 	SIDE_FREE(&dictionary->laid_out);
+	SIDE_FREE(&dictionary->reasons);
 	SIDE_FREE(&dictionary->variables);
-	VECTOR_FREE(&dictionary->unnamed_jit);
+	VECTOR_FREE(&dictionary->awaited);
 }
 
 struct record dictionary_info_record(struct trace *trace)

@@ -5,6 +5,11 @@
 
 typedef VECTOR(uint32_t) file_id_list;
 
+struct awaited_site {
+	site_id site;
+	uint32_t file_id;
+};
+
 /*
  * Set `trace`, and leave the rest at zero. The catalog uses an id again, but the file doesn't, so a
  * reader that misses a definition can't take an older one for it.
@@ -19,7 +24,8 @@ struct dictionary_writer {
 	uint32_t last_file_id[RECORD_FRAME + 1];
 	file_id_list forgotten[RECORD_FRAME + 1]; /* The next chunk of events may still use them. */
 	SIDE_TABLE(bool) laid_out; /* By object. */
-	VECTOR(site_id) unnamed_jit;
+	VECTOR(struct awaited_site) awaited; /* See late_names.h. */
+	SIDE_TABLE(struct jit_reason) reasons; /* By object: what the file has. */
 	SIDE_TABLE(struct map) variables; /* By object and start. */
 };
 
@@ -36,8 +42,6 @@ void dictionary_encode(struct dictionary_writer *dictionary, struct record_histo
 void dictionary_write(struct dictionary_writer *dictionary, const struct record *record);
 /* Saves the section and the variable that a fault touched. */
 void dictionary_writer_name_data(struct dictionary_writer *dictionary, const struct fault *fault);
-/* Call before `records` is written: a JIT may have named its code since that first ran. */
-void dictionary_writer_ask_again(struct dictionary_writer *dictionary);
 /* Between chunks: what follows will need no earlier definition. */
 void dictionary_writer_begin_afresh(struct dictionary_writer *dictionary);
 /* Call once `records` has been written. The events so far must be written before it is again. */

@@ -1,5 +1,8 @@
 #include "format/recording/encoder.h"
 
+#include "format/recording/late_names.h"
+#include "symbol/jit/generated.h"
+
 #define FULL_LIST_BYTES (256 * KIB)
 
 void encoder_init(struct encoder *encoder, struct trace *trace)
@@ -8,6 +11,7 @@ void encoder_init(struct encoder *encoder, struct trace *trace)
 	encoder->earliest_ns = UINT64_MAX;
 	encoder->full_faults = FULL_CHUNK_FAULTS;
 	column_writer_init(&encoder->columns);
+	generated_accept_late_names(trace->names);
 }
 
 void encoder_free(struct encoder *encoder)
@@ -87,7 +91,7 @@ bool encoder_has_news(const struct encoder *encoder)
 
 struct error *encoder_put_definitions(struct encoder *encoder, struct buffer *out)
 {
-	dictionary_writer_ask_again(&encoder->dictionary);
+	late_names_save(&encoder->dictionary);
 	if (!encoder->dictionary.records.size)
 		return NULL;
 	TRY(chunks_add(&encoder->chunks, CHUNK_DEFINITIONS, 0, &encoder->dictionary.records, out));

@@ -5,6 +5,7 @@ sources += files(
   'dictionary_read.c',
   'dictionary_write.c',
   'encoder.c',
+  'late_names.c',
   'part.c',
   'pieces.c',
   'reader.c',

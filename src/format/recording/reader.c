@@ -1,6 +1,7 @@
 #include "format/recording/chunks.h"
 #include "format/recording/columns.h"
 #include "format/recording/dictionary_read.h"
+#include "format/recording/late_names.h"
 #include "format/recording/part.h"
 #include "format/recording/recording.h"
 #include "format/recording/upgrade.h"
@@ -36,6 +37,7 @@ struct replay {
 	struct column_reader columns;
 	struct record_history history;
 	struct dictionary_reader dictionary;
+	struct late_names_reader late_names;
 	struct trace_info beginning; /* The first piece's, if `is_in_later_piece`. */
 	bool is_in_later_piece;
 	string_id id_of_part;
@@ -108,6 +110,7 @@ static struct error *read_definitions(struct replay *replay)
 			replay->file.running = record.running;
 		else
 			dictionary_read(&replay->dictionary, &record);
+		late_names_read(&replay->late_names, input, &replay->dictionary, &record);
 	}
 	replay->file.malformed_chunks += replay->content.failed;
 	keep_beginning(replay);
@@ -385,6 +388,7 @@ static void destroy(struct source *source)
 	chunk_reader_free(&replay->file.chunks);
 	VECTOR_FREE(&replay->columns.shapes);
 	dictionary_reader_free(&replay->dictionary);
+	late_names_reader_free(&replay->late_names);
 	free(replay);
 }
 

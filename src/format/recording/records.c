@@ -60,6 +60,14 @@ static const struct member code_name[] = {
 	STRING(code_name.function),
 	STRING(code_name.object),
 };
+static const struct member late_name[] = {
+	NUMBER(code_name.address),
+	NUMBER(code_name.function_offset),
+};
+static const struct member jit_reason[] = {
+	BELOW(jit_reason.lack, LACKS),
+	BELOW(jit_reason.runtime, JIT_RUNTIMES),
+};
 static const struct member source_line[] = {
 	STRING(source_line.function),
 	STRING(source_line.place),
@@ -222,6 +230,8 @@ static const struct schema schemas[RECORD_TAGS] = {
 	[RECORD_SHAPE] = SCHEMA(shape),
 	[RECORD_FILE_STATE] = SCHEMA(file_state),
 	[RECORD_DISK_READ] = SCHEMA(disk_read),
+	[RECORD_LATE_NAME] = SCHEMA(late_name),
+	[RECORD_JIT_REASON] = SCHEMA(jit_reason),
 	[RECORD_NOTICE + NOTICE_LOSS] = SCHEMA(loss),
 	[RECORD_NOTICE + NOTICE_SYSCALL] = SCHEMA(system_call),
 	[RECORD_NOTICE + NOTICE_MAP] = SCHEMA(map),

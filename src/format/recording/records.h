@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/reader.h"
+#include "symbol/jit/advice.h"
 #include "symbol/names.h"
 #include "trace/trace.h"
 
@@ -30,6 +31,8 @@ enum record_tag {
 	RECORD_FILE_STATE,
 	RECORD_DISK_READ,
 	RECORD_FORGET, /* Its subject is one of the first six tags, and its bytes list such ids. */
+	RECORD_LATE_NAME, /* Of a site. Its bytes are a function, a place and a path. */
+	RECORD_JIT_REASON, /* Of an object. */
 	RECORD_NOTICE =
 		64, /* Plus its type. Its subject is how many of the chunk's faults precede. */
 	RECORD_TAGS = RECORD_NOTICE + NOTICE_TYPES,
@@ -88,6 +91,7 @@ struct record {
 		struct notice notice;
 		struct file_state file_state;
 		struct disk_read disk_read;
+		struct jit_reason jit_reason;
 	};
 };
 

@@ -18,6 +18,8 @@ struct finder {
 	struct debuginfod *server;
 	struct map copies; /* Held files, by the file_key of those that they stand for. */
 	const struct trace_info *info; /* May be NULL. */
+	size_t kept_for_jits; /* Descriptors. */
+	bool has_monotonic_times; /* A saved input's are CLOCK_MONOTONIC's. */
 	bool is_from_running_build; /* A saved input's kernel is the same build as this one. */
 };
 

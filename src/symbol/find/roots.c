@@ -173,3 +173,10 @@ int roots_open(const struct roots *roots, root_id root, const char *path)
 
 	return found < 0 ? -1 : file_reopen_stored(found);
 }
+
+int roots_open_folder(const struct roots *roots, root_id root, const char *path)
+{
+	size_t slot = root % MAX_ROOTS;
+
+	return roots->slots[slot].id == root ? find_in_root(roots->slots[slot].fd, path) : -1;
+}

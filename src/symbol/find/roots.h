@@ -40,3 +40,5 @@ int process_folder_open(int32_t pid);
 root_id roots_of_process(struct roots *roots, int process_folder);
 /* A regular file, or -1 and errno. */
 int roots_open(const struct roots *roots, root_id root, const char *path);
+/* A folder in a process's root, as an O_PATH descriptor; or -1. */
+int roots_open_folder(const struct roots *roots, root_id root, const char *path);

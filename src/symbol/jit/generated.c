@@ -1,92 +1,508 @@
 #include "symbol/jit/generated.h"
 
-#include "symbol/jit/map.h"
+#include "base/text.h"
+#include "symbol/demangle.h"
+#include "symbol/jit/process.h"
 #include "symbol/names_state.h"
 
-#define JIT_RECHECK_NS NS_PER_MS
-/* Marks the variant of a JIT's object that holds its reused addresses, which have no names. */
-#define JIT_REUSED (UINT32_C(1) << 31)
+#include <inttypes.h>
 
-static void release_jit_map(void *map)
+#define RECHECK_NS NS_PER_MS
+
+/* What a further object stands for. With a number, this is the generation in its identity. */
+enum phase {
+	PHASE_ANY, /* Whatever is listed at the address, if that is one function. */
+	PHASE_REUSED, /* The map has listed another function there since. */
+	PHASE_DUMPED, /* The dump's nth code there. */
+	PHASE_UNDUMPED, /* The dump has nothing there at the time. */
+	PHASE_AWAITED, /* The dump, with n entries, had yet to tell. */
+};
+
+enum { PHASE_SHIFT = 32, PHASE_MASK = 0xff };
+
+/* The process has changed the page, so its parent's names don't count. */
+#define SPOILT (UINT64_C(1) << 40)
+
+struct generated_object {
+	struct jit_process *process; /* NULL in a recording, until --symfs needs it. */
+	struct jit_reason recorded;
+	bool is_ambiguous;
+};
+
+struct span {
+	uint64_t first_ns;
+	uint64_t last_ns;
+};
+
+struct generated {
+	SIDE_TABLE(struct generated_object) objects;
+	SIDE_TABLE(struct span) spans; /* By site, in PHASE_AWAITED: those of its faults. */
+	uint64_t now_ns;
+	bool expects_late_names;
+	struct jit_shortfalls shortfalls;
+};
+
+static void release_object(void *object)
 {
-	jit_map_destroy(*(struct jit_map **)map);
+	jit_process_release(((struct generated_object *)object)->process);
 }
 
-static struct jit_map *jit_map_of(struct names *names, object_id object)
+static struct generated_object *state_of(struct names *names, object_id object)
 {
-	struct jit_map **map = SIDE_AT(&names->jit_maps, &names->finder.catalog->objects, object);
+	if (!names->generated) {
+		names->generated = NEW(struct generated);
+		names->generated->objects.table.release = release_object;
+	}
+	return SIDE_AT(&names->generated->objects, &names->finder.catalog->objects, object);
+}
 
-	names->jit_maps.table.release = release_jit_map;
-	if (!*map)
-		*map = jit_map_create(&names->finder,
-				      catalog_object(names->finder.catalog, object)->pid,
-				      mapped_ns(names));
-	return *map;
+static struct jit_process *process_of(struct names *names, object_id object)
+{
+	struct generated_object *state = state_of(names, object);
+
+	if (!state->process)
+		state->process = jit_process_create(
+			&names->finder, catalog_object(names->finder.catalog, object)->pid,
+			mapped_ns(names));
+	return state->process;
+}
+
+static const struct site *site_of(const struct names *names, site_id site)
+{
+	return catalog_site(names->finder.catalog, site);
+}
+
+static uint64_t address_of(const struct site *site)
+{
+	return site->offset - site->is_return;
+}
+
+static uint64_t generation_of(const struct names *names, object_id object)
+{
+	return catalog_object(names->finder.catalog, object)->identity.generation;
+}
+
+static enum phase phase_of(const struct names *names, object_id object)
+{
+	return generation_of(names, object) >> PHASE_SHIFT & PHASE_MASK;
+}
+
+static struct span *span_of(struct names *names, site_id site)
+{
+	return SIDE_AT(&names->generated->spans, &names->finder.catalog->sites, site);
 }
 
 void generated_free(struct names *names)
 {
-	SIDE_FREE(&names->jit_maps);
-	SIDE_FREE(&names->jit_read_ns);
+	if (!names->generated)
+		return;
+	SIDE_FREE(&names->generated->objects);
+	SIDE_FREE(&names->generated->spans);
+	free(names->generated);
 }
 
-void generated_mapped(struct names *names, object_id object)
+void generated_begin(struct names *names, object_id object, uint64_t time_ns)
 {
-	jit_map_of(names, object);
+	struct jit_process *process = process_of(names, object);
+
+	if (!time_ns && process->home.parent_pid && !process->bequest.parent)
+		process->bequest.parent = jit_process_create(
+			&names->finder, process->home.parent_pid, mapped_ns(names));
 }
 
-struct symbol generated_function(struct names *names, const struct site *site, bool is_new)
+void generated_fork(struct names *names, object_id child, object_id parent, uint64_t time_ns)
 {
-	return jit_map_find(jit_map_of(names, site->object), site->offset - site->is_return,
-			    is_new);
+	struct jit_process *process =
+		jit_process_fork(process_of(names, parent),
+				 catalog_object(names->finder.catalog, child)->pid, time_ns);
+
+	jit_process_release(state_of(names, child)->process);
+	state_of(names, child)->process = process;
+}
+
+void generated_add_dump(struct names *names, object_id object, object_id file, uint64_t time_ns)
+{
+	const struct object *dump = catalog_object(names->finder.catalog, file);
+	struct jit_process *process = process_of(names, object);
+
+	/* What was mapped before the trace may have come from the parent. */
+	for (; process; process = process->bequest.fork_ns ? NULL : process->bequest.parent) {
+		AUTO_FREE char *name = string_format("jit-%d.dump", process->home.inner_pid);
+
+		if (time_ns ||
+		    text_equal(name, catalog_string(names->finder.catalog, dump->name))) {
+			jit_process_add_dump(process, dump);
+			return;
+		}
+	}
+}
+
+void generated_change(struct names *names, object_id object, struct range range, uint64_t time_ns)
+{
+	jit_process_note_change(process_of(names, object), range, time_ns);
+}
+
+void generated_end(struct names *names, object_id object)
+{
+	if (object)
+		jit_process_end(process_of(names, object));
+}
+
+bool generated_first_runs(struct names *names, object_id object)
+{
+	struct jit_process *process = process_of(names, object);
+
+	if (process->is_wanted)
+		return false;
+	process->is_wanted = true;
+	jit_home_update(&process->home);
+	return true;
+}
+
+void generated_set_runtime(struct names *names, object_id object, uint8_t runtime)
+{
+	struct jit_process *process = process_of(names, object);
+
+	process->runtime = runtime;
+	process->writes_map_at_exit =
+		runtime == JVM_RUNTIME && jit_home_was_given(&process->home, "+DumpPerfMapAtExit");
+}
+
+bool generated_exists(const struct names *names)
+{
+	return names->generated;
+}
+
+void generated_advance(struct names *names, uint64_t now_ns)
+{
+	names->generated->now_ns = MAX(names->generated->now_ns, now_ns);
+}
+
+void generated_accept_late_names(struct names *names)
+{
+	names->accepts_late_names = true;
+}
+
+bool generated_accepts_late_names(const struct names *names)
+{
+	return names->accepts_late_names;
+}
+
+void generated_expect_late_names(struct names *names)
+{
+	state_of(names, 0);
+	names->generated->expects_late_names = true;
+}
+
+void generated_trust_clock(struct names *names)
+{
+	names->finder.has_monotonic_times = true;
+}
+
+/* The dump's one code at the address throughout the site's faults, once the dump has told. */
+static struct jit_code find_awaited(struct names *names, struct jit_process *process, site_id id)
+{
+	uint64_t address = address_of(site_of(names, id));
+	struct span span = *span_of(names, id);
+
+	if (!span.last_ns || !jit_process_has_told(process, span.last_ns, true))
+		return (struct jit_code){ 0 };
+
+	struct jit_code first = jit_process_find(process, address, span.first_ns);
+
+	return first.turn == jit_process_find(process, address, span.last_ns).turn
+		       ? first
+		       : (struct jit_code){ 0 };
+}
+
+static struct jit_code find_code(struct names *names, site_id id)
+{
+	const struct site *site = site_of(names, id);
+	struct jit_process *process = process_of(names, site->object);
+	enum phase phase = phase_of(names, site->object);
+	struct jit_code code;
+
+	if (phase == PHASE_AWAITED)
+		return find_awaited(names, process, id);
+	if (phase != PHASE_ANY && phase != PHASE_UNDUMPED)
+		return (struct jit_code){ 0 };
+	code = jit_process_find(process, address_of(site), phase == PHASE_ANY ? AT_ANY_TIME : 0);
+	state_of(names, site->object)->is_ambiguous |= code.is_ambiguous;
+	if (code.name || code.is_ambiguous || generation_of(names, site->object) & SPOILT)
+		return code;
+	return jit_process_find_inherited(process, address_of(site), names->generated->now_ns);
+}
+
+static struct symbol symbol_of(struct names *names, const struct jit_code *code)
+{
+	return (struct symbol){ code->start, code->size,
+				code->name ? demangle(&names->finder.catalog->strings, code->name)
+					   : 0 };
+}
+
+struct symbol generated_function(struct names *names, site_id id)
+{
+	struct jit_process *process = process_of(names, site_of(names, id)->object);
+	const struct named_site *named = named_site(names, id);
+
+	jit_process_refresh(process, named->was_asked ? 0 : UINT64_MAX);
+
+	struct jit_code code = find_code(names, id);
+
+	if (code.name && named->was_asked && !names->accepts_late_names)
+		names->generated->shortfalls.faults[LACK_LATE][UNKNOWN_RUNTIME] += named->faults;
+	return symbol_of(names, &code);
+}
+
+static struct source_lines lines_of(struct names *names, const struct jit_code *code)
+{
+	if (!code->file)
+		return (struct source_lines){ 0 };
+
+	struct catalog *catalog = names->finder.catalog;
+	AUTO_FREE char *place = string_format("%s:%" PRIu32, text_basename(code->file), code->line);
+	struct source_line *line = NEW(struct source_line);
+
+	line->function = symbol_of(names, code).name;
+	line->place = catalog_add_name(catalog, place);
+	line->path = catalog_add_name(catalog, code->file);
+	return (struct source_lines){ line, 1 };
+}
+
+struct source_lines generated_lines(struct names *names, site_id id)
+{
+	struct jit_code code = find_code(names, id);
+
+	return lines_of(names, &code);
 }
 
 void generated_list(struct names *names, object_id object, struct name_visitor *visitor)
 {
-	jit_map_list(jit_map_of(names, object), visitor);
+	if (generation_of(names, object))
+		return;
+	for (struct jit_process *process = process_of(names, object); process;
+	     process = process->bequest.parent) {
+		jit_process_refresh(process, UINT64_MAX);
+		jit_map_list(&process->map, visitor);
+		jit_dump_list(&process->dump, visitor);
+	}
 }
 
-bool generated_lacks_source(struct names *names, object_id object)
-{
-	return !jit_map_was_found(
-		*SIDE_AT(&names->jit_maps, &names->finder.catalog->objects, object));
-}
-
-static site_id add_reused_site(struct names *names, site_id id)
+/* The same address in another of its process's objects. */
+static site_id site_in(struct names *names, site_id id, uint64_t generation)
 {
 	struct catalog *catalog = names->finder.catalog;
-	struct site site = *catalog_site(catalog, id);
-	struct object reused = *catalog_object(catalog, site.object);
+	struct site site = *site_of(names, id);
+	struct object object = *catalog_object(catalog, site.object);
+	struct jit_process *process = process_of(names, site.object);
 
-	reused.variant |= JIT_REUSED;
-	site.object = catalog_add_object(catalog, &reused);
-	id = catalog_add_site(catalog, &site);
-	names_add_code(names, id,
-		       &(struct code_name){ .address = site.offset, .object = reused.name });
-	return id;
+	object.identity.generation = generation | (object.identity.generation & SPOILT);
+	site.object = catalog_add_object(catalog, &object);
+	if (!state_of(names, site.object)->process) {
+		state_of(names, site.object)->process = process;
+		process->users++;
+	}
+	return catalog_add_site(catalog, &site);
 }
 
-site_id names_settle_generated(struct names *names, site_id id)
+static site_id site_in_phase(struct names *names, site_id id, enum phase phase, uint32_t number)
 {
+	return site_in(names, id, (uint64_t)phase << PHASE_SHIFT | number);
+}
+
+site_id generated_settle(struct names *names, site_id id)
+{
+	struct jit_process *process = process_of(names, site_of(names, id)->object);
+
+	if (jit_process_has_spoilt(process, address_of(site_of(names, id))))
+		id = site_in(names, id, SPOILT);
+
 	struct named_site *named = named_site(names, id);
 
 	if (!names->finder.options.live || !named->name.function || named->successor)
 		return named->successor ?: id;
-
-	const struct site *site = catalog_site(names->finder.catalog, id);
-	uint64_t *read_ns =
-		SIDE_AT(&names->jit_read_ns, &names->finder.catalog->objects, site->object);
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-	bool is_due = now_ns - *read_ns >= JIT_RECHECK_NS;
-
-	*read_ns = is_due ? now_ns : *read_ns;
-	if (named->checked_ns == *read_ns)
+	jit_process_refresh(process, clock_ns(CLOCK_MONOTONIC) - RECHECK_NS);
+	if (named->checked_ns == process->read_ns)
 		return id;
-	named->checked_ns = *read_ns;
-	if (generated_function(names, site, is_due).name == named->name.function)
+	named->checked_ns = process->read_ns;
+
+	/* A parent's list is of the time of the fork, so only its own can change. */
+	struct jit_code code =
+		jit_process_find(process, address_of(site_of(names, id)), AT_ANY_TIME);
+
+	if (code.name ? symbol_of(names, &code).name == named->name.function
+		      : !code.is_ambiguous && process->bequest.parent)
 		return id;
 
-	site_id successor = add_reused_site(names, id);
+	site_id successor = site_in_phase(names, id, PHASE_REUSED, 0);
 
-	return names->sites.items[id].successor = successor;
+	return named_site(names, id)->successor = successor;
+}
+
+bool generated_has_times(struct names *names, site_id site)
+{
+	object_id object = site_of(names, site)->object;
+
+	return !names->finder.saved.holds_layouts &&
+	       jit_process_has_times(process_of(names, object));
+}
+
+site_id generated_at(struct names *names, site_id id, uint64_t time_ns)
+{
+	const struct site *site = site_of(names, id);
+	struct jit_process *process = process_of(names, site->object);
+
+	jit_process_refresh(process, time_ns);
+	if (!time_ns || !jit_process_has_times(process))
+		return id;
+
+	struct jit_code code = jit_dump_find(&process->dump, address_of(site), time_ns);
+
+	if (!jit_process_has_told(process, time_ns, code.name)) {
+		id = site_in_phase(names, id, PHASE_AWAITED, (uint32_t)process->dump.codes.count);
+
+		struct span *span = span_of(names, id);
+
+		*span = (struct span){ MIN(span->first_ns ?: time_ns, time_ns),
+				       MAX(span->last_ns, time_ns) };
+		return id;
+	}
+	if (!code.name)
+		return phase_of(names, site->object) == PHASE_REUSED
+			       ? id
+			       : site_in_phase(names, id, PHASE_UNDUMPED, 0);
+	id = site_in_phase(names, id, PHASE_DUMPED, code.turn);
+	if (!named_site(names, id)->is_final) {
+		struct source_lines lines = lines_of(names, &code);
+
+		names_add_code(names, id,
+			       &(struct code_name){
+				       site->offset, site->offset - code.start,
+				       symbol_of(names, &code).name,
+				       catalog_object(names->finder.catalog, site->object)->name });
+		names_add_source(names, id, lines);
+		free((void *)lines.lines);
+	}
+	return id;
+}
+
+bool generated_may_be_named(struct names *names, site_id site)
+{
+	object_id object = site_of(names, site)->object;
+
+	return phase_of(names, object) != PHASE_REUSED &&
+	       jit_process_may_list_more(process_of(names, object));
+}
+
+/* Takes a name if there is one. Finding none doesn't count as showing the site without one. */
+static bool peek(struct names *names, site_id id)
+{
+	struct jit_code code = find_code(names, id);
+
+	return code.name && names_code(names, id).function;
+}
+
+bool generated_is_awaited(struct names *names, site_id id, uint64_t time_ns, bool is_patient)
+{
+	const struct site *site = site_of(names, id);
+	struct jit_process *process = process_of(names, site->object);
+	const struct jit_process *parent =
+		process->bequest.fork_ns ? process->bequest.parent : NULL;
+
+	if (names->generated->expects_late_names)
+		return is_patient && !named_site(names, id)->is_final;
+	if (!jit_process_may_list_more(process) ||
+	    (named_site(names, id)->is_final && !jit_process_has_times(process)))
+		return false;
+	jit_process_refresh(process, time_ns);
+	if (jit_process_has_times(process)) {
+		bool is_listed = jit_dump_find(&process->dump, address_of(site), time_ns).name;
+
+		if (is_listed || !jit_process_has_told(process, time_ns, false))
+			return !jit_process_has_told(process, time_ns, is_listed && !is_patient);
+	}
+	if (!is_patient && !process->writes_map_at_exit &&
+	    !(parent && (parent->map.inode || parent->dump_path)))
+		return false;
+	return phase_of(names, site->object) != PHASE_REUSED && !peek(names, id);
+}
+
+static enum jit_lack lack_of_lists(const struct jit_process *process)
+{
+	const struct jit_home *home = &process->home;
+	bool is_live = home->finder->options.live;
+
+	if (process->map.is_forbidden || process->dump_verdict == FILE_FORBIDDEN)
+		return LACK_FORBIDDEN;
+	if (process->dump_verdict > FILE_UNVERIFIED)
+		return LACK_NO_DUMP;
+	if (process->dump.is_damaged || process->dump.is_too_large || process->map.was_refused)
+		return LACK_EXPLAINED;
+	if (process->writes_map_at_exit && !home->has_ended)
+		return LACK_UNWRITTEN;
+	if (process->dump_path || process->map.inode)
+		return LACK_UNLISTED;
+	if (!is_live)
+		return LACK_NO_SAVED_MAP;
+	return home->is_hidden ? LACK_FORBIDDEN : home->was_seen ? LACK_NO_LIST : LACK_UNSEEN;
+}
+
+static enum jit_lack lack_of(struct names *names, object_id object)
+{
+	const struct jit_process *process = process_of(names, object);
+	enum phase phase = phase_of(names, object);
+	enum jit_lack lack = lack_of_lists(process);
+
+	if (phase == PHASE_REUSED || state_of(names, object)->is_ambiguous)
+		return process->dump_path && !jit_process_has_times(process) ? LACK_OTHER_CLOCK
+									     : LACK_NO_TIMES;
+	if (phase == PHASE_AWAITED && lack == LACK_UNLISTED)
+		return process->home.has_ended ? LACK_LATE : LACK_UNWRITTEN;
+	if (lack != LACK_NO_LIST && lack != LACK_UNSEEN && lack != LACK_NO_SAVED_MAP)
+		return lack;
+	for (const struct jit_process *child = process; child->bequest.fork_ns;
+	     child = child->bequest.parent) {
+		const struct jit_process *parent = child->bequest.parent;
+
+		if (lack_of_lists(parent) == LACK_UNLISTED)
+			return generation_of(names, object) & SPOILT || parent->changes.count
+				       ? LACK_CHANGED
+				       : LACK_UNLISTED;
+	}
+	return lack;
+}
+
+struct jit_reason generated_reason(struct names *names, object_id object)
+{
+	if (names->finder.saved.holds_layouts)
+		return state_of(names, object)->recorded;
+	return (struct jit_reason){ lack_of(names, object), process_of(names, object)->runtime };
+}
+
+void generated_add_reason(struct names *names, object_id object, struct jit_reason reason)
+{
+	state_of(names, object)->recorded = reason;
+}
+
+void generated_look_again(struct names *names)
+{
+	for (site_id id = 1; names->generated && id < names->sites.count; id++)
+		if (names->sites.items[id].was_asked && !names->sites.items[id].is_final)
+			names_code(names, id);
+}
+
+void generated_count_shortfall(struct names *names, object_id object, uint64_t faults)
+{
+	if (!faults || catalog_object(names->finder.catalog, object)->type != OBJECT_JIT)
+		return;
+
+	struct jit_reason reason = generated_reason(names, object);
+
+	names->generated->shortfalls.faults[reason.lack][reason.runtime] += faults;
+}
+
+void generated_advise(struct names *names, uint64_t fewest_faults)
+{
+	if (names->generated)
+		jit_advise(names->finder.remarks, &names->generated->shortfalls, fewest_faults);
 }

@@ -7,111 +7,19 @@
 #include <stdio.h>
 
 #define MAX_MAP_BYTES (512 * MIB)
-#define MAX_CODE_SIZE (256 * MIB)
-#define REREAD_NS (20 * NS_PER_MS)
-/* How long before its first executable mapping a process that has ended may have begun its map. */
-#define START_UP_NS NS_PER_S
-#define CLOCK_SLACK_NS (30 * NS_PER_MS)
 
-enum { MAX_ENTRIES = 4000000, READ_SIZE = 65536, MAX_NAME = 1024 };
+enum { READ_SIZE = 65536 };
 
-struct jit_map {
-	struct finder *finder;
-	char path[32];
-	root_id root;
-	uid_t owner;
-	uint64_t not_before_ns; /* An older file was left by another process with this pid. */
-	int32_t pid;
-	struct symbol_table table; /* Named by where the name is in `names`. */
-	struct buffer names;
-	uint64_t inode;
-	uint64_t consumed;
-	uint64_t next_read_ns;
-	bool in_long_line;
-	bool was_read;
-	bool was_read_at_end;
-};
-
-static bool read_proc(int process, const char *name, struct buffer *text)
+void jit_map_init(struct jit_map *map, struct jit_home *home)
 {
-	AUTO_CLOSE int fd = file_open_regular(process, name);
-	struct error *error = file_read_fd(fd, name, MIB, text);
-	bool failed = error;
-
-	error_free(error);
-	return !failed;
+	*map = (struct jit_map){ .home = home, .fd = -1 };
 }
 
-/* The last number on the line that begins with `label`, or 0. */
-static uint64_t last_number(const char *status, const char *label)
+void jit_map_free(struct jit_map *map)
 {
-	const char *found = strstr(status, label) ?: "";
-	struct reader line = reader_over(found, strlen(found));
-	uint64_t number = 0;
-
-	reader_skip(&line, strlen(label));
-	while (reader_accept(&line, '\t'))
-		number = reader_digits(&line, 10);
-	return number;
-}
-
-static uint64_t start_time_ns(const char *stat)
-{
-	enum { FIELDS_FROM_NAME_TO_START = 20 };
-	const char *after_name = strrchr(stat, ')') ?: "";
-	struct reader fields = reader_over(after_name, strlen(after_name));
-
-	for (int i = 0; i < FIELDS_FROM_NAME_TO_START; i++)
-		reader_until(&fields, ' ');
-	return reader_digits(&fields, 10) * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK)) +
-	       clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME);
-}
-
-static void ask_process(struct jit_map *map, int32_t *inner_pid)
-{
-	AUTO_CLOSE int process = process_folder_open(map->pid);
-	AUTO_FREE char *leader = string_format("/proc/%d/stat", map->pid);
-	AUTO_BUFFER status = { 0 };
-	AUTO_BUFFER stat = { 0 };
-
-	if (process < 0 || !read_proc(process, "status", &status) ||
-	    !read_proc(process, leader, &stat))
-		return;
-
-	root_id root = roots_of_process(&map->finder->pool.roots, process);
-
-	map->root = root == NO_ROOT ? OWN_ROOT : root;
-	map->owner = (uid_t)last_number(buffer_string(&status), "\nUid:");
-	map->not_before_ns = start_time_ns(buffer_string(&stat)) - CLOCK_SLACK_NS;
-	*inner_pid = (int32_t)last_number(buffer_string(&status), "\nNStgid:") ?: map->pid;
-}
-
-struct jit_map *jit_map_create(struct finder *finder, int32_t pid, uint64_t mapped_ns)
-{
-	struct jit_map *map = NEW(struct jit_map);
-
-	*map = (struct jit_map){ .finder = finder, .pid = pid, .owner = geteuid() };
-	if (finder->options.live) {
-		map->owner = finder->options.command_user ?: map->owner;
-		map->not_before_ns = mapped_ns - START_UP_NS;
-		ask_process(map, &pid);
-	} else if (finder->options.symfs) {
-		map->root = SYMFS_ROOT;
-	} else if (finder->saved.holds_layouts) {
-		/* The recording has what the map said. One that is there now may be another's. */
-		map->root = NO_ROOT;
-	}
-	snprintf(map->path, sizeof(map->path), "/tmp/perf-%d.map", pid);
-	return map;
-}
-
-void jit_map_destroy(struct jit_map *map)
-{
-	if (!map)
-		return;
+	jit_home_drop(map->home, &map->fd);
 	symbol_table_free(&map->table);
 	buffer_free(&map->names);
-	free(map);
 }
 
 static uint64_t read_hex(struct reader *line)
@@ -136,32 +44,19 @@ static void add_line(struct jit_map *map, struct reader line)
 
 	while (line.left && is_blank(line.next[line.left - 1]))
 		line.left--;
-	if (!line.left || !size || size > MAX_CODE_SIZE || memchr(line.next, 0, line.left) ||
+	if (!line.left || !size || size > MAX_JIT_CODE_SIZE || memchr(line.next, 0, line.left) ||
 	    memchr(line.next, '\r', line.left))
 		return;
 	symbol_table_add(&map->table, start, size, (uint32_t)map->names.size, 0);
-	buffer_add(&map->names, line.next, MIN(line.left, MAX_NAME));
+	buffer_add(&map->names, line.next, MIN(line.left, MAX_JIT_NAME));
 	buffer_char(&map->names, '\0');
-}
-
-/* Whether the process may still add to a map that was last written at `written_ns`. */
-static bool may_be_writing(const struct jit_map *map, uint64_t written_ns)
-{
-	AUTO_FREE char *path = string_format("/proc/%d/stat", map->pid);
-	AUTO_CLOSE int process = map->root == SYMFS_ROOT ? -1 : process_folder_open(map->pid);
-	AUTO_BUFFER status = { 0 };
-	AUTO_BUFFER stat = { 0 };
-
-	return process >= 0 && read_proc(process, "status", &status) &&
-	       read_proc(process, path, &stat) && !strstr(buffer_string(&status), "\nState:\tZ") &&
-	       start_time_ns(buffer_string(&stat)) <= written_ns + CLOCK_SLACK_NS;
 }
 
 static void read_lines(struct jit_map *map, int fd, bool is_finished)
 {
 	AUTO_FREE char *room = memory_resize(NULL, READ_SIZE, 1);
 
-	while (map->consumed < MAX_MAP_BYTES && map->table.entries.count < MAX_ENTRIES) {
+	while (map->consumed < MAX_MAP_BYTES && map->table.entries.count < MAX_JIT_ENTRIES) {
 		ssize_t size = pread(fd, room, READ_SIZE, (off_t)map->consumed);
 		const char *last = size > 0 ? memrchr(room, '\n', (size_t)size) : NULL;
 
@@ -180,90 +75,115 @@ static void read_lines(struct jit_map *map, int fd, bool is_finished)
 		while (lines.left)
 			add_line(map, reader_until(&lines, '\n'));
 	}
-	remark(map->finder->remarks, REMARK_NOTE,
-	       "%s is read only up to the limit of %s or %s names", map->path,
-	       show_size(MAX_MAP_BYTES).text, show_count(MAX_ENTRIES).text);
+	remark(map->home->finder->remarks, REMARK_NOTE,
+	       "/tmp/%s is read only up to the limit of %s or %s names", map->name,
+	       show_size(MAX_MAP_BYTES).text, show_count(MAX_JIT_ENTRIES).text);
 }
 
-static bool is_foreign(const struct jit_map *map, const struct stat *status)
+static bool is_foreign(const struct jit_home *home, const struct stat *status)
 {
-	return status->st_uid && status->st_uid != map->owner &&
-	       status->st_uid != map->finder->saved.owner;
+	return status->st_uid && status->st_uid != home->owner &&
+	       status->st_uid != home->finder->saved.owner;
 }
 
-static const char *objection_to(const struct jit_map *map, const struct stat *status)
+static const char *objection_to(const struct jit_home *home, const struct stat *status)
 {
-	const struct finder *finder = map->finder;
+	const struct finder *finder = home->finder;
 	uint64_t written_ns = timespec_ns(status->st_mtim);
 
 	/* The user chose this copy, and its owner and time are those of the copying. */
-	if (map->root == SYMFS_ROOT)
+	if (home->root == SYMFS_ROOT)
 		return NULL;
-	if (is_foreign(map, status))
+	if (is_foreign(home, status))
 		return finder->options.live ? "it belongs to another user than the process"
 					    : "it belongs to another user than the input";
 	if (finder->saved.written_ns && written_ns > finder->saved.written_ns)
 		return "it is newer than the input";
-	return written_ns < map->not_before_ns ? "it is older than the process" : NULL;
+	return written_ns < home->not_before_ns ? "it is older than the process" : NULL;
 }
 
-static void read_news(struct jit_map *map)
+static bool is_acceptable(struct jit_map *map, const struct stat *status)
 {
-	struct finder *finder = map->finder;
-	AUTO_CLOSE int fd = roots_open(&finder->pool.roots, map->root, map->path);
-	struct stat status;
-
-	if (fd < 0 || fstat(fd, &status) != 0)
-		return;
+	struct finder *finder = map->home->finder;
 
 	/* A server may have given up root since it was first seen. */
-	if (finder->options.live && is_foreign(map, &status))
-		ask_process(map, &(int32_t){ 0 });
+	if (is_foreign(map->home, status))
+		jit_home_update(map->home);
 
-	const char *objection = objection_to(map, &status);
+	const char *objection = objection_to(map->home, status);
 
-	if (objection) {
-		remark(finder->remarks, REMARK_NOTE, "%s is not used: %s%s", map->path, objection,
+	map->was_refused = objection;
+	if (objection)
+		remark(finder->remarks, REMARK_NOTE, "/tmp/%s is not used: %s%s", map->name,
+		       objection,
 		       finder->options.live ? ""
 					    : "\nif it is the right one, copy it to DIR/tmp, and "
 					      "give --symfs DIR");
-		return;
-	}
-	if (!finder->options.live)
+	else if (!finder->options.live)
 		remark(finder->remarks, REMARK_NOTE,
-		       "names of JIT code come from %s, which can't be verified", map->path);
-	if (status.st_ino != map->inode || (uint64_t)status.st_size < map->consumed) {
+		       "names of JIT code come from /tmp/%s, which can't be verified", map->name);
+	return !objection;
+}
+
+/* Gives a descriptor to read: the map's own, or else `*spare`. */
+static int find_file(struct jit_map *map, int *spare)
+{
+	snprintf(map->name, sizeof(map->name), "perf-%d.map", map->home->inner_pid);
+	errno = 0;
+	*spare = map->home->inner_pid ? jit_home_open(map->home, map->name) : -1;
+	map->is_forbidden = *spare < 0 && errno == EACCES;
+	if (map->home->finder->options.live)
+		jit_home_keep(map->home, &map->fd, spare);
+	return *spare >= 0 ? *spare : map->fd;
+}
+
+void jit_map_hold(struct jit_map *map)
+{
+	AUTO_CLOSE int spare = -1;
+
+	find_file(map, &spare);
+}
+
+/* A runtime that writes its whole map again may keep the inode, and make it no shorter. */
+static uint64_t hash_of_last_read(const struct jit_map *map, int fd)
+{
+	uint64_t words[32] = { 0 }, hash = 0;
+	size_t size = (size_t)MIN(map->consumed, sizeof(words));
+
+	file_read_at(fd, map->consumed - size, words, size);
+	for (size_t i = 0; i < COUNT_OF(words); i++)
+		hash = hash_word(hash ^ words[i]);
+	return hash;
+}
+
+void jit_map_read(struct jit_map *map)
+{
+	AUTO_CLOSE int spare = -1;
+	int fd = find_file(map, &spare);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) != 0 || !is_acceptable(map, &status))
+		return;
+	if (map->inode &&
+	    (status.st_ino != map->inode || hash_of_last_read(map, fd) != map->hash)) {
 		symbol_table_free(&map->table);
 		map->names.size = 0;
 		map->consumed = 0;
 		map->in_long_line = false;
+		map->edition++;
 	}
 	map->inode = status.st_ino;
 	read_lines(map, fd, false);
 	if (map->consumed < (uint64_t)status.st_size &&
-	    !may_be_writing(map, timespec_ns(status.st_mtim)))
+	    !jit_home_may_be_writing(map->home, timespec_ns(status.st_mtim)))
 		read_lines(map, fd, true);
+	map->hash = hash_of_last_read(map, fd);
+	if (fstat(fd, &status) == 0)
+		map->written_ns = timespec_ns(status.st_mtim);
 }
 
-static void refresh(struct jit_map *map, bool fresh)
+void jit_map_list(const struct jit_map *map, struct name_visitor *visitor)
 {
-	const struct finder *finder = map->finder;
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
-	/* A runtime may write its map, or the rest of it, only as it exits. */
-	bool has_ended = finder->info && finder->info->end_ns;
-	bool is_due = fresh || now_ns >= map->next_read_ns || has_ended != map->was_read_at_end;
-
-	if (map->was_read && !(finder->options.live && is_due))
-		return;
-	read_news(map);
-	map->was_read = true;
-	map->was_read_at_end = has_ended;
-	map->next_read_ns = now_ns + REREAD_NS;
-}
-
-void jit_map_list(struct jit_map *map, struct name_visitor *visitor)
-{
-	refresh(map, true);
 	VECTOR_EACH(entry, &map->table.entries) {
 		AUTO_FREE char *text = demangle_text(map->names.bytes + entry->name, 0);
 
@@ -271,31 +191,35 @@ void jit_map_list(struct jit_map *map, struct name_visitor *visitor)
 	}
 }
 
-struct symbol jit_map_find(struct jit_map *map, uint64_t address, bool fresh)
+struct jit_code jit_map_find(struct jit_map *map, uint64_t address, size_t extent)
 {
+	struct jit_code code = { 0 };
 	struct covering covering;
 
-	refresh(map, fresh);
-	if (!symbol_table_cover(&map->table, address, &covering))
-		return (struct symbol){ 0 };
+	symbol_table_cover(&map->table, address, &covering);
+	for (size_t i = 0; i < covering.count; i++) {
+		const struct symbol_entry *entry = covering.entries[i];
+		const char *name = map->names.bytes + entry->name;
 
-	const struct symbol_entry *entry = covering.entries[0];
-	const char *name = map->names.bytes + entry->name;
-
-	/* A map has no times, so it can't say which of two functions was there at the fault. */
-	for (size_t i = 1; i < covering.count; i++) {
-		if (strcmp(map->names.bytes + covering.entries[i]->name, name) != 0) {
-			remark(map->finder->remarks, REMARK_NOTE,
-			       "%s has several functions at some addresses, so those have no name",
-			       map->path);
-			return (struct symbol){ 0 };
-		}
+		if (entry->name >= extent)
+			continue;
+		if (!code.name)
+			code = (struct jit_code){ entry->start, entry->size, name };
+		/* A map has no times, so it can't say which of two functions was there. */
+		if (strcmp(name, code.name) != 0)
+			return (struct jit_code){ .is_ambiguous = true };
 	}
-	return (struct symbol){ entry->start, entry->size,
-				demangle(&map->finder->catalog->strings, name) };
+	return code;
 }
 
-bool jit_map_was_found(const struct jit_map *map)
+bool jit_map_lists_within(struct jit_map *map, struct range range)
 {
-	return map && map->inode;
+	struct symbol_table *table = &map->table;
+
+	if (table->sorted < table->entries.count)
+		symbol_table_sort(table);
+
+	size_t count = symbol_table_count_up_to(table, range.end - 1);
+
+	return count && symbol_entry_end(&table->entries.items[count - 1]) > range.start;
 }

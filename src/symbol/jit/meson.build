@@ -1,1 +1,1 @@
-sources += files('generated.c', 'map.c')
+sources += files('advice.c', 'dump.c', 'generated.c', 'home.c', 'map.c', 'process.c')
