@@ -3,6 +3,9 @@ stalled, what went untraced, the top kinds, memory and code, the slowest
 faults by cause, and last the findings, each with its evidence and what to change.
 *--by* groups by any fields instead.
 
+*--footprint* draws the private memory that faults brought in, less what was
+given back, and names who owned its peak.
+
 It reads pgflt.data unless it is given another input.
 
 It takes *perf-report*(1)'s flags for choosing samples, such as *--comms*,

@@ -117,7 +117,7 @@ bool proc_status_number(int32_t tid, const char *key, uint64_t *number)
 
 	struct reader value = reader_over(found, strlen(found));
 
-	reader_skip(&value, strlen(label));
+	reader_skip(&value, strlen(label) + strspn(found + strlen(label), " "));
 	*number = reader_digits(&value, 10);
 	return !value.failed;
 }

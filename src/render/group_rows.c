@@ -23,17 +23,20 @@ void json_row_figures(struct buffer *out, const uint64_t figures[FIGURES])
 		json_number(out, figure_names[i], figures[i]);
 }
 
-void csv_row_header(struct buffer *out, const struct grouping *grouping)
+void csv_field_names(struct buffer *out, const struct group_by *by)
 {
-	const struct group_by *by = grouping_by(grouping);
-
 	for (size_t i = 0; i < by->count; i++)
 		buffer_format(out, "%s,", by->fields[i]->name);
+}
+
+void csv_row_header(struct buffer *out, const struct grouping *grouping)
+{
+	csv_field_names(out, grouping_by(grouping));
 	for (size_t i = 0; i < FIGURE_BYTES; i++)
 		buffer_format(out, "%s%s", i ? "," : "", figure_names[i]);
 }
 
-void csv_row(struct buffer *out, const struct grouping *grouping, const struct group_row *row)
+void csv_row_fields(struct buffer *out, const struct grouping *grouping, const struct group_row *row)
 {
 	const struct group_by *by = grouping_by(grouping);
 
@@ -42,6 +45,11 @@ void csv_row(struct buffer *out, const struct grouping *grouping, const struct g
 			  row->values[i]);
 		buffer_char(out, ',');
 	}
+}
+
+void csv_row(struct buffer *out, const struct grouping *grouping, const struct group_row *row)
+{
+	csv_row_fields(out, grouping, row);
 	for (size_t i = 0; i < FIGURE_BYTES; i++) {
 		buffer_text(out, i ? "," : "");
 		csv_number(out, row->figures[i]);

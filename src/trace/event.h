@@ -97,6 +97,7 @@ struct release_event {
 	enum release_cause cause; /* All but RELEASE_MADVISE also end the mapping. */
 	uint64_t moved_to; /* As in struct release. */
 	uint64_t moved_size;
+	bool is_lazy;
 };
 
 struct remap_event {

@@ -51,6 +51,7 @@ struct release {
 	site_id site; /* The code that made the call. */
 	stack_id stack;
 	uint32_t cause; /* enum release_cause */
+	bool is_lazy; /* MADV_FREE: the pages stay until the kernel is short of memory. */
 	/* mremap took the first `moved_size` bytes along. 0 where a recording doesn't say. */
 	uint64_t moved_to;
 	uint64_t moved_size;

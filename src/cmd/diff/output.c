@@ -180,19 +180,14 @@ struct error *difference_csv(struct stream *stream, const struct difference *dif
 	const size_t cells = (size_t)SIDES * (FIGURE_BYTES + 1);
 	struct buffer *out = &stream->buffer;
 
-	for (size_t i = 0; i < by->count; i++)
-		buffer_format(out, "%s,", by->fields[i]->name);
+	csv_field_names(out, by);
 	for (size_t i = 0; i < cells; i++)
 		buffer_format(out, "%s_%s%c", side_names[i % SIDES], figure_names[i / SIDES],
 			      i + 1 < cells ? ',' : '\n');
 	VECTOR_EACH(row, &difference->rows) {
 		enum side side = difference_row_side(row);
 
-		for (size_t i = 0; i < by->count; i++) {
-			csv_value(out, grouping_trace(difference->groupings[side]), by->fields[i],
-				  group_row_knows(row->rows[side], i), row->rows[side]->values[i]);
-			buffer_char(out, ',');
-		}
+		csv_row_fields(out, difference->groupings[side], row->rows[side]);
 		for (size_t i = 0; i < cells; i++) {
 			csv_number(out, row->figures[i % SIDES][i / SIDES]);
 			buffer_char(out, i + 1 < cells ? ',' : '\n');

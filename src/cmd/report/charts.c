@@ -81,25 +81,32 @@ void chart_latencies(struct buffer *out, const struct overview *overview,
 	text_table_print(&table, out, style);
 }
 
-static void draw_columns(struct buffer *out, const uint64_t *faults, size_t columns, uint64_t peak,
-			 bool unicode)
+void chart_row(struct buffer *out, const uint64_t *values, size_t columns, uint64_t peak, size_t row, size_t height, bool unicode)
 {
 	static const char *const blocks[] = { " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
 	static const char *const letters[] = { " ", ".", ".", ":", ":", ":", "#", "#", "#" };
 
-	for (size_t row = TIMELINE_HEIGHT; row--;) {
-		for (size_t i = 0; i < columns; i++) {
-			size_t eighths =
-				(size_t)((double)faults[i] / (double)peak * TIMELINE_HEIGHT * 8);
+	for (size_t i = 0; i < columns; i++) {
+		size_t eighths = (size_t)((double)values[i] / (double)peak * (double)height * 8);
 
-			eighths = MAX(eighths, faults[i] > 0);
-			eighths = eighths > row * 8 ? MIN(eighths - row * 8, 8) : 0;
-			buffer_text(out, (unicode ? blocks : letters)[eighths]);
-		}
-		while (out->bytes[out->size - 1] == ' ')
-			out->size--;
-		buffer_char(out, '\n');
+		eighths = MAX(eighths, values[i] > 0);
+		eighths = eighths > row * 8 ? MIN(eighths - row * 8, 8) : 0;
+		buffer_text(out, (unicode ? blocks : letters)[eighths]);
 	}
+	while (out->bytes[out->size - 1] == ' ')
+		out->size--;
+	buffer_char(out, '\n');
+}
+
+void chart_time_axis(struct buffer *out, uint64_t from_ns, uint64_t until_ns, size_t columns)
+{
+	struct shown from = from_ns ? show_time(from_ns) : (struct shown){ "0" };
+	struct shown until = show_time(until_ns);
+	size_t labels = strlen(from.text) + strlen(until.text);
+
+	buffer_text(out, from.text);
+	buffer_repeat(out, ' ', columns > labels ? columns - labels : 1);
+	buffer_format(out, "%s\n", until.text);
 }
 
 void chart_timeline(struct buffer *out, struct timeline *timeline, uint64_t until_ns,
@@ -125,18 +132,13 @@ void chart_timeline(struct buffer *out, struct timeline *timeline, uint64_t unti
 
 	AUTO_FREE char *note = string_format("  (tallest: %s in %s)", show_count(peak).text,
 					     show_time((uint64_t)column_ns).text);
-	struct shown from =
-		timeline->from_ns ? show_time(timeline->from_ns) : (struct shown){ "0" };
-	struct shown until = show_time(until_ns);
-	size_t labels = strlen(from.text) + strlen(until.text);
 
 	buffer_char(out, '\n');
 	text_bold(out, "Faults over time", style);
 	if (strlen("Faults over time") + strlen(note) <= chart_width(style))
 		buffer_text(out, note);
 	buffer_char(out, '\n');
-	draw_columns(out, faults, columns, peak, style->unicode);
-	buffer_text(out, from.text);
-	buffer_repeat(out, ' ', columns > labels ? columns - labels : 1);
-	buffer_format(out, "%s\n", until.text);
+	for (size_t row = TIMELINE_HEIGHT; row--;)
+		chart_row(out, faults, columns, peak, row, TIMELINE_HEIGHT, style->unicode);
+	chart_time_axis(out, timeline->from_ns, until_ns, columns);
 }

@@ -13,3 +13,4 @@ sources += files(
   'trees.c',
   'trees_text.c',
 )
+subdir('footprint')

@@ -196,6 +196,7 @@ static const struct member release[] = {
 	BELOW(notice.release.cause, RELEASE_CAUSES),
 	NUMBER(notice.release.moved_to),
 	NUMBER(notice.release.moved_size),
+	BELOW(notice.release.is_lazy, 2),
 };
 static const struct member hidden[] = {
 	NOTICE,

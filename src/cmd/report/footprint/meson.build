@@ -1,0 +1,8 @@
+sources += files(
+  'footprint.c',
+  'held_pages.c',
+  'output.c',
+  'owners.c',
+  'populated.c',
+  'tally.c',
+)
