@@ -126,7 +126,7 @@ stack_id resolve_stack(struct resolver *resolver, struct process *process,
 	if (!chain->depth && !chain->sample)
 		return 0;
 	resolver->unwinder = resolver->unwinder ?: unwinder_create(resolver->trace);
-	chain = unwinder_run(resolver->unwinder, &process->space, chain);
+	chain = unwinder_run(resolver->unwinder, process, chain);
 	for (uint32_t i = limit ? MIN(chain->depth, limit) : chain->depth; i--;) {
 		/* Each mode's first address is where it was interrupted. */
 		bool is_return = chain->interrupted ? !chain->interrupted[i]

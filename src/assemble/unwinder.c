@@ -31,27 +31,30 @@ void unwinder_destroy(struct unwinder *unwinder)
 	free(unwinder);
 }
 
-static bool find_code(void *space, uint64_t address, struct code_place *place)
+static bool find_code(void *context, uint64_t address, struct code_place *place)
 {
-	const struct area *area = address_space_find(space, address);
+	struct process *process = context;
+	const struct area *area = address_space_find(&process->space, address);
 
 	if (!area || !(area->mapping.flags & MAPPING_EXEC))
 		return false;
 	*place = (struct code_place){ area->mapping.object,
 				      mapping_file_offset(&area->mapping, address) };
+	if (!place->object)
+		*place = (struct code_place){ process->jit, address };
 	return true;
 }
 
-static void cut_outside_code(struct callchain *chain, struct address_space *space)
+static void cut_outside_code(struct callchain *chain, struct process *process)
 {
 	struct code_place place;
 
 	for (uint32_t i = chain->kernel_depth + 1; i < chain->depth; i++)
-		if (!find_code(space, chain->ips[i] - 1, &place))
+		if (!find_code(process, chain->ips[i] - 1, &place))
 			chain->depth = i;
 }
 
-const struct callchain *unwinder_run(struct unwinder *unwinder, struct address_space *space,
+const struct callchain *unwinder_run(struct unwinder *unwinder, struct process *process,
 				     const struct callchain *sampled)
 {
 	const struct stack_sample *sample = sampled->sample;
@@ -63,7 +66,7 @@ const struct callchain *unwinder_run(struct unwinder *unwinder, struct address_s
 	*chain = *sampled;
 	if (!machine || !unwind_state_init(&request.state, machine, sample)) {
 		if (trace_source_has(unwinder->trace, SOURCE_IS_LIVE))
-			cut_outside_code(chain, space);
+			cut_outside_code(chain, process);
 		return chain;
 	}
 
@@ -80,7 +83,7 @@ const struct callchain *unwinder_run(struct unwinder *unwinder, struct address_s
 	request.expects_frame_pointers = trace_source_has(unwinder->trace, SOURCE_IS_LIVE) &&
 					 unwinder->trace->needs.stacks == STACKS_FRAME_POINTERS;
 	request.find_code = find_code;
-	request.context = space;
+	request.context = process;
 
 	size_t user = unwind_walk(&unwinder->cache, &request, unwinder->ips + kernel,
 				  unwinder->interrupted + kernel, limit - kernel);

@@ -14,6 +14,8 @@
 #define MAX_HELD_BYTES (32 * MIB)
 #define BLOCK_BYTES (256 * KIB)
 #define SHORT_WAIT_NS NS_PER_S
+/* How far the assembler may be behind a tick. */
+#define LONGEST_LAG_NS (200 * NS_PER_MS)
 
 enum { BLOCKS_IN_WAIT = 4, BLOCKS_PER_TICK = 16, RECENT_AWAITED = 64, FASTEST_LEVEL = 1 };
 enum { STACK_UNSEEN, STACK_PLAIN, STACK_GENERATED };
@@ -353,6 +355,8 @@ static struct error *on_tick(struct sink *sink, uint64_t now_ns)
 {
 	struct name_wait *wait = of_sink(sink);
 
+	if (wait->first)
+		generated_advance(wait->trace->names, now_ns - MIN(now_ns, LONGEST_LAG_NS));
 	/* A sink's last tick comes after all of its faults. */
 	if (wait->trace->info.end_ns)
 		TRY(release_all(wait));

@@ -167,7 +167,9 @@ bool code_is_runtime(struct trace *trace, object_id object, const char *function
 	if (!function)
 		return false;
 	if (catalog_object(&trace->catalog, object)->type == OBJECT_JIT)
-		return text_matches_any(generated_by_runtime, function);
+		return text_matches_any(generated_by_runtime, function) ||
+		       (text_matches_any("py::*/lib*/python3.*", function) &&
+			!strstr(function, "-packages/"));
 
 	const char *name = qualified_name(function);
 	AUTO_FREE char *plain = string_format("%.*s", (int)function_name_plain(name), name);

@@ -368,6 +368,10 @@ void names_count_faults(struct names *names, const struct fault *faults, size_t 
 {
 	for (size_t i = 0; i < count; i++)
 		named_site(names, faults[i].site)->faults += faults[i].weight;
+	for (size_t i = 0, length; names->generated && i < count; i += length) {
+		length = fault_run_length(faults + i, count - i);
+		generated_count_fault(names, &faults[i], (uint64_t)faults[i].weight * length);
+	}
 }
 
 static bool lacks_source(struct names *names, object_id object)

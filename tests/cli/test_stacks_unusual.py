@@ -1,6 +1,9 @@
 """Stacks that pass a signal's frame, a joined unwind table, or Python's trampolines."""
+import pathlib
 import re
+import shutil
 import struct
+import subprocess
 
 import pytest
 
@@ -46,3 +49,42 @@ def test_an_unwind_table_with_an_end_in_its_middle(pgflt, workload):
     fault = pgflt.trace(*DWARF, "--", "./joined").where(function="interrupted",
                                                         type="unfinished")[0]
     assert functions(fault)[:3] == ["interrupted", "outer", "main"]
+
+
+def python_with_trampolines():
+    ask = "import sys; sys.activate_stack_trampoline('perf'); print(sys.executable)"
+    for name in filter(shutil.which, ["python3", "python3.12", "python3.13", "python3.14"]):
+        found = subprocess.run([name, "-c", ask + CLEAN_UP], capture_output=True, text=True)
+        if found.returncode == 0:
+            return found.stdout.strip()
+    return pytest.skip("needs Python 3.12 or later")
+
+
+CLEAN_UP = "; import os; os.unlink(f'/tmp/perf-{os.getpid()}.map')"
+SCRIPT = """import mmap, os
+def fill():
+    with mmap.mmap(-1, 2000 * mmap.PAGESIZE) as pages:
+        pages.write(bytes(len(pages)))
+def outer():
+    fill()
+    if not os.fork():
+        fill()
+        print(os.getpid(), flush=True)
+        os._exit(0)
+    os.wait()
+outer()
+print(os.getpid())
+"""
+
+
+def test_pythons_functions_are_callers(pgflt):
+    (pgflt.folder / "fill.py").write_text(SCRIPT)
+    trace = pgflt.trace("--call-graph", "dwarf,8192", "--", python_with_trampolines(), "-I", "-S",
+                        "-X", "perf", "fill.py")
+    for pid in trace.result.stdout.split():
+        pathlib.Path(f"/tmp/perf-{pid}.map").unlink()
+    faults = [fault for fault in trace.where(kind="shmem") if fault["stack"]]
+    assert len({fault["pid"] for fault in faults}) == 2
+    assert all(fault["caller"].startswith("py::fill:") for fault in faults)
+    assert {tuple(name.split(":")[2] for name in functions(fault) if "py::" in (name or ""))
+            for fault in faults} == {("fill", "outer", "<module>")}

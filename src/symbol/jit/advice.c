@@ -91,14 +91,18 @@ void jit_advise(struct remarks *remarks, const struct jit_shortfalls *shortfalls
 	for (enum jit_lack lack = 0; lack < LACKS; lack++) {
 		for (unsigned runtime = 0; runtime < JIT_RUNTIMES; runtime++) {
 			uint64_t faults = shortfalls->faults[lack][runtime];
+			uint64_t called = shortfalls->called[lack][runtime];
+			bool is_own = faults >= fewest_faults;
 			AUTO_BUFFER cure = { 0 };
 
-			if (faults < fewest_faults || !lacks[lack].why)
+			if (MAX(faults, called) < fewest_faults || !lacks[lack].why)
 				continue;
 			add_cure(&cure, lack, runtime);
-			remark(remarks, REMARK_NOTE,
-			       "%s faults in [jit] have no function name: %s%s",
-			       show_count(faults).text, lacks[lack].why, buffer_string(&cure));
+			remark(remarks, REMARK_NOTE, "%s faults %s: %s%s",
+			       show_count(is_own ? faults : called).text,
+			       is_own ? "in [jit] have no function name"
+				      : "have a caller in [jit] with no name",
+			       lacks[lack].why, buffer_string(&cure));
 		}
 	}
 }

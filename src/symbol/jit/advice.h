@@ -31,6 +31,7 @@ struct jit_reason {
 
 struct jit_shortfalls {
 	uint64_t faults[LACKS][JIT_RUNTIMES];
+	uint64_t called[LACKS][JIT_RUNTIMES]; /* Those in what such code called. */
 };
 
 /* The runtime that a program or a library of this name is, if any. */

@@ -37,6 +37,7 @@ struct span {
 struct generated {
 	SIDE_TABLE(struct generated_object) objects;
 	SIDE_TABLE(struct span) spans; /* By site, in PHASE_AWAITED: those of its faults. */
+	SIDE_TABLE(uint64_t) called; /* By site: the faults in the native code that it called. */
 	uint64_t now_ns;
 	bool expects_late_names;
 	struct jit_shortfalls shortfalls;
@@ -98,6 +99,7 @@ void generated_free(struct names *names)
 		return;
 	SIDE_FREE(&names->generated->objects);
 	SIDE_FREE(&names->generated->spans);
+	SIDE_FREE(&names->generated->called);
 	free(names->generated);
 }
 
@@ -484,11 +486,47 @@ void generated_add_reason(struct names *names, object_id object, struct jit_reas
 	state_of(names, object)->recorded = reason;
 }
 
+static bool is_generated(const struct names *names, site_id site)
+{
+	return catalog_object(names->finder.catalog, site_of(names, site)->object)->type ==
+	       OBJECT_JIT;
+}
+
+void generated_count_fault(struct names *names, const struct fault *fault, uint64_t weight)
+{
+	struct catalog *catalog = names->finder.catalog;
+
+	if (is_generated(names, fault->site))
+		return;
+	STACK_EACH(frame, catalog, fault_caller_stack(fault)) {
+		if (!is_generated(names, frame->site))
+			continue;
+		if (!names_code(names, frame->site).function)
+			*SIDE_AT(&names->generated->called, &catalog->sites, frame->site) += weight;
+		return;
+	}
+}
+
+static void count_called(struct names *names, site_id site, uint64_t faults)
+{
+	struct jit_reason reason = generated_reason(names, site_of(names, site)->object);
+
+	if (!names_code(names, site).function)
+		names->generated->shortfalls.called[reason.lack][reason.runtime] += faults;
+	else if (!names->accepts_late_names)
+		names->generated->shortfalls.called[LACK_LATE][UNKNOWN_RUNTIME] += faults;
+}
+
 void generated_look_again(struct names *names)
 {
-	for (site_id id = 1; names->generated && id < names->sites.count; id++)
+	if (!names->generated)
+		return;
+	for (site_id id = 1; id < names->sites.count; id++)
 		if (names->sites.items[id].was_asked && !names->sites.items[id].is_final)
 			names_code(names, id);
+	for (site_id id = 1; id < names->generated->called.count; id++)
+		if (names->generated->called.items[id])
+			count_called(names, id, names->generated->called.items[id]);
 }
 
 void generated_count_shortfall(struct names *names, object_id object, uint64_t faults)

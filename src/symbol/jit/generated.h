@@ -53,6 +53,8 @@ struct symbol generated_function(struct names *names, site_id site);
 /* The caller frees the lines. */
 struct source_lines generated_lines(struct names *names, site_id site);
 void generated_list(struct names *names, object_id object, struct name_visitor *visitor);
+/* Notes a fault that is among the results, if generated code called the code that took it. */
+void generated_count_fault(struct names *names, const struct fault *fault, uint64_t weight);
 /* Looks once more for the names that were missing. */
 void generated_look_again(struct names *names);
 /* Counts an object's unnamed faults, when it is retired or the trace has ended. */

@@ -45,10 +45,15 @@ void unwind_cache_free(struct unwind_cache *cache)
 	SIDE_FREE(&cache->objects);
 }
 
+static bool is_generated(const struct unwind_cache *cache, struct code_place place)
+{
+	return catalog_object(cache->catalog, place.object)->type == OBJECT_JIT;
+}
+
 static struct unwind_object *
 object_at(struct unwind_cache *cache, const struct unwind_machine *machine, struct code_place place)
 {
-	if (!place.object || catalog_object(cache->catalog, place.object)->type == OBJECT_JIT)
+	if (!place.object || is_generated(cache, place))
 		return NULL;
 
 	struct unwind_object *object =
@@ -178,6 +183,33 @@ const struct unwind_rule *unwind_cache_rule(struct unwind_cache *cache,
 		map_set_pointer(&object->rules, place.offset, cached);
 	}
 	return cached == &no_rule ? NULL : cached;
+}
+
+static struct code_name name_of_call(struct unwind_cache *cache, struct code_place place)
+{
+	struct site call = { place.offset + 1, place.object, .is_return = true };
+
+	return names_code(cache->names, catalog_add_site(cache->catalog, &call));
+}
+
+bool unwind_cache_is_trampoline(struct unwind_cache *cache, struct code_place place,
+				struct code_place callee)
+{
+	enum { LONGEST_UNTIL_CALL = 16 };
+
+	if (!is_generated(cache, place) || is_generated(cache, callee))
+		return false;
+
+	struct code_name name = name_of_call(cache, place);
+
+	if (name.function)
+		return name.function_offset <= LONGEST_UNTIL_CALL &&
+		       text_starts(catalog_string(cache->catalog, name.function), "py::");
+	/* Its name may be in a buffer still. No other generated code calls the interpreter's loop.
+	 */
+	return text_starts(catalog_string(cache->catalog, name_of_call(cache, callee).function)
+				   ?: "",
+			   "_PyEval_EvalFrameDefault");
 }
 
 bool unwind_cache_lacks_file(struct unwind_cache *cache, struct code_place place)

@@ -15,8 +15,8 @@ struct unwind_cache {
 
 /* An instruction in an executable mapping. */
 struct code_place {
-	object_id object; /* 0 where no file holds it. */
-	uint64_t offset;
+	object_id object; /* 0 where nothing is known to hold it. */
+	uint64_t offset; /* In generated code, its address. */
 };
 
 void unwind_cache_init(struct unwind_cache *cache, struct names *names, struct catalog *catalog);
@@ -25,6 +25,9 @@ void unwind_cache_free(struct unwind_cache *cache);
 const struct unwind_rule *unwind_cache_rule(struct unwind_cache *cache,
 					    const struct unwind_machine *machine,
 					    struct code_place place);
+/* Whether this is the call in one of the trampolines that give Python's functions their names. */
+bool unwind_cache_is_trampoline(struct unwind_cache *cache, struct code_place place,
+				struct code_place callee);
 /* Whether a file holds this code, and might have had a rule for it, but can't be read. */
 bool unwind_cache_lacks_file(struct unwind_cache *cache, struct code_place place);
 /* False only if the file shows that no call has its last byte here. */

@@ -116,6 +116,35 @@ static bool step_over_signal(struct walk *walk)
 	return true;
 }
 
+/*
+ * CPython's trampoline takes two words of stack, and the upper is its return address. The two are
+ * a frame record on arm64, and in later versions on x86-64.
+ */
+static enum step step_over_trampoline(struct walk *walk, const struct unwind_rule *callees_rule)
+{
+	const struct unwind_machine *machine = walk->machine;
+	struct unwind_rule rule = UNWIND_RULE_WITH_ROOM;
+	uint64_t fp = 0, sp = 0;
+
+	unwind_register(walk->state, machine->fp, &fp);
+	rule.cfa = (struct unwind_value){ .how = UNWIND_FROM_REGISTER,
+					  .from = machine->sp,
+					  .offset = 2 * machine->word_size };
+	rule.return_register = machine->pc;
+	rule.has_frame_record = unwind_register(walk->state, machine->sp, &sp) && fp == sp;
+	unwind_rule_save(&rule, machine->pc, -machine->word_size);
+	if (rule.has_frame_record)
+		unwind_rule_save(&rule, machine->fp, -rule.cfa.offset);
+	if ((rule.has_frame_record || machine->elf_machine == EM_X86_64) &&
+	    step_by_rule(walk, &rule))
+		return STEP_UNSURE;
+	/* Without frame pointers in the interpreter, that register holds anything. */
+	return (rule.has_frame_record || !callees_rule || callees_rule->has_frame_record) &&
+			       step_by_record(walk)
+		       ? STEP_UNSURE
+		       : STEP_FAILED;
+}
+
 static enum step step(struct walk *walk, const struct unwind_rule *rule)
 {
 	if (!rule)
@@ -137,8 +166,8 @@ size_t unwind_walk(struct unwind_cache *cache, struct unwind_request *request, u
 	struct walk walk = { request, &request->state, machine, 1 };
 	struct unwind_value room[1];
 	struct unwind_rule at_entry = { .values = room };
-	const struct unwind_rule *rule = &at_entry;
-	struct code_place place = { 0 };
+	const struct unwind_rule *rule = &at_entry, *callees_rule = NULL;
+	struct code_place place = { 0 }, callee = { 0 };
 	size_t count = 0;
 
 	if (request->find_code(request->context, *pc, &place))
@@ -158,8 +187,13 @@ size_t unwind_walk(struct unwind_cache *cache, struct unwind_request *request, u
 		    unwind_cache_lacks_file(cache, place))
 			break;
 
-		enum step taken = step(&walk, rule);
+		enum step taken = !rule && !interrupted[count - 1] &&
+						  unwind_cache_is_trampoline(cache, place, callee)
+					  ? step_over_trampoline(&walk, callees_rule)
+					  : step(&walk, rule);
 
+		callee = place;
+		callees_rule = rule;
 		is_interrupted &= taken == STEP_SURE;
 		if (taken == STEP_FAILED || !find_caller(&walk, is_interrupted, &place))
 			break;
