@@ -166,6 +166,7 @@ struct area *address_space_map(struct address_space *space, const struct mapping
 	if (mapping->start >= mapping->end)
 		return NULL;
 	address_space_unmap(space, mapping->start, mapping->end);
+	space->code_changes += (mapping->flags & MAPPING_EXEC) != 0;
 	return insert(space, mapping);
 }
 

@@ -30,6 +30,7 @@ struct area {
 struct address_space {
 	struct area *tree;
 	const struct area *recent[2]; /* A fault looks up its code and its data in turn. */
+	uint32_t code_changes; /* How often code has been mapped. */
 };
 
 void address_space_clear(struct address_space *space);

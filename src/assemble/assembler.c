@@ -1,6 +1,7 @@
 #include "assemble/assembler_state.h"
 #include "assemble/generated_code.h"
 #include "assemble/lost_mappings.h"
+#include "assemble/short_stacks.h"
 #include "assemble/thread_stacks.h"
 
 enum { EVENTS_PER_ASKING = 64 }; /* Whether a round of forgetting is due. */
@@ -30,6 +31,7 @@ void assembler_destroy(struct assembler *assembler)
 	maps_checker_advance(&assembler->maps_checker, UINT64_MAX);
 	holder_remove(&assembler->holder);
 	reorder_destroy(assembler->reorder);
+	short_stacks_destroy(assembler->resolver.short_stacks);
 	unwinder_destroy(assembler->resolver.unwinder);
 	SIDE_FREE(&assembler->resolver.stack_users);
 	places_free(&assembler->places);
@@ -134,7 +136,7 @@ static void resolve_fault(struct assembler *assembler, struct thread *thread,
 	if (thread->process->jit)
 		generated_code_faulted(resolver, thread->process, fault);
 	if (event->fault.callchain.depth || event->fault.callchain.sample)
-		fault->stack = resolve_stack(resolver, thread->process, &event->fault.callchain);
+		resolve_fault_stacks(resolver, thread->process, &event->fault.callchain, fault);
 	if (thread->cause.access && thread->cause.address == fault->address) {
 		fault->observed_access = thread->cause.access;
 		fault->evidence |= thread->cause.evidence;
@@ -180,8 +182,8 @@ static void on_completion(struct assembler *assembler, struct thread *thread,
 	}
 	pair_complete(pair, event);
 	if (event->fault.callchain.sample || (event->fault.callchain.depth && !pair->fault.stack))
-		pair->fault.stack = resolve_stack(&assembler->resolver, thread->process,
-						  &event->fault.callchain);
+		resolve_fault_stacks(&assembler->resolver, thread->process, &event->fault.callchain,
+				     &pair->fault);
 	/* A stack grows during the fault that needs it. */
 	if (!pair->fault.mapping && !(pair->fault.evidence & EVIDENCE_NO_ADDRESS))
 		pair->fault.mapping =

@@ -65,7 +65,7 @@ static void tell_release(struct assembler *assembler, struct thread *thread,
 	notice.release = (struct release){ .start = release->start,
 					   .end = release->end,
 					   .cause = release->cause,
-.is_lazy = release->is_lazy,
+					   .is_lazy = release->is_lazy,
 					   .moved_to = release->moved_to,
 					   .moved_size = release->moved_size };
 	if (release->ip)

@@ -18,6 +18,7 @@ sources += files(
   'regions.c',
   'reorder_buffer.c',
   'resolver.c',
+  'short_stacks.c',
   'tasks.c',
   'thread_stacks.c',
   'unwinder.c',

@@ -138,8 +138,13 @@ stack_id resolve_stack(struct resolver *resolver, struct process *process,
 				     i < chain->kernel_depth ? MODE_KERNEL : MODE_USER, is_return);
 		stack = catalog_add_frame(&resolver->trace->catalog, &frame);
 	}
+	resolver_note_user(resolver, process, stack);
+	return stack;
+}
+
+void resolver_note_user(struct resolver *resolver, const struct process *process, stack_id stack)
+{
 	if (resolver->trace->may_forget)
 		*SIDE_AT(&resolver->stack_users, &resolver->trace->catalog.frames, stack) =
 			process->pid;
-	return stack;
 }

@@ -13,6 +13,7 @@ struct resolver {
 	struct system_probe *probe; /* NULL for a file. */
 	object_id kernel;
 	struct unwinder *unwinder; /* Made for the first stack. */
+	struct short_stacks *short_stacks; /* Made for the first caller. */
 	SIDE_TABLE(int32_t) stack_users; /* By stack: the pid that had it last, or 0. */
 	site_id recent_sites[RESOLVER_RECENT_SITES];
 };
@@ -26,3 +27,5 @@ site_id resolve_code(struct resolver *resolver, struct process *process, uint64_
 		     enum fault_mode mode, bool is_return);
 stack_id resolve_stack(struct resolver *resolver, struct process *process,
 		       const struct callchain *chain);
+/* A stack is kept for as long as the process that had it last. */
+void resolver_note_user(struct resolver *resolver, const struct process *process, stack_id stack);

@@ -1,7 +1,6 @@
 #include "assemble/unwinder.h"
 
 #include "linux/perf_record.h"
-#include "symbol/unwind/walk.h"
 
 struct unwinder {
 	struct trace *trace;
@@ -54,17 +53,42 @@ static void cut_outside_code(struct callchain *chain, struct process *process)
 			chain->depth = i;
 }
 
+bool unwinder_prepare(const struct unwinder *unwinder, struct process *process,
+		      const struct stack_sample *sample, struct unwind_request *request)
+{
+	const struct unwind_machine *machine = unwinder->machines[sample->is_32_bit];
+
+	request->chain = NULL;
+	request->chain_length = 0;
+	request->in_kernel = request->expects_frame_pointers = false;
+	request->find_code = find_code;
+	request->context = process;
+	request->visit = NULL;
+	return machine && unwind_state_init(&request->state, machine, sample);
+}
+
+void unwinder_visit(struct unwinder *unwinder, struct unwind_request *request, size_t limit)
+{
+	unwind_walk(&unwinder->cache, request, unwinder->ips, unwinder->interrupted, limit);
+}
+
+const struct unwind_rule *unwinder_rule_at(struct unwinder *unwinder, const struct site *site)
+{
+	struct code_place place = { site->object, site->offset - site->is_return };
+
+	return unwinder->machines[false]
+		       ? unwind_cache_rule(&unwinder->cache, unwinder->machines[false], place)
+		       : NULL;
+}
+
 const struct callchain *unwinder_run(struct unwinder *unwinder, struct process *process,
 				     const struct callchain *sampled)
 {
-	const struct stack_sample *sample = sampled->sample;
-	const struct unwind_machine *machine =
-		sample ? unwinder->machines[sample->is_32_bit] : NULL;
 	struct callchain *chain = &unwinder->chain;
 	struct unwind_request request;
 
 	*chain = *sampled;
-	if (!machine || !unwind_state_init(&request.state, machine, sample)) {
+	if (!sampled->sample || !unwinder_prepare(unwinder, process, sampled->sample, &request)) {
 		if (trace_source_has(unwinder->trace, SOURCE_IS_LIVE))
 			cut_outside_code(chain, process);
 		return chain;
@@ -82,8 +106,6 @@ const struct callchain *unwinder_run(struct unwinder *unwinder, struct process *
 	request.in_kernel = kernel > 0;
 	request.expects_frame_pointers = trace_source_has(unwinder->trace, SOURCE_IS_LIVE) &&
 					 unwinder->trace->needs.stacks == STACKS_FRAME_POINTERS;
-	request.find_code = find_code;
-	request.context = process;
 
 	size_t user = unwind_walk(&unwinder->cache, &request, unwinder->ips + kernel,
 				  unwinder->interrupted + kernel, limit - kernel);

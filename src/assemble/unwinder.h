@@ -2,6 +2,7 @@
 #pragma once
 
 #include "assemble/tasks.h"
+#include "symbol/unwind/walk.h"
 #include "trace/event.h"
 #include "trace/trace.h"
 
@@ -12,3 +13,10 @@ void unwinder_destroy(struct unwinder *unwinder);
 /* Unwinds `sample`, else cuts a live chain where it leaves the code. Valid until the next call. */
 const struct callchain *unwinder_run(struct unwinder *unwinder, struct process *process,
 				     const struct callchain *sampled);
+
+/* For a walk that the request's visitor follows. The first is false if none can begin. */
+bool unwinder_prepare(const struct unwinder *unwinder, struct process *process,
+		      const struct stack_sample *sample, struct unwind_request *request);
+void unwinder_visit(struct unwinder *unwinder, struct unwind_request *request, size_t limit);
+/* How code of the machine's own word size leaves that site, or NULL. */
+const struct unwind_rule *unwinder_rule_at(struct unwinder *unwinder, const struct site *site);

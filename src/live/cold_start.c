@@ -78,7 +78,8 @@ static enum eviction evict(struct trace *trace, int fd, const struct map *mapped
 	/* Read-ahead that is still in flight couldn't be evicted. */
 	posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
 	names_copy_file(trace->names, fd,
-			trace->needs.stacks || trace_needs(trace, NEED_SOURCE_LINES));
+			trace->needs.stacks ||
+				trace_needs(trace, NEED_SOURCE_LINES | NEED_CALLERS));
 	return page_cache_evict(fd);
 }
 

@@ -45,7 +45,7 @@ static struct error *open_counts(struct live *live, const struct capture_options
 		trace->info.flags &= ~(uint32_t)TRACE_CAUSES;
 	live->source = counts_source_create(session);
 	return session_open_rings(session, options->ring_pages,
-				  on_perf ? SIDEBAND_TASKS : SIDEBAND_NONE);
+				  on_perf ? SIDEBAND_TASKS : SIDEBAND_NONE, false);
 }
 
 /* The BPF engine for faults, from its loading until it is chosen or not. */
@@ -112,9 +112,12 @@ static struct error *open_faults(struct live *live, struct candidate *bpf,
 	const struct capture_options *options = bpf->options;
 	struct session *session = live->session;
 	struct trace *trace = session_events(session)->trace;
+	bool on_perf = !bpf->faults || bpf->error;
 	enum engine engine;
 
-	TRY(session_open_rings(session, options->ring_pages, SIDEBAND_MAPPINGS));
+	TRY(session_open_rings(session, options->ring_pages, SIDEBAND_MAPPINGS,
+			       on_perf && trace->needs.stacks != STACKS_DWARF &&
+				       trace_needs(trace, NEED_CALLERS)));
 	TRY(add_engine(bpf, &engine));
 	session_describe_engine(session, engine, options);
 

@@ -16,9 +16,13 @@ static char *remedy_for_losses(const struct trace *trace)
 
 	if (trace_source_has(trace, SOURCE_HAS_OWN_BUFFERS))
 		return string_copy("capture again with larger buffers");
-	return string_format("%s%s larger rings (-m PAGES)%s or %s",
+	return string_format("%s%s larger rings (-m PAGES)%s%s or %s",
 			     trace->has_slow_output ? "write to a file with -o, or " : "",
 			     is_live ? "use" : "capture again with",
+			     is_live && trace->engine == ENGINE_PERF &&
+					     trace_needs(trace, NEED_CALLERS)
+				     ? ", --no-callers"
+				     : "",
 			     trace->info.flags & TRACE_DURATIONS ? ", --light" : "",
 			     is_sampled ? "a larger -c" : "-c N");
 }

@@ -36,7 +36,8 @@ void csv_row_header(struct buffer *out, const struct grouping *grouping)
 		buffer_format(out, "%s%s", i ? "," : "", figure_names[i]);
 }
 
-void csv_row_fields(struct buffer *out, const struct grouping *grouping, const struct group_row *row)
+void csv_row_fields(struct buffer *out, const struct grouping *grouping,
+		    const struct group_row *row)
 {
 	const struct group_by *by = grouping_by(grouping);
 

@@ -11,7 +11,8 @@ void json_row_figures(struct buffer *out, const uint64_t figures[FIGURES]);
 
 /* Each cell with a comma after it. */
 void csv_field_names(struct buffer *out, const struct group_by *by);
-void csv_row_fields(struct buffer *out, const struct grouping *grouping, const struct group_row *row);
+void csv_row_fields(struct buffer *out, const struct grouping *grouping,
+		    const struct group_row *row);
 /* The fields, then the figures. The caller may add columns, and `bytes` ends the line. */
 void csv_row_header(struct buffer *out, const struct grouping *grouping);
 void csv_row(struct buffer *out, const struct grouping *grouping, const struct group_row *row);

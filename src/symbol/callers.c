@@ -5,7 +5,7 @@
 
 #include <fnmatch.h>
 
-/* What trace->own_lines holds. Beyond these, it is FIRST_LINE plus the index of the line. */
+/* What a site_role holds. An outer line is FIRST_LINE plus its index. */
 enum { NOT_ASKED, PASSED_OVER, FIRST_LINE };
 
 static bool matches_a_line(const char *globs, const char *name)
@@ -55,46 +55,75 @@ bool object_may_hold_callers(const struct trace *trace, object_id id)
 	       !is_skipped(trace, trace_string(trace, object->path));
 }
 
+/* Generated code may get its name later. */
+static bool is_settled(struct trace *trace, site_id site)
+{
+	object_id object = catalog_site(&trace->catalog, site)->object;
+
+	return catalog_object(&trace->catalog, object)->type != OBJECT_JIT ||
+	       names_code(trace->names, site).function;
+}
+
+static bool may_be_own(struct trace *trace, site_id site)
+{
+	return object_may_hold_callers(trace, catalog_site(&trace->catalog, site)->object) &&
+	       !site_is_glue(trace, site);
+}
+
+static struct source_line symbol_of(struct trace *trace, site_id site)
+{
+	return (struct source_line){ .function = names_code(trace->names, site).function };
+}
+
+bool function_is_own(struct trace *trace, site_id site)
+{
+	unsigned role = SIDE_AT(&trace->site_roles, &trace->catalog.sites, site)->function;
+
+	if (role == NOT_ASKED) {
+		object_id object = catalog_site(&trace->catalog, site)->object;
+
+		role = may_be_own(trace, site) &&
+				       !is_passed_over(trace, object, symbol_of(trace, site))
+			       ? FIRST_LINE
+			       : PASSED_OVER;
+		if (is_settled(trace, site))
+			trace->site_roles.items[site].function = (uint8_t)role;
+	}
+	return role != PASSED_OVER;
+}
+
+/* Code with no name, even in no known object, counts as the user's: it may be. */
 static size_t find_own_line(struct trace *trace, site_id site)
 {
-	object_id id = catalog_site(&trace->catalog, site)->object;
+	object_id object = catalog_site(&trace->catalog, site)->object;
 
-	/* Code in no known object may be anyone's, so the search ends there with no name. */
-	if (!id)
-		return FIRST_LINE;
-	if (!object_may_hold_callers(trace, id) || site_is_glue(trace, site))
+	if (!may_be_own(trace, site))
 		return PASSED_OVER;
 
-	struct source_line whole = { .function = names_code(trace->names, site).function };
 	struct source_lines source = names_source(trace->names, site);
 
 	for (size_t i = 0; i < source.count; i++) {
 		struct source_line line = source.lines[i];
 
 		if (i + 1 == source.count)
-			line.function = whole.function ?: line.function;
-		if (!is_passed_over(trace, id, line))
+			line.function = symbol_of(trace, site).function ?: line.function;
+		if (!is_passed_over(trace, object, line))
 			return FIRST_LINE + i;
 	}
-	return source.count || is_passed_over(trace, id, whole) ? PASSED_OVER : FIRST_LINE;
+	return !source.count && function_is_own(trace, site) ? FIRST_LINE : PASSED_OVER;
 }
 
 bool site_own_line(struct trace *trace, site_id site, size_t *index)
 {
-	size_t found = *SIDE_AT(&trace->own_lines, &trace->catalog.sites, site);
+	size_t role = SIDE_AT(&trace->site_roles, &trace->catalog.sites, site)->line;
 
-	if (found == NOT_ASKED) {
-		found = find_own_line(trace, site);
-
-		object_id object = catalog_site(&trace->catalog, site)->object;
-
-		/* Generated code may get its name later. */
-		if (catalog_object(&trace->catalog, object)->type != OBJECT_JIT ||
-		    names_code(trace->names, site).function)
-			trace->own_lines.items[site] = (uint16_t)MIN(found, UINT16_MAX);
+	if (role == NOT_ASKED) {
+		role = find_own_line(trace, site);
+		if (is_settled(trace, site) && role <= UINT8_MAX)
+			trace->site_roles.items[site].line = (uint8_t)role;
 	}
-	*index = found - FIRST_LINE;
-	return found != PASSED_OVER;
+	*index = role - FIRST_LINE;
+	return role != PASSED_OVER;
 }
 
 static struct caller site_caller(struct trace *trace, site_id site)

@@ -11,6 +11,8 @@ struct caller {
 };
 
 bool object_may_hold_callers(const struct trace *trace, object_id object);
+/* Whether the site is the user's by its symbol alone, which is far cheaper than its lines. */
+bool function_is_own(struct trace *trace, site_id site);
 /* Which of names_source's lines is the user's innermost. False if the site has none of theirs. */
 bool site_own_line(struct trace *trace, site_id site, size_t *index);
 

@@ -44,6 +44,7 @@ struct callchain {
 	uint32_t depth;
 	const struct stack_sample *sample; /* To unwind user space from, or NULL. */
 	const bool *interrupted; /* Once unwound: which of `ips` aren't return addresses. */
+	bool is_short; /* `sample` was taken only to find the caller. */
 };
 
 /* Which optional members of a fault_event were sampled. */

@@ -27,7 +27,7 @@ void trace_destroy(struct trace *trace)
 	remarks_free(&trace->remarks);
 	sample_log_free(&trace->samples);
 	map_free(&trace->hidden.by_call);
-	SIDE_FREE(&trace->own_lines);
+	SIDE_FREE(&trace->site_roles);
 	table_free(&trace->releasers);
 	catalog_free(&trace->catalog);
 	free(trace);

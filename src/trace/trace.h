@@ -91,6 +91,12 @@ struct releaser {
 	stack_id stack; /* Or 0. */
 };
 
+/* Whose code a site is, as symbol/callers.c has found by its symbol and by its lines. */
+struct site_role {
+	uint8_t function;
+	uint8_t line;
+};
+
 struct trace {
 	enum trace_format format;
 	enum engine engine;
@@ -106,7 +112,7 @@ struct trace {
 	struct sample_log samples;
 	struct file_log files;
 	struct names *names; /* See symbol/names.h. */
-	SIDE_TABLE(uint16_t) own_lines; /* By site, for symbol/callers.c. */
+	SIDE_TABLE(struct site_role) site_roles;
 	struct needs needs;
 	bool has_slow_output; /* A live run writes to a pipe or a terminal, which may hold it up. */
 	string_id sudo_line; /* What to give sudo for the same live run, or 0. */

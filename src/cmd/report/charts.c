@@ -81,7 +81,8 @@ void chart_latencies(struct buffer *out, const struct overview *overview,
 	text_table_print(&table, out, style);
 }
 
-void chart_row(struct buffer *out, const uint64_t *values, size_t columns, uint64_t peak, size_t row, size_t height, bool unicode)
+void chart_row(struct buffer *out, const uint64_t *values, size_t columns, uint64_t peak,
+	       size_t row, size_t height, bool unicode)
 {
 	static const char *const blocks[] = { " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
 	static const char *const letters[] = { " ", ".", ".", ":", ":", ":", "#", "#", "#" };

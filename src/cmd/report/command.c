@@ -8,7 +8,13 @@
 #include "live/program_files.h"
 #include "query/file_use.h"
 
-enum { OVERVIEW_ROWS = 4, TEXT_ROWS = 30, TREE_ROWS = 10, STARTUP_FUNCTIONS = 10, FOOTPRINT_ROWS = 10 };
+enum {
+	OVERVIEW_ROWS = 4,
+	TEXT_ROWS = 30,
+	TREE_ROWS = 10,
+	STARTUP_FUNCTIONS = 10,
+	FOOTPRINT_ROWS = 10
+};
 
 struct settings {
 	struct options options;
@@ -73,7 +79,8 @@ static const struct flag flags[] = {
 	{ FLAG_NO_CHILDREN, "--no-children", NULL, "don't (the default)" },
 	{ SETS(memory_mode), "--mem-mode", NULL, "--by function,object,variable,region" },
 	{ SETS(startup), "--startup", NULL, "what was touched, read and waited for in each file" },
-	{ SETS(footprint), "--footprint", NULL, "private memory over time, and who owned its peak" },
+	{ SETS(footprint), "--footprint", NULL,
+	  "private memory over time, and who owned its peak" },
 	{ FLAG_HIDE_UNRESOLVED, "-U --hide-unresolved", NULL,
 	  "only faults in functions that have a name" },
 	{ TEXT_IN(perf.objects), "-d --dsos", "NAMES", "only faults in these objects' code" },
@@ -197,7 +204,8 @@ static struct error *settle_footprint(struct settings *settings)
 	if (settings->startup || settings->memory_mode || settings->has_order ||
 	    report->by.interval_ns || settings->tree.has_direction || report->children)
 		return error_remedy(error_new("the footprint has its own order and chart"),
-			"use --footprint without --startup, --mem-mode, --order, --interval, --tree and --children");
+				    "use --footprint without --startup, --mem-mode, --order, "
+				    "--interval, --tree and --children");
 	if (!settings->has_top && report->format == REPORT_TEXT)
 		report->top = FOOTPRINT_ROWS;
 	footprint_request(report, &settings->options);
@@ -289,7 +297,9 @@ static struct error *run(void *context, struct pipeline *pipeline)
 		TRY(settle_frames(settings, &frames));
 	TRY(perf_flags_settle(&settings->perf, options));
 	TRY(settle_times(settings));
-	TRY(settings->footprint ? settle_footprint(settings) : settings->startup ? settle_startup(settings) : settle_rows(settings));
+	TRY(settings->footprint ? settle_footprint(settings)
+	    : settings->startup ? settle_startup(settings)
+				: settle_rows(settings));
 	if (settings->startup)
 		options->fields.shown = FILE_USE_FIELDS;
 	else if (!settings->footprint)
@@ -300,12 +310,17 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	if (settings->perf.header_only)
 		return pipeline_close_output(pipeline, NULL);
 	/* A warning must still reach whoever sends the report to a file. */
-	pipeline->sink_explains_totals = format == REPORT_TEXT && !options->output && !settings->footprint;
+	pipeline->sink_explains_totals =
+		format == REPORT_TEXT && !options->output && !settings->footprint;
 	TRY(pipeline_run(
 		pipeline,
-		progress_before(pipeline,
-settings->footprint ? footprint_create(pipeline->trace, pipeline->output, report, options->selection.filter) : (settings->startup ? startup_report_create : report_create)(
-					pipeline->trace, pipeline->output, report))));
+		progress_before(
+			pipeline,
+			settings->footprint
+				? footprint_create(pipeline->trace, pipeline->output, report,
+						   options->selection.filter)
+				: (settings->startup ? startup_report_create : report_create)(
+					  pipeline->trace, pipeline->output, report))));
 	remark_on_gaps(pipeline->trace, settings);
 	return NULL;
 }

@@ -39,5 +39,6 @@ void chart_timeline(struct buffer *out, struct timeline *timeline, uint64_t unti
 		    const struct text_style *style);
 
 /* One line of a chart of columns, whose lowest is row 0; and the line that goes under them. */
-void chart_row(struct buffer *out, const uint64_t *values, size_t columns, uint64_t peak, size_t row, size_t height, bool unicode);
+void chart_row(struct buffer *out, const uint64_t *values, size_t columns, uint64_t peak,
+	       size_t row, size_t height, bool unicode);
 void chart_time_axis(struct buffer *out, uint64_t from_ns, uint64_t until_ns, size_t columns);

@@ -2,9 +2,11 @@
  * Faults paired in the kernel. Each is delivered as an entry and a completion, at their own times,
  * so that mappings, switches and syscalls fall between them as they do with perf.
  */
+#include "base/kernel_release.h"
 #include "live/bpf/delays.h"
 #include "live/bpf/engine.h"
 #include "live/bpf/rings.h"
+#include "live/bpf/samples.h"
 #include "live/bpf/survey.h"
 #include "live/bpf/tally.h"
 #include "live/perf/engine.h"
@@ -25,8 +27,7 @@ struct bpf_faults {
 	struct bpf_tally tally;
 	struct map announced; /* The open faults whose entries have been delivered, by key_of. */
 	uint64_t watermark_ns;
-	uint32_t stack_bytes;
-	struct stack_sample sample;
+	struct bpf_samples samples;
 };
 
 struct chunk_run {
@@ -45,50 +46,6 @@ struct single_run {
 static uint64_t key_of(const struct fault_record *record)
 {
 	return record->begin_ns ^ (uint64_t)record->tid << 42;
-}
-
-static size_t registers_in_sample(const struct bpf_faults *faults)
-{
-	return (size_t)__builtin_popcountll(faults->probes.request.settings.register_mask);
-}
-
-static struct fault_record *after_chain(struct fault_record *record)
-{
-	return record + 1 + cells_for_words(record->depth);
-}
-
-static struct fault_record *after(const struct bpf_faults *faults, struct fault_record *record)
-{
-	struct fault_record *rest = after_chain(record);
-
-	if (!(record->flags & RECORD_HAS_SAMPLE))
-		return rest;
-	return rest + user_sample_cells(registers_in_sample(faults)) +
-	       ((const struct user_sample *)rest)->stack_cells;
-}
-
-/* Valid until the next call. */
-static struct callchain stack_of(struct bpf_faults *faults, struct fault_record *record)
-{
-	struct callchain chain = { (const void *)(record + 1), record->kernel_depth,
-				   record->depth };
-
-	if (!(record->flags & RECORD_HAS_SAMPLE))
-		return chain;
-
-	const struct user_sample *sample = (const void *)after_chain(record);
-	const size_t registers = registers_in_sample(faults);
-	struct reader bytes = reader_over(after_chain(record) + user_sample_cells(registers),
-					  (size_t)sample->stack_cells * CELL_BYTES);
-
-	reader_skip(&bytes, MIN(sample->skipped_bytes, bytes.left));
-	faults->sample = (struct stack_sample){
-		faults->probes.request.settings.register_mask,
-		reader_over(sample->registers, registers * sizeof(*sample->registers)),
-		reader_slice(&bytes, MIN(bytes.left, faults->stack_bytes)), sample->is_32_bit
-	};
-	chain.sample = &faults->sample;
-	return chain;
 }
 
 /* These fill an event in place, since copying one costs as much as assembling it. */
@@ -177,6 +134,7 @@ static struct error *deliver_next(struct run *base)
 {
 	struct chunk_run *run = CONTAINER_OF(base, struct chunk_run, run);
 	struct fault_record *record = run->record;
+	struct bpf_samples *samples = &run->faults->samples;
 	uint32_t weight = run->faults->probes.request.settings.period;
 	struct event event;
 
@@ -184,14 +142,16 @@ static struct error *deliver_next(struct run *base)
 	if (entry_is_next(record)) {
 		make_entry(run->faults, record, &event);
 		if (record->type == RECORD_ENTRY)
-			event.fault.callchain = stack_of(run->faults, record);
+			event.fault.callchain = bpf_samples_read(samples, record);
 		record->flags |= RECORD_ENTRY_GIVEN;
 	} else {
 		if (record->type != RECORD_ENTRY)
 			make_end(record, weight, &event);
-		if ((record->type == RECORD_MINOR || record->type == RECORD_MAJOR) && record->depth)
-			event.fault.callchain = stack_of(run->faults, record);
-		run->record = after(run->faults, record);
+		if (record->type == RECORD_MINOR || record->type == RECORD_MAJOR)
+			event.fault.callchain = bpf_samples_read(samples, record);
+		else
+			bpf_samples_follow(samples, record);
+		run->record = bpf_samples_after(samples, record);
 	}
 	base->exhausted = run->record >= run->chunk.cells + run->chunk.count;
 	if (!base->exhausted)
@@ -255,7 +215,8 @@ static void add_chunk(struct bpf_faults *faults, struct merger *merger, const st
 	uint64_t latest_ns = 0;
 
 	for (struct fault_record *record = chunk->cells;
-	     record && record < chunk->cells + chunk->count; record = after(faults, record)) {
+	     record && record < chunk->cells + chunk->count;
+	     record = bpf_samples_after(&faults->samples, record)) {
 		if (map_get(open, key_of(record)) || map_get(&faults->announced, key_of(record)))
 			record->flags |= RECORD_ENTRY_GIVEN;
 		/* Others ran while it slept, so its entry would put this run out of order. */
@@ -339,7 +300,18 @@ static void activate(struct collector *collector, bool on)
 
 static struct error *finish(struct collector *collector)
 {
-	bpf_tally_finish(&CONTAINER_OF(collector, struct bpf_faults, collector)->tally);
+	struct bpf_faults *faults = CONTAINER_OF(collector, struct bpf_faults, collector);
+	uint64_t without_callers = 0;
+
+	bpf_tally_finish(&faults->tally);
+	VECTOR_EACH(cpu, &faults->probes.events->cpus)
+		without_callers += bpf_probes_share(&faults->probes, *cpu)->without_callers;
+	if (without_callers)
+		remark(&faults->probes.events->trace->remarks, REMARK_NOTE,
+		       "to keep up, no caller was sought beyond the code that faulted for %s "
+		       "fault%s\n"
+		       "larger rings (-m PAGES) would keep them",
+		       show_count(without_callers).text, plural(without_callers));
 	return NULL;
 }
 
@@ -350,6 +322,7 @@ static void destroy(struct collector *collector)
 	bpf_rings_free(&faults->rings);
 	bpf_probes_close(&faults->probes);
 	map_free(&faults->announced);
+	bpf_samples_free(&faults->samples);
 	free(faults);
 }
 
@@ -401,19 +374,28 @@ struct error *bpf_faults_load(struct session *session, const struct capture_opti
 		return error_remedy(error_new("it copies stacks for DWARF only from slow faults"),
 				    "choose them with --duration MS or -F maj, or use -g");
 	TRY(perf_stack_registers(trace, true, &register_mask));
+	/* Callers alone are no reason to refuse an engine that was asked for. */
+	if (options->engine == ENGINE_BPF && !needs->stacks &&
+	    kernel_is_before(trace_string(trace, trace->info.kernel), 5, 15))
+		register_mask = 0;
 
 	struct bpf_faults *faults = *loaded = NEW(struct bpf_faults);
 
 	faults->session = session;
 	faults->tally.probes = &faults->probes;
-	faults->stack_bytes = dwarf ? needs->stack_bytes ?: DWARF_STACK_BYTES : STACK_TOP_BYTES;
+	faults->samples =
+		(struct bpf_samples){ .settings = &faults->probes.request.settings,
+				      .whole_bytes =
+					      dwarf ? needs->stack_bytes ?: DWARF_STACK_BYTES : 0 };
 	faults->probes.request = (struct bpf_request){
 		.purpose = BPF_FOR_FAULTS,
 		.settings = { .min_duration_ns = needs->min_duration_ns,
 			      .register_mask = register_mask,
 			      /* The first cell begins below the stack pointer. */
-			      .stack_cells = faults->stack_bytes / CELL_BYTES + 1,
-			      .ring_cells = ring_cells(options, events->cpus.count, needs->stacks),
+			      .stack_cells =
+				      dwarf ? faults->samples.whole_bytes / CELL_BYTES + 1 : 0,
+			      .ring_cells = ring_cells(options, events->cpus.count,
+						       needs->stacks || register_mask),
 			      .max_stack = needs->stacks
 						   ? MAX(perf_frames_allowed(needs->max_stack), 1U)
 						   : 0,

@@ -99,7 +99,7 @@ static unsigned minor_release_needed(bool with_stacks)
 /* The release is only asked after a refusal, since vendors bring newer BPF to older kernels. */
 static struct error *refusal(const struct bpf_request *request, int errnum, struct buffer *log)
 {
-	bool with_stacks = request->settings.max_stack && errnum != EPERM;
+	bool with_stacks = request->settings.register_mask && errnum != EPERM;
 	unsigned minor = minor_release_needed(with_stacks);
 	struct utsname system;
 

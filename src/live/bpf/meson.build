@@ -9,6 +9,7 @@ sources += files(
   'loader.c',
   'probes.c',
   'rings.c',
+  'samples.c',
   'survey.c',
   'tally.c',
 )

@@ -10,9 +10,6 @@ void perf_bare_faults_add(struct session *session, const struct capture_options 
 /* Adds faults up into the options' counts_sink. */
 void perf_counts_add(struct session *session, const struct capture_options *options);
 
-/* With -g: enough to find the caller of a small function that keeps no frame pointer. */
-enum { STACK_TOP_BYTES = 192 };
-
 /* The user registers that the trace's stacks are unwound from, or 0 if they aren't. */
 MUST_CHECK struct error *perf_stack_registers(const struct trace *trace, bool has_registers,
 					      uint64_t *mask);

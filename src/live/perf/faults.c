@@ -1,11 +1,18 @@
 #include "live/perf/engine.h"
 
+#include "base/text.h"
 #include "live/perf/stack_sampler.h"
 #include "symbol/unwind/machine.h"
 #include "trace/architecture.h"
 
-/* Enough to unwind out of malloc, to where frame pointers lead on. */
-enum { RUNTIME_STACK_BYTES = 512 };
+enum {
+	/* With -g: enough to find the caller of a small function that keeps no frame pointer. */
+	STACK_TOP_BYTES = 192,
+	/* Enough to unwind out of malloc. Each sample has this size, however little it needs. */
+	RUNTIME_STACK_BYTES = 512,
+	/* A Python function's frame lies beyond several of the interpreter's. */
+	PYTHON_STACK_BYTES = 2048,
+};
 
 struct fault_collector {
 	struct collector collector;
@@ -45,10 +52,25 @@ static struct error *on_sample(const struct event_spec *spec, const struct perf_
 	if (copy && !has_copy &&
 	    trace_needs(session_events(faults->session)->trace, NEED_EVERY_STACK))
 		event.fault.callchain = (struct callchain){ 0 };
-	if (!has_copy && sample->callchain.left)
+	if (!has_copy &&
+	    spec->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) {
 		event.fault.callchain =
 			perf_sample_stack(&spec->layout, sample, faults->chain, &faults->stack);
+		event.fault.callchain.is_short = !(spec->attr.sample_type & PERF_SAMPLE_CALLCHAIN);
+	}
 	return session_deliver(faults->session, &event);
+}
+
+static uint32_t bytes_to_copy(const struct trace *trace)
+{
+	const char *command = trace_string(trace, trace->info.command) ?: "";
+
+	if (trace_needs(trace, NEED_CALLERS) &&
+	    (getenv("PYTHONPERFSUPPORT") ||
+	     text_matches_any("*-X perf*,*-Xperf*,*PYTHONPERFSUPPORT=*", command)))
+		return PYTHON_STACK_BYTES;
+	return trace_needs(trace, NEED_EVERY_STACK | NEED_CALLERS) ? RUNTIME_STACK_BYTES
+								   : STACK_TOP_BYTES;
 }
 
 /* Who faulted and from where: needed once a fault, from whichever event comes first. */
@@ -67,8 +89,9 @@ static void sample_origin(const struct fault_collector *faults, struct perf_even
 	}
 	if (needs->stacks == STACKS_FRAME_POINTERS || needs->wanted & NEED_EVERY_STACK)
 		perf_attr_add_stack(attr, needs->max_stack, faults->register_mask,
-				    needs->wanted & NEED_EVERY_STACK ? RUNTIME_STACK_BYTES
-								     : STACK_TOP_BYTES);
+				    bytes_to_copy(events->trace));
+	else if (!needs->stacks)
+		perf_attr_add_copy(attr, faults->register_mask, bytes_to_copy(events->trace));
 }
 
 struct error *perf_stack_registers(const struct trace *trace, bool has_registers, uint64_t *mask)
@@ -78,7 +101,8 @@ struct error *perf_stack_registers(const struct trace *trace, bool has_registers
 	bool dwarf = trace->needs.stacks == STACKS_DWARF;
 
 	*mask = 0;
-	if (trace->needs.stacks && machine && HAVE_ELF && has_registers)
+	if ((trace->needs.stacks || trace_needs(trace, NEED_CALLERS)) && machine && HAVE_ELF &&
+	    has_registers)
 		*mask = unwind_register_mask(machine, !dwarf);
 	if (!dwarf || *mask)
 		return NULL;

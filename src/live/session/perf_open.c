@@ -42,6 +42,15 @@ uint32_t perf_frames_allowed(uint32_t wanted)
 	return (uint32_t)MIN(wanted, allowed);
 }
 
+void perf_attr_add_copy(struct perf_event_attr *attr, uint64_t register_mask, uint32_t copy_bytes)
+{
+	if (!register_mask)
+		return;
+	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attr->sample_regs_user = register_mask;
+	attr->sample_stack_user = copy_bytes;
+}
+
 void perf_attr_add_stack(struct perf_event_attr *attr, uint32_t max_frames, uint64_t register_mask,
 			 uint32_t copy_bytes)
 {
@@ -49,11 +58,7 @@ void perf_attr_add_stack(struct perf_event_attr *attr, uint32_t max_frames, uint
 	attr->sample_max_stack = (uint16_t)perf_frames_allowed(max_frames);
 	/* Some kernels refuse an ordinary user who does not say this too. */
 	attr->exclude_callchain_kernel = attr->exclude_kernel;
-	if (register_mask) {
-		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		attr->sample_regs_user = register_mask;
-		attr->sample_stack_user = copy_bytes;
-	}
+	perf_attr_add_copy(attr, register_mask, copy_bytes);
 }
 
 static int try_features(uint32_t features)

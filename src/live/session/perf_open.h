@@ -34,6 +34,8 @@ struct perf_event_attr perf_attr(uint32_t type, uint64_t config, uint32_t featur
 /* Asks for the call chain, and unless `register_mask` is 0, for those and the top of the stack. */
 void perf_attr_add_stack(struct perf_event_attr *attr, uint32_t max_frames, uint64_t register_mask,
 			 uint32_t copy_bytes);
+/* Only the registers and the copy, with no chain. It does nothing for a mask of 0. */
+void perf_attr_add_copy(struct perf_event_attr *attr, uint64_t register_mask, uint32_t copy_bytes);
 /* Really tries each feature as this user. Gives 0, or the errno with which even the least fails. */
 int perf_probe(uint32_t *features);
 bool perf_is_denial(int errnum);

@@ -15,7 +15,8 @@
 #define CAUSE_RING_BYTES (2 * MIB)
 #define UNPRIVILEGED_STACK_RING_BYTES (2 * MIB)
 #define QUEUE_BYTES (24 * MIB)
-#define QUEUE_BYTES_FOR_MAPPINGS (QUEUE_BYTES + 8 * MIB)
+#define QUEUE_BYTES_WITH_COPIES (64 * MIB)
+#define MORE_FOR_MAPPINGS (8 * MIB)
 #define LARGEST_RECORD (64 * KIB)
 #define LARGEST_MAPPING_RECORD (4 * KIB + 256) /* A whole path, and the fields around it. */
 /* A record is stamped a moment before it appears in its ring. */
@@ -120,7 +121,9 @@ static size_t wanted_cause_ring_size(const struct rings *rings)
 
 static size_t wanted_ring_size(const struct rings *rings)
 {
-	size_t size = rings->options.pages ? rings->page_size : FAULT_RING_BYTES;
+	size_t size = rings->options.pages			     ? rings->page_size
+		      : rings->options.with_copies && geteuid() == 0 ? 4 * FAULT_RING_BYTES
+								     : FAULT_RING_BYTES;
 
 	while (size / rings->page_size < rings->options.pages)
 		size *= 2;
@@ -244,6 +247,7 @@ static struct chunk *copy_ring(struct rings *rings, size_t index)
 static bool drain_once(struct rings *rings, bool whatever_is_held)
 {
 	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
+	size_t limit = rings->options.with_copies ? QUEUE_BYTES_WITH_COPIES : QUEUE_BYTES;
 	bool mappings_changed = false;
 
 	pthread_mutex_lock(&rings->lock);
@@ -261,8 +265,8 @@ static bool drain_once(struct rings *rings, bool whatever_is_held)
 			continue;
 		}
 
-		bool has_room = held < (i % RING_KINDS == RING_MAPPINGS ? QUEUE_BYTES_FOR_MAPPINGS
-									: QUEUE_BYTES);
+		bool has_room =
+			held < limit + (i % RING_KINDS == RING_MAPPINGS ? MORE_FOR_MAPPINGS : 0);
 		struct chunk *chunk = has_room && rings->rings[i].size ? copy_ring(rings, i) : NULL;
 
 		if (!chunk)
@@ -275,11 +279,11 @@ static bool drain_once(struct rings *rings, bool whatever_is_held)
 		pthread_mutex_unlock(&rings->lock);
 	}
 	pthread_mutex_lock(&rings->lock);
-	if (held < QUEUE_BYTES)
+	if (held < limit)
 		rings->watermark_ns = began_ns - STAMP_TO_RING_NS;
 	pthread_mutex_unlock(&rings->lock);
 	if (stacks)
-		stacks->after_pass(stacks, (unsigned)(held / (QUEUE_BYTES / 100)));
+		stacks->after_pass(stacks, (unsigned)(held / (limit / 100)));
 
 	bool fills_fast =
 		other && other(rings->other_context, began_ns - STAMP_TO_RING_NS, whatever_is_held);

@@ -47,6 +47,7 @@ struct rings_options {
 	void *context;
 	bool unused; /* No event will write to those for faults or mappings. */
 	bool with_causes;
+	bool with_copies; /* Each fault brings some of its stack, and takes four times the room. */
 };
 
 /* Called on the draining thread in each pass, with the time up to which that pass is complete.

@@ -376,7 +376,8 @@ void session_close(struct session *session)
 	free(session);
 }
 
-struct error *session_open_rings(struct session *session, uint32_t pages, enum sideband sideband)
+struct error *session_open_rings(struct session *session, uint32_t pages, enum sideband sideband,
+				 bool with_copies)
 {
 	struct event_set *events = &session->events;
 
@@ -392,7 +393,8 @@ struct error *session_open_rings(struct session *session, uint32_t pages, enum s
 				       events,
 				       sideband == SIDEBAND_NONE,
 				       session->trace->info.flags & TRACE_CAUSES &&
-					       events->features & PERF_HAS_KERNEL };
+					       events->features & PERF_HAS_KERNEL,
+				       with_copies };
 	struct event_spec spec = { .attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY,
 						     events->features),
 				   .ring = RING_MAPPINGS };

@@ -135,7 +135,8 @@ static void describe_success(const struct open_call *open, uint64_t result, uint
 	event->release.start = start;
 	event->release.end = open->call == CALL_SHMDT ? END_OF_SEGMENT : start + size;
 	event->release.cause = open->call == CALL_MADVISE ? RELEASE_MADVISE : RELEASE_MUNMAP;
-	event->release.is_lazy = open->call == CALL_MADVISE && (uint32_t)open->arguments[2] == MADV_FREE;
+	event->release.is_lazy =
+		open->call == CALL_MADVISE && (uint32_t)open->arguments[2] == MADV_FREE;
 }
 
 static struct error *on_exit_sample(const struct event_spec *spec, const struct perf_record *record,

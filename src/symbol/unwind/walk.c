@@ -182,6 +182,9 @@ size_t unwind_walk(struct unwind_cache *cache, struct unwind_request *request, u
 		/* A signal's trampoline is returned to, but made no call. */
 		interrupted[count++] = is_interrupted || (rule && rule->is_signal);
 		is_interrupted = rule && rule->is_signal;
+		if (request->visit &&
+		    !request->visit(request->visitor, walk.state, rule, interrupted[count - 1]))
+			break;
 
 		if (!rule && !request->expects_frame_pointers &&
 		    unwind_cache_lacks_file(cache, place))

@@ -17,6 +17,10 @@ struct unwind_request {
 	/* False unless the address is in an executable mapping. */
 	bool (*find_code)(void *context, uint64_t address, struct code_place *place);
 	void *context;
+	/* Sees each frame before it is left, and may end the walk there. May be NULL. */
+	bool (*visit)(void *visitor, const struct unwind_state *state,
+		      const struct unwind_rule *rule, bool is_interrupted);
+	void *visitor;
 };
 
 /* Writes at most `limit` addresses, innermost first. `interrupted` marks the non-return ones. */

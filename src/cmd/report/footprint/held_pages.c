@@ -22,7 +22,8 @@ typedef VECTOR(struct moved_page) moved_pages;
 static void share(struct page_pool *pool, uint32_t *entry)
 {
 	if (!(*entry & IS_SHARED)) {
-		uint32_t index = pool->first_free ? pool->first_free - 1 : (uint32_t)pool->shared.count;
+		uint32_t index =
+			pool->first_free ? pool->first_free - 1 : (uint32_t)pool->shared.count;
 		struct shared_page *page = VECTOR_AT(&pool->shared, index);
 
 		pool->first_free = page->lot;
@@ -87,7 +88,8 @@ enum tenure held_pages_tenure(const struct held_pages *held, uint64_t page)
 
 	if (!entry)
 		return TENURE_NONE;
-	return block->users > 1 || (entry & IS_SHARED && held->pool->shared.items[entry / 2].users > 1)
+	return block->users > 1 ||
+			       (entry & IS_SHARED && held->pool->shared.items[entry / 2].users > 1)
 		       ? TENURE_SHARED
 		       : TENURE_SOLE;
 }
@@ -143,7 +145,8 @@ static void take(struct held_pages *held, struct range pages, moved_pages *moved
 	if (pages.start >= pages.end)
 		return;
 
-	const struct range numbers = { pages.start / BLOCK_PAGES, (pages.end - 1) / BLOCK_PAGES + 1 };
+	const struct range numbers = { pages.start / BLOCK_PAGES,
+				       (pages.end - 1) / BLOCK_PAGES + 1 };
 	VECTOR(uint64_t) found = { 0 };
 
 	if (numbers.end - numbers.start <= held->blocks.capacity) {

@@ -53,37 +53,50 @@ static struct caveats caveats_of(const struct footprint *footprint)
 							 : totals_untraced(&trace->totals);
 	struct caveats caveats = { 0 };
 
-	add_caveat(&caveats, !sees_releases, "releases-unseen",
-		   string_copy("munmap, madvise and the like weren't seen: that takes pgflt as root, "
-			       "without --light. So a page counts until its address faults again or "
-			       "its process ends, and the true peak may be lower, or at another time."));
-	add_caveat(&caveats, sees_releases && is_notable(footprint, footprint->found_gone), "late-releases",
-		   string_format("%s counted until their addresses faulted again. They had gone unseen, "
-				 "as by swapping or an mmap over them.",
-				 show_size(footprint->found_gone).text));
-	add_caveat(&caveats, is_notable(footprint, doubtful), "maybe-not-private",
-		   string_format("%s of the peak is counted as written, and may only have been read, "
-				 "which takes no private memory. As root, --access tells.",
-				 show_size(doubtful).text));
-	add_caveat(&caveats, footprint->lacks_sizes, "page-sizes-unknown",
-		   string_copy("The sizes of pages aren't known, so a huge page counts as a small one."));
+	add_caveat(
+		&caveats, !sees_releases, "releases-unseen",
+		string_copy(
+			"munmap, madvise and the like weren't seen: that takes pgflt as root, "
+			"without --light. So a page counts until its address faults again or "
+			"its process ends, and the true peak may be lower, or at another time."));
+	add_caveat(&caveats, sees_releases && is_notable(footprint, footprint->found_gone),
+		   "late-releases",
+		   string_format(
+			   "%s counted until their addresses faulted again. They had gone unseen, "
+			   "as by swapping or an mmap over them.",
+			   show_size(footprint->found_gone).text));
+	add_caveat(
+		&caveats, is_notable(footprint, doubtful), "maybe-not-private",
+		string_format("%s of the peak is counted as written, and may only have been read, "
+			      "which takes no private memory. As root, --access tells.",
+			      show_size(doubtful).text));
+	add_caveat(
+		&caveats, footprint->lacks_sizes, "page-sizes-unknown",
+		string_copy(
+			"The sizes of pages aren't known, so a huge page counts as a small one."));
 	add_caveat(&caveats,
-		   unseen == UNMEASURED || is_notable(footprint, unseen * footprint->tally.page_size),
+		   unseen == UNMEASURED ||
+			   is_notable(footprint, unseen * footprint->tally.page_size),
 		   "faults-unseen",
 		   string_format("What %s faults inside system calls brought in is left out.",
 				 unseen == UNMEASURED ? "any untraced" : show_count(unseen).text));
-	add_caveat(&caveats, !(trace->info.flags & TRACE_FROM_EXEC) || footprint->options.from_ns ||
-				   trace_lacks(trace, GAP_WINDOW),
-		   "began-late", string_copy("Memory that was brought in before the start is left out."));
+	add_caveat(&caveats,
+		   !(trace->info.flags & TRACE_FROM_EXEC) || footprint->options.from_ns ||
+			   trace_lacks(trace, GAP_WINDOW),
+		   "began-late",
+		   string_copy("Memory that was brought in before the start is left out."));
 	add_caveat(&caveats, trace_lacks(trace, GAP_SAMPLED), "sampled",
 		   string_copy("Each page stands for several, so the figures are estimates."));
 	add_caveat(&caveats,
 		   trace_lacks(trace, (GAPS_BETWEEN_FAULTS & ~GAP_SAMPLED) | GAP_LOST_MAPPINGS |
 					      GAP_SOME_THREADS | GAP_PRIVILEGED_EXEC),
 		   "incomplete",
-		   string_copy("The input lacks some faults or calls, and so what they brought in or gave back."));
-	add_caveat(&caveats, footprint->pool.overflowed, "too-many-pages",
-		   string_copy("There were too many pages to follow, and the rest count until the end."));
+		   string_copy("The input lacks some faults or calls, and so what they brought in "
+			       "or gave back."));
+	add_caveat(
+		&caveats, footprint->pool.overflowed, "too-many-pages",
+		string_copy(
+			"There were too many pages to follow, and the rest count until the end."));
 	return caveats;
 }
 
@@ -94,7 +107,8 @@ static size_t rows_shown(const struct footprint *footprint)
 
 static uint64_t since_start(const struct footprint *footprint, uint64_t ns)
 {
-	return trace_lacks(footprint->trace, GAP_NO_TIMES) ? UNMEASURED : footprint->options.from_ns + ns;
+	return trace_lacks(footprint->trace, GAP_NO_TIMES) ? UNMEASURED
+							   : footprint->options.from_ns + ns;
 }
 
 /* Every row has the fields of every sort of owner. */
@@ -107,7 +121,8 @@ static void add_fields(struct buffer *out, const struct footprint *footprint,
 	for (size_t sort = 0; sort < owners->sorts; sort++)
 		(footprint->options.format == REPORT_JSON ? json_row_fields : csv_row_fields)(
 			out, owners->groupings[sort],
-			sort == owner->sort ? owner->row : &(struct group_row){ .values = no_values });
+			sort == owner->sort ? owner->row
+					    : &(struct group_row){ .values = no_values });
 }
 
 static struct error *print_csv(const struct footprint *footprint)
@@ -166,9 +181,11 @@ static struct error *print_json(const struct footprint *footprint, const struct 
 	}
 	json_end_array(out);
 	json_array(out, "timeline");
-	for (size_t i = 0; i < tally_slots(tally) && !trace_lacks(footprint->trace, GAP_NO_TIMES); i++) {
+	for (size_t i = 0; i < tally_slots(tally) && !trace_lacks(footprint->trace, GAP_NO_TIMES);
+	     i++) {
 		json_row(out, !i);
-		json_number(out, "time_ns", since_start(footprint, (uint64_t)i << tally->slot_shift));
+		json_number(out, "time_ns",
+			    since_start(footprint, (uint64_t)i << tally->slot_shift));
 		json_number(out, "bytes", tally->levels[i]);
 		json_end_object(out);
 	}
@@ -186,27 +203,34 @@ static void print_chart(const struct footprint *footprint, unsigned width, bool 
 	uint64_t levels[PROSE_WIDTH] = { 0 };
 
 	for (size_t slot = 0; slot < slots; slot++)
-		levels[slot * columns / slots] = MAX(levels[slot * columns / slots], tally->levels[slot]);
+		levels[slot * columns / slots] =
+			MAX(levels[slot * columns / slots], tally->levels[slot]);
 	buffer_char(out, '\n');
 	for (size_t row = CHART_HEIGHT; row--;) {
-		buffer_format(out, "%*s ", LABEL_WIDTH,
-			      (row + 1) % (CHART_HEIGHT / 2) ? ""
-				      : show_size(tally->peak_bytes / CHART_HEIGHT * (row + 1)).text);
+		buffer_format(
+			out, "%*s ", LABEL_WIDTH,
+			(row + 1) % (CHART_HEIGHT / 2)
+				? ""
+				: show_size(tally->peak_bytes / CHART_HEIGHT * (row + 1)).text);
 		chart_row(out, levels, columns, tally->peak_bytes, row, CHART_HEIGHT, unicode);
 	}
 	buffer_repeat(out, ' ', LABEL_WIDTH + 1);
-	chart_time_axis(out, footprint->options.from_ns, since_start(footprint, tally->now_ns), columns);
+	chart_time_axis(out, footprint->options.from_ns, since_start(footprint, tally->now_ns),
+			columns);
 }
 
 static void add_default_cells(struct text_table *table, const struct trace *trace,
 			      const struct owner_row *owner)
 {
-	static const char *const sorts[OWNER_SORTS] = { "allocated in", "touched by", "faulted in", "region" };
+	static const char *const sorts[OWNER_SORTS] = { "allocated in", "touched by", "faulted in",
+							"region" };
 	const struct group_row *row = owner->row;
 
 	text_table_cell(table, sorts[owner->sort]);
 	text_table_cell(table, trace_string(trace, (string_id)row->values[0]) ?: "?");
-	text_table_cell(table, group_row_knows(row, 1) ? trace_string(trace, (string_id)row->values[1]) : "");
+	text_table_cell(table, group_row_knows(row, 1)
+				       ? trace_string(trace, (string_id)row->values[1])
+				       : "");
 }
 
 static void print_owners(const struct footprint *footprint, const struct text_style *style)
@@ -251,13 +275,16 @@ static void print_text(const struct footprint *footprint, const struct caveats *
 	struct buffer *out = &footprint->stream->buffer;
 	AUTO_BUFFER text = { 0 };
 
-	buffer_format(&text, "%s brought in %s%s of private memory, and %s was given back.\n"
+	buffer_format(&text,
+		      "%s brought in %s%s of private memory, and %s was given back.\n"
 		      "The peak was %s%s",
-		      footprint->filter ? "The selected faults" : "Faults", caveats->count ? "about " : "",
-		      show_size(tally->brought_in).text, show_size(tally->brought_in - tally->bytes).text,
+		      footprint->filter ? "The selected faults" : "Faults",
+		      caveats->count ? "about " : "", show_size(tally->brought_in).text,
+		      show_size(tally->brought_in - tally->bytes).text,
 		      caveats->count ? "about " : "", show_size(tally->peak_bytes).text);
 	if (has_times && tally->peak_bytes)
-		buffer_format(&text, ", at %s", show_time(since_start(footprint, tally->peak_ns)).text);
+		buffer_format(&text, ", at %s",
+			      show_time(since_start(footprint, tally->peak_ns)).text);
 	buffer_char(&text, '.');
 	if (caveats->count && footprint->kernel_bytes)
 		buffer_format(&text, "\nBy the kernel's count, one process held at least %s.",

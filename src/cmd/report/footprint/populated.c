@@ -30,9 +30,10 @@ static void note_mapping(struct populated *populated, const struct trace *trace,
 	releases_add(&populated->writable, mapping->start, mapping->end, is_private_memory);
 	forget_thread(populated, tid);
 	if (is_private_memory && part.start < part.end)
-		map_set_pointer(&populated->latest, (uint32_t)tid,
-				memory_copy(&(struct new_memory){ part, notice->mapping, notice->time_ns },
-					    sizeof(struct new_memory)));
+		map_set_pointer(
+			&populated->latest, (uint32_t)tid,
+			memory_copy(&(struct new_memory){ part, notice->mapping, notice->time_ns },
+				    sizeof(struct new_memory)));
 }
 
 void populated_notice(struct populated *populated, const struct trace *trace,
@@ -51,8 +52,8 @@ void populated_notice(struct populated *populated, const struct trace *trace,
 	uint32_t was_writable = releases_search(&populated->writable, release->start);
 
 	releases_add(&populated->writable, release->start, release->end, 0);
-	releases_add(&populated->writable, release->moved_to, release->moved_to + release->moved_size,
-		     was_writable);
+	releases_add(&populated->writable, release->moved_to,
+		     release->moved_to + release->moved_size, was_writable);
 }
 
 void populated_fork(const struct populated *parent, struct populated *child)

@@ -14,7 +14,8 @@ struct lot {
 	uint32_t spare;
 	/* The rest is not part of the key. */
 	uint64_t bytes;
-	uint64_t bytes_at_peak; /* If `peak` is the tally's. Otherwise `bytes` hasn't changed since. */
+	uint64_t bytes_at_peak; /* If `peak` is the tally's. Otherwise `bytes` hasn't changed since.
+				 */
 	uint64_t peak;
 };
 

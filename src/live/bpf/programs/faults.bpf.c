@@ -64,10 +64,24 @@ static __always_inline void describe(const struct moment *now, struct fault_reco
 		       flags_before(fault->page_before);
 }
 
+static __always_inline bool takes_stacks(void)
+{
+	return settings.max_stack || settings.register_mask;
+}
+
+/* Callers give way to faults, which keep half of the ring for themselves. */
+static __always_inline bool is_crowded(const struct moment *now)
+{
+	if (now->share->head - *(volatile uint64_t *)&now->share->tail < settings.ring_cells / 2)
+		return false;
+	now->share->without_callers++;
+	return true;
+}
+
 /* Where every fault will pass, take its stack now: one that never completes needs it most. */
 static __always_inline void opened(const struct moment *now, struct fault_record *fault)
 {
-	if (!settings.max_stack || is_filtering())
+	if (!takes_stacks() || is_filtering() || (!settings.max_stack && is_crowded(now)))
 		return;
 	fault->type = RECORD_ENTRY;
 	if (emit(now, fault, true))
@@ -93,7 +107,11 @@ static __always_inline void completed(const struct moment *now, struct fault_rec
 		return;
 	}
 	describe_outcome(now, fault);
-	if (emit(now, fault, settings.max_stack && passes && !(fault->flags & RECORD_ENTRY_GIVEN)))
+
+	bool lacks_stack = settings.max_stack ? !(fault->flags & RECORD_ENTRY_GIVEN)
+					      : takes_stacks() && is_filtering();
+
+	if (emit(now, fault, passes && lacks_stack))
 		count_completion(now);
 	else
 		now->share->lost++;

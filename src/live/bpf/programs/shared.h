@@ -13,6 +13,7 @@ enum {
 	USER_FRAMES = 1024,
 	CELL_BYTES = 64,
 	WORDS_PER_CELL = CELL_BYTES / sizeof(uint64_t),
+	TOP_CELLS = 32, /* Of the user stack, where DWARF doesn't ask for more. */
 	PERF_REGISTERS = 33,
 	DELAY_FRAMES = 32,
 	/* pgflt may have seen a fault this old in its slot, and then waits for its end. */
@@ -23,13 +24,13 @@ enum {
 struct program_settings {
 	uint64_t min_duration_ns;
 	uint64_t register_mask; /* Those to give with a stack, by perf's numbers. */
-	uint32_t stack_cells; /* How much of the user stack to copy with them. */
+	uint32_t stack_cells; /* How much of the user stack to copy whole; 0 for its top. */
 	uint32_t pid_namespace; /* The inode of pgflt's, or 0 for the machine's own. */
 	uint32_t own_pid;
 	uint32_t period;
 	uint32_t stride; /* The entry's event runs its program at one fault in this many. */
 	uint32_t ring_cells; /* A power of two. */
-	uint32_t max_stack; /* 0 for no stacks. */
+	uint32_t max_stack; /* 0 for no chains. */
 	uint8_t only_type; /* enum record_type, or 0 for all. */
 	uint8_t lists_all; /* Those that don't pass the filter go to the ring too, with no stack. */
 	uint8_t page_shift; /* Of a base page; 0 to leave the page table alone. */
@@ -126,8 +127,12 @@ struct user_sample {
 	uint32_t stack_cells;
 	uint16_t skipped_bytes; /* The copy begins this far below the stack pointer. */
 	uint16_t is_32_bit;
+	/* For the stack's top, the ring has only the cells that differ from those that it had last.
+	 */
+	uint32_t changed_cells;
+	uint32_t first_cell; /* Its address in cells, modulo TOP_CELLS. */
 	uint64_t registers[PERF_REGISTERS]; /* One for each bit of the mask. */
-	uint64_t padding[6];
+	uint64_t padding[5];
 };
 
 static inline uint64_t cells_for_words(uint64_t words)
@@ -137,7 +142,7 @@ static inline uint64_t cells_for_words(uint64_t words)
 
 static inline uint64_t user_sample_cells(uint64_t registers)
 {
-	return cells_for_words(1 + registers);
+	return cells_for_words(2 + registers);
 }
 
 enum delay_type {
@@ -234,6 +239,7 @@ struct cpu_share {
 	struct running_counts running[2];
 	uint64_t counted[RECORD_UNFINISHED]; /* With a period: every completion that wasn't lost. */
 	uint64_t lost; /* Faults that found the ring full. */
+	uint64_t without_callers; /* Those that found it too full for their stack's top. */
 	struct fault_counts unlisted; /* Faults that were filtered out, or found the table full. */
 	struct sighting_mark last[RECORD_UNFINISHED]; /* The latest of each program. */
 } __attribute__((aligned(CACHE_LINE)));

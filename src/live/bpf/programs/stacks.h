@@ -2,7 +2,7 @@
 /* Writes a fault's stack into a CPU's ring, in the cells that shared.h describes. */
 #pragma once
 
-#include "live/bpf/programs/ring.h"
+#include "live/bpf/programs/stack_top.h"
 
 struct scratch {
 	union {
@@ -33,6 +33,9 @@ static __always_inline uint64_t most_frames(uint64_t room)
 static __always_inline uint64_t take_frames(const struct moment *now, uint64_t *ips, uint64_t most,
 					    uint64_t flags)
 {
+	if (!settings.max_stack)
+		return 0;
+
 	long bytes = bpf_get_stack(now->event, ips, most_frames(most) * sizeof(*ips), flags);
 	uint64_t frames = (uint64_t)bytes / sizeof(*ips);
 
@@ -87,9 +90,15 @@ static __always_inline uint64_t add_user_sample(const struct moment *now, struct
 
 	sample->is_32_bit = IS_32_BIT(user);
 	sample->skipped_bytes = top % CELL_BYTES;
-	sample->stack_cells = copy_user_stack(now, position + cells, top - top % CELL_BYTES);
+	sample->changed_cells = sample->stack_cells = 0;
+	top -= top % CELL_BYTES;
+
+	uint64_t added = settings.stack_cells
+				 ? sample->stack_cells = copy_user_stack(now, position + cells, top)
+				 : add_stack_top(now, sample, position + cells, top);
+
 	put_cells(now, position, scratch->sample_cells, cells, sizeof(*sample) / CELL_BYTES);
-	return cells + sample->stack_cells;
+	return cells + added;
 }
 
 /* Writes the stack at `position`, and gives its cells; or -1 if they might not fit in `room`. */
@@ -106,15 +115,17 @@ static __always_inline long add_stack(const struct moment *now, struct fault_rec
 		take_frames(now, scratch->ips + in_kernel, USER_FRAMES, BPF_F_USER_STACK);
 	uint64_t count = cells_for_words(in_kernel + in_user);
 
-	if (count + sizeof(struct user_sample) / CELL_BYTES + settings.stack_cells > room)
-		return -1;
+	if (count + sizeof(struct user_sample) / CELL_BYTES + (settings.stack_cells ?: TOP_CELLS) >
+	    room)
+		return settings.max_stack ? -1 : 0;
 	record->kernel_depth = in_kernel;
 	record->depth = in_kernel + in_user;
 	/* The verifier follows each turn of the loop, so it is told how few there can be. */
 	put_cells(now, position, scratch->chain, count,
 		  cells_for_words(most_frames(KERNEL_FRAMES) + most_frames(USER_FRAMES)));
 	/* A kernel thread has no user frames, and no user registers. */
-	if (!settings.register_mask || !in_user)
+	if (!settings.register_mask ||
+	    (settings.max_stack ? !in_user : now->task->flags & PF_NOT_USER))
 		return count;
 	record->flags |= RECORD_HAS_SAMPLE;
 	return count + add_user_sample(now, scratch, position + count);
