@@ -49,6 +49,13 @@ foreach name, dependencies : optional
   config.set10('HAVE_' + name.to_upper(), found)
 endforeach
 
+# Its stacks need the unwinder, and its library has a few instructions for each machine.
+has_allocations = get_option('allocations').require(
+  '+elf' in features and host_machine.endian() == 'little' and
+  host_machine.cpu_family() in ['x86_64', 'aarch64', 'arm']).allowed()
+features += (has_allocations ? '+' : '-') + 'allocations'
+config.set10('HAVE_ALLOCATIONS', has_allocations)
+
 config.set10('PGFLT_STATIC', get_option('static'))
 config.set_quoted('PGFLT_VERSION', meson.project_version())
 config.set_quoted('PGFLT_FEATURES', ' '.join(features))

@@ -227,6 +227,7 @@ static void keep_areas(struct trace *trace, struct area *area)
 		area->kept_in_round = trace->forgetting.rounds;
 		trace_keep_mapping(trace, &area->mapping);
 		trace_keep(trace, ID_MAPPING, area->resolved);
+		trace_keep(trace, ID_FRAME, area->history.allocation.stack);
 		keep_areas(trace, area->lower);
 	}
 }

@@ -4,11 +4,17 @@
 #include "base/range.h"
 #include "trace/trace.h"
 
+struct allocation {
+	uint64_t size; /* As it was asked for. */
+	stack_id stack;
+};
+
 /* What the kernel forgets when it merges adjacent VMAs. The merged one keeps the lowest's. */
 struct area_history {
 	uint64_t announced_ns; /* When the kernel last spoke of any of it. */
 	uint64_t born_ns;
 	uint64_t first_end; /* Where the lowest ended. */
+	struct allocation allocation; /* Only among live_blocks. */
 	uint32_t growths; /* How often it was extended upwards. */
 	bool began_within; /* It began inside an area with the same attributes. */
 	bool was_stack; /* Of a thread that has ended, so a new one may take it over. */

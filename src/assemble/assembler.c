@@ -142,6 +142,8 @@ static void resolve_fault(struct assembler *assembler, struct thread *thread,
 		fault->evidence |= thread->cause.evidence;
 	}
 	thread->cause.access = ACCESS_UNKNOWN;
+	if (follows_allocations(assembler))
+		assembler_find_block(assembler, thread, fault);
 }
 
 static void on_whole_fault(struct assembler *assembler, struct thread *thread,
@@ -188,6 +190,8 @@ static void on_completion(struct assembler *assembler, struct thread *thread,
 	if (!pair->fault.mapping && !(pair->fault.evidence & EVIDENCE_NO_ADDRESS))
 		pair->fault.mapping =
 			resolve_data(&assembler->resolver, thread->process, pair->fault.address);
+	if (follows_allocations(assembler))
+		assembler_find_small_block(assembler, thread, &pair->fault);
 	if (!assembler->trace->watched ||
 	    !assembler_hold_completed(assembler, thread, &event->fault))
 		emit_pair(assembler, thread);
@@ -318,6 +322,14 @@ struct error *assembler_push(struct assembler *assembler, const struct event *ev
 	case EVENT_NONE:
 	case EVENT_USERFAULTFD:
 		return NULL;
+	case EVENT_ALLOCATION:
+		if (follows_allocations(assembler))
+			assembler_on_allocation(assembler, event);
+		return NULL;
+	case EVENT_ALLOCATIONS_LOST:
+		if (follows_allocations(assembler))
+			assembler_lose_allocations(assembler, event->loss.until_ns);
+		return NULL;
 	case EVENT_SWITCH_OUT:
 	case EVENT_SWITCH_IN:
 		on_switch(assembler, event);
@@ -383,6 +395,8 @@ struct error *assembler_finish(struct assembler *assembler)
 	/* No more events will come to explain the readings of /proc that are still waiting. */
 	TRY(assembler_advance(assembler, UINT64_MAX));
 	maps_checker_explain(&assembler->maps_checker);
+	if (follows_allocations(assembler))
+		assembler_explain_allocations(assembler);
 	return NULL;
 }
 

@@ -10,6 +10,8 @@ static void keep_thread(struct trace *trace, const struct thread *thread)
 	trace_keep(trace, ID_STRING, thread->task.cgroup);
 	trace_keep(trace, ID_TASK, thread->exec_origin.task);
 	trace_keep(trace, ID_FRAME, thread->exec_origin.stack);
+	trace_keep(trace, ID_FRAME, thread->allocating.allocation.stack);
+	trace_keep(trace, ID_FRAME, thread->allocating.old_allocation.stack);
 	if (thread->ledger)
 		ledger_keep(thread->ledger, trace);
 	if (thread->pair.place || thread->returning)
@@ -27,6 +29,7 @@ static void keep_process(struct trace *trace, struct process *process)
 	address_space_keep(&process->space, trace);
 	address_space_keep(&process->stacks, trace);
 	address_space_keep(&process->set_aside, trace);
+	address_space_keep(&process->blocks.space, trace);
 }
 
 /* A running process has its stacks again, and a recording would have to define them anew. */

@@ -157,6 +157,9 @@ void assembler_on_mappings_lost(struct assembler *assembler, const struct event 
 	if (!until_ns && assembler->options.probe)
 		until_ns = clock_ns(CLOCK_MONOTONIC);
 	assembler->mappings_lost_until_ns = MAX(assembler->mappings_lost_until_ns, until_ns);
+	/* Forks and execs are lost with them. */
+	if (follows_allocations(assembler))
+		assembler_lose_allocations(assembler, until_ns);
 	MAP_EACH(entry, &assembler->tasks.threads)
 		cancel(assembler, &((struct thread *)entry->pointer)->release.place);
 	MAP_EACH(entry, &assembler->tasks.processes) {

@@ -21,6 +21,8 @@ struct assembler {
 	uint64_t gap_until_ns; /* Records up to this time may be missing. */
 	uint64_t mappings_lost_until_ns; /* The same for those of mappings; 0 if none was lost. */
 	uint64_t causes_lost_until_ns;
+	uint64_t allocations_lost_until_ns;
+	struct unreached unreached;
 };
 
 static inline bool in_window(const struct assembler *assembler, const struct event *event)
@@ -63,6 +65,24 @@ void assembler_leave_fault(struct assembler *assembler, struct thread *thread,
 
 void assembler_emit_fault(struct assembler *assembler, struct thread *thread, reorder_slot place,
 			  const struct fault *fault);
+
+static inline bool follows_allocations(const struct assembler *assembler)
+{
+	return HAVE_ALLOCATIONS && assembler->trace->info.flags & TRACE_ALLOCATIONS;
+}
+
+/* assembler_allocations.c */
+void assembler_on_allocation(struct assembler *assembler, const struct event *event);
+/* Forgets every block, as any may be freed unseen. */
+void assembler_lose_allocations(struct assembler *assembler, uint64_t until_ns);
+/* Its program is over. */
+void assembler_end_allocations(struct assembler *assembler, struct process *process);
+/* As a fault begins. The second is for a stack that comes only with the completion. */
+void assembler_find_block(struct assembler *assembler, struct thread *thread, struct fault *fault);
+void assembler_find_small_block(struct assembler *assembler, const struct thread *thread,
+				struct fault *fault);
+/* At the end: says which programs were out of reach. */
+void assembler_explain_allocations(struct assembler *assembler);
 
 /* assembler_delays.c */
 void assembler_on_delay(struct assembler *assembler, struct thread *thread,

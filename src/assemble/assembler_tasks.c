@@ -32,8 +32,11 @@ static void forget(struct assembler *assembler, struct thread *thread, const str
 	close_what_is_open(assembler, thread, event);
 	if (!thread->has_ended)
 		announce_exit(assembler, thread, event);
-	if (!thread->next && !thread->previous)
+	if (!thread->next && !thread->previous) {
 		maps_checker_drop(&assembler->maps_checker, thread->process);
+		if (follows_allocations(assembler))
+			assembler_end_allocations(assembler, thread->process);
+	}
 	tasks_remove(&assembler->tasks, thread);
 }
 
@@ -145,7 +148,10 @@ static void begin_program(struct assembler *assembler, struct thread *thread,
 		forget(assembler, other, event);
 	}
 	generated_end(assembler->trace->names, process->jit);
+	if (follows_allocations(assembler))
+		assembler_end_allocations(assembler, process);
 	tasks_exec(&assembler->tasks, thread);
+	process->blocks.is_awaited = true;
 }
 
 void assembler_on_comm(struct assembler *assembler, struct thread *thread,

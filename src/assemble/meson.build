@@ -1,6 +1,7 @@
 sources += files(
   'address_space.c',
   'assembler.c',
+  'assembler_allocations.c',
   'assembler_delays.c',
   'assembler_hidden.c',
   'assembler_holdings.c',

@@ -7,6 +7,7 @@ static void free_process(void *pointer)
 	address_space_clear(&process->space);
 	address_space_clear(&process->stacks);
 	address_space_clear(&process->set_aside);
+	address_space_clear(&process->blocks.space);
 	free(process);
 }
 
@@ -56,6 +57,9 @@ struct thread *tasks_fork(struct tasks *tasks, const struct thread *parent, int3
 		tasks_exec(tasks, child);
 		address_space_copy(&child->process->space, &parent->process->space);
 		address_space_copy(&child->process->set_aside, &parent->process->set_aside);
+		address_space_copy(&child->process->blocks.space, &parent->process->blocks.space);
+		child->process->blocks.helper = parent->process->blocks.helper;
+		child->process->blocks.callers = parent->process->blocks.callers;
 		child->process->described = parent->process->described;
 		child->process->program = parent->process->program;
 	}
@@ -69,6 +73,8 @@ void tasks_exec(struct tasks *tasks, struct thread *thread)
 	address_space_clear(&process->space);
 	address_space_clear(&process->stacks);
 	address_space_clear(&process->set_aside);
+	address_space_clear(&process->blocks.space);
+	process->blocks = (struct live_blocks){ 0 };
 	process->image = ++tasks->images;
 	process->described = true;
 	process->program = (struct program){ .is_loading = true };
@@ -76,6 +82,7 @@ void tasks_exec(struct tasks *tasks, struct thread *thread)
 	process->idle_stacks = 0;
 	thread->stack = (struct stack_search){ 0 };
 	thread->last_mapped = (struct range){ 0 };
+	thread->allocating = (struct allocating_call){ 0 };
 }
 
 struct thread *tasks_end(struct tasks *tasks, struct thread *thread, uint64_t time_ns)

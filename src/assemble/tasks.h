@@ -3,6 +3,7 @@
 
 #include "assemble/address_space.h"
 #include "assemble/ledger.h"
+#include "assemble/live_blocks.h"
 #include "assemble/pairer.h"
 
 /* What is known of a process's program. A fork inherits it, and an exec resets it. */
@@ -27,6 +28,7 @@ struct process {
 	struct address_space space;
 	struct address_space stacks; /* The parts of `space` that are threads' stacks. */
 	struct address_space set_aside; /* See lost_mappings.c. */
+	struct live_blocks blocks;
 	struct thread *first_thread;
 	struct maps_check *check; /* The latest reading of /proc, until the input reaches it. */
 	uint64_t checked_ns;
@@ -76,6 +78,7 @@ struct thread {
 	struct stack_search stack;
 	struct range last_mapped; /* Anonymous and writable, without what it merged with. */
 	struct open_release release;
+	struct allocating_call allocating;
 	struct {
 		uint64_t time_ns;
 		task_id task;

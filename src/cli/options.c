@@ -77,6 +77,8 @@ static const struct flag capture_flags[] = {
 	{ OPTION_MAX_STACK, "--max-stack", "N", "keep this many frames (1024)" },
 	{ OPTION_SOURCE, "--source", NULL, "find source lines and inlined frames" },
 	{ OPTION_ACCESS, "--access", NULL, "tell reads from writes (root, x86)" },
+	{ SETS(target.allocations), "--allocations", NULL,
+	  "find which call allocated the memory that faulted" },
 	{ SETS(capture.light), "--light", NULL, "the least overhead, and no durations" },
 	{ SETS(capture.no_causes), "--no-causes", NULL,
 	  "don't find why faults were slow, or which calls hid faults" },

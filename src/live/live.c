@@ -2,6 +2,7 @@
 
 #include "linux/permission.h"
 #include "linux/rights.h"
+#include "live/allocations/allocations.h"
 #include "live/bpf/engine.h"
 #include "live/bpf/hidden.h"
 #include "live/cold_start.h"
@@ -126,6 +127,7 @@ static struct error *open_faults(struct live *live, struct candidate *bpf,
 	TRY(tracepoint_collectors_add(session, tracepoints, options));
 	bpf_hidden_add(bpf->hidden);
 	bpf->hidden = NULL;
+	TRY(allocations_add(live->allocations, session));
 	live->source = fault_source_create(session);
 	live->delivers_faults = true;
 	if (!trace_needs(trace, NEED_PATHS))
@@ -159,6 +161,8 @@ struct error *live_open(const struct target *target, const struct capture_option
 	    proc_counts_is_needed(target))
 		return proc_counts_open(target, options->counts_sink, trace, &live->source);
 	trace->privileges = privileges_needed(target, options, trace);
+	if (target->allocations && !options->counts_sink)
+		TRY(allocations_open(&target, trace, &live->allocations));
 	TRY(session_open(target, trace, &live->session));
 
 	if (seeks_causes(session_events(live->session), options))
@@ -188,6 +192,7 @@ struct error *live_open(const struct target *target, const struct capture_option
 void live_close(struct live *live)
 {
 	session_close(live->session);
+	allocations_close(live->allocations);
 	source_destroy(live->source);
 	path_store_destroy(live->paths);
 }

@@ -8,6 +8,7 @@ struct live {
 	struct source *source;
 	struct session *session; /* NULL where the counts come from /proc. */
 	struct path_store *paths; /* With NEED_PATHS. */
+	struct allocations *allocations; /* Or NULL. */
 	bool delivers_faults; /* Otherwise they are added up into the options' counts_sink. */
 };
 

@@ -11,6 +11,7 @@ sources += files(
   'program_files.c',
   'wait_probe.c',
 )
+subdir('allocations')
 subdir('bpf')
 subdir('every_page')
 subdir('kernel_path')

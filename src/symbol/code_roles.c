@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "symbol/function_name.h"
 #include "symbol/names.h"
+#include "trace/allocation_event.h"
 
 static bool is_named(const struct trace *trace, object_id object, const char *patterns)
 {
@@ -54,7 +55,7 @@ bool object_is_platform(const struct trace *trace, object_id object)
 			"libstd-*.so,lib[ahlt]*san.so*,libubsan.so*,libclang_rt.*,"
 			/* Allocators. */
 			"libjemalloc*,libtcmalloc*,libmimalloc*,libtbbmalloc*,libsnmalloc*,"
-			"libhardened_malloc*,"
+			"libhardened_malloc*,libc_malloc_debug*,memfd:" ALLOCATION_HELPER ","
 			/* Interpreters and virtual machines, with their standard modules. */
 			"python,python[23],python[23].[0-9]*,libpython[23]*,pypy*,libpypy*,"
 			"java,libjvm.so,libjava.so,libjli.so,libjimage.so,libzip.so,libnio.so,"

@@ -5,6 +5,7 @@
 #include "symbol/find/debuginfod.h"
 #include "symbol/find/file_identity.h"
 #include "symbol/names_state.h"
+#include "trace/allocation_event.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -71,6 +72,11 @@ void names_copy_file(struct names *names, int fd, bool whole)
 	if (copy >= 0)
 		map_set_pointer(&finder->copies, file_key(fd),
 				held_file_create(&finder->pool, copy, NO_ROOT, NULL));
+}
+
+void names_offer_file(struct names *names, int fd)
+{
+	names->finder.offered_fd = fd;
 }
 
 struct binary *names_binary(struct names *names, object_id object)
@@ -394,7 +400,12 @@ uint64_t names_list_shortfalls(struct names *names, shortfall_list *shortfalls)
 			unnamed[catalog_site(names->finder.catalog, id)->object] += site->faults;
 	}
 	for (object_id id = 1; id < objects; id++) {
-		if (!unnamed[id] && !*binary_slot(names, id))
+		const char *name = catalog_string(names->finder.catalog,
+						  catalog_object(names->finder.catalog, id)->name);
+
+		/* Nobody could supply the names of pgflt's own library. */
+		if ((!unnamed[id] && !*binary_slot(names, id)) ||
+		    text_equal(name ?: "", "memfd:" ALLOCATION_HELPER))
 			continue;
 
 		struct binary *binary = names_binary(names, id);

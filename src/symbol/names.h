@@ -70,6 +70,8 @@ void names_describe_input(struct names *names, const struct saved_input *input);
 object_id names_settle_object(struct names *names, object_id object, uint64_t time_ns);
 /* Copies a file, so that naming won't bring it into the page cache. Stacks need it `whole`. */
 void names_copy_file(struct names *names, int fd, bool whole);
+/* A file in memory that traced programs map, and no path leads to. It stays the caller's. */
+void names_offer_file(struct names *names, int fd);
 /* Takes hold of the file that `pid` has just mapped as code, before it can be replaced. */
 void names_object_mapped(struct names *names, object_id object, int32_t pid,
 			 const struct mapping *mapping);

@@ -1,6 +1,7 @@
 /* What a raw source observed, before pairing and resolving. Pointers last only for the call. */
 #pragma once
 
+#include "trace/allocation_event.h"
 #include "trace/notice.h"
 #include "trace/stack_sample.h"
 
@@ -35,6 +36,8 @@ enum event_type {
 	EVENT_LOSS, /* .loss: records are missing from time_ns to until_ns. */
 	EVENT_MAPPINGS_LOST, /* Mappings change unseen up to .loss.until_ns; 0 is now. */
 	EVENT_CAUSES_LOST, /* What RING_CAUSES carries is missing up to .loss.until_ns. */
+	EVENT_ALLOCATION, /* .allocation; it may come a little after its time. */
+	EVENT_ALLOCATIONS_LOST, /* Some of those are missing up to .loss.until_ns. */
 };
 
 /* Addresses, innermost first: those in the kernel, then those in user space. */
@@ -132,6 +135,11 @@ struct hidden_event {
 	bool is_new_program; /* The call was an exec, so the chain isn't its caller's. */
 };
 
+struct allocation_event {
+	struct allocation_step step;
+	struct callchain callchain; /* Of a call. */
+};
+
 struct event {
 	enum event_type type;
 	int32_t pid;
@@ -145,6 +153,7 @@ struct event {
 		struct release_event release;
 		struct remap_event remap;
 		struct hidden_event hidden;
+		struct allocation_event allocation;
 		struct syscall syscall;
 		struct loss loss;
 		struct delay_event delay;

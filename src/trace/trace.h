@@ -24,7 +24,8 @@ enum trace_flags {
 	TRACE_EVERY_PAGE = 1 << 13, /* Fault-around was off. */
 	TRACE_CAUSES = 1 << 27, /* Slow faults' causes were sought, */
 	TRACE_KERNEL_CAUSES = 1 << 28, /* with the kernel's stacks and tracepoints. */
-	TRACE_ALLOCATIONS = 1 << 29, /* The command's allocations were followed. */
+	TRACE_ALLOCATIONS = 1 << 29, /* The command's allocations were followed, */
+	TRACE_MISSES_ALLOCATIONS = 1 << 30, /* but not in every program, or some were lost. */
 };
 
 /* A cgroup's limit that a process was under, and that was reached during the trace. */

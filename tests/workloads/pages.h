@@ -36,7 +36,7 @@
 
 static inline char *map_pages(size_t pages, int prot, int flags, int fd)
 {
-	char *start = mmap(NULL, pages * PAGE, prot, flags, fd, 0);
+	char *start = (char *)mmap(NULL, pages * PAGE, prot, flags, fd, 0);
 
 	MUST(start != MAP_FAILED);
 	return start;

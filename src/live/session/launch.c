@@ -30,7 +30,9 @@ static _Noreturn void run_child(int gate, const struct target *target)
 
 		int errnum = target->run_as.name ? -user_become(&target->run_as) : 0;
 
-		if (!errnum) {
+		if (!errnum && target->exec) {
+			errnum = target->exec(target);
+		} else if (!errnum) {
 			execvp(target->command[0], target->command);
 			errnum = errno;
 		}

@@ -137,6 +137,14 @@ struct error *session_deliver(struct session *session, const struct event *event
 		       "write to a faster output, or trace less");
 		return push(session, event);
 	}
+	if (event->type == EVENT_ALLOCATIONS_LOST) {
+		gaps_warn(
+			&session->trace->gaps, GAP_NAMES,
+			"records of allocations were lost, so the blocks that were live then have "
+			"no names\nwrite to a faster output; a child in a new pid namespace also "
+			"causes this");
+		return push(session, event);
+	}
 	if (event->type == EVENT_MAPPINGS_LOST) {
 		session->tracee.count.inexact = true;
 		gaps_warn(&session->trace->gaps, GAP_LOST_MAPPINGS,

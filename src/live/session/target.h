@@ -30,6 +30,8 @@ struct target {
 	bool no_inherit;
 	bool cold;
 	bool every_page;
+	bool allocations;
+	int (*exec)(const struct target *target); /* In place of execvp, if set. Gives an errno. */
 	VECTOR(const char *) also_evicted; /* Files and folders. */
 	bool command_output_to_stderr; /* Standard output is taken by binary results. */
 	int terminal_stand_in; /* Gets what the command would print over pgflt's screen; or 0. */

@@ -17,6 +17,7 @@ struct finder {
 	struct file_pool pool;
 	struct debuginfod *server;
 	struct map copies; /* Held files, by the file_key of those that they stand for. */
+	int offered_fd; /* See names_offer_file; or 0. */
 	const struct trace_info *info; /* May be NULL. */
 	size_t kept_for_jits; /* Descriptors. */
 	bool has_monotonic_times; /* A saved input's are CLOCK_MONOTONIC's. */

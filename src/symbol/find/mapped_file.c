@@ -77,6 +77,15 @@ static bool try_link(struct search *search, int process, const char *link)
 	return search->found.file;
 }
 
+static bool try_offered(struct search *search)
+{
+	int fd = search->finder->offered_fd;
+
+	if (fd && is_the_file(fd, true, search) && (fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) >= 0)
+		search->found.file = held_file_create(&search->finder->pool, fd, NO_ROOT, NULL);
+	return search->found.file;
+}
+
 static bool try_root(struct search *search, root_id root)
 {
 	struct found_file *found = &search->found;
@@ -120,8 +129,9 @@ struct found_file find_mapped_file(struct finder *finder, const struct object *o
 	snprintf(link, sizeof(link), "map_files/%" PRIx64 "-%" PRIx64, mapping->start,
 		 mapping->end);
 	/* In /proc/PID/maps a path starts from the reader's root, if that reaches it. */
-	if (try_link(&search, process, link) || try_link(&search, process, "exe") ||
-	    try_root(&search, root) || (root != OWN_ROOT && try_root(&search, OWN_ROOT)) ||
+	if (try_offered(&search) || try_link(&search, process, link) ||
+	    try_link(&search, process, "exe") || try_root(&search, root) ||
+	    (root != OWN_ROOT && try_root(&search, OWN_ROOT)) ||
 	    (root == NO_ROOT && try_other_roots(&search)))
 		search.found.verdict = FILE_FOUND;
 	return search.found;
