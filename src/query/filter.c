@@ -82,8 +82,9 @@ static bool start_passes(const struct filter_node *node, const char *pattern, co
 
 bool filter_node_is_of_symbols(const struct filter_node *node)
 {
-	return field_bit(node->field) & (FIELD_BIT(FUNCTION) | FIELD_BIT(STACK) |
-					 FIELD_BIT(VARIABLE) | FIELD_BIT(RELEASED_IN));
+	return field_bit(node->field) &
+	       (FIELD_BIT(FUNCTION) | FIELD_BIT(STACK) | FIELD_BIT(VARIABLE) |
+		FIELD_BIT(RELEASED_IN) | FIELD_BIT(CALLER) | FIELD_BIT(ALLOCATED_IN));
 }
 
 bool filter_node_names(const struct filter_node *node, const char *name)

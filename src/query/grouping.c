@@ -74,6 +74,7 @@ static inline struct sums *find_row(struct grouping *grouping, const struct faul
 	/* A collision only evicts, so the hash needn't cover every member. */
 	uint64_t mixed = (fault->task | (uint64_t)fault->site << 32) * 31 +
 			 (fault->mapping | (uint64_t)fault->stack << 32) * 257 +
+			 (fault->short_stack | (uint64_t)fault->allocation << 32) * 1021 +
 			 (uint64_t)(uint32_t)fault->cpu * 8191 +
 			 (uint64_t)fault->concluded.kind * 131071 + fault->concluded.refault;
 	struct remembered *slot =

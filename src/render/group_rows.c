@@ -136,6 +136,30 @@ void table_field_cells(struct text_table *table, const struct grouping *grouping
 	}
 }
 
+void table_caller_columns(struct text_table *table)
+{
+	text_table_column(table, "caller", COLUMN_NAME, 0);
+	text_table_column(table, "line", COLUMN_NAME, 0);
+	text_table_column(table, "function", COLUMN_NAME, 0);
+}
+
+void table_caller_cells(struct text_table *table, const struct trace *trace,
+			const struct group_row *row, const char *line)
+{
+	const char *caller = trace_string(trace, (string_id)row->values[0]);
+	const char *function = trace_string(trace, (string_id)row->values[1]);
+	const char *object = trace_string(trace, (string_id)row->values[2]);
+	/* The object helps only where the function alone says little. */
+	AUTO_FREE char *code = caller && function
+				       ? string_copy(function)
+				       : string_format("%s%s%s", object ?: "?", function ? "@" : "",
+						       function ?: "");
+
+	text_table_cell(table, caller ?: "?");
+	text_table_cell(table, line);
+	text_table_cell(table, code);
+}
+
 struct shown show_figure_name(enum figure figure)
 {
 	return without_unit(figure_names[figure]);

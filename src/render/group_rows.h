@@ -24,6 +24,11 @@ void table_field_columns(struct text_table *table, const struct group_by *by);
 void table_field_cells(struct text_table *table, const struct grouping *grouping,
 		       const struct group_row *row);
 
+/* The same for rows whose first fields are caller, function and object, with the caller's line. */
+void table_caller_columns(struct text_table *table);
+void table_caller_cells(struct text_table *table, const struct trace *trace,
+			const struct group_row *row, const char *line);
+
 /* "stall" for FIGURE_STALL. */
 struct shown show_figure_name(enum figure figure);
 struct shown show_figure(enum figure figure, uint64_t value);

@@ -46,6 +46,12 @@ static bool is_passed_over(struct trace *trace, object_id object, struct source_
 	       code_is_runtime(trace, object, function, trace_string(trace, line.path));
 }
 
+bool function_is_passed_over(struct trace *trace, object_id object, const char *function)
+{
+	return function_is_skipped(trace, function) ||
+	       code_is_runtime(trace, object, function, NULL);
+}
+
 bool object_may_hold_callers(const struct trace *trace, object_id id)
 {
 	const struct object *object = catalog_object(&trace->catalog, id);
@@ -126,7 +132,7 @@ bool site_own_line(struct trace *trace, site_id site, size_t *index)
 	return role != PASSED_OVER;
 }
 
-static struct caller site_caller(struct trace *trace, site_id site)
+struct caller site_caller(struct trace *trace, site_id site)
 {
 	size_t index;
 

@@ -13,6 +13,8 @@ struct caller {
 bool object_may_hold_callers(const struct trace *trace, object_id object);
 /* Whether the site is the user's by its symbol alone, which is far cheaper than its lines. */
 bool function_is_own(struct trace *trace, site_id site);
+/* As far as its name tells. */
+bool function_is_passed_over(struct trace *trace, object_id object, const char *function);
 /* Which of names_source's lines is the user's innermost. False if the site has none of theirs. */
 bool site_own_line(struct trace *trace, site_id site, size_t *index);
 
@@ -23,5 +25,6 @@ static inline bool site_is_own(struct trace *trace, site_id site)
 
 /* The part of the stack from that frame outwards, or 0. */
 stack_id stack_from_caller(struct trace *trace, stack_id stack);
+struct caller site_caller(struct trace *trace, site_id site);
 struct caller stack_caller(struct trace *trace, stack_id stack);
 struct caller fault_caller(struct trace *trace, const struct fault *fault);

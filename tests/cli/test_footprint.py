@@ -135,7 +135,8 @@ def test_a_real_program(root):
 
 def test_the_screen(root, workload):
     root.run("record", "--", workload("footprint"), "munmap")
-    lines = root.run("report", "--footprint", env={"COLUMNS": "60", "LC_ALL": "C"}).stdout.split("\n")
+    narrow = {"COLUMNS": "60", "LC_ALL": "C"}
+    lines = root.run("report", "--footprint", env=narrow).stdout.splitlines()
     assert max(map(len, lines)) <= 60 and sum("#" in line for line in lines) == 8
     first = lines[next(i for i, line in enumerate(lines) if "At the peak" in line) + 1]
     assert "touched by" in first and "late" in first and "footprint.c:" in first

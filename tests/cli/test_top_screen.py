@@ -103,7 +103,8 @@ def test_enter_opens_functions_and_regions(root, pair, cgroup, engine):
     pair[0].fault(55)
     pair[1].fault(321)
     # Faults that were on their way as it opened may be counted: there are 10 in each round.
-    screen.wait(r"^ +3\d1 +0 .* demanded_pages +on_demand\n\n.* region\n +3\d1 .*\[anon\]$")
+    screen.wait(r"^ +3\d1 +0 .* demanded_pages +on_demand\.c:\d+ +demanded_pages\n\n"
+                r".* region\n +3\d1 .*\[anon\]$")
     pair[1].end()
     screen.wait("it has ended")
     screen.press("Escape")

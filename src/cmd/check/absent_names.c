@@ -3,6 +3,7 @@
 #include "base/suggestion.h"
 #include "base/text.h"
 #include "linux/syscall_names.h"
+#include "symbol/callers.h"
 #include "symbol/code_roles.h"
 #include "symbol/demangle.h"
 #include "symbol/function_name.h"
@@ -17,6 +18,7 @@ struct search {
 	char *nearest;
 	size_t distance;
 	bool found;
+	object_id object; /* Whose callers are being listed, or 0. */
 };
 
 /* The part that people type alone: a file without its folder, a function without its scopes. */
@@ -30,8 +32,7 @@ static char *core_of(enum field_id field, const char *name)
 	for (const char *scope; (scope = strstr(name, "::"));)
 		name = scope + 2;
 	/* Go's packages end with a dot, and sections begin with one. */
-	return string_copy(field != FIELD_SOURCE && strchr(name, '.') ? strrchr(name, '.') + 1
-								      : name);
+	return string_copy(!strchr(name, ':') && strchr(name, '.') ? strrchr(name, '.') + 1 : name);
 }
 
 static void consider(struct search *search, const char *name)
@@ -62,7 +63,11 @@ static void consider_id(struct search *search, string_id name)
 
 static void visit(struct name_visitor *visitor, const struct listed_name *name)
 {
-	consider(CONTAINER_OF(visitor, struct search, visitor), name->text);
+	struct search *search = CONTAINER_OF(visitor, struct search, visitor);
+
+	if (!search->object || !filter_node_is_of_symbols(search->node) ||
+	    !function_is_passed_over(search->trace, search->object, name->text))
+		consider(search, name->text);
 }
 
 /* The program first, so that its names win a tie, and the kernel's long list is seldom read. */
@@ -101,6 +106,27 @@ static void list_functions(struct search *search)
 		list_objects(search, LIST_INLINED, true);
 	list_objects(search, LIST_FUNCTIONS, false);
 	list_sites(search);
+}
+
+/* The runtime's names are never those of a caller. */
+static void list_callers(struct search *search, bool of_lines)
+{
+	struct trace *trace = search->trace;
+
+	for (object_id id = 1; id < trace->catalog.objects.count && !search->found; id++) {
+		if (!object_may_hold_callers(trace, id))
+			continue;
+		search->object = id;
+		names_list(trace->names, id, of_lines ? LIST_LINES : LIST_FUNCTIONS,
+			   &search->visitor);
+		if (!of_lines)
+			names_list(trace->names, id, LIST_INLINED, &search->visitor);
+	}
+	for (site_id id = 1; id < trace->catalog.sites.count && !search->found; id++) {
+		struct caller caller = site_caller(trace, id);
+
+		consider_id(search, of_lines ? caller.place : caller.function);
+	}
 }
 
 static void list_files(struct search *search)
@@ -178,6 +204,14 @@ static const char *list_candidates(struct search *search)
 	case FIELD_STACK:
 		list_functions(search);
 		return "function";
+	case FIELD_CALLER:
+	case FIELD_ALLOCATED_IN:
+		list_callers(search, false);
+		return "function of your own";
+	case FIELD_CALLER_SOURCE:
+	case FIELD_ALLOCATED_SOURCE:
+		list_callers(search, true);
+		return "line of your own code";
 	case FIELD_VARIABLE:
 	case FIELD_SOURCE:
 		for (int turn = 0; turn < 2; turn++)
@@ -224,6 +258,10 @@ static const char *other_causes(const struct search *search)
 	case FIELD_SOURCE:
 	case FIELD_VARIABLE:
 	case FIELD_RELEASED_IN:
+	case FIELD_CALLER:
+	case FIELD_CALLER_SOURCE:
+	case FIELD_ALLOCATED_IN:
+	case FIELD_ALLOCATED_SOURCE:
 		if (!HAVE_ELF)
 			return "\nthis build reads no symbols: install libelf-dev and libdw-dev";
 		return trace_source_has(search->trace, SOURCE_IS_LIVE)

@@ -6,6 +6,7 @@
 #include "linux/procfs.h"
 #include "render/coverage.h"
 
+#include "symbol/callers.h"
 #include <fnmatch.h>
 
 enum { LONGEST_THREAD_NAME = 15 };
@@ -14,6 +15,7 @@ struct offender_key {
 	site_id site;
 	stack_id stack;
 	uint32_t is_major;
+	site_id caller;
 };
 
 struct bounds_sink {
@@ -35,8 +37,10 @@ static void charge(struct bounds_sink *checker, const struct fault *fault)
 {
 	struct usage *usage = checker->usage;
 	bool is_major = fault->type == FAULT_MAJOR;
-	uint32_t id = table_intern(&checker->offenders,
-				   &(struct offender_key){ fault->site, fault->stack, is_major });
+	site_id caller = checker->options.by_caller ? fault_caller(checker->trace, fault).site : 0;
+	uint32_t id =
+		table_intern(&checker->offenders,
+			     &(struct offender_key){ fault->site, fault->stack, is_major, caller });
 	struct offender *offender = VECTOR_AT(&usage->offenders, id - 1);
 	const uint64_t cost[BUDGET_ITEMS] = { fault->weight, is_major ? fault->weight : 0,
 					      fault_stall_ns(fault) };

@@ -11,6 +11,7 @@ struct bounds_options {
 	struct filter *filter; /* Or NULL. */
 	bool is_baseline; /* Its program may be gone, or lack what the filter names. */
 	bool traced_only; /* A filter implies it. */
+	bool by_caller; /* A chain of frame pointers may be the same for two callers. */
 };
 
 /* Fills in `usage`, which is complete once the sink has been finished. */

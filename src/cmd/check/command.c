@@ -19,6 +19,7 @@ struct settings {
 	double tolerance_percent;
 	bool has_tolerance;
 	bool traced_only;
+	bool is_text;
 };
 
 enum check_flag { FLAG_MAX, FLAG_THREAD, FLAG_AFTER, FLAG_TOLERANCE };
@@ -80,7 +81,8 @@ static struct error *measure(struct pipeline *pipeline, const struct settings *s
 					 options->is_live,
 					 options->selection.filter,
 					 options != &settings->options,
-					 settings->traced_only };
+					 settings->traced_only,
+					 settings->is_text };
 
 	pipeline->sink_explains_totals = true;
 	return pipeline_run(pipeline, bounds_sink_create(pipeline->trace, &bounds, usage));
@@ -230,6 +232,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 
 	TRY(check_usage(settings));
 	TRY(options_format(options, "text|json", &format));
+	settings->is_text = format == FORMAT_TEXT;
 	/* BPF loses faults beside other BPF work, and a verdict must rest on all of them. */
 	options->capture.engine = options->capture.engine ?: ENGINE_PERF;
 	ask_for_evidence(options);

@@ -1,5 +1,6 @@
 #include "cmd/check/filter_doubt.h"
 
+#include "cmd/check/caller_doubt.h"
 #include "cmd/check/cause_doubt.h"
 #include "cmd/check/name_doubt.h"
 #include "symbol/code_roles.h"
@@ -31,6 +32,11 @@ struct filter_test {
 	bool is_in_kernel_code; /* Which has none of the names that a user's filter can match. */
 };
 
+static bool is_of_own_frame(const struct filter_node *node)
+{
+	return node->field && field_bit(node->field) & (CALLER_FIELDS | ALLOCATION_FIELDS);
+}
+
 struct filter_doubt *filter_doubt_create(struct filter *filter, struct trace *trace,
 					 bool sees_every_fault)
 {
@@ -44,11 +50,14 @@ struct filter_doubt *filter_doubt_create(struct filter *filter, struct trace *tr
 		.tests_object = filter_fields(filter) & FIELD_BIT(OBJECT),
 	};
 	call_links_init(&doubt->links, trace);
-	for (size_t i = 0; i < filter->nodes.count; i++)
+	for (size_t i = 0; i < filter->nodes.count; i++) {
 		doubt->comparisons[i].names =
 			(struct name_doubt){ .sought = { trace, &filter->nodes.items[i] },
 					     .links = &doubt->links,
 					     .tests_object = doubt->tests_object };
+		if (is_of_own_frame(&filter->nodes.items[i]))
+			caller_doubt_prepare(&doubt->comparisons[i].names);
+	}
 	return doubt;
 }
 
@@ -181,6 +190,9 @@ static enum answer compare(const struct filter_test *test, size_t index)
 
 	if (cause_is_in_doubt(trace, node, fault))
 		return UNSURE_OF_CAUSE;
+	/* A null counts as one for `== null`, but doesn't rule a fault out for `!= null`. */
+	if (is_of_own_frame(node) && (node->op != FILTER_IS_NULL || !test->doubts_only_names))
+		return caller_doubt_judge(names, node, fault, test->is_loading);
 	if (node->text && test->is_in_kernel_code &&
 	    (field == FIELD_FUNCTION || field == FIELD_OBJECT || field == FIELD_SOURCE))
 		return ANSWER_NO;

@@ -6,6 +6,7 @@
 #include "render/labels.h"
 #include "render/lines.h"
 #include "render/values.h"
+#include "symbol/callers.h"
 
 enum { SHOWN_CALLS = 10 };
 
@@ -68,11 +69,19 @@ static uint64_t began_at(const struct trace *trace, const struct notice *notice)
 				notice->time_ns - MIN(notice->time_ns, notice->hidden.duration_ns));
 }
 
+void found_caller_text(struct buffer *out, const struct trace *trace, string_id function,
+		       string_id place)
+{
+	text_printable(out, trace_string(trace, function));
+	buffer_text(out, place ? " at " : "");
+	text_printable(out, trace_string(trace, place) ?: "");
+}
+
 static void add_call(struct buffer *out, struct trace *trace, const struct found_call *row,
 		     bool full_paths)
 {
 	const struct hidden_call *call = &row->longest.hidden;
-	const char *caller = caller_of(trace, call);
+	const struct caller caller = stack_caller(trace, call->stack);
 
 	buffer_format(out, "\n%s fault%s with no event%s ", show_count(row->faults).text,
 		      plural(row->faults), row->is_certain ? "" : ", which may or may not count,");
@@ -82,8 +91,13 @@ static void add_call(struct buffer *out, struct trace *trace, const struct found
 	}
 	buffer_text(out, "in ");
 	text_printable(out, trace_string(trace, call->name));
-	buffer_text(out, caller ? " from " : "");
-	text_printable(out, caller ?: "");
+	if (caller.function) {
+		buffer_text(out, " from ");
+		found_caller_text(out, trace, caller.function, caller.place);
+	} else if (caller_of(trace, call)) {
+		buffer_text(out, " from ");
+		text_printable(out, caller_of(trace, call));
+	}
 	buffer_format(out, ": %s call%s of %s", show_count(row->calls).text, plural(row->calls),
 		      show_time(row->call_ns).text);
 	buffer_format(out, "%s\n  at %s, by ", row->calls == 1 ? "" : " in all, the longest",

@@ -10,3 +10,6 @@ void found_calls_text(struct buffer *out, struct trace *trace, struct usage *usa
 		      bool full_paths);
 /* The member "hidden", which is null where calls were not judged. */
 void found_calls_json(struct buffer *out, struct trace *trace, struct usage *usage);
+/* "fill at app.c:12". `place` may be 0. */
+void found_caller_text(struct buffer *out, const struct trace *trace, string_id function,
+		       string_id place);

@@ -3,6 +3,7 @@ sources += files(
   'bounds.c',
   'budget.c',
   'call_links.c',
+  'caller_doubt.c',
   'cause_doubt.c',
   'command.c',
   'counter_poller.c',

@@ -51,6 +51,11 @@ static enum answer answer_for_name(const struct filter_node *node, const char *n
 	return !any ? ANSWER_NO : all ? ANSWER_YES : UNSURE_SHARED;
 }
 
+enum answer name_doubt_name(const struct name_doubt *doubt, const char *name)
+{
+	return answer_for_name(doubt->sought.node, name);
+}
+
 static void visit_alias(struct name_visitor *visitor, const struct listed_name *name)
 {
 	struct alias_search *search = CONTAINER_OF(visitor, struct alias_search, visitor);
@@ -156,8 +161,7 @@ enum answer name_doubt_function(struct name_doubt *doubt, site_id site)
 	return (enum answer)map_get(&doubt->sites, site);
 }
 
-/* A function that ends by jumping to another leaves no frame between `inner` and `caller`. */
-static enum answer answer_for_link(struct name_doubt *doubt, site_id inner, site_id caller)
+enum answer name_doubt_link(struct name_doubt *doubt, site_id inner, site_id caller)
 {
 	struct sought_code *sought = &doubt->sought;
 	struct trace *trace = sought->trace;
@@ -222,7 +226,7 @@ static enum answer answer_for_stack(struct name_doubt *doubt, stack_id stack, bo
 		answer = answer_either(answer, name_doubt_function(doubt, frame->site));
 		if (last && answer != ANSWER_YES)
 			answer = answer_either(answer,
-					       answer_for_link(doubt, last->site, frame->site));
+					       name_doubt_link(doubt, last->site, frame->site));
 		/* Only the runtime is further out than these. */
 		is_whole = !is_runtimes && text_matches_any("main,__libc_start_*main*,start_thread",
 							    function_of(trace, frame->site) ?: "");

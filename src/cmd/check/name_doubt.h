@@ -15,6 +15,9 @@ struct name_doubt {
 	bool tests_object; /* The filter does, so the user may mean the runtime's nameless code. */
 };
 
+enum answer name_doubt_name(const struct name_doubt *doubt, const char *name);
+/* A function that ends by jumping to another leaves no frame between `inner` and `caller`. */
+enum answer name_doubt_link(struct name_doubt *doubt, site_id inner, site_id caller);
 enum answer name_doubt_function(struct name_doubt *doubt, site_id site);
 /* With `is_loading`, only the kernel and the runtime have run since the exec. */
 enum answer name_doubt_stack(struct name_doubt *doubt, const struct fault *fault, bool is_loading);

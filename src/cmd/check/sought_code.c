@@ -103,6 +103,8 @@ static void visit_caller(struct name_visitor *visitor, const struct listed_name 
 	sought->may_jump_to_runtime |= name->may_jump_to_runtime;
 	sought->makes_tail_calls |= name->is_tail_call;
 	strings_add(&sought->tail_callees, name->callee);
+	if (name->is_tail_call || name->may_jump_to_runtime)
+		strings_add_bytes(&sought->jumpers, name->text, function_name_plain(name->text));
 }
 
 static void search_calls(struct sought_code *sought)
@@ -153,9 +155,22 @@ bool sought_code_may_enter_runtime(struct sought_code *sought)
 	return sought->may_jump_to_runtime || sought_code_is_runtimes(sought);
 }
 
+bool sought_code_may_jump_from(struct sought_code *sought, const char *function)
+{
+	search_calls(sought);
+	if (!function)
+		return sought->makes_tail_calls || sought->may_jump_to_runtime;
+
+	AUTO_FREE char *plain = string_format(
+		"%.*s", (int)MIN(strcspn(function, "@"), function_name_plain(function)), function);
+
+	return strings_find(&sought->jumpers, plain);
+}
+
 void sought_code_free(struct sought_code *sought)
 {
 	map_free(&sought->holdings);
 	strings_free(&sought->ifuncs);
+	strings_free(&sought->jumpers);
 	strings_free(&sought->tail_callees);
 }

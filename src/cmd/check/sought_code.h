@@ -22,6 +22,7 @@ struct sought_code {
 	struct map holdings; /* By object. */
 	struct strings ifuncs;
 	struct strings tail_callees;
+	struct strings jumpers; /* Those that match, and may end with a jump. */
 	size_t catalog_size; /* When `in_runtime` and `in_program` were last worked out. */
 	bool in_runtime;
 	bool in_program;
@@ -43,4 +44,6 @@ bool sought_code_is_leaf(struct sought_code *sought);
 bool sought_code_tail_calls(struct sought_code *sought, const char *callee);
 /* Whether it may be the runtime's, or end with a jump there that nothing lists. */
 bool sought_code_may_enter_runtime(struct sought_code *sought);
+/* Whether `function`, or with NULL any that matches, may end with a jump to another. */
+bool sought_code_may_jump_from(struct sought_code *sought, const char *function);
 void sought_code_free(struct sought_code *sought);

@@ -7,6 +7,7 @@
 #include "render/lines.h"
 #include "render/text_table.h"
 #include "render/values.h"
+#include "symbol/callers.h"
 
 enum { SHOWN_OFFENDERS = 10, SHOWN_SUSPECTS = 5 };
 
@@ -111,6 +112,13 @@ static char *explain_undecided(const struct check_report *report)
 		[UNSURE_OF_CAUSE] = { "and too little is known of where their time went",
 				      "trace as root, without --no-causes and --light; pgflt "
 				      "doctor says what this kernel lacks" },
+		[UNSURE_NO_CALLER] = { "and their stacks may not reach your own code",
+				       "trace with pgflt, without --no-callers and --light; or use "
+				       "--call-graph dwarf" },
+		[UNSURE_NO_ALLOCATION] = { "and what allocated their memory isn't known",
+					   "launch a dynamically linked program with "
+					   "--allocations, or narrow the filter with another "
+					   "field, such as region" },
 	};
 	const struct undecided *all = report->usage->undecided_by;
 	uint64_t faults = report->usage->undecided[BUDGET_FAULTS];
@@ -295,6 +303,15 @@ static void add_cause(struct buffer *out, const struct trace *trace, const struc
 	buffer_char(out, '\n');
 }
 
+static void add_caller(struct buffer *out, struct trace *trace, const struct fault *fault)
+{
+	struct caller caller = fault_caller(trace, fault);
+
+	buffer_text(out, caller.function ? " from " : " here");
+	if (caller.function)
+		found_caller_text(out, trace, caller.function, caller.place);
+}
+
 static void add_offenders(struct stream *stream, const struct check_report *report)
 {
 	struct line_style style = { .colour = stream->colour, .full_paths = report->full_paths };
@@ -309,7 +326,8 @@ static void add_offenders(struct stream *stream, const struct check_report *repo
 		if (offender->spent[BUDGET_STALL])
 			buffer_format(out, " stalled for %s",
 				      show_time(offender->spent[BUDGET_STALL]).text);
-		buffer_text(out, faults == 1 ? " here:\n" : " here, such as:\n");
+		add_caller(out, report->trace, &offender->slowest);
+		buffer_text(out, faults == 1 ? ":\n" : ", such as:\n");
 		line_of_fault(out, report->trace, &offender->slowest, &style);
 		add_cause(out, report->trace, &offender->slowest);
 	}

@@ -16,6 +16,7 @@ struct settings {
 	uint64_t top;
 	bool has_top;
 	bool draws_flames;
+	bool seeks_callers;
 };
 
 enum diff_flag { FLAG_BY, FLAG_ORDER, FLAG_TOP, FLAG_SOURCE };
@@ -23,7 +24,7 @@ enum diff_flag { FLAG_BY, FLAG_ORDER, FLAG_TOP, FLAG_SOURCE };
 #define SETTINGS struct settings
 static const struct flag flags[] = {
 	{ FLAG_BY, "--by -s --sort", "FIELDS",
-	  "one row for each value of these (object,function)" },
+	  "one row for each value of these (object,function; text adds the caller)" },
 	{ FLAG_ORDER, "--order", "FIGURE", "rank by the change in this (faults)" },
 	{ FLAG_TOP, "--top", "N", "show this many rows; 0 for all (20 in text, else all)" },
 	{ FLAG_SOURCE, "--source", NULL, "show source lines in stacks" },
@@ -56,12 +57,14 @@ struct compared {
 	struct options options;
 	struct pipeline pipeline;
 	struct grouping *grouping;
+	struct caller_lines lines; /* For text with no --by. */
 	struct stack_totals stacks; /* For a flame graph. */
 };
 
 static void compared_close(struct compared *compared)
 {
 	grouping_destroy(compared->grouping);
+	caller_lines_free(&compared->lines);
 	stack_totals_free(&compared->stacks);
 	pipeline_close(&compared->pipeline);
 }
@@ -79,9 +82,15 @@ static struct error *read_side(struct compared *compared, const struct settings 
 	pipeline->sink_explains_totals = true;
 	compared->grouping = grouping_create(pipeline->trace, &settings->by);
 	stack_totals_init(&compared->stacks, pipeline->trace, false);
-	TRY(pipeline_run(pipeline, settings->draws_flames
-					   ? &compared->stacks.sink
-					   : difference_sink_create(compared->grouping)));
+
+	struct sink *sink = settings->draws_flames ? &compared->stacks.sink
+						   : difference_sink_create(compared->grouping);
+
+	if (settings->seeks_callers) {
+		caller_lines_init(&compared->lines, pipeline->trace);
+		sink = sink_both(sink, &compared->lines.sink);
+	}
+	TRY(pipeline_run(pipeline, sink));
 	coverage_remark(pipeline->trace, pipeline->input->path);
 	return NULL;
 }
@@ -97,6 +106,20 @@ static void remark_on_mismatches(struct compared *old, struct compared *new)
 			       "%s differs from run to run, so few rows will match\n"
 			       "comm, function, region, variable and file_offset don't",
 			       fields[unsteady[i]].name);
+}
+
+static void remark_on_lines(const struct difference *difference)
+{
+	const struct group_by *by = grouping_by(difference->groupings[SIDE_NEW]);
+	bool has_lone_row = false;
+
+	VECTOR_EACH(row, &difference->rows)
+		has_lone_row |= !row->rows[SIDE_OLD] || !row->rows[SIDE_NEW];
+	if (has_lone_row &&
+	    (group_by_has(by, FIELD_CALLER_SOURCE) || group_by_has(by, FIELD_ALLOCATED_SOURCE)))
+		remark(&grouping_trace(difference->groupings[SIDE_NEW])->remarks, REMARK_NOTE,
+		       "a line that an edit has shifted has a row on each side\ncaller and "
+		       "allocated_in match across that");
 }
 
 static struct error *settle_inputs(char *const *operands, const char *paths[SIDES])
@@ -147,6 +170,8 @@ static struct error *run(void *context, struct pipeline *pipeline)
 
 	TRY(settle_inputs(settings->options.operands, paths));
 	TRY(settle_format(settings, &format));
+	settings->seeks_callers = format == FORMAT_TEXT && !settings->by.count;
+	settings->options.fields.shown |= settings->seeks_callers ? CALLER_FIELDS : 0;
 	if (!settings->by.count)
 		TRY(group_by_parse(&settings->by, "object,function"));
 	/* An address within an object means nothing without the object. */
@@ -165,7 +190,12 @@ static struct error *run(void *context, struct pipeline *pipeline)
 	AUTO_DIFFERENCE difference = { { old.grouping, new.grouping }, settings->order };
 	bool shows_few = format == FORMAT_TEXT && !settings->has_top;
 
+	if (caller_lines_agree(&old.lines, &new.lines))
+		difference = (struct difference){ { old.lines.grouping, new.lines.grouping },
+						  settings->order,
+						  { &old.lines, &new.lines } };
 	difference_join(&difference, shows_few ? DEFAULT_TEXT_ROWS : (size_t)settings->top);
+	remark_on_lines(&difference);
 	TRY(pipeline_open_output(&new.pipeline, format != FORMAT_TEXT));
 
 	struct stream *out = new.pipeline.output;

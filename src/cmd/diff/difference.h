@@ -1,6 +1,7 @@
 /* Joins two traces' rows by name, so that address randomisation and a rebuild don't part them. */
 #pragma once
 
+#include "cmd/diff/caller_lines.h"
 #include "query/call_tree.h"
 #include "query/grouping.h"
 
@@ -21,6 +22,7 @@ static inline enum side difference_row_side(const struct difference_row *row)
 struct difference {
 	struct grouping *groupings[SIDES]; /* Not owned. Both are by the same fields. */
 	enum figure order;
+	const struct caller_lines *lines[SIDES]; /* If the groupings are theirs. */
 	VECTOR(struct difference_row) rows; /* The largest change of `order` first. */
 	size_t all; /* How many rows there were before `top`. */
 	uint64_t faults[SIDES]; /* These three are of all rows. */

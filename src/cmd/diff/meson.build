@@ -1,1 +1,1 @@
-sources += files('command.c', 'difference.c', 'likeness.c', 'output.c')
+sources += files('caller_lines.c', 'command.c', 'difference.c', 'likeness.c', 'output.c')

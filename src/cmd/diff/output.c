@@ -99,6 +99,14 @@ static void add_cells(struct text_table *table, const struct difference_row *row
 	text_table_cell(table, buffer_string(&change));
 }
 
+static void add_caller_cells(struct text_table *table, const struct caller_lines *lines,
+			     const struct group_row *row)
+{
+	AUTO_FREE char *line = caller_lines_text(lines, row);
+
+	table_caller_cells(table, grouping_trace(lines->grouping), row, line);
+}
+
 struct error *difference_text(struct stream *stream, const struct difference *difference,
 			      const char *const names[SIDES])
 {
@@ -125,14 +133,20 @@ struct error *difference_text(struct stream *stream, const struct difference *di
 	add_columns(&table, difference->order, 0);
 	if (has_other)
 		add_columns(&table, other, 1);
-	table_field_columns(&table, grouping_by(difference->groupings[SIDE_NEW]));
+	if (difference->lines[SIDE_NEW])
+		table_caller_columns(&table);
+	else
+		table_field_columns(&table, grouping_by(difference->groupings[SIDE_NEW]));
 	VECTOR_EACH(row, &difference->rows) {
 		enum side side = difference_row_side(row);
 
 		add_cells(&table, row, difference->order);
 		if (has_other)
 			add_cells(&table, row, other);
-		table_field_cells(&table, difference->groupings[side], row->rows[side]);
+		if (difference->lines[side])
+			add_caller_cells(&table, difference->lines[side], row->rows[side]);
+		else
+			table_field_cells(&table, difference->groupings[side], row->rows[side]);
 	}
 	buffer_char(out, '\n');
 	text_table_print(&table, out, &style);

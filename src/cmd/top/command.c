@@ -92,6 +92,7 @@ static struct error *run(void *context, struct pipeline *pipeline)
 		top_ready_for_screen(&top);
 	/* Some kernels mix up the samples of two tracers, so Enter mustn't start a second. */
 	options->capture.faults_on_perf = on_screen;
+	options->fields.shown |= on_screen ? CALLER_FIELDS : 0;
 	options->capture.may_poll_proc = true;
 	if (on_screen && options->target.command) {
 		TRY(held_output_open(&top.held, options_owner(options)));

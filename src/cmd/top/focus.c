@@ -1,5 +1,7 @@
 #include "cmd/top/focus.h"
 
+#include "symbol/callers.h"
+
 static struct error *take_faults(struct sink *sink, struct fault *faults, size_t count)
 {
 	struct process_focus *focus = CONTAINER_OF(sink, struct process_focus, sink);
@@ -9,6 +11,9 @@ static struct error *take_faults(struct sink *sink, struct fault *faults, size_t
 			continue;
 		focus->faults += fault->weight;
 		grouping_add(focus->functions, fault);
+		grouping_add(focus->callers, fault);
+		focus->has_callers =
+			focus->has_callers || fault_caller(focus->trace, fault).function;
 		grouping_add(focus->regions, fault);
 		if (fault->concluded.cause)
 			grouping_add(focus->causes, fault);
@@ -31,7 +36,8 @@ static struct error *attach(struct process_focus *focus)
 					   .target.kind = TARGET_PROCESSES,
 					   .is_live = true,
 					   .fields.shown = FIELD_BIT(FUNCTION) | FIELD_BIT(OBJECT) |
-							   FIELD_BIT(REGION) | FIELD_BIT(CAUSE),
+							   FIELD_BIT(REGION) | FIELD_BIT(CAUSE) |
+							   CALLER_FIELDS,
 					   .capture.period = 1 };
 	VECTOR_PUSH(&focus->options.target.ids, focus->pid);
 	TRY(pipeline_open(&focus->pipeline, &focus->options));
@@ -42,6 +48,10 @@ struct process_focus *process_focus_open(int32_t pid, struct trace *trace)
 {
 	struct process_focus *focus = NEW(struct process_focus);
 	struct group_by functions = { .no_pages = true }, regions = functions, causes = functions;
+	struct group_by callers = { { &fields[FIELD_CALLER], &fields[FIELD_FUNCTION],
+				      &fields[FIELD_OBJECT], &fields[FIELD_CALLER_SOURCE] },
+				    4,
+				    .no_pages = true };
 
 	focus->sink.faults = take_faults;
 	focus->pid = pid;
@@ -54,6 +64,7 @@ struct process_focus *process_focus_open(int32_t pid, struct trace *trace)
 	group_by_add(&causes, FIELD_HOLDER);
 	group_by_add(&causes, FIELD_HOLDER_CALL);
 	focus->functions = grouping_create(focus->trace, &functions);
+	focus->callers = grouping_create(focus->trace, &callers);
 	focus->regions = grouping_create(focus->trace, &regions);
 	focus->causes = grouping_create(focus->trace, &causes);
 	return focus;
@@ -64,6 +75,7 @@ void process_focus_close(struct process_focus *focus)
 	if (!focus)
 		return;
 	grouping_destroy(focus->functions);
+	grouping_destroy(focus->callers);
 	grouping_destroy(focus->regions);
 	grouping_destroy(focus->causes);
 	pipeline_close(&focus->pipeline);

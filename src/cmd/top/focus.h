@@ -1,4 +1,4 @@
-/* One process's faults by function and by region, from the moment that someone asks. */
+/* One process's faults by code and by region, from the moment that someone asks. */
 #pragma once
 
 #include "pipeline/pipeline.h"
@@ -9,9 +9,11 @@ struct process_focus {
 	int32_t pid;
 	struct trace *trace;
 	struct grouping *functions;
+	struct grouping *callers; /* The same, by caller and line too. */
 	struct grouping *regions;
 	struct grouping *causes; /* Of its slow faults, with their holders. */
 	uint64_t faults;
+	bool has_callers;
 	struct error *failure; /* Why there is nothing to show. */
 	struct options options; /* These two are for a trace of its own. */
 	struct pipeline pipeline;

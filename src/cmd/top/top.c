@@ -275,27 +275,29 @@ static void add_groups(struct buffer *out, struct grouping *grouping, enum figur
 	static const char *const titles[] = { "   faults", "  major", "  stall", "    p99",
 					      "    max" };
 	const struct group_by *by = grouping_by(grouping);
+	const bool by_caller = group_by_has(by, FIELD_CALLER);
+	const struct trace *trace = grouping_trace(grouping);
 	struct group_rows rows = grouping_rank(grouping, order, most);
 	AUTO_TEXT_TABLE table = { 0 };
 
 	for (unsigned i = 0; i < COUNT_OF(figures); i++)
 		text_table_column(&table, titles[i], COLUMN_NUMBER, figures[i] == order ? 0 : i);
-	for (size_t i = 0; i < by->count; i++)
+	if (by_caller)
+		table_caller_columns(&table);
+	for (size_t i = 0; !by_caller && i < by->count; i++)
 		text_table_column(&table, by->fields[i]->name, COLUMN_NAME, 0);
 	for (const struct group_row *row = rows.items; row && row < rows.items + rows.count;
 	     row++) {
-		for (size_t i = 0; i < COUNT_OF(figures); i++) {
-			uint64_t value = row->figures[figures[i]];
-
-			text_table_cell(&table, figures[i] >= FIGURE_STALL
-							? show_time(value).text
-							: show_count(value).text);
-		}
-		for (size_t i = 0; i < by->count; i++)
-			text_table_cell(&table, group_row_knows(row, i)
-							? field_text(grouping_trace(grouping),
-								     by->fields[i], row->values[i])
-							: absent_value(by, row));
+		for (size_t i = 0; i < COUNT_OF(figures); i++)
+			text_table_cell(&table, show_row_figure(row->figures, figures[i]).text);
+		if (by_caller)
+			table_caller_cells(&table, trace, row,
+					   trace_string(trace, (string_id)row->values[3]) ?: "");
+		for (size_t i = 0; !by_caller && i < by->count; i++)
+			text_table_cell(&table,
+					group_row_knows(row, i)
+						? field_text(trace, by->fields[i], row->values[i])
+						: absent_value(by, row));
 	}
 	text_table_print(&table, out, style);
 }
@@ -317,7 +319,8 @@ void top_focus_tables(struct buffer *out, struct process_focus *focus, enum rate
 
 	size_t regions = grouping_rank(focus->regions, figure, room / 2).count;
 
-	add_groups(out, focus->functions, figure, style, room - regions);
+	add_groups(out, focus->has_callers ? focus->callers : focus->functions, figure, style,
+		   room - regions);
 	buffer_char(out, '\n');
 	add_groups(out, focus->regions, figure, style, room / 2);
 	if (!causes)
