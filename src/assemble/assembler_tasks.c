@@ -23,7 +23,7 @@ static void announce_exit(struct assembler *assembler, struct thread *thread,
 
 	notice.image_ends = thread->process->threads == 1;
 	if (notice.image_ends)
-		generated_end(assembler->trace->names, thread->process->jit);
+		generated_end(assembler->trace->names, thread->process->jit, event->time_ns);
 	announce(assembler, &notice);
 }
 
@@ -147,7 +147,7 @@ static void begin_program(struct assembler *assembler, struct thread *thread,
 		}
 		forget(assembler, other, event);
 	}
-	generated_end(assembler->trace->names, process->jit);
+	generated_end(assembler->trace->names, process->jit, event->time_ns);
 	if (follows_allocations(assembler))
 		assembler_end_allocations(assembler, process);
 	tasks_exec(&assembler->tasks, thread);

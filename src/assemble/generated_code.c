@@ -28,7 +28,7 @@ static object_id object_of(struct resolver *resolver, struct process *process, u
 {
 	if (!process->jit) {
 		process->jit = add_object(resolver, process);
-		generated_begin(resolver->trace->names, process->jit, time_ns);
+		generated_begin(resolver->trace->names, process->jit, process->parent_pid, time_ns);
 	}
 	return process->jit;
 }

@@ -60,6 +60,7 @@ struct thread *tasks_fork(struct tasks *tasks, const struct thread *parent, int3
 		address_space_copy(&child->process->blocks.space, &parent->process->blocks.space);
 		child->process->blocks.helper = parent->process->blocks.helper;
 		child->process->blocks.callers = parent->process->blocks.callers;
+		child->process->parent_pid = parent->process->pid;
 		child->process->described = parent->process->described;
 		child->process->program = parent->process->program;
 	}

@@ -19,6 +19,7 @@ struct program {
 
 struct process {
 	int32_t pid;
+	int32_t parent_pid; /* 0 unless its fork was seen. */
 	uint32_t image;
 	uint32_t threads; /* That haven't ended. */
 	uint32_t idle_stacks; /* Left by threads that have. */

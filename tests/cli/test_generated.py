@@ -127,6 +127,28 @@ def test_a_container_that_ends_at_once(root, workload, steps, names):
     assert rows_of(root.folder / "rows", "function") == names
 
 
+@pytest.mark.parametrize("own_pids", [[], ["--pid", "--fork", "--kill-child"]],
+                         ids=["mounts", "pids too"])
+@pytest.mark.parametrize("after, names, reason", [
+    (":", {"one": 64, "two": 40}, ""), ("umount /tmp", {None: 104}, "before pgflt could look")],
+    ids=["maps last", "maps go"])
+def test_processes_that_come_and_go_unseen(root, workload, own_pids, after, names, reason):
+    shutil.copy(workload("runtime"), root.folder)
+    target = root.start_waiting("unshare", "--mount", *own_pids, "sh", "-c", f"""
+        mount -t tmpfs x /tmp; echo ready; read go
+        ./runtime write 0 map 0 one run 0 64; ./runtime write 0 map 0 two run 0 40
+        {after}; echo done; read end""")
+    shell = pathlib.Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text().strip()
+    tracer = root.attach("report", "--by", "function", "-o", "rows", *ROWS, "--max-events", 104,
+                         "-p", shell or target.pid)
+    tracer.send_signal(signal.SIGSTOP)
+    release(target)
+    assert [target.stdout.readline() for _ in range(3)][-1] == "done\n"
+    tracer.send_signal(signal.SIGCONT)
+    assert reason in tracer.communicate(timeout=TIMEOUT)[1]
+    assert rows_of(root.folder / "rows", "function") == names
+
+
 @pytest.mark.parametrize("steps, names, reason", [
     ("write 0 map 0 old fork run 0 70 end reap", {"old": 70}, None),
     ("write 0 map 0 old fork fork run 0 70 end reap end reap", {"old": 70}, None),

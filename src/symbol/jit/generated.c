@@ -103,10 +103,12 @@ void generated_free(struct names *names)
 	free(names->generated);
 }
 
-void generated_begin(struct names *names, object_id object, uint64_t time_ns)
+void generated_begin(struct names *names, object_id object, int32_t parent_pid, uint64_t time_ns)
 {
 	struct jit_process *process = process_of(names, object);
 
+	if (parent_pid && names->finder.options.live)
+		jit_home_borrow(&process->home, parent_pid);
 	if (!time_ns && process->home.parent_pid && !process->bequest.parent)
 		process->bequest.parent = jit_process_create(
 			&names->finder, process->home.parent_pid, mapped_ns(names));
@@ -144,10 +146,10 @@ void generated_change(struct names *names, object_id object, struct range range,
 	jit_process_note_change(process_of(names, object), range, time_ns);
 }
 
-void generated_end(struct names *names, object_id object)
+void generated_end(struct names *names, object_id object, uint64_t time_ns)
 {
 	if (object)
-		jit_process_end(process_of(names, object));
+		jit_process_end(process_of(names, object), time_ns);
 }
 
 bool generated_first_runs(struct names *names, object_id object)
@@ -323,7 +325,8 @@ site_id generated_settle(struct names *names, site_id id)
 
 	if (!names->finder.options.live || !named->name.function || named->successor)
 		return named->successor ?: id;
-	jit_process_refresh(process, clock_ns(CLOCK_MONOTONIC) - RECHECK_NS);
+	if (process->read_ns + RECHECK_NS < clock_ns(CLOCK_MONOTONIC))
+		jit_process_refresh(process, UINT64_MAX);
 	if (named->checked_ns == process->read_ns)
 		return id;
 	named->checked_ns = process->read_ns;
@@ -423,7 +426,7 @@ bool generated_is_awaited(struct names *names, site_id id, uint64_t time_ns, boo
 		if (is_listed || !jit_process_has_told(process, time_ns, false))
 			return !jit_process_has_told(process, time_ns, is_listed && !is_patient);
 	}
-	if (!is_patient && !process->writes_map_at_exit &&
+	if (!is_patient && !process->writes_map_at_exit && process->home.inner_pid &&
 	    !(parent && (parent->map.inode || parent->dump_path)))
 		return false;
 	return phase_of(names, site->object) != PHASE_REUSED && !peek(names, id);

@@ -10,11 +10,11 @@
 #include "symbol/names.h"
 
 /* What the assembler tells of a process. A time of 0 is before the trace. */
-void generated_begin(struct names *names, object_id object, uint64_t time_ns);
+void generated_begin(struct names *names, object_id object, int32_t parent_pid, uint64_t time_ns);
 void generated_fork(struct names *names, object_id child, object_id parent, uint64_t time_ns);
 void generated_add_dump(struct names *names, object_id object, object_id file, uint64_t time_ns);
 void generated_change(struct names *names, object_id object, struct range range, uint64_t time_ns);
-void generated_end(struct names *names, object_id object);
+void generated_end(struct names *names, object_id object, uint64_t time_ns);
 /* True once for each process: call generated_set_runtime. */
 bool generated_first_runs(struct names *names, object_id object);
 void generated_set_runtime(struct names *names, object_id object, uint8_t runtime);

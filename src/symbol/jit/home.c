@@ -138,6 +138,20 @@ void jit_home_init(struct jit_home *home, struct finder *finder, int32_t pid, ui
 	}
 }
 
+void jit_home_borrow(struct jit_home *home, int32_t parent_pid)
+{
+	struct jit_home parent;
+
+	if (home->was_seen || home->is_hidden)
+		return;
+	jit_home_init(&parent, home->finder, parent_pid, 0, NULL);
+	if (parent.was_seen && parent.root != OWN_ROOT)
+		take_after(home, &parent);
+	/* It may have made a container of its own. */
+	home->was_seen = false;
+	jit_home_close(&parent);
+}
+
 void jit_home_close(struct jit_home *home)
 {
 	home->has_ended = true;
@@ -158,6 +172,17 @@ int jit_home_open(const struct jit_home *home, const char *name)
 	AUTO_FREE char *path = string_format("/tmp/%s", name);
 
 	return roots_open(&home->finder->pool.roots, home->root, path);
+}
+
+DIR *jit_home_list(const struct jit_home *home)
+{
+	AUTO_CLOSE int fd =
+		home->tmp < 0 ? -1 : openat(home->tmp, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+
+	if (listing)
+		take_fd(&fd);
+	return listing;
 }
 
 bool jit_home_may_be_writing(const struct jit_home *home, uint64_t written_ns)

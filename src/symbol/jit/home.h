@@ -3,6 +3,8 @@
 
 #include "symbol/find/finder.h"
 
+#include <dirent.h>
+
 struct jit_home {
 	struct finder *finder;
 	int32_t pid;
@@ -21,12 +23,16 @@ struct jit_home {
 /* `seen_ns` is time since 1970. A forked process starts with the home of its `parent`. */
 void jit_home_init(struct jit_home *home, struct finder *finder, int32_t pid, uint64_t seen_ns,
 		   const struct jit_home *parent);
+/* One that ended too soon to be seen may have shared a container with its parent. */
+void jit_home_borrow(struct jit_home *home, int32_t parent_pid);
 /* Asks /proc again, since a process may change its user or its mounts. */
 void jit_home_update(struct jit_home *home);
 void jit_home_close(struct jit_home *home);
 
 /* A file in its /tmp, or -1 and errno. */
 int jit_home_open(const struct jit_home *home, const char *name);
+/* Lists its /tmp, if that is held; else NULL. */
+DIR *jit_home_list(const struct jit_home *home);
 /* Moves `*fd` to `*kept`, unless too many are kept already. */
 void jit_home_keep(const struct jit_home *home, int *kept, int *fd);
 void jit_home_drop(const struct jit_home *home, int *kept);

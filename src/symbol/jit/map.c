@@ -8,7 +8,7 @@
 
 #define MAX_MAP_BYTES (512 * MIB)
 
-enum { READ_SIZE = 65536 };
+enum { READ_SIZE = 65536, MAX_LISTED = 4096 };
 
 void jit_map_init(struct jit_map *map, struct jit_home *home)
 {
@@ -142,6 +142,44 @@ void jit_map_hold(struct jit_map *map)
 	AUTO_CLOSE int spare = -1;
 
 	find_file(map, &spare);
+}
+
+static bool is_map_of(const struct jit_home *home, const char *name, struct range life,
+		      struct range code)
+{
+	AUTO_CLOSE int fd = jit_home_open(home, name);
+	struct stat status;
+	char head[32];
+
+	if (fd < 0 || fstat(fd, &status) != 0 || !range_holds(life, timespec_ns(status.st_mtim)))
+		return false;
+
+	ssize_t size = pread(fd, head, sizeof(head), 0);
+	struct reader line = reader_over(head, (size_t)MAX(size, 0));
+
+	return range_holds(code, read_hex(&line));
+}
+
+void jit_map_find_owner(struct jit_home *home, struct range life, struct range code)
+{
+	DIR *listing = jit_home_list(home);
+	size_t found = 0, left = MAX_LISTED;
+	int32_t owner = 0;
+
+	if (!listing)
+		return;
+	for (const struct dirent *entry; left && (entry = readdir(listing)); left--) {
+		struct reader name = reader_over(entry->d_name, strlen(entry->d_name));
+		uint64_t pid = reader_accept_text(&name, "perf-") ? reader_digits(&name, 10) : 0;
+
+		if (pid && pid <= INT32_MAX && reader_accept_text(&name, ".map") && !name.left &&
+		    is_map_of(home, entry->d_name, life, code)) {
+			owner = (int32_t)pid;
+			found++;
+		}
+	}
+	closedir(listing);
+	home->inner_pid = found == 1 && left ? owner : 0;
 }
 
 /* A runtime that writes its whole map again may keep the inode, and make it no shorter. */

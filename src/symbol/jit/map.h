@@ -25,6 +25,11 @@ void jit_map_init(struct jit_map *map, struct jit_home *home);
 void jit_map_free(struct jit_map *map);
 /* Opens the file, if it is there yet, and reads nothing. */
 void jit_map_hold(struct jit_map *map);
+/*
+ * For a process whose pid in its container isn't known: finds that by the one map which was last
+ * written in its `life`, since 1970, and begins with code in this range of its.
+ */
+void jit_map_find_owner(struct jit_home *home, struct range life, struct range code);
 /* Reads whatever is new. */
 void jit_map_read(struct jit_map *map);
 /* Among the entries that it had when `names` was `extent` bytes long. */

@@ -36,6 +36,11 @@ static bool is_live(const struct jit_process *process)
 	return process->home.finder->options.live;
 }
 
+static uint64_t since_1970(uint64_t time_ns)
+{
+	return time_ns + clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
+}
+
 static size_t count_forebears(const struct jit_process *process)
 {
 	size_t count = 0;
@@ -47,7 +52,7 @@ static size_t count_forebears(const struct jit_process *process)
 
 struct jit_process *jit_process_fork(struct jit_process *parent, int32_t pid, uint64_t time_ns)
 {
-	uint64_t epoch_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
+	uint64_t epoch_ns = since_1970(0);
 	struct jit_process *child =
 		create(parent->home.finder, pid, time_ns + epoch_ns, &parent->home);
 
@@ -186,10 +191,16 @@ void jit_process_refresh(struct jit_process *process, uint64_t time_ns)
 		read_dump(process);
 }
 
-void jit_process_end(struct jit_process *process)
+void jit_process_end(struct jit_process *process, uint64_t time_ns)
 {
 	if (!is_live(process))
 		return;
+	if (process->is_wanted && !process->home.inner_pid)
+		jit_map_find_owner(
+			&process->home,
+			(struct range){ since_1970(process->first_mapped.time_ns - FILE_TICK_NS),
+					since_1970(time_ns) },
+			process->first_mapped.range);
 	/* From here on, a file of the same name is another process's. */
 	process->home.has_exited = true;
 	if (process->is_wanted || process->has_forked)
@@ -229,6 +240,8 @@ struct jit_code jit_process_find(struct jit_process *process, uint64_t address, 
 
 void jit_process_note_change(struct jit_process *process, struct range range, uint64_t time_ns)
 {
+	if (!process->first_mapped.range.end && !process->bequest.fork_ns)
+		process->first_mapped = (struct code_change){ range, time_ns };
 	if (!process->has_forked && !process->bequest.fork_ns)
 		return;
 	VECTOR_EACH(change, &process->changes) {

@@ -29,6 +29,7 @@ struct jit_process {
 	enum verdict dump_verdict;
 	struct jit_bequest bequest;
 	VECTOR(struct code_change) changes; /* To its code, since a fork that it took part in. */
+	struct code_change first_mapped; /* Unless it was forked with code. */
 	uint64_t read_ns; /* When its lists were last read, or 0. */
 	uint8_t runtime; /* See advice.h. */
 	bool is_wanted; /* Some of its code has been seen to run. */
@@ -45,7 +46,7 @@ void jit_process_add_dump(struct jit_process *process, const struct object *file
 /* It wrote to its code, or mapped some. */
 void jit_process_note_change(struct jit_process *process, struct range range, uint64_t time_ns);
 /* It has exited, or begun another program. */
-void jit_process_end(struct jit_process *process);
+void jit_process_end(struct jit_process *process, uint64_t time_ns);
 
 /* Reads what is new in its lists, if they were last read before `time_ns`, or a while ago. */
 void jit_process_refresh(struct jit_process *process, uint64_t time_ns);
