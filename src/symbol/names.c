@@ -425,10 +425,7 @@ void names_finish(struct names *names)
 	if (names->symfs_errno)
 		gaps_warn(names->finder.gaps, GAP_NAMES, "cannot use --symfs %s: %s",
 			  names->finder.options.symfs, strerror(names->symfs_errno));
-	generated_look_again(names);
 	totals.faults += names_list_shortfalls(names, &shortfalls);
-	VECTOR_EACH(one, &shortfalls)
-		generated_count_shortfall(names, one->object, one->faults);
 	hints_give(&names->finder, shortfalls.items, shortfalls.count, &totals);
 	generated_advise(names, hints_fewest_faults(totals.faults));
 	VECTOR_FREE(&shortfalls);

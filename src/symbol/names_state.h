@@ -14,6 +14,7 @@ struct named_site {
 	bool was_asked;
 	bool is_final; /* A JIT may yet write a name that it hasn't so far. */
 	bool has_source;
+	bool is_inherited; /* Its name is from the list of its process's parent. */
 };
 
 struct names {

@@ -147,7 +147,6 @@ void names_forget(struct holder *holder, struct trace *trace)
 		if (trace_keeps(trace, ID_OBJECT, one->object))
 			continue;
 		hints_forget(&names->totals, one);
-		generated_count_shortfall(names, one->object, one->faults);
 		if (names->finder.options.live && is_code_file(one->binary))
 			use_up_variant(names, one->binary->object);
 	}
@@ -155,7 +154,10 @@ void names_forget(struct holder *holder, struct trace *trace)
 	for (site_id id = 1; id < names->sites.count; id++) {
 		const struct named_site *named = &names->sites.items[id];
 
-		if (!named->faults || trace_keeps(trace, ID_SITE, id))
+		if (trace_keeps(trace, ID_SITE, id))
+			continue;
+		generated_count_site(names, id);
+		if (!named->faults)
 			continue;
 		names->totals.faults += named->faults;
 		if (named->was_asked && !named->name.function)

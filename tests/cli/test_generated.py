@@ -8,7 +8,7 @@ import signal
 
 import pytest
 
-from harness import TIMEOUT, Trace, counts_live_faults, heavy, need_program, release
+from harness import TIMEOUT, counts_live_faults, heavy, need_program, release
 
 pytestmark = counts_live_faults
 GENERATED = ("--filter", 'object == "[jit]"')
@@ -91,7 +91,7 @@ def test_lines_are_not_kept_waiting_and_the_reason_is_given(pgflt, runtime, tidy
     assert {json.loads(tracer.stdout.readline())["function"] for _ in range(64)} == {None}
     release(target)
     said = tracer.communicate(timeout=TIMEOUT)[1]
-    assert "only after they had been shown" in said and "wrote no perf map" not in said
+    assert "only after they had been shown" in said and "has no perf map" not in said
 
 
 @heavy("a JVM")
@@ -177,12 +177,12 @@ def test_a_parent_that_begins_its_map_again_lends_no_new_name(report, runtime):
 
 def test_a_child_that_was_forked_before_the_trace(pgflt, runtime, tidy):
     target = pgflt.start_program(*runtime(
-        "write 0 map 0 old fork await run 0 64 await end reap"))
+        "write 0 map 0 old fork await run 0 64 await write 0 run 0 32 end reap"))
     child = tidy("".join(target.stdout.readline() for _ in range(3)))[1]
-    tracer = pgflt.attach("trace", "--format", "jsonl", "--max-events", 64, *GENERATED, "-p", child)
-    release(target)
-    assert Trace(tracer.communicate(timeout=TIMEOUT)[0]).count_by("function") == {"old": 64}
-    release(target)
+    tracer = pgflt.attach("trace", "--format", "jsonl", *GENERATED, "-p", child)
+    for name, faults in ("old", 64), (None, 32):
+        release(target)
+        assert {json.loads(tracer.stdout.readline())["function"] for _ in range(faults)} == {name}
 
 
 CHANGING = ("dump write 0 load 0 first run 0 10 write 0 load 0 second run 0 20 {}"
@@ -243,9 +243,10 @@ def test_the_cure_is_the_runtimes_own(pgflt, report, source_of, way):
 
 
 @pytest.mark.parametrize("steps, reason", [
-    ("write 0 await run 0 64", "wrote no perf map"),
+    ("write 0 await run 0 64", "has no perf map"),
     ("write 0 map 2 other await run 0 64", "leaves that code out"),
-    ("write 0 map 0 one map 0 another await run 0 64", "and no times")])
+    ("write 0 map 0 one map 0 another await run 0 64", "and no times"),
+    ("write 0 write 2 map 2 one map 2 another await run 2 1 run 0 64", "leaves that code out")])
 def test_the_reason_for_a_missing_name(pgflt, runtime, tidy, steps, reason):
     target = pgflt.start_program(*runtime(steps))
     tidy(target.stdout.readline() + target.stdout.readline())

@@ -200,7 +200,6 @@ void dictionary_writer_begin_afresh(struct dictionary_writer *dictionary)
 		SIDE_FREE(&dictionary->file_ids[tag]);
 	}
 	SIDE_FREE(&dictionary->laid_out);
-	SIDE_FREE(&dictionary->reasons);
 	SIDE_FREE(&dictionary->variables);
 	dictionary->saved_remarks = 0;
 }
@@ -263,7 +262,6 @@ void dictionary_writer_free(struct dictionary_writer *dictionary)
 		VECTOR_FREE(&dictionary->forgotten[tag]);
 	}
 	SIDE_FREE(&dictionary->laid_out);
-	SIDE_FREE(&dictionary->reasons);
 	SIDE_FREE(&dictionary->variables);
 	VECTOR_FREE(&dictionary->awaited);
 }

@@ -8,6 +8,7 @@ typedef VECTOR(uint32_t) file_id_list;
 struct awaited_site {
 	site_id site;
 	uint32_t file_id;
+	struct jit_reason reason; /* The last that was saved. */
 };
 
 /*
@@ -25,7 +26,6 @@ struct dictionary_writer {
 	file_id_list forgotten[RECORD_FRAME + 1]; /* The next chunk of events may still use them. */
 	SIDE_TABLE(bool) laid_out; /* By object. */
 	VECTOR(struct awaited_site) awaited; /* See late_names.h. */
-	SIDE_TABLE(struct jit_reason) reasons; /* By object: what the file has. */
 	SIDE_TABLE(struct map) variables; /* By object and start. */
 };
 

@@ -7,20 +7,14 @@
 
 enum { MAX_AWAITED = 1 << 16 };
 
-static void save_reason(struct dictionary_writer *dictionary, site_id site)
+static void save_reason(struct dictionary_writer *dictionary, struct awaited_site *awaited)
 {
-	struct trace *trace = dictionary->trace;
-	object_id object = catalog_site(&trace->catalog, site)->object;
-	struct jit_reason reason = generated_reason(trace->names, object);
-	struct jit_reason *saved = SIDE_AT(&dictionary->reasons, &trace->catalog.objects, object);
+	struct jit_reason reason = generated_reason(dictionary->trace->names, awaited->site);
 
-	if (reason.lack == saved->lack && reason.runtime == saved->runtime)
-		return;
-	*saved = reason;
-	dictionary_write(dictionary,
-			 &(struct record){ RECORD_JIT_REASON,
-					   dictionary_id(dictionary, RECORD_OBJECT, object),
-					   .jit_reason = reason });
+	if (reason.lack != awaited->reason.lack || reason.runtime != awaited->reason.runtime)
+		dictionary_write(dictionary, &(struct record){ RECORD_JIT_REASON, awaited->file_id,
+							       .jit_reason = reason });
+	awaited->reason = reason;
 }
 
 void late_names_await(struct dictionary_writer *dictionary, site_id site)
@@ -67,7 +61,7 @@ void late_names_save(struct dictionary_writer *dictionary)
 
 		if (has_room && save_name(dictionary, awaited))
 			continue;
-		save_reason(dictionary, awaited.site);
+		save_reason(dictionary, &awaited);
 		if (count - i <= MAX_AWAITED &&
 		    (!has_room || generated_may_be_named(dictionary->trace->names, awaited.site)))
 			dictionary->awaited.items[kept++] = awaited;
@@ -167,14 +161,7 @@ void late_names_read(struct late_names_reader *late, const struct input *input,
 {
 	struct trace *trace = dictionary->trace;
 
-	if (record->tag == RECORD_JIT_REASON) {
-		object_id object =
-			(object_id)map_get(&dictionary->ids[RECORD_OBJECT], record->subject);
-
-		if (object)
-			generated_add_reason(trace->names, object, record->jit_reason);
-	}
-	if (record->tag != RECORD_LATE_NAME &&
+	if (record->tag != RECORD_LATE_NAME && record->tag != RECORD_JIT_REASON &&
 	    (record->tag != RECORD_SITE ||
 	     catalog_object(&trace->catalog, record->site.object)->type != OBJECT_JIT))
 		return;
@@ -188,6 +175,8 @@ void late_names_read(struct late_names_reader *late, const struct input *input,
 	late->has_looked = true;
 	if (record->tag == RECORD_LATE_NAME)
 		give_name(trace, site, record->code_name, record->bytes);
+	else if (record->tag == RECORD_JIT_REASON)
+		generated_add_reason(trace->names, site, record->jit_reason);
 	else
 		name_site(late, trace, site, record->subject);
 }

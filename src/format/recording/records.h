@@ -32,7 +32,7 @@ enum record_tag {
 	RECORD_DISK_READ,
 	RECORD_FORGET, /* Its subject is one of the first six tags, and its bytes list such ids. */
 	RECORD_LATE_NAME, /* Of a site. Its bytes are a function, a place and a path. */
-	RECORD_JIT_REASON, /* Of an object. */
+	RECORD_JIT_REASON, /* Why a site has no name. */
 	RECORD_NOTICE =
 		64, /* Plus its type. Its subject is how many of the chunk's faults precede. */
 	RECORD_TAGS = RECORD_NOTICE + NOTICE_TYPES,

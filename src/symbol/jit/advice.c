@@ -30,13 +30,14 @@ static const struct {
 	const char *why;
 	const char *cure; /* NULL for the runtime's own. */
 } lacks[LACKS] = {
-	[LACK_UNKNOWN] = { "the input has none for them" },
-	[LACK_NO_LIST] = { "the process wrote no perf map or jitdump" },
+	[LACK_UNKNOWN] = { "the recording holds none" },
+	[LACK_NO_LIST] = { "the process has no perf map or jitdump" },
 	[LACK_UNLISTED] = { "the runtime's list leaves that code out", "" },
 	[LACK_FORBIDDEN] = { "this user may not read the runtime's list", "run pgflt as root" },
-	[LACK_UNSEEN] = { "the process ended before pgflt could look in its /tmp, and this one "
-			  "has no perf map of its",
-			  "in a container, keep it running for a tenth of a second longer" },
+	[LACK_UNSEEN] = { "the process ended before pgflt could look at it, and left no perf map "
+			  "here",
+			  "if it had a /tmp of its own, attach to it, or have its parent share "
+			  "that and outlast it" },
 	[LACK_UNWRITTEN] = { "the runtime had yet to write their names when tracing ended",
 			     "trace it until it exits" },
 	[LACK_LATE] = { "the runtime wrote their names only after they had been shown",
@@ -45,12 +46,15 @@ static const struct {
 	[LACK_OTHER_CLOCK] = { "the jitdump has several functions at those addresses, and another "
 			       "clock than the faults",
 			       "both need CLOCK_MONOTONIC, as with: perf record -k mono" },
-	[LACK_CHANGED] = { "the code's page was written or mapped after a fork, so the parent's "
+	[LACK_CHANGED] = { "the code's page was changed after a fork, so the parent's "
 			   "names may not hold",
 			   "have the child write a perf map of its own" },
 	[LACK_NO_DUMP] = { "the jitdump that the process mapped is gone, or has been replaced",
 			   "for a saved input, give --symfs a folder with a copy" },
 	[LACK_NO_SAVED_MAP] = { "there is no /tmp/perf-PID.map here" },
+	[LACK_REPLACED_MEANWHILE] = { "the code was replaced while the jitdump was still in the "
+				      "runtime's buffer",
+				      "a live pgflt report waits for that" },
 };
 
 uint8_t jit_runtime_of(const char *file_name)
@@ -65,16 +69,19 @@ static void add_cure(struct buffer *text, enum jit_lack lack, unsigned runtime)
 {
 	const char *for_names = runtimes[runtime].for_names;
 
+	if (lack == LACK_UNKNOWN)
+		lack = LACK_NO_SAVED_MAP;
 	if (lack == LACK_NO_TIMES)
 		buffer_format(text, "\n%s",
 			      runtimes[runtime].for_times
 				      ?: "a jitdump has them, if the runtime "
 					 "can write one");
 	else if (lack == LACK_NO_SAVED_MAP)
-		buffer_format(text,
-			      "\nif the process wrote one, copy it to DIR/tmp and give --symfs DIR"
-			      "\nif not, %s",
-			      for_names);
+		buffer_format(
+			text,
+			"\nif the process wrote a perf map, copy it to DIR/tmp and give --symfs DIR"
+			"\nif not, %s",
+			for_names);
 	else if (lack == LACK_UNSEEN)
 		buffer_format(text, "\n%s\nif it wrote none, %s", lacks[lack].cure, for_names);
 	/* A JVM's map has only what was compiled when it was written. */

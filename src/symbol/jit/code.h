@@ -18,4 +18,5 @@ struct jit_code {
 	uint32_t line;
 	uint32_t turn; /* In a jitdump: 1 for the first code at the address, and so on. */
 	bool is_ambiguous; /* Several functions were there, and nothing tells when. */
+	bool is_inherited;
 };

@@ -23,49 +23,62 @@ enum { PHASE_SHIFT = 32, PHASE_MASK = 0xff };
 /* The process has changed the page, so its parent's names don't count. */
 #define SPOILT (UINT64_C(1) << 40)
 
-struct generated_object {
-	struct jit_process *process; /* NULL in a recording, until --symfs needs it. */
-	struct jit_reason recorded;
-	bool is_ambiguous;
-};
-
 struct span {
 	uint64_t first_ns;
 	uint64_t last_ns;
 };
 
+struct generated_site {
+	struct span span; /* In PHASE_AWAITED: that of its faults. */
+	uint64_t called; /* The faults in the native code that it called, while it had no name. */
+	struct jit_reason recorded;
+};
+
 struct generated {
-	SIDE_TABLE(struct generated_object) objects;
-	SIDE_TABLE(struct span) spans; /* By site, in PHASE_AWAITED: those of its faults. */
-	SIDE_TABLE(uint64_t) called; /* By site: the faults in the native code that it called. */
+	SIDE_TABLE(struct jit_process *) processes; /* By object. */
+	SIDE_TABLE(struct generated_site) sites;
 	uint64_t now_ns;
 	bool expects_late_names;
 	struct jit_shortfalls shortfalls;
 };
 
-static void release_object(void *object)
+static void release_process(void *process)
 {
-	jit_process_release(((struct generated_object *)object)->process);
+	jit_process_release(*(struct jit_process **)process);
 }
 
-static struct generated_object *state_of(struct names *names, object_id object)
+static struct generated *generated_of(struct names *names)
 {
 	if (!names->generated) {
 		names->generated = NEW(struct generated);
-		names->generated->objects.table.release = release_object;
+		names->generated->processes.table.release = release_process;
 	}
-	return SIDE_AT(&names->generated->objects, &names->finder.catalog->objects, object);
+	return names->generated;
+}
+
+static struct jit_process **process_slot(struct names *names, object_id object)
+{
+	struct generated *generated = generated_of(names);
+
+	return SIDE_AT(&generated->processes, &names->finder.catalog->objects, object);
 }
 
 static struct jit_process *process_of(struct names *names, object_id object)
 {
-	struct generated_object *state = state_of(names, object);
+	struct jit_process **process = process_slot(names, object);
 
-	if (!state->process)
-		state->process = jit_process_create(
-			&names->finder, catalog_object(names->finder.catalog, object)->pid,
-			mapped_ns(names));
-	return state->process;
+	if (!*process)
+		*process = jit_process_create(&names->finder,
+					      catalog_object(names->finder.catalog, object)->pid,
+					      mapped_ns(names));
+	return *process;
+}
+
+static struct generated_site *state_of(struct names *names, site_id site)
+{
+	struct generated *generated = generated_of(names);
+
+	return SIDE_AT(&generated->sites, &names->finder.catalog->sites, site);
 }
 
 static const struct site *site_of(const struct names *names, site_id site)
@@ -88,18 +101,12 @@ static enum phase phase_of(const struct names *names, object_id object)
 	return generation_of(names, object) >> PHASE_SHIFT & PHASE_MASK;
 }
 
-static struct span *span_of(struct names *names, site_id site)
-{
-	return SIDE_AT(&names->generated->spans, &names->finder.catalog->sites, site);
-}
-
 void generated_free(struct names *names)
 {
 	if (!names->generated)
 		return;
-	SIDE_FREE(&names->generated->objects);
-	SIDE_FREE(&names->generated->spans);
-	SIDE_FREE(&names->generated->called);
+	SIDE_FREE(&names->generated->processes);
+	SIDE_FREE(&names->generated->sites);
 	free(names->generated);
 }
 
@@ -120,8 +127,8 @@ void generated_fork(struct names *names, object_id child, object_id parent, uint
 		jit_process_fork(process_of(names, parent),
 				 catalog_object(names->finder.catalog, child)->pid, time_ns);
 
-	jit_process_release(state_of(names, child)->process);
-	state_of(names, child)->process = process;
+	jit_process_release(*process_slot(names, child));
+	*process_slot(names, child) = process;
 }
 
 void generated_add_dump(struct names *names, object_id object, object_id file, uint64_t time_ns)
@@ -194,8 +201,7 @@ bool generated_accepts_late_names(const struct names *names)
 
 void generated_expect_late_names(struct names *names)
 {
-	state_of(names, 0);
-	names->generated->expects_late_names = true;
+	generated_of(names)->expects_late_names = true;
 }
 
 void generated_trust_clock(struct names *names)
@@ -207,7 +213,7 @@ void generated_trust_clock(struct names *names)
 static struct jit_code find_awaited(struct names *names, struct jit_process *process, site_id id)
 {
 	uint64_t address = address_of(site_of(names, id));
-	struct span span = *span_of(names, id);
+	struct span span = state_of(names, id)->span;
 
 	if (!span.last_ns || !jit_process_has_told(process, span.last_ns, true))
 		return (struct jit_code){ 0 };
@@ -231,10 +237,11 @@ static struct jit_code find_code(struct names *names, site_id id)
 	if (phase != PHASE_ANY && phase != PHASE_UNDUMPED)
 		return (struct jit_code){ 0 };
 	code = jit_process_find(process, address_of(site), phase == PHASE_ANY ? AT_ANY_TIME : 0);
-	state_of(names, site->object)->is_ambiguous |= code.is_ambiguous;
 	if (code.name || code.is_ambiguous || generation_of(names, site->object) & SPOILT)
 		return code;
-	return jit_process_find_inherited(process, address_of(site), names->generated->now_ns);
+	code = jit_process_find_inherited(process, address_of(site), names->generated->now_ns);
+	code.is_inherited = true;
+	return code;
 }
 
 static struct symbol symbol_of(struct names *names, const struct jit_code *code)
@@ -247,7 +254,7 @@ static struct symbol symbol_of(struct names *names, const struct jit_code *code)
 struct symbol generated_function(struct names *names, site_id id)
 {
 	struct jit_process *process = process_of(names, site_of(names, id)->object);
-	const struct named_site *named = named_site(names, id);
+	struct named_site *named = named_site(names, id);
 
 	jit_process_refresh(process, named->was_asked ? 0 : UINT64_MAX);
 
@@ -255,6 +262,11 @@ struct symbol generated_function(struct names *names, site_id id)
 
 	if (code.name && named->was_asked && !names->accepts_late_names)
 		names->generated->shortfalls.faults[LACK_LATE][UNKNOWN_RUNTIME] += named->faults;
+	named->is_inherited = code.is_inherited;
+	if (code.name && process->runtime == JVM_RUNTIME && !process->dump_path)
+		remark(names->finder.remarks, REMARK_NOTE,
+		       "a JVM's perf map is of one moment, so a method that was discarded before "
+		       "then has the name of what took its place");
 	return symbol_of(names, &code);
 }
 
@@ -302,8 +314,8 @@ static site_id site_in(struct names *names, site_id id, uint64_t generation)
 
 	object.identity.generation = generation | (object.identity.generation & SPOILT);
 	site.object = catalog_add_object(catalog, &object);
-	if (!state_of(names, site.object)->process) {
-		state_of(names, site.object)->process = process;
+	if (!*process_slot(names, site.object)) {
+		*process_slot(names, site.object) = process;
 		process->users++;
 	}
 	return catalog_add_site(catalog, &site);
@@ -336,7 +348,7 @@ site_id generated_settle(struct names *names, site_id id)
 		jit_process_find(process, address_of(site_of(names, id)), AT_ANY_TIME);
 
 	if (code.name ? symbol_of(names, &code).name == named->name.function
-		      : !code.is_ambiguous && process->bequest.parent)
+		      : !code.is_ambiguous && named->is_inherited)
 		return id;
 
 	site_id successor = site_in_phase(names, id, PHASE_REUSED, 0);
@@ -366,7 +378,7 @@ site_id generated_at(struct names *names, site_id id, uint64_t time_ns)
 	if (!jit_process_has_told(process, time_ns, code.name)) {
 		id = site_in_phase(names, id, PHASE_AWAITED, (uint32_t)process->dump.codes.count);
 
-		struct span *span = span_of(names, id);
+		struct span *span = &state_of(names, id)->span;
 
 		*span = (struct span){ MIN(span->first_ns ?: time_ns, time_ns),
 				       MAX(span->last_ns, time_ns) };
@@ -452,41 +464,53 @@ static enum jit_lack lack_of_lists(const struct jit_process *process)
 	return home->is_hidden ? LACK_FORBIDDEN : home->was_seen ? LACK_NO_LIST : LACK_UNSEEN;
 }
 
-static enum jit_lack lack_of(struct names *names, object_id object)
+static bool forebear_has_list(const struct jit_process *process)
 {
+	for (; process->bequest.parent; process = process->bequest.parent)
+		if ((process->bequest.fork_ns || process->has_inherited) &&
+		    lack_of_lists(process->bequest.parent) == LACK_UNLISTED)
+			return true;
+	return false;
+}
+
+static enum jit_lack lack_of(struct names *names, site_id site)
+{
+	object_id object = site_of(names, site)->object;
 	const struct jit_process *process = process_of(names, object);
 	enum phase phase = phase_of(names, object);
 	enum jit_lack lack = lack_of_lists(process);
+	struct jit_code code = find_code(names, site);
 
-	if (phase == PHASE_REUSED || state_of(names, object)->is_ambiguous)
+	if (phase == PHASE_REUSED || (code.is_ambiguous && !code.is_inherited))
 		return process->dump_path && !jit_process_has_times(process) ? LACK_OTHER_CLOCK
 									     : LACK_NO_TIMES;
-	if (phase == PHASE_AWAITED && lack == LACK_UNLISTED)
-		return process->home.has_ended ? LACK_LATE : LACK_UNWRITTEN;
-	if (lack != LACK_NO_LIST && lack != LACK_UNSEEN && lack != LACK_NO_SAVED_MAP)
-		return lack;
-	for (const struct jit_process *child = process; child->bequest.fork_ns;
-	     child = child->bequest.parent) {
-		const struct jit_process *parent = child->bequest.parent;
-
-		if (lack_of_lists(parent) == LACK_UNLISTED)
-			return generation_of(names, object) & SPOILT || parent->changes.count
-				       ? LACK_CHANGED
-				       : LACK_UNLISTED;
+	if (phase == PHASE_AWAITED && lack == LACK_UNLISTED) {
+		if (!jit_process_has_told(process, state_of(names, site)->span.last_ns, true))
+			return LACK_UNWRITTEN;
+		return jit_dump_find(&process->dump, address_of(site_of(names, site)), AT_ANY_TIME)
+				       .is_ambiguous
+			       ? LACK_REPLACED_MEANWHILE
+			       : LACK_UNLISTED;
 	}
-	return lack;
+	if ((lack != LACK_NO_LIST && lack != LACK_UNSEEN && lack != LACK_NO_SAVED_MAP &&
+	     lack != LACK_UNLISTED) ||
+	    !forebear_has_list(process))
+		return lack;
+	return code.is_ambiguous || generation_of(names, object) & SPOILT ? LACK_CHANGED
+									  : LACK_UNLISTED;
 }
 
-struct jit_reason generated_reason(struct names *names, object_id object)
+struct jit_reason generated_reason(struct names *names, site_id site)
 {
 	if (names->finder.saved.holds_layouts)
-		return state_of(names, object)->recorded;
-	return (struct jit_reason){ lack_of(names, object), process_of(names, object)->runtime };
+		return state_of(names, site)->recorded;
+	return (struct jit_reason){ lack_of(names, site),
+				    process_of(names, site_of(names, site)->object)->runtime };
 }
 
-void generated_add_reason(struct names *names, object_id object, struct jit_reason reason)
+void generated_add_reason(struct names *names, site_id site, struct jit_reason reason)
 {
-	state_of(names, object)->recorded = reason;
+	state_of(names, site)->recorded = reason;
 }
 
 static bool is_generated(const struct names *names, site_id site)
@@ -505,45 +529,40 @@ void generated_count_fault(struct names *names, const struct fault *fault, uint6
 		if (!is_generated(names, frame->site))
 			continue;
 		if (!names_code(names, frame->site).function)
-			*SIDE_AT(&names->generated->called, &catalog->sites, frame->site) += weight;
+			state_of(names, frame->site)->called += weight;
 		return;
 	}
 }
 
-static void count_called(struct names *names, site_id site, uint64_t faults)
+void generated_count_site(struct names *names, site_id id)
 {
-	struct jit_reason reason = generated_reason(names, site_of(names, site)->object);
-
-	if (!names_code(names, site).function)
-		names->generated->shortfalls.called[reason.lack][reason.runtime] += faults;
-	else if (!names->accepts_late_names)
-		names->generated->shortfalls.called[LACK_LATE][UNKNOWN_RUNTIME] += faults;
-}
-
-void generated_look_again(struct names *names)
-{
-	if (!names->generated)
-		return;
-	for (site_id id = 1; id < names->sites.count; id++)
-		if (names->sites.items[id].was_asked && !names->sites.items[id].is_final)
-			names_code(names, id);
-	for (site_id id = 1; id < names->generated->called.count; id++)
-		if (names->generated->called.items[id])
-			count_called(names, id, names->generated->called.items[id]);
-}
-
-void generated_count_shortfall(struct names *names, object_id object, uint64_t faults)
-{
-	if (!faults || catalog_object(names->finder.catalog, object)->type != OBJECT_JIT)
+	if (!named_site(names, id)->was_asked || !is_generated(names, id))
 		return;
 
-	struct jit_reason reason = generated_reason(names, object);
+	struct jit_shortfalls *shortfalls = &generated_of(names)->shortfalls;
+	uint64_t faults = named_site(names, id)->faults, called = state_of(names, id)->called;
+	bool is_named = named_site(names, id)->name.function;
 
-	names->generated->shortfalls.faults[reason.lack][reason.runtime] += faults;
+	if (!faults && !called)
+		return;
+	/* No string may be added while ids are being retired. */
+	jit_process_refresh(process_of(names, site_of(names, id)->object), 0);
+	if (!is_named && !find_code(names, id).name) {
+		struct jit_reason reason = generated_reason(names, id);
+
+		shortfalls->faults[reason.lack][reason.runtime] += faults;
+		shortfalls->called[reason.lack][reason.runtime] += called;
+	} else if (!names->accepts_late_names) {
+		shortfalls->faults[LACK_LATE][UNKNOWN_RUNTIME] += is_named ? 0 : faults;
+		shortfalls->called[LACK_LATE][UNKNOWN_RUNTIME] += called;
+	}
 }
 
 void generated_advise(struct names *names, uint64_t fewest_faults)
 {
-	if (names->generated)
-		jit_advise(names->finder.remarks, &names->generated->shortfalls, fewest_faults);
+	if (!names->generated)
+		return;
+	for (site_id id = 1; id < names->sites.count; id++)
+		generated_count_site(names, id);
+	jit_advise(names->finder.remarks, &names->generated->shortfalls, fewest_faults);
 }

@@ -37,9 +37,9 @@ site_id generated_at(struct names *names, site_id site, uint64_t time_ns);
 /* Whether this site, which has no name, may yet get one. */
 bool generated_may_be_named(struct names *names, site_id site);
 
-/* Why an object's sites lack names. A recording gives it back. */
-struct jit_reason generated_reason(struct names *names, object_id object);
-void generated_add_reason(struct names *names, object_id object, struct jit_reason reason);
+/* Why a site has no name. A recording gives it back. */
+struct jit_reason generated_reason(struct names *names, site_id site);
+void generated_add_reason(struct names *names, site_id site, struct jit_reason reason);
 /* Says that names which come after their faults are of use all the same. */
 void generated_accept_late_names(struct names *names);
 bool generated_accepts_late_names(const struct names *names);
@@ -55,9 +55,8 @@ struct source_lines generated_lines(struct names *names, site_id site);
 void generated_list(struct names *names, object_id object, struct name_visitor *visitor);
 /* Notes a fault that is among the results, if generated code called the code that took it. */
 void generated_count_fault(struct names *names, const struct fault *fault, uint64_t weight);
-/* Looks once more for the names that were missing. */
-void generated_look_again(struct names *names);
-/* Counts an object's unnamed faults, when it is retired or the trace has ended. */
-void generated_count_shortfall(struct names *names, object_id object, uint64_t faults);
+/* Counts a site's faults if it has no name, when it is retired or the trace has ended. */
+void generated_count_site(struct names *names, site_id site);
+/* Says why names were missing. */
 void generated_advise(struct names *names, uint64_t fewest_faults);
 void generated_free(struct names *names);

@@ -136,10 +136,7 @@ void jit_process_add_dump(struct jit_process *process, const struct object *file
 {
 	const char *path = catalog_string(process->home.finder->catalog, file->path);
 
-	if (process->dump_path &&
-	    memcmp(&process->dump_identity, &file->identity, sizeof(file->identity)) == 0)
-		return;
-	/* Two runtimes may share a process, and a dump without the other's code misleads nobody. */
+	/* Where two runtimes share a process, only the first has names. */
 	if (process->dump_path && process->dump_verdict <= FILE_UNVERIFIED)
 		return;
 	free(process->dump_path);
@@ -242,7 +239,7 @@ void jit_process_note_change(struct jit_process *process, struct range range, ui
 {
 	if (!process->first_mapped.range.end && !process->bequest.fork_ns)
 		process->first_mapped = (struct code_change){ range, time_ns };
-	if (!process->has_forked && !process->bequest.fork_ns)
+	if (!process->has_forked && !process->bequest.fork_ns && !process->has_inherited)
 		return;
 	VECTOR_EACH(change, &process->changes) {
 		if (change->range.start == range.start && change->range.end == range.end) {
@@ -267,7 +264,8 @@ static bool has_changed(const struct jit_process *process, uint64_t address, uin
 
 bool jit_process_has_spoilt(struct jit_process *process, uint64_t address)
 {
-	if (!process->bequest.fork_ns || !has_changed(process, address, 0))
+	if (!(process->bequest.fork_ns || process->has_inherited) ||
+	    !has_changed(process, address, 0))
 		return false;
 
 	const struct trace_info *info = process->home.finder->info;
@@ -316,9 +314,10 @@ static struct jit_code find_in_running_parent(struct jit_process *process, uint6
 
 	struct jit_code code = jit_process_find(parent, address, AT_ANY_TIME);
 
-	return code.name && jit_home_agrees_with_parent(&process->home, code.start, code.size)
-		       ? code
-		       : (struct jit_code){ 0 };
+	if (!code.name || !jit_home_agrees_with_parent(&process->home, code.start, code.size))
+		return (struct jit_code){ 0 };
+	process->has_inherited = true;
+	return code;
 }
 
 struct jit_code jit_process_find_inherited(struct jit_process *process, uint64_t address,

@@ -34,6 +34,7 @@ struct jit_process {
 	uint8_t runtime; /* See advice.h. */
 	bool is_wanted; /* Some of its code has been seen to run. */
 	bool has_forked;
+	bool has_inherited; /* From a fork that wasn't seen. */
 	bool writes_map_at_exit;
 };
 
