@@ -51,40 +51,56 @@ def test_an_unwind_table_with_an_end_in_its_middle(pgflt, workload):
     assert functions(fault)[:3] == ["interrupted", "outer", "main"]
 
 
-def python_with_trampolines():
-    ask = "import sys; sys.activate_stack_trampoline('perf'); print(sys.executable)"
-    for name in filter(shutil.which, ["python3", "python3.12", "python3.13", "python3.14"]):
-        found = subprocess.run([name, "-c", ask + CLEAN_UP], capture_output=True, text=True)
-        if found.returncode == 0:
-            return found.stdout.strip()
-    return pytest.skip("needs Python 3.12 or later")
-
-
-CLEAN_UP = "; import os; os.unlink(f'/tmp/perf-{os.getpid()}.map')"
-SCRIPT = """import mmap, os
-def fill():
-    with mmap.mmap(-1, 2000 * mmap.PAGESIZE) as pages:
+PROBE = """import os, sys
+sys.activate_stack_trampoline("perf")
+os.unlink(f"/tmp/perf-{os.getpid()}.map")
+print(sys.executable)
+"""
+SCRIPT = """import mmap, os, sys
+def fill(count):
+    with mmap.mmap(-1, count * mmap.PAGESIZE) as pages:
         pages.write(bytes(len(pages)))
 def outer():
-    fill()
-    if not os.fork():
-        fill()
-        print(os.getpid(), flush=True)
-        os._exit(0)
-    os.wait()
+    print("ready", flush=True)
+    input()
+    fill(8)
+    if sys.argv[1:] and not os.fork():
+        fill(1000)
+    elif sys.argv[1:]:
+        os.wait()
 outer()
 print(os.getpid())
 """
 
 
-def test_pythons_functions_are_callers(pgflt):
+@pytest.fixture
+def python(pgflt):
+    """Starts the script, and deletes its maps afterwards."""
+    answers = (subprocess.run([name, "-c", PROBE], capture_output=True, text=True).stdout.strip()
+               for name in filter(shutil.which, ["python3", "python3.12", "python3.13"]))
+    program = next(filter(None, answers), None) or pytest.skip("needs Python 3.12 or later")
     (pgflt.folder / "fill.py").write_text(SCRIPT)
-    trace = pgflt.trace("--call-graph", "dwarf,8192", "--", python_with_trampolines(), "-I", "-S",
-                        "-X", "perf", "fill.py")
-    for pid in trace.result.stdout.split():
+    started = []
+
+    def start(*words):
+        started.append(pgflt.start_waiting(program, "-I", "-S", "-X", "perf", "fill.py", *words))
+        return started[-1]
+
+    yield start
+    for pid in started[0].stdout.read().split():
         pathlib.Path(f"/tmp/perf-{pid}.map").unlink()
-    faults = [fault for fault in trace.where(kind="shmem") if fault["stack"]]
-    assert len({fault["pid"] for fault in faults}) == 2
-    assert all(fault["caller"].startswith("py::fill:") for fault in faults)
+
+
+def test_a_stack_passes_pythons_trampolines(pgflt, python):
+    target = python()
+    trace = pgflt.trace_attached(target, *DWARF, "-p", target.pid)
     assert {tuple(name.split(":")[2] for name in functions(fault) if "py::" in (name or ""))
-            for fault in faults} == {("fill", "outer", "<module>")}
+            for fault in trace.where(kind="shmem") if fault["stack"]} == {
+                ("fill", "outer", "<module>")}
+
+
+def test_a_python_function_is_the_caller_in_a_child_too(pgflt, python):
+    target = python("fork")
+    trace = pgflt.trace_attached(target, "-p", target.pid)
+    assert {fault["caller"].split(":")[2] for fault in trace.where(kind="shmem")
+            if fault["pid"] != target.pid and fault["caller"]} == {"fill"}

@@ -8,6 +8,8 @@
 #include <inttypes.h>
 
 #define RECHECK_NS NS_PER_MS
+/* By this long after a fork, it is known which of the parent's names hold. */
+#define SETTLING_NS (100 * NS_PER_MS)
 
 /* What a further object stands for. With a number, this is the generation in its identity. */
 enum phase {
@@ -265,8 +267,8 @@ struct symbol generated_function(struct names *names, site_id id)
 	named->is_inherited = code.is_inherited;
 	if (code.name && process->runtime == JVM_RUNTIME && !process->dump_path)
 		remark(names->finder.remarks, REMARK_NOTE,
-		       "a JVM's perf map is of one moment, so a method that was discarded before "
-		       "then has the name of what took its place");
+		       "a JVM's perf map has only the code of one moment, so a method that it had "
+		       "discarded may have another's name");
 	return symbol_of(names, &code);
 }
 
@@ -419,12 +421,24 @@ static bool peek(struct names *names, site_id id)
 	return code.name && names_code(names, id).function;
 }
 
+/* Whether something shows that a name will come from elsewhere than its own dump. */
+static bool map_is_due(const struct jit_process *process, uint64_t now_ns)
+{
+	const struct jit_bequest *bequest = &process->bequest;
+
+	if (process->writes_map_at_exit || !process->home.inner_pid)
+		return true;
+	if (!bequest->fork_ns)
+		return false;
+	if (bequest->parent->dump_path)
+		return !jit_process_has_told(bequest->parent, bequest->fork_ns, true);
+	return bequest->parent->map.inode && now_ns < bequest->fork_ns + SETTLING_NS;
+}
+
 bool generated_is_awaited(struct names *names, site_id id, uint64_t time_ns, bool is_patient)
 {
 	const struct site *site = site_of(names, id);
 	struct jit_process *process = process_of(names, site->object);
-	const struct jit_process *parent =
-		process->bequest.fork_ns ? process->bequest.parent : NULL;
 
 	if (names->generated->expects_late_names)
 		return is_patient && !named_site(names, id)->is_final;
@@ -438,8 +452,9 @@ bool generated_is_awaited(struct names *names, site_id id, uint64_t time_ns, boo
 		if (is_listed || !jit_process_has_told(process, time_ns, false))
 			return !jit_process_has_told(process, time_ns, is_listed && !is_patient);
 	}
-	if (!is_patient && !process->writes_map_at_exit && process->home.inner_pid &&
-	    !(parent && (parent->map.inode || parent->dump_path)))
+	if (process->bequest.fork_ns)
+		jit_process_refresh(process->bequest.parent, 0);
+	if (!is_patient && !map_is_due(process, names->generated->now_ns))
 		return false;
 	return phase_of(names, site->object) != PHASE_REUSED && !peek(names, id);
 }
