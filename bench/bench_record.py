@@ -64,7 +64,8 @@ def recorder(bench: Bench, flags: str) -> Tracer:
 
 
 def measure_overhead(bench: Bench, perf: str) -> None:
-    aims = {"": 1, " -c 16": 0.35, " --light": 1, " --engine perf": None,
+    aims = {"": 1.4, " --no-callers": 1, " -c 16": 0.35, " --light": 1, " --engine perf": None,
+            " --engine perf --no-callers": None,
             " --engine perf --light": 1}
     untraced, added = added_to_a_fault(bench, {
         "perf": lambda tid: [perf, *PERF_FLAGS, "-o", "turns.perf", "-t", tid],

@@ -2,6 +2,7 @@
 import pytest
 from stack_chains import NO_FRAME_POINTERS, chains_through, check_dwarf_chains, functions
 from harness import counts_live_faults
+from marked_callers import expected, found
 
 
 def trace_stacks(guest, method, *flags):
@@ -38,3 +39,12 @@ def test_frame_pointers_on_armhf_give_only_true_frames(guest, instructions):
     for fault in faults:
         assert functions(fault)[:2] in (["leaf"], ["leaf", "middle"])
         assert None not in [frame["object"] for frame in fault["stack"]]
+
+
+@pytest.mark.guests("arm64-6.1", "armhf-6.1")
+@pytest.mark.parametrize("engine", ["", "--engine perf"], ids=["default", "perf"])
+def test_callers_on_arm(guest, engine):
+    run = guest.run(f"pgflt trace {engine} --format jsonl -o out -- callers 2>said",
+                    workloads=[guest.workload("callers", *NO_FRAME_POINTERS)])
+    trace = run.trace("out")
+    assert found(trace, run.text("said"), 4096) == expected(trace)

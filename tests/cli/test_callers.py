@@ -1,0 +1,132 @@
+"""`caller` and `caller_source`. Each workload marks the lines that are the right answers."""
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from engines import need_bpf
+from harness import I386, ON_X86, PAGE, WORKLOADS, heavy, needs_feature
+from marked_callers import PAGES, expected, found, place
+from stack_chains import NO_FRAME_POINTERS
+
+pytestmark = needs_feature("elf")
+
+LIBRARY_BYTES = 8 << 20
+
+
+def check_live(runner, program, *words, **others):
+    trace = runner.trace(*words, "--", program)
+    assert found(trace, trace.result.stderr) == expected(trace, **others)
+
+
+@pytest.fixture
+def program(workload):
+    return workload("callers", *NO_FRAME_POINTERS)
+
+
+@pytest.mark.parametrize("words", [[], ["-g"], ["-g", "--max-stack", "1"]], ids=" ".join)
+def test_the_caller_needs_no_option_and_no_frame_pointers(anyone, program, words):
+    check_live(anyone, program, "--engine", "perf", *words)
+
+
+@pytest.mark.parametrize("words", [[], ["-g"], ["--duration", "0.000001"],
+                                   ["--duration", "0.000001", "--call-graph", "dwarf"]],
+                         ids=" ".join)
+def test_bpf_finds_the_same(root, program, words):
+    need_bpf(root)
+    check_live(root, program, "--engine", "bpf", *words)
+
+
+@pytest.mark.parametrize("flags", [["-O0"], ["-O2", "-D_FORTIFY_SOURCE=2"], ["-static"]],
+                         ids=" ".join)
+def test_however_the_program_was_built(pgflt, workload, flags):
+    check_live(pgflt, workload("callers", *flags))
+
+
+@ON_X86
+@heavy("32-bit libraries")
+def test_a_32_bit_program_has_callers(user, workload):
+    check_live(user, workload("callers", *I386, *NO_FRAME_POINTERS))
+
+
+def test_stacks_stay_null_unless_asked_for(pgflt, program):
+    assert not any(fault["stack"] for fault in pgflt.trace("--", program).faults)
+
+
+def test_the_loader_has_no_caller(pgflt, program):
+    faults = pgflt.trace("--", program).faults
+    before_libc = faults[:[fault["object"] for fault in faults].index("libc.so.6")]
+    assert {(fault["caller"], fault["caller_source"]) for fault in before_libc} == {(None, None)}
+
+
+def test_a_crash_in_libc_has_one(anyone, program):
+    crash = anyone.trace("--", program, "crash", status=None).where(type="unfinished")[-1]
+    assert (crash["caller"], crash["caller_source"]) == ("clears", place("callers.c", "clears"))
+
+
+@pytest.mark.parametrize("glob", ["wrapper", "wrapp*"])
+def test_skip_passes_over_a_function(pgflt, program, glob):
+    check_live(pgflt, program, "--skip", "nothing,else", "--skip", glob, wrapper="wraps")
+
+
+def test_skip_passes_over_an_object(pgflt, program):
+    assert set(pgflt.trace("--skip", "call*", "--", program).count_by("caller")) == {None}
+
+
+@pytest.mark.parametrize("when", ["record", "read"])
+def test_a_recording_keeps_callers_when_the_program_is_gone(pgflt, program, when):
+    skip = {when: ["--skip", "wrapper"]}
+    shutil.copy(program, pgflt.folder / "copy")
+    said = pgflt.run("record", *skip.get("record", []), "--", "./copy").stderr
+    (pgflt.folder / "copy").unlink()
+    trace = pgflt.trace("-i", "pgflt.data", *skip.get("read", []))
+    assert found(trace, said) == expected(trace, wrapper="wraps")
+
+
+@needs_feature("ctf")
+def test_a_ctf_export_keeps_them(pgflt, program):
+    said = pgflt.run("export", "-o", "out.ctf", "--", program).stderr
+    trace = pgflt.trace("-i", "out.ctf")
+    assert found(trace, said) == expected(trace)
+    assert f'caller_source = "{place("callers.c", "clears")}"' in pgflt.run_program(
+        "babeltrace2", "out.ctf").stdout
+
+
+@pytest.mark.parametrize("flag", ["--no-callers", "--light"])
+def test_callers_can_be_given_up(pgflt, program, flag):
+    pgflt.run("record", flag, "--", program)
+    for trace in pgflt.trace("-i", "pgflt.data"), pgflt.trace(flag, "--", program):
+        assert len(trace.faults) > PAGES and set(trace.count_by("caller")) == {None}
+
+
+def test_frame_pointers_from_perf_name_no_wrong_caller(pgflt, workload):
+    """memset keeps no frame, so perf's chain goes from it straight to main."""
+    said = pgflt.run_program("perf", "record", "-e", "faults", "-c", "1", "-d", "-g", "-N", "-B",
+                             "--no-bpf-event", "-o", "perf.data", workload("callers")).stderr
+    callers = found(pgflt.trace("-i", "perf.data"), said)
+    assert callers["stores"] == {("stores", place("callers.c", "stores"))}
+    assert callers["clears"] <= {(None, None), ("clears", place("callers.c", "clears"))}
+
+
+def check_lines(runner, program, source, functions, prefix=""):
+    """Each function fills LIBRARY_BYTES or more, from one line."""
+    runner.run("report", "--by", "caller,caller_source", "-o", "rows.json", "--", program)
+    rows = json.loads((runner.folder / "rows.json").read_text())["rows"]
+    large = {(row["caller"], row["caller_source"]) for row in rows
+             if row["faults"] >= LIBRARY_BYTES // PAGE // 2}
+    assert large == {(prefix + name, place(source, name)) for name in functions}
+
+
+@pytest.mark.parametrize("flags", [["-O2"], ["-O2", "-static"]], ids=" ".join)
+def test_the_library_of_cpp_is_passed_over(pgflt, workload, flags):
+    program = workload("standard.cpp", *flags, "-fomit-frame-pointer", compiler="c++")
+    check_lines(pgflt, program, "standard.cpp", ["grows", "appends", "inserts"])
+
+
+@pytest.mark.skipif(not shutil.which("rustc"), reason="needs rustc")
+@heavy("time")
+def test_the_library_of_rust_is_passed_over(pgflt):
+    subprocess.run(["rustc", "-O", "-g", "-o", pgflt.folder / "built",
+                    WORKLOADS / "collections.rs"], check=True)
+    check_lines(pgflt, "./built", "collections.rs", ["grows", "inserts"], "collections::")
