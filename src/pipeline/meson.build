@@ -1,6 +1,7 @@
 sources += files(
   'empty_selection.c',
   'implied_gaps.c',
+  'missing_callers.c',
   'name_wait.c',
   'output.c',
   'pipeline.c',

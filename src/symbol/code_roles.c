@@ -44,28 +44,29 @@ bool site_is_glue(struct trace *trace, site_id site)
 					   trace_string(trace, section->name) ?: "");
 }
 
-bool object_is_platform(const struct trace *trace, object_id object)
+bool object_is_interpreter(const struct trace *trace, object_id object)
 {
-	return object_is_runtime(trace, object) ||
+	const char *path = trace_string(trace, catalog_object(&trace->catalog, object)->path) ?: "";
+
+	return strstr(path, "/lib-dynload/") ||
 	       is_named(trace, object,
-			/* The rest of libc, and compilers' libraries. */
-			"libc.musl-*,libnss_*,libresolv[.-]*,libmvec[.-]*,libatomic.so*,libunwind."
-			"so*,"
-			"libgomp[.-]*,libomp.so*,libiomp5.so*,libgfortran[.-]*,libgnat-*,libgo.so*,"
-			"libstd-*.so,lib[ahlt]*san.so*,libubsan.so*,libclang_rt.*,"
-			/* Allocators. */
-			"libjemalloc*,libtcmalloc*,libmimalloc*,libtbbmalloc*,libsnmalloc*,"
-			"libhardened_malloc*,libc_malloc_debug*,memfd:" ALLOCATION_HELPER ","
-			/* Interpreters and virtual machines, with their standard modules. */
 			"python,python[23],python[23].[0-9]*,libpython[23]*,pypy*,libpypy*,"
 			"java,libjvm.so,libjava.so,libjli.so,libjimage.so,libzip.so,libnio.so,"
-			"libnet.so,"
-			"node,nodejs,libnode.so*,libv8*,ruby,ruby[0-9].*,libruby*,perl,perl5.*,"
-			"libperl.so*,"
-			"libcoreclr.so,libclrjit.so,libluajit*,luajit*,lua5.[0-9],liblua5*,beam."
-			"smp") ||
-	       strstr(trace_string(trace, catalog_object(&trace->catalog, object)->path) ?: "",
-		      "/lib-dynload/");
+			"libnet.so,node,nodejs,libnode.so*,libv8*,ruby,ruby[0-9].*,libruby*,"
+			"perl,perl5.*,libperl.so*,libcoreclr.so,libclrjit.so,beam.smp,"
+			"libluajit*,luajit*,lua5.[0-9],liblua5*");
+}
+
+bool object_is_platform(const struct trace *trace, object_id object)
+{
+	return object_is_runtime(trace, object) || object_is_interpreter(trace, object) ||
+	       is_named(trace, object,
+			"libc.musl-*,libnss_*,libresolv[.-]*,libmvec[.-]*,libatomic.so*,"
+			"libunwind.so*,libgomp[.-]*,libomp.so*,libiomp5.so*,libgfortran[.-]*,"
+			"libgnat-*,libgo.so*,libstd-*.so,"
+			"lib[ahlt]*san.so*,libubsan.so*,libclang_rt.*,"
+			"libjemalloc*,libtcmalloc*,libmimalloc*,libtbbmalloc*,libsnmalloc*,"
+			"libhardened_malloc*,libc_malloc_debug*,memfd:" ALLOCATION_HELPER);
 }
 
 /* Headers and sources of the C, C++ and Rust libraries, and compilers' own headers. */

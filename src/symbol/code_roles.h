@@ -6,7 +6,9 @@
 /* The loader, the vDSO, and the C and C++ libraries, which are nearly always without symbols. */
 bool object_is_runtime(const struct trace *trace, object_id object);
 bool object_is_loader(const struct trace *trace, object_id object);
-/* Those, allocators, sanitizers, and the runtimes of other languages. */
+/* An interpreter or a virtual machine, or one of its standard modules. */
+bool object_is_interpreter(const struct trace *trace, object_id object);
+/* All those, allocators, sanitizers, and the rest of what comes with libc and compilers. */
 bool object_is_platform(const struct trace *trace, object_id object);
 /* What the toolchain links into every object, such as _start and PLT stubs. */
 bool site_is_glue(struct trace *trace, site_id site);

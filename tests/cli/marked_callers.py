@@ -5,7 +5,7 @@ import re
 from harness import PAGE, WORKLOADS
 
 IN_TURN = ["clears", "clears_too", "reads", "stores", "wrapper", "grows_frame"]
-PAGES = 20
+PAGES = 40
 
 
 def place(source, function):

@@ -109,6 +109,22 @@ def test_frame_pointers_from_perf_name_no_wrong_caller(pgflt, workload):
     assert callers["clears"] <= {(None, None), ("clears", place("callers.c", "clears"))}
 
 
+@pytest.mark.parametrize("flags, words, advice", [
+    (["-g0"], [], "lack their caller's line, as in callers\n  build it with -g"),
+    (["-s"], ["--filter", "object == libc.so.6"], "lack their caller's name, as in callers"),
+    ([], [], None)])
+def test_it_says_why_callers_are_missing(pgflt, workload, flags, words, advice):
+    said = pgflt.run("report", "--by", "caller_source", *words, "--",
+                     workload("callers", *flags)).stderr
+    assert advice in said if advice else "their caller's" not in said
+
+
+def test_it_says_that_an_input_has_no_stacks(pgflt, program):
+    pgflt.run("record", "--no-callers", "--", program)
+    said = pgflt.run("report", "--by", "caller", "--filter", "object == libc.so.6").stderr
+    assert "the input has no stack for them" in said
+
+
 def check_lines(runner, program, source, functions, prefix=""):
     """Each function fills LIBRARY_BYTES or more, from one line."""
     runner.run("report", "--by", "caller,caller_source", "-o", "rows.json", "--", program)

@@ -3,7 +3,7 @@
 
 #include <alloca.h>
 
-enum { PAGES = 20 };
+enum { PAGES = 40 };
 
 static volatile size_t size;
 static volatile int calls; /* Counted after a call, so that it is no tail call. */
@@ -58,7 +58,8 @@ static KEEP_NAME void grows_frame(char *start)
 
 int main(int argc, char **argv)
 {
-	void (*const functions[])(char *) = { clears, clears_too, reads, stores, wraps, grows_frame };
+	void (*const functions[])(
+		char *) = { clears, clears_too, reads, stores, wraps, grows_frame };
 	const size_t count = sizeof(functions) / sizeof(*functions);
 	char *start = fresh_pages(count * PAGES);
 
