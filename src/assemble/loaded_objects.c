@@ -158,3 +158,40 @@ void loaded_reconsider(struct address_space *space, const struct mapping *change
 	     step++)
 		area = address_space_at_or_above(space, area->mapping.end);
 }
+
+static void give_to_member(struct trace *trace, struct address_space *space,
+			   const struct area *area, object_id archive, object_id member)
+{
+	if (area->mapping.object != archive ||
+	    area->mapping.file_offset < catalog_object(&trace->catalog, member)->start ||
+	    !layout_maps(names_segments(trace->names, member), area->mapping.file_offset))
+		return;
+
+	struct area *own = address_space_own(space, area);
+
+	own->mapping.object = member;
+	own->resolved = 0;
+}
+
+void loaded_find_member(struct trace *trace, struct process *process, struct mapping *code)
+{
+	struct address_space *space = &process->space;
+	object_id archive = code->object;
+	object_id member = HAVE_ELF ? names_find_member(trace->names, process->pid, code) : 0;
+	struct range seen = { code->start, code->start };
+	const struct area *area;
+
+	if (!member || !names_segments(trace->names, member))
+		return;
+	code->object = member;
+	for (int step = 0; step < MAX_NEIGHBOURS; step++) {
+		if ((area = address_space_at_or_above(space, seen.end))) {
+			seen.end = area->mapping.end;
+			give_to_member(trace, space, area, archive, member);
+		}
+		if ((area = address_space_below(space, seen.start))) {
+			seen.start = area->mapping.start;
+			give_to_member(trace, space, area, archive, member);
+		}
+	}
+}

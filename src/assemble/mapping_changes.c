@@ -148,6 +148,7 @@ static void put_file(struct resolver *resolver, struct process *process, struct 
 	put(&process->space, mapping, time_ns);
 	if (mapping->flags & MAPPING_EXEC || may_be_library)
 		names_object_mapped(names, mapping->object, process->pid, mapping);
+	loaded_find_member(resolver->trace, process, mapping);
 	if (mapping_has_file(mapping) && names_segments(names, mapping->object))
 		loaded_reconsider(&process->space, mapping);
 }
@@ -188,7 +189,8 @@ struct mapping change_map(struct resolver *resolver, struct thread *thread,
 	struct mapping mapping = region_from_event(&resolver->trace->catalog, event,
 						   resolver->probe ? process->pid : NO_PID);
 
-	mapping.object = names_settle_object(resolver->trace->names, mapping.object, time_ns);
+	mapping.object =
+		names_settle_object(resolver->trace->names, process->pid, &mapping, time_ns);
 	if (mapping.type == REGION_ANON && mapping.flags & (MAPPING_WRITE | MAPPING_VAGUE)) {
 		struct range part = new_part(&process->space, &mapping);
 
@@ -227,7 +229,7 @@ void change_correct(struct resolver *resolver, struct process *process,
 
 	struct mapping mapping = region_from_event(&resolver->trace->catalog, &piece, process->pid);
 
-	mapping.object = names_settle_object(resolver->trace->names, mapping.object, 0);
+	mapping.object = names_settle_object(resolver->trace->names, process->pid, &mapping, 0);
 	put_any(resolver, process, &mapping, &piece, 0);
 
 	const struct area *area = address_space_find(&process->space, part.start);

@@ -87,12 +87,25 @@ bool filter_node_is_of_symbols(const struct filter_node *node)
 		FIELD_BIT(RELEASED_IN) | FIELD_BIT(CALLER) | FIELD_BIT(ALLOCATED_IN));
 }
 
+/* A line has folders only where its file has a namesake, and matches without them too. */
+static bool ending_passes(const struct filter_node *node, const char *place)
+{
+	if (!(field_bit(node->field) &
+	      (FIELD_BIT(SOURCE) | FIELD_BIT(CALLER_SOURCE) | FIELD_BIT(ALLOCATED_SOURCE))))
+		return false;
+	for (const char *rest = place; (rest = strchr(rest, '/')); rest++)
+		if (start_passes(node, node->text, rest + 1, strlen(rest + 1)))
+			return true;
+	return false;
+}
+
 bool filter_node_names(const struct filter_node *node, const char *name)
 {
 	const char *pattern = node->text;
 
 	if (!name || !filter_node_is_of_symbols(node))
-		return name && start_passes(node, pattern, name, strlen(name));
+		return name && (start_passes(node, pattern, name, strlen(name)) ||
+				ending_passes(node, name));
 
 	size_t plain = function_name_plain(name), uncloned = function_name_uncloned(name);
 

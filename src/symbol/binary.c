@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "symbol/elf/plt.h"
-#include "symbol/function_name.h"
+#include "symbol/find/archive.h"
 
-#include <fcntl.h>
+#include <errno.h>
 
 struct binary *binary_create(const struct object *object)
 {
@@ -22,6 +22,10 @@ static void forget_symbols(struct binary *binary)
 		held_file_destroy(binary->sources[i].file);
 	}
 	memset(binary->sources, 0, sizeof(binary->sources));
+	binary_forget_lines(binary);
+	go_table_destroy(binary->go_table);
+	binary->go_table = NULL;
+	binary->sought_go_table = false;
 }
 
 void binary_destroy(struct binary *binary)
@@ -30,7 +34,8 @@ void binary_destroy(struct binary *binary)
 		return;
 	forget_symbols(binary);
 	held_file_destroy(binary->found.file);
-	dwarf_lines_destroy(binary->lines);
+	held_file_destroy(binary->archive);
+	VECTOR_FREE(&binary->members);
 	layout_free(&binary->layout);
 	symbol_table_free(&binary->recorded_variables);
 	free(binary);
@@ -49,7 +54,19 @@ void binary_keep_strings(const struct binary *binary, struct trace *trace)
 		elf_symbols_keep_strings(binary->sources[i].symbols, trace);
 }
 
-void binary_adopt(struct binary *binary, struct found_file found)
+/* A copy takes the archive's place, so that the library is read as any other is. */
+static void take_out_of_archive(struct finder *finder, struct binary *binary)
+{
+	struct held_file *archive = binary->found.file;
+	int copy = archive_copy_member(held_file_fd(archive), binary->object->start);
+
+	if (copy < 0)
+		binary->found.verdict = errno == EFBIG ? FILE_TOO_LARGE : FILE_DAMAGED;
+	held_file_destroy(archive);
+	binary->found.file = copy < 0 ? NULL : held_file_create(&finder->pool, copy, NO_ROOT, NULL);
+}
+
+void binary_adopt(struct finder *finder, struct binary *binary, struct found_file found)
 {
 	binary->was_sought = true;
 	binary->found = found;
@@ -58,11 +75,14 @@ void binary_adopt(struct binary *binary, struct found_file found)
 	/* Whatever was sought while the file was out of reach is sought again. */
 	forget_symbols(binary);
 	binary->was_read = false;
-	if (binary->layout.segments.count || layout_read(held_file_fd(found.file), &binary->layout))
-		return;
-	held_file_destroy(found.file);
-	binary->found.file = NULL;
-	binary->found.verdict = FILE_DAMAGED;
+	if (!binary->layout.segments.count &&
+	    !layout_read_at(held_file_fd(found.file), binary->object->start, &binary->layout)) {
+		held_file_destroy(found.file);
+		binary->found.file = NULL;
+		binary->found.verdict = FILE_DAMAGED;
+	} else if (HAVE_ELF && binary->object->start) {
+		take_out_of_archive(finder, binary);
+	}
 }
 
 void binary_seek(struct finder *finder, struct binary *binary)
@@ -71,10 +91,11 @@ void binary_seek(struct finder *finder, struct binary *binary)
 
 	if (!binary->was_sought && !finder->options.live &&
 	    (type == OBJECT_FILE || type == OBJECT_VDSO))
-		binary_adopt(binary, find_saved_file(finder, binary->object, &binary->layout));
+		binary_adopt(finder, binary,
+			     find_saved_file(finder, binary->object, &binary->layout));
 }
 
-static struct debug_search search_for(const struct finder *finder, const struct binary *binary)
+struct debug_search binary_debug_search(const struct finder *finder, struct binary *binary)
 {
 	const struct file_identity *identity = &binary->object->identity;
 	struct debug_search search = {
@@ -83,6 +104,7 @@ static struct debug_search search_for(const struct finder *finder, const struct 
 		.link = catalog_string(finder->catalog, binary->facts.debug_link),
 		.link_crc = binary->facts.debug_link_crc,
 		.root = binary->found.root,
+		.met_other_build = &binary->has_stale_debug_file,
 	};
 
 	if (!search.build_id.size)
@@ -100,7 +122,7 @@ static struct held_file *source_file(struct finder *finder, struct binary *binar
 	if (binary->sources[source].was_sought)
 		return binary->sources[source].file;
 
-	struct debug_search search = search_for(finder, binary);
+	struct debug_search search = binary_debug_search(finder, binary);
 	struct held_file *file = NULL;
 
 	if (source == FROM_DEBUG_FILE) {
@@ -157,9 +179,18 @@ static struct elf_symbols *symbols_from(struct finder *finder, struct binary *bi
 					finder->options.as_perf);
 }
 
+struct go_table *binary_go_table(struct binary *binary)
+{
+	if (binary->facts.is_go && !binary->sought_go_table)
+		binary->go_table = go_table_read(binary->found.file);
+	binary->sought_go_table = true;
+	return binary->go_table;
+}
+
 static struct symbol find_symbol(struct finder *finder, struct binary *binary,
 				 enum symbol_class class, uint64_t address, bool is_worth_fetching)
 {
+	struct strings *strings = &finder->catalog->strings;
 	struct symbol symbol = { 0 };
 
 	for (enum symbol_source turn = 0; turn < SYMBOL_SOURCES && !symbol.name; turn++) {
@@ -168,8 +199,12 @@ static struct symbol find_symbol(struct finder *finder, struct binary *binary,
 			finder->options.as_perf && (turn == FROM_DYNSYM || turn == FROM_DEBUG_FILE);
 		enum symbol_source source = swaps ? FROM_DYNSYM + FROM_DEBUG_FILE - turn : turn;
 
-		symbol = elf_symbols_find(symbols_from(finder, binary, source, is_worth_fetching),
-					  class, address, &finder->catalog->strings);
+		if (source == FROM_SERVER && class == SYMBOL_FUNCTION)
+			symbol = go_table_function(binary_go_table(binary), address, strings);
+		if (!symbol.name)
+			symbol = elf_symbols_find(
+				symbols_from(finder, binary, source, is_worth_fetching), class,
+				address, strings);
 	}
 	return symbol;
 }
@@ -190,6 +225,12 @@ struct symbol binary_function(struct finder *finder, struct binary *binary, uint
 			return stub;
 	}
 	return find_symbol(finder, binary, SYMBOL_FUNCTION, address, true);
+}
+
+struct symbol binary_function_at_hand(struct finder *finder, struct binary *binary,
+				      uint64_t address)
+{
+	return find_symbol(finder, binary, SYMBOL_FUNCTION, address, false);
 }
 
 bool section_is_linkers_own(const char *section)
@@ -223,70 +264,6 @@ struct symbol binary_variable(struct finder *finder, struct binary *binary, uint
 			   strstr(name, "data") || strstr(name, "bss"));
 }
 
-struct shared_search {
-	struct finder *finder;
-	const struct binary *binary;
-};
-
-static int open_shared(void *context, const struct build_id *id, const char *path)
-{
-	const struct shared_search *shared = context;
-	struct debug_search search = search_for(shared->finder, shared->binary);
-	const char *own = search.path ?: "";
-	int folder = path[0] == '/' ? 0 : (int)(text_basename(own) - own);
-	AUTO_FREE char *whole = string_format("%.*s%s", folder, own, path);
-
-	search = (struct debug_search){ .build_id = *id, .path = whole, .root = search.root };
-	return find_shared_dwarf(shared->finder, &search);
-}
-
-static void read_lines(struct finder *finder, struct binary *binary)
-{
-	struct debug_search search = search_for(finder, binary);
-	struct held_file *separate = NULL;
-
-	search.wants_dwarf = true;
-	if (!binary->facts.has_dwarf)
-		separate = find_debug_file(finder, &search) ?: fetch_debug_file(finder, &search);
-
-	/* A copy, because looking for the shared file may close the pool's descriptor. */
-	AUTO_CLOSE int fd = fcntl(held_file_fd(separate ?: binary->found.file), F_DUPFD_CLOEXEC, 0);
-
-	binary->lines = dwarf_lines_read(fd, open_shared, &(struct shared_search){ finder, binary },
-					 finder->options.as_perf);
-	if (!binary->lines && !elf_sections_fit(fd, "debug"))
-		remark(finder->remarks, REMARK_NOTE,
-		       "source lines are missing for %s: its debug sections are over the limit on "
-		       "their unpacked size",
-		       search.path ?: "?");
-	held_file_destroy(separate);
-}
-
-static struct dwarf_lines *lines_of(struct finder *finder, struct binary *binary)
-{
-	binary_read(finder, binary);
-	if (!binary->sought_lines)
-		read_lines(finder, binary);
-	binary->sought_lines = true;
-	return binary->lines;
-}
-
-struct source_lines binary_lines(struct finder *finder, struct binary *binary, uint64_t address)
-{
-	struct dwarf_lines *lines = lines_of(finder, binary);
-	string_id name = find_symbol(finder, binary, SYMBOL_FUNCTION, address, false).name;
-
-	/* The lines would be those of whichever function the linker kept. */
-	if (name && function_name_is_shared(catalog_string(finder->catalog, name)))
-		return (struct source_lines){ 0 };
-	return dwarf_lines_find(lines, address, &finder->catalog->strings);
-}
-
-bool binary_has_dwarf_at(struct finder *finder, struct binary *binary, uint64_t address)
-{
-	return dwarf_lines_cover(lines_of(finder, binary), address);
-}
-
 static enum symbol_class class_of(enum name_list list)
 {
 	return list == LIST_VARIABLES ? SYMBOL_VARIABLE : SYMBOL_FUNCTION;
@@ -296,13 +273,15 @@ void binary_list(struct finder *finder, struct binary *binary, enum name_list li
 		 struct name_visitor *visitor)
 {
 	if (list != LIST_FUNCTIONS && list != LIST_VARIABLES) {
-		dwarf_lines_list(lines_of(finder, binary), list, visitor);
+		binary_list_lines(finder, binary, list, visitor);
 		return;
 	}
 	binary_read(finder, binary);
 	for (enum symbol_source source = 0; source < SYMBOL_SOURCES; source++)
 		elf_symbols_list(symbols_from(finder, binary, source, true), class_of(list),
 				 visitor);
+	if (!binary_has_all_symbols(binary))
+		go_table_list(binary_go_table(binary), list, visitor);
 }
 
 bool binary_list_at(struct finder *finder, struct binary *binary, enum name_list list,

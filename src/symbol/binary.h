@@ -2,6 +2,7 @@
 #pragma once
 
 #include "symbol/elf/dwarf_lines.h"
+#include "symbol/elf/go_table.h"
 #include "symbol/elf/symbols.h"
 #include "symbol/find/finder.h"
 
@@ -20,7 +21,7 @@ struct binary {
 	struct found_file found;
 	bool was_sought;
 	bool was_read; /* `facts` and the sections. */
-	bool sought_lines;
+	bool sought_go_table;
 	struct layout layout;
 	struct elf_facts facts;
 	struct {
@@ -29,7 +30,14 @@ struct binary {
 		struct held_file *file; /* NULL for those in the object's own. */
 		struct elf_symbols *symbols;
 	} sources[SYMBOL_SOURCES];
-	struct dwarf_lines *lines;
+	struct go_table *go_table;
+	struct line_source *lines; /* NULL until they are sought. */
+	enum dwarf_trouble lines_trouble; /* The first that was met. */
+	bool has_lines;
+	bool has_stale_debug_file;
+	struct held_file *archive; /* These three are for a file with libraries inside. */
+	VECTOR(struct range) members;
+	unsigned vain_searches;
 	struct symbol_table recorded_variables;
 	uint64_t first_mapped_ns; /* Since 1970. */
 	uint64_t last_use;
@@ -43,7 +51,7 @@ void binary_destroy(struct binary *binary);
 void binary_keep_strings(const struct binary *binary, struct trace *trace);
 
 /* Takes what a search found, and reads its segments. */
-void binary_adopt(struct binary *binary, struct found_file found);
+void binary_adopt(struct finder *finder, struct binary *binary, struct found_file found);
 /* For a saved input, looks for the file. */
 void binary_seek(struct finder *finder, struct binary *binary);
 /* That, and its sections. */
@@ -52,9 +60,6 @@ void binary_read(struct finder *finder, struct binary *binary);
 struct symbol binary_function(struct finder *finder, struct binary *binary, uint64_t address);
 struct symbol binary_variable(struct finder *finder, struct binary *binary, uint64_t address,
 			      const struct section *section);
-/* The caller frees the lines. */
-struct source_lines binary_lines(struct finder *finder, struct binary *binary, uint64_t address);
-bool binary_has_dwarf_at(struct finder *finder, struct binary *binary, uint64_t address);
 void binary_list(struct finder *finder, struct binary *binary, enum name_list list,
 		 struct name_visitor *visitor);
 /* Lists the symbols that cover `address`. False if there are none, or too many. */
@@ -68,3 +73,17 @@ enum verdict binary_verdict(struct binary *binary);
 bool binary_has_all_symbols(const struct binary *binary);
 /* Whether a section of this name holds the linker's tables, and so no variables. */
 bool section_is_linkers_own(const char *section);
+
+/* binary_lines.c. The caller frees the lines. */
+struct source_lines binary_lines(struct finder *finder, struct binary *binary, uint64_t address);
+bool binary_has_dwarf_at(struct finder *finder, struct binary *binary, uint64_t address);
+
+/* What binary.c and binary_lines.c share. */
+struct debug_search binary_debug_search(const struct finder *finder, struct binary *binary);
+/* These two are for after binary_read. The first asks no server. */
+struct symbol binary_function_at_hand(struct finder *finder, struct binary *binary,
+				      uint64_t address);
+struct go_table *binary_go_table(struct binary *binary);
+void binary_list_lines(struct finder *finder, struct binary *binary, enum name_list list,
+		       struct name_visitor *visitor);
+void binary_forget_lines(struct binary *binary);

@@ -8,6 +8,7 @@ struct shortfall {
 	object_id object;
 	struct binary *binary;
 	uint64_t faults;
+	uint64_t lineless_faults; /* Those with a function, in code that no DWARF describes. */
 	bool lacks_source; /* There is no list of kernel symbols. */
 };
 
@@ -16,6 +17,8 @@ struct hint_totals {
 	size_t forgotten[VERDICTS]; /* Objects that would have been listed. */
 };
 
+/* Says at once what is wrong with an object's DWARF. `path` is another file's, or NULL. */
+void hints_explain_dwarf(struct finder *finder, const struct binary *binary, const char *path);
 /* These two sort `shortfalls`. The second keeps the few objects that the first may yet name. */
 void hints_give(struct finder *finder, struct shortfall *shortfalls, size_t count,
 		const struct hint_totals *totals);

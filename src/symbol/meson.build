@@ -1,12 +1,16 @@
 sources += files(
   'binary.c',
+  'binary_lines.c',
   'callers.c',
   'code_roles.c',
   'demangle.c',
   'function_name.c',
   'hints.c',
+  'mapped.c',
   'names.c',
   'retention.c',
+  'shortfalls.c',
+  'supplied.c',
   'symbol_table.c',
 )
 subdir('elf')

@@ -38,7 +38,7 @@ struct data_name {
 
 struct source_line {
 	string_id function;
-	string_id place; /* "file.c:12" */
+	string_id place; /* "file.c:12", with the folders that tell it from the object's others. */
 	string_id path; /* The file's, as DWARF has it, from the compiler's folder; or 0. */
 };
 
@@ -66,8 +66,12 @@ void names_destroy(struct names *names);
 
 void names_describe_input(struct names *names, const struct saved_input *input);
 
-/* Gives `object`, or a variant if its inode had other contents at `time_ns` (0 for now). */
-object_id names_settle_object(struct names *names, object_id object, uint64_t time_ns);
+/*
+ * Gives the mapping's object; or a variant, if its inode had other contents at `time_ns` (0 for
+ * now); or the library there, if the object is an archive.
+ */
+object_id names_settle_object(struct names *names, int32_t pid, const struct mapping *mapping,
+			      uint64_t time_ns);
 /* Copies a file, so that naming won't bring it into the page cache. Stacks need it `whole`. */
 void names_copy_file(struct names *names, int fd, bool whole);
 /* A file in memory that traced programs map, and no path leads to. It stays the caller's. */
@@ -75,12 +79,17 @@ void names_offer_file(struct names *names, int fd);
 /* Takes hold of the file that `pid` has just mapped as code, before it can be replaced. */
 void names_object_mapped(struct names *names, object_id object, int32_t pid,
 			 const struct mapping *mapping);
+/* After that: the library that the code is of, if it is the first sign of one inside the file. */
+object_id names_find_member(struct names *names, int32_t pid, const struct mapping *mapping);
 
 /* NULL unless the object is known to be ELF. The first is cheap, and may lack the sections. */
 const struct layout *names_segments(struct names *names, object_id object);
 const struct layout *names_layout(struct names *names, object_id object);
 
-/* A new descriptor for the verified file or its debug file, or -1. Use pread, and close it soon. */
+/*
+ * A new descriptor for the verified file or its debug file, or -1. Use pread, and close it soon.
+ * The offsets of sites and segments are the object's `start` more than those in it.
+ */
 int names_open_file(struct names *names, object_id object);
 int names_open_debug_file(struct names *names, object_id object);
 

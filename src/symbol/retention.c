@@ -61,6 +61,7 @@ static void keep_variants(struct names *names, struct trace *trace)
 		if (first.type != OBJECT_FILE || !trace_keeps(trace, ID_OBJECT, id))
 			continue;
 		first.variant = 0;
+		first.start = 0;
 
 		object_id first_id = table_find(objects, &first);
 		const struct binary *binary = binary_if_any(names, first_id);

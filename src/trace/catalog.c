@@ -4,7 +4,7 @@
 
 /* Keys are compared as bytes, so none may hold padding. */
 _Static_assert(sizeof(struct task) == 20, "padding in struct task");
-_Static_assert(offsetof(struct object, name) == 64, "padding in struct object");
+_Static_assert(offsetof(struct object, name) == 72, "padding in struct object");
 _Static_assert(sizeof(struct mapping) == 48, "padding in struct mapping");
 _Static_assert(sizeof(struct site) == 16, "padding in struct site");
 _Static_assert(sizeof(struct frame) == 16, "padding in struct frame");

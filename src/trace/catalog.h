@@ -45,6 +45,7 @@ struct file_identity {
 
 struct object {
 	struct file_identity identity;
+	uint64_t start; /* Where it is in the file, for a library inside an archive. */
 	string_id path; /* As the process saw it. It may name another file by now. */
 	uint32_t type; /* enum object_type */
 	int32_t pid; /* For OBJECT_JIT. */

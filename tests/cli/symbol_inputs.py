@@ -1,7 +1,10 @@
 """Asks pgflt about chosen addresses, by way of a perf.data stream with one fault at each."""
+import itertools
 import re
 import struct
 import subprocess
+
+from harness import WORKLOADS
 
 LOAD_BASE = 0x10000000
 KERNEL, USER, HAS_BUILD_ID = 1, 2, 1 << 14
@@ -64,3 +67,16 @@ def faults_in(runner, path, addresses, *options):
                for offset, address, size in segments]
     return faults_at(runner, records, [LOAD_BASE + address for address in addresses],
                      *options).faults
+
+
+def marked_line(workload, mark):
+    """"file.c:12" for the line of a workload that has the comment `mark`."""
+    lines = (WORKLOADS / workload).read_text().splitlines()
+    number, = [number for number, text in enumerate(lines, 1) if f"/* {mark} */" in text]
+    return f"{workload}:{number}"
+
+
+def inlined_calls(fault):
+    """(function, line) of each call at a fault's instruction, innermost first. Needs a stack."""
+    frames = itertools.takewhile(lambda frame: frame["ip"] == fault["ip"], fault["stack"])
+    return [(frame["function"], frame["source"]) for frame in frames]

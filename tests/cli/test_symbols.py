@@ -298,7 +298,8 @@ def test_source_lines_agree_with_llvm_symbolizer(pgflt):
                    input="".join(f"{address:#x}\n" for address in addresses))
     theirs = [json.loads(line)["Symbol"][0] for line in answers.splitlines()]
     assert len(theirs) > 50
-    assert [fault["source"] for fault in faults_in(pgflt, pgflt.binary, addresses, "--source")] == [
+    ours = [fault["source"] for fault in faults_in(pgflt, pgflt.binary, addresses, "--source")]
+    assert [place and os.path.basename(place) for place in ours] == [
         f"{line['FileName']}:{line['Line']}" if line["Line"] else None for line in theirs]
 
 

@@ -135,6 +135,45 @@ def test_file_systems_with_their_own_device_numbers(root, twins, kind):
     assert names(Trace(result.stdout)) == ["old_name"]
 
 
+# Each program is the first file of a file system of its own, under an overlay at the same path.
+LAYERS = """
+mkdir m old new.d; mkfifo ready go
+for layer in old new.d; do mount -t tmpfs x $layer; mkdir $layer/a $layer/b; done
+cp app old/a/app; cp new new.d/a/app
+test $(stat -c %i old/a/app) = $(stat -c %i new.d/a/app) || exit 77
+echo 'mount -t overlay x m -o lowerdir=$1/a:$1/b && exec m/app 64 $2' > box
+unshare --mount sh box old >&2 || exit 77
+exec "$@"
+"""
+BOX = "unshare --mount sh box"
+WAITING = f"{BOX} new.d wait <&3 >ready & read line <ready"
+
+
+@counts_live_faults
+@pytest.mark.parametrize("script, runs_by_turn", [
+    (UNSEEN.format(f"{BOX} old; {WAITING}"), [2]),
+    (f"{WAITING}; read turn; " + UNSEEN.format(f"{BOX} old"), [1, 2])],
+    ids=["one after the other", "side by side"])
+def test_containers_whose_programs_share_a_path_and_an_inode(root, twins, script, runs_by_turn):
+    """The program with old_name has ended before pgflt sees it, and the other waits to be seen."""
+    tracer = root.start_program(
+        "unshare", "--mount", "sh", "-ec", LAYERS, "sh", root.binary, "trace", "--format", "jsonl",
+        "-o", "-", "--", "sh", "-c", f"exec 3<>go 4<>ready; {script}; read turn; echo >go; wait")
+    lines, seen = [], set()
+    for runs in runs_by_turn:
+        # A run's faults show that pgflt has dealt with its mappings.
+        while len(seen) < runs:
+            lines.append(tracer.stdout.readline())
+            if not lines[-1] and tracer.wait() == 77:
+                pytest.skip("can't make such overlays here")
+            event = json.loads(lines[-1])
+            seen |= {event["pid"]} if event.get("object") == "app" else set()
+        release(tracer)
+    assert names(Trace("".join(lines) + tracer.stdout.read())) == [None, "new_name"]
+    said = tracer.stderr.read()
+    assert "m/app: the file that ran can't be found" in said and "for app, use" not in said
+
+
 @counts_live_faults
 def test_more_objects_than_descriptors(pgflt, workload):
     limit = 64 + 16 * os.cpu_count()

@@ -33,6 +33,7 @@ static const struct member object[] = {
 	PID(object.pid),
 	NUMBER(object.variant),
 	STRING(object.name),
+	NUMBER(object.start),
 };
 static const struct member mapping[] = {
 	NUMBER(mapping.start),

@@ -1,129 +1,159 @@
 #include "symbol/elf/dwarf_lines.h"
 
-#include "base/text.h"
 #include "symbol/elf/dwarf_names.h"
 #include "symbol/elf/file.h"
+#include "symbol/elf/line_files.h"
 #include "symbol/elf/line_table.h"
+#include "symbol/elf/short_paths.h"
 
 #if HAVE_ELF
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
-#include <inttypes.h>
 
-enum { MAX_NESTING = 256 };
-
-struct debug_data {
-	Elf *elf;
-	Dwarf *dwarf;
-};
+enum { MAX_NESTING = 256, ROOT_ENTRY_BYTES = 8192 };
 
 struct unit {
 	Dwarf_Die die;
+	struct split_unit *split;
+	bool is_read;
 	bool is_indexed;
+	struct line_files files;
 	struct line_table rows;
 	struct symbol_table ranges; /* Named by an index into `functions`. */
 	VECTOR(Dwarf_Die) functions;
 };
 
 struct dwarf_lines {
-	struct debug_data own;
-	struct debug_data shared;
+	struct debug_sections *own;
+	struct debug_sections *shared;
+	struct split_files split;
 	struct range code; /* From the first executable section to the end of the last. */
-	struct reader line_programs;
 	struct dwarf_names names;
+	struct short_paths paths;
+	bool knows_paths;
 	VECTOR(struct unit) units;
 	/* Named by an index into `units`. Not .debug_aranges, which clang leaves out. */
 	struct symbol_table ranges;
+	range_list room;
 };
 
-static bool read_debug_data(int fd, struct debug_data *data)
-{
-	data->elf = elf_file_open(fd);
-	if (!data->elf || !elf_sections_fit(fd, "debug"))
-		return false;
-	data->dwarf = dwarf_begin_elf(data->elf, DWARF_C_READ, NULL);
-	elf_cntl(data->elf, ELF_C_FDDONE);
-	return data->dwarf != NULL;
-}
-
 /* Left to itself, libdw would open whatever path the file names. */
-static bool read_shared(struct dwarf_lines *lines, open_shared_dwarf *open_shared, void *context)
+static bool read_shared(struct dwarf_lines *lines, Dwarf *own, struct dwarf_files *files)
 {
 	const char *path;
 	const void *bytes;
-	ssize_t size = dwelf_dwarf_gnu_debugaltlink(lines->own.dwarf, &path, &bytes);
+	ssize_t size = dwelf_dwarf_gnu_debugaltlink(own, &path, &bytes);
 
 	if (size <= 0)
 		return true;
 
 	struct build_id id = build_id_of(bytes, (size_t)size);
-	AUTO_CLOSE int fd = open_shared(context, &id, path);
+	AUTO_CLOSE int fd = files->open_shared(files, &id, path);
+	enum dwarf_trouble trouble = DWARF_LACKS_SHARED_FILE;
 
-	if (!read_debug_data(fd, &lines->shared) ||
-	    dwelf_dwarf_gnu_debugaltlink(lines->shared.dwarf, &path, &bytes) > 0)
-		return false;
-	dwarf_setalt(lines->own.dwarf, lines->shared.dwarf);
-	return true;
+	lines->shared = fd < 0 ? NULL : debug_sections_read(fd, FOR_LINES, 1, &trouble);
+
+	const struct debug_parts *parts =
+		lines->shared ? debug_sections_parts(lines->shared) : NULL;
+	Dwarf *shared = parts && !parts->of[DEBUG_ALTLINK].left
+				? debug_sections_open(lines->shared, parts)
+				: NULL;
+
+	if (shared)
+		dwarf_setalt(own, shared);
+	else
+		files->complain(files, trouble ?: DWARF_IS_DAMAGED, path);
+	return shared != NULL;
 }
 
-/* libdw has unpacked the sections by now. */
-static void find_sections(struct dwarf_lines *lines)
+static struct range find_code(int fd)
 {
-	Elf *elf = lines->own.elf;
+	AUTO_ELF *elf = elf_file_open(fd);
+	struct range code = { .start = UINT64_MAX };
 	GElf_Shdr header;
-	const Elf_Data *data =
-		elf_section_data(elf_find_section(elf, ".debug_line", &header)
-					 ?: elf_find_section(elf, ".zdebug_line", &header));
 
-	if (data)
-		lines->line_programs = reader_over(data->d_buf, data->d_size);
-	lines->line_programs.swapped =
-		(elf_getident(elf, NULL)[EI_DATA] == ELFDATA2MSB) != HOST_IS_BIG_ENDIAN;
-	lines->code.start = UINT64_MAX;
 	for (Elf_Scn *section = NULL; elf_next_section(elf, &section, &header);) {
 		if (!(header.sh_flags & SHF_EXECINSTR))
 			continue;
-		lines->code.start = MIN(lines->code.start, header.sh_addr);
-		lines->code.end = MAX(lines->code.end, header.sh_addr + header.sh_size);
+		code.start = MIN(code.start, header.sh_addr);
+		code.end = MAX(code.end, header.sh_addr + header.sh_size);
 	}
+	return code;
+}
+
+/* Valid until the next call. */
+static const range_list *ranges_of(struct dwarf_lines *lines, const struct unit *unit,
+				   Dwarf_Die *die)
+{
+	Dwarf_Addr base, start, end;
+
+	lines->room.count = 0;
+	if (unit && unit->split)
+		split_unit_ranges(unit->split, die, &lines->room);
+	else
+		for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
+			VECTOR_PUSH(&lines->room, (struct range){ start, end });
+	return &lines->room;
 }
 
 /*
  * Linkers leave the code that they discarded at 0, 1, -1 or -2. gold adds its offset in its
  * section, which may then fall among the code; but no row of the lines starts there.
  */
-static void add_ranges(struct symbol_table *table, Dwarf_Die *die, size_t index, struct range code,
-		       struct line_table *rows)
+static void add_ranges(struct dwarf_lines *lines, struct unit *unit, Dwarf_Die *die, size_t index)
 {
-	Dwarf_Addr base, start, end;
+	const range_list *ranges = ranges_of(lines, unit, die);
 
-	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
-		if (start >= code.start && start < code.end && end > start &&
-		    (!rows || start >= rows->discarded_end || line_table_starts_at(rows, start)))
-			symbol_table_add(table, start, end - start, (uint32_t)index, 0);
+	VECTOR_EACH(range, ranges)
+		if (range_holds(lines->code, range->start) && range->end > range->start &&
+		    (!unit || range->start >= unit->rows.discarded_end ||
+		     line_table_starts_at(&unit->rows, range->start)))
+			symbol_table_add(unit ? &unit->ranges : &lines->ranges, range->start,
+					 range->end - range->start, (uint32_t)index, 0);
 }
 
-struct dwarf_lines *dwarf_lines_read(int fd, open_shared_dwarf *open_shared, void *context,
-				     bool as_perf)
+static bool list_units(struct dwarf_lines *lines, Dwarf *dwarf)
 {
-	struct dwarf_lines *lines = NEW(struct dwarf_lines);
 	Dwarf_Die die;
+	int result;
 
-	if (!read_debug_data(fd, &lines->own) || !read_shared(lines, open_shared, context)) {
-		dwarf_lines_destroy(lines);
-		return NULL;
-	}
-	find_sections(lines);
-	lines->names.as_perf = as_perf;
+	for (uint64_t offset = 0, size = 1; size; offset += size)
+		size = debug_sections_need_unit(lines->own, DEBUG_INFO, offset, ROOT_ENTRY_BYTES)
+			       .left;
 	for (Dwarf_CU *unit = NULL;
-	     dwarf_get_units(lines->own.dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
+	     (result = dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL)) == 0;) {
 		if (dwarf_tag(&die) != DW_TAG_compile_unit &&
 		    dwarf_tag(&die) != DW_TAG_skeleton_unit)
 			continue;
-		add_ranges(&lines->ranges, &die, lines->units.count, lines->code, NULL);
+		add_ranges(lines, NULL, &die, lines->units.count);
 		VECTOR_PUSH(&lines->units, (struct unit){ .die = die });
 	}
-	return lines;
+	return result > 0 || lines->units.count;
+}
+
+struct dwarf_lines *dwarf_lines_read(struct held_file *file, struct dwarf_files *files,
+				     bool as_perf)
+{
+	struct dwarf_lines *lines = NEW(struct dwarf_lines);
+	enum dwarf_trouble trouble;
+
+	lines->own = debug_sections_read_lazily(file, &trouble);
+	lines->code = find_code(held_file_fd(file));
+
+	Dwarf *dwarf = lines->own
+			       ? debug_sections_open(lines->own, debug_sections_parts(lines->own))
+			       : NULL;
+	bool has_shared = dwarf && read_shared(lines, dwarf, files);
+
+	if (has_shared && list_units(lines, dwarf)) {
+		lines->names = (struct dwarf_names){ .sections = lines->own, .as_perf = as_perf };
+		lines->split = (struct split_files){ files, lines->own, lines->units.count };
+		return lines;
+	}
+	if (!dwarf || has_shared)
+		files->complain(files, trouble ?: DWARF_IS_DAMAGED, NULL);
+	dwarf_lines_destroy(lines);
+	return NULL;
 }
 
 void dwarf_lines_destroy(struct dwarf_lines *lines)
@@ -131,22 +161,26 @@ void dwarf_lines_destroy(struct dwarf_lines *lines)
 	if (!lines)
 		return;
 	VECTOR_EACH(unit, &lines->units) {
+		split_unit_destroy(unit->split);
+		line_files_free(&unit->files);
 		line_table_free(&unit->rows);
 		symbol_table_free(&unit->ranges);
 		VECTOR_FREE(&unit->functions);
 	}
 	VECTOR_FREE(&lines->units);
+	VECTOR_FREE(&lines->room);
 	dwarf_names_free(&lines->names);
+	short_paths_free(&lines->paths);
 	symbol_table_free(&lines->ranges);
-	dwarf_end(lines->own.dwarf);
-	dwarf_end(lines->shared.dwarf);
-	elf_end(lines->own.elf);
-	elf_end(lines->shared.elf);
+	debug_sections_destroy(lines->split.package);
+	debug_sections_destroy(lines->own);
+	debug_sections_destroy(lines->shared);
 	free(lines);
 }
 
 /* Functions lie inside namespaces, classes and other functions. */
-static void index_functions(struct unit *unit, struct range code, Dwarf_Die *parent, unsigned depth)
+static void index_functions(struct dwarf_lines *lines, struct unit *unit, Dwarf_Die *parent,
+			    unsigned depth)
 {
 	Dwarf_Die die;
 
@@ -155,15 +189,27 @@ static void index_functions(struct unit *unit, struct range code, Dwarf_Die *par
 	do {
 		if (dwarf_tag(&die) == DW_TAG_subprogram &&
 		    (dwarf_hasattr(&die, DW_AT_low_pc) || dwarf_hasattr(&die, DW_AT_ranges))) {
-			add_ranges(&unit->ranges, &die, unit->functions.count, code, &unit->rows);
+			add_ranges(lines, unit, &die, unit->functions.count);
 			VECTOR_PUSH(&unit->functions, die);
 		}
-		index_functions(unit, code, &die, depth + 1);
+		index_functions(lines, unit, &die, depth + 1);
 	} while (dwarf_siblingof(&die, &die) == 0);
 }
 
+static bool has_address(struct dwarf_lines *lines, const struct unit *unit, Dwarf_Die *die,
+			uint64_t address)
+{
+	const range_list *ranges = ranges_of(lines, unit, die);
+
+	VECTOR_EACH(range, ranges)
+		if (range_holds(*range, address))
+			return true;
+	return false;
+}
+
 /* Moves `die` to the call that was inlined into it at `address`, if there is one. */
-static bool enter_inlined(Dwarf_Die *die, uint64_t address, unsigned depth)
+static bool enter_inlined(struct dwarf_lines *lines, const struct unit *unit, Dwarf_Die *die,
+			  uint64_t address, unsigned depth)
 {
 	Dwarf_Die child;
 
@@ -174,9 +220,9 @@ static bool enter_inlined(Dwarf_Die *die, uint64_t address, unsigned depth)
 		int tag = dwarf_tag(&child);
 
 		if (tag == DW_TAG_inlined_subroutine
-			    ? dwarf_haspc(&child, address) > 0
+			    ? has_address(lines, unit, &child, address)
 			    : tag == DW_TAG_lexical_block &&
-				      enter_inlined(&inner, address, depth + 1)) {
+				      enter_inlined(lines, unit, &inner, address, depth + 1)) {
 			*die = inner;
 			return true;
 		}
@@ -184,38 +230,76 @@ static bool enter_inlined(Dwarf_Die *die, uint64_t address, unsigned depth)
 	return false;
 }
 
-/* "file.c:12", or NULL. The caller frees it. */
-static char *place_text(struct unit *unit, uint64_t file, uint64_t line)
+/* Where the unit's part of .debug_line is, or past its end. */
+static uint64_t lines_offset(struct unit *unit)
 {
-	Dwarf_Files *files;
-	size_t count;
+	Dwarf_Attribute attribute;
+	Dwarf_Word offset;
 
-	if (!line || dwarf_getsrcfiles(&unit->die, &files, &count) != 0 || file >= count)
-		return NULL;
-
-	const char *path = dwarf_filesrc(files, (size_t)file, NULL, NULL);
-
-	return path ? string_format("%s:%" PRIu64, text_basename(path), line) : NULL;
+	return dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &offset) == 0
+		       ? offset
+		       : UINT64_MAX;
 }
 
-static void set_place(struct source_line *to, struct unit *unit, struct line_row row,
-		      struct strings *strings)
+static void read_files(struct dwarf_lines *lines, struct unit *unit, struct line_files *files)
 {
-	AUTO_FREE char *text = place_text(unit, row.file, row.line);
 	Dwarf_Attribute attribute;
-	Dwarf_Files *files;
-
-	if (!text || dwarf_getsrcfiles(&unit->die, &files, NULL) != 0)
-		return;
-
-	const char *path = dwarf_filesrc(files, row.file, NULL, NULL);
 	const char *folder = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
-	AUTO_FREE char *whole = path[0] == '/' || !folder || text_starts(path, folder)
-					? string_copy(path)
-					: string_format("%s/%s", folder, path);
+
+	line_files_read(files, lines->own, lines_offset(unit),
+			debug_sections_need_text(lines->own, folder));
+}
+
+static void read_rows(struct dwarf_lines *lines, struct unit *unit, struct line_table *rows)
+{
+	line_table_read(
+		rows,
+		debug_sections_need_unit(lines->own, DEBUG_LINE, lines_offset(unit), UINT64_MAX),
+		lines->code);
+}
+
+/* Most of a unit's files are headers that many others have listed already. */
+static void learn_paths(struct dwarf_lines *lines)
+{
+	CLEANUP(map_free) struct map seen = { 0 };
+	AUTO_BUFFER room = { 0 };
+
+	lines->knows_paths = true;
+	VECTOR_EACH(unit, &lines->units) {
+		CLEANUP(line_files_free) struct line_files files = { 0 };
+
+		read_files(lines, unit, &files);
+		for (size_t i = 0; i < files.files.count; i++) {
+			const char *path = line_files_path(&files, i, &room);
+			uint64_t key = path ? hash_bytes(path, room.size) : 0;
+
+			if (!path || map_get(&seen, key))
+				continue;
+			map_set(&seen, key, true);
+			short_paths_add(&lines->paths, path);
+		}
+	}
+}
+
+/* "file.c:12", or NULL. The caller frees it. */
+static char *place_text(struct dwarf_lines *lines, const struct line_files *files,
+			struct line_row row, struct buffer *path)
+{
+	if (!row.line || !line_files_path(files, row.file, path))
+		return NULL;
+	if (!lines->knows_paths)
+		learn_paths(lines);
+	return short_paths_place(&lines->paths, path->bytes, row.line);
+}
+
+static void set_place(struct dwarf_lines *lines, const struct unit *unit, struct line_row row,
+		      struct source_line *to, struct strings *strings)
+{
+	AUTO_BUFFER path = { 0 };
+	AUTO_FREE char *text = place_text(lines, &unit->files, row, &path);
 
 	to->place = strings_add_passing(strings, text);
-	to->path = strings_add_passing(strings, whole);
+	to->path = strings_add_passing(strings, text ? path.bytes : NULL);
 }
 
 static struct line_row call_row(Dwarf_Die *call)
@@ -229,30 +313,23 @@ static struct line_row call_row(Dwarf_Die *call)
 	return (struct line_row){ (uint32_t)file, (uint32_t)line };
 }
 
-static void read_rows(const struct dwarf_lines *lines, struct unit *unit, struct line_table *rows)
+/* The entry that holds the unit's functions. */
+static Dwarf_Die *root_of(struct dwarf_lines *lines, struct unit *unit)
 {
-	struct reader program = lines->line_programs;
-	Dwarf_Attribute attribute;
-	Dwarf_Word offset;
-
-	if (dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &offset) != 0)
-		return;
-	reader_skip(&program, offset);
-	line_table_read(rows, program, lines->code);
+	if (!unit->is_read) {
+		debug_sections_need_entry(lines->own, &unit->die);
+		unit->split = split_unit_open(&lines->split, &unit->die);
+		unit->is_read = true;
+	}
+	return unit->split ? split_unit_root(unit->split) : &unit->die;
 }
 
 static struct unit *unit_at(struct dwarf_lines *lines, uint64_t address)
 {
 	const struct symbol_entry *range =
 		lines ? symbol_table_find(&lines->ranges, address) : NULL;
-	struct unit *unit = range ? &lines->units.items[range->name] : NULL;
 
-	if (unit && !unit->is_indexed) {
-		read_rows(lines, unit, &unit->rows);
-		index_functions(unit, lines->code, &unit->die, 0);
-		unit->is_indexed = true;
-	}
-	return unit;
+	return range ? &lines->units.items[range->name] : NULL;
 }
 
 struct source_lines dwarf_lines_find(struct dwarf_lines *lines, uint64_t address,
@@ -262,6 +339,12 @@ struct source_lines dwarf_lines_find(struct dwarf_lines *lines, uint64_t address
 
 	if (!unit)
 		return (struct source_lines){ 0 };
+	if (!unit->is_indexed) {
+		read_files(lines, unit, &unit->files);
+		read_rows(lines, unit, &unit->rows);
+		index_functions(lines, unit, root_of(lines, unit), 0);
+		unit->is_indexed = true;
+	}
 
 	const struct symbol_entry *range = symbol_table_find(&unit->ranges, address);
 	struct source_line found[MAX_NESTING] = { 0 };
@@ -272,38 +355,39 @@ struct source_lines dwarf_lines_find(struct dwarf_lines *lines, uint64_t address
 
 		found[first].function =
 			strings_add_passing(strings, dwarf_names_get(&lines->names, &die));
-		while (first && enter_inlined(&die, address, 0)) {
-			set_place(&found[first], unit, call_row(&die), strings);
+		while (first && enter_inlined(lines, unit, &die, address, 0)) {
+			set_place(lines, unit, call_row(&die), &found[first], strings);
 			found[--first].function =
 				strings_add_passing(strings, dwarf_names_get(&lines->names, &die));
 		}
 	}
-	set_place(&found[first], unit, line_table_find(&unit->rows, address), strings);
+	set_place(lines, unit, line_table_find(&unit->rows, address), &found[first], strings);
 
 	size_t count = MAX_NESTING - first;
 
-	if (count == 1 && !found[first].place)
+	if ((count == 1 && !found[first].place) || debug_sections_failed(lines->own))
 		return (struct source_lines){ 0 };
 	return (struct source_lines){ memory_copy(&found[first], count * sizeof(*found)), count };
 }
 
 bool dwarf_lines_cover(struct dwarf_lines *lines, uint64_t address)
 {
-	const struct symbol_entry *range =
-		lines ? symbol_table_find(&lines->ranges, address) : NULL;
+	struct unit *unit = unit_at(lines, address);
 
-	/* Split DWARF keeps its functions elsewhere. */
-	return range && dwarf_haschildren(&lines->units.items[range->name].die) > 0;
+	return unit && dwarf_haschildren(root_of(lines, unit)) > 0 &&
+	       !debug_sections_failed(lines->own);
 }
 
-static void list_rows(const struct dwarf_lines *lines, struct unit *unit,
-		      struct name_visitor *visitor)
+static void list_rows(struct dwarf_lines *lines, struct unit *unit, struct name_visitor *visitor)
 {
 	CLEANUP(line_table_free) struct line_table table = { 0 };
+	CLEANUP(line_files_free) struct line_files files = { 0 };
+	AUTO_BUFFER path = { 0 };
 
+	read_files(lines, unit, &files);
 	read_rows(lines, unit, &table);
 	VECTOR_EACH(row, &table.rows) {
-		AUTO_FREE char *text = place_text(unit, row->file, row->line);
+		AUTO_FREE char *text = place_text(lines, &files, *row, &path);
 
 		if (text)
 			visitor->visit(visitor, &(struct listed_name){ text });
@@ -318,11 +402,11 @@ void dwarf_lines_list(struct dwarf_lines *lines, enum name_list list, struct nam
 		if (list == LIST_LINES)
 			list_rows(lines, unit, visitor);
 		else
-			dwarf_names_list(&lines->names, &unit->die, list, visitor);
+			dwarf_names_list(&lines->names, root_of(lines, unit), list, visitor);
 	}
 }
 #else
-struct dwarf_lines *dwarf_lines_read(int fd, open_shared_dwarf *open_shared, void *context,
+struct dwarf_lines *dwarf_lines_read(struct held_file *file, struct dwarf_files *files,
 				     bool as_perf)
 {
 	return NULL;

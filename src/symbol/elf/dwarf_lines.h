@@ -1,16 +1,13 @@
-/* Source lines and inlined calls, from one file's DWARF. */
+/* Source lines and inlined calls, from one file's DWARF. A unit is read when it is first needed. */
 #pragma once
 
-#include "symbol/elf/build_id.h"
+#include "symbol/elf/split_unit.h"
 #include "symbol/names.h"
 
 struct dwarf_lines;
 
-/* Opens the file that dwz moved common entries to, given its build id and its path; or gives -1. */
-typedef int open_shared_dwarf(void *context, const struct build_id *id, const char *path);
-
-/* NULL if it can't be read. The descriptor isn't needed afterwards. */
-struct dwarf_lines *dwarf_lines_read(int fd, open_shared_dwarf *open_shared, void *context,
+/* NULL, after a complaint, if it can't be read. `file` and `files` must outlive the result. */
+struct dwarf_lines *dwarf_lines_read(struct held_file *file, struct dwarf_files *files,
 				     bool as_perf);
 void dwarf_lines_destroy(struct dwarf_lines *lines);
 /* The caller frees the result's lines. */

@@ -8,22 +8,34 @@
 
 enum { MAX_NESTING = 256, MAX_REFERENCES = 16 };
 
-static const char *text_attribute(Dwarf_Die *die, unsigned name)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
-static bool follow(Dwarf_Die *die, unsigned name)
+static bool follow(struct dwarf_names *names, Dwarf_Die *die, unsigned name)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Die target;
 
 	if (!dwarf_formref_die(dwarf_attr(die, name, &attribute), &target))
 		return false;
+	if (target.cu != die->cu)
+		debug_sections_need_entry(names->sections, &target);
 	*die = target;
 	return true;
+}
+
+static bool follow_to_declaration(struct dwarf_names *names, Dwarf_Die *die)
+{
+	return follow(names, die, DW_AT_abstract_origin) || follow(names, die, DW_AT_specification);
+}
+
+/* Not dwarf_attr_integrate, which may step into a unit that hasn't been read. */
+static const char *text_attribute(struct dwarf_names *names, const Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die holder = *die;
+
+	for (unsigned i = 0; !dwarf_attr(&holder, name, &attribute); i++)
+		if (i == MAX_REFERENCES || !follow_to_declaration(names, &holder))
+			return NULL;
+	return debug_sections_need_text(names->sections, dwarf_formstring(&attribute));
 }
 
 /* Moves `scope` to its child that is `inner` or holds it. */
@@ -41,7 +53,7 @@ static bool descend(Dwarf_Die *scope, Dwarf_Die *inner)
 }
 
 /* GCC gives no linkage name to a C++ function that is local to its file. */
-static void add_scopes(struct buffer *text, Dwarf_Die *declaration)
+static void add_scopes(struct dwarf_names *names, struct buffer *text, Dwarf_Die *declaration)
 {
 	Dwarf_Die scope;
 
@@ -56,7 +68,7 @@ static void add_scopes(struct buffer *text, Dwarf_Die *declaration)
 	for (unsigned depth = 0;
 	     depth < MAX_NESTING && descend(&scope, declaration) && scope.addr != declaration->addr;
 	     depth++) {
-		const char *name = text_attribute(&scope, DW_AT_name);
+		const char *name = text_attribute(names, &scope, DW_AT_name);
 		int tag = dwarf_tag(&scope);
 
 		if (name || tag == DW_TAG_namespace)
@@ -68,9 +80,9 @@ static void add_scopes(struct buffer *text, Dwarf_Die *declaration)
 
 static string_id spell(struct dwarf_names *names, Dwarf_Die *function)
 {
-	const char *linked = text_attribute(function, DW_AT_linkage_name)
-				     ?: text_attribute(function, DW_AT_MIPS_linkage_name);
-	const char *name = text_attribute(function, DW_AT_name);
+	const char *linked = text_attribute(names, function, DW_AT_linkage_name)
+				     ?: text_attribute(names, function, DW_AT_MIPS_linkage_name);
+	const char *name = text_attribute(names, function, DW_AT_name);
 	Dwarf_Die declaration = *function;
 	AUTO_BUFFER text = { 0 };
 
@@ -79,10 +91,9 @@ static string_id spell(struct dwarf_names *names, Dwarf_Die *function)
 	if (!name || linked || names->as_perf)
 		return strings_add(&names->texts, name ?: linked);
 	for (unsigned i = 0; i < MAX_REFERENCES; i++)
-		if (!follow(&declaration, DW_AT_abstract_origin) &&
-		    !follow(&declaration, DW_AT_specification))
+		if (!follow_to_declaration(names, &declaration))
 			break;
-	add_scopes(&text, &declaration);
+	add_scopes(names, &text, &declaration);
 	buffer_text(&text, name);
 	return strings_add(&names->texts, buffer_string(&text));
 }
@@ -92,7 +103,7 @@ const char *dwarf_names_get(struct dwarf_names *names, Dwarf_Die *function)
 	Dwarf_Die origin = *function;
 
 	if (dwarf_tag(function) == DW_TAG_inlined_subroutine)
-		follow(&origin, DW_AT_abstract_origin);
+		follow(names, &origin, DW_AT_abstract_origin);
 
 	uint64_t key = (uintptr_t)origin.addr;
 
@@ -128,8 +139,8 @@ static void list_call(struct listing *listing, unsigned depth)
 	Dwarf_Die target = listing->scopes[depth];
 	struct listed_name call = { .is_tail_call = is_tail_call(&target) };
 
-	if (call.is_tail_call &&
-	    (follow(&target, DW_AT_call_origin) || follow(&target, DW_AT_abstract_origin)))
+	if (call.is_tail_call && (follow(listing->names, &target, DW_AT_call_origin) ||
+				  follow(listing->names, &target, DW_AT_abstract_origin)))
 		call.callee = dwarf_names_get(listing->names, &target);
 	while (depth--) {
 		int tag = dwarf_tag(&listing->scopes[depth]);
@@ -205,7 +216,8 @@ void dwarf_names_list(struct dwarf_names *names, Dwarf_Die *unit, enum name_list
 		      struct name_visitor *visitor)
 {
 	struct listing listing = { names, visitor, list,
-				   strstr(text_attribute(unit, DW_AT_producer) ?: "", "clang") };
+				   strstr(text_attribute(names, unit, DW_AT_producer) ?: "",
+					  "clang") };
 
 	list_within(&listing, unit, 0, (struct unlisted_calls){ 0 });
 }

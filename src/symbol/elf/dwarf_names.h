@@ -2,13 +2,13 @@
 #pragma once
 
 #include "base/string_pool.h"
+#include "symbol/elf/debug_sections.h"
 #include "symbol/listing.h"
 
 #if HAVE_ELF
-#include <elfutils/libdw.h>
-
-/* All zeros at first. */
+/* All zeros at first, but for `sections` and `as_perf`. */
 struct dwarf_names {
+	struct debug_sections *sections;
 	struct strings texts;
 	struct map by_declaration;
 	bool as_perf; /* A C++ function that has no linkage name is left without its scopes. */

@@ -77,6 +77,14 @@ const char *elf_read_string(int fd, const GElf_Shdr *table, uint64_t index, stru
 	return "";
 }
 
+bool elf_is_go(Elf *elf)
+{
+	GElf_Shdr header;
+
+	return elf_find_section(elf, ".go.buildinfo", &header) ||
+	       elf_find_section(elf, ".gopclntab", &header);
+}
+
 struct elf_facts elf_read_facts(int fd, struct strings *strings)
 {
 	AUTO_ELF *elf = elf_file_open(fd);
@@ -97,6 +105,7 @@ struct elf_facts elf_read_facts(int fd, struct strings *strings)
 	facts.has_dwarf = elf_find_section(elf, ".debug_info", &header) ||
 			  elf_find_section(elf, ".zdebug_info", &header);
 	facts.has_mini_debug = elf_find_section(elf, ".gnu_debugdata", &header);
+	facts.is_go = elf_is_go(elf);
 	return facts;
 }
 
@@ -131,7 +140,7 @@ uint64_t elf_symbol_address(int fd, const char *name)
 	return 0;
 }
 
-static uint64_t unpacked_size(int fd, Elf *elf, const GElf_Shdr *header, const char *name)
+struct elf_packing elf_packing(int fd, Elf *elf, const GElf_Shdr *header)
 {
 	bool is_wide = gelf_getclass(elf) == ELFCLASS64;
 	bool is_big_endian = elf_getident(elf, NULL)[EI_DATA] == ELFDATA2MSB;
@@ -141,36 +150,45 @@ static uint64_t unpacked_size(int fd, Elf *elf, const GElf_Shdr *header, const c
 	/* Not gelf_getchdr, which would read all of the section to give its first bytes. */
 	file_read_at(fd, header->sh_offset, head, sizeof(head));
 	if (header->sh_flags & SHF_COMPRESSED) {
-		reader_skip(&reader, is_wide ? offsetof(Elf64_Chdr, ch_size)
-					     : offsetof(Elf32_Chdr, ch_size));
-		return is_wide ? reader_u64(&reader) : reader_u32(&reader);
+		uint32_t type = reader_u32(&reader);
+
+		reader_skip(&reader, is_wide ? sizeof(Elf64_Word) : 0);
+		return (struct elf_packing){ is_wide ? reader_u64(&reader) : reader_u32(&reader),
+					     type,
+					     is_wide ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr) };
 	}
 	/* The older form: "ZLIB", then a big-endian size. */
-	reader_u32(&reader);
 	reader.swapped = !HOST_IS_BIG_ENDIAN;
-	return text_starts(name, ".z") ? reader_u64(&reader) : 0;
+	if (text_starts(elf_section_name(elf, header), ".z") && reader_accept_text(&reader, "ZLIB"))
+		return (struct elf_packing){ reader_u64(&reader), ELFCOMPRESS_ZLIB,
+					     sizeof(uint32_t) + sizeof(uint64_t) };
+	return (struct elf_packing){ .size = header->sh_size };
 }
 
-bool elf_sections_fit(int fd, const char *word)
+uint64_t elf_unpacking_limit(int fd)
 {
-	AUTO_ELF *elf = elf_file_open(fd);
 	struct stat status = { 0 };
-	GElf_Shdr header;
 
 	fstat(fd, &status);
 
 	/* A sparse file's size costs its maker nothing. Some file systems count no blocks. */
 	uint64_t on_disk =
 		MIN((uint64_t)status.st_blocks * 512 ?: (uint64_t)status.st_size, MAX_DWARF_BYTES);
-	uint64_t left = MIN(FREE_DWARF_BYTES + on_disk * MAX_EXPANSION, MAX_DWARF_BYTES);
+
+	return MIN(FREE_DWARF_BYTES + on_disk * MAX_EXPANSION, MAX_DWARF_BYTES);
+}
+
+bool elf_sections_fit(int fd, const char *word)
+{
+	AUTO_ELF *elf = elf_file_open(fd);
+	uint64_t left = elf_unpacking_limit(fd);
+	GElf_Shdr header;
 
 	for (Elf_Scn *section = NULL; elf_next_section(elf, &section, &header);) {
-		const char *name = elf_section_name(elf, &header);
-
-		if (header.sh_type == SHT_NOBITS || !strstr(name, word))
+		if (header.sh_type == SHT_NOBITS || !strstr(elf_section_name(elf, &header), word))
 			continue;
 
-		uint64_t unpacked = unpacked_size(fd, elf, &header, name);
+		uint64_t unpacked = elf_packing(fd, elf, &header).size;
 		uint64_t size = MAX(header.sh_size, unpacked);
 
 		if (size > left)

@@ -16,6 +16,7 @@ struct elf_facts {
 	bool has_symtab;
 	bool has_dwarf;
 	bool has_mini_debug;
+	bool is_go;
 };
 
 struct elf_facts elf_read_facts(int fd, struct strings *strings);
@@ -33,6 +34,15 @@ int elf_open_mini_debug(int fd);
 #define MAX_SECTION_BYTES (UINT64_C(1) << 30)
 #define AUTO_ELF CLEANUP(elf_file_close) Elf
 
+struct elf_packing {
+	uint64_t size; /* When unpacked. */
+	uint32_t type; /* ELFCOMPRESS_ZLIB or the like. */
+	uint32_t header_size; /* 0 for a section that isn't compressed. */
+};
+
+struct elf_packing elf_packing(int fd, Elf *elf, const GElf_Shdr *header);
+/* How many bytes of debug sections or unwind tables a file may unpack to. */
+uint64_t elf_unpacking_limit(int fd);
 /* NULL if it isn't ELF. Every function of libelf accepts that. */
 Elf *elf_file_open(int fd);
 void elf_file_close(Elf **elf);
@@ -41,6 +51,7 @@ bool elf_next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header);
 /* "" if it has none. */
 const char *elf_section_name(Elf *elf, const GElf_Shdr *header);
 Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *header);
+bool elf_is_go(Elf *elf);
 /* NULL for a section that is larger than the limit or than the file. */
 Elf_Data *elf_section_data(Elf_Scn *section);
 /* One entry of a string table, which may be far too large to be worth reading whole. */

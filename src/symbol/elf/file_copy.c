@@ -40,7 +40,9 @@ static void copy_tables(struct copying *copying, bool whole)
 	GElf_Shdr header;
 	size_t sections;
 
-	if (whole || !gelf_getehdr(elf, &file) || elf_getshdrnum(elf, &sections) != 0) {
+	/* Go keeps its names among its data. */
+	if (whole || elf_is_go(elf) || !gelf_getehdr(elf, &file) ||
+	    elf_getshdrnum(elf, &sections) != 0) {
 		copy_range(copying, 0, copying->size);
 		return;
 	}

@@ -4,14 +4,6 @@
 enum { EXTENDED, COPY, ADVANCE_PC, ADVANCE_LINE, SET_FILE, CONST_ADD_PC = 8, FIXED_ADVANCE_PC };
 enum { END_SEQUENCE = 1, SET_ADDRESS };
 
-struct header {
-	const uint8_t *operand_counts;
-	uint8_t instruction_size;
-	int8_t line_base;
-	uint8_t line_range;
-	uint8_t opcode_base;
-};
-
 struct sequence {
 	struct line_table *table;
 	struct range code;
@@ -24,8 +16,7 @@ struct sequence {
 	bool is_discarded;
 };
 
-/* Leaves `program` holding the opcodes. */
-static bool read_header(struct reader *program, struct header *header)
+bool line_header_read(struct reader *program, struct line_header *header)
 {
 	uint64_t length = reader_u32(program);
 	bool is_wide = length == UINT32_MAX;
@@ -45,6 +36,9 @@ static bool read_header(struct reader *program, struct header *header)
 	header->line_range = reader_u8(&rest);
 	header->opcode_base = reader_u8(&rest);
 	header->operand_counts = reader_bytes(&rest, header->opcode_base - UINT64_C(1));
+	header->files = rest;
+	header->version = version;
+	header->is_wide = is_wide;
 	return !rest.failed && version >= 2 && version <= 5 && header->line_range;
 }
 
@@ -92,7 +86,7 @@ static void run_extended(struct sequence *sequence, struct reader operation)
 	}
 }
 
-static void run_opcode(struct sequence *sequence, const struct header *header,
+static void run_opcode(struct sequence *sequence, const struct line_header *header,
 		       struct reader *program)
 {
 	uint8_t opcode = reader_u8(program);
@@ -137,9 +131,9 @@ static void run_opcode(struct sequence *sequence, const struct header *header,
 void line_table_read(struct line_table *table, struct reader program, struct range code)
 {
 	struct sequence sequence = { table, code, .row = { 1, 1 } };
-	struct header header;
+	struct line_header header;
 
-	if (!read_header(&program, &header))
+	if (!line_header_read(&program, &header))
 		return;
 	while (program.left)
 		run_opcode(&sequence, &header, &program);

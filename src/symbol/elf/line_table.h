@@ -19,6 +19,19 @@ struct line_table {
 	uint64_t discarded_end; /* Of the longest sequence that was left at the start of memory. */
 };
 
+struct line_header {
+	struct reader files;
+	const uint8_t *operand_counts;
+	uint16_t version;
+	bool is_wide;
+	uint8_t instruction_size;
+	int8_t line_base;
+	uint8_t line_range;
+	uint8_t opcode_base;
+};
+
+/* Leaves `program` holding the opcodes. */
+bool line_header_read(struct reader *program, struct line_header *header);
 /* Keeps the sequences that start within `code`. */
 void line_table_read(struct line_table *table, struct reader program, struct range code);
 /* No row where two sequences disagree, as those of folded functions do. */

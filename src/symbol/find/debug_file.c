@@ -35,8 +35,13 @@ static struct held_file *try_path(struct finder *finder, const struct debug_sear
 	if (!facts.has_dwarf && (search->wants_dwarf || !facts.has_symtab))
 		return NULL;
 	if (search->build_id.size ? !build_id_equal(&facts.build_id, &search->build_id)
-				  : !has_crc(fd, search->link_crc))
+				  : !has_crc(fd, search->link_crc)) {
+		if (search->met_other_build && search->link &&
+		    !text_equal(path, search->path ?: "") &&
+		    text_equal(text_basename(path), search->link))
+			*search->met_other_build = true;
 		return NULL;
+	}
 	return held_file_create(&finder->pool, take_fd(&fd), root, path);
 }
 
@@ -123,5 +128,42 @@ int find_shared_dwarf(struct finder *finder, const struct debug_search *search)
 	int fd = fcntl(held_file_fd(file), F_DUPFD_CLOEXEC, 0);
 
 	held_file_destroy(file);
+	return fd;
+}
+
+enum { AS_COMPILED, FROM_OBJECT, BESIDE_OBJECT, IN_DEBUG_FOLDER, SPLIT_PLACES };
+
+/* NULL where the place doesn't apply. The caller frees it. */
+static char *split_path(unsigned place, const char *object, const char *folder, const char *path)
+{
+	int beside = (int)(text_basename(object) - object);
+
+	if (!path)
+		return place == BESIDE_OBJECT	  ? string_format("%s.dwp", object)
+		       : place == IN_DEBUG_FOLDER ? string_format(DEBUG_FOLDER "%s.dwp", object)
+						  : NULL;
+	if (place == AS_COMPILED)
+		return path[0] == '/' || !folder ? string_copy(path)
+						 : string_format("%s/%s", folder, path);
+	return place == IN_DEBUG_FOLDER
+		       ? NULL
+		       : string_format("%.*s%s", beside, object,
+				       place == FROM_OBJECT ? path : text_basename(path));
+}
+
+int find_split_dwarf(struct finder *finder, const struct debug_search *search, const char *folder,
+		     const char *path, unsigned *turn)
+{
+	const root_id roots[] = { SYMFS_ROOT, search->root == OWN_ROOT ? NO_ROOT : search->root,
+				  OWN_ROOT };
+	int fd = -1;
+
+	for (; fd < 0 && *turn < COUNT_OF(roots) * SPLIT_PLACES; ++*turn) {
+		AUTO_FREE char *whole =
+			split_path(*turn % SPLIT_PLACES, search->path ?: "", folder, path);
+
+		if (whole)
+			fd = roots_open(&finder->pool.roots, roots[*turn / SPLIT_PLACES], whole);
+	}
 	return fd;
 }

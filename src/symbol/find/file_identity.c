@@ -13,6 +13,13 @@
 /* overlayfs may keep the number of the layer above these bits of an inode's. */
 #define LAYER_INODE_MASK ((UINT64_C(1) << 48) - 1)
 
+bool file_is_in_overlay(int fd)
+{
+	struct statfs system;
+
+	return fstatfs(fd, &system) == 0 && (uint32_t)system.f_type == OVERLAYFS_SUPER_MAGIC;
+}
+
 bool file_has_identity(int fd, const struct file_identity *identity)
 {
 	struct stat status;

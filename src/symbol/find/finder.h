@@ -30,6 +30,7 @@ enum verdict {
 	FILE_UNVERIFIED, /* Found, but nothing shows that it is the file which ran. */
 	FILE_MISSING,
 	FILE_FORBIDDEN,
+	FILE_TOO_LARGE, /* A library inside an archive. */
 	FILE_DAMAGED,
 	FILE_REPLACED,
 	VERDICTS,
@@ -49,6 +50,9 @@ struct held_file *find_mapped_vdso(struct finder *finder, int32_t pid,
 				   const struct mapping *mapping);
 int open_own_vdso(void);
 
+/* As an object's `start`, this asks for the file whatever it holds. */
+#define ANY_MEMBER UINT64_MAX
+
 /* For saved inputs. `known` is the layout that a recording holds, which may be empty. */
 struct found_file find_saved_file(struct finder *finder, const struct object *object,
 				  const struct layout *known);
@@ -61,6 +65,8 @@ struct debug_search {
 	const char *link; /* From .gnu_debuglink, or NULL. */
 	uint32_t link_crc;
 	root_id root;
+	bool *met_other_build; /* Set if the link leads to a file that doesn't match. May be NULL.
+				*/
 	bool wants_dwarf; /* Otherwise a .symtab will do. */
 };
 
@@ -69,3 +75,9 @@ struct held_file *find_debug_file(struct finder *finder, const struct debug_sear
 struct held_file *fetch_debug_file(struct finder *finder, const struct debug_search *search);
 /* The file that dwz shares between debug files, as a new descriptor; or -1. */
 int find_shared_dwarf(struct finder *finder, const struct debug_search *search);
+/*
+ * The same for the next place that has a file of split DWARF, which the caller must verify. `path`
+ * is a .dwo file's from `folder`, or NULL for the object's .dwp file. `turn` starts at 0.
+ */
+int find_split_dwarf(struct finder *finder, const struct debug_search *search, const char *folder,
+		     const char *path, unsigned *turn);

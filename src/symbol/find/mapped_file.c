@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/sysmacros.h>
 
 #include <elf.h>
 #include <link.h>
@@ -86,6 +87,20 @@ static bool try_offered(struct search *search)
 	return search->found.file;
 }
 
+/*
+ * The layers of two overlays may give one inode number to different files. In an overlay that the
+ * process isn't known to have seen, only the device, which its folders have, tells them apart.
+ */
+static bool is_in_other_overlay(const struct search *search, int fd, root_id root)
+{
+	const struct file_identity *identity = &search->object->identity;
+
+	return root != search->found.root && file_identity_may_recur(identity) &&
+	       !identity->device_major && file_is_in_overlay(fd) &&
+	       roots_folder_device(&search->finder->pool.roots, root, search->path) !=
+		       makedev(0, identity->device_minor);
+}
+
 static bool try_root(struct search *search, root_id root)
 {
 	struct found_file *found = &search->found;
@@ -94,6 +109,8 @@ static bool try_root(struct search *search, root_id root)
 	if (fd < 0) {
 		if (errno == EACCES || errno == EPERM)
 			found->verdict = MAX(found->verdict, FILE_FORBIDDEN);
+	} else if (is_in_other_overlay(search, fd, root)) {
+		return false;
 	} else if (is_the_file(fd, false, search)) {
 		found->file = hold(search, take_fd(&fd), root);
 		found->root = found->root == NO_ROOT ? root : found->root;

@@ -1,4 +1,5 @@
 sources += files(
+  'archive.c',
   'debug_file.c',
   'debuginfod.c',
   'file_identity.c',

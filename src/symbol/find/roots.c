@@ -157,15 +157,21 @@ static int find_in_root(int root, const char *path)
 	return walk_without_links(root, path);
 }
 
+static int folder_of(const struct roots *roots, root_id root)
+{
+	size_t slot = root % MAX_ROOTS;
+
+	return root == SYMFS_ROOT	       ? roots->symfs
+	       : roots->slots[slot].id == root ? roots->slots[slot].fd
+					       : -1;
+}
+
 int roots_open(const struct roots *roots, root_id root, const char *path)
 {
 	if (root == OWN_ROOT)
 		return file_open_stored(AT_FDCWD, path);
 
-	size_t slot = root % MAX_ROOTS;
-	int folder = root == SYMFS_ROOT		     ? roots->symfs
-		     : roots->slots[slot].id == root ? roots->slots[slot].fd
-						     : -1;
+	int folder = folder_of(roots, root);
 
 	errno = ENOENT;
 
@@ -179,4 +185,14 @@ int roots_open_folder(const struct roots *roots, root_id root, const char *path)
 	size_t slot = root % MAX_ROOTS;
 
 	return roots->slots[slot].id == root ? find_in_root(roots->slots[slot].fd, path) : -1;
+}
+
+uint64_t roots_folder_device(const struct roots *roots, root_id root, const char *path)
+{
+	AUTO_FREE char *parent = string_format("%.*s", (int)(text_basename(path) - path), path);
+	AUTO_CLOSE int found = root == OWN_ROOT ? open_folder(AT_FDCWD, parent)
+						: find_in_root(folder_of(roots, root), parent);
+	struct stat status;
+
+	return fstat(found, &status) == 0 ? status.st_dev : 0;
 }

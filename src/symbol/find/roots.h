@@ -42,3 +42,5 @@ root_id roots_of_process(struct roots *roots, int process_folder);
 int roots_open(const struct roots *roots, root_id root, const char *path);
 /* A folder in a process's root, as an O_PATH descriptor; or -1. */
 int roots_open_folder(const struct roots *roots, root_id root, const char *path);
+/* The device of the folder that holds `path`, or 0. */
+uint64_t roots_folder_device(const struct roots *roots, root_id root, const char *path);

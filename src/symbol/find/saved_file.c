@@ -44,7 +44,10 @@ static enum verdict judge(const struct search *search, int fd, root_id root)
 {
 	CLEANUP(layout_free) struct layout layout = { 0 };
 
-	if (!layout_read(fd, &layout))
+	/* An archive that is yet to be searched. */
+	if (search->object->start == ANY_MEMBER)
+		return judge_without_id(search, fd, root, &layout);
+	if (!layout_read_at(fd, search->object->start, &layout))
 		return search->build_id.size ? FILE_REPLACED : FILE_DAMAGED;
 
 	struct build_id id = layout_build_id(&layout);

@@ -196,7 +196,7 @@ static void seek_image(struct kernel *kernel, struct finder *finder)
 	}
 	kernel->image_object.type = OBJECT_KERNEL;
 	kernel->image = binary_create(&kernel->image_object);
-	binary_adopt(kernel->image, (struct found_file){ FILE_FOUND, file, OWN_ROOT });
+	binary_adopt(finder, kernel->image, (struct found_file){ FILE_FOUND, file, OWN_ROOT });
 }
 
 struct binary *kernel_image(struct kernel *kernel, struct finder *finder)

@@ -91,7 +91,8 @@ static bool read_code(struct unwind_cache *cache, object_id id, uint64_t offset,
 {
 	AUTO_CLOSE int fd = names_open_file(cache->names, id);
 
-	return fd >= 0 && file_read_at(fd, offset, code, CALL_BYTES);
+	return fd >= 0 && file_read_at(fd, offset - catalog_object(cache->catalog, id)->start, code,
+				       CALL_BYTES);
 }
 
 /* arm64's signal trampoline has no table, so it is known by its code. */
@@ -151,7 +152,8 @@ static bool find_rule(struct unwind_cache *cache, const struct unwind_machine *m
 
 	layout = names_layout(cache->names, place.object);
 	return fd >= 0 && layout &&
-	       unwind_exidx_rule(fd, layout, &cache->catalog->strings, address, rule);
+	       unwind_exidx_rule(fd, catalog_object(cache->catalog, place.object)->start, layout,
+				 &cache->catalog->strings, address, rule);
 }
 
 /* One allocation, with its values after it. */

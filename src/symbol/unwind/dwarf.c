@@ -1,6 +1,6 @@
 #include "symbol/unwind/dwarf.h"
 
-#include "base/text.h"
+#include "symbol/elf/debug_sections.h"
 #include "symbol/elf/file.h"
 
 #if HAVE_ELF
@@ -14,27 +14,16 @@ enum { MAX_OPERANDS = 16 };
 struct dwarf_frames {
 	const struct unwind_machine *machine;
 	Elf *elf;
-	Dwarf *dwarf; /* For .debug_frame, and then it owns `cfi`. */
+	struct debug_sections *sections; /* For .debug_frame, and then it owns `cfi`. */
 	Dwarf_CFI *cfi;
 };
 
-/* Asked first, because libdw reads and inflates every debug section of a file that it opens. */
-static bool has_debug_frame(Elf *elf)
+static Dwarf_CFI *read_debug_frame(int fd, struct dwarf_frames *frames)
 {
-	size_t names;
-	GElf_Shdr header;
-
-	if (elf_getshdrstrndx(elf, &names) != 0)
-		return false;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		const char *name = gelf_getshdr(section, &header)
-					   ? elf_strptr(elf, names, header.sh_name)
-					   : NULL;
-
-		if (name && text_ends(name, "debug_frame") && header.sh_type != SHT_NOBITS)
-			return true;
-	}
-	return false;
+	frames->sections = debug_sections_read(fd, FOR_FRAMES, 1, &(enum dwarf_trouble){ 0 });
+	return frames->sections ? dwarf_getcfi(debug_sections_open(
+					  frames->sections, debug_sections_parts(frames->sections)))
+				: NULL;
 }
 
 /*
@@ -81,9 +70,8 @@ struct dwarf_frames *unwind_dwarf_open(int fd, enum dwarf_frames_section section
 				join_tables(frames->elf, header.e_ident[EI_DATA] == ELFDATA2MSB);
 				frames->cfi = dwarf_getcfi_elf(frames->elf);
 			}
-		} else if (has_debug_frame(frames->elf) && elf_sections_fit(fd, "debug")) {
-			frames->dwarf = dwarf_begin_elf(frames->elf, DWARF_C_READ, NULL);
-			frames->cfi = dwarf_getcfi(frames->dwarf);
+		} else {
+			frames->cfi = read_debug_frame(fd, frames);
 		}
 		elf_cntl(frames->elf, ELF_C_FDDONE);
 	}
@@ -97,8 +85,8 @@ void unwind_dwarf_close(struct dwarf_frames *frames)
 {
 	if (!frames)
 		return;
-	if (frames->dwarf)
-		dwarf_end(frames->dwarf);
+	if (frames->sections)
+		debug_sections_destroy(frames->sections);
 	else
 		dwarf_cfi_end(frames->cfi);
 	elf_end(frames->elf);

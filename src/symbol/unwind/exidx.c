@@ -8,6 +8,7 @@ enum { ENTRY_SIZE = 8, CANNOT_UNWIND = 1, MAX_CODES = 64, SP = 13, LR = 14, PC =
 
 struct image {
 	int fd;
+	uint64_t start; /* What the segments' offsets have beyond those in `fd`. */
 	const struct layout *layout;
 	bool failed;
 };
@@ -18,7 +19,8 @@ static uint32_t word_at(struct image *image, uint32_t address)
 
 	VECTOR_EACH(segment, &image->layout->segments)
 		if (address - segment->address < segment->file_size &&
-		    file_read_at(image->fd, address - segment->address + segment->file_offset,
+		    file_read_at(image->fd,
+				 address - segment->address + segment->file_offset - image->start,
 				 &word, sizeof(word)))
 			return word;
 	image->failed = true;
@@ -127,10 +129,10 @@ static bool run_code(struct pops *pops, struct reader *codes)
 	return true;
 }
 
-bool unwind_exidx_rule(int fd, const struct layout *layout, const struct strings *strings,
-		       uint64_t address, struct unwind_rule *rule)
+bool unwind_exidx_rule(int fd, uint64_t start, const struct layout *layout,
+		       const struct strings *strings, uint64_t address, struct unwind_rule *rule)
 {
-	struct image image = { fd, layout };
+	struct image image = { fd, start, layout };
 	struct pops pops = { .base = SP };
 	uint8_t room[MAX_CODES];
 	uint32_t entry = 0;
