@@ -46,6 +46,9 @@ static void give_back(const char *how)
 		MUST(!munmap(start, size));
 	else if (!strcmp(how, "brk"))
 		MUST(!brk(start));
+	else if (!strcmp(how, "seal"))
+		MUST(mmap(start, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
+		     start);
 	else if (!strcmp(how, "shrink"))
 		MUST(mremap(start, size, page, 0) == start);
 	else
@@ -78,6 +81,20 @@ static void share(void)
 	MUST(!munmap(start + 3 * UNIT * page, UNIT * page));
 	MUST(write(go[1], "", 1) == 1 && wait(NULL) > 0);
 	copier(start, 3 * UNIT, page);
+}
+
+/* Of four units in huge pages, if there are any, one is given back. */
+static void split(void)
+{
+	const size_t size = 4 * UNIT * page;
+	char *start = map_pages(8 * UNIT, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+
+	start += -(size_t)start % size;
+	prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0);
+	madvise(start, size, MADV_HUGEPAGE);
+	early(start, 4 * UNIT, page);
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+	MUST(!madvise(start, UNIT * page, MADV_DONTNEED));
 }
 
 KEEP_NAME static void populate(void)
@@ -123,6 +140,8 @@ int main(int count, char **words)
 		lock();
 	} else if (!strcmp(scene, "wait")) {
 		await_tracer();
+	} else if (!strcmp(scene, "huge")) {
+		split();
 	} else if (!strcmp(scene, "move")) {
 		move();
 	} else if (!strcmp(scene, "nothing")) {

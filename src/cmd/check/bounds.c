@@ -439,6 +439,10 @@ static void doubt_the_filter(struct bounds_sink *checker)
 	if (unseen)
 		usage_doubt(checker->usage, "the filter asks for %s, which this input doesn't show",
 			    unseen);
+	if (checker->trace->info.flags & TRACE_MISSES_ALLOCATIONS &&
+	    filter_fields(checker->options.filter) & ALLOCATION_FIELDS)
+		usage_doubt(checker->usage,
+			    "the filter tests allocations, and not all of them were followed");
 	if (!checker->options.is_baseline)
 		doubt_the_names(checker, checker->options.filter->nodes.count - 1, false);
 }

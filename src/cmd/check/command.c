@@ -215,7 +215,7 @@ static void ask_for_evidence(struct options *options)
 	options->selection.keeps_unmatched = true;
 	if (tested & (FIELD_BIT(FUNCTION) | FIELD_BIT(STACK)))
 		options->fields.named |= FIELD_BIT(SOURCE);
-	if (!(tested & FIELD_BIT(STACK)))
+	if (!(tested & (FIELD_BIT(STACK) | CALLER_FIELDS)))
 		return;
 	options->needs.wanted |= NEED_EVERY_STACK;
 	if (!options->needs.stacks && can_unwind_by_dwarf(options))

@@ -24,7 +24,7 @@ enum diff_flag { FLAG_BY, FLAG_ORDER, FLAG_TOP, FLAG_SOURCE };
 #define SETTINGS struct settings
 static const struct flag flags[] = {
 	{ FLAG_BY, "--by -s --sort", "FIELDS",
-	  "one row for each value of these (object,function; text adds the caller)" },
+	  "one row for each value of these (object,function; in text, the caller)" },
 	{ FLAG_ORDER, "--order", "FIGURE", "rank by the change in this (faults)" },
 	{ FLAG_TOP, "--top", "N", "show this many rows; 0 for all (20 in text, else all)" },
 	{ FLAG_SOURCE, "--source", NULL, "show source lines in stacks" },

@@ -93,7 +93,8 @@ static void add_run(struct footprint *footprint, const struct fault *faults, siz
 		const uint64_t before = footprint->tally.bytes;
 
 		advance(footprint, fault->time_ns);
-		if (found_nothing(fault))
+		if (found_nothing(fault) &&
+		    (pages.end - pages.start > 1 || held_pages_tenure(held, pages.start)))
 			held_pages_drop(held, pages);
 		footprint->found_gone += before - footprint->tally.bytes;
 		/* Only a page that a fork shares is copied by a write. */
@@ -130,13 +131,16 @@ static void add_release(struct footprint *footprint, struct process *process,
 			release->moved_to / size);
 }
 
-static uint64_t count_absent(const struct held_pages *held, struct range pages)
+/* An mmap over pages gives them back, and is announced just as an mprotect that keeps them. */
+static void note_mapping(struct footprint *footprint, const struct process *process, mapping_id id)
 {
-	uint64_t count = 0;
+	const struct mapping *mapping = catalog_mapping(&footprint->trace->catalog, id);
+	const uint64_t size = footprint->tally.page_size;
 
-	for (uint64_t page = pages.start; page < pages.end; page++)
-		count += held_pages_tenure(held, page) == TENURE_NONE;
-	return count;
+	if (!(mapping->flags & (MAPPING_READ | MAPPING_WRITE | MAPPING_EXEC | MAPPING_VAGUE)))
+		footprint->sealed += size * held_pages_count(&process->held,
+							     (struct range){ mapping->start / size,
+									     mapping->end / size });
 }
 
 /* A call fills the memory that it maps; or, as mlock does, what its thread mapped just before. */
@@ -158,9 +162,10 @@ static bool add_hidden(struct footprint *footprint, struct process *process,
 
 	const struct range pages = { memory->range.start / size, memory->range.end / size };
 	const bool maps_it = memory->time_ns + call->duration_ns >= notice->time_ns;
-	const uint64_t absent = maps_it || text_matches_any("mlock,mlock2,madvise", name)
-					? count_absent(&process->held, pages)
-					: 0;
+	const uint64_t absent =
+		maps_it || text_matches_any("mlock,mlock2,madvise", name)
+			? pages.end - pages.start - held_pages_count(&process->held, pages)
+			: 0;
 
 	/* The kernel counts a huge page as one fault. */
 	if (absent < faults || (absent - faults) % (per_huge - 1))
@@ -221,6 +226,8 @@ static struct error *take_notice(struct sink *sink, const struct notice *notice)
 		populated_notice(&process->populated, trace, notice);
 	if (notice->type == NOTICE_RELEASE)
 		add_release(footprint, process, &notice->release);
+	else if (notice->type == NOTICE_MAP)
+		note_mapping(footprint, process, notice->mapping);
 	else if (notice_forks_process(&trace->catalog, notice))
 		add_fork(footprint, notice);
 	else if (notice->type == NOTICE_HIDDEN && !notice->hidden.is_launch &&

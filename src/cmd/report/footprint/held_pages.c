@@ -18,6 +18,7 @@ struct moved_page {
 };
 
 typedef VECTOR(struct moved_page) moved_pages;
+typedef VECTOR(uint64_t) block_numbers;
 
 static void share(struct page_pool *pool, uint32_t *entry)
 {
@@ -117,10 +118,9 @@ static void take_from_block(struct held_pages *held, uint64_t number, struct ran
 	const uint64_t first = MAX(pages.start, number * BLOCK_PAGES);
 	const uint64_t end = MIN(pages.end, (number + 1) * BLOCK_PAGES);
 	const bool is_whole = !moved && end - first == BLOCK_PAGES;
-	struct block *block = map_get_pointer(&held->blocks, number);
+	struct block *block =
+		is_whole ? map_get_pointer(&held->blocks, number) : block_to_change(held, number);
 
-	if (block && !is_whole)
-		block = block_to_change(held, number);
 	for (uint64_t page = first; block && !is_whole && page < end; page++) {
 		uint32_t *entry = &block->entries[page % BLOCK_PAGES];
 
@@ -139,25 +139,48 @@ static void take_from_block(struct held_pages *held, uint64_t number, struct ran
 	map_remove(&held->blocks, number);
 }
 
+/* The numbers of the blocks that the range meets. The caller frees them. */
+static block_numbers blocks_in(const struct held_pages *held, struct range pages)
+{
+	const struct range numbers = { pages.start / BLOCK_PAGES,
+				       (pages.end + BLOCK_PAGES - 1) / BLOCK_PAGES };
+	block_numbers found = { 0 };
+
+	if (pages.start >= pages.end)
+		return found;
+	/* A reservation of terabytes may hold only a few pages. */
+	if (numbers.end - numbers.start > held->blocks.capacity) {
+		MAP_EACH(entry, &held->blocks)
+			if (range_holds(numbers, entry->key))
+				VECTOR_PUSH(&found, entry->key);
+		return found;
+	}
+	for (uint64_t number = numbers.start; number < numbers.end; number++)
+		if (map_get_pointer(&held->blocks, number))
+			VECTOR_PUSH(&found, number);
+	return found;
+}
+
+uint64_t held_pages_count(const struct held_pages *held, struct range pages)
+{
+	block_numbers found = blocks_in(held, pages);
+	uint64_t count = 0;
+
+	VECTOR_EACH(number, &found) {
+		const struct block *block = map_get_pointer(&held->blocks, *number);
+
+		for (size_t i = 0; i < BLOCK_PAGES; i++)
+			count += block->entries[i] && range_holds(pages, *number * BLOCK_PAGES + i);
+	}
+	VECTOR_FREE(&found);
+	return count;
+}
+
 /* The pages go to `moved`, or are given up if that is NULL. */
 static void take(struct held_pages *held, struct range pages, moved_pages *moved)
 {
-	if (pages.start >= pages.end)
-		return;
+	block_numbers found = blocks_in(held, pages);
 
-	const struct range numbers = { pages.start / BLOCK_PAGES,
-				       (pages.end - 1) / BLOCK_PAGES + 1 };
-	VECTOR(uint64_t) found = { 0 };
-
-	if (numbers.end - numbers.start <= held->blocks.capacity) {
-		for (uint64_t number = numbers.start; number < numbers.end; number++)
-			take_from_block(held, number, pages, moved);
-		return;
-	}
-	/* A reservation of terabytes may hold only a few pages. */
-	MAP_EACH(entry, &held->blocks)
-		if (range_holds(numbers, entry->key))
-			VECTOR_PUSH(&found, entry->key);
 	VECTOR_EACH(number, &found)
 		take_from_block(held, *number, pages, moved);
 	VECTOR_FREE(&found);

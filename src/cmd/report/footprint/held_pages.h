@@ -31,6 +31,7 @@ struct held_pages {
 enum tenure { TENURE_NONE, TENURE_SOLE, TENURE_SHARED };
 
 enum tenure held_pages_tenure(const struct held_pages *held, uint64_t page);
+uint64_t held_pages_count(const struct held_pages *held, struct range pages);
 /* A page that was there is given up first. */
 void held_pages_put(struct held_pages *held, uint64_t page, uint32_t lot);
 void held_pages_drop(struct held_pages *held, struct range pages);
