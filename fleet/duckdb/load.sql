@@ -17,7 +17,10 @@ SELECT * FROM read_json('exports/release=*/*.jsonl*',
         section: 'VARCHAR', variable: 'VARCHAR', variable_offset: 'BIGINT', page_size: 'BIGINT',
         refault: 'BOOLEAN', released_by: 'VARCHAR', released_in: 'VARCHAR', weight: 'BIGINT',
         cause: 'VARCHAR', runqueue_ns: 'BIGINT', throttled_ns: 'BIGINT',
-        holder: 'VARCHAR', holder_call: 'VARCHAR'
+        holder: 'VARCHAR', holder_call: 'VARCHAR',
+        caller: 'VARCHAR', caller_source: 'VARCHAR',
+        allocated_in: 'VARCHAR', allocated_source: 'VARCHAR', allocation_size: 'BIGINT',
+        private_bytes: 'BIGINT'
     });
 
 -- A recording that was delivered twice counts once, from the file that has the most of it.

@@ -14,6 +14,8 @@ CREATE OR REPLACE TEMPORARY VIEW exported (
     section STRING, variable STRING, variable_offset BIGINT, page_size BIGINT,
     refault BOOLEAN, released_by STRING, released_in STRING, weight BIGINT,
     cause STRING, runqueue_ns BIGINT, throttled_ns BIGINT, holder STRING, holder_call STRING,
+    caller STRING, caller_source STRING,
+    allocated_in STRING, allocated_source STRING, allocation_size BIGINT, private_bytes BIGINT,
     release STRING
 ) USING json OPTIONS (path '${root}/exports', pathGlobFilter '*.jsonl*', mode 'FAILFAST');
 

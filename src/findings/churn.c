@@ -1,5 +1,7 @@
 #include "findings/churn.h"
 
+#include "query/credit.h"
+
 enum {
 	LEAST_FAULTS = 1000,
 	LEAST_ROUNDS = 2, /* How often a page must come back, on average. */
@@ -262,14 +264,18 @@ static bool is_churning(struct churn *churn, const struct culprit_sum *culprit_s
 static char *name_of_release(struct trace *trace, uint32_t release)
 {
 	struct release_origin origin = release_origin_of(trace, release);
-	AUTO_FREE char *inner = name_of_code(trace, origin.inner);
-	AUTO_FREE char *outer = name_of_code(trace, origin.outer);
+	struct caller caller = stack_caller(trace, trace_releaser(trace, release)->stack);
+	AUTO_FREE char *outer = credit_name(trace, credit_of(trace, caller, origin.outer));
+	/* The program may have made the call itself. */
+	bool is_direct = caller.function && caller.site == origin.inner;
+	AUTO_FREE char *inner = is_direct ? NULL : name_of_code(trace, origin.inner);
+	const char *joint = is_direct ? " in " : " for ";
 
 	if (!release)
 		return NULL;
 	return string_format("%s%s%s%s%s",
 			     release_cause_names[trace_releaser(trace, release)->cause],
-			     inner ? " in " : "", inner ?: "", outer ? " for " : "", outer ?: "");
+			     inner ? " in " : "", inner ?: "", outer ? joint : "", outer ?: "");
 }
 
 static char *describe(struct churn *churn, struct table *culprit_sums,
@@ -289,7 +295,7 @@ static char *describe(struct churn *churn, struct table *culprit_sums,
 			continue;
 		shares_add(&regions, name_of_region(trace, site_sum->mapping),
 			   site_sum->cost.faults);
-		shares_add(&code, name_of_code(trace, site_sum->site), site_sum->cost.faults);
+		shares_add_code(&code, trace, &churn->repeats, site_sum, site_sum->cost.faults);
 		shares_add(&releases, name_of_release(trace, site_sum->variety),
 			   site_sum->cost.faults);
 	}

@@ -1,22 +1,48 @@
 #include "findings/fault_sums.h"
 
-#include "symbol/names.h"
+#include "query/credit.h"
 
 void fault_sums_init(struct fault_sums *site_sums)
 {
 	table_init(&site_sums->table, sizeof(struct fault_sum), offsetof(struct fault_sum, id));
+	table_init(&site_sums->routes, sizeof(struct fault_route),
+		   offsetof(struct fault_route, next));
 	site_sums->recent = NULL;
+	site_sums->recent_route = NULL;
 }
 
 void fault_sums_free(struct fault_sums *site_sums)
 {
 	table_free(&site_sums->table);
+	table_free(&site_sums->routes);
+}
+
+void fault_sums_add_route(struct fault_sums *site_sums, const struct fault *fault)
+{
+	struct fault_sum *site_sum = site_sums->recent;
+	struct fault_route *route = site_sums->recent_route;
+
+	if (!route || route->sum != site_sum->id ||
+	    route->origin.stack != fault_caller_stack(fault)) {
+		uint32_t known = site_sums->routes.count;
+		uint32_t id =
+			table_intern(&site_sums->routes,
+				     &(struct fault_route){ site_sum->id, code_origin_of(fault) });
+
+		route = site_sums->recent_route = table_at(&site_sums->routes, id);
+		if (id == known) {
+			route->next = site_sum->first_route;
+			site_sum->first_route = id;
+		}
+	}
+	route->faults += fault->weight;
 }
 
 void shares_free(struct shares *shares)
 {
 	strings_free(&shares->names);
 	map_free(&shares->amounts);
+	map_free(&shares->vias);
 }
 
 void shares_add(struct shares *shares, char *name, uint64_t amount)
@@ -27,6 +53,38 @@ void shares_add(struct shares *shares, char *name, uint64_t amount)
 		map_set(&shares->amounts, id, map_get(&shares->amounts, id) + amount);
 	shares->total += amount;
 	free(name);
+}
+
+void shares_add_origin(struct shares *shares, struct trace *trace, struct code_origin origin,
+		       uint64_t amount)
+{
+	struct caller caller =
+		fault_caller(trace, &(struct fault){ .site = origin.site, .stack = origin.stack });
+	char *name = credit_name(trace, credit_of(trace, caller, origin.site));
+
+	if (caller.function && caller.site != origin.site) {
+		AUTO_FREE char *faulted = name_of_code(trace, origin.site);
+		uint64_t key = (uint64_t)strings_add(&shares->names, name) << 32;
+
+		key |= strings_add(&shares->names, faulted);
+		if (faulted)
+			map_set(&shares->vias, key, map_get(&shares->vias, key) + amount);
+	}
+	shares_add(shares, name, amount);
+}
+
+void shares_add_code(struct shares *shares, struct trace *trace, const struct fault_sums *site_sums,
+		     const struct fault_sum *site_sum, uint64_t amount)
+{
+	double per_fault = (double)amount / (double)MAX(site_sum->cost.faults, 1);
+
+	for (uint32_t id = site_sum->first_route; id;) {
+		const struct fault_route *route = table_at(&site_sums->routes, id);
+
+		shares_add_origin(shares, trace, route->origin,
+				  (uint64_t)(per_fault * (double)route->faults));
+		id = route->next;
+	}
 }
 
 static bool goes_before(const struct map_entry *a, const struct map_entry *b)
@@ -46,6 +104,17 @@ static const struct map_entry *largest_after(const struct shares *shares,
 	return best;
 }
 
+static void describe_via(const struct shares *shares, const struct map_entry *caller,
+			 struct buffer *out)
+{
+	MAP_EACH(via, &shares->vias)
+		if (via->key >> 32 == caller->key && via->value > caller->value / 2)
+			buffer_format(out, "%s via %s",
+				      caller->value - via->value > caller->value / 20 ? " mostly"
+										      : "",
+				      strings_get(&shares->names, (string_id)via->key));
+}
+
 void shares_describe(const struct shares *shares, const char *lead, struct buffer *out)
 {
 	enum { MOST_NAMES = 3, LEAST_PERCENT = 5 };
@@ -63,6 +132,7 @@ void shares_describe(const struct shares *shares, const char *lead, struct buffe
 
 		buffer_text(out, !i ? lead : i + 1 < count ? ", " : " and ");
 		buffer_text(out, strings_get(&shares->names, (string_id)shown[i]->key));
+		describe_via(shares, shown[i], out);
 		if (percent < 99.5)
 			buffer_format(out, " (%.0f%%)", percent);
 	}
@@ -70,12 +140,7 @@ void shares_describe(const struct shares *shares, const char *lead, struct buffe
 
 char *name_of_code(struct trace *trace, site_id site)
 {
-	struct code_name name = names_code(trace->names, site);
-
-	if (!name.object)
-		return NULL;
-	return string_format("%s%s%s", trace_string(trace, name.object), name.function ? "@" : "",
-			     trace_string(trace, name.function) ?: "");
+	return credit_name(trace, credit_of(trace, (struct caller){ 0 }, site));
 }
 
 char *name_of_region(const struct trace *trace, mapping_id mapping)

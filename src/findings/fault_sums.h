@@ -4,6 +4,26 @@
 #include "base/buffer.h"
 #include "trace/trace.h"
 
+/* What a fault's caller is found from. That reads DWARF, so it waits until a finding needs it. */
+struct code_origin {
+	site_id site;
+	stack_id stack;
+};
+
+static inline struct code_origin code_origin_of(const struct fault *fault)
+{
+	return (struct code_origin){ fault->site, fault_caller_stack(fault) };
+}
+
+/* The part of a sum that came by one way. */
+struct fault_route {
+	uint32_t sum;
+	struct code_origin origin;
+
+	uint32_t next; /* Of the same sum, or 0. */
+	uint64_t faults;
+};
+
 /* The faults of one thread, from one place in the code, on one mapping. */
 struct fault_sum {
 	task_id task;
@@ -12,6 +32,7 @@ struct fault_sum {
 	uint32_t variety; /* The rest of the key: whatever the finding tells apart. */
 
 	uint32_t id;
+	uint32_t first_route;
 	struct cost cost;
 	uint64_t lowest; /* Addresses. */
 	uint64_t highest;
@@ -22,10 +43,14 @@ struct fault_sum {
 struct fault_sums {
 	struct table table;
 	struct fault_sum *recent;
+	struct table routes;
+	struct fault_route *recent_route;
 };
 
 void fault_sums_init(struct fault_sums *site_sums);
 void fault_sums_free(struct fault_sums *site_sums);
+/* For fault_sums_add. */
+void fault_sums_add_route(struct fault_sums *site_sums, const struct fault *fault);
 
 static inline struct fault_sum *fault_sums_add(struct fault_sums *site_sums,
 					       const struct fault *fault, uint32_t variety)
@@ -44,6 +69,7 @@ static inline struct fault_sum *fault_sums_add(struct fault_sums *site_sums,
 		site_sum->cost.faults ? MIN(site_sum->lowest, fault->address) : fault->address;
 	site_sum->highest = MAX(site_sum->highest, fault->address);
 	cost_add(&site_sum->cost, cost_of(fault));
+	fault_sums_add_route(site_sums, fault);
 	return site_sum;
 }
 
@@ -64,6 +90,8 @@ static inline const struct fault_sum *fault_sums_next(const struct fault_sums *s
 struct shares {
 	struct strings names;
 	struct map amounts;
+	struct map
+		vias; /* By a caller's name, in the upper half, and the code that faulted for it. */
 	uint64_t total;
 };
 
@@ -72,6 +100,12 @@ struct shares {
 void shares_free(struct shares *shares);
 /* Takes `name`, which may be NULL for an amount that has none. */
 void shares_add(struct shares *shares, char *name, uint64_t amount);
+/* Under the caller's name, and with the code that faulted if that is another's. */
+void shares_add_origin(struct shares *shares, struct trace *trace, struct code_origin origin,
+		       uint64_t amount);
+/* Divides `amount` among the names of a sum's callers, as its faults are. */
+void shares_add_code(struct shares *shares, struct trace *trace, const struct fault_sums *site_sums,
+		     const struct fault_sum *site_sum, uint64_t amount);
 /* Appends `lead` and then "a (80%) and b (15%)", or just "a"; or nothing if there is no name. */
 void shares_describe(const struct shares *shares, const char *lead, struct buffer *out);
 

@@ -90,7 +90,7 @@ static void sum_forks(struct copies *copies, struct fork_sum *sum)
 		add_python(trace, site_sum, sum);
 		shares_add(&sum->processes, name_of_process(trace, site_sum->task), bytes);
 		shares_add(&sum->regions, name_of_region(trace, site_sum->mapping), bytes);
-		shares_add(&sum->code, name_of_code(trace, site_sum->site), bytes);
+		shares_add_code(&sum->code, trace, &copies->site_sums, site_sum, bytes);
 	}
 	map_free(&pages);
 }

@@ -1,8 +1,6 @@
 #include "findings/hidden_calls.h"
 
-#include "base/text.h"
 #include "classify/releases.h"
-#include "findings/runtimes.h"
 #include "symbol/code_roles.h"
 #include "symbol/names.h"
 
@@ -10,7 +8,7 @@
 #define CALL_FIELDS                                                                                \
 	(FIELD_BIT(OBJECT) | FIELD_BIT(FUNCTION) | FIELD_BIT(SOURCE) | FIELD_BIT(STACK) |          \
 	 FIELD_BIT(TIME) | FIELD_BIT(PID) | FIELD_BIT(TID) | FIELD_BIT(COMM) | FIELD_BIT(CGROUP) | \
-	 FIELD_BIT(TYPE) | FIELD_BIT(MODE))
+	 FIELD_BIT(TYPE) | FIELD_BIT(MODE) | FIELD_BIT(CALLER) | FIELD_BIT(CALLER_SOURCE))
 
 struct judged_call {
 	struct trace *trace;
@@ -19,41 +17,39 @@ struct judged_call {
 	struct fault fault;
 };
 
-static bool is_own_code(struct trace *trace, site_id site)
+/* Its stack from the caller. Failing that, from beyond libc, or else from beyond libc's wrapper. */
+static stack_id callers_of(struct trace *trace, const struct hidden_call *call)
 {
-	/* In a static program, these are in its own file. */
-	static const char linked_in[] =
-		"malloc,calloc,realloc,memalign,posix_memalign,aligned_alloc,__libc_*,"
-		"_mid_memalign*,_int_memalign*,tcache_init*,arena_get2*,_int_new_arena*,alloc_new_"
-		"heap*,"
-		"pthread_create,__pthread_create*,execl,execle,execlp,execv,execvp,__execvpe*,"
-		"operator new*";
-	object_id object = catalog_site(&trace->catalog, site)->object;
-	const char *function = trace_string(trace, names_code(trace->names, site).function) ?: "";
-
-	return object && !object_is_runtime(trace, object) && !allocator_of_code(trace, site) &&
-	       !text_matches_any(linked_in, function);
-}
-
-stack_id hidden_call_callers(struct trace *trace, const struct hidden_call *call)
-{
+	const struct catalog *catalog = &trace->catalog;
 	stack_id callers = callers_of_wrapper(trace, call->stack, trace_string(trace, call->name));
+	stack_id own = stack_from_caller(trace, callers);
 
-	for (stack_id stack = callers; stack;
-	     stack = catalog_frame(&trace->catalog, stack)->caller) {
-		site_id site = catalog_frame(&trace->catalog, stack)->site;
+	if (catalog_site(catalog, catalog_frame(catalog, own)->site)->object)
+		return own;
+	for (stack_id stack = callers; stack; stack = catalog_frame(catalog, stack)->caller) {
+		site_id site = catalog_frame(catalog, stack)->site;
+		object_id object = catalog_site(catalog, site)->object;
 
-		if (is_own_code(trace, site))
+		if (object && !object_is_runtime(trace, object))
 			return site_is_glue(trace, site) ? callers : stack;
 	}
 	return callers;
+}
+
+struct caller hidden_call_caller(struct trace *trace, const struct hidden_call *call)
+{
+	stack_id callers = callers_of(trace, call);
+	struct caller caller = stack_caller(trace, callers);
+
+	caller.function = caller.function ?: name_of_caller(trace, callers);
+	return caller;
 }
 
 /* Its code is the caller. */
 static struct fault hidden_call_as_fault(struct trace *trace, const struct notice *notice,
 					 enum fault_type type)
 {
-	stack_id callers = hidden_call_callers(trace, &notice->hidden);
+	stack_id callers = callers_of(trace, &notice->hidden);
 
 	return (struct fault){ .time_ns = notice->time_ns,
 			       .task = notice->task,

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "query/filter.h"
+#include "symbol/callers.h"
 
-/* Its stack from the program's own code if it gets there, else from the wrapper's caller; or 0. */
-stack_id hidden_call_callers(struct trace *trace, const struct hidden_call *call);
+/* Where the caller has no name or wasn't reached, `function` is the nearest one, or its object. */
+struct caller hidden_call_caller(struct trace *trace, const struct hidden_call *call);
 /* False only if none of its faults can pass. */
 bool hidden_call_may_pass(struct trace *trace, const struct notice *notice, struct filter *filter);

@@ -13,7 +13,7 @@ struct block {
 	struct cost cost; /* Of first touches. */
 	task_id task; /* These three are its first fault's. */
 	mapping_id mapping;
-	site_id site;
+	struct code_origin code;
 };
 
 struct huge_pages {
@@ -76,7 +76,7 @@ static void watch(struct detector *detector, const struct fault *faults, size_t 
 		if (!block->cost.faults) {
 			block->task = fault->task;
 			block->mapping = fault->mapping;
-			block->site = fault->site;
+			block->code = code_origin_of(fault);
 		}
 		cost_add(&block->cost, cost_of(fault));
 		/* malloc writes a header before anything else is touched. */
@@ -136,8 +136,9 @@ static void sum_blocks(struct huge_pages *huge, struct huge_sum *sum)
 			continue;
 
 		bool on_heap = mapping->type == REGION_HEAP && !image->replacement;
-		bool in_arena = malloc_arena_mapping(mapping) &&
-				findings_is_malloc(huge->detector.findings, block->site, false);
+		bool in_arena =
+			malloc_arena_mapping(mapping) &&
+			findings_is_malloc(huge->detector.findings, block->code.site, false);
 
 		cost_add(&sum->cost, block->cost);
 		sum->blocks++;
@@ -145,7 +146,7 @@ static void sum_blocks(struct huge_pages *huge, struct huge_sum *sum)
 		sum->in_arenas += in_arena;
 		sum->from_malloc += on_heap || in_arena || map_get(&mallocs, block->mapping);
 		shares_add(&sum->regions, name_of_region(trace, block->mapping), 1);
-		shares_add(&sum->code, name_of_code(trace, block->site), 1);
+		shares_add_origin(&sum->code, trace, block->code, 1);
 	}
 	map_free(&blocks);
 	map_free(&mallocs);

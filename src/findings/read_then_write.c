@@ -22,13 +22,14 @@ void read_then_write_conclude(struct detector *detector)
 		return;
 	FAULT_SUMS_EACH(site_sum, &copies->site_sums) {
 		if (site_sum->variety == READ_ZERO)
-			shares_add(&readers, name_of_code(trace, site_sum->site),
-				   site_sum->cost.faults);
+			shares_add_code(&readers, trace, &copies->site_sums, site_sum,
+					site_sum->cost.faults);
 		if (site_sum->variety != AFTER_READ)
 			continue;
 		shares_add(&regions, name_of_region(trace, site_sum->mapping),
 			   site_sum->cost.faults);
-		shares_add(&writers, name_of_code(trace, site_sum->site), site_sum->cost.faults);
+		shares_add_code(&writers, trace, &copies->site_sums, site_sum,
+				site_sum->cost.faults);
 	}
 
 	struct finding *finding =

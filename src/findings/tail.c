@@ -136,14 +136,16 @@ static bool matters(const struct trace *trace, enum bar bar, const struct tail_s
 static void describe_fault(struct trace *trace, const struct fault *fault, struct buffer *text)
 {
 	const struct task *task = catalog_task(&trace->catalog, fault->task);
-	AUTO_FREE char *code = name_of_code(trace, fault->site);
 	AUTO_FREE char *region = name_of_region(trace, fault->mapping);
+	AUTO_SHARES code = { 0 };
 
-	buffer_format(text, " held %s%s/%d for %s%s%s%s%s.",
+	buffer_format(text, " held %s%s/%d for %s",
 		      fault->watched & WATCHED_REALTIME ? "the real-time thread " : "",
 		      trace_string(trace, task->comm) ?: "?", task->tid,
-		      show_time(fault_held_ns(fault)).text, code ? ", in " : "", code ?: "",
-		      region ? ", on " : "", region ?: "");
+		      show_time(fault_held_ns(fault)).text);
+	shares_add_origin(&code, trace, code_origin_of(fault), 1);
+	shares_describe(&code, ", in ", text);
+	buffer_format(text, "%s%s.", region ? ", on " : "", region ?: "");
 }
 
 static void add_finding(struct detector *detector, const struct rule *rule,

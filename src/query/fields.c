@@ -2,6 +2,7 @@
 
 #include "base/suggestion.h"
 #include "base/text.h"
+#include "classify/private_bytes.h"
 #include "classify/releases.h"
 #include "symbol/callers.h"
 #include "symbol/frames.h"
@@ -42,6 +43,14 @@ static struct value mapped_file(const struct trace *trace, const struct mapping 
 static struct value released_in(struct trace *trace, uint32_t release)
 {
 	return unless_zero(name_of_caller(trace, releaser_callers(trace, release)));
+}
+
+/* Like a duration, it is of this fault alone, whatever its weight. */
+static struct value own_bytes(const struct trace *trace, const struct fault *fault)
+{
+	uint64_t bytes = private_bytes_known(fault_private_bytes(trace, fault));
+
+	return known_if(bytes != UNMEASURED && fault->weight, bytes / MAX(fault->weight, 1));
 }
 
 /* The words that fields.def is written in. */

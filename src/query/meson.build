@@ -1,6 +1,7 @@
 sources += files(
   'call_tree.c',
   'cause_sums.c',
+  'credit.c',
   'fields.c',
   'file_use.c',
   'filter.c',

@@ -1,6 +1,7 @@
 #include "query/stack_totals.h"
 
 #include "base/text.h"
+#include "symbol/callers.h"
 #include "symbol/names.h"
 
 #define KEY_SIZE offsetof(struct stack_total, cost)
@@ -33,11 +34,19 @@ uint32_t stack_totals_add(struct stack_totals *totals, const struct fault *fault
 				   .site = fault->site };
 
 	if (totals->labelled) {
+		struct caller caller = fault_caller(totals->trace, fault);
+		struct caller allocator = stack_caller(totals->trace, fault->allocation);
+
 		key.region = catalog_mapping(catalog, fault->mapping)->region;
 		key.kind = fault->concluded.kind;
 		key.cause = fault->concluded.cause;
 		key.holder = fault_holder(fault);
 		key.holder_call = fault_holder_call(fault);
+		key.caller = caller.function;
+		key.caller_source = caller.place;
+		key.allocated_in = allocator.function;
+		key.allocated_source = allocator.place;
+		key.allocation_size = fault->allocation_size;
 	}
 	if (!totals->recent || memcmp(stack_totals_at(totals, totals->recent), &key, KEY_SIZE) != 0)
 		totals->recent = table_intern(&totals->table, &key);
@@ -45,6 +54,8 @@ uint32_t stack_totals_add(struct stack_totals *totals, const struct fault *fault
 	struct stack_total *total = table_at(&totals->table, totals->recent);
 
 	cost_add(&total->cost, cost_of(fault));
+	if (totals->labelled)
+		private_bytes_add(&total->bytes, fault_private_bytes(totals->trace, fault), 1);
 	totals->faults += fault->weight;
 	totals->without_stack += key.stack ? 0 : fault->weight;
 	return totals->recent;

@@ -1,6 +1,7 @@
 /* Faults summed by call stack, still as ids: what profiles and flame graphs are made from. */
 #pragma once
 
+#include "classify/private_bytes.h"
 #include "query/stack_weights.h"
 #include "trace/trace.h"
 
@@ -8,13 +9,19 @@ struct stack_total {
 	string_id comm;
 	stack_id stack;
 	site_id site; /* For a fault with no stack. */
-	string_id region; /* These five are 0 unless the totals are labelled. */
+	string_id region; /* From here on, all are 0 unless the totals are labelled. */
 	uint32_t kind;
 	uint32_t cause;
 	string_id holder;
 	string_id holder_call;
+	string_id caller;
+	string_id caller_source;
+	string_id allocated_in;
+	string_id allocated_source;
+	uint64_t allocation_size;
 
 	struct cost cost;
+	struct private_bytes bytes; /* If they are labelled. */
 };
 
 struct stack_totals {

@@ -94,6 +94,8 @@ static void text_value(struct buffer *out, struct trace *trace, const struct fie
 			      value % NS_PER_MS);
 	else if (field == &fields[FIELD_PAGE_SIZE])
 		buffer_text(out, show_size(value).text);
+	else if (field == &fields[FIELD_ALLOCATION_SIZE] || field == &fields[FIELD_PRIVATE_BYTES])
+		buffer_text(out, show_count(value).text);
 	else if (field->type == VALUE_SIZE || field == &fields[FIELD_FUNCTION_OFFSET])
 		buffer_hex(out, value);
 	else

@@ -1,6 +1,7 @@
 #include "render/labels.h"
 
 #include "base/text.h"
+#include "symbol/callers.h"
 #include "symbol/names.h"
 
 static void add_place(struct buffer *out, const struct trace *trace, string_id object,
@@ -55,6 +56,21 @@ void label_data(struct buffer *out, struct trace *trace, const struct fault *fau
 		add_place(out, trace, region, 0, fault->address - mapping->bias);
 	else
 		add_place(out, trace, region, 0, mapping_file_offset(mapping, fault->address));
+}
+
+void label_caller(struct buffer *out, struct trace *trace, const struct fault *fault,
+		  const char *lead)
+{
+	struct caller caller = fault_caller(trace, fault);
+
+	if (!caller.function || (caller.site == fault->site && !caller.place))
+		return;
+	buffer_text(out, lead);
+	text_printable(out, trace_string(trace, caller.function));
+	if (caller.place) {
+		buffer_text(out, " at ");
+		text_printable(out, trace_string(trace, caller.place));
+	}
 }
 
 void label_task(struct buffer *out, const struct trace *trace, task_id id, bool with_comm)

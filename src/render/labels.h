@@ -8,6 +8,9 @@ void label_code(struct buffer *out, struct trace *trace, site_id site, uint64_t 
 		bool full_paths);
 void label_data(struct buffer *out, struct trace *trace, const struct fault *fault,
 		bool full_paths);
+/* `lead` and then "fill at app.c:12"; or nothing if that would add nothing to label_code. */
+void label_caller(struct buffer *out, struct trace *trace, const struct fault *fault,
+		  const char *lead);
 /* "comm/tid", with "?" for what is unknown. */
 void label_task(struct buffer *out, const struct trace *trace, task_id task, bool with_comm);
 

@@ -4,6 +4,7 @@
 #include "render/cause_text.h"
 #include "render/labels.h"
 #include "render/syscall_text.h"
+#include "symbol/callers.h"
 #include "symbol/frames.h"
 
 #define PLAIN "\033[0m"
@@ -158,6 +159,11 @@ static void add_memory(struct buffer *out, struct trace *trace, const struct fau
 	buffer_text(out, fault_kind_names[fault->concluded.kind]);
 	if (!fault->stack)
 		add_source(out, trace, fault->site);
+	/* With source lines, a fault in the caller's own code has just said where it was. */
+	if (style->callers && !fault->stack &&
+	    !(trace_needs(trace, NEED_SOURCE_LINES) &&
+	      fault_caller(trace, fault).site == fault->site))
+		label_caller(out, trace, fault, " from ");
 	if (style->why && fault->concluded.cause)
 		add_cause(out, trace, fault, style);
 	buffer_char(out, '\n');

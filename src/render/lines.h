@@ -10,6 +10,7 @@ struct line_style {
 	bool full_paths;
 	bool absolute_time;
 	bool no_comm;
+	bool callers; /* A line with no stack under it names the fault's caller. */
 	bool why; /* A slow fault's line ends with its cause. */
 };
 

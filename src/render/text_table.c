@@ -113,9 +113,20 @@ void text_table_print_titles(const struct text_table *table, struct buffer *out,
 
 void text_table_print_row(const struct text_table *table, struct buffer *out, size_t row)
 {
-	for (size_t i = 0; i < table->columns.count; i++)
-		print_cell(out, &table->columns.items[i],
-			   table->cells.items[row * table->columns.count + i]);
+	char *const *cells = &table->cells.items[row * table->columns.count];
+	size_t count = table->columns.count, spare = 0;
+
+	/* The last name may run on into the empty cells after it. */
+	for (; count > 1 && !*cells[count - 1]; count--)
+		if (table->columns.items[count - 1].width)
+			spare += GAP + table->columns.items[count - 1].width;
+	for (size_t i = 0; i < count; i++) {
+		struct text_column column = table->columns.items[i];
+
+		if (i + 1 == count && column.type == COLUMN_NAME && column.width)
+			column.width += spare;
+		print_cell(out, &column, cells[i]);
+	}
 	trim(out);
 	buffer_char(out, '\n');
 }

@@ -11,6 +11,7 @@ sources += files(
   'retention.c',
   'shortfalls.c',
   'supplied.c',
+  'source_file.c',
   'symbol_table.c',
 )
 subdir('elf')

@@ -109,7 +109,7 @@ def test_go_reads_the_profile(pgflt, totals):
     pgflt.run("export", "-o", "out.pb.gz")
     raw = pprof(pgflt, "-raw", "out.pb.gz")
     assert "faults/count[dflt] stall/nanoseconds" in raw
-    samples = re.findall(r"^ +(\d+) +(\d+): ", raw, re.MULTILINE)
+    samples = re.findall(r"^ +(\d+) +(\d+)[ \d]*: ", raw, re.MULTILINE)
     assert [sum(int(sample[i]) for sample in samples) for i in (0, 1)] == [
         totals["faults"], totals["stall_ns"]]
     top = pprof(pgflt, "-top", "-tagfocus=kind=anon", r"-tagshow=kind|region", "out.pb.gz")

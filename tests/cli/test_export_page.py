@@ -34,7 +34,8 @@ def number(text):
 
 
 def faults_by_name(rows):
-    return {row[0]: number(row[2]) for row in rows}
+    """Six figures end each row, after as many names as the input has."""
+    return {row[0]: number(row[-6]) for row in rows}
 
 
 def test_the_page_answers_first_and_asks_for_nothing(pgflt, workload):
@@ -192,7 +193,7 @@ def test_a_binned_page_keeps_its_totals_and_its_slowest_faults(pgflt, workload):
         const data = JSON.parse(await page.locator("#data").textContent());
         return { selected: await text(page, "#selected"), help: await text(page, "#map-help"),
                  bands: await page.locator("#bands .quiet").allTextContents(),
-                 slowest: Math.max(...data.slowest.filter((_, i) => i % 13 === 1)),
+                 slowest: Math.max(...data.slowest.filter((_, i) => i % 15 === 1)),
                  mapped: Math.max(...data.map.cells.filter((_, i) => i % 9 === 4)) - 1 };
     """, export(pgflt))
     assert "A mark gathers" in seen["help"]
@@ -209,7 +210,7 @@ def test_a_perf_data_that_says_little_is_given_no_figures(root, workload):
         return [await text(page, "main"), await rows(page, "code")];
     """, export(root, "-i", "perf.data"))
     assert "This input has no addresses" in said
-    assert number(code[0][2]) >= 100 and {tuple(row[3:6]) for row in code} == {("?", "?", "?")}
+    assert number(code[0][-6]) >= 100 and {tuple(row[-5:-2]) for row in code} == {("?", "?", "?")}
 
 
 def test_on_a_phone_a_finger_drags_and_taps(pgflt, workload):

@@ -151,7 +151,7 @@ def test_the_default_screen(anyone, workload):
     assert re.search(r"stalled for .* of the run", screen)
     assert re.search(r"1,\d\d\d more went untraced: (MAP_POPULATE|[\d,]+ in m\w+)", screen)
     assert ("run as root" in " ".join(screen.split())) != anyone.is_root
-    assert re.search(r" 64  kinds@read_cold_file\n", screen)
+    assert re.search(r" 64  read_cold_file at kinds.c:\d+\n", screen)
     places = [screen.index(title) for title in
               ("Kind", "Memory", "Code", "Latency", "Faults over time", "Findings")]
     assert places == sorted(places)

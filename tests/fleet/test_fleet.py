@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 import slow_faults
-from harness import PROJECT, WORKLOADS
+from harness import PAGE, PROJECT, WORKLOADS
 from sql_engines import SQL, DuckDB, Failed, Spark
 
 PGFLT = os.environ.get("PGFLT", PROJECT / "build/pgflt")
@@ -24,6 +24,7 @@ QUESTIONS = {
     "stalls": (SQL / "stalls.sql").read_text(),
     "changes": f"CREATE TEMPORARY VIEW compared AS SELECT '{OLD}' AS old_release, "
                f"'{NEW}' AS new_release;\n" + (SQL / "changes.sql").read_text(),
+    "callers": (SQL / "callers.sql").read_text(),
     "causes": (SQL / "causes.sql").read_text().replace("LIMIT 20", ""),
     "throttled": "CREATE OR REPLACE TEMPORARY VIEW compared AS SELECT '2' AS old_release, "
                  "'slow' AS new_release;\n" + (SQL / "changes.sql").read_text(),
@@ -149,6 +150,14 @@ def test_what_changed_with_this_release(fleet, asked):
             assert number(faults) == pytest.approx(total(own, key, "faults") / len(own), abs=0.06)
             assert number(stall_ns) == pytest.approx(total(timed, key, "stall_ns") / len(timed),
                                                      abs=1)
+
+
+def test_which_lines_stall_most(asked):
+    lines = (WORKLOADS / "release.c").read_text().splitlines()
+    rows = {tuple(row[:3]): row[3:] for row in asked[1]["callers"]}
+    place = f"release.c:{lines.index('WRITER(steady)') + 1}"
+    faults, size, *_, hosts, _ = rows[OLD, "steady", place]
+    assert (int(faults), int(size), int(hosts)) == (9000, 9000 * PAGE, 3)
 
 
 def test_why_faults_were_slow_and_who_held_the_lock(asked):

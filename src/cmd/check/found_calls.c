@@ -1,7 +1,6 @@
 #include "cmd/check/found_calls.h"
 
 #include "base/text.h"
-#include "classify/releases.h"
 #include "findings/hidden_calls.h"
 #include "render/labels.h"
 #include "render/lines.h"
@@ -60,7 +59,7 @@ static int compare_calls(const void *left, const void *right)
 
 static const char *caller_of(struct trace *trace, const struct hidden_call *call)
 {
-	return trace_string(trace, name_of_caller(trace, hidden_call_callers(trace, call)));
+	return trace_string(trace, hidden_call_caller(trace, call).function);
 }
 
 static uint64_t began_at(const struct trace *trace, const struct notice *notice)

@@ -24,6 +24,7 @@ enum {
 	PROFILE_DEFAULT_TYPE = 14,
 };
 enum { SAMPLE_LOCATION = 1, SAMPLE_VALUE, SAMPLE_LABEL };
+enum { LABEL_KEY = 1, LABEL_NUMBER = 3, LABEL_UNIT };
 enum {
 	MAPPING_ID = 1,
 	MAPPING_LIMIT = 3,
@@ -48,6 +49,7 @@ struct profile {
 	struct map functions;
 	struct map locations;
 	struct map mappings;
+	bool has_bytes;
 };
 
 static void put_number(struct buffer *out, unsigned field, uint64_t value)
@@ -188,6 +190,19 @@ static void put_label(struct profile *profile, struct buffer *sample, const char
 		put_pair(sample, SAMPLE_LABEL, string_of(profile, key), string_of(profile, text));
 }
 
+static void put_size_label(struct profile *profile, struct buffer *sample, const char *key,
+			   uint64_t bytes)
+{
+	AUTO_BUFFER label = { 0 };
+
+	if (!bytes)
+		return;
+	put_number(&label, LABEL_KEY, string_of(profile, key));
+	put_number(&label, LABEL_NUMBER, bytes);
+	put_number(&label, LABEL_UNIT, string_of(profile, "bytes"));
+	put_bytes(sample, SAMPLE_LABEL, label.bytes, label.size);
+}
+
 static void put_sample(struct profile *profile, const struct stack_total *total, bool timed)
 {
 	struct trace *trace = profile->trace;
@@ -205,12 +220,20 @@ static void put_sample(struct profile *profile, const struct stack_total *total,
 	put_number(&sample, SAMPLE_VALUE, total->cost.faults);
 	if (timed)
 		put_number(&sample, SAMPLE_VALUE, total->cost.stall_ns);
+	if (profile->has_bytes)
+		put_number(&sample, SAMPLE_VALUE, total->bytes.certain);
 	put_label(profile, &sample, "kind", fault_kind_names[total->kind]);
 	put_label(profile, &sample, "region", trace_string(trace, total->region));
 	put_label(profile, &sample, "comm", trace_string(trace, total->comm));
 	put_label(profile, &sample, "cause", cause_names[total->cause]);
 	put_label(profile, &sample, "holder", trace_string(trace, total->holder));
 	put_label(profile, &sample, "holder_call", trace_string(trace, total->holder_call));
+	put_label(profile, &sample, "caller", trace_string(trace, total->caller));
+	put_label(profile, &sample, "caller_source", trace_string(trace, total->caller_source));
+	put_label(profile, &sample, "allocated_in", trace_string(trace, total->allocated_in));
+	put_label(profile, &sample, "allocated_source",
+		  trace_string(trace, total->allocated_source));
+	put_size_label(profile, &sample, "allocation_size", total->allocation_size);
 	put_bytes(&profile->out, PROFILE_SAMPLE, sample.bytes, sample.size);
 }
 
@@ -244,6 +267,9 @@ static void put_description(struct profile *profile, bool timed)
 	if (timed)
 		put_pair(out, PROFILE_SAMPLE_TYPE, string_of(profile, "stall"),
 			 string_of(profile, "nanoseconds"));
+	if (profile->has_bytes)
+		put_pair(out, PROFILE_SAMPLE_TYPE, string_of(profile, "bytes"),
+			 string_of(profile, "bytes"));
 	put_number(out, PROFILE_DEFAULT_TYPE, string_of(profile, "faults"));
 	put_number(out, PROFILE_TIME, trace->info.wall_clock_ns);
 	put_number(out, PROFILE_DURATION, trace_elapsed_ns(trace, trace->info.end_ns));
@@ -280,12 +306,23 @@ static struct error *write_compressed(struct profile *profile)
 #endif
 }
 
+/* A sample can't say that its value is unknown, so the type is there only if their sum is known. */
+static bool knows_bytes(const struct stack_totals *totals)
+{
+	struct private_bytes sum = { 0 };
+
+	for (uint32_t id = 1; id < totals->table.count; id++)
+		private_bytes_add(&sum, stack_totals_at(totals, id)->bytes, 1);
+	return private_bytes_known(sum) != UNMEASURED;
+}
+
 static struct error *finish(struct sink *sink)
 {
 	struct profile *profile = CONTAINER_OF(sink, struct profile, totals.sink);
 	bool timed = profile->trace->totals.timed || !profile->totals.faults;
 
 	export_settle_arguments(&profile->request);
+	profile->has_bytes = knows_bytes(&profile->totals);
 	put_description(profile, timed);
 	put_main_mapping(profile);
 	for (uint32_t id = 1; id < profile->totals.table.count; id++)
@@ -328,6 +365,8 @@ const struct export_format pprof_export = {
 	.name = "pprof",
 	.extensions = ".pb.gz .pprof .pprof.gz .pb .prof",
 	.is_binary = true,
-	.fields = { FIELD_BIT(KIND) | FIELD_BIT(REGION) | FIELD_BIT(CAUSE), FIELD_BIT(STACK) },
+	.fields = { FIELD_BIT(KIND) | FIELD_BIT(REGION) | FIELD_BIT(CAUSE) | FIELD_BIT(CALLER) |
+			    FIELD_BIT(PRIVATE_BYTES),
+		    FIELD_BIT(STACK) },
 	.create = create,
 };

@@ -15,11 +15,29 @@ struct events {
 	bool any;
 };
 
-static const enum field_id arguments[] = { FIELD_TYPE,	    FIELD_KIND,	    FIELD_MODE,
-					   FIELD_ACCESS,    FIELD_OBJECT,   FIELD_ADDRESS,
-					   FIELD_REGION,    FIELD_VARIABLE, FIELD_BLOCKED,
-					   FIELD_WEIGHT,    FIELD_CAUSE,    FIELD_RUNQUEUE,
-					   FIELD_THROTTLED, FIELD_HOLDER,   FIELD_HOLDER_CALL };
+static const enum field_id arguments[] = {
+	FIELD_TYPE,
+	FIELD_KIND,
+	FIELD_MODE,
+	FIELD_ACCESS,
+	FIELD_OBJECT,
+	FIELD_ADDRESS,
+	FIELD_REGION,
+	FIELD_VARIABLE,
+	FIELD_BLOCKED,
+	FIELD_WEIGHT,
+	FIELD_CAUSE,
+	FIELD_RUNQUEUE,
+	FIELD_THROTTLED,
+	FIELD_HOLDER,
+	FIELD_HOLDER_CALL,
+	FIELD_CALLER,
+	FIELD_CALLER_SOURCE,
+	FIELD_ALLOCATED_IN,
+	FIELD_ALLOCATED_SOURCE,
+	FIELD_ALLOCATION_SIZE,
+	FIELD_PRIVATE_BYTES,
+};
 
 static void add_microseconds(struct buffer *out, const char *name, uint64_t ns)
 {
@@ -229,6 +247,7 @@ const struct export_format trace_json_export = {
 	.name = "trace-json",
 	.extensions = ".json",
 	.holds_no_ids = true,
-	.fields.shown = FIELD_BIT(KIND) | FIELD_BIT(ACCESS) | FIELD_BIT(REGION) | FIELD_BIT(CAUSE),
+	.fields.shown = FIELD_BIT(KIND) | FIELD_BIT(ACCESS) | FIELD_BIT(REGION) | FIELD_BIT(CAUSE) |
+			FIELD_BIT(CALLER) | FIELD_BIT(PRIVATE_BYTES),
 	.create = create,
 };

@@ -77,6 +77,8 @@ static const struct flag flags[] = {
 	  perf_flags_is_cgroup },
 	{ SETS(report.children), "--children", NULL, "count each fault for its callers too" },
 	{ FLAG_NO_CHILDREN, "--no-children", NULL, "don't (the default)" },
+	{ SETS(report.shows_source), "--show-source", NULL,
+	  "show the text round each row's line; implies --by caller_source" },
 	{ SETS(memory_mode), "--mem-mode", NULL, "--by function,object,variable,region" },
 	{ SETS(startup), "--startup", NULL, "what was touched, read and waited for in each file" },
 	{ SETS(footprint), "--footprint", NULL,
@@ -188,10 +190,10 @@ static struct error *settle_startup(struct settings *settings)
 	struct report_options *report = &settings->report;
 
 	if (report->by.count || settings->memory_mode || settings->has_order ||
-	    settings->tree.has_direction || report->children)
-		return error_remedy(
-			error_new("the start-up view has its own rows and order"),
-			"use --startup without --by, --order, --interval, --tree and --children");
+	    settings->tree.has_direction || report->children || report->shows_source)
+		return error_remedy(error_new("the start-up view has its own rows and order"),
+				    "use --startup without --by, --order, --interval, --tree, "
+				    "--children and --show-source");
 	if (!settings->has_top && report->format == REPORT_TEXT)
 		report->top = STARTUP_FUNCTIONS;
 	return NULL;
@@ -202,13 +204,27 @@ static struct error *settle_footprint(struct settings *settings)
 	struct report_options *report = &settings->report;
 
 	if (settings->startup || settings->memory_mode || settings->has_order ||
-	    report->by.interval_ns || settings->tree.has_direction || report->children)
+	    report->by.interval_ns || settings->tree.has_direction || report->children ||
+	    report->shows_source)
 		return error_remedy(error_new("the footprint has its own order and chart"),
 				    "use --footprint without --startup, --mem-mode, --order, "
-				    "--interval, --tree and --children");
+				    "--interval, --tree, --children and --show-source");
 	if (!settings->has_top && report->format == REPORT_TEXT)
 		report->top = FOOTPRINT_ROWS;
 	footprint_request(report, &settings->options);
+	return NULL;
+}
+
+static struct error *settle_source(struct report_options *report)
+{
+	if (report->format != REPORT_TEXT)
+		return error_remedy(error_new("only text shows source"),
+				    "use --by caller_source for a row with each line");
+	if (report->children)
+		return error_remedy(error_new("--children has no line to show for a row"),
+				    "leave out --children or --show-source");
+	if (listing_field(&report->by) == report->by.count)
+		group_by_add(&report->by, FIELD_CALLER_SOURCE);
 	return NULL;
 }
 
@@ -223,6 +239,8 @@ static struct error *settle_rows(struct settings *settings)
 		TRY(group_by_parse(by, "function,object,variable,region"));
 	if (report->children && !by->count)
 		TRY(group_by_parse(by, "object,function"));
+	if (report->shows_source)
+		TRY(settle_source(report));
 	if (!is_text && !by->count)
 		TRY(group_by_parse(by, "kind,region,object,function"));
 	if (!is_text && tree->has_direction && !tree->is_hidden)
@@ -241,7 +259,9 @@ static struct error *settle_rows(struct settings *settings)
 	if (!settings->has_order)
 		report->order = by->interval_ns ? FIGURES : FIGURE_STALL;
 	if (!settings->has_top && is_text && !by->interval_ns)
-		report->top = !by->count ? OVERVIEW_ROWS : report->trees ? TREE_ROWS : TEXT_ROWS;
+		report->top = !by->count			      ? OVERVIEW_ROWS
+			      : report->trees || report->shows_source ? TREE_ROWS
+								      : TEXT_ROWS;
 	return NULL;
 }
 
@@ -331,6 +351,7 @@ const struct command report_command = {
 	.usage = "[OPTIONS] [--format text|json|csv] [-- COMMAND...]",
 	.examples = "  pgflt report -- python3 server.py\n"
 		    "  pgflt report -i perf.data --by comm,function\n"
+		    "  pgflt report --by caller_source --show-source\n"
 		    "  pgflt report -i perf.data --comms nginx --children\n"
 		    "  pgflt report --by region --filter refault --order pages\n"
 		    "  pgflt report --by function -g --from 2s --to 5s\n",

@@ -1,6 +1,5 @@
 #include "cmd/report/hidden.h"
 
-#include "classify/releases.h"
 #include "findings/hidden_calls.h"
 #include "render/coverage.h"
 #include "render/json.h"
@@ -13,16 +12,18 @@ void hidden_rows_notice(struct hidden_rows *hidden, struct trace *trace,
 	if (notice->type != NOTICE_HIDDEN || !call->name)
 		return;
 
-	string_id caller = name_of_caller(trace, hidden_call_callers(trace, call));
-	uint64_t key = (uint64_t)call->name << 32 | caller;
+	struct caller caller = hidden_call_caller(trace, call);
+	uint64_t key = (uint64_t)call->name << 32 | caller.function;
 
 	if (!map_get(&hidden->by_names, key)) {
-		VECTOR_PUSH(&hidden->rows, (struct hidden_row){ call->name, caller });
+		VECTOR_PUSH(&hidden->rows,
+			    (struct hidden_row){ call->name, caller.function, caller.place });
 		map_set(&hidden->by_names, key, hidden->rows.count);
 	}
 
 	struct hidden_row *row = &hidden->rows.items[map_get(&hidden->by_names, key) - 1];
 
+	row->place = row->place == caller.place ? row->place : 0;
 	row->faults += hidden_call_faults(call);
 	row->major += call->major;
 	row->calls++;
@@ -55,6 +56,7 @@ void hidden_rows_json(struct buffer *out, struct hidden_rows *hidden, const stru
 		json_row(out, row == hidden->rows.items);
 		json_text(out, "call", trace_string(trace, row->call));
 		json_text(out, "caller", trace_string(trace, row->caller));
+		json_text(out, "caller_source", trace_string(trace, row->place));
 		json_number(out, "faults", row->faults);
 		json_number(out, "major", row->major);
 		json_number(out, "calls", row->calls);
@@ -88,9 +90,10 @@ void hidden_rows_print(struct buffer *out, struct hidden_rows *hidden, const str
 	text_table_column(&table, "longest", COLUMN_NUMBER, 2);
 	for (const struct hidden_row *row = hidden->rows.items; row < hidden->rows.items + shown;
 	     row++) {
-		AUTO_FREE char *name = string_format("%s%s%s", trace_string(trace, row->call),
-						     row->caller ? " from " : "",
-						     trace_string(trace, row->caller) ?: "");
+		AUTO_FREE char *name = string_format(
+			"%s%s%s%s%s", trace_string(trace, row->call), row->caller ? " from " : "",
+			trace_string(trace, row->caller) ?: "", row->place ? " at " : "",
+			trace_string(trace, row->place) ?: "");
 
 		text_table_cell(&table, show_time(row->call_ns).text);
 		text_table_cell(&table, show_count(row->calls).text);

@@ -13,6 +13,7 @@ struct hidden_rows {
 struct hidden_row {
 	string_id call;
 	string_id caller; /* A function, else its object, else 0. */
+	string_id place; /* The caller's line, if all the calls were made there. */
 	uint64_t faults;
 	uint64_t major;
 	uint64_t calls;

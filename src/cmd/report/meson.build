@@ -4,6 +4,7 @@ sources += files(
   'children.c',
   'command.c',
   'hidden.c',
+  'listing.c',
   'overview.c',
   'report.c',
   'slowest.c',
@@ -12,5 +13,6 @@ sources += files(
   'text.c',
   'trees.c',
   'trees_text.c',
+  'view_text.c',
 )
 subdir('footprint')

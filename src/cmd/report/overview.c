@@ -1,5 +1,7 @@
 #include "cmd/report/overview.h"
 
+#include "query/credit.h"
+
 const uint64_t latency_limits_ns[LATENCY_BUCKETS - 1] = {
 	NS_PER_US,	 3 * NS_PER_US,	  10 * NS_PER_US, 30 * NS_PER_US, 100 * NS_PER_US,
 	300 * NS_PER_US, NS_PER_MS,	  3 * NS_PER_MS,  10 * NS_PER_MS, 30 * NS_PER_MS,
@@ -48,7 +50,9 @@ static struct error *add_faults(struct sink *sink, struct fault *faults, size_t 
 	for (size_t i = 0, length; i < count; i += length) {
 		length = fault_run_length(faults + i, count - i);
 		for (size_t view = 0; view < VIEWS; view++)
-			grouping_add_run(overview->views[view], faults + i, length);
+			if (faults[i].allocation ||
+			    (view != VIEW_ALLOCATIONS && view != VIEW_ALLOCATION_PARTS))
+				grouping_add_run(overview->views[view], faults + i, length);
 	}
 	return NULL;
 }
@@ -69,9 +73,17 @@ struct overview *overview_create(struct trace *trace, uint64_t from_ns)
 		[VIEW_KINDS] = { { &fields[FIELD_KIND] }, 1 },
 		[VIEW_COMMANDS] = { { &fields[FIELD_COMM] }, 1 },
 		[VIEW_MEMORY] = { { &fields[FIELD_REGION] }, 1 },
-		[VIEW_CODE] = { { &fields[FIELD_OBJECT], &fields[FIELD_FUNCTION] }, 2 },
+		[VIEW_CODE] = { { credit_fields, credit_fields + 1, credit_fields + 2 }, 3 },
+		[VIEW_ALLOCATIONS] = { { &fields[FIELD_ALLOCATED_IN],
+					 &fields[FIELD_ALLOCATED_SOURCE] },
+				       2 },
 	};
 
+	views[VIEW_CODE_PARTS] = views[VIEW_CODE];
+	group_by_add(&views[VIEW_CODE_PARTS], FIELD_OBJECT);
+	group_by_add(&views[VIEW_CODE_PARTS], FIELD_FUNCTION);
+	views[VIEW_ALLOCATION_PARTS] = views[VIEW_ALLOCATIONS];
+	group_by_add(&views[VIEW_ALLOCATION_PARTS], FIELD_ALLOCATION_SIZE);
 	overview->sink = (struct sink){ .faults = add_faults, .notice = take_notice };
 	overview->trace = trace;
 	overview->timeline.from_ns = from_ns;

@@ -4,7 +4,18 @@
 #include "query/grouping.h"
 #include "render/text_table.h"
 
-enum overview_view { VIEW_KINDS, VIEW_COMMANDS, VIEW_MEMORY, VIEW_CODE, VIEWS };
+enum overview_view {
+	VIEW_KINDS,
+	VIEW_COMMANDS,
+	VIEW_MEMORY,
+	VIEW_CODE,
+	VIEW_ALLOCATIONS,
+	SHOWN_VIEWS,
+	/* The rows of the last two, in parts: by the code that faulted, and by size. */
+	VIEW_CODE_PARTS = SHOWN_VIEWS,
+	VIEW_ALLOCATION_PARTS,
+	VIEWS,
+};
 
 enum { LATENCY_BUCKETS = 14, TIMELINE_SLOTS = 2048 };
 
@@ -31,6 +42,14 @@ struct overview *overview_create(struct trace *trace, uint64_t from_ns);
 void overview_destroy(struct overview *overview);
 /* Lengthens the slots until they reach `elapsed_ns`, and gives the slot for it. */
 size_t timeline_slot(struct timeline *timeline, uint64_t elapsed_ns);
+
+/* The caller frees each of these. `parts` are all rows of the view's parts, most faults first. */
+char *overview_row_name(const struct overview *overview, enum overview_view view,
+			const struct group_row *row);
+/* The function that took most of a row's faults, or NULL if that is the row's own and took all. */
+char *overview_faulted_in(const struct overview *overview, const struct group_rows *parts,
+			  const struct group_row *row);
+char *overview_sizes(const struct group_rows *parts, const struct group_row *row);
 
 /* Each appends nothing where the input lacks what it shows. */
 void chart_latencies(struct buffer *out, const struct overview *overview,

@@ -47,6 +47,8 @@ static struct error *add_faults(struct sink *sink, struct fault *faults, size_t 
 				      &faults[i]);
 	else if (report->rows)
 		TRY(sink_faults(grouping_sink(report->rows), faults, count));
+	if (report->listing)
+		listing_add(report->listing, faults, count);
 	if (report->overview)
 		TRY(sink_faults(&report->overview->sink, faults, count));
 	return report->findings ? sink_faults(findings_sink(report->findings), faults, count)
@@ -151,6 +153,7 @@ static void destroy(struct sink *sink)
 	grouping_destroy(report->rows);
 	overview_destroy(report->overview);
 	row_trees_destroy(report->trees);
+	listing_destroy(report->listing);
 	hidden_rows_free(&report->hidden);
 	findings_destroy(report->findings);
 	free(report);
@@ -201,6 +204,8 @@ struct sink *report_create(struct trace *trace, struct stream *stream,
 		report->trees = row_trees_create(trace, options->direction);
 	if (options->children)
 		report->children = children_create(report->rows, report->trees, options->frames);
+	if (options->shows_source)
+		report->listing = listing_create(trace, &by);
 	if (has_findings(options))
 		report->findings = findings_create(trace, options->input);
 	return &report->sink;

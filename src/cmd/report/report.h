@@ -4,6 +4,7 @@
 #include "base/stream.h"
 #include "cmd/report/children.h"
 #include "cmd/report/hidden.h"
+#include "cmd/report/listing.h"
 #include "cmd/report/overview.h"
 #include "cmd/report/trees.h"
 #include "findings/findings.h"
@@ -20,6 +21,7 @@ struct report_options {
 	struct filter *frames; /* Those that --children gives a row, or NULL. Not owned. */
 	bool trees;
 	bool children;
+	bool shows_source;
 	enum tree_direction direction;
 	double min_percent; /* Of a tree's branches. */
 	uint64_t from_ns; /* The time range that the selector keeps to. */
@@ -42,6 +44,7 @@ struct report {
 	struct overview *overview;
 	struct row_trees *trees;
 	struct children *children;
+	struct listing *listing;
 	struct findings *findings;
 	struct cause_sums causes;
 	struct hidden_rows hidden;

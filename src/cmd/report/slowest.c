@@ -30,6 +30,7 @@ static void print_worst(struct buffer *out, struct trace *trace, const struct fa
 	label_code(&text, trace, fault->site, fault->ip, false);
 	buffer_text(&text, " => ");
 	label_data(&text, trace, fault, false);
+	label_caller(&text, trace, fault, ", from ");
 	text_wrapped(out, "  worst: ", buffer_string(&text), width);
 }
 

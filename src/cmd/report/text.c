@@ -98,46 +98,61 @@ static void add_leading_cells(const struct page *page, struct text_table *table,
 	text_table_cell(table, show_count(faults).text);
 }
 
-static char *view_name(const struct page *page, enum overview_view view,
-		       const struct group_row *row)
+/* A column that would be empty is left out. */
+static void add_code_rows(const struct page *page, struct text_table *table,
+			  const struct group_rows *rows)
 {
-	if (view == VIEW_KINDS)
-		return string_copy(fault_kind_names[row->values[0]]);
+	const struct overview *overview = page->report->overview;
+	struct group_rows parts = grouping_rank(overview->views[VIEW_CODE_PARTS], FIGURE_FAULTS, 0);
+	bool any = false;
 
-	const char *first = trace_string(page->trace, (string_id)row->values[0]) ?: "(unknown)";
+	text_table_column(table, "faulted in", COLUMN_NAME, 0);
+	VECTOR_EACH(row, rows) {
+		AUTO_FREE char *name = overview_row_name(overview, VIEW_CODE, row);
+		AUTO_FREE char *faulted = overview_faulted_in(overview, &parts, row);
 
-	if (view != VIEW_CODE || !row->known)
-		return string_copy(first);
-	if (!group_row_knows(row, 1))
-		return string_format("%s (no symbol)", first);
-	return string_format("%s@%s", first, trace_string(page->trace, (string_id)row->values[1]));
+		add_leading_cells(page, table, rows, row);
+		text_table_cell(table, name);
+		text_table_cell(table, faulted ?: "");
+		any |= faulted != NULL;
+	}
+	if (!any)
+		table->columns.items[table->columns.count - 1].width = 0;
 }
 
-static void fill_view(const struct page *page, enum overview_view view, struct text_table *table)
+static void add_allocation_rows(const struct page *page, struct text_table *table,
+				const struct group_rows *rows, const struct group_rows *whole)
 {
-	static const char *const titles[VIEWS] = { "Kind", "Command", "Memory", "Code" };
-	const struct report_options *options = &page->report->options;
-	struct group_rows rows =
-		grouping_rank(page->report->overview->views[view], options->order, options->top);
-	AUTO_FREE char *title = rows.count < rows.all
-					? string_format("%s (%zu of %s)", titles[view], rows.count,
-							show_count(rows.all).text)
-					: string_copy(titles[view]);
+	const struct overview *overview = page->report->overview;
+	struct group_rows parts =
+		grouping_rank(overview->views[VIEW_ALLOCATION_PARTS], FIGURE_FAULTS, 0);
 
-	if (view == VIEW_COMMANDS && rows.all < 2)
-		return;
-	add_leading_columns(page, table);
-	text_table_column(table, title, COLUMN_NAME, 0);
+	text_table_column(table, "size", COLUMN_NUMBER, 3);
+	text_table_column(table, "bytes", COLUMN_NUMBER, 2);
+	VECTOR_EACH(row, rows) {
+		AUTO_FREE char *name = overview_row_name(overview, VIEW_ALLOCATIONS, row);
+		AUTO_FREE char *sizes = overview_sizes(&parts, row);
+
+		add_leading_cells(page, table, whole, row);
+		text_table_cell(table, name);
+		text_table_cell(table, sizes);
+		text_table_cell(table, show_row_figure(row->figures, FIGURE_BYTES).text);
+	}
+}
+
+static void add_plain_rows(const struct page *page, enum overview_view view,
+			   struct text_table *table, const struct group_rows *rows)
+{
 	if (view == VIEW_KINDS)
 		text_table_column(table, "", COLUMN_NOTE, 2);
 	if (view == VIEW_MEMORY) {
 		text_table_column(table, "pages", COLUMN_NUMBER, 3);
 		text_table_column(table, "refaults", COLUMN_NUMBER, 2);
 	}
-	VECTOR_EACH(row, &rows) {
-		AUTO_FREE char *name = view_name(page, view, row);
+	VECTOR_EACH(row, rows) {
+		AUTO_FREE char *name = overview_row_name(page->report->overview, view, row);
 
-		add_leading_cells(page, table, &rows, row);
+		add_leading_cells(page, table, rows, row);
 		text_table_cell(table, name);
 		if (view == VIEW_KINDS)
 			text_table_cell(table, kind_meanings[row->values[0]]);
@@ -148,24 +163,50 @@ static void fill_view(const struct page *page, enum overview_view view, struct t
 	}
 }
 
-static void print_views(const struct page *page)
+/* Shares are of the sums in `whole`. */
+static void fill_view(const struct page *page, enum overview_view view, struct text_table *table,
+		      const struct group_rows *whole)
 {
-	struct text_table tables[VIEWS] = { 0 };
+	static const char *const titles[SHOWN_VIEWS] = { "Kind", "Command", "Memory", "Code",
+							 "Allocated in" };
+	const struct report_options *options = &page->report->options;
+	struct group_rows rows =
+		grouping_rank(page->report->overview->views[view], options->order, options->top);
+	AUTO_FREE char *title = rows.count < rows.all
+					? string_format("%s (%zu of %s)", titles[view], rows.count,
+							show_count(rows.all).text)
+					: string_copy(titles[view]);
 
-	for (enum overview_view view = 0; view < VIEWS; view++)
-		fill_view(page, view, &tables[view]);
+	if (rows.all < (view == VIEW_COMMANDS ? 2U : 1U))
+		return;
+	add_leading_columns(page, table);
+	text_table_column(table, title, COLUMN_NAME, 0);
+	if (view == VIEW_CODE)
+		add_code_rows(page, table, &rows);
+	else if (view == VIEW_ALLOCATIONS)
+		add_allocation_rows(page, table, &rows, whole);
+	else
+		add_plain_rows(page, view, table, &rows);
+}
+
+static void print_views(const struct page *page, const struct group_rows *whole)
+{
+	struct text_table tables[SHOWN_VIEWS] = { 0 };
+
+	for (enum overview_view view = 0; view < SHOWN_VIEWS; view++)
+		fill_view(page, view, &tables[view], whole);
 	/* The figures that lead every table are lined up. */
 	for (size_t i = 0; tables[VIEW_KINDS].columns.items[i].type == COLUMN_NUMBER; i++) {
 		size_t width = 0;
 
-		for (struct text_table *table = tables; table < tables + VIEWS; table++)
+		for (struct text_table *table = tables; table < tables + SHOWN_VIEWS; table++)
 			width = MAX(width,
 				    table->columns.count ? table->columns.items[i].width : 0);
-		for (struct text_table *table = tables; table < tables + VIEWS; table++)
+		for (struct text_table *table = tables; table < tables + SHOWN_VIEWS; table++)
 			if (table->columns.count)
 				table->columns.items[i].width = width;
 	}
-	for (struct text_table *table = tables; table < tables + VIEWS; table++) {
+	for (struct text_table *table = tables; table < tables + SHOWN_VIEWS; table++) {
 		if (table->columns.count) {
 			buffer_char(page->out, '\n');
 			text_table_print(table, page->out, &page->style);
@@ -195,19 +236,19 @@ static const char *tree_title(const struct page *page)
 							       : "Calls, outermost first";
 }
 
-static void print_overview(const struct page *page, uint64_t stall_ns)
+static void print_overview(const struct page *page, const struct group_rows *whole)
 {
 	const struct report_options *options = &page->report->options;
 	struct overview *overview = page->report->overview;
 	uint64_t run_ns = trace_elapsed_ns(page->trace, page->trace->info.end_ns);
 	struct finding_list findings = findings_conclude(page->report->findings);
 
-	print_views(page);
+	print_views(page, whole);
 	hidden_rows_print(page->out, &page->report->hidden, page->trace, options->top,
 			  &page->style);
 	print_tree(page, 0, tree_title(page));
 	chart_latencies(page->out, overview, &page->style);
-	report_print_slowest(page->report, stall_ns, page->prose_width, &page->style);
+	report_print_slowest(page->report, whole->stall_ns, page->prose_width, &page->style);
 	if (!trace_lacks(page->trace, GAP_NO_TIMES))
 		chart_timeline(page->out, &overview->timeline,
 			       options->until_ns ? MIN(options->until_ns, run_ns) : run_ns,
@@ -276,6 +317,8 @@ static struct error *print_rows(const struct page *page, const struct group_rows
 	text_table_print_titles(&table, page->out, &page->style);
 	for (size_t i = 0; i < rows->count; i++) {
 		text_table_print_row(&table, page->out, i);
+		if (report->listing)
+			listing_print(report->listing, &rows->items[i], page->out, &page->style);
 		print_tree(page, rows->items[i].id, NULL);
 		TRY(stream_drain(report->stream));
 	}
@@ -304,7 +347,7 @@ struct error *report_print_text(struct report *report)
 		row_trees_build(report->trees, page.timed && (figure_is_time(options->order) ||
 							      options->order == FIGURES));
 	if (report->overview)
-		print_overview(&page, rows.stall_ns);
+		print_overview(&page, &rows);
 	else if (grouping_by(report->rows)->count)
 		return print_rows(&page, &rows);
 	else

@@ -34,6 +34,8 @@ static const struct flag flags[] = {
 	{ TIME_IN(options.needs.min_duration_ns), "--duration", "MS",
 	  "show only what took at least this long" },
 	{ SETS(style.why), "--why", NULL, "show why a fault was slow (the default on a terminal)" },
+	{ SETS(style.callers), "--callers", NULL,
+	  "show your own function and line (the default on a terminal)" },
 	{ FLAG_SYSCALLS, "--syscalls", NULL, "show syscalls between the faults (root)" },
 	{ FLAG_NO_SYSCALLS, "--no-syscalls", NULL, "don't (the default)" },
 	{ FLAG_EVENTS, "-e --expr --event", "SYSCALLS",
@@ -89,6 +91,7 @@ static struct sink *create_sink(struct settings *settings, enum format format, s
 	struct sink *rows;
 
 	settings->style.colour = output->colour;
+	settings->style.callers |= output->is_terminal;
 	settings->style.why |= output->is_terminal;
 	settings->style.full_paths = settings->options.full_paths;
 	if (format == FORMAT_JSONL)

@@ -4,6 +4,7 @@
 #include "query/flames.h"
 #include "render/cause_text.h"
 #include "render/values.h"
+#include "symbol/callers.h"
 #include "symbol/names.h"
 
 enum {
@@ -20,6 +21,7 @@ enum column {
 	COLUMN_STALL = 1 << 2,
 	COLUMN_SLOWEST = 1 << 3,
 	COLUMN_PLACE = 1 << 4, /* The row, and the names and cause of its slowest fault. */
+	COLUMN_BYTES = 1 << 5, /* Those that are certain, then one more than the rest, or 0. */
 	KIND_COLUMNS = COLUMN_PART | COLUMN_MAJOR | COLUMN_STALL,
 };
 
@@ -36,8 +38,8 @@ struct writer {
 
 /* A row of one of the page's tables, or a flame. */
 struct group {
-	uint32_t first; /* These two tell groups apart. */
-	uint32_t second;
+	string_id names[4]; /* These and the number tell groups apart. */
+	uint64_t number;
 
 	uint32_t id;
 	double share; /* Of the faults or of the stall time, whichever is more. */
@@ -124,6 +126,10 @@ static void add_cells(struct writer *writer, const struct time_bins *bins, unsig
 			add_number(out, cell->stall_ns);
 		if (columns & COLUMN_SLOWEST)
 			add_number(out, cell->held_ns + 1); /* Unmeasured wraps to 0. */
+		if (columns & COLUMN_BYTES) {
+			add_number(out, cell->bytes.certain);
+			add_number(out, cell->bytes.may_be_larger ? 0 : cell->bytes.doubtful + 1);
+		}
 		if (columns & COLUMN_PLACE) {
 			add_step(out, cell->row, VECTOR_AT(&rows, cell->id));
 			add_fault_names(writer, cell->site, cell->mapping, cell->address);
@@ -178,7 +184,8 @@ struct table_spec {
 	struct group (*group_of)(struct writer *writer, uint32_t id);
 	size_t most;
 	unsigned columns;
-	bool second_is_number;
+	unsigned names; /* How many a group has, */
+	bool has_number; /* and whether its number follows them. */
 };
 
 /* The heaviest groups are numbered from 1, and 0 stands for all the others. */
@@ -206,11 +213,10 @@ static void add_table(struct writer *writer, const struct table_spec *spec)
 	open_series(writer->out, spec->name);
 	VECTOR_EACH(group, &groups) {
 		ranks[group->id] = (uint32_t)(group - groups.items) + 1;
-		add_name(writer, group->first);
-		if (spec->second_is_number)
-			add_number(writer->out, group->second);
-		else
-			add_name(writer, group->second);
+		for (unsigned i = 0; i < spec->names; i++)
+			add_name(writer, group->names[i]);
+		if (spec->has_number)
+			add_number(writer->out, group->number);
 	}
 	json_end_array(writer->out);
 	for (uint32_t id = 0; id < spec->id_count; id++)
@@ -229,22 +235,28 @@ static struct group thread_group(struct writer *writer, uint32_t id)
 {
 	const struct task *task = catalog_task(&writer->trace->catalog, id);
 
-	return (struct group){ task->comm, thread_number(task) };
+	return (struct group){ { task->comm }, thread_number(task) };
 }
 
 static struct group code_group(struct writer *writer, uint32_t id)
 {
-	struct code_name name = names_code(writer->trace->names,
-					   stack_totals_at(&writer->model->stack_totals, id)->site);
+	const struct page_model_code *code = table_at(&writer->model->code, id);
 
-	return (struct group){ name.function, name.object };
+	return (struct group){ { code->caller, code->place, code->function, code->object } };
+}
+
+static struct group allocation_group(struct writer *writer, uint32_t id)
+{
+	const struct page_model_allocation *site = table_at(&writer->model->allocations, id);
+
+	return (struct group){ { site->function, site->place }, site->largest };
 }
 
 static struct group memory_group(struct writer *writer, uint32_t id)
 {
 	const struct page_model_place *place = table_at(&writer->model->places, id);
 
-	return (struct group){ place->region, place->variable };
+	return (struct group){ { place->region, place->variable } };
 }
 
 /* As in "holder/4121 in mprotect", or 0. */
@@ -264,7 +276,7 @@ static struct group cause_group(struct writer *writer, uint32_t id)
 			       .holder_call = reason->holder_call,
 			       .concluded.cause = (uint8_t)reason->cause };
 
-	return (struct group){ holder_of(writer, &fault), reason->cause };
+	return (struct group){ { holder_of(writer, &fault) }, reason->cause };
 }
 
 /* A flame that is too small to keep is counted in its parent. The root is 0. */
@@ -316,6 +328,8 @@ static void add_slowest(struct writer *writer)
 	json_array(out, "slowest");
 	for (const struct fault *fault = model->slowest;
 	     fault < model->slowest + model->slowest_count; fault++) {
+		struct caller caller = fault_caller(writer->trace, fault);
+
 		add_number(out, trace_elapsed_ns(writer->trace, fault->time_ns));
 		add_number(out, fault_held_ns(fault));
 		add_number(out, fault->blocked_ns + 1);
@@ -328,6 +342,8 @@ static void add_slowest(struct writer *writer)
 		add_name(writer, holder_of(writer, fault));
 		add_number(out, fault->delays.runqueue_ns);
 		add_number(out, fault->delays.throttled_ns);
+		add_name(writer, caller.function);
+		add_name(writer, caller.place);
 	}
 	json_end_array(out);
 }
@@ -351,16 +367,18 @@ static void add_map(struct writer *writer)
 void page_data_members(struct buffer *out, struct page_model *model)
 {
 	struct writer writer = { out, model, model->trace };
-	const unsigned figures = COLUMN_MAJOR | COLUMN_STALL | COLUMN_SLOWEST;
+	const unsigned figures = COLUMN_MAJOR | COLUMN_STALL | COLUMN_SLOWEST | COLUMN_BYTES;
 	const struct table_spec tables[] = {
 		{ "threads", &model->threads, model->trace->catalog.tasks.count, thread_group,
-		  MAX_THREADS, KIND_COLUMNS, true },
+		  MAX_THREADS, KIND_COLUMNS, 1, true },
 		{ "slow", &model->causes, model->reasons.count, cause_group, MAX_TABLE_ROWS,
-		  COLUMN_STALL | COLUMN_SLOWEST, true },
+		  COLUMN_STALL | COLUMN_SLOWEST, 1, true },
 		{ "memory", &model->memory, model->places.count, memory_group, MAX_TABLE_ROWS,
-		  figures },
-		{ "code", &model->stacks, model->stack_totals.table.count, code_group,
-		  MAX_TABLE_ROWS, figures },
+		  figures, 2 },
+		{ "code", &model->by_code, model->code.count, code_group, MAX_TABLE_ROWS, figures,
+		  4 },
+		{ "allocations", &model->by_allocation, model->allocations.count, allocation_group,
+		  MAX_TABLE_ROWS, figures, 2, true },
 	};
 
 	/* In order of need, for when names run out of room. */

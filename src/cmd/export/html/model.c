@@ -1,5 +1,6 @@
 #include "cmd/export/html/model.h"
 
+#include "symbol/callers.h"
 #include "symbol/names.h"
 
 /* From the start of its file, if it has one, so that every process's faults on it line up. */
@@ -58,6 +59,27 @@ static uint32_t place_of(struct page_model *model, const struct mapping *mapping
 	return *id;
 }
 
+static uint32_t code_of(struct page_model *model, const struct fault *fault)
+{
+	struct caller caller = fault_caller(model->trace, fault);
+	struct code_name name = names_code(model->trace->names, fault->site);
+
+	return table_intern(&model->code, &(struct page_model_code){ caller.function, caller.place,
+								     name.function, name.object });
+}
+
+static uint32_t allocation_of(struct page_model *model, const struct fault *fault)
+{
+	struct caller caller = stack_caller(model->trace, fault->allocation);
+	uint32_t id =
+		table_intern(&model->allocations,
+			     &(struct page_model_allocation){ caller.function, caller.place });
+	struct page_model_allocation *allocation = table_at(&model->allocations, id);
+
+	allocation->largest = MAX(allocation->largest, fault->allocation_size);
+	return id;
+}
+
 static uint32_t reason_of(struct page_model *model, const struct fault *fault)
 {
 	struct page_model_reason reason = { fault->concluded.cause, fault_holder(fault),
@@ -111,26 +133,34 @@ static struct error *add_faults(struct sink *sink, struct fault *faults, size_t 
 	struct page_model *model = CONTAINER_OF(sink, struct page_model, sink);
 	struct trace *trace = model->trace;
 	int page_shift = __builtin_ctzll(trace_page_size(trace));
+	uint32_t code = 0;
 
 	for (const struct fault *fault = faults; fault < faults + count; fault++) {
 		const struct mapping *mapping = catalog_mapping(&trace->catalog, fault->mapping);
 		uint64_t ns = trace_elapsed_ns(trace, fault->time_ns);
+		const struct cell one = cell_of_fault(trace, fault);
 
 		if (!(fault->evidence & EVIDENCE_NO_ADDRESS))
 			time_bins_add(&model->map, ns, band_of(model, fault->mapping),
 				      fault->concluded.kind,
-				      position_of(mapping, fault->address) >> page_shift, fault);
-		time_bins_add(&model->threads, ns, fault->task, fault->concluded.kind, 0, fault);
+				      position_of(mapping, fault->address) >> page_shift, &one);
+		time_bins_add(&model->threads, ns, fault->task, fault->concluded.kind, 0, &one);
 		time_bins_add(&model->stacks, ns, stack_totals_add(&model->stack_totals, fault), 0,
-			      0, fault);
-		time_bins_add(&model->memory, ns, place_of(model, mapping, fault), 0, 0, fault);
+			      0, &one);
+		time_bins_add(&model->memory, ns, place_of(model, mapping, fault), 0, 0, &one);
+		if (!code || !fault_shapes_equal(&fault->shape, &fault[-1].shape))
+			code = code_of(model, fault);
+		time_bins_add(&model->by_code, ns, code, 0, 0, &one);
+		if (fault->allocation)
+			time_bins_add(&model->by_allocation, ns, allocation_of(model, fault), 0, 0,
+				      &one);
 		if (fault->duration_ns == UNMEASURED)
 			continue;
 		time_bins_add(&model->latency, ns, latency_bucket(fault_held_ns(fault)),
-			      fault->concluded.kind, 0, fault);
+			      fault->concluded.kind, 0, &one);
 		note_if_slow(model, fault);
 		if (fault->concluded.cause)
-			time_bins_add(&model->causes, ns, reason_of(model, fault), 0, 0, fault);
+			time_bins_add(&model->causes, ns, reason_of(model, fault), 0, 0, &one);
 	}
 	return NULL;
 }
@@ -144,12 +174,17 @@ struct page_model *page_model_create(struct trace *trace)
 	stack_totals_init(&model->stack_totals, trace, false);
 	table_init(&model->places, sizeof(struct page_model_place),
 		   sizeof(struct page_model_place));
+	table_init(&model->code, sizeof(struct page_model_code), sizeof(struct page_model_code));
+	table_init(&model->allocations, sizeof(struct page_model_allocation),
+		   offsetof(struct page_model_allocation, largest));
 	table_init(&model->reasons, sizeof(struct page_model_reason),
 		   sizeof(struct page_model_reason));
 	time_bins_init(&model->map, PAGE_MODEL_MAP_CELLS);
 	time_bins_init(&model->threads, PAGE_MODEL_OTHER_CELLS);
 	time_bins_init(&model->latency, PAGE_MODEL_OTHER_CELLS);
 	time_bins_init(&model->stacks, PAGE_MODEL_STACK_CELLS);
+	time_bins_init(&model->by_code, PAGE_MODEL_STACK_CELLS);
+	time_bins_init(&model->by_allocation, PAGE_MODEL_OTHER_CELLS);
 	time_bins_init(&model->memory, PAGE_MODEL_OTHER_CELLS);
 	time_bins_init(&model->causes, PAGE_MODEL_OTHER_CELLS);
 	return model;
@@ -159,6 +194,8 @@ void page_model_destroy(struct page_model *model)
 {
 	stack_totals_free(&model->stack_totals);
 	table_free(&model->places);
+	table_free(&model->code);
+	table_free(&model->allocations);
 	table_free(&model->reasons);
 	SIDE_FREE(&model->plain_places);
 	VECTOR_FREE(&model->bands);
@@ -168,6 +205,8 @@ void page_model_destroy(struct page_model *model)
 	time_bins_free(&model->threads);
 	time_bins_free(&model->latency);
 	time_bins_free(&model->stacks);
+	time_bins_free(&model->by_code);
+	time_bins_free(&model->by_allocation);
 	time_bins_free(&model->memory);
 	time_bins_free(&model->causes);
 	free(model);

@@ -17,6 +17,20 @@ struct page_model_place {
 	string_id variable;
 };
 
+struct page_model_code {
+	string_id caller;
+	string_id place;
+	string_id function;
+	string_id object;
+};
+
+struct page_model_allocation {
+	string_id function;
+	string_id place;
+
+	uint64_t largest; /* Of the sizes that were asked for, or 0. */
+};
+
 struct page_model_reason {
 	uint32_t cause;
 	string_id holder;
@@ -28,6 +42,8 @@ struct page_model {
 	struct trace *trace;
 	struct stack_totals stack_totals;
 	struct table places; /* struct page_model_place */
+	struct table code; /* struct page_model_code */
+	struct table allocations; /* struct page_model_allocation */
 	struct table reasons; /* struct page_model_reason */
 	SIDE_TABLE(uint32_t) plain_places; /* By mapping, where it holds no variables. */
 	VECTOR(string_id) bands; /* Their names. */
@@ -37,6 +53,8 @@ struct page_model {
 	struct time_bins threads; /* By task and kind. */
 	struct time_bins latency; /* By bucket and kind, of the faults that were timed. */
 	struct time_bins stacks; /* By stack total. */
+	struct time_bins by_code;
+	struct time_bins by_allocation; /* Of the faults that have one. */
 	struct time_bins memory; /* By place. */
 	struct time_bins causes; /* By reason, of the slow faults. */
 	struct fault slowest[PAGE_MODEL_SLOWEST]; /* A heap, with the fastest first. */

@@ -35,6 +35,7 @@ static inline void merge(struct cell *cell, const struct cell *more)
 	cell->faults += more->faults;
 	cell->major += more->major;
 	cell->stall_ns += more->stall_ns;
+	private_bytes_add(&cell->bytes, more->bytes, 1);
 }
 
 static inline bool same_key(const struct cell *a, const struct cell *b)
@@ -128,22 +129,28 @@ static bool coarsen(struct time_bins *bins, uint64_t fewest_bins)
 	return true;
 }
 
-void time_bins_add(struct time_bins *bins, uint64_t elapsed_ns, uint32_t id, uint32_t part,
-		   uint64_t row, const struct fault *fault)
+struct cell cell_of_fault(const struct trace *trace, const struct fault *fault)
 {
-	struct cell one = { .bin = elapsed_ns >> bins->shift,
-			    .row = row ? row >> *VECTOR_AT(&bins->row_shifts, id) : 0,
-			    .id = id,
-			    .part = part,
-			    .faults = fault->weight,
-			    .major = fault->type == FAULT_MAJOR ? fault->weight : 0,
-			    .stall_ns = fault_stall_ns(fault),
-			    .held_ns = fault_held_ns(fault),
-			    .address = fault->address,
-			    .site = fault->site,
-			    .mapping = fault->mapping,
-			    .cause = fault->concluded.cause };
+	return (struct cell){ .faults = fault->weight,
+			      .major = fault->type == FAULT_MAJOR ? fault->weight : 0,
+			      .stall_ns = fault_stall_ns(fault),
+			      .bytes = fault_private_bytes(trace, fault),
+			      .held_ns = fault_held_ns(fault),
+			      .address = fault->address,
+			      .site = fault->site,
+			      .mapping = fault->mapping,
+			      .cause = fault->concluded.cause };
+}
 
+void time_bins_add(struct time_bins *bins, uint64_t elapsed_ns, uint32_t id, uint32_t part,
+		   uint64_t row, const struct cell *sums)
+{
+	struct cell one = *sums;
+
+	one.bin = elapsed_ns >> bins->shift;
+	one.row = row ? row >> *VECTOR_AT(&bins->row_shifts, id) : 0;
+	one.id = id;
+	one.part = part;
 	if (bins->recent && same_key(bins->recent, &one))
 		merge(bins->recent, &one);
 	else

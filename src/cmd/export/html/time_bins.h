@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "trace/fault.h"
+#include "classify/private_bytes.h"
 
 struct cell {
 	uint64_t bin;
@@ -15,6 +15,7 @@ struct cell {
 	uint64_t faults;
 	uint64_t major;
 	uint64_t stall_ns;
+	struct private_bytes bytes;
 	/* Of its slowest fault, or its first. */
 	uint64_t held_ns;
 	uint64_t address;
@@ -39,11 +40,14 @@ struct time_bins {
 	VECTOR(uint8_t) row_shifts;
 };
 
+/* One fault's sums, to add under any key. */
+struct cell cell_of_fault(const struct trace *trace, const struct fault *fault);
+
 /* The limit is passed only where keys are so many that time would be left with few bins. */
 void time_bins_init(struct time_bins *bins, uint32_t limit);
 void time_bins_free(struct time_bins *bins);
 void time_bins_add(struct time_bins *bins, uint64_t elapsed_ns, uint32_t id, uint32_t part,
-		   uint64_t row, const struct fault *fault);
+		   uint64_t row, const struct cell *sums);
 /* Copies `from` into at most `limit` cells, renumbering ids by `new_ids` unless that is NULL. */
 void time_bins_fold(struct time_bins *to, const struct time_bins *from, const uint32_t *new_ids,
 		    uint32_t limit);

@@ -42,20 +42,25 @@ function readSeries(series, keys, makeCell) {
   return { binLength, keys, cells };
 }
 
-/** @type {(series: PackedSeries, others: string) => Series<NamePair, Cell>} */
-function readTable(series, others) {
-  /** @type {NamePair[]} */
-  const keys = unflatten(series.keys, (first, second) => [nameOf(first), nameOf(second)]);
+/**
+ * @param {PackedSeries} series
+ * @param {string} others
+ * @param {(...numbers: number[]) => Row} makeKey
+ * @returns {Series<Row, Cell>}
+ */
+function readTable(series, others, makeKey) {
   return readSeries(
     series,
-    [[others, null], ...keys],
-    (time, id, faults, major, stall, slowest) => ({
+    [{ name: others }, ...unflatten(series.keys, makeKey)],
+    (time, id, faults, major, stall, slowest, bytes, doubtful) => ({
       time,
       id,
       faults,
       major,
       stall,
       slowest: unlessZero(slowest),
+      bytes,
+      doubtful: unlessZero(doubtful) ?? Infinity,
     }),
   );
 }
@@ -106,8 +111,21 @@ export const FRAME_TYPES = { user: 0, kernel: 1, command: 2 };
 
 export const series = {
   map: readMap(),
-  code: readTable(data.code, "(all other code)"),
-  memory: readTable(data.memory, "(all other memory)"),
+  code: readTable(data.code, "(all other code)", (caller, line, faulted, object) => ({
+    name: nameOf(caller || faulted),
+    line: nameOf(line),
+    faulted: caller && caller !== faulted ? (nameOf(faulted) ?? "(no name)") : null,
+    object: nameOf(object),
+  })),
+  allocations: readTable(data.allocations, "(all other allocations)", (caller, line, size) => ({
+    name: nameOf(caller),
+    line: nameOf(line),
+    size: size || null,
+  })),
+  memory: readTable(data.memory, "(all other memory)", (region, variable) => ({
+    name: nameOf(region),
+    variable: nameOf(variable),
+  })),
   threads: readKinds(data.threads, ["other threads", ...unflatten(data.threads.keys, threadName)]),
   slow: readSeries(
     data.slow,
@@ -155,6 +173,8 @@ export const slowestFaults = unflatten(
     holder,
     runqueue,
     throttled,
+    caller,
+    line,
   ) => ({
     time,
     duration,
@@ -168,6 +188,7 @@ export const slowestFaults = unflatten(
     holder: nameOf(holder),
     runqueue,
     throttled,
+    caller: [nameOf(caller), nameOf(line)].filter(Boolean).join(" at ") || null,
   }),
 );
 
@@ -196,11 +217,21 @@ export function sumBy(cells, key) {
   const rows = new Map();
   for (const cell of cells) {
     const id = cell[key];
-    const row = rows.get(id) ?? { id, faults: 0, major: 0, stall: 0, slowest: null };
+    const row = rows.get(id) ?? {
+      id,
+      faults: 0,
+      major: 0,
+      stall: 0,
+      slowest: null,
+      bytes: 0,
+      doubtful: 0,
+    };
     rows.set(id, row);
     row.faults += cell.faults;
     row.major += cell.major ?? 0;
     row.stall += cell.stall ?? 0;
+    row.bytes += cell.bytes ?? 0;
+    row.doubtful += cell.doubtful ?? 0;
     if ((cell.slowest ?? -1) > (row.slowest ?? -1)) row.slowest = cell.slowest ?? null;
   }
   return [...rows.values()].sort((a, b) => b.faults - a.faults);

@@ -10,7 +10,7 @@ import {
   sumOf,
 } from "./data.js";
 import { inRange } from "./range.js";
-import { byId, element, focusOn, showCount, showShare, showTime } from "./text.js";
+import { byId, element, focusOn, showCount, showShare, showSize, showTime } from "./text.js";
 
 const FIRST_ROWS = 12;
 
@@ -36,6 +36,10 @@ const figureColumn = (key, title, show, className = "") => ({
   isFigure: true,
 });
 
+// The column, unless it would be empty.
+/** @type {(rows: Row[], column: Column) => Column[]} */
+const ifAny = (rows, column) => (rows.some((row) => row[column.key]) ? [column] : []);
+
 /** @type {(share: number | null) => string | Node} */
 function shareBar(share) {
   if (share === null) return "?";
@@ -44,12 +48,28 @@ function shareBar(share) {
   return bar;
 }
 
+// As in a report, a sum of which over a tenth is in doubt is only a bound.
+/** @type {(row: Sum) => Row} */
+function bytesOf({ bytes, doubtful }) {
+  if (doubtful === Infinity) return { bytes: null };
+  return doubtful > bytes / 10 ? { bytes: bytes + doubtful, bound: "≤" } : { bytes };
+}
+
+/** @type {(bytes: Value) => string} */
+const showBytes = (bytes) => (bytes === null ? "?" : showSize(Number(bytes)));
+/** @type {Column} */
+const BYTES_COLUMN = {
+  ...figureColumn("bytes", "Bytes", showBytes, "optional"),
+  show: (bytes, row) => `${row.bound ?? ""}${showBytes(bytes)}`,
+};
+
 const MAIN_FIGURE = hasDurations ? "stall" : "faults";
 const FIGURE_COLUMNS = [
   figureColumn("faults", "Faults", showCount),
   figureColumn("major", "Major", showCount, "optional"),
   figureColumn("stall", "Stall", showTime),
   figureColumn("slowest", "Slowest", showTime, "optional"),
+  BYTES_COLUMN,
   figureColumn("share", `Share of ${MAIN_FIGURE}`, shareBar, "share optional"),
 ];
 
@@ -57,14 +77,14 @@ const FIGURE_COLUMNS = [
 /** @type {(row: Sum) => boolean} */
 const hasTypes = (row) => data.major !== null && (!data.totals.unknown || row.slowest !== null);
 
-/** @type {(series: Series<NamePair, Cell>) => Row[]} */
+/** @type {(series: Series<Row, Cell>) => Row[]} */
 function summedRows({ cells, keys }) {
   const sums = sumBy(inRange(cells), "id");
   const whole = sumOf(sums, MAIN_FIGURE) || 1;
   return sums.map((row) => ({
     ...row,
-    first: keys[row.id][0],
-    second: keys[row.id][1],
+    ...keys[row.id],
+    ...bytesOf(row),
     major: row.major || (hasTypes(row) ? 0 : null),
     stall: row.slowest === null ? null : row.stall,
     share: hasDurations && row.slowest === null ? null : row[MAIN_FIGURE] / whole,
@@ -100,18 +120,31 @@ const TABLES = [
   {
     id: "code",
     columns: [
-      nameColumn("first", "Function", "wide", "(no name)"),
-      nameColumn("second", "Object"),
+      nameColumn("name", "Function", "", "(no name)"),
+      ...ifAny(series.code.keys, nameColumn("line", "Line")),
+      ...ifAny(series.code.keys, nameColumn("faulted", "Faulted in")),
+      nameColumn("object", "Object", series.code.keys.some((key) => key.line) ? "optional" : ""),
       ...FIGURE_COLUMNS,
     ],
     rows: () => summedRows(series.code),
     order: MAIN_FIGURE,
   },
   {
+    id: "allocations",
+    columns: [
+      nameColumn("name", "Allocated in", "", "(no name)"),
+      ...ifAny(series.allocations.keys, nameColumn("line", "Line")),
+      figureColumn("size", "Largest", showBytes),
+      ...FIGURE_COLUMNS,
+    ],
+    rows: () => summedRows(series.allocations),
+    order: MAIN_FIGURE,
+  },
+  {
     id: "memory",
     columns: [
-      nameColumn("first", "Region", "wide", "(not known)"),
-      nameColumn("second", "Variable/section"),
+      nameColumn("name", "Region", "wide", "(not known)"),
+      nameColumn("variable", "Variable/section"),
       ...FIGURE_COLUMNS,
     ],
     rows: () => summedRows(series.memory),
@@ -137,6 +170,7 @@ const TABLES = [
     columns: [
       figureColumn("duration", "Took", showTime),
       figureColumn("time", "At", (ns) => showTime(ns, 4), "optional"),
+      ...ifAny(slowestFaults, nameColumn("caller", "Caller", "optional")),
       nameColumn("code", "Function"),
       nameColumn("memory", "Memory"),
       nameColumn("kind", "Kind", "word optional"),
@@ -172,7 +206,7 @@ function bodyRow(table, row) {
     "tr",
     "",
     ...table.columns.map(({ key, className, show, isFigure }) => {
-      const cell = element("td", className, show(row[key]));
+      const cell = element("td", className, show(row[key] ?? null, row));
       cell.title = `${(isFigure || key === "cause" ? row.detail : row[key]) ?? ""}`;
       return cell;
     }),
@@ -189,7 +223,9 @@ function compareValues(a, b, descending) {
 /** @type {(table: Table) => void} */
 function drawTable(table) {
   const { order, descending } = table;
-  const rows = table.rows().sort((a, b) => compareValues(a[order], b[order], descending));
+  const rows = table
+    .rows()
+    .sort((a, b) => compareValues(a[order] ?? null, b[order] ?? null, descending));
   const more = element("button", "more", `Show more of ${showCount(rows.length)}`);
   more.onclick = () => {
     table.limit *= 4;
@@ -214,5 +250,6 @@ function drawTable(table) {
 
 export function drawTables() {
   byId("causes-section").hidden = byId("slowest-section").hidden = !hasDurations;
+  byId("allocations-section").hidden = !series.allocations.cells.length;
   TABLES.forEach(drawTable);
 }

@@ -42,6 +42,7 @@ interface PageData {
   threads: PackedSeries;
   latency: PackedSeries;
   code: PackedSeries;
+  allocations: PackedSeries;
   memory: PackedSeries;
   slow: PackedSeries;
   flames: PackedSeries;
@@ -61,6 +62,9 @@ interface Cell {
   major?: number;
   stall?: number;
   slowest?: number | null;
+  bytes?: number;
+  /** The bytes that may have come in besides. */
+  doubtful?: number;
 }
 
 interface KindCell extends Cell {
@@ -83,13 +87,14 @@ interface Series<Key, Item extends Cell> {
   cells: Item[];
 }
 
-type NamePair = [string | null, string | null];
 type Weight = "faults" | "stall";
 
 interface Sum extends Record<Weight, number> {
   id: number;
   major: number;
   slowest: number | null;
+  bytes: number;
+  doubtful: number;
 }
 
 /** One band of the map, or all the small ones together. */
@@ -135,7 +140,7 @@ interface Column {
   title: string;
   className: string;
   isFigure: boolean;
-  show: (value: Value) => string | Node;
+  show: (value: Value, row: Row) => string | Node;
 }
 
 interface Table {
