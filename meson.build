@@ -51,8 +51,10 @@ endforeach
 
 # Its stacks need the unwinder, and its library has a few instructions for each machine.
 has_allocations = get_option('allocations').require(
-  '+elf' in features and host_machine.endian() == 'little' and
-  host_machine.cpu_family() in ['x86_64', 'aarch64', 'arm']).allowed()
+  '+elf' in features and host_machine.endian() == 'little' and cc.compiles('''
+    #if !(__LP64__ && (__x86_64__ || __aarch64__)) && !(__arm__ && __ARM_ARCH >= 7)
+    #error
+    #endif''', name: 'x86-64, arm64 or ARMv7')).allowed()
 features += (has_allocations ? '+' : '-') + 'allocations'
 config.set10('HAVE_ALLOCATIONS', has_allocations)
 

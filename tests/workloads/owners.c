@@ -52,8 +52,8 @@ static void every_call(void)
 	block = CHECK(reallocarray, block, 3 * SIZE);
 	block = CHECK(realloc, block, SIZE);
 	errno = 0;
-	MUST(!by_malloc(NULL, SIZE_MAX / 2) && errno == ENOMEM);
-	MUST(!by_realloc(block, SIZE_MAX / 2));
+	MUST(!by_malloc(NULL, SIZE_MAX - LARGE) && errno == ENOMEM);
+	MUST(!by_realloc(block, SIZE_MAX - LARGE));
 	expect(block, "by_realloc", SIZE);
 	errno = EDOM;
 	free(by_malloc(NULL, SIZE));

@@ -134,6 +134,10 @@ static void doubt_the_likeness(const struct trace *baseline, struct trace *run, 
 		usage_doubt(usage,
 			    "only the baseline was made with --cold, which adds major faults\n"
 			    "give it to both, or to neither");
+	if (differing & baseline->info.flags & TRACE_ALLOCATIONS)
+		usage_doubt(usage,
+			    "only the baseline was made with --allocations, which adds faults\n"
+			    "give it to both, or to neither");
 	usage->is_void |= differing & (TRACE_EVERY_PAGE | (baseline->info.flags & TRACE_COLD));
 	if (its && ours && baseline->info.flags & run->info.flags & TRACE_FROM_EXEC &&
 	    !text_equal(text_basename(its), text_basename(ours)))

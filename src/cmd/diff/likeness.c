@@ -50,6 +50,7 @@ static void compare_flags(const struct trace *old, struct trace *new)
 		{ TRACE_STACKS, "has call stacks, which add to its stall" },
 		{ TRACE_COLD, "was made with --cold" },
 		{ TRACE_EVERY_PAGE, "was made with --every-page" },
+		{ TRACE_ALLOCATIONS, "was made with --allocations, which adds a few faults" },
 		{ TRACE_FROM_EXEC, "begins where its command does" },
 	};
 

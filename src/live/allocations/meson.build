@@ -15,6 +15,7 @@ helper_flags = [
   # One library without these marks would switch the protection off for the whole program.
   cc.get_supported_arguments({ 'x86_64': ['-fcf-protection'],
                                'aarch64': ['-mbranch-protection=bti', '-mno-outline-atomics'],
+                               'arm': ['-mtp=cp15'],
                              }.get(host_machine.cpu_family(), [])),
   cc.get_linker_id() == 'ld.lld' ? '-fuse-ld=lld' : '-Wl,-z,noseparate-code',
   get_option('werror') ? '-Werror' : [],

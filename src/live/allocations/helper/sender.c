@@ -6,6 +6,10 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#ifndef SYS_clock_gettime /* musl, on 32-bit machines. */
+#define SYS_clock_gettime SYS_clock_gettime32
+#endif
+
 enum {
 	FUTEX_WAIT = 0,
 	FUTEX_WAKE = 1,
