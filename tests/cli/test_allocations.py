@@ -106,9 +106,11 @@ def test_rust(pgflt, level):
 
 
 def test_faults_inside_the_allocator_are_the_calls(anyone, owners):
-    trace = anyone.trace("--allocations", "--call-graph", "dwarf", "--", owners, "inside")
+    trace = anyone.trace("--allocations", "--", owners, "inside")
     named = collections.Counter((fault["allocated_in"], fault["allocation_size"])
                                 for fault in trace.faults)
+    # 256 pages of small blocks, less those that the heap had.
+    assert named["by_small", None] >= 200
     # The header of a mapped block, and the copy of 16 pages.
     assert named["by_other_malloc", 40 << 20] >= 1
     assert named["by_realloc", 20 * PAGE] >= 15
@@ -199,7 +201,8 @@ def check_unreached(trace, reason):
     (["-static"], "static"),
     pytest.param(I386, "word size", marks=[ON_X86, heavy("32-bit libraries")]),
     (["-fsanitize=address"], "sanitizer"),
-    (["-fsanitize=leak"], "sanitizer")], ids=["static", "32-bit", "asan", "lsan"])
+    pytest.param(["-fsanitize=thread"], "sanitizer", marks=heavy("time"))],
+    ids=["static", "32-bit", "asan", "tsan"])
 @pytest.mark.parametrize("launcher", [[], ["env"]], ids=["first", "child"])
 def test_a_program_out_of_reach_runs_and_is_named(pgflt, workload, flags, reason, launcher):
     program = workload("owners", *flags, "-ldl")
@@ -216,6 +219,15 @@ def test_an_allocator_that_is_linked_in(pgflt, workload):
     expected, found = answers(trace)
     assert found == expected
     assert NOT_FOLLOWED + "owners: it has its allocator linked in" in trace.result.stderr
+
+
+@heavy("time")
+def test_a_sanitizer_that_is_linked_in_is_not_entered_before_its_start(pgflt, workload):
+    library("libtsan.a")
+    program = workload("owners", "-fsanitize=thread", "-static-libtsan", compiler="gcc")
+    if pgflt.run_program(program, "one", status=None).returncode:
+        pytest.skip("this machine can't run ThreadSanitizer")
+    assert "linked in" in pgflt.run("record", "--allocations", "--", program, "one").stderr
 
 
 def test_a_set_id_program(user, owners):
@@ -259,6 +271,18 @@ def test_a_child_that_outlives_pgflt(pgflt, owners, end):
     tracer.wait(TIMEOUT)
     release(tracer)
     assert tracer.stdout.read() == "0\n"
+
+
+@pytest.mark.parametrize("flags, most, status", [
+    (["--allocations"], 0, 1), (["--allocations"], 1000, 0), ([], 0, 2)])
+def test_check_passes_only_what_it_could_see(pgflt, owners, flags, most, status):
+    pgflt.run("check", *flags, "--traced-only", "--filter", "allocated_in == by_malloc", "--max",
+              f"faults={most}", "--", owners, "one", status=status)
+
+
+def test_a_limit_on_files_is_an_error_and_no_signal(pgflt):
+    assert "ulimit -f" in pgflt.run_program("prlimit", "--fsize=100000", pgflt.binary, "record",
+                                            "--allocations", "--", "true", status=125).stderr
 
 
 def test_attaching_says_that_it_cannot(pgflt, owners):

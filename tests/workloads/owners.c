@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
+#include <signal.h>
 #include <spawn.h>
 #include <ucontext.h>
 
@@ -52,8 +53,8 @@ static void every_call(void)
 	block = CHECK(reallocarray, block, 3 * SIZE);
 	block = CHECK(realloc, block, SIZE);
 	errno = 0;
-	MUST(!by_malloc(NULL, SIZE_MAX - LARGE) && errno == ENOMEM);
-	MUST(!by_realloc(block, SIZE_MAX - LARGE));
+	MUST(!by_malloc(NULL, SIZE_MAX / 2) && errno == ENOMEM);
+	MUST(!by_realloc(block, SIZE_MAX / 2));
 	expect(block, "by_realloc", SIZE);
 	errno = EDOM;
 	free(by_malloc(NULL, SIZE));
@@ -150,6 +151,13 @@ static void forks(void)
 	}
 	await(child);
 	expect(block, "by_malloc", SIZE);
+	/* libc knows nothing of this one. */
+	child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+	if (!child) {
+		CHECK(mmap, NULL, SIZE);
+		_exit(0);
+	}
+	await(child);
 }
 
 /* With no descriptors to inherit, and where the call allows it, no environment. */

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -116,9 +117,15 @@ static struct error *create_channel(int fd, struct channel **channel)
 
 struct error *file_holder_start(struct file_holder *holder, const struct user *user)
 {
+	struct rlimit limit;
 	int ends[2];
 
 	*holder = (struct file_holder){ .link = -1, .library = -1 };
+	/* The limit applies to files in memory too, with a signal. */
+	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(struct channel))
+		return error_remedy(error_new("it needs a file in memory of %s",
+					      show_size(sizeof(struct channel)).text),
+				    "raise the limit on the size of files: ulimit -f");
 	TRY(create_library(&holder->library));
 
 	AUTO_CLOSE int channel_fd =

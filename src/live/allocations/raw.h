@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -67,6 +68,12 @@ static inline void *raw_map(size_t size, int protection, int flags, long fd)
 	word address = (word)RAW(RAW_MMAP, 0, size, protection, flags, fd, 0);
 
 	return address >= -(word)LARGEST_ERRNO ? NULL : (void *)address;
+}
+
+/* The kernel reads the set of signals before it finds that the request is invalid. */
+static inline bool raw_is_readable(word address)
+{
+	return RAW(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == -EINVAL;
 }
 
 /* What follows `prefix` in `text`, or NULL. */

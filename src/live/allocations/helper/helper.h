@@ -52,7 +52,10 @@ word find_in_vdso(const char *name);
 /* sender.c */
 bool sender_open(const char *holder);
 void sender_close(void);
-void sender_find_clock(void);
+/* Finds the ways to do without system calls. */
+void sender_prepare(void);
+/* The caller may be vfork's child, which shares its parent's variables. */
+void sender_forget_thread(void);
 uint64_t sender_now(void);
 void send_start(enum allocation_reach reach);
 void send_step(enum allocation_action action, word address, word size, word mark);

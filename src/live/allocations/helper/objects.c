@@ -1,10 +1,49 @@
 #include "live/allocations/helper/objects.h"
 
-#include "live/allocations/helper/helper.h"
-
 #include <sys/mman.h>
 
 enum { OLDER_VERSION = 0x8000 };
+
+static struct object program_object(void)
+{
+	struct object program = { 0, (const void *)getauxval(AT_PHDR), getauxval(AT_PHNUM) };
+
+	for (size_t i = 0; i < program.segment_count; i++)
+		if (program.segments[i].p_type == PT_PHDR)
+			program.base = (word)program.segments - program.segments[i].p_vaddr;
+	return program;
+}
+
+struct link_map *objects_first(void)
+{
+	if (!getauxval)
+		return NULL;
+
+	const struct object program = program_object();
+	const struct r_debug *list = (const void *)object_number(&program, DT_DEBUG);
+
+	return list ? list->r_map : NULL;
+}
+
+static bool read_header(const struct link_map *link, word address, struct object *object)
+{
+	const ElfW(Ehdr) *header = (const void *)address;
+
+	if (!address || !raw_is_readable(address) ||
+	    !raw_after((const char *)header->e_ident, ELFMAG) ||
+	    !raw_is_readable(address + header->e_phoff))
+		return false;
+	*object = (struct object){ link->l_addr, (const void *)(address + header->e_phoff),
+				   header->e_phnum };
+	return object_segment(object, PT_DYNAMIC, (word)link->l_ld);
+}
+
+bool object_read(const struct link_map *link, struct object *object)
+{
+	*object = program_object();
+	return !link->l_prev || read_header(link, link->l_addr, object) ||
+	       read_header(link, getauxval(AT_SYSINFO_EHDR), object);
+}
 
 word object_number(const struct object *object, long tag)
 {

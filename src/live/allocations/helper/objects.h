@@ -1,10 +1,13 @@
 /* The tables of an object that the loader has mapped. */
 #pragma once
 
-#include "live/allocations/raw.h"
+#include "live/allocations/helper/helper.h"
 
 #include <elf.h>
 #include <link.h>
+#include <sys/auxv.h>
+
+IMPORTED __typeof__(getauxval) getauxval;
 
 struct object {
 	word base;
@@ -19,6 +22,10 @@ struct opening {
 	int protection;
 };
 
+/* The loader's list, or NULL. dl_iterate_phdr may be a sanitizer's, which isn't ready yet. */
+struct link_map *objects_first(void);
+/* False if its headers can't be found. */
+bool object_read(const struct link_map *link, struct object *object);
 /* An entry of the dynamic section, or 0. */
 word object_number(const struct object *object, long tag);
 word object_table(const struct object *object, long tag);

@@ -53,6 +53,7 @@ static word start_program(struct call *call, int folder, word path, bool searche
 				       : (char *const *)call->arguments[call->environment_at],
 		.start = make_call,
 	};
+	sender_forget_thread();
 	preload_start(&preload, &call->start, sender_now());
 	return call->result;
 }

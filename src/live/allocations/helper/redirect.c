@@ -3,13 +3,7 @@
  * symbols is changed, which covers all that is bound from now on, by dlopen and dlsym too. Then
  * what the loader has already bound is changed to match.
  */
-#include "live/allocations/helper/helper.h"
 #include "live/allocations/helper/objects.h"
-
-#include <sys/auxv.h>
-
-IMPORTED __typeof__(dl_iterate_phdr) dl_iterate_phdr;
-IMPORTED __typeof__(getauxval) getauxval;
 
 enum { MAX_ALLOCATORS = 8 };
 
@@ -35,7 +29,6 @@ static size_t allocator_count;
 static struct object vdso;
 
 struct plan {
-	size_t objects;
 	bool has_own_allocator;
 	bool has_failed;
 	word lowest; /* Of the originals. */
@@ -74,19 +67,19 @@ word find_in_vdso(const char *name)
 	return symbol ? vdso.base + symbol->st_value : 0;
 }
 
-static struct object object_of(const struct dl_phdr_info *info)
+static void survey(struct plan *plan, const struct link_map *link)
 {
-	return (struct object){ info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum };
-}
+	struct object object;
 
-static int survey(struct dl_phdr_info *info, size_t size, void *context)
-{
-	struct plan *plan = context;
-	const struct object object = object_of(info);
+	if (!object_read(link, &object)) {
+		plan->has_failed = true;
+		return;
+	}
+
 	bool has_malloc = object_function(&object, "malloc");
 
 	/* The program's calls to its own functions go through no table. */
-	if (!plan->objects++) {
+	if (!link->l_prev) {
 		plan->has_own_allocator = has_malloc || object_function(&object, "free");
 	} else if (object_segment(&object, PT_LOAD, getauxval(AT_SYSINFO_EHDR))) {
 		vdso = object;
@@ -96,7 +89,6 @@ static int survey(struct dl_phdr_info *info, size_t size, void *context)
 		else
 			plan->has_failed = true;
 	}
-	return 0;
 }
 
 static void find_originals(struct plan *plan)
@@ -190,10 +182,12 @@ static void redirect_bindings(struct plan *plan, const struct object *object,
 	}
 }
 
-static int redirect_object(struct dl_phdr_info *info, size_t size, void *context)
+static void redirect_object(struct plan *plan, const struct link_map *link)
 {
-	struct plan *plan = context;
-	const struct object object = object_of(info);
+	struct object object;
+
+	object_read(link, &object);
+
 	const bool has_addends = object_number(&object, DT_PLTREL) == DT_RELA;
 	const struct relocations tables[] = {
 		{ object_table(&object, DT_RELA), object_number(&object, DT_RELASZ),
@@ -208,22 +202,23 @@ static int redirect_object(struct dl_phdr_info *info, size_t size, void *context
 	for (size_t i = 0; i < COUNT_OF(tables); i++)
 		redirect_bindings(plan, &object, &tables[i], &opening);
 	object_close(&opening);
-	return plan->has_failed;
 }
 
 enum allocation_reach redirect_entry_points(void)
 {
 	struct plan plan = { 0 };
 
-	if (!dl_iterate_phdr || !getauxval)
+	if (!objects_first())
 		return REACH_REFUSED;
 	page_size = getauxval(AT_PAGESZ);
-	dl_iterate_phdr(survey, &plan);
+	for (const struct link_map *link = objects_first(); link; link = link->l_next)
+		survey(&plan, link);
 	find_originals(&plan);
 	for (size_t i = 0; i < allocator_count && !plan.has_failed; i++)
 		redirect_definitions(&plan, i);
-	if (!plan.has_failed)
-		dl_iterate_phdr(redirect_object, &plan);
+	for (const struct link_map *link = objects_first(); link && !plan.has_failed;
+	     link = link->l_next)
+		redirect_object(&plan, link);
 	return plan.has_failed		? REACH_REFUSED
 	       : plan.has_own_allocator ? REACH_MAPPINGS
 					: REACH_ALL;

@@ -18,6 +18,8 @@ enum {
 	PATIENCE = 20000,
 	TIMEOUT_COST = 1000,
 	SMALLEST_PAGE = 4096,
+	STACK_GAP = 512 * 1024, /* The kernel maps nothing this near below the main stack. */
+	WIPE_ON_FORK = 18,
 };
 
 /* What the plain system calls take, whatever the size of libc's time_t. */
@@ -30,7 +32,9 @@ struct kernel_time {
 HIDDEN const char __ehdr_start[], _etext[], __start_allocating[], __stop_allocating[];
 
 static int (*read_clock)(int clock, struct kernel_time *time);
+static word main_stack;
 static int32_t checked_pid;
+static int32_t *unforked_pid; /* A fork clears it. NULL before Linux 4.14. */
 
 static THREAD_LOCAL struct {
 	int32_t tid;
@@ -39,8 +43,13 @@ static THREAD_LOCAL struct {
 	uint64_t last_ns;
 } self;
 
-void sender_find_clock(void)
+void sender_prepare(void)
 {
+	int32_t *page = raw_map(page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+
+	if (page && RAW(SYS_madvise, page, page_size, WIPE_ON_FORK) == 0)
+		unforked_pid = page;
+	main_stack = (word)__builtin_frame_address(0);
 	read_clock = (__typeof__(read_clock))(find_in_vdso("__vdso_clock_gettime")
 						      ?: find_in_vdso("__kernel_clock_gettime"));
 }
@@ -71,24 +80,37 @@ static bool is_foreign(void)
 	return !raw_equal(own.pid, home->pid) || !raw_equal(own.time, home->time);
 }
 
-/* It asks every time, because there are more ways to fork than libc would tell of. */
+void sender_forget_thread(void)
+{
+	self.pid = 0;
+}
+
+/* There are more ways to fork than libc would tell of. */
+static bool knows_thread(void)
+{
+	return self.pid && (unforked_pid ? self.pid == SHARED_LOAD(*unforked_pid)
+					 : self.tid == RAW(SYS_gettid));
+}
+
 static bool may_send(void)
 {
 	if (SHARED_LOAD(preload.channel->is_closed))
 		return false;
-
-	int32_t tid = (int32_t)RAW(SYS_gettid);
-
-	if (tid == self.tid)
+	if (knows_thread())
 		return !self.is_foreign;
-	self.pid = (int32_t)RAW(SYS_getpid);
-	self.is_foreign = self.pid != SHARED_LOAD(checked_pid) && is_foreign();
-	self.tid = tid;
+
+	const int32_t pid = (int32_t)RAW(SYS_getpid);
+
+	self.tid = (int32_t)RAW(SYS_gettid);
+	self.is_foreign = pid != SHARED_LOAD(checked_pid) && is_foreign();
+	self.pid = pid;
+	if (unforked_pid)
+		SHARED_STORE(*unforked_pid, pid);
 	/* It has inherited blocks, and can't say when it frees them. */
 	if (self.is_foreign)
 		send_loss();
 	else
-		SHARED_STORE(checked_pid, self.pid);
+		SHARED_STORE(checked_pid, pid);
 	return !self.is_foreign;
 }
 
@@ -203,17 +225,12 @@ void send_start(enum allocation_reach reach)
 					(word)__stop_allocating - (word)__start_allocating });
 }
 
-/* The kernel reads the set of signals before it finds that the request is invalid. */
-static bool is_readable(word address)
-{
-	return RAW(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == -EINVAL;
-}
-
 /* A stack may end at any page: a coroutine's is known to nobody else. */
 static size_t copy_stack(uint8_t *copy, word start)
 {
 	const word next_page = (start | (SMALLEST_PAGE - 1)) + 1;
-	const size_t size = is_readable(next_page) ? STACK_COPY_BYTES : next_page - start;
+	const bool goes_on = main_stack - next_page < STACK_GAP || raw_is_readable(next_page);
+	const size_t size = goes_on ? STACK_COPY_BYTES : next_page - start;
 
 	_Static_assert((size_t)STACK_COPY_BYTES == SMALLEST_PAGE, "one probe must be enough");
 	touch(copy + STACK_COPY_BYTES - 1);

@@ -1,12 +1,8 @@
 /* The constructor, which glibc runs before any other, and what the compiler expects to exist. */
-#include "live/allocations/helper/helper.h"
-
-#include <elf.h>
-#include <link.h>
+#include "live/allocations/helper/objects.h"
 
 /* Every sanitizer that has an allocator has this. */
 IMPORTED size_t __sanitizer_get_allocated_size(const void *block);
-IMPORTED struct r_debug _r_debug;
 
 struct preload preload;
 
@@ -29,7 +25,7 @@ static void remove_two(char **entries)
 /* AddressSanitizer won't run behind another library, but it passes over one with no name. */
 static void give_up_name(void)
 {
-	for (struct link_map *link = &_r_debug ? _r_debug.r_map : NULL; link; link = link->l_next)
+	for (struct link_map *link = objects_first(); link; link = link->l_next)
 		if (raw_equal(link->l_name, preload.library))
 			link->l_name[0] = 0;
 }
@@ -56,7 +52,7 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
 	} else if (is_open) {
 		enum allocation_reach reach = redirect_entry_points();
 
-		sender_find_clock();
+		sender_prepare();
 		send_start(reach);
 	}
 }
