@@ -29,6 +29,7 @@ typedef uint64_t field_set;
 #define CAUSE_FIELDS                                                                         \
 	(FIELD_BIT(CAUSE) | FIELD_BIT(RUNQUEUE) | FIELD_BIT(THROTTLED) | FIELD_BIT(HOLDER) | \
 	 FIELD_BIT(HOLDER_CALL))
+#define SOURCE_FIELDS (FIELD_BIT(SOURCE) | FIELD_BIT(CALLER_SOURCE) | FIELD_BIT(ALLOCATED_SOURCE))
 #define CALLER_FIELDS (FIELD_BIT(CALLER) | FIELD_BIT(CALLER_SOURCE))
 /* Those that are null without --allocations. */
 #define ALLOCATION_FIELDS \

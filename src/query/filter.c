@@ -90,8 +90,7 @@ bool filter_node_is_of_symbols(const struct filter_node *node)
 /* A line has folders only where its file has a namesake, and matches without them too. */
 static bool ending_passes(const struct filter_node *node, const char *place)
 {
-	if (!(field_bit(node->field) &
-	      (FIELD_BIT(SOURCE) | FIELD_BIT(CALLER_SOURCE) | FIELD_BIT(ALLOCATED_SOURCE))))
+	if (!(field_bit(node->field) & SOURCE_FIELDS))
 		return false;
 	for (const char *rest = place; (rest = strchr(rest, '/')); rest++)
 		if (start_passes(node, node->text, rest + 1, strlen(rest + 1)))

@@ -1,5 +1,6 @@
 #include "query/grouping.h"
 
+#include "query/namesakes.h"
 #include "query/stack_weights.h"
 
 enum { REMEMBERED_ROWS = 1024, NOTABLE_PERCENT = 5 };
@@ -36,6 +37,7 @@ struct grouping {
 	struct remembered *remembered; /* NULL where faults that are alike may differ in row. */
 	bool by_stack;
 	struct stack_weights weights;
+	struct namesakes namesakes;
 	enum figure order;
 	VECTOR(struct group_row) ranked;
 };
@@ -58,7 +60,9 @@ static uint32_t look_up(struct grouping *grouping, const struct fault *fault)
 		if (by->interval_ns && by->fields[i] == &fields[FIELD_TIME])
 			value -= value % by->interval_ns;
 		key[0] |= (uint64_t)known << i;
-		key[1 + i] = known ? value : 0;
+		key[1 + i] = known ? namesakes_key(&grouping->namesakes, grouping->trace,
+						   by->fields[i], fault, value)
+				   : 0;
 	}
 	return table_intern(&grouping->rows, key);
 }
@@ -224,6 +228,7 @@ void grouping_destroy(struct grouping *grouping)
 	table_free(&grouping->rows);
 	page_set_free(&grouping->pages);
 	stack_weights_free(&grouping->weights);
+	namesakes_free(&grouping->namesakes);
 	VECTOR_FREE(&grouping->ranked);
 	free(grouping->remembered);
 	free(grouping);
@@ -387,5 +392,7 @@ struct group_rows grouping_rank(struct grouping *grouping, enum figure order, si
 	}
 	rows.items = grouping->ranked.items;
 	rows.count = grouping->ranked.count;
+	namesakes_label(&grouping->namesakes, grouping->trace, &grouping->by, &grouping->rows,
+			rows);
 	return rows;
 }

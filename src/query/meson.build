@@ -10,6 +10,7 @@ sources += files(
   'group_by.c',
   'grouping.c',
   'listed_names.c',
+  'namesakes.c',
   'stack_totals.c',
   'stack_weights.c',
   'time_ranges.c',

@@ -147,6 +147,7 @@ struct caller site_caller(struct trace *trace, site_id site)
 	if (index + 1 < source.count || !caller.function)
 		caller.function = source.lines[index].function;
 	caller.place = source.lines[index].place;
+	caller.path = source.lines[index].path;
 	return caller;
 }
 

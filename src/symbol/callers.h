@@ -8,6 +8,7 @@ struct caller {
 	site_id site;
 	string_id function;
 	string_id place; /* "file.c:12" */
+	string_id path; /* Of that file, or 0. */
 };
 
 bool object_may_hold_callers(const struct trace *trace, object_id object);

@@ -9,6 +9,7 @@ sources += files(
   'mapped.c',
   'names.c',
   'retention.c',
+  'short_paths.c',
   'shortfalls.c',
   'supplied.c',
   'source_file.c',

@@ -186,3 +186,12 @@ def test_files_with_one_base_name(pgflt, version):
     for name, place in [("two", "b/src/util.c:2"), ("main", "main.c:2")]:
         assert faults_in(pgflt, pgflt.folder / "app", [starts[name]], "--source")[0][
             "source"] == place
+
+
+@pytest.mark.parametrize("field", ["source", "caller_source"])
+def test_files_with_one_base_name_in_different_objects(pgflt, field):
+    link_with_main(pgflt, *(namesake(pgflt, *file, "-shared")
+                            for file in [("a", "one", 10), ("b", "two", 20), ("c", "three", 30)]))
+    words = "--filter", 'object ~ "*.o" && region == "[anon]"', "--", "./app"
+    assert rows_by(pgflt, field, *words) == {"a/util.c:3": 10, "b/util.c:3": 20, "c/util.c:3": 30}
+    assert rows_by(pgflt, field, "--top", 1, "--order", "faults", *words) == {"c/util.c:3": 30}

@@ -1,4 +1,4 @@
-/* An ELF file: its program headers, notes, sections, symbols and PLT stubs. */
+/* An ELF file: its program headers, notes, sections, symbols, PLT stubs, DWARF and Go's table. */
 #include "base/file.h"
 #include "fuzz.h"
 
@@ -23,6 +23,7 @@ bool fuzz_input(struct reader input)
 			catalog, &(struct site){ .offset = offset, .object = object });
 
 		named |= names_code(trace->names, site).function != 0;
+		named |= names_source(trace->names, site).count > 0;
 		names_data(trace->names, mapping, offset);
 	}
 	fuzz_trace_destroy(trace);
@@ -30,5 +31,6 @@ bool fuzz_input(struct reader input)
 	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, "program");
 
 	free(layout_read_loader(fd));
+	layout_file_end(fd, 0);
 	return named || !HAVE_ELF;
 }

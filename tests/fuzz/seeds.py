@@ -238,6 +238,47 @@ def unwind():
     return seeds
 
 
+def go_program():
+    """One function of Go 1.20, with a call inlined in its second half."""
+    table, module, calls, code = 0x180, 0x300, 0x480, 0x100
+    parts = [b"main.f\0main.g\0\0\0", bytes(8), b"/a/f.go\0",
+             bytes([0, 2, 0x80, 1, 0, 0, 0x40, 2, 0x40, 0, 0, 0, 0, 0, 0, 0]),
+             struct.pack("<4I10I3xB7I", 0, 16, 0x80, 0, 0, 0, 0, 0, 0, 1, 1, 3, 0, 1, 4,
+                         0, 0, 5, 0, 0, 0, 0)]
+    offsets = [72 + sum(map(len, parts[:number])) for number in range(5)]
+    words = [table, table + 72, *[0] * 19, code + 0x80, code, *[0] * 17, calls]
+    return c.elf(62, True, {
+        ".text": (1, code, 0, bytes(0x80)),
+        ".gopclntab": (1, table, 0, struct.pack("<IHBB8Q", 0xfffffff1, 0, 1, 8, 1, 1, code,
+                                                *offsets) + b"".join(parts)),
+        ".noptrdata": (1, module, 0, struct.pack("<41Q", *words)),
+        ".rodata": (1, calls, 0, struct.pack("<4I", 0, 7, 0, 1))})
+
+
+def split_program():
+    """A skeleton of DWARF 5, and in the same file its split unit, with an index as in a .dwp."""
+    def unit(*parts):
+        return struct.pack("<IH", sum(map(len, parts)) + 2, 5) + b"".join(parts)
+
+    files = bytes([1, 1, 1, 0xfb, 14, 1, 1, 1, 0x08, 1]) + b"/a\0" + bytes(
+        [2, 1, 0x1f, 2, 0x0f, 2, *[0] * 10])
+    rows = b"\0\x09\x02" + struct.pack("<Q", 0x100) + bytes([6, 1, 0xff, 0, 1, 1])
+    split = unit(struct.pack("<BBIQ", 5, 8, 0, 7), b"\1\2f\0\0\x7f\3g\0\0\1\2\0\0")
+    names = bytes([1, 0x11, 1, 0, 0, 2, 0x2e, 1, 3, 8, 0x11, 0x1b, 0x12, 0x0b, 0, 0,
+                   3, 0x1d, 0, 3, 8, 0x55, 0x23, 0x58, 0x0b, 0x59, 0x0b, 0, 0, 0])
+    return c.elf(62, True, {".text": (1, 0x100, 0, bytes(0x80)), **{
+        ".debug_" + name: (1, 0, 0, data) for name, data in {
+            "info": unit(struct.pack("<BBIQBQBII", 4, 8, 0, 7, 1, 0x100, 0x80, 0, 0), b"program\0"),
+            "abbrev": bytes([1, 0x4a, 0, 0x11, 1, 0x12, 0x0b, 0x10, 0x17, 0x73, 0x17, 0x76, 8,
+                             0, 0, 0]),
+            "line": unit(struct.pack("<BBI", 8, 0, len(files)), files, rows),
+            "line_str": b"f.c\0", "addr": struct.pack("<Q", 0x100),
+            "info.dwo": split, "abbrev.dwo": names,
+            "rnglists.dwo": unit(struct.pack("<BBII", 8, 0, 1, 4), bytes([1, 0, 4, 0, 8, 0])),
+            "cu_index": struct.pack("<4IQI6I", 5, 2, 1, 1, 7, 1, 1, 3, 0, 0, len(split),
+                                    len(names))}.items()}})
+
+
 def elf():
     symbols = bytes(24) + b"".join(struct.pack("<IBBHQQ", *symbol) for symbol in [
         (1, 0x12, 0, 2, 0x140, 0x40), (6, 0x11, 0, 4, 0x1c0, 8), (12, 0x12, 0, 0, 0, 0)])
@@ -249,7 +290,8 @@ def elf():
         ".symtab": (2, 0, 7, symbols), ".strtab": (3, 0, 0, b"\0main\0table\0_Z1fv\0"),
         ".rela.plt": (4, 0, 5, struct.pack("<QQq", 0x1c0, 3 << 32 | 7, 0)),
         ".gnu_debuglink": (1, 0, 0, b"program\0abcd")},
-        {".dynsym": 24, ".symtab": 24, ".rela.plt": 24, ".plt": 16})]
+        {".dynsym": 24, ".symtab": 24, ".rela.plt": 24, ".plt": 16}),
+        go_program(), split_program()]
 
 
 def kallsyms():

@@ -4,7 +4,7 @@
 #include "symbol/elf/file.h"
 #include "symbol/elf/line_files.h"
 #include "symbol/elf/line_table.h"
-#include "symbol/elf/short_paths.h"
+#include "symbol/short_paths.h"
 
 #if HAVE_ELF
 #include <dwarf.h>

@@ -1,7 +1,7 @@
 #include "symbol/elf/go_table.h"
 
 #include "symbol/elf/go_image.h"
-#include "symbol/elf/short_paths.h"
+#include "symbol/short_paths.h"
 
 #if HAVE_ELF
 enum {

@@ -13,7 +13,6 @@ sources += files(
   'line_table.c',
   'overloads.c',
   'plt.c',
-  'short_paths.c',
   'split_unit.c',
   'string_table.c',
   'symbols.c',

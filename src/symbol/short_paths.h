@@ -13,3 +13,6 @@ void short_paths_add(struct short_paths *paths, const char *path);
 /* "file.c:12", or "a/util.c:12" beside b/util.c. The caller frees it. */
 char *short_paths_place(const struct short_paths *paths, const char *path, uint64_t line);
 void short_paths_free(struct short_paths *paths);
+
+/* Without "." and "..", so that two spellings of one file are equal. The caller frees it. */
+char *path_made_plain(const char *path);

@@ -1,4 +1,4 @@
-#include "symbol/elf/short_paths.h"
+#include "symbol/short_paths.h"
 
 #include "base/text.h"
 
@@ -6,8 +6,7 @@
 
 enum { SEVERAL = 1, MAX_FOLDERS = 64 };
 
-/* Without "." and "..", so that two spellings of one file are equal. The caller frees it. */
-static char *plain_path(const char *path)
+char *path_made_plain(const char *path)
 {
 	struct buffer plain = { 0 };
 	size_t folders = 0;
@@ -47,7 +46,7 @@ static uint64_t hash_of(const char *text)
 
 void short_paths_add(struct short_paths *paths, const char *path)
 {
-	AUTO_FREE char *plain = plain_path(path);
+	AUTO_FREE char *plain = path_made_plain(path);
 	const char *ending = text_basename(plain);
 	uint64_t whole = hash_of(plain);
 
@@ -65,7 +64,7 @@ void short_paths_add(struct short_paths *paths, const char *path)
 
 char *short_paths_place(const struct short_paths *paths, const char *path, uint64_t line)
 {
-	AUTO_FREE char *plain = plain_path(path);
+	AUTO_FREE char *plain = path_made_plain(path);
 	const char *ending = text_basename(plain);
 
 	while (ending != plain && map_get(&paths->endings, hash_of(ending)) == SEVERAL)
