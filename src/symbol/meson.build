@@ -11,8 +11,8 @@ sources += files(
   'retention.c',
   'short_paths.c',
   'shortfalls.c',
-  'supplied.c',
   'source_file.c',
+  'supplied.c',
   'symbol_table.c',
 )
 subdir('elf')

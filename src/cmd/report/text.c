@@ -189,6 +189,20 @@ static void fill_view(const struct page *page, enum overview_view view, struct t
 		add_plain_rows(page, view, table, &rows);
 }
 
+/* Where room is short, the function that faulted gives way before the caller's line does. */
+static void favour_callers(struct text_table *code, unsigned width)
+{
+	enum { GAP = 2, SHORTEST_FUNCTION = 20 };
+	struct text_column *faulted = &code->columns.items[code->columns.count - 1];
+	size_t before = 0;
+
+	for (const struct text_column *column = code->columns.items; column < faulted; column++)
+		before += column->width + GAP;
+	if (width)
+		faulted->width =
+			MIN(faulted->width, MAX(width, before + SHORTEST_FUNCTION) - before);
+}
+
 static void print_views(const struct page *page, const struct group_rows *whole)
 {
 	struct text_table tables[SHOWN_VIEWS] = { 0 };
@@ -206,6 +220,7 @@ static void print_views(const struct page *page, const struct group_rows *whole)
 			if (table->columns.count)
 				table->columns.items[i].width = width;
 	}
+	favour_callers(&tables[VIEW_CODE], page->style.width);
 	for (struct text_table *table = tables; table < tables + SHOWN_VIEWS; table++) {
 		if (table->columns.count) {
 			buffer_char(page->out, '\n');

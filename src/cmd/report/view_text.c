@@ -75,5 +75,5 @@ char *overview_sizes(const struct group_rows *parts, const struct group_row *row
 	}
 	if (!most)
 		return string_copy("?");
-	return string_format("%s%s", least < most ? "up to " : "", show_size(most).text);
+	return string_format("%s%s", least < most ? "<=" : "", show_size(most).text);
 }

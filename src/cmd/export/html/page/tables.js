@@ -170,7 +170,7 @@ const TABLES = [
     columns: [
       figureColumn("duration", "Took", showTime),
       figureColumn("time", "At", (ns) => showTime(ns, 4), "optional"),
-      ...ifAny(slowestFaults, nameColumn("caller", "Caller", "optional")),
+      ...ifAny(slowestFaults, nameColumn("caller", "Caller", "caller optional")),
       nameColumn("code", "Function"),
       nameColumn("memory", "Memory"),
       nameColumn("kind", "Kind", "word optional"),
