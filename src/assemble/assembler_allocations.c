@@ -210,8 +210,8 @@ void assembler_find_block(struct assembler *assembler, struct thread *thread, st
 void assembler_explain_allocations(struct assembler *assembler)
 {
 	static const char *const reasons[REACHES] = {
-		[REACH_NONE] = "it is static, set-id, for another word size, user or namespace, or "
-			       "was started out of pgflt's reach",
+		[REACH_NONE] = ("it is static or set-id, has another word size, user or namespace, "
+				"or was started out of pgflt's reach"),
 		[REACH_MAPPINGS] = "it has its allocator linked in, so only its mappings are named",
 		[REACH_SANITIZED] = "it has a sanitizer's allocator",
 		[REACH_REFUSED] = "its calls to the allocator can't be redirected",

@@ -161,7 +161,9 @@ struct error *live_open(const struct target *target, const struct capture_option
 	    proc_counts_is_needed(target))
 		return proc_counts_open(target, options->counts_sink, trace, &live->source);
 	trace->privileges = privileges_needed(target, options, trace);
-	if (target->allocations && !options->counts_sink)
+	if (target->allocations && options->counts_sink)
+		remark(&trace->remarks, REMARK_NOTE, "--allocations adds nothing to counts");
+	else if (target->allocations)
 		TRY(allocations_open(&target, trace, &live->allocations));
 	TRY(session_open(target, trace, &live->session));
 

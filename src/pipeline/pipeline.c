@@ -195,6 +195,19 @@ struct error *pipeline_open(struct pipeline *pipeline, const struct options *opt
 	return NULL;
 }
 
+/* Where a live run's target was the reason, that has been said. */
+static void remark_on_allocations(const struct options *options, struct trace *trace)
+{
+	bool is_missed = options->target.allocations ? !options->is_live
+						     : options->fields.named & ALLOCATION_FIELDS;
+
+	if (is_missed && !(trace->info.flags & TRACE_ALLOCATIONS))
+		remark(&trace->remarks, REMARK_NOTE,
+		       "allocations weren't followed, so none is named\n"
+		       "%s the command with --allocations",
+		       options->is_live ? "run" : "record");
+}
+
 static void make_closing_remarks(const struct pipeline *pipeline)
 {
 	struct trace *trace = pipeline->trace;
@@ -203,6 +216,7 @@ static void make_closing_remarks(const struct pipeline *pipeline)
 	if (trace->needs.min_duration_ns && !(trace->info.flags & TRACE_DURATIONS))
 		remark(&trace->remarks, REMARK_WARNING,
 		       "this input has no durations, so no fault passed --duration");
+	remark_on_allocations(pipeline->options, trace);
 	selection_remark_if_empty(pipeline);
 	if (!pipeline->sink_explains_totals)
 		coverage_remark(trace, NULL);

@@ -22,7 +22,8 @@ bool object_is_runtime(const struct trace *trace, object_id object)
 	       object_is_loader(trace, object) ||
 	       is_named(trace, object,
 			"libc.so*,libc-2.*,libm.so*,libm-2.*,libpthread[.-]*,libdl[.-]*,librt[.-]*,"
-			"libgcc_s.so*,libstdc++.so*,libc++.so*,libc++abi.so*");
+			"libgcc_s.so*,libstdc++.so*,libc++.so*,libc++abi.so*,"
+			"memfd:" ALLOCATION_HELPER);
 }
 
 bool site_is_glue(struct trace *trace, site_id site)
@@ -66,7 +67,7 @@ bool object_is_platform(const struct trace *trace, object_id object)
 			"libgnat-*,libgo.so*,libstd-*.so,"
 			"lib[ahlt]*san.so*,libubsan.so*,libclang_rt.*,"
 			"libjemalloc*,libtcmalloc*,libmimalloc*,libtbbmalloc*,libsnmalloc*,"
-			"libhardened_malloc*,libc_malloc_debug*,memfd:" ALLOCATION_HELPER);
+			"libhardened_malloc*,libc_malloc_debug*");
 }
 
 /* Headers and sources of the C, C++ and Rust libraries, and compilers' own headers. */

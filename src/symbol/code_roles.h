@@ -3,7 +3,7 @@
 
 #include "trace/trace.h"
 
-/* The loader, the vDSO, and the C and C++ libraries, which are nearly always without symbols. */
+/* The loader, the vDSO, the C and C++ libraries and our own, which nearly always lack symbols. */
 bool object_is_runtime(const struct trace *trace, object_id object);
 bool object_is_loader(const struct trace *trace, object_id object);
 /* An interpreter or a virtual machine, or one of its standard modules. */

@@ -285,6 +285,13 @@ def test_a_limit_on_files_is_an_error_and_no_signal(pgflt):
                                             "--allocations", "--", "true", status=125).stderr
 
 
+def test_a_trace_without_them_gives_the_cure(pgflt):
+    pgflt.run("record", "-o", "plain", "--", "true")
+    for words in (["--by", "allocated_in"], ["--allocations"]):
+        assert "with --allocations" in pgflt.run("report", "-i", "plain", *words).stderr
+    assert "--allocations" not in pgflt.run("report", "-i", "plain").stderr
+
+
 def test_attaching_says_that_it_cannot(pgflt, owners):
     target = pgflt.start_waiting(owners, "await", "one")
     output = pgflt.new_output()

@@ -129,17 +129,6 @@ static bool lacks_data_names(const struct filter_test *test, enum field_id field
 	return !layout || !layout->sections.count;
 }
 
-/* A small block has a name only while the allocator touches it. Other memory is told in full. */
-static bool may_be_allocated(const struct trace *trace, const struct fault *fault)
-{
-	uint32_t type = catalog_mapping(&trace->catalog, fault->mapping)->type;
-
-	return (trace->info.flags & (TRACE_ALLOCATIONS | TRACE_MISSES_ALLOCATIONS)) !=
-		       TRACE_ALLOCATIONS ||
-	       fault->allocation || fault->allocation_size || type == REGION_UNKNOWN ||
-	       type == REGION_HEAP || type == REGION_ANON;
-}
-
 /* ANSWER_NO where a null means "there is none", as opposed to "not known". */
 static enum answer answer_for_null(const struct filter_test *test, enum field_id field)
 {
@@ -177,11 +166,6 @@ static enum answer answer_for_null(const struct filter_test *test, enum field_id
 			fault->concluded.refault != REFAULT_NO &&
 			(fault->concluded.release || fault->concluded.refault == REFAULT_UNKNOWN ||
 			 !(trace->info.flags & TRACE_EXACT_MAPPINGS));
-		break;
-	case FIELD_ALLOCATED_IN:
-	case FIELD_ALLOCATED_SOURCE:
-	case FIELD_ALLOCATION_SIZE:
-		is_unknown = may_be_allocated(trace, fault);
 		break;
 	case FIELD_CAUSE:
 	case FIELD_HOLDER:

@@ -121,7 +121,7 @@ static struct error *deliver_record(struct session *session, const struct receiv
 	const struct stack_sample sample = {
 		CALL_REGISTERS,
 		reader_over(received->registers, MAX_REGISTERS * sizeof(uint64_t)),
-		reader_over(received->registers + MAX_REGISTERS * !!received->stack_size,
+		reader_over(received->registers + (received->stack_size ? MAX_REGISTERS : 0),
 			    received->stack_size),
 		sizeof(void *) == sizeof(uint32_t),
 	};
@@ -196,7 +196,7 @@ static struct error *collect(struct collector *collector, struct merger *merger,
 	/* One from the future would stay in the merger for good. */
 	VECTOR_EACH(received, &records)
 		(*received)->record.time_ns = MIN((*received)->record.time_ns, now_ns);
-	qsort(records.items, records.count, sizeof(*records.items), compare_times);
+	qsort(records.items, records.count, sizeof(struct received *), compare_times);
 	*run = (struct received_run){ { .time_ns = records.items[0]->record.time_ns,
 					.deliver = deliver_next,
 					.destroy = destroy_run },

@@ -7,7 +7,7 @@
 #include <link.h>
 #include <sys/auxv.h>
 
-IMPORTED __typeof__(getauxval) getauxval;
+#pragma weak getauxval
 
 struct object {
 	word base;

@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 
-IMPORTED int *__errno_location(void);
+#pragma weak __errno_location
 IMPORTED char __libc_single_threaded;
 
 /* Whether a call takes an environment or uses the process's, and how it tells of a failure. */
@@ -39,7 +39,7 @@ static int make_call(struct program_start *start, char *const *environment)
 
 	bool has_failed = call->manner == LIKE_POPEN ? !call->result : (int)call->result == -1;
 
-	return has_failed ? *__errno_location() : 0;
+	return has_failed ? errno : 0;
 }
 
 static word start_program(struct call *call, int folder, word path, bool searches)
