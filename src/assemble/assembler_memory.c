@@ -66,6 +66,7 @@ static void tell_release(struct assembler *assembler, struct thread *thread,
 					   .end = release->end,
 					   .cause = release->cause,
 					   .is_lazy = release->is_lazy,
+					   .is_replaced = release->is_replaced,
 					   .moved_to = release->moved_to,
 					   .moved_size = release->moved_size };
 	if (release->ip)
@@ -94,7 +95,7 @@ static void on_release(struct assembler *assembler, struct thread *thread,
 		release.end = change_segment_end(thread->process, release.start);
 	}
 	tell_release(assembler, thread, event, &call, &release);
-	if (release.cause != RELEASE_MADVISE)
+	if (release.cause != RELEASE_MADVISE && !release.is_replaced)
 		address_space_unmap_older(&thread->process->space, release.start, release.end,
 					  call.began_ns);
 }

@@ -389,7 +389,7 @@ static struct error *take_notice(struct sink *sink, const struct notice *notice)
 
 	page_set_notice(&classifier->pages, &trace->catalog, notice);
 	process_table_notice(&classifier->histories, &trace->catalog, notice);
-	if (notice->type == NOTICE_RELEASE)
+	if (notice->type == NOTICE_RELEASE && !notice->release.is_replaced)
 		note_release(classifier, notice);
 	else if (notice->type == NOTICE_LOSS)
 		note_loss(classifier);

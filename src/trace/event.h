@@ -102,6 +102,7 @@ struct release_event {
 	uint64_t moved_to; /* As in struct release. */
 	uint64_t moved_size;
 	bool is_lazy;
+	bool is_replaced;
 };
 
 struct remap_event {

@@ -52,6 +52,7 @@ struct release {
 	stack_id stack;
 	uint32_t cause; /* enum release_cause */
 	bool is_lazy; /* MADV_FREE: the pages stay until the kernel is short of memory. */
+	bool is_replaced; /* By an mmap over them, which has no site and isn't named as a cause. */
 	/* mremap took the first `moved_size` bytes along. 0 where a recording doesn't say. */
 	uint64_t moved_to;
 	uint64_t moved_size;

@@ -69,7 +69,7 @@ def test_bytes_in_csv_and_in_a_difference(root, workload):
 @pytest.mark.parametrize("scene, also", [
     ("munmap", {}), ("brk", {}), ("dontneed", {}), ("exec", {}), ("children", {}), ("nothing", {}),
     ("shrink", {"early": 1 / 256}), ("move", {"early": 2}), ("free", {"early": 4}),
-    ("huge", {"early": 3})])
+    ("seal", {}), ("huge", {"early": 3})])
 def test_the_peak_is_what_the_kernel_counts(root, workload, scene, also):
     result = footprint(root, "--by", "function", "--", workload("footprint"), scene)
     found = owners(result)
@@ -110,10 +110,6 @@ def test_without_releases_it_says_so(user, workload):
     assert owners(result, "caller") == {"kept": 2, "early": 4, "late": 6}
     assert caveats(result) >= {"releases-unseen", "maybe-not-private"}
     assert result["doubtful_bytes"] == result["peak_bytes"]
-
-
-def test_an_mmap_over_pages_is_owned_up_to(root, workload):
-    assert "maybe-released" in caveats(footprint(root, "--", workload("footprint"), "seal"))
 
 
 def test_perf_data_says_what_it_lacks(root, workload):

@@ -198,6 +198,7 @@ static const struct member release[] = {
 	NUMBER(notice.release.moved_to),
 	NUMBER(notice.release.moved_size),
 	BELOW(notice.release.is_lazy, 2),
+	BELOW(notice.release.is_replaced, 2),
 };
 static const struct member hidden[] = {
 	NOTICE,

@@ -19,6 +19,7 @@ enum call {
 	CALL_BRK,
 	CALL_PRCTL,
 	CALL_USERFAULTFD,
+	CALL_MMAP,
 	CALLS
 };
 
@@ -27,6 +28,7 @@ static const char *const call_names[CALLS] = {
 	[CALL_MADVISE] = "madvise", [CALL_SHMDT] = "shmdt",
 	[CALL_IPC] = "ipc",	    [CALL_BRK] = "brk",
 	[CALL_PRCTL] = "prctl",	    [CALL_USERFAULTFD] = "userfaultfd",
+	[CALL_MMAP] = "mmap",
 };
 
 /* Values newer than the oldest headers that build pgflt, or that none exports. */
@@ -80,6 +82,21 @@ static bool drops_pages(uint32_t advice)
 	       advice == ADVICE_GUARD_INSTALL;
 }
 
+/* It is told of at its entry, to spare every mmap a sample with a stack at its return. */
+static struct error *tell_replacement(struct memory_collector *memory, struct event *event,
+				      const uint64_t *arguments)
+{
+	const uint64_t page_size = trace_page_size(session_events(memory->session)->trace);
+
+	event->type = EVENT_RELEASE;
+	event->release =
+		(struct release_event){ .start = arguments[0],
+					.end = arguments[0] + page_above(arguments[1], page_size),
+					.cause = RELEASE_MUNMAP,
+					.is_replaced = true };
+	return arguments[0] % page_size ? NULL : session_deliver(memory->session, event);
+}
+
 static struct error *on_entry(const struct event_spec *spec, const struct perf_record *record,
 			      const struct perf_sample *sample)
 {
@@ -100,6 +117,9 @@ static struct error *on_entry(const struct event_spec *spec, const struct perf_r
 		event.type = open.call == CALL_PRCTL ? EVENT_MEMORY_NAMED : EVENT_USERFAULTFD;
 		return session_deliver(memory->session, &event);
 	}
+	/* The loader's, which have MAP_DENYWRITE, replace nothing that was touched. */
+	if (open.call == CALL_MMAP && (raw.arguments[3] & (MAP_FIXED | MAP_DENYWRITE)) == MAP_FIXED)
+		return tell_replacement(memory, &event, raw.arguments);
 	if (open.call == CALL_IPC && (uint16_t)raw.arguments[0] == IPC_SHMDT)
 		open = (struct open_call){ CALL_SHMDT, { raw.arguments[4] } };
 	if (open.call == CALL_OTHER || open.call >= CALL_IPC ||
@@ -178,7 +198,7 @@ static void watch(struct memory_collector *memory, enum call call, uint32_t numb
 
 	if (call != CALL_BRK)
 		VECTOR_PUSH(&memory->entries.terms, (struct syscall_term){ number });
-	if (call != CALL_PRCTL && call != CALL_USERFAULTFD)
+	if (call != CALL_PRCTL && call != CALL_USERFAULTFD && call != CALL_MMAP)
 		VECTOR_PUSH(&memory->exits.terms, (struct syscall_term){ number, condition });
 }
 
@@ -188,8 +208,10 @@ static void choose_numbers(struct memory_collector *memory, bool is_32_bit)
 
 	for (enum call call = CALL_OTHER + 1; call < CALLS; call++) {
 		const struct named_number *known = syscall_table(is_32_bit);
+		/* A 32-bit program's plain mmap has its arguments in memory. */
+		const char *name = call == CALL_MMAP && is_32_bit ? "mmap2" : call_names[call];
 
-		while (known->name && !text_equal(known->name, call_names[call]))
+		while (known->name && !text_equal(known->name, name))
 			known++;
 		memory->numbers[is_32_bit][call] = known->name ? (int32_t)known->number : -1;
 		if (known->name)

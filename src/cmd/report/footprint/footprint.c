@@ -131,18 +131,6 @@ static void add_release(struct footprint *footprint, struct process *process,
 			release->moved_to / size);
 }
 
-/* An mmap over pages gives them back, and is announced just as an mprotect that keeps them. */
-static void note_mapping(struct footprint *footprint, const struct process *process, mapping_id id)
-{
-	const struct mapping *mapping = catalog_mapping(&footprint->trace->catalog, id);
-	const uint64_t size = footprint->tally.page_size;
-
-	if (!(mapping->flags & (MAPPING_READ | MAPPING_WRITE | MAPPING_EXEC | MAPPING_VAGUE)))
-		footprint->sealed += size * held_pages_count(&process->held,
-							     (struct range){ mapping->start / size,
-									     mapping->end / size });
-}
-
 /* A call fills the memory that it maps; or, as mlock does, what its thread mapped just before. */
 static bool add_hidden(struct footprint *footprint, struct process *process,
 		       const struct notice *notice)
@@ -226,8 +214,6 @@ static struct error *take_notice(struct sink *sink, const struct notice *notice)
 		populated_notice(&process->populated, trace, notice);
 	if (notice->type == NOTICE_RELEASE)
 		add_release(footprint, process, &notice->release);
-	else if (notice->type == NOTICE_MAP)
-		note_mapping(footprint, process, notice->mapping);
 	else if (notice_forks_process(&trace->catalog, notice))
 		add_fork(footprint, notice);
 	else if (notice->type == NOTICE_HIDDEN && !notice->hidden.is_launch &&

@@ -23,7 +23,6 @@ struct footprint {
 	struct page_pool pool;
 	struct process_table processes;
 	uint64_t found_gone; /* Bytes that were counted until a fault found their page absent. */
-	uint64_t sealed; /* Bytes that were held where a mapping then allowed no access. */
 	uint64_t unplaced_faults; /* Of hidden calls, on memory that isn't known. */
 	uint64_t kernel_bytes; /* The highest RssAnon that was read of one process, or 0. */
 	uint64_t next_reading_ns;

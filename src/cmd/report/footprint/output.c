@@ -61,14 +61,9 @@ static struct caveats caveats_of(const struct footprint *footprint)
 			"its process ends, and the true peak may be lower, or at another time."));
 	add_caveat(&caveats, sees_releases && is_notable(footprint, footprint->found_gone),
 		   "late-releases",
-		   string_format(
-			   "%s counted until their addresses faulted again. They had gone unseen, "
-			   "as by swapping or an mmap over them.",
-			   show_size(footprint->found_gone).text));
-	add_caveat(&caveats, sees_releases && is_notable(footprint, footprint->sealed),
-		   "maybe-released",
-		   string_copy("Some pages still count after they were made inaccessible. If an "
-			       "mmap did that, and not an mprotect, they were given back."));
+		   string_format("%s counted until their addresses faulted again. They had gone "
+				 "unseen, as by swapping.",
+				 show_size(footprint->found_gone).text));
 	add_caveat(
 		&caveats, is_notable(footprint, doubtful), "maybe-not-private",
 		string_format("%s of the peak is counted as written, and may only have been read, "
