@@ -232,8 +232,8 @@ static enum patience patience_of(const struct pipeline *pipeline, const struct s
 {
 	const struct trace *trace = pipeline->trace;
 
-	if (pipeline->options->counts || trace_needs(trace, NEED_PATHS) ||
-	    (selection->keeps_unmatched && !selection->filter))
+	if (pipeline->sink_cannot_wait || pipeline->options->counts ||
+	    trace_needs(trace, NEED_PATHS) || (selection->keeps_unmatched && !selection->filter))
 		return WAITS_FOR_NO_NAME;
 	if (selection->max_events || generated_accepts_late_names(trace->names) ||
 	    (trace->may_forget && trace->has_slow_output))

@@ -20,6 +20,7 @@ struct pipeline {
 	struct stream *output;
 	int exit_status; /* A launched command's, unless pgflt's command sets another. */
 	bool quiet;
+	bool sink_cannot_wait; /* It acts on faults as they come, so none waits for a name. */
 	bool sink_explains_totals; /* Its output covers losses, so no closing remark has to. */
 };
 

@@ -82,6 +82,20 @@ def test_a_recording_has_names_that_came_after_its_faults(pgflt, report, runtime
     assert rows_of(pgflt.folder / "piped", "function") == {"late": 70000}
 
 
+def test_a_flight_recorder_saves_names_that_were_in_a_buffer(pgflt, report, runtime, tidy):
+    tidy(pgflt.run("record", "--keep", "1m", "-o", "saved", "--",
+                   *runtime("dump write 0 load 0 late run 0 100 sleep 100")).stdout)
+    saved, = pgflt.folder.glob("saved*")
+    assert report("-i", saved)[0] == {"late": 100}
+
+
+def test_a_later_piece_names_the_faults_of_an_earlier(pgflt, report, runtime, tidy):
+    tidy(pgflt.run("record", "--split", "50ms", "-o", "saved", "--",
+                   *runtime("write 0 run 0 100 sleep 200 map 0 late")).stdout)
+    pieces = [word for piece in sorted(pgflt.folder.glob("saved*")) for word in ("-i", piece)]
+    assert report(*pieces)[0] == {"late": 100}
+
+
 def test_lines_are_not_kept_waiting_and_the_reason_is_given(pgflt, runtime, tidy):
     target = pgflt.start_program(*runtime("write 0 await run 0 64 await map 0 late"))
     tidy(target.stdout.readline())

@@ -454,6 +454,7 @@ static struct error *record(struct settings *settings, struct pipeline *pipeline
 		signals_hear_usr2();
 	TRY(pipeline_open(pipeline, options));
 	pipeline->trace->may_forget = true;
+	pipeline->sink_cannot_wait = settings->flight.keep_ns;
 	TRY(check_mode_is_seen(settings, pipeline->trace));
 	if (makes_series(settings)) {
 		TRY(check_divisible(settings, pipeline->trace));

@@ -59,9 +59,9 @@ static const struct {
 
 uint8_t jit_runtime_of(const char *file_name)
 {
-	for (uint8_t runtime = UNKNOWN_RUNTIME + 1; runtime < JIT_RUNTIMES; runtime++)
+	for (unsigned runtime = UNKNOWN_RUNTIME + 1; runtime < JIT_RUNTIMES; runtime++)
 		if (text_matches_any(runtimes[runtime].files, file_name))
-			return runtime;
+			return (uint8_t)runtime;
 	return UNKNOWN_RUNTIME;
 }
 

@@ -17,7 +17,7 @@ enum phase {
 	PHASE_REUSED, /* The map has listed another function there since. */
 	PHASE_DUMPED, /* The dump's nth code there. */
 	PHASE_UNDUMPED, /* The dump has nothing there at the time. */
-	PHASE_AWAITED, /* The dump, with n entries, had yet to tell. */
+	PHASE_AWAITED, /* The dump had yet to tell. The number changes as it grows. */
 };
 
 enum { PHASE_SHIFT = 32, PHASE_MASK = 0xff };
@@ -211,14 +211,17 @@ void generated_trust_clock(struct names *names)
 	names->finder.has_monotonic_times = true;
 }
 
-/* The dump's one code at the address throughout the site's faults, once the dump has told. */
+/*
+ * The dump's one code at the address throughout the site's faults, once the dump has told.
+ * Until then, a runtime that writes a map too may have listed it there.
+ */
 static struct jit_code find_awaited(struct names *names, struct jit_process *process, site_id id)
 {
 	uint64_t address = address_of(site_of(names, id));
 	struct span span = state_of(names, id)->span;
 
 	if (!span.last_ns || !jit_process_has_told(process, span.last_ns, true))
-		return (struct jit_code){ 0 };
+		return jit_process_find(process, address, 0);
 
 	struct jit_code first = jit_process_find(process, address, span.first_ns);
 
@@ -378,7 +381,11 @@ site_id generated_at(struct names *names, site_id id, uint64_t time_ns)
 	struct jit_code code = jit_dump_find(&process->dump, address_of(site), time_ns);
 
 	if (!jit_process_has_told(process, time_ns, code.name)) {
-		id = site_in_phase(names, id, PHASE_AWAITED, (uint32_t)process->dump.codes.count);
+		/* A site that the map has named must not take the faults of its successor. */
+		uint32_t number = (uint32_t)process->dump.codes.count * 2 +
+				  (phase_of(names, site->object) == PHASE_REUSED);
+
+		id = site_in_phase(names, id, PHASE_AWAITED, number);
 
 		struct span *span = &state_of(names, id)->span;
 
@@ -519,7 +526,7 @@ struct jit_reason generated_reason(struct names *names, site_id site)
 {
 	if (names->finder.saved.holds_layouts)
 		return state_of(names, site)->recorded;
-	return (struct jit_reason){ lack_of(names, site),
+	return (struct jit_reason){ (uint8_t)lack_of(names, site),
 				    process_of(names, site_of(names, site)->object)->runtime };
 }
 
