@@ -83,14 +83,15 @@ def test_a_recording_has_names_that_came_after_its_faults(pgflt, report, runtime
 
 
 def test_a_flight_recorder_saves_names_that_were_in_a_buffer(pgflt, report, runtime, tidy):
-    tidy(pgflt.run("record", "--keep", "1m", "-o", "saved", "--",
-                   *runtime("dump write 0 load 0 late run 0 100 sleep 100")).stdout)
+    tidy(pgflt.run("record", "--keep", "1m", "--trigger", "function == last", "-o", "saved", "--",
+                   *runtime("dump write 0 load 0 late run 0 100 sleep 100 write 2 load 2 last "
+                            "flush run 2 1")).stdout)
     saved, = pgflt.folder.glob("saved*")
-    assert report("-i", saved)[0] == {"late": 100}
+    assert report("-i", saved)[0] == {"late": 100, "last": 1}
 
 
 def test_a_later_piece_names_the_faults_of_an_earlier(pgflt, report, runtime, tidy):
-    tidy(pgflt.run("record", "--split", "50ms", "-o", "saved", "--",
+    tidy(pgflt.run("record", "--switch-output", "50ms", "-o", "saved", "--",
                    *runtime("write 0 run 0 100 sleep 200 map 0 late")).stdout)
     pieces = [word for piece in sorted(pgflt.folder.glob("saved*")) for word in ("-i", piece)]
     assert report(*pieces)[0] == {"late": 100}

@@ -75,32 +75,30 @@ print(os.getpid())
 
 @pytest.fixture
 def python(pgflt):
-    """Starts the script, and deletes its maps afterwards."""
+    """The command that runs the script."""
     answers = (subprocess.run([name, "-c", PROBE], capture_output=True, text=True).stdout.strip()
                for name in filter(shutil.which, ["python3", "python3.12", "python3.13"]))
     program = next(filter(None, answers), None) or pytest.skip("needs Python 3.12 or later")
     (pgflt.folder / "fill.py").write_text(SCRIPT)
-    started = []
+    return program, "-I", "-S", "-X", "perf", "fill.py"
 
-    def start(*words):
-        started.append(pgflt.start_waiting(program, "-I", "-S", "-X", "perf", "fill.py", *words))
-        return started[-1]
 
-    yield start
-    for pid in started[0].stdout.read().split():
+def delete_maps(printed):
+    for pid in re.findall(r"\d+", printed):
         pathlib.Path(f"/tmp/perf-{pid}.map").unlink()
 
 
 def test_a_stack_passes_pythons_trampolines(pgflt, python):
-    target = python()
+    target = pgflt.start_waiting(*python)
     trace = pgflt.trace_attached(target, *DWARF, "-p", target.pid)
+    delete_maps(target.stdout.read())
     assert {tuple(name.split(":")[2] for name in functions(fault) if "py::" in (name or ""))
             for fault in trace.where(kind="shmem") if fault["stack"]} == {
                 ("fill", "outer", "<module>")}
 
 
 def test_a_python_function_is_the_caller_in_a_child_too(pgflt, python):
-    target = python("fork")
-    trace = pgflt.trace_attached(target, "-p", target.pid)
-    assert {fault["caller"].split(":")[2] for fault in trace.where(kind="shmem")
-            if fault["pid"] != target.pid and fault["caller"]} == {"fill"}
+    trace = pgflt.trace("--", *python, "fork", input="\n")
+    delete_maps(trace.result.stdout)
+    callers = {(fault["pid"], fault["caller"]) for fault in trace.where(kind="shmem")}
+    assert [caller.split(":")[2] for _, caller in callers] == ["fill", "fill"]
