@@ -156,7 +156,8 @@ def fill(pgflt):
 
 
 def listing(runner, *words):
-    text = runner.run("report", "--show-source", "--filter", "caller_source == fill.c:4", *words).stdout
+    words = ["--show-source", "--filter", "caller_source == fill.c:4", *words]
+    text = runner.run("report", *words).stdout
     return text.split("\nfill.c:")[1].split("\n\n")[0].splitlines()[1:]
 
 
@@ -173,6 +174,16 @@ def test_source_is_shown_round_the_line_and_escaped(pgflt, fill):
 def test_the_line_of_an_allocation_is_shown(pgflt, fill):
     pgflt.run("record", "--allocations", "--", "./fill")
     assert listing(pgflt, "--by", "allocated_source")[2].startswith("  >     3  ")
+
+
+def test_namesake_files_each_show_their_own_text(pgflt):
+    for name in "ab":
+        (pgflt.folder / name).mkdir()
+        (pgflt.folder / name / "fill.c").write_text(FILL.replace("= 1;", f"= '{name}';"))
+        pgflt.run_program("cc", "-g", f"{name}/fill.c", "-o", f"{name}/fill")
+    text = pgflt.run("report", "--show-source", "--", "sh", "-c", "a/fill; b/fill").stderr
+    assert sorted(re.findall(r"^(\w)/fill.c:4 .*\n.*\n.*\n  > .*'(\w)';", text, re.MULTILINE)) == [
+        ("a", "a"), ("b", "b")]
 
 
 def test_source_that_cannot_be_trusted_is_not_shown(pgflt, fill):

@@ -3,91 +3,79 @@
 #include "base/reader.h"
 #include "base/text.h"
 #include "symbol/callers.h"
+#include "symbol/frames.h"
 #include "symbol/source_file.h"
 
 #include <inttypes.h>
 
 enum { LINES_AROUND = 2, TAB_WIDTH = 4, LONGEST_LINE = 240 };
 
-/* Where a "file.c:12" was seen. */
+/* The line of a row. */
 struct origin {
 	object_id object;
 	string_id path;
-	bool is_ambiguous; /* Another program has a different file of that name. */
-	bool was_shown;
 };
 
 struct listing {
 	struct trace *trace;
+	struct grouping *rows;
 	const struct field *field;
 	size_t column;
-	struct map origins; /* By place. */
+	VECTOR(struct origin) origins; /* By row. */
+	struct map shown; /* The lines that were. */
 };
 
 size_t listing_field(const struct group_by *by)
 {
-	const field_set places =
-		FIELD_BIT(SOURCE) | FIELD_BIT(CALLER_SOURCE) | FIELD_BIT(ALLOCATED_SOURCE);
 	size_t i = 0;
 
-	while (i < by->count && !(field_bit(by->fields[i]) & places))
+	while (i < by->count && !(field_bit(by->fields[i]) & SOURCE_FIELDS))
 		i++;
 	return i;
 }
 
-struct listing *listing_create(struct trace *trace, const struct group_by *by)
+struct listing *listing_create(struct grouping *rows)
 {
 	struct listing *listing = NEW(struct listing);
+	const struct group_by *by = grouping_by(rows);
 	size_t column = listing_field(by);
 
-	*listing = (struct listing){ trace, by->fields[column], column };
+	*listing = (struct listing){ grouping_trace(rows), rows, by->fields[column], column };
 	return listing;
 }
 
 void listing_destroy(struct listing *listing)
 {
-	if (listing)
-		map_free_pointers(&listing->origins, free);
+	if (!listing)
+		return;
+	VECTOR_FREE(&listing->origins);
+	map_free(&listing->shown);
 	free(listing);
 }
 
-static site_id site_of(const struct listing *listing, const struct fault *fault)
-{
-	if (listing->field == &fields[FIELD_SOURCE])
-		return fault->site;
-	return listing->field == &fields[FIELD_CALLER_SOURCE]
-		       ? fault_caller(listing->trace, fault).site
-		       : stack_caller(listing->trace, fault->allocation).site;
-}
-
-static void add_fault(struct listing *listing, const struct fault *fault)
+static struct origin origin_of(const struct listing *listing, const struct fault *fault)
 {
 	struct trace *trace = listing->trace;
-	uint64_t place;
+	struct caller line = { fault->site };
 
-	if (!listing->field->get(trace, fault, &place))
-		return;
-
-	site_id site = site_of(listing, fault);
-	object_id object = catalog_site(&trace->catalog, site)->object;
-	struct source_lines source = names_source(trace->names, site);
-	struct origin *origin = map_get_or_new(&listing->origins, place, sizeof(*origin));
-
-	for (const struct source_line *line = source.lines; line < source.lines + source.count;
-	     line++) {
-		if (line->place != place || !line->path)
-			continue;
-		if (!origin->path)
-			*origin = (struct origin){ object, line->path };
-		origin->is_ambiguous |= origin->object != object && origin->path != line->path;
-		break;
-	}
+	if (listing->field == &fields[FIELD_CALLER_SOURCE])
+		line = fault_caller(trace, fault);
+	else if (listing->field == &fields[FIELD_ALLOCATED_SOURCE])
+		line = stack_caller(trace, fault->allocation);
+	else
+		line.path = site_frames(trace, fault->site).lines->path;
+	return (struct origin){ catalog_site(&trace->catalog, line.site)->object, line.path };
 }
 
 void listing_add(struct listing *listing, const struct fault *faults, size_t count)
 {
-	for (size_t i = 0; i < count; i += fault_run_length(faults + i, count - i))
-		add_fault(listing, &faults[i]);
+	for (const struct fault *fault = faults; fault < faults + count; fault++) {
+		uint32_t row = grouping_row_of(listing->rows, fault);
+		struct origin *origin = VECTOR_AT(&listing->origins, row);
+
+		if (!origin->path)
+			*origin = origin_of(listing, fault);
+	}
 }
 
 /* Tabs become spaces, and what isn't printable is escaped. */
@@ -138,8 +126,6 @@ static struct error *print_lines(const struct listing *listing, const struct ori
 
 	if (!path)
 		return error_new("this input doesn't have the file's path");
-	if (origin->is_ambiguous)
-		return error_new("this row has faults from several files of that name");
 	TRY(source_file_read(listing->trace->names, origin->object, path, &text));
 	for (struct reader rest = reader_over(text.bytes, text.size);
 	     rest.left && number < named + LINES_AROUND;) {
@@ -158,11 +144,11 @@ void listing_print(struct listing *listing, const struct group_row *row, struct 
 		   const struct text_style *style)
 {
 	string_id place = (string_id)row->values[listing->column];
-	struct origin *origin = map_get_pointer(&listing->origins, place);
+	const struct origin *origin = VECTOR_AT(&listing->origins, row->id);
 
-	if (!origin || origin->was_shown)
+	if (!place || map_get(&listing->shown, place))
 		return;
-	origin->was_shown = true;
+	map_set(&listing->shown, place, true);
 
 	struct error *error =
 		print_lines(listing, origin, trace_string(listing->trace, place), out, style);

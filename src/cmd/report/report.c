@@ -205,7 +205,7 @@ struct sink *report_create(struct trace *trace, struct stream *stream,
 	if (options->children)
 		report->children = children_create(report->rows, report->trees, options->frames);
 	if (options->shows_source)
-		report->listing = listing_create(trace, &by);
+		report->listing = listing_create(report->rows);
 	if (has_findings(options))
 		report->findings = findings_create(trace, options->input);
 	return &report->sink;
