@@ -154,7 +154,7 @@ static void spell_row(struct buffer *key, const struct grouping *grouping,
 /* The figures of a row that a trace lacks. */
 static void figures_of_nothing(const struct trace *trace, uint64_t figures[FIGURES])
 {
-	for (size_t figure = 0; figure < FIGURES; figure++)
+	for (enum figure figure = 0; figure < FIGURES; figure++)
 		figures[figure] = figure_is_time(figure) ? UNMEASURED : 0;
 	if (trace->info.flags & TRACE_DURATIONS && totals_stall_ns(&trace->totals) != UNMEASURED)
 		figures[FIGURE_STALL] = 0;
