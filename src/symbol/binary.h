@@ -33,7 +33,7 @@ struct binary {
 	struct go_table *go_table;
 	struct line_source *lines; /* NULL until they are sought. */
 	enum dwarf_trouble lines_trouble; /* The first that was met. */
-	bool has_lines;
+	bool lacks_only_calls; /* That trouble is with split DWARF, which leaves the lines. */
 	bool has_stale_debug_file;
 	struct held_file *archive; /* These three are for a file with libraries inside. */
 	VECTOR(struct range) members;

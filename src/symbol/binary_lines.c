@@ -44,6 +44,7 @@ static void complain(struct dwarf_files *files, enum dwarf_trouble trouble, cons
 	if (source->binary->lines_trouble)
 		return;
 	source->binary->lines_trouble = trouble;
+	source->binary->lacks_only_calls = source->dwarf && trouble != DWARF_WAS_CHANGED;
 	hints_explain_dwarf(source->finder, source->binary, path);
 }
 
@@ -66,7 +67,6 @@ static struct dwarf_lines *dwarf_of(struct finder *finder, struct binary *binary
 						 &source->files, finder->options.as_perf);
 	else
 		binary->lines_trouble = DWARF_IS_ABSENT;
-	binary->has_lines = source->dwarf;
 	return source->dwarf;
 }
 
@@ -78,7 +78,7 @@ void binary_forget_lines(struct binary *binary)
 	}
 	free(binary->lines);
 	binary->lines = NULL;
-	binary->has_lines = false;
+	binary->lacks_only_calls = false;
 	binary->lines_trouble = DWARF_IS_FINE;
 }
 

@@ -95,6 +95,8 @@ void hints_explain_dwarf(struct finder *finder, const struct binary *binary, con
 						"--decompress-debug-sections" },
 		[DWARF_IS_DAMAGED] = { "the debug sections of ",
 				       " are damaged\nbuild or install it again" },
+		[DWARF_WAS_CHANGED] = { "", " were cut short or replaced before they were read\n"
+					    "leave the file as it is until pgflt ends" },
 		[DWARF_LACKS_SHARED_FILE] = { "dwz moved part of its DWARF to ",
 					      ", which can't be found\n"
 					      "install that file, or set DEBUGINFOD_URLS" },
@@ -110,8 +112,7 @@ void hints_explain_dwarf(struct finder *finder, const struct binary *binary, con
 
 	if (!HAVE_ELF || !texts[trouble][0])
 		return;
-	/* Split DWARF leaves the lines in the object. */
-	buffer_text(&text, binary->has_lines ? "inlined calls" : "source lines");
+	buffer_text(&text, binary->lacks_only_calls ? "inlined calls" : "source lines");
 	buffer_text(&text, " are missing for ");
 	text_printable(&text, catalog_string(finder->catalog, binary->object->path) ?: "?");
 	buffer_format(&text, ": %s", path ? texts[trouble][0] : "its debug sections");
@@ -122,7 +123,7 @@ void hints_explain_dwarf(struct finder *finder, const struct binary *binary, con
 static const char *cure_for(const struct binary *binary, bool of_lines)
 {
 	if (binary->object->type == OBJECT_KERNEL)
-		return "give --kallsyms or --vmlinux";
+		return of_lines ? "give --vmlinux" : "give --kallsyms or --vmlinux";
 	if (binary->object->type == OBJECT_VDSO)
 		return "install the kernel's debug package";
 	if (binary->has_stale_debug_file)
@@ -230,7 +231,7 @@ static bool is_stripped(const struct shortfall *one, enum verdict verdict, uint6
 static bool lacks_lines(const struct shortfall *one, uint64_t all_faults)
 {
 	return one->lineless_faults >= hints_fewest_faults(all_faults) &&
-	       (one->binary->lines_trouble <= DWARF_IS_ABSENT || one->binary->has_lines);
+	       (one->binary->lines_trouble <= DWARF_IS_ABSENT || one->binary->lacks_only_calls);
 }
 
 /* For an object whose functions have names, though its file is out of reach. */

@@ -41,10 +41,14 @@ static bool lacks_dwarf(struct names *names, site_id id)
 {
 	const struct named_site *named = &names->sites.items[id];
 	object_id object = catalog_site(names->finder.catalog, id)->object;
+	const struct object *holder = catalog_object(names->finder.catalog, object);
 
-	return named->has_source && !named->source.count && named->name.function &&
-	       catalog_object(names->finder.catalog, object)->type == OBJECT_FILE &&
-	       !named->is_described &&
+	if (!named->has_source || named->source.count || !named->name.function)
+		return false;
+	/* Nothing would give a module's lines. */
+	if (holder->type == OBJECT_KERNEL)
+		return HAVE_ELF && !names->kernel.image && named->name.object == holder->name;
+	return holder->type == OBJECT_FILE && !named->is_described &&
 	       !function_name_is_shared(
 		       catalog_string(names->finder.catalog, named->name.function));
 }
@@ -77,7 +81,7 @@ uint64_t names_list_shortfalls(struct names *names, shortfall_list *shortfalls)
 						  catalog_object(names->finder.catalog, id)->name);
 
 		/* Nobody could supply the names of pgflt's own library. */
-		if ((!sums[id].faults && !*binary_slot(names, id)) ||
+		if ((!sums[id].faults && !sums[id].lineless_faults && !*binary_slot(names, id)) ||
 		    text_equal(name ?: "", "memfd:" ALLOCATION_HELPER))
 			continue;
 

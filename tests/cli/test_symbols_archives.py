@@ -23,7 +23,8 @@ def pack(workload):
             offsets.append(len(contents))
             contents += workload(
                 "archived", f"-DNAME=fill_{name}", f"-DPAGES={20 if name == 'one' else 30}",
-                "-shared", "-fPIC", "-nostdlib", "-fomit-frame-pointer", "-Wl,-e,entry").read_bytes()
+                "-shared", "-fPIC", "-nostdlib", "-fomit-frame-pointer",
+                "-Wl,-e,entry").read_bytes()
         path.write_bytes(contents)
         return [workload("archived"), path, *offsets]
     return write

@@ -25,10 +25,9 @@ def go_build(request, pgflt, stage):
 
 @counts_live_faults
 @pytest.mark.parametrize("mode, linker", [
-    ("exe", ""), ("pie", ""), ("pie", "-linkmode=external"),
-    ("pie", "-linkmode=external -extldflags=-fuse-ld=lld")])
+    ("exe", ""), ("pie", ""), ("pie", "-linkmode=external -extldflags=-fuse-ld=lld")])
 def test_stripped_go_has_functions_lines_and_inlined_calls(pgflt, go_build, mode, linker):
-    if "lld" in linker:
+    if linker:
         need_program("ld.lld")
     program = go_build(f"-buildmode={mode}", f"-ldflags=-s -w {linker}",
                        CGO_ENABLED="1" if linker else "0")

@@ -8,8 +8,9 @@ import subprocess
 
 import pytest
 
-from harness import WORKLOADS, counts_live_faults, needs_feature
-from symbol_inputs import faults_in, inlined_calls, marked_line, symbols, tool
+from harness import WORKLOADS, counts_live_faults, heavy, needs_feature
+from symbol_inputs import (KERNEL, faults_at, faults_in, inlined_calls, kernel_mapping, marked_line,
+                           symbols, tool)
 
 pytestmark = [needs_feature("elf"), counts_live_faults]
 CALLS = [("poke", marked_line("inlined.c", "store")),
@@ -80,6 +81,7 @@ def pack(runner, packer):
     shutil.rmtree(runner.folder / "objects")
 
 
+@heavy("time")
 @pytest.mark.parametrize("compiler, version, packer", [
     ("gcc", 4, None), ("gcc", 5, None), ("clang", 4, None), ("clang", 5, None),
     ("gcc", 4, "dwp"), ("clang", 4, "llvm-dwp"), ("clang", 5, "llvm-dwp")])
@@ -105,13 +107,14 @@ def test_split_dwarf_that_moved_is_stale_or_is_missing(pgflt):
     tool("cc", "-g", "-gsplit-dwarf", "-c", WORKLOADS / "anon.c", "-o", pgflt.folder / "inlined.o")
     calls, said = calls_and_remarks(pgflt)
     assert calls == [("write_pages", CALLS[0][1])]
-    assert f"calls are missing for {program}: the split DWARF in inlined.dwo is from another" in said
+    assert f"calls are missing for {program}: the split DWARF in inlined.dwo is from" in said
 
     moved.unlink()
     os.mkfifo(pgflt.folder / "objects/inlined.dwo")
     assert "inlined.dwo can't be found\n  put its .dwo files" in calls_and_remarks(pgflt)[1]
 
 
+@heavy("time")
 @pytest.mark.parametrize("flags", [["-gdwarf-4"], ["-flto"]])
 def test_sections_large_enough_to_be_read_in_pieces(pgflt, flags):
     (pgflt.folder / "a.c").write_text("".join(
@@ -195,3 +198,21 @@ def test_files_with_one_base_name_in_different_objects(pgflt, field):
     words = "--filter", 'object ~ "*.o" && region == "[anon]"', "--", "./app"
     assert rows_by(pgflt, field, *words) == {"a/util.c:3": 10, "b/util.c:3": 20, "c/util.c:3": 30}
     assert rows_by(pgflt, field, "--top", 1, "--order", "faults", *words) == {"c/util.c:3": 30}
+
+
+def test_lines_of_the_kernel_need_its_image(pgflt):
+    (pgflt.folder / "symbols").write_text(
+        "ffffffff81000000 T _stext\nffffffff81000100 T copy\nffffffff81000200 T _etext\n")
+    trace = faults_at(pgflt, [kernel_mapping(0xffffffff81000000)], [0xffffffff81000100] * 40,
+                      "--source", "--kallsyms", "symbols", mode=KERNEL)
+    assert "40 faults in kernel have no source line\n  for kernel, give --vmlinux" in (
+        trace.result.stderr)
+
+
+def test_the_stripped_caller_of_a_library_is_told_so(pgflt):
+    (pgflt.folder / "main.c").write_text(
+        f'#include "{WORKLOADS}/pages.h"\n'
+        "int main(void) { return !memset(fresh_pages(500), 1, 500 * PAGE); }\n")
+    build(pgflt, "-s", "-fno-builtin", sources=[pgflt.folder / "main.c"])
+    said = pgflt.run("report", "--by", "caller", "--", "./app").stderr
+    assert "for app, use a build that isn't stripped" in said

@@ -365,6 +365,8 @@ struct source_lines dwarf_lines_find(struct dwarf_lines *lines, uint64_t address
 
 	size_t count = MAX_NESTING - first;
 
+	if (debug_sections_failed(lines->own))
+		lines->split.files->complain(lines->split.files, DWARF_WAS_CHANGED, NULL);
 	if ((count == 1 && !found[first].place) || debug_sections_failed(lines->own))
 		return (struct source_lines){ 0 };
 	return (struct source_lines){ memory_copy(&found[first], count * sizeof(*found)), count };
