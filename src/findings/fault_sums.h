@@ -90,8 +90,7 @@ static inline const struct fault_sum *fault_sums_next(const struct fault_sums *s
 struct shares {
 	struct strings names;
 	struct map amounts;
-	struct map
-		vias; /* By a caller's name, in the upper half, and the code that faulted for it. */
+	struct map vias; /* By a caller's name, in the upper half, and the code that faulted. */
 	uint64_t total;
 };
 

@@ -8,7 +8,7 @@
 #define CALL_FIELDS                                                                                \
 	(FIELD_BIT(OBJECT) | FIELD_BIT(FUNCTION) | FIELD_BIT(SOURCE) | FIELD_BIT(STACK) |          \
 	 FIELD_BIT(TIME) | FIELD_BIT(PID) | FIELD_BIT(TID) | FIELD_BIT(COMM) | FIELD_BIT(CGROUP) | \
-	 FIELD_BIT(TYPE) | FIELD_BIT(MODE) | FIELD_BIT(CALLER) | FIELD_BIT(CALLER_SOURCE))
+	 FIELD_BIT(TYPE) | FIELD_BIT(MODE) | CALLER_FIELDS)
 
 struct judged_call {
 	struct trace *trace;
@@ -76,6 +76,10 @@ static unsigned compare(const struct filter *filter, size_t index, void *context
 
 	if (!(field_bit(node->field) & CALL_FIELDS) ||
 	    hidden_call_spans(call->trace, call->notice, node))
+		return EITHER;
+	/* Its stack may have ended before the caller. */
+	if (field_bit(node->field) & CALLER_FIELDS &&
+	    !node->field->get(call->trace, &call->fault, &(uint64_t){ 0 }))
 		return EITHER;
 	return filter_part_matches(call->filter, index, call->trace, &call->fault) ? MAY_PASS
 										   : MAY_FAIL;

@@ -187,6 +187,19 @@ struct error *pipeline_create_output(const struct options *options, const char *
 	return error;
 }
 
+static int standard_output_of(const struct options *options)
+{
+	bool launched = options->target.command && options->target.kind == TARGET_COMMAND;
+
+	return launched && !options->output ? STDERR_FILENO : STDOUT_FILENO;
+}
+
+bool pipeline_output_is_terminal(const struct options *options)
+{
+	return (!options->output || text_equal(options->output, "-")) &&
+	       isatty(standard_output_of(options));
+}
+
 struct error *pipeline_open_output(struct pipeline *pipeline, bool for_programs)
 {
 	const struct options *options = pipeline->options;
@@ -195,11 +208,11 @@ struct error *pipeline_open_output(struct pipeline *pipeline, bool for_programs)
 		return pipeline_create_output(options, options->output, (struct output_rules){ 0 },
 					      &pipeline->output);
 
-	bool launched = options->target.command && options->target.kind == TARGET_COMMAND;
+	int fd = standard_output_of(options);
 
-	pipeline->output = stream_standard(launched ? STDERR_FILENO : STDOUT_FILENO);
+	pipeline->output = stream_standard(fd);
 	/* A remark would land in the middle of what a program is to parse. */
-	pipeline->quiet |= launched && for_programs;
+	pipeline->quiet |= fd == STDERR_FILENO && for_programs;
 	return NULL;
 }
 

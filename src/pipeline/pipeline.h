@@ -47,6 +47,8 @@ MUST_CHECK struct error *pipeline_create_output(const struct options *options, c
 						struct output_rules rules, struct stream **stream);
 /* Opens -o; else standard output, or standard error when a launched command owns the former. */
 MUST_CHECK struct error *pipeline_open_output(struct pipeline *pipeline, bool for_programs);
+/* Whether that will be a standard stream on a terminal, for choices that come before it is open. */
+bool pipeline_output_is_terminal(const struct options *options);
 /* Says when the output takes its name. pipeline_run does it, for an output that it will close. */
 void pipeline_ready_output(struct pipeline *pipeline);
 /* Gives `error`, or else that of closing. After an error, the file that was there may stay. */

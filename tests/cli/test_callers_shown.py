@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import pty
 import re
 
 import pytest
@@ -78,6 +79,18 @@ def test_trace_names_the_caller_only_when_asked(pgflt, frames):
     assert is_about(len(plain), TABLE_BYTES)
     assert pgflt.run(*words, "--callers").stdout.splitlines() == [
         f"{line} from load_table at {LOAD}" for line in plain]
+
+
+def test_a_live_trace_names_it_on_a_terminal(pgflt, frames):
+    ours, theirs = pty.openpty()
+    pgflt.run("trace", "--filter", "object ~ 'libc*' && region == [anon]", "-q",
+              "--max-events", 20, "--", frames, stderr=theirs, env={"NO_COLOR": "1"})
+    shown = b""
+    while shown.count(b"\n") < 20:
+        shown += os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
+    assert f" from load_table at {LOAD}" in shown.decode()
 
 
 @pytest.fixture

@@ -38,7 +38,7 @@ def test_faults_that_end_in_a_handled_signal_are_in_every_table(pgflt, workload)
     pgflt.run("record", "-g", "--", workload("returns"), "guard")
     overview = pgflt.run("report", "-g").stdout
     assert re.search(r" 3,300  unfinished ", overview)
-    assert re.search(r" 3,000  returns@mutate$", overview, re.MULTILINE)
+    assert re.search(r" 3,000  mutate at returns.c:\d+$", overview, re.MULTILINE)
     assert re.search(r"\? .*returns@mutate \(3,000 unfinished\)$", overview, re.MULTILINE)
     for order in ("stall", "faults", "major", "refaults", "pages", "p99", "max"):
         rows = json.loads(pgflt.run("report", "--format", "json", "--by", "function", "--top", 3,

@@ -91,7 +91,6 @@ static struct sink *create_sink(struct settings *settings, enum format format, s
 	struct sink *rows;
 
 	settings->style.colour = output->colour;
-	settings->style.callers |= output->is_terminal;
 	settings->style.why |= output->is_terminal;
 	settings->style.full_paths = settings->options.full_paths;
 	if (format == FORMAT_JSONL)
@@ -120,6 +119,8 @@ static struct error *run(void *context, struct pipeline *pipeline)
 			error_new("CSV rows are faults, so they can't hold syscalls or a summary"),
 			"use --format jsonl, or: pgflt report --by tid --format csv");
 	options->fields.shown = format == FORMAT_TEXT ? LINE_FIELDS : ALL_FIELDS;
+	settings->style.callers |= !settings->summary_only && pipeline_output_is_terminal(options);
+	options->fields.shown |= settings->style.callers ? FIELD_BIT(CALLER) : 0;
 	options->needs.wanted |= settings->syscalls ? NEED_SYSCALLS : 0U;
 	TRY(pipeline_open(pipeline, options));
 	pipeline->trace->may_forget = true;
