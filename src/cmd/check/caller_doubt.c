@@ -103,11 +103,19 @@ static enum answer answer_for_caller(struct name_doubt *doubt, struct filter_nod
 	return node->op == FILTER_IS_NULL ? ANSWER_YES : ANSWER_NO;
 }
 
-/* Neither malloc nor the user's own mmap gives these. */
-static bool is_never_allocated(const struct mapping *mapping)
+static bool may_be_allocated(const struct trace *trace, const struct fault *fault)
 {
-	return mapping->flags & MAPPING_LOADED || mapping->type == REGION_STACK ||
-	       mapping->type == REGION_BSS || mapping->type == REGION_SPECIAL;
+	const struct mapping *mapping = catalog_mapping(&trace->catalog, fault->mapping);
+
+	if (fault->allocation || fault->allocation_size)
+		return true;
+	/* A small block has a name only while the allocator touches it. Other memory is told in
+	 * full. */
+	if (trace->info.flags & TRACE_ALLOCATIONS)
+		return mapping->type == REGION_UNKNOWN || mapping->type == REGION_HEAP ||
+		       mapping->type == REGION_ANON;
+	return !(mapping->flags & MAPPING_LOADED) && mapping->type != REGION_STACK &&
+	       mapping->type != REGION_BSS && mapping->type != REGION_SPECIAL;
 }
 
 enum answer caller_doubt_judge(struct name_doubt *doubt, struct filter_node *node,
@@ -127,9 +135,7 @@ enum answer caller_doubt_judge(struct name_doubt *doubt, struct filter_node *nod
 	if (is_loading && !caller.site && (!is_of_size || trace->info.flags & TRACE_ALLOCATIONS))
 		return for_none;
 	if (!is_of_caller && (!stack || is_of_size))
-		return is_never_allocated(catalog_mapping(&trace->catalog, fault->mapping))
-			       ? for_none
-			       : UNSURE_NO_ALLOCATION;
+		return may_be_allocated(trace, fault) ? UNSURE_NO_ALLOCATION : for_none;
 	if (is_of_caller && !caller.site && (trace->needs.no_callers || trace->info.no_callers))
 		return UNSURE_NO_CALLER;
 

@@ -16,8 +16,8 @@ struct row {
 	uint8_t page_shift;
 	enum fault_access observed;
 	enum recurrence recurrence;
-	const char *huge_pages;
 	bool has_mid_size_pages;
+	const char *huge_pages;
 };
 
 static const struct row rows[] = {

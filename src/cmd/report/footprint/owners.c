@@ -57,6 +57,7 @@ void owners_rank(struct owners *owners, const struct tally *tally)
 {
 	VECTOR(struct private_bytes) by_owner = { 0 };
 
+	VECTOR_RESERVE(&by_owner, OWNER_SORTS);
 	for (uint32_t id = 1; id < tally->lots.count; id++) {
 		const struct lot *lot = table_at(&tally->lots, id);
 		struct private_bytes *sum = VECTOR_AT(&by_owner, lot->owner);
