@@ -1,4 +1,4 @@
-/* Tells a person who asked for callers why many are missing, and what would bring them. */
+/* Tells a person who asked for callers why many weren't reached, and what would reach them. */
 #include "base/text.h"
 #include "pipeline/stages.h"
 #include "symbol/callers.h"
@@ -8,12 +8,11 @@
 /* A reason matters from this many faults, if they are one in so many of all. */
 enum { FEWEST_FAULTS = 100, SMALLEST_SHARE = 10 };
 
-enum reason { NO_REASON, NO_STACK, SHORT_STACK, INTERPRETER, NO_SYMBOL, NO_LINE, REASONS };
+enum reason { NO_REASON, NO_STACK, SHORT_STACK, INTERPRETER, REASONS };
 
 struct missing_callers {
 	struct stage stage;
 	struct trace *trace;
-	bool wants_lines;
 	uint64_t all_faults;
 	struct {
 		uint64_t faults;
@@ -45,6 +44,8 @@ static enum reason why_unreached(struct trace *trace, const struct fault *fault,
 	site_id last = 0;
 
 	*object = object_of(trace, fault->site);
+	if (fault_caller(trace, fault).site)
+		return NO_REASON;
 	if (!fault_caller_stack(fault))
 		return fault->mode == MODE_USER && !object_is_loader(trace, *object) ? NO_STACK
 										     : NO_REASON;
@@ -60,28 +61,11 @@ static enum reason why_unreached(struct trace *trace, const struct fault *fault,
 	return begins_thread(trace, last) ? NO_REASON : SHORT_STACK;
 }
 
-static enum reason reason_of(const struct missing_callers *missing, const struct fault *fault,
-			     object_id *object)
-{
-	struct trace *trace = missing->trace;
-	struct caller caller = fault_caller(trace, fault);
-
-	if (!caller.site)
-		return why_unreached(trace, fault, object);
-	*object = object_of(trace, caller.site);
-	/* The closing hints tell of generated code, and of the code that faulted. */
-	if (!*object || catalog_object(&trace->catalog, *object)->type != OBJECT_FILE)
-		return NO_REASON;
-	if (!caller.function)
-		return *object == object_of(trace, fault->site) ? NO_REASON : NO_SYMBOL;
-	return missing->wants_lines && !caller.place ? NO_LINE : NO_REASON;
-}
-
 static void count(struct missing_callers *missing, const struct fault *fault, uint64_t faults)
 {
 	const struct trace *trace = missing->trace;
 	object_id object = 0;
-	__auto_type sum = &missing->reasons[reason_of(missing, fault, &object)];
+	__auto_type sum = &missing->reasons[why_unreached(missing->trace, fault, &object)];
 	const char *name =
 		trace_string(trace, catalog_object(&trace->catalog, object)->name) ?: "?";
 
@@ -117,29 +101,20 @@ static void explain(const struct missing_callers *missing, enum reason reason)
 
 	const char *object = buffer_string(&printable);
 
-	if (reason == NO_LINE)
-		buffer_format(&text, "line, as in %s\nbuild it with -g, or install its debug file",
-			      object);
-	else if (reason == NO_SYMBOL)
-		buffer_format(&text,
-			      "name, as in %s\nuse a build that isn't stripped, or install its "
-			      "debug file",
-			      object);
-	else if (reason == INTERPRETER)
-		buffer_format(&text, "frame: their stacks show only a runtime, such as %s\n%s",
-			      object,
+	if (reason == INTERPRETER)
+		buffer_format(&text, "their stacks show only a runtime, such as %s\n%s", object,
 			      strstr(object, "python")
 				      ? "run Python 3.12 or later with -X perf"
 				      : "have it write a perf map, and use --call-graph dwarf");
 	else if (reason == NO_STACK && !trace_source_has(trace, SOURCE_IS_LIVE))
-		buffer_text(&text, "frame: the input has no stack for them\n"
+		buffer_text(&text, "the input has no stack for them\n"
 				   "use pgflt record, or perf record --call-graph dwarf");
 	else
-		buffer_format(&text, "frame: their stacks end too soon, as in %s%s", object,
+		buffer_format(&text, "their stacks end too soon, as in %s%s", object,
 			      trace->needs.stacks == STACKS_DWARF
 				      ? ""
 				      : "\ncapture with --call-graph dwarf");
-	remark(&trace->remarks, REMARK_NOTE, "%s faults lack their caller's %s",
+	remark(&trace->remarks, REMARK_NOTE, "%s faults have no caller: %s",
 	       show_count(missing->reasons[reason].faults).text, buffer_string(&text));
 }
 
@@ -162,7 +137,7 @@ static void destroy(struct sink *sink)
 	stage_destroy(sink);
 }
 
-struct sink *missing_callers_create(struct trace *trace, bool wants_lines, struct sink *next)
+struct sink *missing_callers_create(struct trace *trace, struct sink *next)
 {
 	struct missing_callers *missing = stage_create(
 		sizeof(*missing),
@@ -170,6 +145,5 @@ struct sink *missing_callers_create(struct trace *trace, bool wants_lines, struc
 		next);
 
 	missing->trace = trace;
-	missing->wants_lines = wants_lines;
 	return &missing->stage.sink;
 }

@@ -254,8 +254,7 @@ static struct sink *build_chain(struct pipeline *pipeline, struct sink *sink)
 	if (counts_from_faults(pipeline))
 		sink = process_counter_create(trace, options->counts, sink);
 	if (options->fields.named & CALLER_FIELDS && trace_needs(trace, NEED_CALLERS))
-		sink = missing_callers_create(
-			trace, options->fields.named & FIELD_BIT(CALLER_SOURCE), sink);
+		sink = missing_callers_create(trace, sink);
 	sink = selector_create(trace, &selection, sink);
 	sink = name_wait_create(trace, patience_of(pipeline, &selection), sink);
 	if (trace_needs(trace, NEED_KINDS))

@@ -35,8 +35,8 @@ struct sink *selector_create(struct trace *trace, const struct selection *select
 struct sink *process_counter_create(struct trace *trace, struct counts_sink *counts_sink,
 				    struct sink *next);
 
-/* Says at the end why callers, or with `wants_lines` their lines, are missing. */
-struct sink *missing_callers_create(struct trace *trace, bool wants_lines, struct sink *next);
+/* Says at the end why many faults have no caller. */
+struct sink *missing_callers_create(struct trace *trace, struct sink *next);
 
 /* For the names of generated code. All but the last need a sign that a name is coming. */
 enum patience { WAITS_FOR_NO_NAME, WAITS_BRIEFLY, WAITS_FOR_PROMISED_NAMES, WAITS_FOR_ANY_NAME };

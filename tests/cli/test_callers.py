@@ -110,13 +110,13 @@ def test_frame_pointers_from_perf_name_no_wrong_caller(pgflt, workload):
 
 
 @pytest.mark.parametrize("flags, words, advice", [
-    (["-g0"], [], "lack their caller's line, as in callers\n  build it with -g"),
-    (["-s"], ["--filter", "object == libc.so.6"], "lack their caller's name, as in callers"),
+    (["-g0"], [], "in callers have no source line"),
+    (["-s"], ["--filter", "object == libc.so.6"], "in callers have no function name"),
     ([], [], None)])
 def test_it_says_why_callers_are_missing(pgflt, workload, flags, words, advice):
     said = pgflt.run("report", "--by", "caller_source", *words, "--",
                      workload("callers", *flags)).stderr
-    assert advice in said if advice else "their caller's" not in said
+    assert advice in said if advice else "have no caller" not in said
 
 
 def test_it_says_that_an_input_has_no_stacks(pgflt, program):

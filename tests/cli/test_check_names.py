@@ -59,7 +59,7 @@ def test_a_recording_passes_only_with_the_evidence(anyone, workload, stacks):
 
 def test_a_recording_whose_program_is_gone(pgflt, workload):
     program = shutil.copy(workload("optimised", *FAST), pgflt.folder)
-    pgflt.run("record", "--", program, "inlined", "outer")
+    pgflt.run("record", "--no-callers", "--", program, "inlined", "outer")
     pgflt.run("record", "--source", "-o", "lines.data", "--", program, "inlined", "outer")
     (pgflt.folder / "optimised").unlink()
     judge(pgflt, "function == inlined", "-i", "pgflt.data", status=2)
