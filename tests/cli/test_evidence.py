@@ -90,7 +90,7 @@ def test_perf_data_from_old_arm_has_no_durations(pgflt, workload, arch, release,
 
 @counts_live_faults
 def test_old_arm_has_no_live_durations(user, workload):
-    trace = user.trace("--", workload("anon"), 20, env={
+    trace = user.trace("--no-callers", "--", workload("anon"), 20, env={
         "LD_PRELOAD": str(workload("old_arm", "-shared", "-fPIC")),
         "ASAN_OPTIONS": "verify_asan_link_order=0"})
     assert trace.count_by("duration_ns", function="write_pages") == {None: 20}
