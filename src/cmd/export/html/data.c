@@ -180,9 +180,9 @@ static void keep_heaviest(const struct writer *writer, group_list *groups, size_
 struct table_spec {
 	const char *name;
 	const struct time_bins *bins;
-	uint32_t id_count;
+	size_t id_count;
 	struct group (*group_of)(struct writer *writer, uint32_t id);
-	size_t most;
+	uint32_t most;
 	unsigned columns;
 	unsigned names; /* How many a group has, */
 	bool has_number; /* and whether its number follows them. */

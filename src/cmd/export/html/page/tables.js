@@ -121,8 +121,8 @@ const TABLES = [
     id: "code",
     columns: [
       nameColumn("name", "Function", "", "(no name)"),
-      ...ifAny(series.code.keys, nameColumn("line", "Line")),
-      ...ifAny(series.code.keys, nameColumn("faulted", "Faulted in")),
+      ...ifAny(series.code.keys, nameColumn("line", "Line", "line")),
+      ...ifAny(series.code.keys, nameColumn("faulted", "Faulted in", "optional")),
       nameColumn("object", "Object", series.code.keys.some((key) => key.line) ? "optional" : ""),
       ...FIGURE_COLUMNS,
     ],
@@ -133,8 +133,8 @@ const TABLES = [
     id: "allocations",
     columns: [
       nameColumn("name", "Allocated in", "", "(no name)"),
-      ...ifAny(series.allocations.keys, nameColumn("line", "Line")),
-      figureColumn("size", "Largest", showBytes),
+      ...ifAny(series.allocations.keys, nameColumn("line", "Line", "line")),
+      figureColumn("size", "Largest", showBytes, "optional"),
       ...FIGURE_COLUMNS,
     ],
     rows: () => summedRows(series.allocations),
