@@ -4,11 +4,12 @@
  */
 #include "assemble/assembler_state.h"
 #include "base/text.h"
+#include "symbol/code_roles.h"
 
 #include <stdio.h>
 
-/* An allocator's own frames are fewer. */
-enum { MAX_ALLOCATOR_DEPTH = 32 };
+/* An allocator's own frames are fewer than the first. Those that map its arenas lie innermost. */
+enum { MAX_ALLOCATOR_DEPTH = 32, MAX_ARENA_DEPTH = 7 };
 
 static struct range range_of(uint64_t start, uint64_t size)
 {
@@ -37,8 +38,10 @@ static void on_start(struct assembler *assembler, struct process *process,
 		     const struct allocation_step *step)
 {
 	address_space_clear(&process->blocks.space);
-	process->blocks = (struct live_blocks){ .helper = range_of(step->address, step->size),
-						.callers = range_of(step->mark, step->mark_size) };
+	process->blocks =
+		(struct live_blocks){ .helper = range_of(step->address, step->size),
+				      .callers = range_of(step->mark, step->mark_size),
+				      .has_own_allocator = step->reach == REACH_MAPPINGS };
 	if (step->reach != REACH_ALL && step->reach < REACHES)
 		count_unreached(assembler, process, step->reach);
 }
@@ -70,6 +73,22 @@ static struct range remove_block(struct process *process, uint64_t address,
 	return range;
 }
 
+/* The library knows the allocators that are libraries. One inside the program has only names. */
+static bool is_for_arena(struct assembler *assembler, const struct process *process, stack_id stack)
+{
+	for (int depth = 0; stack && depth < MAX_ARENA_DEPTH; depth++) {
+		const struct frame frame = *catalog_frame(&assembler->trace->catalog, stack);
+
+		if (range_holds(process->blocks.callers, frame.ip))
+			return false;
+		if (!range_holds(process->blocks.helper, frame.ip) &&
+		    site_maps_arenas(assembler->trace, frame.site))
+			return true;
+		stack = frame.caller;
+	}
+	return false;
+}
+
 static void on_call(struct assembler *assembler, struct process *process,
 		    struct allocating_call *call, const struct event *event)
 {
@@ -87,6 +106,13 @@ static void on_call(struct assembler *assembler, struct process *process,
 	call->allocation =
 		(struct allocation){ step->size, resolve_stack(&assembler->resolver, process,
 							       &event->allocation.callchain) };
+	if (!is_for_arena(assembler, process, call->allocation.stack))
+		return;
+	/* Its name would pass to every block in it. */
+	*call = (struct allocating_call){ 0 };
+	if (!process->blocks.has_own_allocator)
+		count_unreached(assembler, process, REACH_MAPPINGS);
+	process->blocks.has_own_allocator = true;
 }
 
 static void on_return(struct process *process, struct allocating_call *call,
@@ -212,7 +238,8 @@ void assembler_explain_allocations(struct assembler *assembler)
 	static const char *const reasons[REACHES] = {
 		[REACH_NONE] = ("it is static or set-id, has another word size, user or namespace, "
 				"or was started out of pgflt's reach"),
-		[REACH_MAPPINGS] = "it has its allocator linked in, so only its mappings are named",
+		[REACH_MAPPINGS] =
+			"it has its allocator linked in, so only its calls to mmap are named",
 		[REACH_SANITIZED] = "it has a sanitizer's allocator",
 		[REACH_REFUSED] = "its calls to the allocator can't be redirected",
 	};

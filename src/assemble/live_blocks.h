@@ -9,6 +9,7 @@ struct live_blocks {
 	struct address_space space; /* Of an area, only the range and the allocation are used. */
 	struct range helper; /* The code of pgflt's library, */
 	struct range callers; /* and the part of it that calls the allocator. */
+	bool has_own_allocator; /* That has been counted. */
 	bool is_awaited; /* The program has begun, and the library hasn't spoken. */
 };
 

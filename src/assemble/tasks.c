@@ -57,9 +57,9 @@ struct thread *tasks_fork(struct tasks *tasks, const struct thread *parent, int3
 		tasks_exec(tasks, child);
 		address_space_copy(&child->process->space, &parent->process->space);
 		address_space_copy(&child->process->set_aside, &parent->process->set_aside);
+		child->process->blocks = parent->process->blocks;
+		child->process->blocks.is_awaited = false;
 		address_space_copy(&child->process->blocks.space, &parent->process->blocks.space);
-		child->process->blocks.helper = parent->process->blocks.helper;
-		child->process->blocks.callers = parent->process->blocks.callers;
 		child->process->parent_pid = parent->process->pid;
 		child->process->described = parent->process->described;
 		child->process->program = parent->process->program;

@@ -162,6 +162,14 @@ static bool is_go_library(const char *function)
 		memchr(function, '[', (size_t)(slash - function)));
 }
 
+bool site_maps_arenas(struct trace *trace, site_id site)
+{
+	return text_matches_any(
+		"*je_pages_*,*je_extent_alloc_mmap*,TCMalloc_SystemAlloc*,tcmalloc::*,"
+		"_mi_prim_*,_mi_os_*,mi_os_*,mi_unix_mmap*",
+		trace_string(trace, names_code(trace->names, site).function) ?: "");
+}
+
 bool code_is_runtime(struct trace *trace, object_id object, const char *function,
 		     const char *source_path)
 {

@@ -213,10 +213,12 @@ def test_a_program_out_of_reach_runs_and_is_named(pgflt, workload, flags, reason
 
 @heavy("time")
 @counts_live_faults
-def test_an_allocator_that_is_linked_in(pgflt, workload):
-    program = workload("owners", library("libjemalloc_pic.a"), "-lm", "-ldl", "-lstdc++")
-    trace = pgflt.trace("--allocations", "--", program, "mappings")
+@pytest.mark.parametrize("flags", [[], ["-Wl,--exclude-libs=ALL"]], ids=["exported", "hidden"])
+def test_an_allocator_that_is_linked_in_lends_no_name(pgflt, workload, flags):
+    program = workload("owners", library("libjemalloc_pic.a"), "-lm", "-ldl", "-lstdc++", *flags)
+    trace = pgflt.trace("--allocations", "--", program, "mappings", "one")
     expected, found = answers(trace)
+    expected[list(expected)[-1]] = [(None, None)]
     assert found == expected
     assert NOT_FOLLOWED + "owners: it has its allocator linked in" in trace.result.stderr
 
