@@ -133,7 +133,7 @@ def test_so_do_words_that_are_no_command(pgflt):
     assert "put -i" in pgflt.run("report", "absent.data", status=127).stderr
 
 
-@pytest.mark.parametrize("words", [["stat"], ["list"], ["report", "--foo"], ["report", "--zz"],
+@pytest.mark.parametrize("words", [["stat"], ["list"], ["report", "--qux"], ["report", "--zz"],
                                    ["report", "--by", "page_colour"], ["report", "--by", "id"]])
 def test_a_far_word_gets_no_guess(pgflt, words):
     assert "did you mean" not in refusal(pgflt, *words)
