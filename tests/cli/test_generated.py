@@ -171,12 +171,16 @@ def test_processes_that_come_and_go_unseen(root, workload, own_pids, after, name
     ("write 0 map 0 old fork write 1 map 1 new run 0 70 run 1 40 end reap",
      {"old": 70, "new": 40}, None),
     ("write 0 map 0 old fork write 0 map 0 new run 0 70 end reap", {"new": 70}, None),
+    ("write 0 map 0 old fork run 0 70 write 0 map 0 new run 0 40 end reap",
+     {"old": 70, "new": 40}, None),
+    ("write 0 map 0 old fork map 0 renamed run 0 70 end reap", {"renamed": 70}, None),
     ("write 0 map 0 old fork run 0 70 write 0 run 0 40 end reap",
      {"old": 70, None: 40}, "after a fork"),
     ("write 0 fork hear run 0 70 end write 0 map 0 new tell reap", {None: 70}, "after a fork"),
     ("dump write 0 load 0 old fork hear run 0 70 end write 0 load 0 new tell run 0 40 reap",
      {"old": 70, "new": 40}, None)],
-    ids=["child", "grandchild", "listed later", "both maps", "own map first", "child rewrites",
+    ids=["child", "grandchild", "listed later", "both maps", "own map first", "one and then the other",
+         "child renames", "child rewrites",
          "parent rewrites", "jitdump"])
 def test_a_parents_code_in_its_child(report, runtime, steps, names, reason):
     rows, said = report("--", *runtime(steps))

@@ -2,47 +2,13 @@
 
 #include "base/text.h"
 #include "symbol/demangle.h"
-#include "symbol/jit/process.h"
-#include "symbol/names_state.h"
+#include "symbol/jit/state.h"
 
 #include <inttypes.h>
 
 #define RECHECK_NS NS_PER_MS
 /* By this long after a fork, it is known which of the parent's names hold. */
 #define SETTLING_NS (100 * NS_PER_MS)
-
-/* What a further object stands for. With a number, this is the generation in its identity. */
-enum phase {
-	PHASE_ANY, /* Whatever is listed at the address, if that is one function. */
-	PHASE_REUSED, /* The map has listed another function there since. */
-	PHASE_DUMPED, /* The dump's nth code there. */
-	PHASE_UNDUMPED, /* The dump has nothing there at the time. */
-	PHASE_AWAITED, /* The dump had yet to tell. The number changes as it grows. */
-};
-
-enum { PHASE_SHIFT = 32, PHASE_MASK = 0xff };
-
-/* The process has changed the page, so its parent's names don't count. */
-#define SPOILT (UINT64_C(1) << 40)
-
-struct span {
-	uint64_t first_ns;
-	uint64_t last_ns;
-};
-
-struct generated_site {
-	struct span span; /* In PHASE_AWAITED: that of its faults. */
-	uint64_t called; /* The faults in the native code that it called, while it had no name. */
-	struct jit_reason recorded;
-};
-
-struct generated {
-	SIDE_TABLE(struct jit_process *) processes; /* By object. */
-	SIDE_TABLE(struct generated_site) sites;
-	uint64_t now_ns;
-	bool expects_late_names;
-	struct jit_shortfalls shortfalls;
-};
 
 static void release_process(void *process)
 {
@@ -65,7 +31,7 @@ static struct jit_process **process_slot(struct names *names, object_id object)
 	return SIDE_AT(&generated->processes, &names->finder.catalog->objects, object);
 }
 
-static struct jit_process *process_of(struct names *names, object_id object)
+struct jit_process *generated_process(struct names *names, object_id object)
 {
 	struct jit_process **process = process_slot(names, object);
 
@@ -76,31 +42,11 @@ static struct jit_process *process_of(struct names *names, object_id object)
 	return *process;
 }
 
-static struct generated_site *state_of(struct names *names, site_id site)
+struct generated_site *generated_state(struct names *names, site_id site)
 {
 	struct generated *generated = generated_of(names);
 
 	return SIDE_AT(&generated->sites, &names->finder.catalog->sites, site);
-}
-
-static const struct site *site_of(const struct names *names, site_id site)
-{
-	return catalog_site(names->finder.catalog, site);
-}
-
-static uint64_t address_of(const struct site *site)
-{
-	return site->offset - site->is_return;
-}
-
-static uint64_t generation_of(const struct names *names, object_id object)
-{
-	return catalog_object(names->finder.catalog, object)->identity.generation;
-}
-
-static enum phase phase_of(const struct names *names, object_id object)
-{
-	return generation_of(names, object) >> PHASE_SHIFT & PHASE_MASK;
 }
 
 void generated_free(struct names *names)
@@ -114,7 +60,7 @@ void generated_free(struct names *names)
 
 void generated_begin(struct names *names, object_id object, int32_t parent_pid, uint64_t time_ns)
 {
-	struct jit_process *process = process_of(names, object);
+	struct jit_process *process = generated_process(names, object);
 
 	if (parent_pid && names->finder.options.live)
 		jit_home_borrow(&process->home, parent_pid);
@@ -126,7 +72,7 @@ void generated_begin(struct names *names, object_id object, int32_t parent_pid, 
 void generated_fork(struct names *names, object_id child, object_id parent, uint64_t time_ns)
 {
 	struct jit_process *process =
-		jit_process_fork(process_of(names, parent),
+		jit_process_fork(generated_process(names, parent),
 				 catalog_object(names->finder.catalog, child)->pid, time_ns);
 
 	jit_process_release(*process_slot(names, child));
@@ -136,7 +82,7 @@ void generated_fork(struct names *names, object_id child, object_id parent, uint
 void generated_add_dump(struct names *names, object_id object, object_id file, uint64_t time_ns)
 {
 	const struct object *dump = catalog_object(names->finder.catalog, file);
-	struct jit_process *process = process_of(names, object);
+	struct jit_process *process = generated_process(names, object);
 
 	/* What was mapped before the trace may have come from the parent. */
 	for (; process; process = process->bequest.fork_ns ? NULL : process->bequest.parent) {
@@ -152,18 +98,18 @@ void generated_add_dump(struct names *names, object_id object, object_id file, u
 
 void generated_change(struct names *names, object_id object, struct range range, uint64_t time_ns)
 {
-	jit_process_note_change(process_of(names, object), range, time_ns);
+	jit_process_note_change(generated_process(names, object), range, time_ns);
 }
 
 void generated_end(struct names *names, object_id object, uint64_t time_ns)
 {
 	if (object)
-		jit_process_end(process_of(names, object), time_ns);
+		jit_process_end(generated_process(names, object), time_ns);
 }
 
 bool generated_first_runs(struct names *names, object_id object)
 {
-	struct jit_process *process = process_of(names, object);
+	struct jit_process *process = generated_process(names, object);
 
 	if (process->is_wanted)
 		return false;
@@ -174,7 +120,7 @@ bool generated_first_runs(struct names *names, object_id object)
 
 void generated_set_runtime(struct names *names, object_id object, uint8_t runtime)
 {
-	struct jit_process *process = process_of(names, object);
+	struct jit_process *process = generated_process(names, object);
 
 	process->runtime = runtime;
 	process->writes_map_at_exit =
@@ -218,7 +164,7 @@ void generated_trust_clock(struct names *names)
 static struct jit_code find_awaited(struct names *names, struct jit_process *process, site_id id)
 {
 	uint64_t address = address_of(site_of(names, id));
-	struct span span = state_of(names, id)->span;
+	struct span span = generated_state(names, id)->span;
 
 	if (!span.last_ns || !jit_process_has_told(process, span.last_ns, true))
 		return jit_process_find(process, address, 0);
@@ -230,10 +176,30 @@ static struct jit_code find_awaited(struct names *names, struct jit_process *pro
 		       : (struct jit_code){ 0 };
 }
 
-static struct jit_code find_code(struct names *names, site_id id)
+/*
+ * A child ran code on a page that it hadn't changed, and has its own name for the address. That is
+ * a later function's if it went on to change the page, which the input may have yet to show.
+ */
+static struct jit_code settle_dispute(struct names *names, site_id id, struct jit_code own,
+				      struct jit_code inherited)
 {
 	const struct site *site = site_of(names, id);
-	struct jit_process *process = process_of(names, site->object);
+	const struct jit_process *process = generated_process(names, site->object);
+	uint64_t *disputed_ns = &generated_state(names, id)->disputed_ns;
+
+	*disputed_ns = *disputed_ns ?: process->read_ns;
+	if (jit_process_has_changed(process, address_of(site)))
+		return inherited;
+	return process->home.has_ended || (names->finder.options.live &&
+					   names->generated->now_ns > *disputed_ns)
+		       ? own
+		       : (struct jit_code){ .is_ambiguous = true, .is_inherited = true };
+}
+
+struct jit_code generated_find(struct names *names, site_id id)
+{
+	const struct site *site = site_of(names, id);
+	struct jit_process *process = generated_process(names, site->object);
 	enum phase phase = phase_of(names, site->object);
 	struct jit_code code;
 
@@ -242,11 +208,25 @@ static struct jit_code find_code(struct names *names, site_id id)
 	if (phase != PHASE_ANY && phase != PHASE_UNDUMPED)
 		return (struct jit_code){ 0 };
 	code = jit_process_find(process, address_of(site), phase == PHASE_ANY ? AT_ANY_TIME : 0);
-	if (code.name || code.is_ambiguous || generation_of(names, site->object) & SPOILT)
+
+	uint64_t generation = generation_of(names, site->object);
+
+	/* Python only hands out more of the trampolines that it already has. */
+	if (code.is_ambiguous || generation & SPOILT ||
+	    (code.name &&
+	     (generation & CHANGED || !process->bequest.fork_ns || text_starts(code.name, "py::"))))
 		return code;
-	code = jit_process_find_inherited(process, address_of(site), names->generated->now_ns);
-	code.is_inherited = true;
-	return code;
+
+	struct jit_code inherited =
+		jit_process_find_inherited(process, address_of(site), names->generated->now_ns);
+
+	inherited.is_inherited = true;
+	if (!code.name)
+		return inherited;
+	/* In a live trace, the parent's name may be one that isn't settled yet. */
+	if (inherited.name ? text_equal(inherited.name, code.name) : !names->finder.options.live)
+		return code;
+	return settle_dispute(names, id, code, inherited);
 }
 
 static struct symbol symbol_of(struct names *names, const struct jit_code *code)
@@ -258,12 +238,12 @@ static struct symbol symbol_of(struct names *names, const struct jit_code *code)
 
 struct symbol generated_function(struct names *names, site_id id)
 {
-	struct jit_process *process = process_of(names, site_of(names, id)->object);
+	struct jit_process *process = generated_process(names, site_of(names, id)->object);
 	struct named_site *named = named_site(names, id);
 
 	jit_process_refresh(process, named->was_asked ? 0 : UINT64_MAX);
 
-	struct jit_code code = find_code(names, id);
+	struct jit_code code = generated_find(names, id);
 
 	if (code.name && named->was_asked && !names->accepts_late_names)
 		names->generated->shortfalls.faults[LACK_LATE][UNKNOWN_RUNTIME] += named->faults;
@@ -292,7 +272,7 @@ static struct source_lines lines_of(struct names *names, const struct jit_code *
 
 struct source_lines generated_lines(struct names *names, site_id id)
 {
-	struct jit_code code = find_code(names, id);
+	struct jit_code code = generated_find(names, id);
 
 	return lines_of(names, &code);
 }
@@ -301,7 +281,7 @@ void generated_list(struct names *names, object_id object, struct name_visitor *
 {
 	if (generation_of(names, object))
 		return;
-	for (struct jit_process *process = process_of(names, object); process;
+	for (struct jit_process *process = generated_process(names, object); process;
 	     process = process->bequest.parent) {
 		jit_process_refresh(process, UINT64_MAX);
 		jit_map_list(&process->map, visitor);
@@ -315,9 +295,9 @@ static site_id site_in(struct names *names, site_id id, uint64_t generation)
 	struct catalog *catalog = names->finder.catalog;
 	struct site site = *site_of(names, id);
 	struct object object = *catalog_object(catalog, site.object);
-	struct jit_process *process = process_of(names, site.object);
+	struct jit_process *process = generated_process(names, site.object);
 
-	object.identity.generation = generation | (object.identity.generation & SPOILT);
+	object.identity.generation = generation | (object.identity.generation & (CHANGED | SPOILT));
 	site.object = catalog_add_object(catalog, &object);
 	if (!*process_slot(names, site.object)) {
 		*process_slot(names, site.object) = process;
@@ -333,10 +313,12 @@ static site_id site_in_phase(struct names *names, site_id id, enum phase phase, 
 
 site_id generated_settle(struct names *names, site_id id)
 {
-	struct jit_process *process = process_of(names, site_of(names, id)->object);
+	struct jit_process *process = generated_process(names, site_of(names, id)->object);
+	uint64_t address = address_of(site_of(names, id));
 
-	if (jit_process_has_spoilt(process, address_of(site_of(names, id))))
-		id = site_in(names, id, SPOILT);
+	if (jit_process_has_changed(process, address))
+		id = site_in(names, id,
+			     CHANGED | (jit_process_has_spoilt(process, address) ? SPOILT : 0));
 
 	struct named_site *named = named_site(names, id);
 
@@ -349,8 +331,7 @@ site_id generated_settle(struct names *names, site_id id)
 	named->checked_ns = process->read_ns;
 
 	/* A parent's list is of the time of the fork, so only its own can change. */
-	struct jit_code code =
-		jit_process_find(process, address_of(site_of(names, id)), AT_ANY_TIME);
+	struct jit_code code = jit_process_find(process, address, AT_ANY_TIME);
 
 	if (code.name ? symbol_of(names, &code).name == named->name.function
 		      : !code.is_ambiguous && named->is_inherited)
@@ -366,13 +347,13 @@ bool generated_has_times(struct names *names, site_id site)
 	object_id object = site_of(names, site)->object;
 
 	return !names->finder.saved.holds_layouts &&
-	       jit_process_has_times(process_of(names, object));
+	       jit_process_has_times(generated_process(names, object));
 }
 
 site_id generated_at(struct names *names, site_id id, uint64_t time_ns)
 {
 	const struct site *site = site_of(names, id);
-	struct jit_process *process = process_of(names, site->object);
+	struct jit_process *process = generated_process(names, site->object);
 
 	jit_process_refresh(process, time_ns);
 	if (!time_ns || !jit_process_has_times(process))
@@ -387,7 +368,7 @@ site_id generated_at(struct names *names, site_id id, uint64_t time_ns)
 
 		id = site_in_phase(names, id, PHASE_AWAITED, number);
 
-		struct span *span = &state_of(names, id)->span;
+		struct span *span = &generated_state(names, id)->span;
 
 		*span = (struct span){ MIN(span->first_ns ?: time_ns, time_ns),
 				       MAX(span->last_ns, time_ns) };
@@ -417,13 +398,13 @@ bool generated_may_be_named(struct names *names, site_id site)
 	object_id object = site_of(names, site)->object;
 
 	return phase_of(names, object) != PHASE_REUSED &&
-	       jit_process_may_list_more(process_of(names, object));
+	       jit_process_may_list_more(generated_process(names, object));
 }
 
 /* Takes a name if there is one. Finding none doesn't count as showing the site without one. */
 static bool peek(struct names *names, site_id id)
 {
-	struct jit_code code = find_code(names, id);
+	struct jit_code code = generated_find(names, id);
 
 	return code.name && names_code(names, id).function;
 }
@@ -445,7 +426,7 @@ static bool map_is_due(const struct jit_process *process, uint64_t now_ns)
 bool generated_is_awaited(struct names *names, site_id id, uint64_t time_ns, bool is_patient)
 {
 	const struct site *site = site_of(names, id);
-	struct jit_process *process = process_of(names, site->object);
+	struct jit_process *process = generated_process(names, site->object);
 
 	if (names->generated->expects_late_names)
 		return is_patient && !named_site(names, id)->is_final;
@@ -461,130 +442,11 @@ bool generated_is_awaited(struct names *names, site_id id, uint64_t time_ns, boo
 	}
 	if (process->bequest.fork_ns)
 		jit_process_refresh(process->bequest.parent, 0);
-	if (!is_patient && !map_is_due(process, names->generated->now_ns))
+	if (phase_of(names, site->object) == PHASE_REUSED)
 		return false;
-	return phase_of(names, site->object) != PHASE_REUSED && !peek(names, id);
-}
 
-static enum jit_lack lack_of_lists(const struct jit_process *process)
-{
-	const struct jit_home *home = &process->home;
-	bool is_live = home->finder->options.live;
+	bool is_due = is_patient || map_is_due(process, names->generated->now_ns);
 
-	if (process->map.is_forbidden || process->dump_verdict == FILE_FORBIDDEN)
-		return LACK_FORBIDDEN;
-	if (process->dump_verdict > FILE_UNVERIFIED)
-		return LACK_NO_DUMP;
-	if (process->dump.is_damaged || process->dump.is_too_large || process->map.was_refused)
-		return LACK_EXPLAINED;
-	if (process->writes_map_at_exit && !home->has_ended)
-		return LACK_UNWRITTEN;
-	if (process->dump_path || process->map.inode)
-		return LACK_UNLISTED;
-	if (!is_live)
-		return LACK_NO_SAVED_MAP;
-	return home->is_hidden ? LACK_FORBIDDEN : home->was_seen ? LACK_NO_LIST : LACK_UNSEEN;
-}
-
-static bool forebear_has_list(const struct jit_process *process)
-{
-	for (; process->bequest.parent; process = process->bequest.parent)
-		if ((process->bequest.fork_ns || process->has_inherited) &&
-		    lack_of_lists(process->bequest.parent) == LACK_UNLISTED)
-			return true;
-	return false;
-}
-
-static enum jit_lack lack_of(struct names *names, site_id site)
-{
-	object_id object = site_of(names, site)->object;
-	const struct jit_process *process = process_of(names, object);
-	enum phase phase = phase_of(names, object);
-	enum jit_lack lack = lack_of_lists(process);
-	struct jit_code code = find_code(names, site);
-
-	if (phase == PHASE_REUSED || (code.is_ambiguous && !code.is_inherited))
-		return process->dump_path && !jit_process_has_times(process) ? LACK_OTHER_CLOCK
-									     : LACK_NO_TIMES;
-	if (phase == PHASE_AWAITED && lack == LACK_UNLISTED) {
-		if (!jit_process_has_told(process, state_of(names, site)->span.last_ns, true))
-			return LACK_UNWRITTEN;
-		return jit_dump_find(&process->dump, address_of(site_of(names, site)), AT_ANY_TIME)
-				       .is_ambiguous
-			       ? LACK_REPLACED_MEANWHILE
-			       : LACK_UNLISTED;
-	}
-	if ((lack != LACK_NO_LIST && lack != LACK_UNSEEN && lack != LACK_NO_SAVED_MAP &&
-	     lack != LACK_UNLISTED) ||
-	    !forebear_has_list(process))
-		return lack;
-	return code.is_ambiguous || generation_of(names, object) & SPOILT ? LACK_CHANGED
-									  : LACK_UNLISTED;
-}
-
-struct jit_reason generated_reason(struct names *names, site_id site)
-{
-	if (names->finder.saved.holds_layouts)
-		return state_of(names, site)->recorded;
-	return (struct jit_reason){ (uint8_t)lack_of(names, site),
-				    process_of(names, site_of(names, site)->object)->runtime };
-}
-
-void generated_add_reason(struct names *names, site_id site, struct jit_reason reason)
-{
-	state_of(names, site)->recorded = reason;
-}
-
-static bool is_generated(const struct names *names, site_id site)
-{
-	return catalog_object(names->finder.catalog, site_of(names, site)->object)->type ==
-	       OBJECT_JIT;
-}
-
-void generated_count_fault(struct names *names, const struct fault *fault, uint64_t weight)
-{
-	struct catalog *catalog = names->finder.catalog;
-
-	if (is_generated(names, fault->site))
-		return;
-	STACK_EACH(frame, catalog, fault_caller_stack(fault)) {
-		if (!is_generated(names, frame->site))
-			continue;
-		if (!names_code(names, frame->site).function)
-			state_of(names, frame->site)->called += weight;
-		return;
-	}
-}
-
-void generated_count_site(struct names *names, site_id id)
-{
-	if (!named_site(names, id)->was_asked || !is_generated(names, id))
-		return;
-
-	struct jit_shortfalls *shortfalls = &generated_of(names)->shortfalls;
-	uint64_t faults = named_site(names, id)->faults, called = state_of(names, id)->called;
-	bool is_named = named_site(names, id)->name.function;
-
-	if (!faults && !called)
-		return;
-	/* No string may be added while ids are being retired. */
-	jit_process_refresh(process_of(names, site_of(names, id)->object), 0);
-	if (!is_named && !find_code(names, id).name) {
-		struct jit_reason reason = generated_reason(names, id);
-
-		shortfalls->faults[reason.lack][reason.runtime] += faults;
-		shortfalls->called[reason.lack][reason.runtime] += called;
-	} else if (!names->accepts_late_names) {
-		shortfalls->faults[LACK_LATE][UNKNOWN_RUNTIME] += is_named ? 0 : faults;
-		shortfalls->called[LACK_LATE][UNKNOWN_RUNTIME] += called;
-	}
-}
-
-void generated_advise(struct names *names, uint64_t fewest_faults)
-{
-	if (!names->generated)
-		return;
-	for (site_id id = 1; id < names->sites.count; id++)
-		generated_count_site(names, id);
-	jit_advise(names->finder.remarks, &names->generated->shortfalls, fewest_faults);
+	return (is_due || process->bequest.fork_ns) && !peek(names, id) &&
+	       (is_due || generated_state(names, id)->disputed_ns);
 }

@@ -1,1 +1,9 @@
-sources += files('advice.c', 'dump.c', 'generated.c', 'home.c', 'map.c', 'process.c')
+sources += files(
+  'advice.c',
+  'dump.c',
+  'generated.c',
+  'home.c',
+  'map.c',
+  'process.c',
+  'shortfalls.c',
+)

@@ -262,10 +262,15 @@ static bool has_changed(const struct jit_process *process, uint64_t address, uin
 	return false;
 }
 
+bool jit_process_has_changed(const struct jit_process *process, uint64_t address)
+{
+	return (process->bequest.fork_ns || process->has_inherited) &&
+	       has_changed(process, address, 0);
+}
+
 bool jit_process_has_spoilt(struct jit_process *process, uint64_t address)
 {
-	if (!(process->bequest.fork_ns || process->has_inherited) ||
-	    !has_changed(process, address, 0))
+	if (!jit_process_has_changed(process, address))
 		return false;
 
 	const struct trace_info *info = process->home.finder->info;

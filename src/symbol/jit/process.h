@@ -58,7 +58,9 @@ bool jit_process_has_told(const struct jit_process *process, uint64_t time_ns, b
 /* From its own lists. A `time_ns` of 0 leaves the dump out. */
 struct jit_code jit_process_find(struct jit_process *process, uint64_t address, uint64_t time_ns);
 
-/* Whether it has changed the page since its fork, in a way that its own lists don't explain. */
+/* Whether it has changed the page since its fork. */
+bool jit_process_has_changed(const struct jit_process *process, uint64_t address);
+/* The same, in a way that its own lists don't explain. */
 bool jit_process_has_spoilt(struct jit_process *process, uint64_t address);
 /* What was there at its fork. `now_ns` is how far the input has come. */
 struct jit_code jit_process_find_inherited(struct jit_process *process, uint64_t address,
