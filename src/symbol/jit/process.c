@@ -303,8 +303,12 @@ static struct jit_code find_at_fork(const struct jit_bequest *bequest, uint64_t 
 	if (is_live(parent) && bequest->edition == parent->map.edition &&
 	    (bequest->written_ns + FILE_TICK_NS < bequest->fork_ns ||
 	     (is_same && now_ns > bequest->written_ns + FILE_TICK_NS)))
-		return jit_map_find(&parent->map, address, bequest->extent);
-	code.is_ambiguous = !is_same;
+		code = jit_map_find(&parent->map, address, bequest->extent);
+	if (!code.name && !is_same) {
+		struct jit_code later = jit_process_find(parent, address, AT_ANY_TIME);
+
+		code.is_ambiguous = later.name || later.is_ambiguous;
+	}
 	return code;
 }
 
