@@ -250,10 +250,10 @@ void resolve_fault_stacks(struct resolver *resolver, struct process *process,
 	const struct trace *trace = resolver->trace;
 	const struct stack_sample *sample = sampled->sample;
 	bool has_sample = sample && sample->registers.left;
+	stack_id entry_stack = fault->stack;
 
 	if (!sampled->is_short)
 		fault->stack = resolve_stack(resolver, process, sampled);
-	fault->short_stack = 0;
 	if (!trace_needs(trace, NEED_CALLERS))
 		return;
 	resolver->unwinder = resolver->unwinder ?: unwinder_create(resolver->trace);
@@ -262,4 +262,7 @@ void resolve_fault_stacks(struct resolver *resolver, struct process *process,
 		fault->short_stack = unwind_short(resolver, process, sample, fault);
 	else if (fault->stack)
 		fault->short_stack = trusted_part(resolver, process, fault->stack, has_sample);
+	/* Where DWARF's copy was thinned out, the entry's frames still tell the caller. */
+	else if (entry_stack)
+		fault->short_stack = fault->short_stack ?: entry_stack;
 }

@@ -117,8 +117,7 @@ static struct error *open_faults(struct live *live, struct candidate *bpf,
 	enum engine engine;
 
 	TRY(session_open_rings(session, options->ring_pages, SIDEBAND_MAPPINGS,
-			       on_perf && trace->needs.stacks != STACKS_DWARF &&
-				       trace_needs(trace, NEED_CALLERS)));
+			       on_perf && trace_needs(trace, NEED_CALLERS)));
 	TRY(add_engine(bpf, &engine));
 	session_describe_engine(session, engine, options);
 

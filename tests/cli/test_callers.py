@@ -25,7 +25,8 @@ def program(workload):
     return workload("callers", *NO_FRAME_POINTERS)
 
 
-@pytest.mark.parametrize("words", [[], ["-g"], ["-g", "--max-stack", "1"]], ids=" ".join)
+@pytest.mark.parametrize("words", [[], ["-g"], ["-g", "--max-stack", "1"],
+                                   ["--call-graph", "dwarf"]], ids=" ".join)
 def test_the_caller_needs_no_option_and_no_frame_pointers(anyone, program, words):
     check_live(anyone, program, "--engine", "perf", *words)
 

@@ -1,18 +1,9 @@
 #include "live/perf/engine.h"
 
-#include "base/text.h"
+#include "live/perf/copy_size.h"
 #include "live/perf/stack_sampler.h"
 #include "symbol/unwind/machine.h"
 #include "trace/architecture.h"
-
-enum {
-	/* With -g: enough to find the caller of a small function that keeps no frame pointer. */
-	STACK_TOP_BYTES = 192,
-	/* Enough to unwind out of malloc. Each sample has this size, however little it needs. */
-	RUNTIME_STACK_BYTES = 512,
-	/* A Python function's frame lies beyond several of the interpreter's. */
-	PYTHON_STACK_BYTES = 2048,
-};
 
 struct fault_collector {
 	struct collector collector;
@@ -48,7 +39,7 @@ static struct error *on_sample(const struct event_spec *spec, const struct perf_
 	const struct stack_sample *copy = event.fault.callchain.sample;
 	bool has_copy = event.fault.callchain.depth || (copy && copy->registers.left);
 
-	/* A completion that gives nothing leaves the entry's short stack standing. */
+	/* A completion that gives nothing leaves the entry's chain standing. */
 	if (copy && !has_copy &&
 	    trace_needs(session_events(faults->session)->trace, NEED_EVERY_STACK))
 		event.fault.callchain = (struct callchain){ 0 };
@@ -59,18 +50,6 @@ static struct error *on_sample(const struct event_spec *spec, const struct perf_
 		event.fault.callchain.is_short = !(spec->attr.sample_type & PERF_SAMPLE_CALLCHAIN);
 	}
 	return session_deliver(faults->session, &event);
-}
-
-static uint32_t bytes_to_copy(const struct trace *trace)
-{
-	const char *command = trace_string(trace, trace->info.command) ?: "";
-
-	if (trace_needs(trace, NEED_CALLERS) &&
-	    (getenv("PYTHONPERFSUPPORT") ||
-	     text_matches_any("*-X perf*,*-Xperf*,*PYTHONPERFSUPPORT=*", command)))
-		return PYTHON_STACK_BYTES;
-	return trace_needs(trace, NEED_EVERY_STACK | NEED_CALLERS) ? RUNTIME_STACK_BYTES
-								   : STACK_TOP_BYTES;
 }
 
 /* Who faulted and from where: needed once a fault, from whichever event comes first. */
@@ -89,9 +68,9 @@ static void sample_origin(const struct fault_collector *faults, struct perf_even
 	}
 	if (needs->stacks == STACKS_FRAME_POINTERS || needs->wanted & NEED_EVERY_STACK)
 		perf_attr_add_stack(attr, needs->max_stack, faults->register_mask,
-				    bytes_to_copy(events->trace));
-	else if (!needs->stacks)
-		perf_attr_add_copy(attr, faults->register_mask, bytes_to_copy(events->trace));
+				    copy_size_for(events->tracee));
+	else if (needs->wanted & NEED_CALLERS)
+		perf_attr_add_copy(attr, faults->register_mask, copy_size_for(events->tracee));
 }
 
 struct error *perf_stack_registers(const struct trace *trace, bool has_registers, uint64_t *mask)

@@ -1,1 +1,1 @@
-sources += files('counts.c', 'faults.c', 'stack_queue.c', 'stack_sampler.c')
+sources += files('copy_size.c', 'counts.c', 'faults.c', 'stack_queue.c', 'stack_sampler.c')

@@ -69,6 +69,7 @@ static inline void invent_definitions(struct random_trace *random_trace)
 	struct object object = { { any_number(random_trace), any_number(random_trace),
 				   pick(random_trace, 999), pick(random_trace, 999),
 				   pick(random_trace, MAX_BUILD_ID + 1) },
+				 any_number(random_trace),
 				 any_string(random_trace),
 				 OBJECT_FILE,
 				 (int32_t)pick(random_trace, 9) - 1,
@@ -107,6 +108,9 @@ static inline void invent_fault(struct random_trace *random_trace, struct fault 
 					 .site = any_of(random_trace, &catalog->sites),
 					 .mapping = any_of(random_trace, &catalog->mappings),
 					 .stack = any_of(random_trace, &catalog->frames),
+					 .short_stack = any_of(random_trace, &catalog->frames),
+					 .allocation = any_of(random_trace, &catalog->frames),
+					 .allocation_size = any_number(random_trace),
 					 .cpu = (int32_t)pick(random_trace, 300) - 1,
 					 .evidence = evidence_upgrade(
 						 (uint16_t)any_number(random_trace)),

@@ -40,7 +40,7 @@ static inline void spell_object(struct transcript *out, object_id id)
 	const struct object *object = catalog_object(&out->trace->catalog, id);
 	const struct file_identity *file = &object->identity;
 
-	SPELL(out, object->type, (uint64_t)object->pid, object->variant, file->inode,
+	SPELL(out, object->type, (uint64_t)object->pid, object->variant, object->start, file->inode,
 	      file->generation, file->device_major, file->device_minor, file->build_id_size,
 	      hash_bytes(file->build_id, MAX_BUILD_ID));
 	spell_string(out, object->path);
@@ -100,6 +100,9 @@ static inline struct error *spell_faults(struct sink *sink, struct fault *faults
 		spell_site(out, fault->site);
 		spell_mapping(out, fault->mapping);
 		spell_stack(out, fault->stack);
+		spell_stack(out, fault->short_stack);
+		spell_stack(out, fault->allocation);
+		SPELL(out, fault->allocation_size);
 		buffer_char(&out->text, '\n');
 		totals_count(&out->trace->totals, fault);
 		out->faults++;
