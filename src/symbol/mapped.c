@@ -154,7 +154,8 @@ static void hold_file(struct names *names, struct binary *binary, int32_t pid,
 
 	if (held && !binary->object->start) {
 		held_file_restore(held, found.file);
-	} else {
+	} else if (!held || found.file) {
+		/* The copy of a library in an archive is made anew. */
 		binary_adopt(&names->finder, binary, found);
 		held_file_destroy(held);
 	}

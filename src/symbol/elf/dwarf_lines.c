@@ -10,7 +10,7 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 
-enum { MAX_NESTING = 256, ROOT_ENTRY_BYTES = 8192 };
+enum { MAX_NESTING = 256, ROOT_ENTRY_BYTES = 8192, MAX_LISTED_FILES = 1 << 24 };
 
 struct unit {
 	Dwarf_Die die;
@@ -263,12 +263,16 @@ static void learn_paths(struct dwarf_lines *lines)
 {
 	CLEANUP(map_free) struct map seen = { 0 };
 	AUTO_BUFFER room = { 0 };
+	size_t listed = 0;
 
 	lines->knows_paths = true;
 	VECTOR_EACH(unit, &lines->units) {
 		CLEANUP(line_files_free) struct line_files files = { 0 };
 
 		read_files(lines, unit, &files);
+		listed += files.folders.count + files.files.count;
+		if (listed > MAX_LISTED_FILES)
+			return;
 		for (size_t i = 0; i < files.files.count; i++) {
 			const char *path = line_files_path(&files, i, &room);
 			uint64_t key = path ? hash_bytes(path, room.size) : 0;

@@ -96,12 +96,22 @@ static void read_described(struct file_reading *reading, struct line_files *file
 		reader_fail(list);
 }
 
+/* NULL at the end of a list. */
+static const char *next_name(struct reader *list, size_t count)
+{
+	const char *name = reader_string(list);
+
+	if (count > MAX_FILES)
+		reader_fail(list);
+	return !list->failed && name && *name ? name : NULL;
+}
+
 static void read_plain(struct reader *list, struct line_files *files)
 {
-	for (const char *name; files->folders.count <= MAX_FILES && *(name = reader_string(list));)
+	for (const char *name; (name = next_name(list, files->folders.count));)
 		VECTOR_PUSH(&files->folders, name);
 	VECTOR_PUSH(&files->files, (struct line_file){ 0 });
-	for (const char *name; files->files.count <= MAX_FILES && *(name = reader_string(list));) {
+	for (const char *name; (name = next_name(list, files->files.count));) {
 		VECTOR_PUSH(&files->files, (struct line_file){ name, reader_varint(list) });
 		reader_varint(list);
 		reader_varint(list);

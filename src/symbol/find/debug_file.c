@@ -36,8 +36,8 @@ static struct held_file *try_path(struct finder *finder, const struct debug_sear
 		return NULL;
 	if (search->build_id.size ? !build_id_equal(&facts.build_id, &search->build_id)
 				  : !has_crc(fd, search->link_crc)) {
-		if (search->met_other_build && search->link &&
-		    !text_equal(path, search->path ?: "") &&
+		if (search->met_other_build && search->link && search->path &&
+		    !text_equal(path, search->path) &&
 		    text_equal(text_basename(path), search->link))
 			*search->met_other_build = true;
 		return NULL;
