@@ -179,9 +179,8 @@ def test_processes_that_come_and_go_unseen(root, workload, own_pids, after, name
     ("write 0 fork hear run 0 70 end write 0 map 0 new tell reap", {None: 70}, "after a fork"),
     ("dump write 0 load 0 old fork hear run 0 70 end write 0 load 0 new tell run 0 40 reap",
      {"old": 70, "new": 40}, None)],
-    ids=["child", "grandchild", "listed later", "both maps", "own map first", "one and then the other",
-         "child renames", "child rewrites",
-         "parent rewrites", "jitdump"])
+    ids=["child", "grandchild", "listed later", "both maps", "own map first", "each in turn",
+         "child renames", "child rewrites", "parent rewrites", "jitdump"])
 def test_a_parents_code_in_its_child(report, runtime, steps, names, reason):
     rows, said = report("--", *runtime(steps))
     assert rows == names
