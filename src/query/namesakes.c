@@ -6,10 +6,17 @@
 
 #define SEVERAL_FILES UINT64_MAX
 
+/* Not field_bit, since a grouping may have fields of its own. */
+static bool is_of_lines(const struct field *field)
+{
+	return field == &fields[FIELD_SOURCE] || field == &fields[FIELD_CALLER_SOURCE] ||
+	       field == &fields[FIELD_ALLOCATED_SOURCE];
+}
+
 uint64_t namesakes_key(struct namesakes *namesakes, struct trace *trace, const struct field *field,
 		       const struct fault *fault, uint64_t value)
 {
-	if (!(field_bit(field) & SOURCE_FIELDS))
+	if (!is_of_lines(field))
 		return value;
 
 	string_id path = field == &fields[FIELD_SOURCE]
@@ -80,7 +87,7 @@ void namesakes_label(struct namesakes *namesakes, struct trace *trace, const str
 		rows.items[i].values = memcpy(&namesakes->values.items[i * by->count],
 					      rows.items[i].values, by->count * sizeof(uint64_t));
 	for (size_t column = 0; column < by->count; column++)
-		if (field_bit(by->fields[column]) & SOURCE_FIELDS)
+		if (is_of_lines(by->fields[column]))
 			label_column(namesakes, trace, keys, column, by->count);
 }
 
