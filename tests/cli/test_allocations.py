@@ -11,6 +11,7 @@ import pytest
 from engines import ENGINES, on_engine
 from harness import (I386, NOBODY, ON_X86, PAGE, PYTHON, TIMEOUT, WORKLOADS, Trace,
                      counts_live_faults, heavy, need_program, needs_feature, release)
+from probed_owners import answers
 
 pytestmark = needs_feature("allocations")
 
@@ -34,21 +35,6 @@ def library(name):
 def preloading(allocator):
     """Words that preload it for the command alone."""
     return [] if allocator == "glibc" else ["env", f"LD_PRELOAD={library(LIBRARIES[allocator])}"]
-
-
-def answers(trace, printed=None):
-    """What the workload expects of each probe, and what pgflt says, by thread and address."""
-    expected, found = collections.defaultdict(list), collections.defaultdict(list)
-    for line in (printed or trace.result.stdout).splitlines():
-        tid, address, owner, size = line.split()
-        expected[int(tid), int(address, 16)].append(
-            (None, None) if owner == "-" else (owner, int(size)))
-    for fault in trace.where(function="probe"):
-        key = fault["tid"], int(fault["address"], 16)
-        if key in expected:
-            found[key].append((fault["allocated_in"], fault["allocation_size"]))
-    assert expected
-    return expected, found
 
 
 def check(trace, probes=None):
