@@ -82,12 +82,10 @@ if '+elf' in features and host_machine.cpu_family() == 'arm'
   add_project_arguments('-funwind-tables', language: 'c')
 elif '-elf' in features and get_option('static')
   add_project_arguments('-fno-unwind-tables', '-fno-asynchronous-unwind-tables', language: 'c')
-  # On arm64, clang can keep one copy of each run of instructions that recurs.
-  if host_machine.cpu_family() == 'aarch64' and cc.get_id() == 'clang'
-    add_project_arguments('-moutline', language: 'c')
-  endif
-  # GNU ld would object to the start file's reference to its own table.
   if cc.get_linker_id() == 'ld.lld'
+    # Seeing the whole program, the linker drops what only the missing libraries would reach.
+    add_project_arguments('-flto', language: 'c')
+    # GNU ld would object to the start file's reference to its own table.
     add_project_link_arguments('-Wl,-T,' + meson.current_source_dir() / 'cross/no-unwinding.ld',
                                language: 'c')
   endif

@@ -111,6 +111,19 @@ static bool note_step(struct memo *memo, const struct unwind_state *state,
 	return true;
 }
 
+static void leave_leaf(struct short_walk *walk, const struct unwind_state *state, site_id site)
+{
+	struct unwind_rule at_entry = UNWIND_RULE_WITH_ROOM;
+	uint64_t ip = unwinder_leaf_return(walk->resolver->unwinder, walk->process, state, site);
+
+	unwind_rule_at_entry(state->machine, &at_entry);
+	walk->is_repeatable = walk->is_repeatable && note_step(walk->memo, state, &at_entry);
+	if (ip && walk->count < MAX_FRAMES)
+		walk->frames[walk->count++] =
+			(struct frame){ ip, resolve_code(walk->resolver, walk->process, ip,
+							 MODE_USER, true) };
+}
+
 static bool visit_frame(void *context, const struct unwind_state *state,
 			const struct unwind_rule *rule, bool is_interrupted)
 {
@@ -123,8 +136,10 @@ static bool visit_frame(void *context, const struct unwind_state *state,
 	walk->frames[walk->count++] = (struct frame){ ip, site };
 	walk->is_repeatable &= !is_generated;
 	/* A leaf may keep no frame record, and then the frame pointer passes over its caller. */
-	if (!rule && is_interrupted && !is_generated)
+	if (!rule && is_interrupted && !is_generated) {
+		leave_leaf(walk, state, site);
 		return false;
+	}
 	walk->own_frames += function_is_own(trace, site);
 	if (walk->own_frames == OWN_FRAMES || (rule && rule->is_outermost))
 		return false;

@@ -1,6 +1,9 @@
 #include "assemble/unwinder.h"
 
+#include "base/text.h"
 #include "linux/perf_record.h"
+
+#include <elf.h>
 
 struct unwinder {
 	struct trace *trace;
@@ -79,6 +82,36 @@ const struct unwind_rule *unwinder_rule_at(struct unwinder *unwinder, const stru
 	return unwinder->machines[false]
 		       ? unwind_cache_rule(&unwinder->cache, unwinder->machines[false], place)
 		       : NULL;
+}
+
+uint64_t unwinder_leaf_return(struct unwinder *unwinder, struct process *process,
+			      const struct unwind_state *state, site_id site)
+{
+	static const char leaves[] = "memset*,memcpy*,memmove*,mempcpy*,__memset*,__memcpy*,"
+				     "__memmove*,runtime.memmove*,runtime.memclr*";
+	const struct unwind_machine *machine = state->machine;
+	struct trace *trace = unwinder->trace;
+	struct unwind_rule at_entry = UNWIND_RULE_WITH_ROOM;
+	struct unwind_state returned = *state;
+	struct code_place place;
+
+	unwind_rule_at_entry(machine, &at_entry);
+	if (!unwind_rule_apply(&at_entry, &returned))
+		return 0;
+
+	uint64_t ip = returned.registers[machine->pc];
+
+	if (machine->elf_machine == EM_ARM)
+		ip &= ~UINT64_C(1); /* The bit that selects Thumb. */
+	if (!find_code(process, ip - 1, &place) ||
+	    !unwind_cache_may_be_call(&unwinder->cache, machine, place))
+		return 0;
+
+	/* musl's symbols for these have no size, and so name nothing. The call's target does. */
+	string_id function = names_code(trace->names, site).function
+				     ?: unwind_cache_callee(&unwinder->cache, machine, place);
+
+	return text_matches_any(leaves, trace_string(trace, function) ?: "") ? ip : 0;
 }
 
 const struct callchain *unwinder_run(struct unwinder *unwinder, struct process *process,

@@ -20,3 +20,9 @@ bool unwinder_prepare(const struct unwinder *unwinder, struct process *process,
 void unwinder_visit(struct unwinder *unwinder, struct unwind_request *request, size_t limit);
 /* How code of the machine's own word size leaves that site, or NULL. */
 const struct unwind_rule *unwinder_rule_at(struct unwinder *unwinder, const struct site *site);
+/*
+ * Where a function with no table, which was interrupted at `site`, will return to; or 0. That is
+ * known only for memset and its kin, which call nothing and keep no frame.
+ */
+uint64_t unwinder_leaf_return(struct unwinder *unwinder, struct process *process,
+			      const struct unwind_state *state, site_id site);

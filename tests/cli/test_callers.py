@@ -147,3 +147,11 @@ def test_the_library_of_rust_is_passed_over(pgflt):
     subprocess.run(["rustc", "-O", "-g", "-o", pgflt.folder / "built",
                     WORKLOADS / "collections.rs"], check=True)
     check_lines(pgflt, "./built", "collections.rs", ["grows", "inserts"], "collections::")
+
+
+def test_memset_needs_no_unwind_table(pgflt, workload):
+    """musl is shipped without any."""
+    if not shutil.which("musl-gcc"):
+        pytest.skip("needs musl-gcc")
+    trace = pgflt.trace("--", workload("callers", compiler="musl-gcc"))
+    assert found(trace, trace.result.stderr)["clears"] == expected(trace)["clears"]
