@@ -9,7 +9,7 @@
 #include <stdio.h>
 
 /* An allocator's own frames are fewer than the first. Those that map its arenas lie innermost. */
-enum { MAX_ALLOCATOR_DEPTH = 32, MAX_ARENA_DEPTH = 7 };
+enum { MAX_ALLOCATOR_DEPTH = 32, MAX_ARENA_DEPTH = 12 };
 
 static struct range range_of(uint64_t start, uint64_t size)
 {
@@ -38,22 +38,24 @@ static void on_start(struct assembler *assembler, struct process *process,
 		     const struct allocation_step *step)
 {
 	address_space_clear(&process->blocks.space);
-	process->blocks =
-		(struct live_blocks){ .helper = range_of(step->address, step->size),
-				      .callers = range_of(step->mark, step->mark_size),
-				      .has_own_allocator = step->reach == REACH_MAPPINGS };
+	process->blocks = (struct live_blocks){ .helper = range_of(step->address, step->size),
+						.callers = range_of(step->mark, step->mark_size),
+						.has_own_allocator = step->reach == REACH_MAPPINGS,
+						.is_sandboxed = step->reach == REACH_SANDBOXED };
 	if (step->reach != REACH_ALL && step->reach < REACHES)
 		count_unreached(assembler, process, step->reach);
 }
 
-static void add_block(struct process *process, struct range range, struct allocation allocation)
+static void add_block(struct process *process, struct range range, struct allocation allocation,
+		      uint64_t time_ns)
 {
 	struct area *area =
 		address_space_map(&process->blocks.space,
 				  &(struct mapping){ .start = range.start, .end = range.end });
 
 	if (area)
-		area->history.allocation = allocation;
+		area->history =
+			(struct area_history){ .announced_ns = time_ns, .allocation = allocation };
 }
 
 /* Gives what it was, or zeros. */
@@ -116,15 +118,15 @@ static void on_call(struct assembler *assembler, struct process *process,
 }
 
 static void on_return(struct process *process, struct allocating_call *call,
-		      const struct allocation_step *step)
+		      const struct allocation_step *step, uint64_t time_ns)
 {
 	const struct range range = range_of(step->address, step->size);
 	const bool is_known = call->mark && call->mark == step->mark;
 
 	if (is_known && step->address)
-		add_block(process, range, call->allocation);
+		add_block(process, range, call->allocation, time_ns);
 	else if (is_known)
-		add_block(process, call->old, call->old_allocation);
+		add_block(process, call->old, call->old_allocation, time_ns);
 	else if (step->address)
 		address_space_unmap(&process->blocks.space, range.start, range.end);
 	*call = (struct allocating_call){ 0 };
@@ -141,7 +143,8 @@ void assembler_on_allocation(struct assembler *assembler, const struct event *ev
 	struct allocating_call *call =
 		thread && thread->process == process ? &thread->allocating : &unkept;
 
-	if (!process)
+	/* Another thread may have been in a call as the library fell silent. */
+	if (!process || (process->blocks.is_sandboxed && step->action != ALLOCATION_START))
 		return;
 	switch (step->action) {
 	case ALLOCATION_START:
@@ -151,7 +154,7 @@ void assembler_on_allocation(struct assembler *assembler, const struct event *ev
 		on_call(assembler, process, call, event);
 		break;
 	case ALLOCATION_RETURN:
-		on_return(process, call, step);
+		on_return(process, call, step, event->time_ns);
 		break;
 	case ALLOCATION_THROW:
 		call->is_open = false;
@@ -223,7 +226,7 @@ void assembler_find_block(struct assembler *assembler, struct thread *thread, st
 			: address_space_find(&thread->process->blocks.space, fault->address);
 	const struct allocation *allocation = area ? &area->history.allocation : NULL;
 
-	if (!area && thread->allocating.is_open &&
+	if (!area && thread->allocating.is_open && !thread->process->blocks.is_sandboxed &&
 	    is_allocators_work(assembler, thread->process, fault))
 		allocation = &thread->allocating.allocation;
 	if (allocation) {
@@ -238,9 +241,9 @@ void assembler_explain_allocations(struct assembler *assembler)
 	static const char *const reasons[REACHES] = {
 		[REACH_NONE] = ("it is static or set-id, has another word size, user or namespace, "
 				"or was started out of pgflt's reach"),
-		[REACH_MAPPINGS] =
-			"it has its allocator linked in, so only its calls to mmap are named",
+		[REACH_MAPPINGS] = "it has its allocator linked in, whose blocks have no names",
 		[REACH_SANITIZED] = "it has a sanitizer's allocator",
+		[REACH_SANDBOXED] = "it set a seccomp filter, which might forbid pgflt's calls",
 		[REACH_REFUSED] = "its calls to the allocator can't be redirected",
 	};
 	const struct unreached *unreached = &assembler->unreached;

@@ -77,6 +77,13 @@ static void tell_release(struct assembler *assembler, struct thread *thread,
 	reorder_notice(assembler->reorder, call->place, &notice);
 }
 
+/* A direct system call passes the library of --allocations by. */
+static void end_blocks(struct process *process, uint64_t start, uint64_t end,
+		       const struct open_release *call)
+{
+	address_space_unmap_older(&process->blocks.space, start, end, call->began_ns);
+}
+
 static void on_release(struct assembler *assembler, struct thread *thread,
 		       const struct event *event)
 {
@@ -95,7 +102,10 @@ static void on_release(struct assembler *assembler, struct thread *thread,
 		release.end = change_segment_end(thread->process, release.start);
 	}
 	tell_release(assembler, thread, event, &call, &release);
-	if (release.cause != RELEASE_MADVISE && !release.is_replaced)
+	if (release.cause == RELEASE_MADVISE)
+		return;
+	end_blocks(thread->process, release.start, release.end, &call);
+	if (!release.is_replaced)
 		address_space_unmap_older(&thread->process->space, release.start, release.end,
 					  call.began_ns);
 }
@@ -118,6 +128,11 @@ static void on_remap(struct assembler *assembler, struct thread *thread, const s
 	};
 
 	tell_release(assembler, thread, event, &call, &left);
+	if (!remap->keeps_old)
+		end_blocks(thread->process, left.start, left.end, &call);
+	if (left.moved_size)
+		end_blocks(thread->process, remap->new_start, remap->new_start + remap->new_size,
+			   &call);
 	change_remap(thread->process, remap, &call, event->time_ns);
 	loaded_find_copied_code(assembler->trace, thread->process, remap->new_start);
 }

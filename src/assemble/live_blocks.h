@@ -10,6 +10,7 @@ struct live_blocks {
 	struct range helper; /* The code of pgflt's library, */
 	struct range callers; /* and the part of it that calls the allocator. */
 	bool has_own_allocator; /* That has been counted. */
+	bool is_sandboxed; /* No free will be told of. */
 	bool is_awaited; /* The program has begun, and the library hasn't spoken. */
 };
 

@@ -181,6 +181,19 @@ static bool protects_executable(struct process *process, const struct mapping *m
 	       area->mapping.flags & MAPPING_WRITE && !(mapping->flags & MAPPING_WRITE);
 }
 
+/* Without root no munmap is seen, but neither mprotect nor a merge changes what backs an area. */
+static void end_replaced_blocks(struct process *process, const struct mapping *mapping)
+{
+	for (const struct area *area = address_space_at_or_above(&process->space, mapping->start);
+	     area && area->mapping.start < mapping->end;
+	     area = address_space_at_or_above(&process->space, area->mapping.end))
+		if ((area->mapping.object || mapping->object) &&
+		    area->mapping.region != mapping->region)
+			address_space_unmap(&process->blocks.space,
+					    MAX(area->mapping.start, mapping->start),
+					    MIN(area->mapping.end, mapping->end));
+}
+
 struct mapping change_map(struct resolver *resolver, struct thread *thread,
 			  const struct map_event *event, uint64_t time_ns)
 {
@@ -213,6 +226,8 @@ struct mapping change_map(struct resolver *resolver, struct thread *thread,
 	struct range fresh = mapping.flags & MAPPING_EXEC ? new_part(&process->space, &mapping)
 							  : (struct range){ 0 };
 
+	if (process->blocks.space.tree)
+		end_replaced_blocks(process, &mapping);
 	put_any(resolver, process, &mapping, event, time_ns);
 	generated_code_mapped(resolver, process, &mapping, fresh, time_ns);
 	return mapping;

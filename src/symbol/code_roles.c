@@ -164,10 +164,13 @@ static bool is_go_library(const char *function)
 
 bool site_maps_arenas(struct trace *trace, site_id site)
 {
-	return text_matches_any(
-		"*je_pages_*,*je_extent_alloc_mmap*,TCMalloc_SystemAlloc*,tcmalloc::*,"
-		"_mi_prim_*,_mi_os_*,mi_os_*,mi_unix_mmap*",
-		trace_string(trace, names_code(trace->names, site).function) ?: "");
+	const char *function = trace_string(trace, names_code(trace->names, site).function) ?: "";
+
+	return text_matches_any(allocator_functions, function) ||
+	       text_matches_any(
+		       "*je_pages_*,pages_map,pages_map.*,os_pages_map*,*extent_alloc_mmap*,"
+		       "mi_unix_mmap*,*__rust_*alloc*,*GlobalAlloc>::*alloc*,x_cgo_mmap",
+		       function);
 }
 
 bool code_is_runtime(struct trace *trace, object_id object, const char *function,

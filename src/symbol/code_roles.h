@@ -12,7 +12,7 @@ bool object_is_interpreter(const struct trace *trace, object_id object);
 bool object_is_platform(const struct trace *trace, object_id object);
 /* What the toolchain links into every object, such as _start and PLT stubs. */
 bool site_is_glue(struct trace *trace, site_id site);
-/* Where jemalloc, tcmalloc or mimalloc gets memory from the kernel, if it has its symbols. */
+/* An allocator's code, whose mappings hold many blocks. It is known by its symbols. */
 bool site_maps_arenas(struct trace *trace, site_id site);
 /* The platform's code where it was linked or inlined into another object. Either may be NULL. */
 bool code_is_runtime(struct trace *trace, object_id object, const char *function,

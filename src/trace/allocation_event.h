@@ -7,7 +7,7 @@
 #define ALLOCATION_HELPER "pgflt-allocations"
 
 enum allocation_action {
-	/* The library is in a new program. Its code is at `address`, for `size`. */
+	/* The library is in a new program, or leaves off. Its code is at `address`, for `size`. */
 	ALLOCATION_START,
 	/* A thread asks for `size`, in place of the block at `address` unless that is 0. */
 	ALLOCATION_CALL,
@@ -29,6 +29,7 @@ enum allocation_reach {
 	REACH_MAPPINGS, /* The allocator is part of the program. */
 	REACH_SANITIZED,
 	REACH_REFUSED, /* Its tables of symbols couldn't be changed. */
+	REACH_SANDBOXED, /* It is about to set a seccomp filter, and the library falls silent. */
 	REACHES,
 };
 

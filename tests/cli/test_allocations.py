@@ -91,6 +91,22 @@ def test_rust(pgflt, level):
                         for fault in trace.faults if (fault["allocation_size"] or 0) > 1 << 24}
 
 
+@counts_live_faults
+def test_a_mapping_that_a_direct_call_removes_lends_no_name(anyone, workload):
+    check(anyone.trace("--allocations", "--", workload("direct_calls"),
+                       *["memory"] * anyone.is_root))
+
+
+@counts_live_faults
+def test_a_seccomp_filter_kills_no_program_for_pgflts_sake(pgflt, owners):
+    if pgflt.run_program(owners, "sandboxed", status=None).returncode:
+        pytest.skip("needs seccomp filters")
+    trace = pgflt.trace("--allocations", "--", owners, "sandboxed")
+    expected, found = answers(trace)
+    assert found == expected
+    assert NOT_FOLLOWED + "owners: it set a seccomp filter" in trace.result.stderr
+
+
 def test_faults_inside_the_allocator_are_the_calls(anyone, owners):
     trace = anyone.trace("--allocations", "--", owners, "inside")
     named = collections.Counter((fault["allocated_in"], fault["allocation_size"])
@@ -207,6 +223,11 @@ def test_an_allocator_that_is_linked_in_lends_no_name(pgflt, workload, flags):
     expected[list(expected)[-1]] = [(None, None)]
     assert found == expected
     assert NOT_FOLLOWED + "owners: it has its allocator linked in" in trace.result.stderr
+
+
+def test_a_malloc_of_the_programs_own_lends_no_name(pgflt, workload):
+    program = workload("owners", WORKLOADS / "own_malloc.c", "-ldl")
+    check_unreached(pgflt.trace("--allocations", "--", program, "one"), "linked in")
 
 
 @heavy("time")

@@ -265,6 +265,37 @@ static void unheard(void)
 	await_tracer();
 }
 
+/* What the library would call is now fatal. */
+static void sandboxed(void)
+{
+	/* musl-gcc lacks the kernel's headers. */
+	enum { LOAD = 0x20, IF_EQUAL = 0x15, RETURN = 6, ALLOW = 0x7fff0000, FILTER = 2 };
+	const struct rule {
+		uint16_t code;
+		uint8_t if_true, if_false;
+		uint32_t value;
+	} rules[] = { { .code = LOAD },
+		      { IF_EQUAL, 0, 1, SYS_futex },
+		      { .code = RETURN },
+		      { RETURN, 0, 0, ALLOW } };
+	const struct {
+		unsigned short count;
+		const struct rule *rules;
+	} filter = { 4, rules };
+
+	/* This only asks whether the kernel has them. */
+	prctl(PR_SET_SECCOMP, FILTER, NULL, 0, 0);
+
+	void *block = CHECK(malloc, NULL, SIZE);
+
+	MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+	if (prctl(PR_SET_SECCOMP, FILTER, &filter, 0, 0) != 0)
+		_exit(77);
+	free(block);
+	flood();
+	expect(by_other_malloc(NULL, SIZE), "-", 0);
+}
+
 /* As a stray pointer might. */
 static void scribble(void)
 {
@@ -291,12 +322,19 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} scenes[] = { { "calls", every_call },	 { "mappings", mappings },
-		       { "freed", freed },	 { "threads", threads },
-		       { "forks", forks },	 { "inside", inside },
-		       { "one", one },		 { "coroutine", coroutine },
-		       { "flood", flood },	 { "unheard", unheard },
-		       { "scribble", scribble }, { "await", await_tracer } };
+	} scenes[] = { { "calls", every_call },
+		       { "mappings", mappings },
+		       { "freed", freed },
+		       { "threads", threads },
+		       { "forks", forks },
+		       { "inside", inside },
+		       { "one", one },
+		       { "coroutine", coroutine },
+		       { "flood", flood },
+		       { "unheard", unheard },
+		       { "scribble", scribble },
+		       { "await", await_tracer },
+		       { "sandboxed", sandboxed } };
 
 	without_huge_pages();
 	for (int i = 1; i < argc; i++) {

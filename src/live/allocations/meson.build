@@ -28,8 +28,8 @@ endforeach
 
 helper = custom_target('allocation_helper.so', output: 'allocation_helper.so',
   input: files('preload.c', 'helper/heap.c', 'helper/mappings.c', 'helper/objects.c',
-               'helper/programs.c', 'helper/redirect.c', 'helper/sender.c', 'helper/start.c',
-               'helper/starts.c'),
+               'helper/programs.c', 'helper/redirect.c', 'helper/sandbox.c', 'helper/sender.c',
+               'helper/start.c', 'helper/starts.c'),
   depend_files: files('channel.h', 'preload.h', 'raw.h', 'helper/entry_points.def',
                       'helper/helper.h', 'helper/objects.h', '../../trace/allocation_event.h'),
   command: [cc.cmd_array(), helper_flags, '@INPUT@', '-o', '@OUTPUT@'])

@@ -29,7 +29,7 @@ extern word originals[ENTRY_POINTS];
 extern struct preload preload;
 extern word page_size;
 
-/* heap.c, mappings.c and programs.c have one of these for each entry point. */
+/* heap.c, mappings.c, programs.c and sandbox.c have one of these for each entry point. */
 #define HEAP(name, ...) word stand_in_##name(word a, word b, word c, word d, word e);
 #define OTHER(name) \
 	word stand_in_##name(word a, word b, word c, word d, word e, word f, word g, word h);
@@ -63,6 +63,13 @@ void send_step(enum allocation_action action, word address, word size, word mark
 bool send_call(word old_block, word size, word mark);
 /* Something can't be told, so no name that was given before can be trusted. */
 void send_loss(void);
+
+/* Says why, and from then on this process and its children make no system call for pgflt. */
+void sender_retire(enum allocation_reach reach);
+bool sender_has_retired(void);
+
+/* sandbox.c: to be told of each system call that the program makes through libc's syscall. */
+void sandbox_note_call(word number, word a, word b, word c);
 
 /* starts.c: the addresses of the blocks that pgflt knows, so that other frees cost no record. */
 bool starts_add(word address);

@@ -73,5 +73,6 @@ STAND_IN(syscall)
 		give_up(b, c);
 	else if (a == SYS_mremap)
 		give_up_remapped(b, c, d, e);
+	sandbox_note_call(a, b, c, d);
 	return CALL_ORIGINAL(ENTRY_syscall);
 }

@@ -54,7 +54,10 @@ static word start_program(struct call *call, int folder, word path, bool searche
 		.start = make_call,
 	};
 	sender_forget_thread();
-	preload_start(&preload, &call->start, sender_now());
+	if (sender_has_retired())
+		make_call(&call->start, call->start.environment);
+	else
+		preload_start(&preload, &call->start, sender_now());
 	return call->result;
 }
 

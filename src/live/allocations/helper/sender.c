@@ -33,6 +33,7 @@ HIDDEN const char __ehdr_start[], _etext[], __start_allocating[], __stop_allocat
 
 static int (*read_clock)(int clock, struct kernel_time *time);
 static word main_stack;
+static bool has_retired;
 static int32_t checked_pid;
 static int32_t *unforked_pid; /* A fork clears it. NULL before Linux 4.14. */
 
@@ -94,7 +95,7 @@ static bool knows_thread(void)
 
 static bool may_send(void)
 {
-	if (SHARED_LOAD(preload.channel->is_closed))
+	if (sender_has_retired() || SHARED_LOAD(preload.channel->is_closed))
 		return false;
 	if (knows_thread())
 		return !self.is_foreign;
@@ -223,6 +224,17 @@ void send_start(enum allocation_reach reach)
 	send(&(struct allocation_step){ ALLOCATION_START, reach, (word)__ehdr_start,
 					(word)_etext - (word)__ehdr_start, (word)__start_allocating,
 					(word)__stop_allocating - (word)__start_allocating });
+}
+
+void sender_retire(enum allocation_reach reach)
+{
+	send_start(reach);
+	SHARED_STORE(has_retired, true);
+}
+
+bool sender_has_retired(void)
+{
+	return SHARED_LOAD(has_retired);
 }
 
 /* A stack may end at any page: a coroutine's is known to nobody else. */
