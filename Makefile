@@ -14,6 +14,8 @@ PYTEST = env PGFLT='$(abspath $(PGFLT_UNDER_TEST))' $(PYTHON) -m pytest $(PYTEST
 C_FILES = $(shell find src tests bench -name '*.[ch]')
 # Programs that tests build for themselves, without the project's flags.
 STANDALONE = tests/workloads/% tests/vm/% bench/%
+# The library of --allocations has a command of its own, which Meson lists nowhere.
+PRELOADED = src/live/allocations/helper/%
 TIDY_FILES ?= $(shell tools/list-files src '*.c' | grep -v '\.bpf\.c$$'; \
 	tools/list-files tests '*.c' | grep -v node_modules)
 
@@ -156,10 +158,12 @@ check-warnings:
 check-tidy:
 	@tools/need lint test
 	CC=clang $(MAKE) BUILD=$(BUILD)/clang MESON_OPTIONS="$(CLANG_OPTIONS)" all
-	@echo $(filter-out $(STANDALONE),$(TIDY_FILES)) | \
+	@echo $(filter-out $(STANDALONE) $(PRELOADED),$(TIDY_FILES)) | \
 		xargs -r -P "$$(nproc)" -n 4 clang-tidy --quiet -p $(BUILD)/clang
 	@echo $(filter $(STANDALONE),$(TIDY_FILES)) | \
 		xargs -r sh -c 'clang-tidy --quiet "$$@" -- -Wall -Wextra -Wno-unused-parameter -pthread' tidy
+	@echo $(filter $(PRELOADED),$(TIDY_FILES)) | \
+		xargs -r sh -c 'clang-tidy --quiet "$$@" -- -Wall -D_GNU_SOURCE -Isrc' tidy
 
 # -O1 builds in half the time. At a fixed address, each start is spared 180,000 relocations.
 test-sanitized:
