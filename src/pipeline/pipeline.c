@@ -47,6 +47,7 @@ void pipeline_init(struct pipeline *pipeline, const struct options *options)
 	if (options->needs.no_callers || trace->info.no_callers)
 		trace->needs.wanted &= ~(uint32_t)NEED_CALLERS;
 	names.live = options->is_live;
+	names.wants_lines = options->fields.named & SOURCE_FIELDS;
 	names.command_user = options->target.run_as.ids.uid;
 	trace->names = names_create(trace, &names);
 	trace->remarks.say = say_remark;

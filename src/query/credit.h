@@ -16,5 +16,5 @@ struct credit credit_of(struct trace *trace, struct caller caller, site_id fault
 char *credit_name(const struct trace *trace, struct credit credit);
 
 /* A credit's members, in their order, to group by. They are in no output or filter. */
-enum { CREDIT_FIELDS = 3 };
+enum { CREDIT_OBJECT, CREDIT_FUNCTION, CREDIT_PLACE, CREDIT_FIELDS };
 extern const struct field credit_fields[CREDIT_FIELDS];

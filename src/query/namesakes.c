@@ -1,6 +1,6 @@
 #include "query/namesakes.h"
 
-#include "symbol/callers.h"
+#include "query/credit.h"
 #include "symbol/frames.h"
 #include "symbol/short_paths.h"
 
@@ -10,7 +10,7 @@
 static bool is_of_lines(const struct field *field)
 {
 	return field == &fields[FIELD_SOURCE] || field == &fields[FIELD_CALLER_SOURCE] ||
-	       field == &fields[FIELD_ALLOCATED_SOURCE];
+	       field == &fields[FIELD_ALLOCATED_SOURCE] || field == &credit_fields[CREDIT_PLACE];
 }
 
 uint64_t namesakes_key(struct namesakes *namesakes, struct trace *trace, const struct field *field,
@@ -21,9 +21,9 @@ uint64_t namesakes_key(struct namesakes *namesakes, struct trace *trace, const s
 
 	string_id path = field == &fields[FIELD_SOURCE]
 				 ? site_frames(trace, fault->site).lines->path
-			 : field == &fields[FIELD_CALLER_SOURCE]
-				 ? fault_caller(trace, fault).path
-				 : stack_caller(trace, fault->allocation).path;
+			 : field == &fields[FIELD_ALLOCATED_SOURCE]
+				 ? stack_caller(trace, fault->allocation).path
+				 : fault_caller(trace, fault).path;
 	AUTO_FREE char *plain = path ? path_made_plain(trace_string(trace, path)) : NULL;
 
 	return value | (uint64_t)strings_add(&namesakes->paths, plain) << 32;

@@ -44,7 +44,8 @@ static void complain(struct dwarf_files *files, enum dwarf_trouble trouble, cons
 	if (source->binary->lines_trouble)
 		return;
 	source->binary->lines_trouble = trouble;
-	source->binary->lacks_only_calls = source->dwarf && trouble != DWARF_WAS_CHANGED;
+	source->binary->lacks_only_calls =
+		source->dwarf && trouble != DWARF_WAS_CHANGED && trouble != DWARF_WAS_RENUMBERED;
 	hints_explain_dwarf(source->finder, source->binary, path);
 }
 

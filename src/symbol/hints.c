@@ -97,6 +97,9 @@ void hints_explain_dwarf(struct finder *finder, const struct binary *binary, con
 				       " are damaged\nbuild or install it again" },
 		[DWARF_WAS_CHANGED] = { "", " were cut short or replaced before they were read\n"
 					    "leave the file as it is until pgflt ends" },
+		[DWARF_WAS_RENUMBERED] = { "",
+					   " name the wrong files, as BOLT leaves GCC's DWARF 5\n"
+					   "build it with -gdwarf-4" },
 		[DWARF_LACKS_SHARED_FILE] = { "dwz moved part of its DWARF to ",
 					      ", which can't be found\n"
 					      "install that file, or set DEBUGINFOD_URLS" },
@@ -128,6 +131,8 @@ static const char *cure_for(const struct binary *binary, bool of_lines)
 		return "install the kernel's debug package";
 	if (binary->has_stale_debug_file)
 		return "replace its debug file, which is from another build";
+	if (of_lines && binary->facts.is_from_bolt)
+		return "build with -gdwarf-4, and give llvm-bolt --update-debug-sections";
 	return !of_lines	     ? "use a build that isn't stripped, or install its debug file"
 	       : binary->facts.is_go ? "build without -ldflags=-w, or install its debug file"
 				     : "build with -g, or install its debug file";
@@ -258,9 +263,15 @@ void hints_give(struct finder *finder, struct shortfall *shortfalls, size_t coun
 			list(&troubled[verdict], one, one->faults);
 		if (is_stripped(one, verdict, totals->faults))
 			list(&stripped, one, one->faults);
-		if (lacks_lines(one, totals->faults) && verdict <= FILE_UNVERIFIED)
+		/* Nobody expects the lines of a stripped file, such as a distribution's, unasked.
+		 */
+		if (!lacks_lines(one, totals->faults) ||
+		    (!finder->options.wants_lines && verdict <= FILE_UNVERIFIED &&
+		     !is_complete(one)))
+			continue;
+		if (verdict <= FILE_UNVERIFIED)
 			list(&lineless, one, one->lineless_faults);
-		else if (lacks_lines(one, totals->faults) && !is_troubled(one, verdict))
+		else if (!is_troubled(one, verdict))
 			explain_lines(finder, one, verdict);
 	}
 	for (enum verdict verdict = FILE_UNVERIFIED; verdict < VERDICTS; verdict++) {

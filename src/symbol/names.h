@@ -11,6 +11,7 @@
 struct names_options {
 	bool live; /* The processes and the kernel are this machine's, now. */
 	bool as_perf; /* Of a symbol's aliases, give the one that perf does, with its version. */
+	bool wants_lines; /* They were asked for, and aren't only shown where they are known. */
 	uid_t command_user; /* Whom a launched command is run as, if not as pgflt is; or 0. */
 	const char *symfs; /* A folder that stands for the traced machine's root, or NULL. */
 	const char *kallsyms;

@@ -134,6 +134,39 @@ def test_a_program_without_lines_is_told_how_to_get_them(pgflt):
     assert "source line" not in pgflt.trace("--no-callers", "--", program).result.stderr
 
 
+def test_a_stripped_program_is_told_of_lines_only_if_they_are_asked_for(pgflt):
+    tool("strip", build(pgflt, "-g0", "-rdynamic"))
+    assert "source line" not in pgflt.run("record", "--", "./app").stderr
+    assert "source line" not in pgflt.run("report").stderr
+    assert "in app have no source line" in pgflt.run("report", "--by", "caller_source").stderr
+
+
+def mark_as_bolts(runner, program):
+    (runner.folder / "empty").write_bytes(bytes(12))
+    tool("objcopy", "--add-section", f".note.bolt_info={runner.folder}/empty", program)
+
+
+def test_bolt_is_told_to_keep_the_lines(pgflt):
+    mark_as_bolts(pgflt, build(pgflt, "-g0"))
+    assert "llvm-bolt --update-debug-sections" in calls_and_remarks(pgflt)[1]
+
+
+@pytest.mark.parametrize("version, drops", [(4, False), (5, False), (5, True)])
+def test_a_list_of_files_that_bolt_shortened(pgflt, version, drops):
+    """BOLT drops the second entry for a unit's own file, so the next file takes its number."""
+    tool("gcc", "-O2", f"-gdwarf-{version}", "-S", WORKLOADS / "inlined.c", "-o",
+         pgflt.folder / "app.s")
+    text = (pgflt.folder / "app.s").read_text()
+    if drops:
+        text = re.sub(r'(\.file [1-9]\d* ".*)inlined\.c"', r'\1other.h"', text)
+    (pgflt.folder / "app.s").write_text(text)
+    tool("gcc", "app.s", "-o", "app", cwd=pgflt.folder)
+    mark_as_bolts(pgflt, pgflt.folder / "app")
+    calls, said = calls_and_remarks(pgflt)
+    assert calls == [(name, None if drops else line) for name, line in CALLS]
+    assert ("name the wrong files" in said) == drops
+
+
 def test_a_debug_file_of_another_build(pgflt, workload):
     program = build(pgflt)
     shutil.copy(workload("anon"), pgflt.folder / "app.debug")
@@ -198,6 +231,15 @@ def test_files_with_one_base_name_in_different_objects(pgflt, field):
     words = "--filter", 'object ~ "*.o" && region == "[anon]"', "--", "./app"
     assert rows_by(pgflt, field, *words) == {"a/util.c:3": 10, "b/util.c:3": 20, "c/util.c:3": 30}
     assert rows_by(pgflt, field, "--top", 1, "--order", "faults", *words) == {"c/util.c:3": 30}
+
+
+def test_the_overview_tells_apart_files_of_different_objects(pgflt):
+    link_with_main(pgflt, *(namesake(pgflt, *file, "-shared")
+                            for file in [("a", "one", 10), ("b", "two", 20), ("c", "three", 30)]))
+    shown = pgflt.run("report", "-o", "-", "--filter", 'object ~ "*.o" && region == "[anon]"', "--",
+                      "./app").stdout
+    for row in "10  one at a/util.c:3", "20  two at b/util.c:3", "30  three at c/util.c:3":
+        assert row in shown
 
 
 def test_lines_of_the_kernel_need_its_image(pgflt):

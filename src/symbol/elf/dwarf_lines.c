@@ -1,5 +1,6 @@
 #include "symbol/elf/dwarf_lines.h"
 
+#include "base/text.h"
 #include "symbol/elf/dwarf_names.h"
 #include "symbol/elf/file.h"
 #include "symbol/elf/line_files.h"
@@ -31,6 +32,7 @@ struct dwarf_lines {
 	struct dwarf_names names;
 	struct short_paths paths;
 	bool knows_paths;
+	bool is_from_bolt;
 	VECTOR(struct unit) units;
 	/* Named by an index into `units`. Not .debug_aranges, which clang leaves out. */
 	struct symbol_table ranges;
@@ -66,9 +68,8 @@ static bool read_shared(struct dwarf_lines *lines, Dwarf *own, struct dwarf_file
 	return shared != NULL;
 }
 
-static struct range find_code(int fd)
+static struct range find_code(Elf *elf)
 {
-	AUTO_ELF *elf = elf_file_open(fd);
 	struct range code = { .start = UINT64_MAX };
 	GElf_Shdr header;
 
@@ -138,7 +139,11 @@ struct dwarf_lines *dwarf_lines_read(struct held_file *file, struct dwarf_files 
 	enum dwarf_trouble trouble;
 
 	lines->own = debug_sections_read_lazily(file, &trouble);
-	lines->code = find_code(held_file_fd(file));
+
+	AUTO_ELF *elf = elf_file_open(held_file_fd(file));
+
+	lines->code = find_code(elf);
+	lines->is_from_bolt = elf_is_from_bolt(elf);
 
 	Dwarf *dwarf = lines->own
 			       ? debug_sections_open(lines->own, debug_sections_parts(lines->own))
@@ -241,13 +246,34 @@ static uint64_t lines_offset(struct unit *unit)
 		       : UINT64_MAX;
 }
 
-static void read_files(struct dwarf_lines *lines, struct unit *unit, struct line_files *files)
+static const char *text_of(struct dwarf_lines *lines, struct unit *unit, unsigned name)
 {
 	Dwarf_Attribute attribute;
-	const char *folder = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
 
+	return debug_sections_need_text(lines->own,
+					dwarf_formstring(dwarf_attr(&unit->die, name, &attribute)));
+}
+
+/*
+ * GCC's DWARF 5 lists a unit's own file twice. BOLT drops the second, and leaves the rows with the
+ * old numbers. Nothing shows where that was, so this then gives false, and no files.
+ */
+static bool read_files(struct dwarf_lines *lines, struct unit *unit, struct line_files *files)
+{
 	line_files_read(files, lines->own, lines_offset(unit),
-			debug_sections_need_text(lines->own, folder));
+			text_of(lines, unit, DW_AT_comp_dir));
+
+	const char *own = files->files.count ? files->files.items[0].name : NULL;
+
+	/* A unit that was made at link time has no file of its own. */
+	if (!lines->is_from_bolt || !own || text_equal(own, "<artificial>") ||
+	    !text_starts(text_of(lines, unit, DW_AT_producer) ?: "", "GNU "))
+		return true;
+	for (size_t i = 1; i < files->files.count; i++)
+		if (text_equal(text_basename(files->files.items[i].name ?: ""), text_basename(own)))
+			return true;
+	files->files.count = 0;
+	return false;
 }
 
 static void read_rows(struct dwarf_lines *lines, struct unit *unit, struct line_table *rows)
@@ -344,7 +370,9 @@ struct source_lines dwarf_lines_find(struct dwarf_lines *lines, uint64_t address
 	if (!unit)
 		return (struct source_lines){ 0 };
 	if (!unit->is_indexed) {
-		read_files(lines, unit, &unit->files);
+		if (!read_files(lines, unit, &unit->files))
+			lines->split.files->complain(lines->split.files, DWARF_WAS_RENUMBERED,
+						     NULL);
 		read_rows(lines, unit, &unit->rows);
 		index_functions(lines, unit, root_of(lines, unit), 0);
 		unit->is_indexed = true;

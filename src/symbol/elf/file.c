@@ -85,6 +85,13 @@ bool elf_is_go(Elf *elf)
 	       elf_find_section(elf, ".gopclntab", &header);
 }
 
+bool elf_is_from_bolt(Elf *elf)
+{
+	GElf_Shdr header;
+
+	return elf_find_section(elf, ".note.bolt_info", &header);
+}
+
 struct elf_facts elf_read_facts(int fd, struct strings *strings)
 {
 	AUTO_ELF *elf = elf_file_open(fd);
@@ -106,6 +113,7 @@ struct elf_facts elf_read_facts(int fd, struct strings *strings)
 			  elf_find_section(elf, ".zdebug_info", &header);
 	facts.has_mini_debug = elf_find_section(elf, ".gnu_debugdata", &header);
 	facts.is_go = elf_is_go(elf);
+	facts.is_from_bolt = elf_is_from_bolt(elf);
 	return facts;
 }
 

@@ -17,6 +17,7 @@ struct elf_facts {
 	bool has_dwarf;
 	bool has_mini_debug;
 	bool is_go;
+	bool is_from_bolt;
 };
 
 struct elf_facts elf_read_facts(int fd, struct strings *strings);
@@ -52,6 +53,7 @@ bool elf_next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header);
 const char *elf_section_name(Elf *elf, const GElf_Shdr *header);
 Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *header);
 bool elf_is_go(Elf *elf);
+bool elf_is_from_bolt(Elf *elf);
 /* NULL for a section that is larger than the limit or than the file. */
 Elf_Data *elf_section_data(Elf_Scn *section);
 /* One entry of a string table, which may be far too large to be worth reading whole. */

@@ -10,9 +10,10 @@ static const struct {
 } runtimes[JIT_RUNTIMES] = {
 	{ "", "have the runtime write a perf map or a jitdump" },
 	{ "libjvm.so",
-	  "give java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or while it runs: "
-	  "jcmd PID Compiler.perfmap",
-	  "give java -agentpath:libperf-jvmti.so" },
+	  "give java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit (17 or later)\n"
+	  "or, while it runs: jcmd PID Compiler.perfmap",
+	  "give java -agentpath: with the whole path of libperf-jvmti.so, which is a part of "
+	  "perf" },
 	{ "node,nodejs,libnode.so*", "give node --perf-basic-prof or --perf-prof",
 	  "give node --perf-prof" },
 	{ "libcoreclr.so", "set DOTNET_PerfMapEnabled=1", "set DOTNET_PerfMapEnabled=1" },
