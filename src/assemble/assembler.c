@@ -142,6 +142,11 @@ static void resolve_fault(struct assembler *assembler, struct thread *thread,
 		fault->evidence |= thread->cause.evidence;
 	}
 	thread->cause.access = ACCESS_UNKNOWN;
+	if (HAVE_ELF && event->fault.sampled & SAMPLED_FOR_ACCESS && !fault->observed_access) {
+		resolver->unwinder = resolver->unwinder ?: unwinder_create(resolver->trace);
+		fault->observed_access = (uint8_t)unwinder_access(resolver->unwinder,
+								  thread->process, &event->fault);
+	}
 	if (follows_allocations(assembler))
 		assembler_find_block(assembler, thread, fault);
 }

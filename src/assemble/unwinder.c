@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "linux/perf_record.h"
+#include "trace/architecture.h"
 
 #include <elf.h>
 
@@ -148,4 +149,24 @@ const struct callchain *unwinder_run(struct unwinder *unwinder, struct process *
 				     .kernel_depth = kernel,
 				     .depth = kernel + (uint32_t)user };
 	return chain;
+}
+
+enum fault_access unwinder_access(struct unwinder *unwinder, struct process *process,
+				  const struct fault_event *entry)
+{
+	const struct area *area = address_space_find(&process->space, entry->ip);
+
+	/* Code that can be written may differ from its file. And the fault may be its fetch. */
+	if (!unwinder->machines[false] || !area || area->mapping.flags & MAPPING_WRITE ||
+	    entry->address - entry->ip < LONGEST_INSTRUCTION)
+		return ACCESS_UNKNOWN;
+
+	const struct code_place place = { area->mapping.object,
+					  mapping_file_offset(&area->mapping, entry->ip) };
+	const enum operand_use use =
+		unwind_cache_use(&unwinder->cache, unwinder->machines[false], place);
+
+	if (use == USE_COPIES)
+		return entry->access_if_copy;
+	return use == USE_WRITES ? ACCESS_WRITE : use == USE_READS ? ACCESS_READ : ACCESS_UNKNOWN;
 }

@@ -26,3 +26,6 @@ const struct unwind_rule *unwinder_rule_at(struct unwinder *unwinder, const stru
  */
 uint64_t unwinder_leaf_return(struct unwinder *unwinder, struct process *process,
 			      const struct unwind_state *state, site_id site);
+/* How the instruction at an entry used the address, if its file settles that. */
+enum fault_access unwinder_access(struct unwinder *unwinder, struct process *process,
+				  const struct fault_event *entry);

@@ -1,7 +1,7 @@
 /* Concludes from a fault's evidence. Where that falls short the answer is vaguer, never a guess. */
 #pragma once
 
-#include "trace/trace.h"
+#include "trace/architecture.h"
 
 /* What earlier faults and notices say about the page. */
 struct page_past {
@@ -13,8 +13,6 @@ struct page_past {
 
 /* Sets the conclusions' `kind` and `access`. */
 void kinds_classify(const struct trace *trace, const struct page_past *past, struct fault *fault);
-
-enum { LONGEST_INSTRUCTION = 16 };
 
 /* Whether two faults of one run, with the same past, must be classified alike. */
 static inline bool kinds_agree(const struct fault *a, const struct fault *b)

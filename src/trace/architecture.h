@@ -14,6 +14,8 @@ enum architecture {
 	ARCHITECTURE_OTHER,
 };
 
+enum { LONGEST_INSTRUCTION = 16 };
+
 enum architecture trace_architecture(const struct trace *trace);
 /* Sets the access and the presence that a fault tracepoint's `error_code` proves, if any. */
 void error_code_read(enum architecture architecture, uint64_t code, struct fault_event *fault);

@@ -60,6 +60,7 @@ enum sampled {
 	SAMPLED_READING = 1 << 5, /* A completion: the fault asked a disk to read. */
 	SAMPLED_UNTHROTTLED =
 		1 << 6, /* A completion: memory.high won't hold the thread after it. */
+	SAMPLED_FOR_ACCESS = 1 << 7, /* An entry whose access only its 64-bit code can tell. */
 };
 
 struct fault_event {
@@ -79,6 +80,7 @@ struct fault_event {
 	uint8_t type; /* enum fault_type */
 	uint8_t mode; /* enum fault_mode */
 	uint8_t access; /* enum fault_access */
+	uint8_t access_if_copy; /* The same, should the instruction be x86's string copy. */
 };
 
 struct map_event {

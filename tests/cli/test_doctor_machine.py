@@ -27,9 +27,12 @@ def test_its_answers_are_what_the_commands_then_do(anyone, workload):
         assert said[name]["available"] == (status == 0), name
     trace = anyone.trace("--access", "--", workload("kinds"))
     for name, fields in (("kernel-faults", {"mode": "kernel"}),
-                         ("physical-addresses", {"kind": "cow-reuse"}),
-                         ("x86-tracepoints", {"function": "read_cold_file", "access": "read"})):
+                         ("physical-addresses", {"kind": "cow-reuse"})):
         assert said[name]["available"] == bool(trace.where(**fields)), name
+    # Without root, the instruction tells this read.
+    assert said["x86-tracepoints"]["available"] == (
+        "needs root" not in trace.result.stderr and
+        bool(trace.where(function="read_cold_file", access="read")))
     addresses = anyone.run_program("grep", "-m1", " _stext", "/proc/kallsyms").stdout
     assert said["kernel-symbols"]["available"] == bool(int(addresses.split()[0], 16))
 

@@ -2,6 +2,7 @@
 import csv
 import io
 import json
+import platform
 
 import pytest
 
@@ -11,6 +12,7 @@ from reports import report, rows_by
 pytestmark = [needs_feature("elf"), counts_live_faults]
 
 UNIT = 256 * PAGE
+KNOWS_INSTRUCTIONS = platform.machine() in ("x86_64", "aarch64")
 WRITERS = ("early", "kept", "late", "copier", "shared", "passing", "reader", "populate", "lock")
 
 
@@ -42,14 +44,32 @@ def test_only_new_pages_and_copies_are_bytes(root, workload):
     assert all(row["bytes"] == row["faults"] * row["page_size"] for row in huge) and huge
 
 
-def test_an_ordinary_user_gets_a_bound(user, workload):
-    user.run("record", "--", workload("footprint"), "nothing")
+@pytest.mark.parametrize("words", [[], ["--no-callers"]])
+def test_an_ordinary_users_instructions_tell_writes_from_reads(user, workload, words):
+    if not KNOWS_INSTRUCTIONS:
+        pytest.skip("needs x86-64 or arm64")
+    user.run("record", *words, "--", workload("footprint"), "nothing")
     rows = rows_by(user, "function")
-    assert (rows["late"]["bytes"], rows["late"]["bytes_at_most"]) == (None, 6 * UNIT)
-    assert rows["reader"]["bytes"] is None and rows["shared"]["bytes"] == 0
+    assert {name: rows[name]["bytes"] for name in ("late", "reader", "shared")} == {
+        "late": 6 * UNIT, "reader": 0, "shared": 0}
+
+
+def test_a_copy_brings_in_only_its_target(anyone, workload):
+    if not KNOWS_INSTRUCTIONS:
+        pytest.skip("needs x86-64 or arm64")
+    anyone.run("record", "--", workload("footprint"), "copy")
+    row = rows_by(anyone, "caller")["copy"]
+    # It also reads as much from the zero page, and may be the first to run memcpy.
+    assert row["faults"] >= 2 * UNIT // PAGE and UNIT <= row["bytes"] <= UNIT + 4 * PAGE
+
+
+def test_an_ordinary_user_gets_a_bound_for_what_a_fork_shared(user, workload):
+    user.run("record", "--", workload("footprint"), "fork")
+    rows = rows_by(user, "function")
+    assert (rows["copier"]["bytes"], rows["copier"]["bytes_at_most"]) == (None, 5 * UNIT)
     lines = user.run("report", "--by", "function", "--order", "bytes").stdout.splitlines()
     first = lines[lines.index("") + 2].split()
-    assert (first[0], first[-2]) == ("late", f"<={6 * UNIT >> 20:.2f}"[:6])
+    assert (first[0], first[-2]) == ("copier", f"<={5 * UNIT >> 20:.2f}"[:6])
 
 
 def test_bytes_in_csv_and_in_a_difference(root, workload):
@@ -108,7 +128,10 @@ def test_a_filter_has_a_peak_of_its_own(root, workload):
 def test_without_releases_it_says_so(user, workload):
     result = footprint(user, "--", workload("footprint"), "dontneed")
     assert owners(result, "caller") == {"kept": 2, "early": 4, "late": 6}
-    assert caveats(result) >= {"releases-unseen", "maybe-not-private"}
+    assert "releases-unseen" in caveats(result)
+    assert ("maybe-not-private" in caveats(result)) != KNOWS_INSTRUCTIONS
+    result = footprint(user, "--light", "--", workload("footprint"), "dontneed")
+    assert "maybe-not-private" in caveats(result)
     assert result["doubtful_bytes"] == result["peak_bytes"]
 
 

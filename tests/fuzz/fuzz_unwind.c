@@ -39,6 +39,8 @@ bool fuzz_input(struct reader input)
 				? unwind_walk(&cache, &request, ips, interrupted, MAX_FRAMES)
 				: 0;
 
+	unwind_cache_use(&cache, machine,
+			 (struct code_place){ object, frames ? ips[0] % CODE_SIZE : 0 });
 	unwind_cache_free(&cache);
 	fuzz_trace_destroy(trace);
 	return frames > 2;

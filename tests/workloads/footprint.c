@@ -3,7 +3,7 @@
 
 #include <sys/prctl.h>
 
-enum { UNIT = 256 };
+#define UNIT ((size_t)256)
 
 WRITER(early)
 WRITER(kept)
@@ -108,6 +108,13 @@ KEEP_NAME static void lock(void)
 	MUST(!mlock(fresh_pages(UNIT), UNIT * page));
 }
 
+/* libc moves pieces of this size by x86's string copy, where the processor is good at that. */
+KEEP_NAME static void copy(char *to, const char *from)
+{
+	for (size_t at = 0; at < UNIT * page; at += 16 * page)
+		memcpy(to + at, from + at, 16 * page);
+}
+
 static void take_nothing_private(void)
 {
 	reader(fresh_pages(UNIT), UNIT, page);
@@ -142,6 +149,8 @@ int main(int count, char **words)
 		await_tracer();
 	} else if (!strcmp(scene, "huge")) {
 		split();
+	} else if (!strcmp(scene, "copy")) {
+		copy(fresh_pages(UNIT), fresh_pages(UNIT));
 	} else if (!strcmp(scene, "move")) {
 		move();
 	} else if (!strcmp(scene, "nothing")) {

@@ -5,16 +5,50 @@
 #include "symbol/unwind/machine.h"
 #include "trace/architecture.h"
 
+/* x86's string copy reads at the first and writes at the second. */
+enum { COPY_SOURCE_REGISTER = 4, COPY_TARGET_REGISTER = 5 };
+
 struct fault_collector {
 	struct collector collector;
 	struct session *session;
 	bool paired;
 	bool is_bare;
+	/* With no page frames, only the instruction tells a new page from the zero page. */
+	bool reads_instructions;
+	uint64_t copy_registers; /* A mask, where that takes them. */
 	uint64_t register_mask; /* 0 unless stacks are unwound. */
 	struct stack_sampler *sampler; /* For DWARF stacks. */
 	struct stack_sample stack;
 	uint64_t chain[MAX_STACK_DEPTH];
 };
+
+/* A copy moves many bytes at once, so it may fault a little way from where its register points. */
+static bool is_near(const struct event_spec *spec, const struct perf_sample *sample,
+		    unsigned number)
+{
+	const uint64_t reach = 4 * KIB;
+
+	return sample->address + reach - perf_sample_register(&spec->layout, sample, number) <
+	       2 * reach;
+}
+
+static void ask_for_access(const struct event_spec *spec, const struct perf_sample *sample,
+			   struct fault_event *entry)
+{
+	const struct fault_collector *faults = spec->context;
+
+	if (entry->page_size || entry->mode != MODE_USER ||
+	    sample->register_abi != PERF_SAMPLE_REGS_ABI_64)
+		return;
+	entry->sampled |= SAMPLED_FOR_ACCESS;
+	if (!faults->copy_registers)
+		return;
+
+	const bool may_write = is_near(spec, sample, COPY_TARGET_REGISTER);
+
+	if (may_write != is_near(spec, sample, COPY_SOURCE_REGISTER))
+		entry->access_if_copy = may_write ? ACCESS_WRITE : ACCESS_READ;
+}
 
 static struct error *on_sample(const struct event_spec *spec, const struct perf_record *record,
 			       const struct perf_sample *sample)
@@ -33,6 +67,8 @@ static struct error *on_sample(const struct event_spec *spec, const struct perf_
 	if (sample->registers.left)
 		event.fault.stack_pointer =
 			perf_sample_register(&spec->layout, sample, STACK_POINTER_REGISTER);
+	if (faults->reads_instructions && sample->registers.left)
+		ask_for_access(spec, sample, &event.fault);
 	if (faults->sampler)
 		event.fault.callchain = stack_sampler_join(faults->sampler, spec, sample);
 
@@ -115,6 +151,8 @@ static void add_event(struct fault_collector *faults, uint64_t config,
 	spec.attr.context_switch = !spec.is_completion;
 	if (!spec.is_completion || !faults->paired)
 		sample_origin(faults, &spec.attr, options->light);
+	if (spec.attr.sample_type & PERF_SAMPLE_REGS_USER)
+		spec.attr.sample_regs_user |= faults->copy_registers;
 	if (!options->light && events->features & PERF_HAS_PAGE_SIZE)
 		spec.attr.sample_type |= SAMPLE_DATA_PAGE_SIZE |
 					 (faults->paired && events->features & PERF_HAS_PHYSICAL
@@ -131,6 +169,7 @@ static void destroy(struct collector *collector)
 static void add_collector(struct session *session, const struct capture_options *options,
 			  uint64_t register_mask, bool is_bare)
 {
+	const struct event_set *events = session_events(session);
 	struct fault_collector *faults = NEW(struct fault_collector);
 
 	faults->collector.destroy = destroy;
@@ -138,10 +177,16 @@ static void add_collector(struct session *session, const struct capture_options 
 	faults->register_mask = register_mask;
 	faults->is_bare = is_bare;
 	/* Events that are sampled independently can't be paired. */
-	faults->paired = !options->light && options->period == 1 &&
-			 !trace_entries_are_late(session_events(session)->trace);
+	faults->paired =
+		!options->light && options->period == 1 && !trace_entries_are_late(events->trace);
+	faults->reads_instructions =
+		HAVE_ELF && faults->paired &&
+		trace_needs(events->trace, NEED_KINDS | NEED_MAPPINGS) &&
+		(events->features & (PERF_HAS_PHYSICAL | PERF_HAS_PAGE_SIZE)) == PERF_HAS_PAGE_SIZE;
+	if (faults->reads_instructions && trace_architecture(events->trace) == ARCHITECTURE_X86)
+		faults->copy_registers = 1U << COPY_SOURCE_REGISTER | 1U << COPY_TARGET_REGISTER;
 	session_add_collector(session, &faults->collector);
-	if (session_events(session)->trace->needs.stacks == STACKS_DWARF)
+	if (events->trace->needs.stacks == STACKS_DWARF)
 		faults->sampler = stack_sampler_add(session, register_mask, faults->paired);
 	/* Completions first, so that no entry is seen whose completion could not be. */
 	add_event(faults, PERF_COUNT_SW_PAGE_FAULTS_MIN, options);

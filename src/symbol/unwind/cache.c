@@ -18,6 +18,7 @@ struct unwind_object {
 	bool has_file;
 	struct map rules; /* By offset. */
 	struct map calls;
+	struct map uses; /* enum operand_use, plus one. */
 };
 
 static struct unwind_rule no_rule;
@@ -31,6 +32,7 @@ static void release_object(void *item)
 			free(entry->pointer);
 	map_free(&object->rules);
 	map_free(&object->calls);
+	map_free(&object->uses);
 	for (size_t i = 0; i < FRAMES_SOURCES; i++)
 		unwind_dwarf_close(object->frames[i]);
 }
@@ -250,4 +252,20 @@ string_id unwind_cache_callee(struct unwind_cache *cache, const struct unwind_ma
 	    !unwind_direct_call(machine, code, &distance))
 		return 0;
 	return names_function_at(cache->names, place.object, address + 1 + (uint64_t)distance);
+}
+
+enum operand_use unwind_cache_use(struct unwind_cache *cache, const struct unwind_machine *machine,
+				  struct code_place place)
+{
+	struct unwind_object *object = object_at(cache, machine, place);
+	uint64_t known = object ? map_get(&object->uses, place.offset) : USE_UNKNOWN + 1;
+	uint8_t code[CALL_BYTES];
+
+	if (!known) {
+		known = 1 + (read_code(cache, place.object, place.offset, code)
+				     ? operand_use_of(machine, reader_over(code, sizeof(code)))
+				     : USE_UNKNOWN);
+		map_set(&object->uses, place.offset, known);
+	}
+	return (enum operand_use)(known - 1);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "symbol/names.h"
+#include "symbol/unwind/operands.h"
 #include "symbol/unwind/rule.h"
 
 struct unwind_object;
@@ -36,3 +37,6 @@ bool unwind_cache_may_be_call(struct unwind_cache *cache, const struct unwind_ma
 /* The function that the call with its last byte here names, or 0 if it names none. */
 string_id unwind_cache_callee(struct unwind_cache *cache, const struct unwind_machine *machine,
 			      struct code_place place);
+/* What the instruction that begins here does to memory. */
+enum operand_use unwind_cache_use(struct unwind_cache *cache, const struct unwind_machine *machine,
+				  struct code_place place);

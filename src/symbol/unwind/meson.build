@@ -1,1 +1,1 @@
-sources += files('cache.c', 'dwarf.c', 'exidx.c', 'machine.c', 'rule.c', 'walk.c')
+sources += files('cache.c', 'dwarf.c', 'exidx.c', 'machine.c', 'operands.c', 'rule.c', 'walk.c')
