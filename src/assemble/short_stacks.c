@@ -43,6 +43,7 @@ struct memo {
 struct short_stacks {
 	struct memo memos[MEMOS];
 	SIDE_TABLE(uint32_t) trusted; /* By stack: how many of its frames are; or 0. */
+	bool saw_linked_allocator;
 };
 
 struct short_walk {
@@ -124,6 +125,20 @@ static void leave_leaf(struct short_walk *walk, const struct unwind_state *state
 							 MODE_USER, true) };
 }
 
+static bool has_enough_frames(struct short_walk *walk, site_id site)
+{
+	struct trace *trace = walk->resolver->trace;
+	struct short_stacks *stacks = walk->resolver->short_stacks;
+
+	walk->own_frames += function_is_own(trace, site);
+	/* Those that it called only seemed to be the user's. */
+	if (linked_allocator_part(trace, site)) {
+		stacks->saw_linked_allocator = true;
+		walk->own_frames = 0;
+	}
+	return walk->own_frames >= (stacks->saw_linked_allocator ? MAX_UNTOLD_FRAMES : OWN_FRAMES);
+}
+
 static bool visit_frame(void *context, const struct unwind_state *state,
 			const struct unwind_rule *rule, bool is_interrupted)
 {
@@ -140,8 +155,7 @@ static bool visit_frame(void *context, const struct unwind_state *state,
 		leave_leaf(walk, state, site);
 		return false;
 	}
-	walk->own_frames += function_is_own(trace, site);
-	if (walk->own_frames == OWN_FRAMES || (rule && rule->is_outermost))
+	if (has_enough_frames(walk, site) || (rule && rule->is_outermost))
 		return false;
 	walk->is_repeatable = walk->is_repeatable && note_step(walk->memo, state, rule);
 	return true;

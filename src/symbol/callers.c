@@ -1,12 +1,16 @@
 #include "symbol/callers.h"
 
-#include "symbol/code_roles.h"
 #include "symbol/function_name.h"
 
 #include <fnmatch.h>
 
 /* What a site_role holds. An outer line is FIRST_LINE plus its index. */
 enum { NOT_ASKED, PASSED_OVER, FIRST_LINE };
+
+static object_id object_of(const struct trace *trace, site_id site)
+{
+	return catalog_site(&trace->catalog, site)->object;
+}
 
 static bool matches_a_line(const char *globs, const char *name)
 {
@@ -38,12 +42,14 @@ static bool function_is_skipped(const struct trace *trace, const char *function)
 	return is_skipped(trace, function) || is_skipped(trace, plain);
 }
 
-static bool is_passed_over(struct trace *trace, object_id object, struct source_line line)
+static bool is_passed_over(struct trace *trace, object_id object, struct source_line line,
+			   bool is_symbol)
 {
 	const char *function = trace_string(trace, line.function);
 
 	return function_is_skipped(trace, function) ||
-	       code_is_runtime(trace, object, function, trace_string(trace, line.path));
+	       (is_symbol ? symbol_is_runtime : code_is_runtime)(trace, object, function,
+								 trace_string(trace, line.path));
 }
 
 bool function_is_passed_over(struct trace *trace, object_id object, const char *function)
@@ -64,7 +70,7 @@ bool object_may_hold_callers(const struct trace *trace, object_id id)
 /* Generated code may get its name later. */
 static bool is_settled(struct trace *trace, site_id site)
 {
-	object_id object = catalog_site(&trace->catalog, site)->object;
+	object_id object = object_of(trace, site);
 
 	return catalog_object(&trace->catalog, object)->type != OBJECT_JIT ||
 	       names_code(trace->names, site).function;
@@ -72,13 +78,7 @@ static bool is_settled(struct trace *trace, site_id site)
 
 static bool may_be_own(struct trace *trace, site_id site)
 {
-	return object_may_hold_callers(trace, catalog_site(&trace->catalog, site)->object) &&
-	       !site_is_glue(trace, site);
-}
-
-static struct source_line symbol_of(struct trace *trace, site_id site)
-{
-	return (struct source_line){ .function = names_code(trace->names, site).function };
+	return object_may_hold_callers(trace, object_of(trace, site)) && !site_is_glue(trace, site);
 }
 
 bool function_is_own(struct trace *trace, site_id site)
@@ -86,12 +86,13 @@ bool function_is_own(struct trace *trace, site_id site)
 	unsigned role = SIDE_AT(&trace->site_roles, &trace->catalog.sites, site)->function;
 
 	if (role == NOT_ASKED) {
-		object_id object = catalog_site(&trace->catalog, site)->object;
+		object_id object = object_of(trace, site);
+		bool is_own = may_be_own(trace, site) &&
+			      !function_is_passed_over(
+				      trace, object,
+				      trace_string(trace, names_code(trace->names, site).function));
 
-		role = may_be_own(trace, site) &&
-				       !is_passed_over(trace, object, symbol_of(trace, site))
-			       ? FIRST_LINE
-			       : PASSED_OVER;
+		role = is_own ? FIRST_LINE : PASSED_OVER;
 		if (is_settled(trace, site))
 			trace->site_roles.items[site].function = (uint8_t)role;
 	}
@@ -101,7 +102,7 @@ bool function_is_own(struct trace *trace, site_id site)
 /* Code with no name, even in no known object, counts as the user's: it may be. */
 static size_t find_own_line(struct trace *trace, site_id site)
 {
-	object_id object = catalog_site(&trace->catalog, site)->object;
+	object_id object = object_of(trace, site);
 
 	if (!may_be_own(trace, site))
 		return PASSED_OVER;
@@ -110,10 +111,11 @@ static size_t find_own_line(struct trace *trace, site_id site)
 
 	for (size_t i = 0; i < source.count; i++) {
 		struct source_line line = source.lines[i];
+		string_id symbol =
+			i + 1 == source.count ? names_code(trace->names, site).function : 0;
 
-		if (i + 1 == source.count)
-			line.function = symbol_of(trace, site).function ?: line.function;
-		if (!is_passed_over(trace, object, line))
+		line.function = symbol ?: line.function;
+		if (!is_passed_over(trace, object, line, symbol))
 			return FIRST_LINE + i;
 	}
 	return !source.count && function_is_own(trace, site) ? FIRST_LINE : PASSED_OVER;
@@ -146,15 +148,56 @@ struct caller site_caller(struct trace *trace, site_id site)
 		return caller;
 	if (index + 1 < source.count || !caller.function)
 		caller.function = source.lines[index].function;
-	caller.place = source.lines[index].place;
-	caller.path = source.lines[index].path;
+	if (!source_is_runtime(trace_string(trace, source.lines[index].path))) {
+		caller.place = source.lines[index].place;
+		caller.path = source.lines[index].path;
+	}
 	return caller;
+}
+
+enum allocator_part linked_allocator_part(struct trace *trace, site_id site)
+{
+	unsigned role = SIDE_AT(&trace->site_roles, &trace->catalog.sites, site)->allocator;
+
+	if (role == NOT_ASKED) {
+		role = 1U + (object_may_hold_callers(trace, object_of(trace, site))
+				     ? site_allocator_part(trace, site)
+				     : NOT_ALLOCATOR);
+		trace->site_roles.items[site].allocator = (uint8_t)role;
+	}
+	return (enum allocator_part)(role - 1);
+}
+
+/* What a linked-in allocator calls is part of it, whatever its name. A signal's handler isn't. */
+static bool is_called_by_allocator(struct trace *trace, const struct frame *callee)
+{
+	unsigned looked = 0;
+
+	STACK_EACH(frame, &trace->catalog, callee->caller) {
+		if (++looked > MAX_UNTOLD_FRAMES ||
+		    !catalog_site(&trace->catalog, frame->site)->is_return ||
+		    object_of(trace, frame->site) != object_of(trace, callee->site))
+			break;
+		if (linked_allocator_part(trace, frame->site))
+			return true;
+	}
+	return false;
 }
 
 stack_id stack_from_caller(struct trace *trace, stack_id stack)
 {
-	while (stack && !site_is_own(trace, catalog_frame(&trace->catalog, stack)->site))
-		stack = catalog_frame(&trace->catalog, stack)->caller;
+	enum allocator_part last_part = NOT_ALLOCATOR;
+
+	for (; stack; stack = catalog_frame(&trace->catalog, stack)->caller) {
+		const struct frame *frame = catalog_frame(&trace->catalog, stack);
+
+		last_part = linked_allocator_part(trace, frame->site) ?: last_part;
+		/* The stack may end before the allocator's entry. Lines then tell whose code it is.
+		 */
+		if (site_is_own(trace, frame->site) && !is_called_by_allocator(trace, frame) &&
+		    (last_part != ALLOCATOR_DEPTH || names_source(trace->names, frame->site).count))
+			break;
+	}
 	return stack;
 }
 

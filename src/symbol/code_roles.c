@@ -1,146 +1,197 @@
 #include "symbol/code_roles.h"
 
 #include "base/text.h"
+#include "symbol/code_patterns.h"
 #include "symbol/function_name.h"
 #include "symbol/names.h"
-#include "trace/allocation_event.h"
+
+/* Node's own code, V8 included, is several times this. */
+#define SMALLEST_NODE_BYTES (8 * MIB)
+
+static bool matches(const char *patterns, const char *text)
+{
+	return text && text_matches_any(patterns, text);
+}
+
+static bool part_matches(const char *patterns, const char *text, size_t length)
+{
+	AUTO_FREE char *part = string_format("%.*s", (int)length, text);
+
+	return text_matches_any(patterns, part);
+}
 
 static bool is_named(const struct trace *trace, object_id object, const char *patterns)
 {
-	return text_matches_any(
-		patterns, trace_string(trace, catalog_object(&trace->catalog, object)->name) ?: "");
+	return matches(patterns,
+		       trace_string(trace, catalog_object(&trace->catalog, object)->name));
+}
+
+static const struct section *find_section(const struct trace *trace, object_id object,
+					  const char *names)
+{
+	const struct layout *layout = names_layout(trace->names, object);
+
+	for (size_t i = 0; layout && i < layout->sections.count; i++)
+		if (matches(names, trace_string(trace, layout->sections.items[i].name)))
+			return &layout->sections.items[i];
+	return NULL;
+}
+
+static bool is_go(const struct trace *trace, object_id object)
+{
+	return find_section(trace, object, ".go.buildinfo");
+}
+
+static bool is_static(const struct trace *trace, object_id object)
+{
+	return find_section(trace, object, ".text") &&
+	       !find_section(trace, object, ".interp,.gnu.version_r");
+}
+
+static const char *function_at(struct trace *trace, site_id site)
+{
+	return trace_string(trace, names_code(trace->names, site).function);
 }
 
 bool object_is_loader(const struct trace *trace, object_id object)
 {
-	return is_named(trace, object, "ld-*.so*,ld.so*,ld64.so*");
+	return is_named(trace, object, loader_objects);
 }
 
 bool object_is_runtime(const struct trace *trace, object_id object)
 {
 	return catalog_object(&trace->catalog, object)->type == OBJECT_VDSO ||
-	       object_is_loader(trace, object) ||
-	       is_named(trace, object,
-			"libc.so*,libc-2.*,libm.so*,libm-2.*,libpthread[.-]*,libdl[.-]*,librt[.-]*,"
-			"libgcc_s.so*,libstdc++.so*,libc++.so*,libc++abi.so*,"
-			"memfd:" ALLOCATION_HELPER);
+	       object_is_loader(trace, object) || is_named(trace, object, base_objects);
 }
 
-bool site_is_glue(struct trace *trace, site_id site)
+/* People give their own programs this name too. Debian's holds only a main that calls libnode. */
+static bool is_node(const struct trace *trace, object_id object, const char *path)
 {
-	struct code_name name = names_code(trace->names, site);
-	const char *function = trace_string(trace, name.function);
+	if (!is_named(trace, object, "node"))
+		return false;
 
-	if (function)
-		return text_matches_any(
-			"_start,_init,_fini,frame_dummy,__do_global_dtors_aux,"
-			"register_tm_clones,deregister_tm_clones,__libc_csu_*,*@plt",
-			function);
+	const struct section *code = find_section(trace, object, ".text");
 
-	const struct layout *layout =
-		names_layout(trace->names, catalog_site(&trace->catalog, site)->object);
-	const struct section *section = layout ? layout_section(layout, name.address) : NULL;
-
-	return section && text_matches_any(".plt*,.iplt,.init,.fini",
-					   trace_string(trace, section->name) ?: "");
+	return !code || text_equal(path, "/usr/bin/node") ||
+	       (code->size >= SMALLEST_NODE_BYTES && !is_go(trace, object));
 }
 
 bool object_is_interpreter(const struct trace *trace, object_id object)
 {
 	const char *path = trace_string(trace, catalog_object(&trace->catalog, object)->path) ?: "";
 
-	return strstr(path, "/lib-dynload/") ||
-	       is_named(trace, object,
-			"python,python[23],python[23].[0-9]*,libpython[23]*,pypy*,libpypy*,"
-			"java,libjvm.so,libjava.so,libjli.so,libjimage.so,libzip.so,libnio.so,"
-			"libnet.so,node,nodejs,libnode.so*,libv8*,ruby,ruby[0-9].*,libruby*,"
-			"perl,perl5.*,libperl.so*,libcoreclr.so,libclrjit.so,beam.smp,"
-			"libluajit*,luajit*,lua5.[0-9],liblua5*");
+	return strstr(path, "/lib-dynload/") || is_named(trace, object, interpreter_objects) ||
+	       (is_named(trace, object, java_objects) && matches(java_folders, path)) ||
+	       is_node(trace, object, path);
 }
 
 bool object_is_platform(const struct trace *trace, object_id object)
 {
 	return object_is_runtime(trace, object) || object_is_interpreter(trace, object) ||
-	       is_named(trace, object,
-			"libc.musl-*,libnss_*,libresolv[.-]*,libmvec[.-]*,libatomic.so*,"
-			"libunwind.so*,libgomp[.-]*,libomp.so*,libiomp5.so*,libgfortran[.-]*,"
-			"libgnat-*,libgo.so*,libstd-*.so,"
-			"lib[ahlt]*san.so*,libubsan.so*,libclang_rt.*,"
-			"libjemalloc*,libtcmalloc*,libmimalloc*,libtbbmalloc*,libsnmalloc*,"
-			"libhardened_malloc*,libc_malloc_debug*");
+	       is_named(trace, object, toolchain_objects) ||
+	       is_named(trace, object, allocator_objects);
 }
 
-/* Headers and sources of the C, C++ and Rust libraries, and compilers' own headers. */
-static const char runtime_sources[] =
-	"*/include/c++/*,*/include/*/c++/*,*/libstdc++-v3/*,*/usr/include/bits/*,"
-	"*/usr/include/*-linux-*/bits/*,*/usr/include/fortify/*,*/usr/include/std*.h,"
-	"*/lib/gcc*/include/*intrin.h,*/lib/gcc*/include/arm_*.h,*/lib/clang/*/include/*,"
-	"/rustc/*,/rust/deps/*,*/lib/rustlib/src/*,/usr/src/rustc-*,"
-	"*/*jemalloc-sys-*,*/*jemallocator-*,*/libmimalloc-sys-*,*/mimalloc-[0-9]*,*/deps/jemalloc/"
-	"*";
-
-static const char allocator_functions[] =
-	"malloc,calloc,realloc,reallocarray,free,memalign,posix_memalign,aligned_alloc,valloc,"
-	"pvalloc,"
-	"mallocx,rallocx,xallocx,dallocx,sdallocx,operator new*,operator delete*,"
-	"je_*,_rjem_*,tcmalloc::*,TCMalloc_*,tc_malloc*,tc_calloc,tc_realloc,tc_new*,tc_*memalign,"
-	"_mi_*,mi_*alloc*,mi_free*,mi_new*,mi_page_*,mi_segment*,mi_heap_*,mi_arena_*,mi_os_*,"
-	"__interceptor_*,___interceptor_*,__[amtl]san[_:]*,__sanitizer[_:]*";
-
-static const char library_functions[] =
-	"std::*,__gnu_cxx::*,__cxxabiv1::*,__cxa_*,__gxx_*,_Unwind_*,"
-	"core::*,alloc::*,hashbrown::*,__rust_*,__rdl_*,__rg_*,__rustc::*";
-
-/* Go's standard packages, by the first part of their paths. */
-static const char go_packages[] =
-	"runtime,internal,vendor,archive,bufio,bytes,compress,container,context,crypto,database,"
-	"debug,encoding,errors,flag,fmt,go,hash,html,image,index,io,iter,log,maps,math,mime,net,os,"
-	"path,reflect,regexp,slices,sort,strconv,strings,sync,syscall,text,time,unicode,unique";
-
-/* Names that the JVM, V8 and CPython give to their own generated code and standard libraries. */
-static const char generated_by_runtime[] =
-	"Interpreter,StubRoutines*,*Blob,* stub,*_stub,*adapters*,?table chunks,"
-	"java.*,* java.*.*(*,jdk.*,* jdk.*.*(*,sun.*,* sun.*.*(*,Ljava/*,Ljdk/*,Lsun/*,"
-	"Builtin:*,BytecodeHandler:*,Stub:*,Handler:*,RegExp*:*,* node:*,"
-	"py::*:<frozen *";
-
-/* What a static program holds of libc. The rest of libc's names begin with an underscore. */
-static const char libc_functions[] =
-	"mem[cs][pehm][ytrp],memmove,mempcpy,memrchr,str*cpy,stp*cpy,str*cat,str*len,str*cmp,"
-	"strdup,"
-	"strndup,str*chr,strstr,bzero,*printf,f*puts,puts,f*putc,putchar,fread,fwrite,fgets,fopen,"
-	"fopen64,fclose,fflush,getline,getdelim,qsort,qsort_r,msort_with_tmp*,read,write,pread*,"
-	"pwrite*,readv,writev,recv,recvfrom,recvmsg,mmap,mmap64,munmap,mremap,madvise,mlock,"
-	"mlockall,"
-	"brk,sbrk,syscall,fork,vfork,clone,clone3,execl,execl[ep],execv,execv[ep],exit,pthread_*,"
-	"start_thread,sysmalloc*,systrim*,tcache_*,ptmalloc_init*,arena_get2*,alloc_new_heap*,"
-	"malloc_consolidate,mremap_chunk,munmap_chunk*,unlink_chunk*,alloc_slot,alloc_group";
-
-static bool has_section(const struct trace *trace, const struct layout *layout, const char *names)
+bool site_is_glue(struct trace *trace, site_id site)
 {
-	VECTOR_EACH(section, &layout->sections)
-		if (text_matches_any(names, trace_string(trace, section->name) ?: ""))
-			return true;
-	return false;
+	struct code_name name = names_code(trace->names, site);
+
+	if (name.function)
+		return matches(glue_functions, trace_string(trace, name.function));
+
+	const struct layout *layout =
+		names_layout(trace->names, catalog_site(&trace->catalog, site)->object);
+	const struct section *section = layout ? layout_section(layout, name.address) : NULL;
+
+	return section && matches(glue_sections, trace_string(trace, section->name));
 }
 
-/* A template's name may begin with its return type, and a Rust method's with "<Type as Trait>". */
-static const char *qualified_name(const char *function)
+bool site_maps_arenas(struct trace *trace, site_id site)
 {
-	const char *start = function, *end = function + function_name_plain(function);
+	return site_allocator_part(trace, site) || matches(arena_mappers, function_at(trace, site));
+}
+
+enum allocator_part site_allocator_part(struct trace *trace, site_id site)
+{
+	const char *function = function_at(trace, site);
+
+	if (!function ||
+	    !part_matches(allocator_functions, function, function_name_plain(function)))
+		return NOT_ALLOCATOR;
+	return matches(allocator_depths, function) ? ALLOCATOR_DEPTH : ALLOCATOR_ENTRY;
+}
+
+/* A Java method's name follows its return type, which may be the library's though it isn't. */
+static bool is_generated_by_runtime(const char *function)
+{
+	const char *parameters = strchr(function, '(');
+	const char *space =
+		memrchr(function, ' ', parameters ? (size_t)(parameters - function) : 0);
+
+	return matches(generated_functions, function) ||
+	       matches(java_packages, space ? space + 1 : function) ||
+	       (matches("py::*/lib*/python3.*", function) && !strstr(function, "-packages/"));
+}
+
+static bool is_go_library(const char *function)
+{
+	size_t length = strcspn(function, "./");
+	const char *slash = strchr(function, '/');
+
+	if (!function[length])
+		return matches(go_routines, function);
+	/* A path such as go.uber.org/zap begins with a host. A type argument may hold one too. */
+	return part_matches(go_packages, function, length) &&
+	       (!slash || slash == function + length || text_starts(function, "type") ||
+		memchr(function, '[', (size_t)(slash - function)));
+}
+
+/* Whether a type or a trait is from none but Rust's own crates, as T, u8 and core::fmt::Debug are.
+ */
+static bool is_rusts_item(const char *item)
+{
+	item += strspn(item, "<&*[(");
+	for (const char *word = item; matches("mut *,const *,dyn *", word); item = word)
+		word = strchr(word, ' ') + 1;
+
+	size_t length = strcspn(item, ":<> ,;)]");
+
+	return item[length] != ':' || part_matches(rust_crates, item, length);
+}
+
+/* "<Type as Trait>::name" is written by whoever wrote either. */
+static bool is_rusts_method(const char *function)
+{
 	int depth = 0;
 
-	if (*function == '<') {
-		const char *trait = strstr(function, " as ");
-
-		start += strspn(start, "<&*[(");
-		start += text_starts(start, "mut ") ? strlen("mut ") : 0;
-		/* For a type such as T or u8, the trait tells whose it is. */
-		return trait && !memchr(start, ':', (size_t)MAX(trait - start, 0))
-			       ? trait + strlen(" as ")
-			       : start;
+	for (const char *at = function; *at && (depth || at == function); at++) {
+		if (depth == 1 && text_starts(at, " as "))
+			return is_rusts_item(function) && is_rusts_item(at + strlen(" as "));
+		depth += (*at == '<') - (*at == '>' && at[-1] != '-');
 	}
-	for (const char *at = function; at < end && !text_starts(at, "operator"); at++) {
+	return is_rusts_item(function);
+}
+
+static bool is_rusts_function(const char *name, const char *source_path)
+{
+	if (!matches("core::*,alloc::*", name))
+		return false;
+	if (source_path)
+		return text_ends(source_path, ".rs");
+
+	const char *module = strchr(name, ':') + strlen("::");
+	size_t length = strcspn(module, ":");
+
+	return module[length] && part_matches(rust_modules, module, length);
+}
+
+/* A template's name may begin with its return type. */
+static const char *without_return_type(const char *function)
+{
+	const char *start = function;
+	int depth = 0;
+
+	for (const char *at = function; *at && !text_starts(at, "operator"); at++) {
 		depth += (*at == '<' || *at == '(' || *at == '{') -
 			 (*at == '>' || *at == ')' || *at == '}');
 		if (*at == ' ' && !depth && !text_starts(at, " const::"))
@@ -149,55 +200,70 @@ static const char *qualified_name(const char *function)
 	return start;
 }
 
-static bool is_go_library(const char *function)
+static bool is_reserved(const char *name)
 {
-	size_t length = strcspn(function, "./");
-	const char *slash = strchr(function, '/');
-	AUTO_FREE char *package = string_format("%.*s", (int)length, function);
-
-	/* A path such as go.uber.org/zap begins with a host. A type argument may hold a path too.
-	 */
-	return text_matches_any(go_packages, package) &&
-	       (!slash || slash == function + length ||
-		memchr(function, '[', (size_t)(slash - function)));
+	return *name == '_' && !strstr(name, "_MOD_") && !text_starts(name, "_Z");
 }
 
-bool site_maps_arenas(struct trace *trace, site_id site)
+static bool is_runtimes_name(struct trace *trace, object_id object, const char *function,
+			     const char *source_path)
 {
-	const char *function = trace_string(trace, names_code(trace->names, site).function) ?: "";
+	/* Only the file tells who wrote a method of the library's trait for the library's type. */
+	if (*function == '<')
+		return !source_path && is_rusts_method(function);
 
-	return text_matches_any(allocator_functions, function) ||
-	       text_matches_any(
-		       "*je_pages_*,pages_map,pages_map.*,os_pages_map*,*extent_alloc_mmap*,"
-		       "mi_unix_mmap*,*__rust_*alloc*,*GlobalAlloc>::*alloc*,x_cgo_mmap",
-		       function);
+	AUTO_FREE char *plain = string_format("%.*s", (int)function_name_plain(function), function);
+	const char *name = without_return_type(plain);
+
+	if (source_path && matches(specialised_functions, name))
+		return false;
+	if (matches(allocator_functions, name) || matches(runtime_functions, name) ||
+	    is_rusts_function(name, source_path))
+		return true;
+	if (is_go(trace, object) && is_go_library(plain))
+		return true;
+	/* Only a static program holds libc, and libc as it is shipped has no lines. */
+	return !source_path && (is_reserved(name) || matches(libc_functions, name)) &&
+	       is_static(trace, object);
+}
+
+/* Code that functions share is the user's if any of them is. */
+static bool are_runtimes_names(struct trace *trace, object_id object, const char *functions,
+			       const char *source_path)
+{
+	bool is_shared = function_name_is_shared(functions);
+
+	if (catalog_object(&trace->catalog, object)->type == OBJECT_JIT)
+		return is_generated_by_runtime(functions);
+	while (functions) {
+		AUTO_FREE char *function = function_name_next(&functions);
+
+		if (!is_runtimes_name(trace, object, function, source_path) &&
+		    (functions || !is_shared || !text_equal(function, SHARED_OTHERS)))
+			return false;
+	}
+	return true;
+}
+
+bool source_is_runtime(const char *path)
+{
+	return matches(inlined_sources, path) || matches(runtime_sources, path);
 }
 
 bool code_is_runtime(struct trace *trace, object_id object, const char *function,
 		     const char *source_path)
 {
-	if (source_path && text_matches_any(runtime_sources, source_path))
-		return true;
-	if (!function)
-		return false;
-	if (catalog_object(&trace->catalog, object)->type == OBJECT_JIT)
-		return text_matches_any(generated_by_runtime, function) ||
-		       (text_matches_any("py::*/lib*/python3.*", function) &&
-			!strstr(function, "-packages/"));
+	return source_is_runtime(source_path) ||
+	       (function && are_runtimes_names(trace, object, function, source_path));
+}
 
-	const char *name = qualified_name(function);
-	AUTO_FREE char *plain = string_format("%.*s", (int)function_name_plain(name), name);
-	const struct layout *layout = names_layout(trace->names, object);
-
-	if (text_matches_any(allocator_functions, plain) ||
-	    text_matches_any(library_functions, plain))
-		return true;
-	if (!layout || !layout->sections.count)
-		return false;
-	if (has_section(trace, layout, ".go.buildinfo") && strchr(function, '.'))
-		return is_go_library(function);
-	/* Only a static program holds libc, and libc as it is shipped has no lines. */
-	return !source_path && !has_section(trace, layout, ".interp,.gnu.version_r") &&
-	       ((*plain == '_' && !strstr(plain, "_MOD_") && !text_starts(plain, "_Z")) ||
-		text_matches_any(libc_functions, plain));
+/* Compilers don't always say that code was inlined, and then only its line is the library's. */
+bool symbol_is_runtime(struct trace *trace, object_id object, const char *function,
+		       const char *source_path)
+{
+	if (!function || !matches(inlined_sources, source_path))
+		return code_is_runtime(trace, object, function, source_path);
+	return *function == '_' || strstr(function, " __") ||
+	       is_rusts_function(function, source_path) ||
+	       are_runtimes_names(trace, object, function, NULL);
 }

@@ -14,6 +14,19 @@ bool object_is_platform(const struct trace *trace, object_id object);
 bool site_is_glue(struct trace *trace, site_id site);
 /* An allocator's code, whose mappings hold many blocks. It is known by its symbols. */
 bool site_maps_arenas(struct trace *trace, site_id site);
+
+enum allocator_part {
+	NOT_ALLOCATOR,
+	ALLOCATOR_ENTRY, /* A program may call it. */
+	ALLOCATOR_DEPTH,
+};
+
+/* By its symbol. Many of an allocator's static functions have names that don't tell. */
+enum allocator_part site_allocator_part(struct trace *trace, site_id site);
+bool source_is_runtime(const char *path);
 /* The platform's code where it was linked or inlined into another object. Either may be NULL. */
 bool code_is_runtime(struct trace *trace, object_id object, const char *function,
 		     const char *source_path);
+/* The same for the function that a symbol names, whose lines may be those of what it inlined. */
+bool symbol_is_runtime(struct trace *trace, object_id object, const char *function,
+		       const char *source_path);

@@ -2,6 +2,7 @@ sources += files(
   'binary.c',
   'binary_lines.c',
   'callers.c',
+  'code_patterns.c',
   'code_roles.c',
   'demangle.c',
   'function_name.c',

@@ -96,6 +96,7 @@ struct releaser {
 struct site_role {
 	uint8_t function;
 	uint8_t line;
+	uint8_t allocator;
 };
 
 struct trace {

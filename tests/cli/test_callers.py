@@ -126,19 +126,28 @@ def test_it_says_that_an_input_has_no_stacks(pgflt, program):
     assert "the input has no stack for them" in said
 
 
-def check_lines(runner, program, source, functions, prefix=""):
-    """Each function fills LIBRARY_BYTES or more, from one line."""
-    runner.run("report", "--by", "caller,caller_source", "-o", "rows.json", "--", program)
+def large_rows(runner, program, *words):
+    """The callers that fill LIBRARY_BYTES or more, each from one line."""
+    runner.run("report", "--by", "caller,caller_source", "-o", "rows.json", *words, "--", program)
     rows = json.loads((runner.folder / "rows.json").read_text())["rows"]
-    large = {(row["caller"], row["caller_source"]) for row in rows
-             if row["faults"] >= LIBRARY_BYTES // PAGE // 2}
-    assert large == {(prefix + name, place(source, name)) for name in functions}
+    return {(row["caller"], row["caller_source"]) for row in rows
+            if row["faults"] >= LIBRARY_BYTES // PAGE // 2}
+
+
+def marked(source, *functions, prefix=""):
+    return {(prefix + name, place(source, name)) for name in functions}
 
 
 @pytest.mark.parametrize("flags", [["-O2"], ["-O2", "-static"]], ids=" ".join)
 def test_the_library_of_cpp_is_passed_over(pgflt, workload, flags):
     program = workload("standard.cpp", *flags, "-fomit-frame-pointer", compiler="c++")
-    check_lines(pgflt, program, "standard.cpp", ["grows", "appends", "inserts"])
+    assert large_rows(pgflt, program) == marked("standard.cpp", "grows", "appends", "inserts")
+
+
+def test_perf_copies_more_where_nothing_was_inlined(root, workload):
+    program = workload("standard.cpp", "-O0", compiler="c++")
+    assert large_rows(root, program, "--engine", "perf") == marked(
+        "standard.cpp", "grows", "appends", "inserts")
 
 
 @pytest.mark.skipif(not shutil.which("rustc"), reason="needs rustc")
@@ -146,7 +155,33 @@ def test_the_library_of_cpp_is_passed_over(pgflt, workload, flags):
 def test_the_library_of_rust_is_passed_over(pgflt):
     subprocess.run(["rustc", "-O", "-g", "-o", pgflt.folder / "built",
                     WORKLOADS / "collections.rs"], check=True)
-    check_lines(pgflt, "./built", "collections.rs", ["grows", "inserts"], "collections::")
+    assert large_rows(pgflt, "./built") == {
+        *marked("collections.rs", "grows", "inserts", prefix="collections::"),
+        *marked("collections.rs", "fills", prefix="<alloc::vec::Vec<u8> as collections::Fill>::")}
+
+
+@needs_feature("demangle")
+@pytest.mark.parametrize("name", ["program", "node", "libnet.so", "libartisan.so"])
+def test_code_that_looks_like_a_runtimes_is_the_users(pgflt, workload, name):
+    shutil.copy(workload("lookalikes.cpp", "-std=c++17", compiler="c++"), pgflt.folder / name)
+    assert large_rows(pgflt, f"./{name}") == {
+        *marked("lookalikes.cpp", "core::fills", "alloc::pool::grows",
+                "std::hash<Key>::operator()"), ("has_the_librarys_line", None)}
+
+
+@needs_feature("demangle")
+def test_its_names_are_enough_to_tell_cpp_from_rust(pgflt, workload):
+    program = workload("lookalikes.cpp", "-std=c++17", "-g0", compiler="c++")
+    assert large_rows(pgflt, program) >= {("core::fills", None), ("alloc::pool::grows", None)}
+
+
+def test_a_linked_allocators_static_functions_are_passed_over(root, workload):
+    need_bpf(root)
+    archive = root.run_program("cc", "-print-file-name=libjemalloc.a").stdout.strip()
+    if not archive.startswith("/"):
+        pytest.skip("needs libjemalloc.a")
+    trace = root.trace("--", workload("extents", archive, "-lm"))
+    assert set(trace.count_by("caller")) - {None, "main"} == {"asks"}
 
 
 def test_memset_needs_no_unwind_table(pgflt, workload):

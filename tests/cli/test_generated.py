@@ -274,3 +274,13 @@ def test_the_reason_for_a_missing_name(pgflt, runtime, tidy, steps, reason):
     said = pgflt.run("report", "--by", "function", "-i", "saved").stderr
     assert re.findall(r"64 faults in \[jit\] have no function name: .*", said)[0].count(reason)
     assert "node" not in said and said.count("no function name") == 1
+
+
+def test_a_java_method_is_known_by_its_class_and_not_its_return_type(report, runtime):
+    own = ["java.lang.String app.Names.of(int)", "void app.adapters.Disk.read()"]
+    command = runtime("write 0 run 0 10 write 1 run 1 10 write 2 run 2 10")
+    for place, name in enumerate([*own, "int java.lang.String.hashCode()"]):
+        command += "map", str(place), name
+    rows, _ = report("--", *command, by="function,caller")
+    assert len(rows) == 3
+    assert {function for function, caller in rows if caller == function} == {*own}

@@ -26,8 +26,21 @@ fn inserts() -> HashMap<u64, u64> {
     index
 }
 
+trait Fill {
+    fn fills(&mut self);
+}
+
+impl Fill for Vec<u8> {
+    #[inline(never)]
+    fn fills(&mut self) {
+        self.resize(BYTES as usize, 1); /* fills */
+    }
+}
+
 fn main() {
     unsafe { prctl(PR_SET_THP_DISABLE, 1usize, 0usize, 0usize, 0usize) };
+    let mut bytes = Vec::new();
+    bytes.fills();
     let numbers = grows();
-    println!("{} {}", numbers.len(), inserts().len());
+    println!("{} {} {}", bytes[1], numbers.len(), inserts().len());
 }
