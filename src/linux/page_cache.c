@@ -50,8 +50,7 @@ bool page_cache_list(int fd, object_id object, struct file_log *log)
 	return true;
 }
 
-/* A loaded object always has its first page mapped. False says nothing of the others. */
-static bool has_first_page(int fd)
+bool page_cache_has_start(int fd)
 {
 	posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
 	if (file_touch(fd, 0, false) == 1)
@@ -68,7 +67,7 @@ static enum eviction outcome(int fd)
 
 	if (page_cache_list(fd, 0, &log))
 		return log.reads.count ? EVICTION_IN_USE : EVICTED;
-	return has_first_page(fd) ? EVICTION_IN_USE : EVICTION_UNVERIFIED;
+	return page_cache_has_start(fd) ? EVICTION_IN_USE : EVICTION_UNVERIFIED;
 }
 
 enum eviction page_cache_evict(int fd)

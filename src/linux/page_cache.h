@@ -13,5 +13,7 @@ enum eviction {
 };
 
 enum eviction page_cache_evict(int fd);
+/* A loaded object always has its first page. This also turns read-ahead off for the descriptor. */
+bool page_cache_has_start(int fd);
 /* Adds the ranges that are cached. False if the kernel hides them from this user. */
 bool page_cache_list(int fd, object_id object, struct file_log *log);

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "linux/page_cache.h"
 #include "live/every_page/every_page.h"
-#include "live/program_files.h"
+#include "live/session/program_files.h"
 #include "symbol/find/file_identity.h"
 #include "symbol/names.h"
 

@@ -8,7 +8,6 @@ sources += files(
   'policy_probe.c',
   'proc_counts.c',
   'proc_probe.c',
-  'program_files.c',
   'wait_probe.c',
 )
 subdir('allocations')

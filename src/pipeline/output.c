@@ -1,7 +1,7 @@
 /* Opens a command's output, and refuses one that would destroy an input, or what may be one. */
 #include "base/file.h"
 #include "base/text.h"
-#include "live/program_files.h"
+#include "live/session/program_files.h"
 #include "live/session/session.h"
 #include "pipeline/pipeline.h"
 

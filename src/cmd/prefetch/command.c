@@ -3,8 +3,8 @@
 #include "cli/extensions.h"
 #include "cmd/prefetch/plan.h"
 #include "cmd/prefetch/readahead.h"
-#include "live/program_files.h"
 #include "live/session/launch.h"
+#include "live/session/program_files.h"
 #include "query/file_use.h"
 
 #include <errno.h>

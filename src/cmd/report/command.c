@@ -5,7 +5,7 @@
 #include "cmd/report/call_graph_style.h"
 #include "cmd/report/footprint/footprint.h"
 #include "cmd/report/report.h"
-#include "live/program_files.h"
+#include "live/session/program_files.h"
 #include "query/file_use.h"
 
 enum {

@@ -3,4 +3,4 @@
 
 #include "live/session/tracee.h"
 
-uint32_t copy_size_for(const struct tracee *tracee);
+uint32_t copy_size_for(const struct tracee *tracee, size_t ring_bytes);

@@ -94,6 +94,7 @@ static void sample_origin(const struct fault_collector *faults, struct perf_even
 {
 	const struct event_set *events = session_events(faults->session);
 	const struct needs *needs = &events->trace->needs;
+	uint32_t copy_bytes = copy_size_for(events->tracee, rings_size(events->rings, RING_FAULTS));
 
 	if (!light && events->features & PERF_HAS_CGROUP)
 		attr->sample_type |= SAMPLE_CGROUP;
@@ -103,10 +104,9 @@ static void sample_origin(const struct fault_collector *faults, struct perf_even
 			faults->register_mask ?: UINT64_C(1) << STACK_POINTER_REGISTER;
 	}
 	if (needs->stacks == STACKS_FRAME_POINTERS || needs->wanted & NEED_EVERY_STACK)
-		perf_attr_add_stack(attr, needs->max_stack, faults->register_mask,
-				    copy_size_for(events->tracee));
+		perf_attr_add_stack(attr, needs->max_stack, faults->register_mask, copy_bytes);
 	else if (needs->wanted & NEED_CALLERS)
-		perf_attr_add_copy(attr, faults->register_mask, copy_size_for(events->tracee));
+		perf_attr_add_copy(attr, faults->register_mask, copy_bytes);
 }
 
 struct error *perf_stack_registers(const struct trace *trace, bool has_registers, uint64_t *mask)

@@ -4,6 +4,7 @@ sources += files(
   'kernel_count.c',
   'launch.c',
   'perf_open.c',
+  'program_files.c',
   'ring_reader.c',
   'rings.c',
   'session.c',

@@ -74,6 +74,8 @@ static struct error *map_rings(struct rings *rings, const size_t sizes[RING_KIND
 		struct perf_event_attr attr =
 			perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, rings->options.features);
 		size_t size = sizes[i % RING_KINDS];
+		bool fills_fast = i % RING_KINDS == RING_STACKS ||
+				  (i % RING_KINDS == RING_FAULTS && rings->options.with_copies);
 
 		if (!size) {
 			rings->rings[i].fd = -1;
@@ -81,7 +83,7 @@ static struct error *map_rings(struct rings *rings, const size_t sizes[RING_KIND
 		}
 		attr.disabled = 1;
 		attr.watermark = 1;
-		attr.wakeup_watermark = (uint32_t)(size / (i % RING_KINDS == RING_STACKS ? 16 : 4));
+		attr.wakeup_watermark = (uint32_t)(size / (fills_fast ? 16 : 4));
 
 		int fd = perf_open(&attr, 0, rings->options.cpus->items[i / RING_KINDS], false);
 

@@ -11,6 +11,7 @@ sources += files(
   'layout.c',
   'line_files.c',
   'line_table.c',
+  'optimisation.c',
   'overloads.c',
   'plt.c',
   'split_unit.c',

@@ -1,4 +1,4 @@
-#include "live/program_files.h"
+#include "live/session/program_files.h"
 
 #include "base/subprocess.h"
 #include "base/text.h"
