@@ -14,6 +14,7 @@ struct missing_callers {
 	struct stage stage;
 	struct trace *trace;
 	uint64_t all_faults;
+	bool has_generated_callers; /* So a runtime lists its code already. */
 	struct {
 		uint64_t faults;
 		uint64_t lead; /* Of `object` over all others, as in a majority vote. */
@@ -69,6 +70,11 @@ static void count(struct missing_callers *missing, const struct fault *fault, ui
 	const char *name =
 		trace_string(trace, catalog_object(&trace->catalog, object)->name) ?: "?";
 
+	site_id caller = fault_caller(missing->trace, fault).site;
+
+	missing->has_generated_callers |=
+		catalog_object(&trace->catalog, object_of(trace, caller))->type == OBJECT_JIT &&
+		names_code(trace->names, caller).function;
 	missing->all_faults += faults;
 	sum->faults += faults;
 	if (sum->object && text_equal(sum->object, name)) {
@@ -101,7 +107,14 @@ static void explain(const struct missing_callers *missing, enum reason reason)
 
 	const char *object = buffer_string(&printable);
 
-	if (reason == INTERPRETER)
+	if (reason == INTERPRETER && missing->has_generated_callers)
+		buffer_format(&text,
+			      "their stacks show only a runtime, such as %s, and its own library%s",
+			      object,
+			      trace->needs.stacks == STACKS_DWARF
+				      ? ""
+				      : "\n--call-graph dwarf looks further out");
+	else if (reason == INTERPRETER)
 		buffer_format(&text, "their stacks show only a runtime, such as %s\n%s", object,
 			      strstr(object, "python")
 				      ? "run Python 3.12 or later with -X perf"

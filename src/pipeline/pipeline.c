@@ -279,9 +279,11 @@ static struct sink *build_chain(struct pipeline *pipeline, struct sink *sink)
 struct error *pipeline_run(struct pipeline *pipeline, struct sink *sink)
 {
 	struct source *source = pipeline->reader ?: pipeline->live.source;
-	struct sink *chain = build_chain(pipeline, sink);
+
+	/* First, since how long a fault may wait for its name depends on the output. */
 	pipeline_ready_output(pipeline);
 
+	struct sink *chain = build_chain(pipeline, sink);
 	struct error *error = source->run(source, chain);
 
 	/* Some losses show only in the totals, with no notice. */

@@ -3,6 +3,7 @@ import collections
 import json
 import pathlib
 import re
+import select
 import shutil
 import signal
 
@@ -107,6 +108,32 @@ def test_lines_are_not_kept_waiting_and_the_reason_is_given(pgflt, runtime, tidy
     release(target)
     said = tracer.communicate(timeout=TIMEOUT)[1]
     assert "only after they had been shown" in said and "has no perf map" not in said
+
+
+def test_a_pipe_is_not_kept_waiting_for_a_name_that_is_due(pgflt, runtime, tidy):
+    target = pgflt.start_program(*runtime("dump write 0 load 0 buffered await run 0 64 await"))
+    tidy(target.stdout.readline() + target.stdout.readline())
+    tracer = pgflt.attach("trace", "--format", "jsonl", *GENERATED, "-p", target.pid)
+    release(target)
+    assert select.select([tracer.stdout], [], [], TIMEOUT)[0]
+    assert json.loads(tracer.stdout.readline())["object"] == "[jit]" and target.poll() is None
+
+
+@pytest.mark.parametrize("is_killed, reason", [(True, "ended without writing its perf map"),
+                                               (False, "or first run: jcmd")])
+def test_a_promised_map_that_never_comes(pgflt, runtime, tidy, is_killed, reason):
+    """A JVM is known by its library's name, and its promise by its options."""
+    program, *steps = runtime("write 0 await run 0 64 await")
+    shutil.copy(program, pgflt.folder / "libjvm.so")
+    target = pgflt.start_program("env", "JAVA_TOOL_OPTIONS=-XX:+DumpPerfMapAtExit", "./libjvm.so",
+                                 *steps)
+    tidy(target.stdout.readline() + target.stdout.readline())
+    tracer = pgflt.attach("trace", "--format", "jsonl", *GENERATED, "-p", target.pid)
+    release(target)
+    assert target.stdout.readline() == "ready\n" and tracer.stdout.readline()
+    (target if is_killed else tracer).send_signal(signal.SIGKILL if is_killed else signal.SIGINT)
+    said = tracer.communicate(timeout=TIMEOUT)[1]
+    assert reason in said and "give java" not in said
 
 
 @heavy("a JVM")

@@ -102,3 +102,9 @@ def test_a_python_function_is_the_caller_in_a_child_too(pgflt, python):
     delete_maps(trace.result.stdout)
     callers = {(fault["pid"], fault["caller"]) for fault in trace.where(kind="shmem")}
     assert [caller.split(":")[2] for _, caller in callers] == ["fill", "fill"]
+
+
+def test_a_python_with_a_map_is_not_told_to_write_one(pgflt, python):
+    result = pgflt.run("report", "--by", "caller", "-o", "rows", "--", *python, input="\n")
+    delete_maps(result.stdout)
+    assert "py::fill" in (pgflt.folder / "rows").read_text() and "-X perf" not in result.stderr

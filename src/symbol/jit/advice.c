@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "base/units.h"
 
+#define ASK_JVM "jcmd PID Compiler.perfmap"
+
 static const struct {
 	const char *files;
 	const char *for_names;
@@ -11,7 +13,7 @@ static const struct {
 	{ "", "have the runtime write a perf map or a jitdump" },
 	{ "libjvm.so",
 	  "give java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit (17 or later)\n"
-	  "or, while it runs: jcmd PID Compiler.perfmap",
+	  "or, while it runs: " ASK_JVM,
 	  "give java -agentpath: with the whole path of libperf-jvmti.so, which is a part of "
 	  "perf" },
 	{ "node,nodejs,libnode.so*", "give node --perf-basic-prof or --perf-prof",
@@ -56,6 +58,8 @@ static const struct {
 	[LACK_REPLACED_MEANWHILE] = { "the code was replaced while the jitdump was still in the "
 				      "runtime's buffer",
 				      "a live pgflt report waits for that" },
+	[LACK_KILLED] = { "the JVM ended without writing its perf map, as it does on SIGKILL",
+			  "let it exit, or while it runs: " ASK_JVM },
 };
 
 uint8_t jit_runtime_of(const char *file_name)
@@ -91,6 +95,8 @@ static void add_cure(struct buffer *text, enum jit_lack lack, unsigned runtime)
 			      lacks[lack].cure ? runtimes[runtime].for_times : for_names);
 	else if (*lacks[lack].cure)
 		buffer_format(text, "\n%s", lacks[lack].cure);
+	if (lack == LACK_UNWRITTEN && runtime == JVM_RUNTIME)
+		buffer_text(text, ", or first run: " ASK_JVM);
 }
 
 void jit_advise(struct remarks *remarks, const struct jit_shortfalls *shortfalls,

@@ -18,6 +18,8 @@ static enum jit_lack lack_of_lists(const struct jit_process *process)
 		return LACK_UNLISTED;
 	if (!is_live)
 		return LACK_NO_SAVED_MAP;
+	if (process->writes_map_at_exit && !home->is_hidden)
+		return LACK_KILLED;
 	return home->is_hidden ? LACK_FORBIDDEN : home->was_seen ? LACK_NO_LIST : LACK_UNSEEN;
 }
 
