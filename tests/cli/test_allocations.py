@@ -126,6 +126,13 @@ def test_every_way_to_start_a_program(anyone, owners):
 
 
 @counts_live_faults
+@pytest.mark.parametrize("flags", [[], ["-D_FORTIFY_SOURCE=2"]], ids=["plain", "fortified"])
+def test_a_jump_out_of_system_finds_the_environment_as_it_was(pgflt, workload, flags):
+    program = workload("owners", *OPTIMISED, "-ldl", *flags)
+    check(pgflt.trace("--allocations", "--", program, "left"), probes=1)
+
+
+@counts_live_faults
 def test_scripts_and_children_that_close_their_descriptors(anyone, owners):
     script = anyone.folder / "script"
     script.write_text(f"#!{PYTHON} -S\nimport subprocess\n"

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <spawn.h>
 #include <ucontext.h>
@@ -213,6 +214,25 @@ static void execs(char *self)
 	MUST(execv("/no/such/program", arguments) == -1 && errno == ENOENT);
 }
 
+static sigjmp_buf way_out;
+
+static void jump_out(int number)
+{
+	siglongjmp(way_out, number);
+}
+
+/* As a timeout might. */
+static void left_shell(void)
+{
+	char **volatile before = environ;
+
+	signal(SIGUSR1, jump_out);
+	if (!sigsetjmp(way_out, 1))
+		MUST(system("kill -USR1 $PPID") == -2);
+	MUST(environ == before);
+	CHECK(malloc, NULL, SIZE);
+}
+
 /* Nothing touches these blocks but the allocator. */
 static void inside(void)
 {
@@ -334,7 +354,8 @@ int main(int argc, char **argv)
 		       { "unheard", unheard },
 		       { "scribble", scribble },
 		       { "await", await_tracer },
-		       { "sandboxed", sandboxed } };
+		       { "sandboxed", sandboxed },
+		       { "left", left_shell } };
 
 	without_huge_pages();
 	for (int i = 1; i < argc; i++) {

@@ -20,20 +20,37 @@ struct call {
 	word result;
 };
 
+/* While system or popen is given another environment: the process's own. */
+static struct {
+	char **own;
+	bool is_swapped;
+} swap;
+
+static void restore_environment(void)
+{
+	if (!swap.is_swapped)
+		return;
+	__environ = swap.own;
+	swap.is_swapped = false;
+}
+
 static int make_call(struct program_start *start, char *const *environment)
 {
 	struct call *call = (struct call *)start;
 	word *with = call->arguments;
-	char **own = __environ;
+	const bool swaps = call->manner >= LIKE_SYSTEM && environment != __environ;
 
-	if (call->manner >= LIKE_SYSTEM)
+	if (swaps) {
+		swap.own = __environ;
+		SHARED_STORE(swap.is_swapped, true);
 		__environ = (char **)environment;
-	else
+	} else if (call->manner < LIKE_SYSTEM) {
 		with[call->environment_at] = (word)environment;
+	}
 	call->result = ((any_function *)originals[call->entry])(with[0], with[1], with[2], with[3],
 								with[4], with[5], 0, 0);
-	if (call->manner >= LIKE_SYSTEM)
-		__environ = own;
+	if (swaps)
+		restore_environment();
 	if (call->manner == LIKE_SPAWN)
 		return (int)call->result;
 
@@ -134,6 +151,18 @@ STAND_IN(popen)
 {
 	return start_shell(ENTRY_popen, LIKE_POPEN, a, b);
 }
+
+/* A signal's handler may jump out of system, past the frame that holds the other environment. */
+#define JUMP(name)                                  \
+	STAND_IN(name)                              \
+	{                                           \
+		restore_environment();              \
+		return CALL_ORIGINAL(ENTRY_##name); \
+	}
+JUMP(longjmp)
+JUMP(_longjmp)
+JUMP(siglongjmp)
+JUMP(__longjmp_chk)
 
 static word exec_list(enum entry_point entry, word path, word first, va_list rest)
 {
