@@ -1,4 +1,6 @@
 """Stacks that pass a signal's frame, a joined unwind table, or Python's trampolines."""
+import glob
+import os
 import pathlib
 import re
 import shutil
@@ -76,8 +78,9 @@ print(os.getpid())
 @pytest.fixture
 def python(pgflt):
     """The command that runs the script."""
+    of_pyenv = sorted(glob.glob(os.path.expanduser("~/.pyenv/versions/3.1[2-9].*/bin/python3")))
     answers = (subprocess.run([name, "-c", PROBE], capture_output=True, text=True).stdout.strip()
-               for name in filter(shutil.which, ["python3", "python3.12", "python3.13"]))
+               for name in filter(shutil.which, ["python3", "python3.12", "python3.13", *of_pyenv]))
     program = next(filter(None, answers), None) or pytest.skip("needs Python 3.12 or later")
     (pgflt.folder / "fill.py").write_text(SCRIPT)
     return program, "-I", "-S", "-X", "perf", "fill.py"
