@@ -170,9 +170,9 @@ def cgroup(root):
 
 @pytest.fixture
 def library_leaks(stage, monkeypatch):
-    """Under ASan, overlooks what OpenCSD never frees, and babeltrace2 doesn't after an error."""
+    """Under ASan, overlooks what OpenCSD never frees, and others don't after an error."""
     path = stage / "leaks.supp"
-    path.write_text("leak:libopencsd\nleak:babeltrace\n")
+    path.write_text("leak:libopencsd\nleak:babeltrace\nleak:elf_strptr\n")
     # Whole stacks, since the allocations are made in libraries without frame pointers.
     monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={path}:print_suppressions=0")
     monkeypatch.setenv("ASAN_OPTIONS", "fast_unwind_on_malloc=0")

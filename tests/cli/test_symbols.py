@@ -319,7 +319,7 @@ def damaged_copies(program):
 
 
 @counts_live_faults
-def test_damaged_files_cost_only_their_own_names(pgflt, workload):
+def test_damaged_files_cost_only_their_own_names(pgflt, workload, library_leaks):
     paths = []
     for number, contents in enumerate(damaged_copies(workload("inlined"))):
         paths.append(pgflt.folder / f"damaged{number}")
