@@ -22,6 +22,7 @@ struct unwinder *unwinder_create(struct trace *trace)
 
 	unwinder->trace = trace;
 	unwind_cache_init(&unwinder->cache, trace->names, &trace->catalog);
+	unwinder->cache.reads_go_tables = trace->needs.stacks != STACKS_FRAME_POINTERS;
 	unwinder->machines[false] = unwind_machine_for(arch, false);
 	unwinder->machines[true] = unwind_machine_for(arch, true);
 	return unwinder;

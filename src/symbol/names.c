@@ -212,6 +212,14 @@ string_id names_function_at(struct names *names, object_id object, uint64_t addr
 	return symbol.start == address ? symbol.name : 0;
 }
 
+int64_t names_go_frame_size(struct names *names, object_id object, uint64_t address)
+{
+	struct binary *binary = names_binary(names, object);
+
+	binary_read(&names->finder, binary);
+	return go_table_frame_size(binary_go_table(binary), address);
+}
+
 void names_list(struct names *names, object_id object, enum name_list list,
 		struct name_visitor *visitor)
 {

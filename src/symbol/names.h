@@ -101,6 +101,9 @@ struct source_lines names_source(struct names *names, site_id site);
 /* The function that starts at one of an ELF object's own addresses, or 0. */
 string_id names_function_at(struct names *names, object_id object, uint64_t address);
 
+/* See go_table_frame_size. */
+int64_t names_go_frame_size(struct names *names, object_id object, uint64_t address);
+
 void names_list(struct names *names, object_id object, enum name_list list,
 		struct name_visitor *visitor);
 /* Lists every symbol at one of an ELF object's own addresses. False if they can't all be had. */

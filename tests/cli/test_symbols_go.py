@@ -43,6 +43,11 @@ def test_stripped_go_has_functions_lines_and_inlined_calls(pgflt, go_build, mode
               status=1)
 
 
+def test_stripped_go_is_unwound_to_the_caller(anyone, go_build):
+    faults = anyone.trace("--", go_build("-ldflags=-s -w")).where(caller="main.clears")
+    assert sum(fault["function"].startswith("runtime.memclr") for fault in faults) >= 200
+
+
 @ON_X86
 def test_the_table_agrees_with_symbols_and_dwarf(pgflt, go_build):
     program = go_build(CGO_ENABLED="0")

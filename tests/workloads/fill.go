@@ -18,6 +18,13 @@ func fill(memory []byte, page int) {
 	}
 }
 
+//go:noinline
+func clears(memory []byte) {
+	for i := range memory { /* clears */
+		memory[i] = 0
+	}
+}
+
 func main() {
 	page := syscall.Getpagesize()
 	memory, problem := syscall.Mmap(-1, 0, 200*page, syscall.PROT_READ|syscall.PROT_WRITE,
@@ -27,4 +34,7 @@ func main() {
 	}
 	syscall.Madvise(memory, syscall.MADV_NOHUGEPAGE)
 	fill(memory, page)
+	// The compiler makes a call to the runtime of that loop.
+	syscall.Madvise(memory, syscall.MADV_DONTNEED)
+	clears(memory)
 }

@@ -30,7 +30,8 @@ struct go_function {
 	uint64_t start;
 	uint64_t end;
 	const char *name;
-	uint32_t files; /* These three are offsets in `values`, or 0. */
+	uint32_t frame_sizes; /* These four are offsets in `values`, or 0. */
+	uint32_t files;
 	uint32_t lines;
 	uint32_t inlined;
 	uint32_t first_file_number;
@@ -137,8 +138,9 @@ static struct go_function function_number(const struct go_table *table, uint64_t
 
 	reader_skip(&entry, field_size(table));
 	function.name = text_at(table->names, reader_u32(&entry));
-	/* The size of its arguments, where it runs what was deferred, and its frame's sizes. */
-	reader_array(&entry, 3, sizeof(uint32_t));
+	/* The size of its arguments, and where it runs what was deferred. */
+	reader_array(&entry, 2, sizeof(uint32_t));
+	function.frame_sizes = reader_u32(&entry);
 	function.files = reader_u32(&entry);
 	function.lines = reader_u32(&entry);
 
@@ -220,6 +222,14 @@ struct symbol go_table_function(const struct go_table *table, uint64_t address,
 
 	return (struct symbol){ function.start, function.end - function.start,
 				strings_add_passing(strings, function.name) };
+}
+
+int64_t go_table_frame_size(const struct go_table *table, uint64_t address)
+{
+	struct go_function function = function_at(table, address);
+
+	return function.frame_sizes ? value_at(table, &function, function.frame_sizes, address)
+				    : NO_VALUE;
 }
 
 static const char *path_at(const struct go_table *table, const struct go_function *function,
@@ -344,6 +354,11 @@ struct symbol go_table_function(const struct go_table *table, uint64_t address,
 				struct strings *strings)
 {
 	return (struct symbol){ 0 };
+}
+
+int64_t go_table_frame_size(const struct go_table *table, uint64_t address)
+{
+	return -1;
 }
 
 struct source_lines go_table_lines(struct go_table *table, uint64_t address,

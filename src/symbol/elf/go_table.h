@@ -13,6 +13,8 @@ void go_table_destroy(struct go_table *table);
 /* Each of these accepts NULL. */
 struct symbol go_table_function(const struct go_table *table, uint64_t address,
 				struct strings *strings);
+/* How far the function has moved the stack pointer by then; negative if that isn't known. */
+int64_t go_table_frame_size(const struct go_table *table, uint64_t address);
 /* The caller frees the result's lines. */
 struct source_lines go_table_lines(struct go_table *table, uint64_t address,
 				   struct strings *strings);

@@ -134,6 +134,21 @@ static bool entry_rule(struct unwind_cache *cache, const struct unwind_machine *
 	return true;
 }
 
+/* With a link register, a function that has a frame keeps its return address at the bottom. */
+static bool go_rule(struct unwind_cache *cache, const struct unwind_machine *machine,
+		    object_id object, uint64_t address, struct unwind_rule *rule)
+{
+	int64_t size = names_go_frame_size(cache->names, object, address);
+
+	if (size < 0 || size > INT32_MAX / 2)
+		return false;
+	unwind_rule_at_entry(machine, rule);
+	rule->cfa.offset += (int32_t)size;
+	if (size && machine->link != NO_REGISTER)
+		unwind_rule_save(rule, machine->link, (int32_t)-size);
+	return true;
+}
+
 static bool find_rule(struct unwind_cache *cache, const struct unwind_machine *machine,
 		      struct code_place place, struct unwind_rule *rule)
 {
@@ -147,6 +162,8 @@ static bool find_rule(struct unwind_cache *cache, const struct unwind_machine *m
 	for (enum frames_source source = 0; source < FRAMES_SOURCES; source++)
 		if (unwind_dwarf_rule(frames_of(cache, place.object, source), address, rule))
 			return true;
+	if (cache->reads_go_tables && go_rule(cache, machine, place.object, address, rule))
+		return true;
 	if (machine->elf_machine != EM_ARM)
 		return entry_rule(cache, machine, place.object, address, rule);
 

@@ -12,6 +12,8 @@ struct unwind_cache {
 	struct names *names;
 	struct catalog *catalog;
 	SIDE_TABLE(struct unwind_object) objects;
+	bool reads_go_tables; /* They don't tell of frame records, so a chain can't go on from them.
+			       */
 };
 
 /* An instruction in an executable mapping. */
