@@ -1,15 +1,18 @@
 """
 `record --allocations` beside `record`, and heaptrack beside the program alone. The first program
 fills C++ containers, with 400,000 small blocks and some large ones. The second only allocates and
-frees blocks of 32 KiB, each of which costs a stack. Each row is from the medians of 15 interleaved
-runs' wall times.
+frees blocks of 32 KiB, each of which costs a stack. Each row is from the medians of 11 interleaved
+runs' wall times, each after a second's rest.
 """
+import functools
 import subprocess
-from typing import Callable
+import time
 
+from bench_record import REST_SECONDS
 from harness import PROJECT, Bench, Word
 
 FLOOD_CALLS = 20000
+ROUNDS = 11
 
 
 def run(bench: Bench) -> None:
@@ -20,11 +23,13 @@ def run(bench: Bench) -> None:
     record: list[Word] = [bench.pgflt, "record"]
 
     def times(*command: Word) -> list[float]:
-        def trial(words: list[Word]) -> Callable[[], float]:
-            return lambda: bench.measure(*words, *command).seconds
+        def trial(words: list[Word]) -> float:
+            time.sleep(REST_SECONDS)
+            return bench.measure(*words, *command).seconds
 
-        return bench.interleave(15, [trial([]), trial([*record, "--"]),
-                                     trial([*record, "--allocations", "--"]), trial(heaptrack)])
+        return bench.interleave(ROUNDS, [
+            functools.partial(trial, words)
+            for words in ([], [*record, "--"], [*record, "--allocations", "--"], heaptrack)])
 
     alone, recorded, followed, tracked = times(containers)
     bench.report("Time that `--allocations` adds to `record`, on containers",

@@ -12,6 +12,7 @@
 #include "live/perf/engine.h"
 
 #define RING_BYTES (4 * MIB)
+#define RING_BYTES_WITH_CALLERS (8 * MIB) /* Which leave half of it to faults. */
 #define RING_BYTES_WITH_STACKS (16 * MIB)
 #define ALL_RINGS_BYTES (128 * MIB)
 
@@ -326,10 +327,10 @@ static void destroy(struct collector *collector)
 	free(faults);
 }
 
-static uint32_t ring_cells(const struct capture_options *options, size_t cpus, bool with_stacks)
+static uint32_t ring_cells(const struct capture_options *options, size_t cpus, uint64_t usual)
 {
 	uint64_t wanted = (uint64_t)options->ring_pages * (uint64_t)sysconf(_SC_PAGESIZE);
-	uint64_t bytes = wanted ? 4 * KIB : with_stacks ? RING_BYTES_WITH_STACKS : RING_BYTES;
+	uint64_t bytes = wanted ? 4 * KIB : usual;
 
 	while (bytes < wanted)
 		bytes *= 2;
@@ -395,7 +396,9 @@ struct error *bpf_faults_load(struct session *session, const struct capture_opti
 			      .stack_cells =
 				      dwarf ? faults->samples.whole_bytes / CELL_BYTES + 1 : 0,
 			      .ring_cells = ring_cells(options, events->cpus.count,
-						       needs->stacks || register_mask),
+						       needs->stacks   ? RING_BYTES_WITH_STACKS
+						       : register_mask ? RING_BYTES_WITH_CALLERS
+								       : RING_BYTES),
 			      .max_stack = needs->stacks
 						   ? MAX(perf_frames_allowed(needs->max_stack), 1U)
 						   : 0,

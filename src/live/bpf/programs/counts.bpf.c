@@ -45,6 +45,7 @@ static __always_inline void describe(const struct moment *now, struct fault_reco
 
 static __always_inline void opened(const struct moment *now, struct fault_record *fault)
 {
+	start_clock(fault);
 }
 
 static __always_inline void count(const struct moment *now, const struct fault_record *fault)

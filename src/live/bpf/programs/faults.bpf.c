@@ -4,7 +4,7 @@
 #include "live/bpf/programs/page_table.h"
 #include "live/bpf/programs/stacks.h"
 
-static __always_inline bool emit(const struct moment *now, const struct fault_record *fault,
+static __always_inline bool emit(const struct moment *now, struct fault_record *fault,
 				 bool with_stack)
 {
 	uint64_t head = now->share->head;
@@ -14,13 +14,15 @@ static __always_inline bool emit(const struct moment *now, const struct fault_re
 	if (!record || !room)
 		return false;
 	*record = *fault;
-	if (fault->type == RECORD_ENTRY)
-		record->end_ns = record->begin_ns;
 
 	long stack_cells = with_stack ? add_stack(now, record, head + 1, room - 1) : 0;
 
 	if (stack_cells < 0)
 		return false;
+	if (now->type == RECORD_ENTRY && fault->type == RECORD_ENTRY) {
+		start_clock(fault);
+		record->begin_ns = record->end_ns = fault->begin_ns;
+	}
 	PUBLISH(now->share->head, head + 1 + stack_cells);
 	return true;
 }
@@ -81,11 +83,12 @@ static __always_inline bool is_crowded(const struct moment *now)
 /* Where every fault will pass, take its stack now: one that never completes needs it most. */
 static __always_inline void opened(const struct moment *now, struct fault_record *fault)
 {
-	if (!takes_stacks() || is_filtering() || (!settings.max_stack && is_crowded(now)))
-		return;
 	fault->type = RECORD_ENTRY;
-	if (emit(now, fault, true))
+	if (takes_stacks() && !is_filtering() && (settings.max_stack || !is_crowded(now)) &&
+	    emit(now, fault, true))
 		fault->flags |= RECORD_ENTRY_GIVEN;
+	else
+		start_clock(fault);
 }
 
 static __always_inline void count_completion(const struct moment *now)

@@ -38,6 +38,7 @@ struct moment {
 
 /* Adds what is known as a fault begins. */
 static __always_inline void describe(const struct moment *now, struct fault_record *fault);
+/* Calls start_clock, after any work that shouldn't count as the fault's. */
 static __always_inline void opened(const struct moment *now, struct fault_record *fault);
 static __always_inline void completed(const struct moment *now, struct fault_record *fault);
 static __always_inline void abandoned(const struct moment *now, struct fault_record *fault);
@@ -180,6 +181,11 @@ static __always_inline void free_slot(struct open_bucket *bucket, uint64_t slot)
 	PUBLISH(bucket->owners[slot], 0);
 }
 
+static __always_inline void start_clock(struct fault_record *fault)
+{
+	PUBLISH(fault->begin_ns, bpf_ktime_get_ns());
+}
+
 /* The mark comes before the time, so pgflt never waits for a fault that is then found short. */
 static __always_inline void close_fault(struct fault_record *fault, enum record_type type)
 {
@@ -251,7 +257,6 @@ int pgflt_entry(struct bpf_perf_event_data *event)
 	}
 	if (settings.stride > 1 && SIGNALLED_ADDRESS(now.task) == fault->address)
 		fault->flags |= RECORD_WAS_SIGNALLED;
-	PUBLISH(fault->begin_ns, bpf_ktime_get_ns());
 	opened(&now, fault);
 	return 0;
 }

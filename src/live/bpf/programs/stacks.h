@@ -80,7 +80,11 @@ static __always_inline uint64_t add_user_sample(const struct moment *now, struct
 	const struct registers *user = &scratch->user;
 	uint64_t count = 0;
 
-	bpf_probe_read_kernel(&scratch->user, sizeof(*user), (void *)bpf_task_pt_regs(now->task));
+	if (IN_KERNEL_MODE(&now->event->registers))
+		bpf_probe_read_kernel(&scratch->user, sizeof(*user),
+				      (void *)bpf_task_pt_regs(now->task));
+	else
+		scratch->user = now->event->registers;
 #pragma unroll
 	for (unsigned number = 0; number < PERF_REGISTERS; number++)
 		if (settings.register_mask >> number & 1)
