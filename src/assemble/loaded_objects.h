@@ -13,6 +13,5 @@ bool loaded_find_bss(struct trace *trace, struct address_space *space, const str
 void loaded_reconsider(struct address_space *space, const struct mapping *changed);
 /* If the area at `address` is a huge-page copy of an object's code, gives it that object. */
 void loaded_find_copied_code(struct trace *trace, struct process *process, uint64_t address);
-/* Gives code that is of a library inside an archive, and the parts mapped before it, that object.
- */
+/* Gives the object of a library inside an archive to its code, and to the parts before that. */
 void loaded_find_member(struct trace *trace, struct process *process, struct mapping *code);

@@ -1,5 +1,4 @@
-/* The code that people are told of first: the caller if it has a name, else the code that faulted.
- */
+/* The code that outputs lead with: the caller if it has a name, else the code that faulted. */
 #pragma once
 
 #include "query/fields.h"

@@ -192,8 +192,7 @@ stack_id stack_from_caller(struct trace *trace, stack_id stack)
 		const struct frame *frame = catalog_frame(&trace->catalog, stack);
 
 		last_part = linked_allocator_part(trace, frame->site) ?: last_part;
-		/* The stack may end before the allocator's entry. Lines then tell whose code it is.
-		 */
+		/* Where the stack ends before the allocator's entry, lines tell whose it is. */
 		if (site_is_own(trace, frame->site) && !is_called_by_allocator(trace, frame) &&
 		    (last_part != ALLOCATOR_DEPTH || names_source(trace->names, frame->site).count))
 			break;

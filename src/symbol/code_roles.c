@@ -146,8 +146,7 @@ static bool is_go_library(const char *function)
 		memchr(function, '[', (size_t)(slash - function)));
 }
 
-/* Whether a type or a trait is from none but Rust's own crates, as T, u8 and core::fmt::Debug are.
- */
+/* Whether a type or a trait is from no crate but Rust's own, as with T, u8 or core::fmt::Debug. */
 static bool is_rusts_item(const char *item)
 {
 	item += strspn(item, "<&*[(");

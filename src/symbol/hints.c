@@ -263,8 +263,7 @@ void hints_give(struct finder *finder, struct shortfall *shortfalls, size_t coun
 			list(&troubled[verdict], one, one->faults);
 		if (is_stripped(one, verdict, totals->faults))
 			list(&stripped, one, one->faults);
-		/* Nobody expects the lines of a stripped file, such as a distribution's, unasked.
-		 */
+		/* Nobody expects a stripped file's lines unless they ask for them. */
 		if (!lacks_lines(one, totals->faults) ||
 		    (!finder->options.wants_lines && verdict <= FILE_UNVERIFIED &&
 		     !is_complete(one)))

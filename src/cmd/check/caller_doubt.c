@@ -46,8 +46,7 @@ static enum answer answer_for_frames(struct name_doubt *doubt, const struct filt
 	STACK_EACH(frame, &trace->catalog, stack) {
 		bool is_own = frame == catalog_frame(&trace->catalog, own);
 
-		/* A thread's own function may end with a jump to memset, and leave no frame at all.
-		 */
+		/* A thread's function may end with a jump to memset, and leave no frame. */
 		if (last && (is_own || (!own && last == catalog_frame(&trace->catalog, stack))) &&
 		    link_may_hide(doubt, node, last->site, frame->site))
 			return UNSURE_TAIL_CALL;

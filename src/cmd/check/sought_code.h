@@ -33,8 +33,7 @@ struct sought_code {
 
 /* Bits of enum holding. */
 unsigned sought_code_holding(struct sought_code *sought, object_id object);
-/* Whether it is in one of the objects of object_is_runtime; or in any other, and in none of those.
- */
+/* Whether it is in an object of object_is_runtime; or in another, and in none of those. */
 bool sought_code_is_runtimes(struct sought_code *sought);
 bool sought_code_is_programs(struct sought_code *sought);
 bool sought_code_is_inlined_in(struct sought_code *sought, object_id object);

@@ -1,7 +1,6 @@
 #include "live/bpf/samples.h"
 
-/* What a CPU has sent of stacks' tops, by address. Twice over, so that any window is in one piece.
- */
+/* What a CPU has sent of stacks, by address. Twice over, so that no window wraps. */
 struct stack_top {
 	struct fault_record cells[2 * TOP_CELLS];
 };

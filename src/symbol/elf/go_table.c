@@ -86,8 +86,7 @@ static bool read_parts(struct go_table *table)
 	table->files = from_offset(image->table, go_word(image, &header));
 	table->values = from_offset(image->table, go_word(image, &header));
 	table->functions = from_offset(image->table, go_word(image, &header));
-	/* Offsets don't give addresses where the linker put the code in pieces with gaps between.
-	 */
+	/* Offsets give no addresses where the linker left gaps between pieces of the code. */
 	return table->function_count < table->functions.left / 2 / field_size(table) &&
 	       (!image->code_end || image->code_end == start_of(table, table->function_count));
 }
@@ -158,8 +157,7 @@ static struct go_function function_number(const struct go_table *table, uint64_t
 	return function;
 }
 
-/* A table of values is a list of changes, each with the number of instructions that it holds for.
- */
+/* A table of values is a list of changes, each with the number of instructions that it lasts. */
 struct go_run {
 	struct reader changes;
 	uint64_t start;

@@ -226,8 +226,7 @@ bool unwind_cache_is_trampoline(struct unwind_cache *cache, struct code_place pl
 	if (name.function)
 		return name.function_offset <= LONGEST_UNTIL_CALL &&
 		       text_starts(catalog_string(cache->catalog, name.function), "py::");
-	/* Its name may be in a buffer still. No other generated code calls the interpreter's loop.
-	 */
+	/* Its name may not be written yet. Nothing else generated calls the interpreter. */
 	return text_starts(catalog_string(cache->catalog, name_of_call(cache, callee).function)
 				   ?: "",
 			   "_PyEval_EvalFrameDefault");

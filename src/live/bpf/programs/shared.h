@@ -127,8 +127,7 @@ struct user_sample {
 	uint32_t stack_cells;
 	uint16_t skipped_bytes; /* The copy begins this far below the stack pointer. */
 	uint16_t is_32_bit;
-	/* For the stack's top, the ring has only the cells that differ from those that it had last.
-	 */
+	/* Of the stack's top, the ring has only the cells that differ from the last ones. */
 	uint32_t changed_cells;
 	uint32_t first_cell; /* Its address in cells, modulo TOP_CELLS. */
 	uint64_t registers[PERF_REGISTERS]; /* One for each bit of the mask. */
