@@ -31,17 +31,21 @@ def test_one_fault_in_n_keeps_its_duration_and_its_evidence(bpf, workload, perio
 @counts_live_faults
 @pytest.mark.parametrize("flags", [[], ["--light"], ["--duration", 100], ["-g"]], ids=str)
 def test_a_period_leaves_the_totals_exact(bpf, workload, flags):
+    untraced = []
+
     def totals(*period):
         bpf.run_program("setarch", "-R", bpf.binary, "record", *flags, *period, "--",
                         workload("barrier", "-static"), 101, 3)
         saved = bpf.trace("-i", "pgflt.data").totals
-        return {name: saved[name]
-                for name in ("faults", "minor", "major", "unfinished", "untraced")}
+        untraced.append(saved["untraced"])
+        return {name: saved[name] for name in ("faults", "minor", "major", "unfinished")}
 
     totals()
     exact = totals()
     assert exact["unfinished"] == (0 if "--light" in flags else 303) and exact["minor"] > 303
     assert totals("-c", 16) == totals("-c", 1009) == exact
+    # These include the faults before the exec, which vary by one or two.
+    assert max(untraced[1:]) - min(untraced[1:]) <= 3
 
 
 @counts_live_faults

@@ -4,6 +4,9 @@
 
 #include "live/bpf/programs/ring.h"
 
+/* The verifier checks a global function by itself, and not anew on each path that leads to it. */
+#define VERIFIED_ONCE __attribute__((noinline))
+
 enum { SMALLEST_PAGE = 4096, TOP_BYTES = TOP_CELLS * CELL_BYTES };
 
 struct stack_top {
@@ -39,17 +42,30 @@ static __always_inline uint64_t read_top(struct stack_top *top, uint64_t from)
 	return has_first ? first / CELL_BYTES : 0;
 }
 
-/* Writes the cells that changed at `position`, and marks them in the sample. */
-static __always_inline uint64_t add_stack_top(const struct moment *now, struct user_sample *sample,
-					      uint64_t position, uint64_t from)
+/* In one word, as only a number may be returned. */
+union top_summary {
+	uint64_t word;
+	struct {
+		uint32_t changed_cells; /* A bit for each. */
+		uint16_t added_cells;
+		uint16_t read_cells;
+	};
+};
+
+/* Writes the cells that changed at `position`. */
+VERIFIED_ONCE uint64_t add_stack_top(uint32_t cpu, uint64_t position, uint64_t from)
 {
+	const struct moment now = { .cpu = cpu };
 	struct stack_top *top = bpf_map_lookup_elem(&stack_tops, &(uint32_t){ 0 });
 	uint64_t end = position;
+	uint32_t changed = 0;
 
-	if (!top)
+	/* Older kernels verify it even where nothing calls it. */
+	if (!settings.register_mask || settings.stack_cells || !top)
 		return 0;
-	sample->stack_cells = read_top(top, from);
-	sample->first_cell = from / CELL_BYTES % TOP_CELLS;
+
+	uint64_t read_cells = read_top(top, from);
+
 	for (uint64_t i = 0; i < TOP_CELLS; i++) {
 		const uint64_t *read = top->read[i];
 		uint64_t *sent = top->sent[(from / CELL_BYTES + i) % TOP_CELLS];
@@ -61,15 +77,18 @@ static __always_inline uint64_t add_stack_top(const struct moment *now, struct u
 		if (!difference)
 			continue;
 
-		uint64_t *cell = (uint64_t *)cell_at(now, end);
+		uint64_t *cell = (uint64_t *)cell_at(&now, end);
 
 		if (!cell)
 			break;
 #pragma unroll
 		for (unsigned word = 0; word < WORDS_PER_CELL; word++)
 			cell[word] = sent[word] = read[word];
-		sample->changed_cells |= 1U << i;
+		changed |= 1U << i;
 		end++;
 	}
-	return end - position;
+	return (union top_summary){ .changed_cells = changed,
+				    .added_cells = end - position,
+				    .read_cells = read_cells }
+		.word;
 }

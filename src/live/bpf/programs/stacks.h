@@ -56,14 +56,27 @@ static __always_inline void put_cells(const struct moment *now, uint64_t positio
 	}
 }
 
-/* Stops at the first page that isn't there. Cells are aligned, so none straddles two pages. */
-static __always_inline uint64_t copy_user_stack(const struct moment *now, uint64_t position,
-						uint64_t from)
+/* Such a function must give a number, so it gives 0. */
+VERIFIED_ONCE int put_chain(uint32_t cpu, uint64_t position, uint64_t count)
 {
+	const struct moment now = { .cpu = cpu };
+	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &(uint32_t){ 0 });
+
+	/* The verifier follows each turn of the loop, so it is told how few there can be. */
+	if (scratch)
+		put_cells(&now, position, scratch->chain, count,
+			  cells_for_words(most_frames(KERNEL_FRAMES) + most_frames(USER_FRAMES)));
+	return 0;
+}
+
+/* Stops at the first page that isn't there. Cells are aligned, so none straddles two pages. */
+VERIFIED_ONCE uint64_t copy_user_stack(uint32_t cpu, uint64_t position, uint64_t from)
+{
+	const struct moment now = { .cpu = cpu };
 	uint64_t count = 0;
 
 	for (; count < settings.stack_cells; count++) {
-		struct fault_record *cell = cell_at(now, position + count);
+		struct fault_record *cell = cell_at(&now, position + count);
 
 		if (!cell ||
 		    bpf_probe_read_user(cell, CELL_BYTES, (void *)(from + count * CELL_BYTES)))
@@ -94,13 +107,21 @@ static __always_inline uint64_t add_user_sample(const struct moment *now, struct
 
 	sample->is_32_bit = IS_32_BIT(user);
 	sample->skipped_bytes = top % CELL_BYTES;
-	sample->changed_cells = sample->stack_cells = 0;
 	top -= top % CELL_BYTES;
 
-	uint64_t added = settings.stack_cells
-				 ? sample->stack_cells = copy_user_stack(now, position + cells, top)
-				 : add_stack_top(now, sample, position + cells, top);
+	uint64_t added;
 
+	if (settings.stack_cells) {
+		sample->stack_cells = added = copy_user_stack(now->cpu, position + cells, top);
+	} else {
+		union top_summary summary = { .word = add_stack_top(now->cpu, position + cells,
+								    top) };
+
+		sample->stack_cells = summary.read_cells;
+		sample->changed_cells = summary.changed_cells;
+		sample->first_cell = top / CELL_BYTES % TOP_CELLS;
+		added = summary.added_cells;
+	}
 	put_cells(now, position, scratch->sample_cells, cells, sizeof(*sample) / CELL_BYTES);
 	return cells + added;
 }
@@ -124,9 +145,8 @@ static __always_inline long add_stack(const struct moment *now, struct fault_rec
 		return settings.max_stack ? -1 : 0;
 	record->kernel_depth = in_kernel;
 	record->depth = in_kernel + in_user;
-	/* The verifier follows each turn of the loop, so it is told how few there can be. */
-	put_cells(now, position, scratch->chain, count,
-		  cells_for_words(most_frames(KERNEL_FRAMES) + most_frames(USER_FRAMES)));
+	if (settings.max_stack)
+		put_chain(now->cpu, position, count);
 	/* A kernel thread has no user frames, and no user registers. */
 	if (!settings.register_mask ||
 	    (settings.max_stack ? !in_user : now->task->flags & PF_NOT_USER))
