@@ -46,7 +46,7 @@ static struct error *open_counts(struct live *live, const struct capture_options
 		trace->info.flags &= ~(uint32_t)TRACE_CAUSES;
 	live->source = counts_source_create(session);
 	return session_open_rings(session, options->ring_pages,
-				  on_perf ? SIDEBAND_TASKS : SIDEBAND_NONE, false);
+				  on_perf ? SIDEBAND_TASKS : SIDEBAND_NONE, COPIES_NONE);
 }
 
 /* The BPF engine for faults, from its loading until it is chosen or not. */
@@ -117,7 +117,7 @@ static struct error *open_faults(struct live *live, struct candidate *bpf,
 	enum engine engine;
 
 	TRY(session_open_rings(session, options->ring_pages, SIDEBAND_MAPPINGS,
-			       on_perf && trace_needs(trace, NEED_CALLERS)));
+			       on_perf ? perf_copies_for(trace, options) : COPIES_NONE));
 	TRY(add_engine(bpf, &engine));
 	session_describe_engine(session, engine, options);
 

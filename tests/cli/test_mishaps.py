@@ -9,7 +9,8 @@ import subprocess
 
 import pytest
 
-from harness import PYTHON, TIMEOUT, Trace, counts_live_faults, heavy, needs_feature, release
+from harness import (PAGE, PYTHON, TIMEOUT, Trace, counts_live_faults, heavy, needs_feature,
+                     release)
 
 pytestmark = heavy("time")
 OWN_FAILURE = 125
@@ -96,10 +97,10 @@ def test_two_tracers_of_one_user_share_the_allowance(user, workload):
     assert len(trace.where(function="write_pages")) == 100
 
 
-def trace_with_stopped_tracer(runner, program, **options):
+def trace_with_stopped_tracer(runner, program, ring_pages=16, **options):
     """The tracer is stopped for the whole of the program's run, so its rings must overflow."""
     output = runner.new_output()
-    tracer = runner.attach("trace", "--format", "jsonl", "-o", output, "-m", 16,
+    tracer = runner.attach("trace", "--format", "jsonl", "-o", output, "-m", ring_pages,
                            "-p", program.pid, **options)
     tracer.send_signal(signal.SIGSTOP)
     os.waitid(os.P_PID, tracer.pid, os.WSTOPPED)
@@ -120,6 +121,19 @@ def test_a_loss_is_counted_in_faults_and_shown_in_its_place(anyone, workload):
     assert trace.of("lost")[0]["time_ns"] >= trace.faults[0]["time_ns"]
     assert totals["unfinished"] == 0 and totals["untraced"] < 20
     assert f"lost {totals['lost']:,} faults" in said
+
+
+@needs_feature("elf")
+@counts_live_faults
+def test_callers_give_way_to_an_ordinary_users_faults(user, workload):
+    """These faults fit in 1 MiB, and their copies of the stack in neither that nor 2 MiB."""
+    program = user.start_waiting(workload("anon"), 5000, "wait")
+    trace, said = trace_with_stopped_tracer(user, program, ring_pages=(1 << 20) // PAGE)
+    if "to fit the locked-memory allowance" in said:
+        pytest.skip("needs rings of 1 MiB")
+    assert len(trace.where(caller="write_pages")) == 5000 and trace.totals["lost"] == 0
+    dropped = re.search(r"no caller was sought beyond the code that faulted for ([\d,]+)", said)
+    assert 1000 < int(dropped[1].replace(",", "")) < 5050
 
 
 def test_a_loss_is_counted_on_an_old_kernel(pgflt, workload):

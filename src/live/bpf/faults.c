@@ -307,12 +307,7 @@ static struct error *finish(struct collector *collector)
 	bpf_tally_finish(&faults->tally);
 	VECTOR_EACH(cpu, &faults->probes.events->cpus)
 		without_callers += bpf_probes_share(&faults->probes, *cpu)->without_callers;
-	if (without_callers)
-		remark(&faults->probes.events->trace->remarks, REMARK_NOTE,
-		       "to keep up, no caller was sought beyond the code that faulted for %s "
-		       "fault%s\n"
-		       "larger rings (-m PAGES) would keep them",
-		       show_count(without_callers).text, plural(without_callers));
+	remark_on_dropped_copies(faults->probes.events->trace, without_callers);
 	return NULL;
 }
 

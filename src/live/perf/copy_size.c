@@ -15,8 +15,10 @@ enum {
 	RUNTIME_BYTES = 512,
 	/* Where nothing was inlined, a container's work is a dozen calls below the user's line. */
 	UNOPTIMISED_BYTES = 1536,
-	/* Faults come first: with room for fewer, a storm soon overflows a ring. */
-	FEWEST_COPIES_IN_RING = 4096,
+	/* With room for fewer, a storm soon overflows a ring, */
+	FEWEST_COPIES_WITH_FAULTS = 4096,
+	/* which matters less where no fault is lost by it. */
+	FEWEST_COPIES_APART = 1024,
 	/* A Python function's frame lies beyond several of the interpreter's. */
 	PYTHON_BYTES = 2048,
 };
@@ -66,8 +68,9 @@ static bool is_unoptimised(const struct tracee *tracee)
 	return fd >= 0 && page_cache_has_start(fd) && elf_is_unoptimised(fd);
 }
 
-uint32_t copy_size_for(const struct tracee *tracee, size_t ring_bytes)
+uint32_t copy_size_for(const struct event_set *events, enum ring_kind ring)
 {
+	const struct tracee *tracee = events->tracee;
 	const struct trace *trace = tracee->trace;
 
 	/* DWARF's own copies do the work, and share an ordinary user's locked memory. */
@@ -76,7 +79,8 @@ uint32_t copy_size_for(const struct tracee *tracee, size_t ring_bytes)
 	if (has_trampolines(tracee))
 		return PYTHON_BYTES;
 
-	size_t affordable = ring_bytes / FEWEST_COPIES_IN_RING;
+	size_t affordable = rings_size(events->rings, ring) /
+			    (ring == RING_FAULTS ? FEWEST_COPIES_WITH_FAULTS : FEWEST_COPIES_APART);
 
 	return affordable > RUNTIME_BYTES && is_unoptimised(tracee)
 		       ? (uint32_t)MIN(affordable, UNOPTIMISED_BYTES)

@@ -1,6 +1,6 @@
 /* How much of the stack goes with each fault's sample, which has that size whatever it needs. */
 #pragma once
 
-#include "live/session/tracee.h"
+#include "live/session/event_set.h"
 
-uint32_t copy_size_for(const struct tracee *tracee, size_t ring_bytes);
+uint32_t copy_size_for(const struct event_set *events, enum ring_kind ring);

@@ -1,5 +1,6 @@
 #include "live/perf/engine.h"
 
+#include "live/perf/caller_sampler.h"
 #include "live/perf/copy_size.h"
 #include "live/perf/stack_sampler.h"
 #include "symbol/unwind/machine.h"
@@ -18,6 +19,7 @@ struct fault_collector {
 	uint64_t copy_registers; /* A mask, where that takes them. */
 	uint64_t register_mask; /* 0 unless stacks are unwound. */
 	struct stack_sampler *sampler; /* For DWARF stacks. */
+	struct caller_sampler *callers; /* For COPIES_APART. */
 	struct stack_sample stack;
 	uint64_t chain[MAX_STACK_DEPTH];
 };
@@ -71,6 +73,8 @@ static struct error *on_sample(const struct event_spec *spec, const struct perf_
 		ask_for_access(spec, sample, &event.fault);
 	if (faults->sampler)
 		event.fault.callchain = stack_sampler_join(faults->sampler, spec, sample);
+	else if (faults->callers && !spec->is_completion)
+		event.fault.callchain = caller_sampler_join(faults->callers, sample);
 
 	const struct stack_sample *copy = event.fault.callchain.sample;
 	bool has_copy = event.fault.callchain.depth || (copy && copy->registers.left);
@@ -94,7 +98,7 @@ static void sample_origin(const struct fault_collector *faults, struct perf_even
 {
 	const struct event_set *events = session_events(faults->session);
 	const struct needs *needs = &events->trace->needs;
-	uint32_t copy_bytes = copy_size_for(events->tracee, rings_size(events->rings, RING_FAULTS));
+	uint32_t copy_bytes = copy_size_for(events, RING_FAULTS);
 
 	if (!light && events->features & PERF_HAS_CGROUP)
 		attr->sample_type |= SAMPLE_CGROUP;
@@ -105,7 +109,7 @@ static void sample_origin(const struct fault_collector *faults, struct perf_even
 	}
 	if (needs->stacks == STACKS_FRAME_POINTERS || needs->wanted & NEED_EVERY_STACK)
 		perf_attr_add_stack(attr, needs->max_stack, faults->register_mask, copy_bytes);
-	else if (needs->wanted & NEED_CALLERS)
+	else if (needs->wanted & NEED_CALLERS && !faults->callers)
 		perf_attr_add_copy(attr, faults->register_mask, copy_bytes);
 }
 
@@ -128,6 +132,34 @@ struct error *perf_stack_registers(const struct trace *trace, bool has_registers
 			    "use -g, with code that keeps frame pointers");
 }
 
+/* Events that are sampled independently can't be paired. */
+static bool can_pair(const struct trace *trace, const struct capture_options *options)
+{
+	return !options->light && options->period == 1 && !trace_entries_are_late(trace);
+}
+
+enum copies perf_copies_for(const struct trace *trace, const struct capture_options *options)
+{
+	if (!HAVE_ELF || !trace_needs(trace, NEED_CALLERS))
+		return COPIES_NONE;
+	/* Root's rings are large enough for both, and one sample costs less than two. */
+	if (geteuid() == 0 || !can_pair(trace, options) || trace->needs.stacks ||
+	    trace_needs(trace, NEED_EVERY_STACK))
+		return COPIES_WITH_FAULTS;
+	return COPIES_APART;
+}
+
+void remark_on_dropped_copies(struct trace *trace, uint64_t faults)
+{
+	if (faults)
+		remark(&trace->remarks, REMARK_NOTE,
+		       "to keep up, no caller was sought beyond the code that faulted for %s "
+		       "fault%s\n"
+		       "larger rings (-m PAGES) would keep more%s",
+		       show_count(faults).text, plural(faults),
+		       geteuid() == 0 ? "" : ", once ulimit -l is raised; so would root");
+}
+
 static void add_event(struct fault_collector *faults, uint64_t config,
 		      const struct capture_options *options)
 {
@@ -136,11 +168,11 @@ static void add_event(struct fault_collector *faults, uint64_t config,
 		.attr = perf_attr(PERF_TYPE_SOFTWARE, config, events->features),
 		.ring = RING_FAULTS,
 		.is_completion = config != PERF_COUNT_SW_PAGE_FAULTS,
-		.wants_next = faults->sampler != NULL,
 		.on_sample = on_sample,
 		.context = faults,
 	};
 
+	spec.wants_next = faults->sampler || (faults->callers && !spec.is_completion);
 	spec.attr.sample_period = options->period;
 	spec.attr.sample_type |= PERF_SAMPLE_ADDR;
 	if (faults->is_bare) {
@@ -176,9 +208,7 @@ static void add_collector(struct session *session, const struct capture_options 
 	faults->session = session;
 	faults->register_mask = register_mask;
 	faults->is_bare = is_bare;
-	/* Events that are sampled independently can't be paired. */
-	faults->paired =
-		!options->light && options->period == 1 && !trace_entries_are_late(events->trace);
+	faults->paired = can_pair(events->trace, options);
 	faults->reads_instructions =
 		HAVE_ELF && faults->paired &&
 		trace_needs(events->trace, NEED_KINDS | NEED_MAPPINGS) &&
@@ -188,6 +218,9 @@ static void add_collector(struct session *session, const struct capture_options 
 	session_add_collector(session, &faults->collector);
 	if (events->trace->needs.stacks == STACKS_DWARF)
 		faults->sampler = stack_sampler_add(session, register_mask, faults->paired);
+	else if (register_mask && rings_size(events->rings, RING_STACKS))
+		faults->callers =
+			caller_sampler_add(session, register_mask | faults->copy_registers);
 	/* Completions first, so that no entry is seen whose completion could not be. */
 	add_event(faults, PERF_COUNT_SW_PAGE_FAULTS_MIN, options);
 	add_event(faults, PERF_COUNT_SW_PAGE_FAULTS_MAJ, options);

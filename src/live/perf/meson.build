@@ -1,1 +1,8 @@
-sources += files('copy_size.c', 'counts.c', 'faults.c', 'stack_queue.c', 'stack_sampler.c')
+sources += files(
+  'caller_sampler.c',
+  'copy_size.c',
+  'counts.c',
+  'faults.c',
+  'stack_queue.c',
+  'stack_sampler.c',
+)

@@ -2,10 +2,11 @@
 
 #include <pthread.h>
 
+#define LONGEST_SAMPLING_NS (10 * NS_PER_MS)
+
 enum {
 	WORD = 8,
 	BLOCK_BYTES = 256 * 1024,
-	MAX_FULL_BLOCKS = 512,
 	/* Where a sample's words are, after its header. */
 	THREAD_OFFSET = 3 * WORD,
 	CALLCHAIN_OFFSET = 6 * WORD,
@@ -27,25 +28,45 @@ struct lane {
 
 struct stack_queue {
 	size_t cpus;
+	const struct perf_layout *layout;
 	size_t register_bytes;
+	size_t most_blocks;
 	uint32_t own_pid;
 	struct lane *lanes;
+	struct map cpu_indexes;
+	struct stack_sample found; /* The reader's. */
+	uint64_t chain[MAX_STACK_DEPTH];
 	pthread_mutex_t lock; /* For the rest. */
 	struct block *spare;
 	size_t full_blocks;
 };
 
-struct stack_queue *stack_queue_create(size_t cpus, uint64_t register_mask)
+struct event_spec stack_queue_spec(const struct event_set *events, uint64_t config)
+{
+	struct event_spec spec = { .attr = perf_attr(PERF_TYPE_SOFTWARE, config, events->features),
+				   .ring = RING_STACKS };
+
+	spec.attr.pinned = 1;
+	spec.attr.sample_type |= PERF_SAMPLE_ADDR;
+	return spec;
+}
+
+struct stack_queue *stack_queue_create(const id_list *cpus, const struct event_spec *spec,
+				       size_t most_bytes)
 {
 	struct stack_queue *queue = NEW(struct stack_queue);
 
-	queue->cpus = cpus;
-	queue->register_bytes = (size_t)__builtin_popcountll(register_mask) * WORD;
+	queue->cpus = cpus->count;
+	queue->layout = &spec->layout;
+	queue->register_bytes = (size_t)__builtin_popcountll(spec->attr.sample_regs_user) * WORD;
+	queue->most_blocks = most_bytes / BLOCK_BYTES;
 	queue->own_pid = (uint32_t)getpid();
-	queue->lanes = memory_zeroed(cpus, sizeof(*queue->lanes));
+	queue->lanes = memory_zeroed(cpus->count, sizeof(*queue->lanes));
 	pthread_mutex_init(&queue->lock, NULL);
-	for (struct lane *lane = queue->lanes; lane < queue->lanes + cpus; lane++)
-		lane->first = lane->last = NEW(struct block);
+	for (size_t i = 0; i < cpus->count; i++) {
+		queue->lanes[i].first = queue->lanes[i].last = NEW(struct block);
+		map_set(&queue->cpu_indexes, (uint32_t)cpus->items[i], i + 1);
+	}
 	return queue;
 }
 
@@ -63,6 +84,7 @@ void stack_queue_destroy(struct stack_queue *queue)
 		free_blocks(queue->lanes[i].first);
 	free_blocks(queue->spare);
 	pthread_mutex_destroy(&queue->lock);
+	map_free(&queue->cpu_indexes);
 	free(queue->lanes);
 	free(queue);
 }
@@ -74,7 +96,7 @@ unsigned stack_queue_percent_full(struct stack_queue *queue)
 	size_t full_blocks = queue->full_blocks;
 
 	pthread_mutex_unlock(&queue->lock);
-	return (unsigned)(full_blocks * 100 / MAX_FULL_BLOCKS);
+	return (unsigned)(full_blocks * 100 / queue->most_blocks);
 }
 
 static bool make_room(struct stack_queue *queue, struct lane *lane, size_t size)
@@ -83,7 +105,7 @@ static bool make_room(struct stack_queue *queue, struct lane *lane, size_t size)
 		return true;
 	pthread_mutex_lock(&queue->lock);
 
-	bool has_room = queue->full_blocks < MAX_FULL_BLOCKS;
+	bool has_room = queue->full_blocks < queue->most_blocks;
 
 	if (has_room) {
 		struct block *block = queue->spare;
@@ -118,8 +140,11 @@ static void add_sample(struct stack_queue *queue, struct lane *lane, const struc
 	ring_span_copy(span, at + THREAD_OFFSET, &pid, sizeof(pid));
 
 	/* Any offset is safe to read, so the lengths are checked once, at the end. */
-	size_t abi = CALLCHAIN_OFFSET +
-		     WORD * (1 + (size_t)(uint16_t)word_at(span, at + CALLCHAIN_OFFSET));
+	size_t abi = CALLCHAIN_OFFSET;
+
+	if (queue->layout->sample_type & PERF_SAMPLE_CALLCHAIN)
+		abi += WORD * (1 + (size_t)(uint16_t)word_at(span, at + CALLCHAIN_OFFSET));
+
 	size_t stack = abi + WORD + queue->register_bytes + WORD;
 	size_t reserved = (uint16_t)word_at(span, at + stack - WORD);
 	/* With no room reserved, as in the middle of an exec, this count is left out. */
@@ -161,10 +186,8 @@ size_t stack_queue_add(struct stack_queue *queue, size_t cpu_index, const struct
 	return samples;
 }
 
-bool stack_queue_peek(struct stack_queue *queue, size_t cpu_index, struct perf_record *record)
+static bool peek(struct stack_queue *queue, struct lane *lane, struct perf_record *record)
 {
-	struct lane *lane = &queue->lanes[cpu_index];
-
 	for (;;) {
 		struct block *block = lane->first;
 		/* In this order, because a block that has a successor has its final size. */
@@ -188,7 +211,28 @@ bool stack_queue_peek(struct stack_queue *queue, size_t cpu_index, struct perf_r
 	}
 }
 
-void stack_queue_pop(struct stack_queue *queue, size_t cpu_index)
+/* A stack is stamped with its fault event's time, or between that and the CPU's next record. */
+struct callchain stack_queue_find(struct stack_queue *queue, const struct perf_sample *fault)
 {
-	queue->lanes[cpu_index].read = queue->lanes[cpu_index].peeked;
+	struct lane *lane = &queue->lanes[map_get(&queue->cpu_indexes, (uint32_t)fault->cpu) - 1];
+	uint64_t before_ns = MIN(fault->next_ns, fault->time_ns + LONGEST_SAMPLING_NS);
+	struct perf_record record;
+	struct perf_sample stack;
+
+	while (peek(queue, lane, &record)) {
+		bool is_whole = perf_decode_sample(queue->layout, &record, &stack);
+		bool matches = is_whole && stack.time_ns >= fault->time_ns &&
+			       stack.tid == fault->tid && stack.ip == fault->ip &&
+			       stack.address == fault->address;
+
+		/* A later fault's must stay, even where the next record's time isn't known yet. */
+		if (is_whole && stack.time_ns > fault->time_ns &&
+		    (!matches || stack.time_ns >= before_ns))
+			break;
+		lane->read = lane->peeked;
+		if (matches)
+			return perf_sample_stack(queue->layout, &stack, queue->chain,
+						 &queue->found);
+	}
+	return (struct callchain){ 0 };
 }

@@ -4,7 +4,7 @@
 
 #define THIN_AGAIN_NS (2 * NS_PER_MS)
 #define CALM_NS (100 * NS_PER_MS)
-#define LONGEST_SAMPLING_NS (10 * NS_PER_MS)
+#define QUEUE_BYTES (128 * MIB)
 
 enum {
 	/* A record holds 64 KiB, with the registers and the call chain. */
@@ -42,12 +42,9 @@ struct stack_sampler {
 	struct event_spec *rungs[RUNGS];
 	struct event_spec *entry; /* For faults that never complete. May be NULL. */
 	struct pace pace;
-	struct map cpu_indexes;
 	int32_t own_pid;
 	uint64_t completions;
 	uint64_t joined;
-	struct stack_sample sample;
-	uint64_t chain[MAX_STACK_DEPTH];
 };
 
 static void take(struct stack_drain *drain, size_t cpu_index, const struct ring_span *span)
@@ -100,48 +97,21 @@ static void keep_pace(struct stack_drain *drain, unsigned faults_percent_full)
 	pace->overflowed = false;
 }
 
-/* A stack is stamped with its fault event's time, or between that and the CPU's next record. */
-static bool find_stack(struct stack_sampler *sampler, const struct perf_sample *fault,
-		       struct perf_sample *stack)
-{
-	size_t cpu_index = (size_t)map_get(&sampler->cpu_indexes, (uint32_t)fault->cpu) - 1;
-	uint64_t before_ns = MIN(fault->next_ns, fault->time_ns + LONGEST_SAMPLING_NS);
-	struct perf_record record;
-
-	while (stack_queue_peek(sampler->queue, cpu_index, &record)) {
-		bool is_whole = perf_decode_sample(&sampler->rungs[0]->layout, &record, stack);
-		bool matches = is_whole && stack->time_ns >= fault->time_ns &&
-			       stack->tid == fault->tid && stack->ip == fault->ip &&
-			       stack->address == fault->address;
-
-		/* A later fault's must stay, even where the next record's time isn't known yet. */
-		if (is_whole && stack->time_ns > fault->time_ns &&
-		    (!matches || stack->time_ns >= before_ns))
-			return false;
-		stack_queue_pop(sampler->queue, cpu_index);
-		if (matches)
-			return true;
-	}
-	return false;
-}
-
 struct callchain stack_sampler_join(struct stack_sampler *sampler, const struct event_spec *spec,
 				    const struct perf_sample *fault)
 {
-	struct perf_sample stack;
-	bool found = find_stack(sampler, fault, &stack);
+	/* So that the short copy from a fault's entry doesn't stand in. */
+	static const struct stack_sample empty;
+	struct callchain chain = stack_queue_find(sampler->queue, fault);
 
 	if (spec->is_completion && fault->pid != sampler->own_pid) {
 		sampler->completions++;
-		sampler->joined += found;
-		gaps_add(&sampler->events->trace->gaps, found ? 0U : GAP_THINNED_STACKS);
+		sampler->joined += chain.sample != NULL;
+		gaps_add(&sampler->events->trace->gaps, chain.sample ? 0U : GAP_THINNED_STACKS);
 	}
-	if (found)
-		return perf_sample_stack(&sampler->rungs[0]->layout, &stack, sampler->chain,
-					 &sampler->sample);
-	/* An empty sample, so that the short copy from a fault's entry doesn't stand in. */
-	sampler->sample = (struct stack_sample){ 0 };
-	return (struct callchain){ .sample = spec->is_completion ? &sampler->sample : NULL };
+	if (spec->is_completion && !chain.sample)
+		chain.sample = &empty;
+	return chain;
 }
 
 static struct error *finish(struct collector *collector)
@@ -166,20 +136,16 @@ static void destroy(struct collector *collector)
 	struct stack_sampler *sampler = CONTAINER_OF(collector, struct stack_sampler, collector);
 
 	stack_queue_destroy(sampler->queue);
-	map_free(&sampler->cpu_indexes);
 	free(sampler);
 }
 
 static struct event_spec *add_event(struct event_set *events, uint64_t config, uint32_t period,
 				    uint64_t register_mask, uint32_t copy_bytes)
 {
-	struct event_spec spec = { .attr = perf_attr(PERF_TYPE_SOFTWARE, config, events->features),
-				   .ring = RING_STACKS,
-				   .resting = period > 1 };
+	struct event_spec spec = stack_queue_spec(events, config);
 
-	spec.attr.pinned = 1;
+	spec.resting = period > 1;
 	spec.attr.sample_period = period;
-	spec.attr.sample_type |= PERF_SAMPLE_ADDR;
 	perf_attr_add_stack(&spec.attr, events->trace->needs.max_stack, register_mask, copy_bytes);
 	return event_set_add(events, &spec);
 }
@@ -198,11 +164,8 @@ struct stack_sampler *stack_sampler_add(struct session *session, uint64_t regist
 	sampler->collector = (struct collector){ .finish = finish, .destroy = destroy };
 	sampler->drain = (struct stack_drain){ take, keep_pace };
 	sampler->events = events;
-	sampler->queue = stack_queue_create(events->cpus.count, register_mask);
 	sampler->own_pid = getpid();
 	sampler->pace.since_ns = clock_ns(CLOCK_MONOTONIC);
-	for (size_t i = 0; i < events->cpus.count; i++)
-		map_set(&sampler->cpu_indexes, (uint32_t)events->cpus.items[i], i + 1);
 
 	/* At completion, because until then the page that faulted may be missing from the stack. */
 	for (size_t i = 0; i < RUNGS; i++)
@@ -212,6 +175,7 @@ struct stack_sampler *stack_sampler_add(struct session *session, uint64_t regist
 	if (paired)
 		sampler->entry = add_event(events, PERF_COUNT_SW_PAGE_FAULTS, 1, register_mask,
 					   MIN(copy_bytes, ENTRY_COPY));
+	sampler->queue = stack_queue_create(&events->cpus, sampler->rungs[0], QUEUE_BYTES);
 	session_add_collector(session, &sampler->collector);
 	rings_drain_stacks(events->rings, &sampler->drain);
 	return sampler;

@@ -1,11 +1,4 @@
-/*
- * Copies of the stack, for --call-graph dwarf. They have events and rings of their own, so however
- * many are thinned out or dropped, no fault is.
- *
- * Since Linux 6.3, events on one counter share a sample: the later ones keep the first one's id,
- * and the size of whatever it held. So these events are pinned, which makes them the later ones,
- * their ids are never read, and a fault event may sample no registers but the same ones.
- */
+/* Copies of the whole stack, for --call-graph dwarf. In a storm, it takes fewer. */
 #pragma once
 
 #include "live/session/session.h"

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 
 #define FAULT_RING_BYTES (4 * MIB)
+#define SMALL_FAULT_RING_BYTES (512 * KIB)
 #define ALL_FAULT_RINGS_BYTES (128 * MIB)
 #define STACK_RING_BYTES (32 * MIB)
 #define CAUSE_RING_BYTES (2 * MIB)
@@ -55,6 +56,11 @@ struct rings {
 	uint64_t watermark_ns;
 };
 
+static bool faults_have_copies(const struct rings *rings)
+{
+	return rings->options.copies == COPIES_WITH_FAULTS;
+}
+
 static void unmap_rings(struct rings *rings)
 {
 	for (struct ring *ring = rings->rings; ring < rings->rings + rings->count; ring++) {
@@ -75,7 +81,7 @@ static struct error *map_rings(struct rings *rings, const size_t sizes[RING_KIND
 			perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, rings->options.features);
 		size_t size = sizes[i % RING_KINDS];
 		bool fills_fast = i % RING_KINDS == RING_STACKS ||
-				  (i % RING_KINDS == RING_FAULTS && rings->options.with_copies);
+				  (i % RING_KINDS == RING_FAULTS && faults_have_copies(rings));
 
 		if (!size) {
 			rings->rings[i].fd = -1;
@@ -103,13 +109,43 @@ static struct error *map_rings(struct rings *rings, const size_t sizes[RING_KIND
 	return NULL;
 }
 
+static size_t wanted_ring_size(const struct rings *rings)
+{
+	size_t size = rings->options.pages			    ? rings->page_size
+		      : faults_have_copies(rings) && geteuid() == 0 ? 4 * FAULT_RING_BYTES
+								    : FAULT_RING_BYTES;
+
+	while (size / rings->page_size < rings->options.pages)
+		size *= 2;
+	while (!rings->options.pages && size > SMALL_FAULT_RING_BYTES &&
+	       size * rings->options.cpus->count > ALL_FAULT_RINGS_BYTES)
+		size /= 2;
+	return size;
+}
+
 static size_t wanted_stack_ring_size(const struct rings *rings, const struct trace *trace)
 {
 	size_t size = geteuid() == 0 ? STACK_RING_BYTES : UNPRIVILEGED_STACK_RING_BYTES;
 
 	while (size > MIB && size * rings->options.cpus->count > ALL_FAULT_RINGS_BYTES)
 		size /= 2;
-	return trace->needs.stacks == STACKS_DWARF ? size : 0;
+	if (trace->needs.stacks == STACKS_DWARF)
+		return size;
+	return rings->options.copies == COPIES_APART
+		       ? MAX(size, rings->options.pages ? wanted_ring_size(rings) : 0)
+		       : 0;
+}
+
+/* How small a ring of stacks gets before a ring of `other` bytes is halved instead. */
+static size_t spared_stack_ring_size(const struct rings *rings, const struct trace *trace,
+				     size_t other)
+{
+	if (trace->needs.stacks == STACKS_DWARF)
+		return MAX(other, 2 * LARGEST_RECORD);
+	/* Callers give way to a size that was asked for, and to faults that have little room. */
+	if (rings->options.pages || other <= SMALL_FAULT_RING_BYTES)
+		return MAX(MIN(other, SMALL_FAULT_RING_BYTES) / 4, rings->page_size);
+	return other;
 }
 
 static size_t wanted_cause_ring_size(const struct rings *rings)
@@ -119,20 +155,6 @@ static size_t wanted_cause_ring_size(const struct rings *rings)
 	while (size > 256 * KIB && size * rings->options.cpus->count > ALL_FAULT_RINGS_BYTES / 4)
 		size /= 2;
 	return rings->options.with_causes ? size : 0;
-}
-
-static size_t wanted_ring_size(const struct rings *rings)
-{
-	size_t size = rings->options.pages			     ? rings->page_size
-		      : rings->options.with_copies && geteuid() == 0 ? 4 * FAULT_RING_BYTES
-								     : FAULT_RING_BYTES;
-
-	while (size / rings->page_size < rings->options.pages)
-		size *= 2;
-	while (!rings->options.pages && size > 512 * KIB &&
-	       size * rings->options.cpus->count > ALL_FAULT_RINGS_BYTES)
-		size /= 2;
-	return size;
 }
 
 static struct error *map_largest_rings(struct rings *rings, struct trace *trace)
@@ -163,7 +185,7 @@ static struct error *map_largest_rings(struct rings *rings, struct trace *trace)
 						? RING_MAPPINGS
 						: RING_FAULTS];
 
-		if (sizes[RING_STACKS] > MAX(*larger, 2 * LARGEST_RECORD))
+		if (sizes[RING_STACKS] > spared_stack_ring_size(rings, trace, *larger))
 			larger = &sizes[RING_STACKS];
 		if (sizes[RING_CAUSES] > MAX(*larger / 4, rings->page_size))
 			larger = &sizes[RING_CAUSES];
@@ -249,7 +271,7 @@ static struct chunk *copy_ring(struct rings *rings, size_t index)
 static bool drain_once(struct rings *rings, bool whatever_is_held)
 {
 	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
-	size_t limit = rings->options.with_copies ? QUEUE_BYTES_WITH_COPIES : QUEUE_BYTES;
+	size_t limit = faults_have_copies(rings) ? QUEUE_BYTES_WITH_COPIES : QUEUE_BYTES;
 	bool mappings_changed = false;
 
 	pthread_mutex_lock(&rings->lock);

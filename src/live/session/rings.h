@@ -10,6 +10,9 @@
 /* Each kind has its own rings, so that none crowds another out. */
 enum ring_kind { RING_FAULTS, RING_MAPPINGS, RING_STACKS, RING_CAUSES, RING_KINDS };
 
+/* Where the top of each fault's stack goes. It takes three times the room of the fault. */
+enum copies { COPIES_NONE, COPIES_WITH_FAULTS, COPIES_APART };
+
 /* All that one ring held at one moment. The receiver frees it with rings_free_chunk. */
 struct chunk {
 	struct chunk *next;
@@ -47,7 +50,7 @@ struct rings_options {
 	void *context;
 	bool unused; /* No event will write to those for faults or mappings. */
 	bool with_causes;
-	bool with_copies; /* Each fault brings some of its stack, and takes four times the room. */
+	enum copies copies;
 };
 
 /* Called on the draining thread in each pass, with the time up to which that pass is complete.

@@ -385,7 +385,7 @@ void session_close(struct session *session)
 }
 
 struct error *session_open_rings(struct session *session, uint32_t pages, enum sideband sideband,
-				 bool with_copies)
+				 enum copies copies)
 {
 	struct event_set *events = &session->events;
 
@@ -402,7 +402,7 @@ struct error *session_open_rings(struct session *session, uint32_t pages, enum s
 				       sideband == SIDEBAND_NONE,
 				       session->trace->info.flags & TRACE_CAUSES &&
 					       events->features & PERF_HAS_KERNEL,
-				       with_copies };
+				       copies };
 	struct event_spec spec = { .attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY,
 						     events->features),
 				   .ring = RING_MAPPINGS };

@@ -51,7 +51,7 @@ enum sideband {
 };
 
 MUST_CHECK struct error *session_open_rings(struct session *session, uint32_t pages,
-					    enum sideband sideband, bool with_copies);
+					    enum sideband sideband, enum copies copies);
 /* Collectors add their perf events to this, before the start. */
 struct event_set *session_events(struct session *session);
 /* The session destroys it. */
