@@ -10,7 +10,7 @@ enum { FEWEST_FAULTS = 32, SMALLEST_SHARE = 20, MAX_LISTED = 3 };
 struct listing {
 	const struct shortfall *items[MAX_LISTED];
 	size_t count; /* May be more than are kept. */
-	uint64_t faults;
+	uint64_t faults; /* The most in one object: a fault may count in its caller's too. */
 };
 
 static void list(struct listing *listing, const struct shortfall *shortfall, uint64_t faults)
@@ -18,7 +18,7 @@ static void list(struct listing *listing, const struct shortfall *shortfall, uin
 	if (listing->count < MAX_LISTED)
 		listing->items[listing->count] = shortfall;
 	listing->count++;
-	listing->faults += faults;
+	listing->faults = MAX(listing->faults, faults);
 }
 
 /* "a, b and c", or "a, b, c and 4 more". */
@@ -189,8 +189,8 @@ static void advise(struct finder *finder, const struct listing *listing, bool of
 		buffer_text(&advice,
 			    "\nthis build reads no symbols: install libelf-dev and libdw-dev "
 			    "and build again, or open a recording with a build that does");
-	remark(finder->remarks, REMARK_NOTE, "%s faults in %s have no %s%s",
-	       show_count(listing->faults).text, objects,
+	remark(finder->remarks, REMARK_NOTE, "%s%s faults in %s have no %s%s",
+	       listing->count > 1 ? "at least " : "", show_count(listing->faults).text, objects,
 	       of_lines ? "source line" : "function name", buffer_string(&advice));
 }
 

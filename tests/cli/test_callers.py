@@ -1,5 +1,6 @@
 """`caller` and `caller_source`. Each workload marks the lines that are the right answers."""
 import json
+import re
 import shutil
 import subprocess
 
@@ -112,12 +113,20 @@ def test_frame_pointers_from_perf_name_no_wrong_caller(pgflt, workload):
 
 @pytest.mark.parametrize("flags, words, advice", [
     (["-g0"], [], "in callers have no source line"),
-    (["-s"], ["--filter", "object == libc.so.6"], "in callers have no function name"),
+    (["-s"], ["--filter", "object == libc.so.6"], "for callers, use a build that isn't stripped"),
     ([], [], None)])
 def test_it_says_why_callers_are_missing(pgflt, workload, flags, words, advice):
     said = pgflt.run("report", "--by", "caller_source", *words, "--",
                      workload("callers", *flags)).stderr
     assert advice in said if advice else "have no caller" not in said
+
+
+def test_a_fault_that_lacks_two_names_is_counted_once(pgflt, workload):
+    library = workload("own_memset", "-shared", "-fPIC", "-s")
+    trace = pgflt.trace("--skip", library.name, "--", "env", f"LD_PRELOAD={library}",
+                        workload("callers", "-s"))
+    count = re.search(r"at least (\d+) faults in .* have no function name", trace.result.stderr)
+    assert 4 * PAGES <= int(count[1]) <= len(trace.faults)
 
 
 def test_it_says_that_an_input_has_no_stacks(pgflt, program):

@@ -69,10 +69,11 @@ def test_a_filter_on_the_allocation(pgflt, workload, program):
 
 
 def test_an_offender_leads_with_its_caller(anyone, program):
+    """memset may write the first and last of the 40 pages with other instructions."""
     text = anyone.run("check", *LIMIT, "--", program, "memset", status=1).stderr
-    assert re.search(rf"^4\d faults .* from main at {MEMSET}, such as:\n.* minfault", text, re.M)
+    assert re.search(rf"^[34]\d faults .* from main at {MEMSET}, such as:\n.* minfault", text, re.M)
     text = anyone.run("check", *LIMIT, "--no-callers", "--", program, "memset", status=1).stderr
-    assert re.search(r"^4\d faults .* here, such as:", text, re.M)
+    assert re.search(r"^[34]\d faults .* here, such as:", text, re.M)
 
 
 def test_a_difference_matches_rows_whose_lines_have_shifted(pgflt):
@@ -83,7 +84,8 @@ def test_a_difference_matches_rows_whose_lines_have_shifted(pgflt):
         pgflt.run("record", "-o", name, "--", "./optimised", *["memset"] * steps)
     pgflt.run("record", "-o", "bare", "--no-callers", "--", "./optimised", "memset")
     shifted = f"optimised.c:{int(MEMSET.split(':')[1]) + 7}"
-    row = rf"^ +4\d +12\d +\+[78]\d .* main +{shifted} +\S*(memset|libc)"
+    # Where libc has no names, main's other calls into it share the row.
+    row = rf"^ +4\d +12\d +\+[78]\d .* main +{shifted}( and \d more)? +\S*(memset|libc)"
     assert re.search(row, pgflt.run("diff", "old", "new").stdout, re.M)
     text = pgflt.run("diff", "bare", "new").stdout
     assert "caller" not in text and re.search(r"^ +\d+ +\d+ +\+\d\d .* libc", text, re.M)
