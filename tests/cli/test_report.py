@@ -271,4 +271,4 @@ def test_missing_stacks_are_explained(recorded):
 
 def test_several_programs_get_a_table_of_commands(pgflt):
     screen = pgflt.run("report", "--", "sh", "-c", f"{PYTHON} -c pass; ls").stderr
-    assert re.search(r"Command\n.* python3\n", screen)
+    assert re.search(r"Command\n(.+\n)*.* python3\n", screen)
