@@ -117,7 +117,8 @@ static struct error *open_faults(struct live *live, struct candidate *bpf,
 	enum engine engine;
 
 	TRY(session_open_rings(session, options->ring_pages, SIDEBAND_MAPPINGS,
-			       on_perf ? perf_copies_for(trace, options) : COPIES_NONE));
+			       on_perf ? perf_copies_for(session_events(session), options)
+				       : COPIES_NONE));
 	TRY(add_engine(bpf, &engine));
 	session_describe_engine(session, engine, options);
 

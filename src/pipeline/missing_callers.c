@@ -102,7 +102,11 @@ static void explain(const struct missing_callers *missing, enum reason reason)
 	struct trace *trace = missing->trace;
 	AUTO_BUFFER text = { 0 };
 	AUTO_BUFFER printable = { 0 };
+	bool was_dropped = reason == NO_STACK && trace_lacks(trace, GAP_THINNED_STACKS);
 
+	/* The engine has told of it. */
+	if (was_dropped && trace_source_has(trace, SOURCE_IS_LIVE))
+		return;
 	text_printable(&printable, missing->reasons[reason].object);
 
 	const char *object = buffer_string(&printable);
@@ -119,6 +123,10 @@ static void explain(const struct missing_callers *missing, enum reason reason)
 			      strstr(object, "python")
 				      ? "run Python 3.12 or later with -X perf"
 				      : "have it write a perf map, and use --call-graph dwarf");
+	else if (was_dropped)
+		buffer_text(&text,
+			    "not every stack was kept, as when faults come too fast\n"
+			    "use larger rings (-m PAGES), as root or with a higher ulimit -l");
 	else if (reason == NO_STACK && !trace_source_has(trace, SOURCE_IS_LIVE))
 		buffer_text(&text, "the input has no stack for them\n"
 				   "use pgflt record, or perf record --call-graph dwarf");

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from engines import need_bpf
-from harness import I386, ON_X86, PAGE, WORKLOADS, heavy, needs_feature
+from harness import I386, ON_X86, PAGE, WORKLOADS, counts_live_faults, heavy, needs_feature
 from marked_callers import PAGES, expected, found, place
 from stack_chains import NO_FRAME_POINTERS
 
@@ -50,6 +50,19 @@ def test_however_the_program_was_built(pgflt, workload, flags):
 @heavy("32-bit libraries")
 def test_a_32_bit_program_has_callers(user, workload):
     check_live(user, workload("callers", *I386, *NO_FRAME_POINTERS))
+
+
+@heavy("time")
+@counts_live_faults
+def test_a_fault_whose_copy_was_dropped_takes_no_later_ones(user, workload):
+    """Rings of 4 MiB for faults leave little of the usual allowance to the copies."""
+    trace = user.trace("-m", (4 << 20) // PAGE, "--", workload("turns"), 40000)
+    page = int(trace.result.stdout, 16)
+    callers = [fault["caller"] for fault in trace.faults if int(fault["address"], 16) == page]
+    assert len(callers) == 40000
+    for turn, name in enumerate(["first", "second", "third"]):
+        assert set(callers[turn::3]) - {None} == {name}
+    assert ("thinned-stacks" in trace.totals["gaps"]) >= (None in callers)
 
 
 def test_stacks_stay_null_unless_asked_for(pgflt, program):

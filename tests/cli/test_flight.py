@@ -150,7 +150,7 @@ def test_totals_and_losses_are_those_of_the_window(root, workload, engine):
     assert "lost" in trace.totals["gaps"] and trace.totals["lost"] > 0
     assert abs(trace.totals["lost"] + trace.totals["faults"] - 20000) <= 2
     later = until(lambda: (found := read(root, on.ask())).totals["lost"] == 0 and found)
-    assert later.totals["gaps"] == ["window"]
+    assert set(later.totals["gaps"]) - {"thinned-stacks"} == {"window"}
 
 
 @counts_live_faults

@@ -134,6 +134,15 @@ def test_callers_give_way_to_an_ordinary_users_faults(user, workload):
     assert len(trace.where(caller="write_pages")) == 5000 and trace.totals["lost"] == 0
     dropped = re.search(r"no caller was sought beyond the code that faulted for ([\d,]+)", said)
     assert 1000 < int(dropped[1].replace(",", "")) < 5050
+    assert "thinned-stacks" in trace.totals["gaps"]
+
+
+@needs_feature("elf")
+def test_callers_take_no_descriptor_where_those_are_short(user, workload):
+    """Faults and mappings take four for each thread and CPU, and copies would take a fifth."""
+    program = user.start_waiting(workload("threads"), 100)
+    room = limit(resource.RLIMIT_NOFILE, *[101 * 4 * os.cpu_count() + 80] * 2)
+    user.run("record", "--for", "10ms", "-p", program.pid, preexec_fn=room)
 
 
 def test_a_loss_is_counted_on_an_old_kernel(pgflt, workload):

@@ -113,8 +113,9 @@ static char *explain_undecided(const struct check_report *report)
 				      "trace as root, without --no-causes and --light; pgflt "
 				      "doctor says what this kernel lacks" },
 		[UNSURE_NO_CALLER] = { "and their stacks may not reach your own code",
-				       "trace with pgflt, without --no-callers and --light; or use "
-				       "--call-graph dwarf" },
+				       "run the program under check itself, without --no-callers "
+				       "and "
+				       "--light; or record with --call-graph dwarf" },
 		[UNSURE_NO_ALLOCATION] = { "and what allocated their memory isn't known",
 					   "launch a dynamically linked program with "
 					   "--allocations, or narrow the filter with another "

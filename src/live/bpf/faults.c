@@ -273,6 +273,15 @@ static void add_pass(struct bpf_faults *faults, struct merger *merger, struct bp
 	faults->announced = open;
 }
 
+static uint64_t count_without_callers(struct bpf_faults *faults)
+{
+	uint64_t count = 0;
+
+	VECTOR_EACH(cpu, &faults->probes.events->cpus)
+		count += bpf_probes_share(&faults->probes, *cpu)->without_callers;
+	return count;
+}
+
 static struct error *collect(struct collector *collector, struct merger *merger,
 			     uint64_t *watermark_ns)
 {
@@ -282,6 +291,8 @@ static struct error *collect(struct collector *collector, struct merger *merger,
 		add_pass(faults, merger, pass);
 		bpf_rings_free_pass(&faults->rings, pass);
 	}
+	if (count_without_callers(faults))
+		gaps_add(&faults->probes.events->trace->gaps, GAP_THINNED_STACKS);
 	*watermark_ns = MIN(*watermark_ns, faults->watermark_ns);
 
 	uint64_t unseen = bpf_tally_advance(&faults->tally, *watermark_ns);
@@ -302,12 +313,9 @@ static void activate(struct collector *collector, bool on)
 static struct error *finish(struct collector *collector)
 {
 	struct bpf_faults *faults = CONTAINER_OF(collector, struct bpf_faults, collector);
-	uint64_t without_callers = 0;
 
 	bpf_tally_finish(&faults->tally);
-	VECTOR_EACH(cpu, &faults->probes.events->cpus)
-		without_callers += bpf_probes_share(&faults->probes, *cpu)->without_callers;
-	remark_on_dropped_copies(faults->probes.events->trace, without_callers);
+	remark_on_dropped_copies(faults->probes.events->trace, count_without_callers(faults));
 	return NULL;
 }
 

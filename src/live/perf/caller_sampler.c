@@ -39,8 +39,10 @@ struct callchain caller_sampler_join(struct caller_sampler *sampler,
 	struct callchain chain = stack_queue_find(sampler->queue, entry);
 
 	chain.is_short = true;
-	sampler->dropped +=
-		!chain.sample && entry->registers.left && entry->pid != sampler->own_pid;
+	if (!chain.sample && entry->registers.left && entry->pid != sampler->own_pid) {
+		sampler->dropped++;
+		gaps_add(&sampler->trace->gaps, GAP_THINNED_STACKS);
+	}
 	return chain;
 }
 

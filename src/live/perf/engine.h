@@ -14,6 +14,6 @@ void perf_counts_add(struct session *session, const struct capture_options *opti
 MUST_CHECK struct error *perf_stack_registers(const struct trace *trace, bool has_registers,
 					      uint64_t *mask);
 /* Where this engine would put the copies of the stack that callers are found from. */
-enum copies perf_copies_for(const struct trace *trace, const struct capture_options *options);
+enum copies perf_copies_for(const struct event_set *events, const struct capture_options *options);
 /* For either engine: so many faults went without that copy. */
 void remark_on_dropped_copies(struct trace *trace, uint64_t faults);

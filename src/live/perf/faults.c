@@ -1,5 +1,6 @@
 #include "live/perf/engine.h"
 
+#include "linux/procfs.h"
 #include "live/perf/caller_sampler.h"
 #include "live/perf/copy_size.h"
 #include "live/perf/stack_sampler.h"
@@ -138,13 +139,31 @@ static bool can_pair(const struct trace *trace, const struct capture_options *op
 	return !options->light && options->period == 1 && !trace_entries_are_late(trace);
 }
 
-enum copies perf_copies_for(const struct trace *trace, const struct capture_options *options)
+/* On each CPU, a thread that is attached to takes a descriptor for each event. */
+static bool has_descriptors_for_copies(const struct event_set *events)
 {
+	enum { EVENTS = 5 };
+	size_t threads = 0;
+
+	VECTOR_EACH(pid, &events->tracee->processes) {
+		id_list tids = { 0 };
+
+		proc_list_threads(*pid, &tids);
+		threads += tids.count;
+		VECTOR_FREE(&tids);
+	}
+	return descriptors_are_spare(threads * events->cpus.count * EVENTS);
+}
+
+enum copies perf_copies_for(const struct event_set *events, const struct capture_options *options)
+{
+	const struct trace *trace = events->trace;
+
 	if (!HAVE_ELF || !trace_needs(trace, NEED_CALLERS))
 		return COPIES_NONE;
 	/* Root's rings are large enough for both, and one sample costs less than two. */
 	if (geteuid() == 0 || !can_pair(trace, options) || trace->needs.stacks ||
-	    trace_needs(trace, NEED_EVERY_STACK))
+	    trace_needs(trace, NEED_EVERY_STACK) || !has_descriptors_for_copies(events))
 		return COPIES_WITH_FAULTS;
 	return COPIES_APART;
 }
@@ -154,7 +173,7 @@ void remark_on_dropped_copies(struct trace *trace, uint64_t faults)
 	if (faults)
 		remark(&trace->remarks, REMARK_NOTE,
 		       "to keep up, no caller was sought beyond the code that faulted for %s "
-		       "fault%s\n"
+		       "fault%s of the run\n"
 		       "larger rings (-m PAGES) would keep more%s",
 		       show_count(faults).text, plural(faults),
 		       geteuid() == 0 ? "" : ", once ulimit -l is raised; so would root");

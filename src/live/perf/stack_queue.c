@@ -225,7 +225,7 @@ struct callchain stack_queue_find(struct stack_queue *queue, const struct perf_s
 			       stack.tid == fault->tid && stack.ip == fault->ip &&
 			       stack.address == fault->address;
 
-		/* A later fault's must stay, even where the next record's time isn't known yet. */
+		/* A later fault's must stay, though it may be on the same page. */
 		if (is_whole && stack.time_ns > fault->time_ns &&
 		    (!matches || stack.time_ns >= before_ns))
 			break;

@@ -68,12 +68,17 @@ void event_set_free(struct event_set *set)
 	map_free(&set->by_id);
 }
 
-bool event_set_can_spare(struct event_set *set, size_t descriptors)
+bool descriptors_are_spare(size_t descriptors)
 {
 	struct rlimit files = { 0 };
 
 	getrlimit(RLIMIT_NOFILE, &files);
-	if (descriptors <= files.rlim_cur / 2)
+	return descriptors <= files.rlim_cur / 2;
+}
+
+bool event_set_can_spare(struct event_set *set, size_t descriptors)
+{
+	if (descriptors_are_spare(descriptors))
 		return true;
 	remark(&set->trace->remarks, REMARK_NOTE,
 	       "there are too few file descriptors to find every cause, or the calls that fault "
@@ -230,9 +235,14 @@ void event_set_enable(struct event_set *set, bool on)
 {
 	pthread_mutex_lock(&set->lock);
 	set->enabled = on;
-	VECTOR_EACH(event, &set->events)
+	/* Off in reverse, so that an event is on for all the time of those that were added later.
+	 */
+	for (size_t i = 0, count = set->events.count; i < count; i++) {
+		const struct open_event *event = &set->events.items[on ? i : count - 1 - i];
+
 		if (event->spec->ring != RING_MAPPINGS && !event->spec->resting)
 			ioctl(event->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	}
 	pthread_mutex_unlock(&set->lock);
 }
 

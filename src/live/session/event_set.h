@@ -66,7 +66,9 @@ void event_set_free(struct event_set *set);
 MUST_CHECK struct error *event_set_probe(struct event_set *set, void (*meanwhile)(void *context),
 					 void *context);
 
-/* Whether that many descriptors leave enough for the rest. If not, a remark tells of the causes. */
+/* Whether that many descriptors leave enough for the rest. */
+bool descriptors_are_spare(size_t descriptors);
+/* The same. If not, a remark tells of the causes. */
 bool event_set_can_spare(struct event_set *set, size_t descriptors);
 /* For the records that BPF programs write through that map. Each is a sample's raw part. */
 struct event_spec bpf_output_spec(const struct event_set *set, int map, sample_handler *on_sample,

@@ -10,6 +10,7 @@ struct chunk_run {
 	struct reader records;
 	struct perf_record next;
 	uint64_t next_id;
+	uint64_t followed_ns; /* When the ring's next chunk begins, or 0 until that has come. */
 };
 
 static bool peek(struct chunk_run *run)
@@ -52,6 +53,18 @@ static int32_t cpu_of(const struct chunk_run *run)
 	return run->reader->events->cpus.items[run->chunk->cpu_index];
 }
 
+/* No later than that of the ring's next record, even one that was lost or is still to come. */
+static uint64_t time_of_next(const struct chunk_run *run)
+{
+	struct chunk_run ahead = *run;
+
+	if (peek(&ahead))
+		return ahead.run.time_ns;
+	if (run->chunk->was_full)
+		return run->run.time_ns;
+	return run->followed_ns ?: run->run.time_ns + STAMP_TO_RING_NS;
+}
+
 static struct error *deliver_sample(struct chunk_run *run, const struct event_spec *spec)
 {
 	struct perf_sample sample;
@@ -65,11 +78,8 @@ static struct error *deliver_sample(struct chunk_run *run, const struct event_sp
 	    is_echo(run, spec, sample.address ^ sample.ip << 7 ^ (uint64_t)sample.tid << 40))
 		return NULL;
 	sample.cpu = cpu_of(run);
-	if (spec->wants_next) {
-		struct chunk_run ahead = *run;
-
-		sample.next_ns = peek(&ahead) ? ahead.run.time_ns : UINT64_MAX;
-	}
+	if (spec->wants_next)
+		sample.next_ns = time_of_next(run);
 	return spec->on_sample(spec, &run->next, &sample);
 }
 
@@ -162,7 +172,10 @@ static struct error *deliver_next(struct run *base)
 static void destroy_run(struct run *base)
 {
 	struct chunk_run *run = CONTAINER_OF(base, struct chunk_run, run);
+	struct cpu_state *cpu = &run->reader->cpus[run->chunk->cpu_index];
 
+	if (cpu->newest_faults == run)
+		cpu->newest_faults = NULL;
 	rings_free_chunk(run->reader->events->rings, run->chunk);
 	free(run);
 }
@@ -181,6 +194,13 @@ void ring_reader_free(struct ring_reader *reader)
 	free(reader->cpus);
 }
 
+static void follow(struct cpu_state *cpu, struct chunk_run *run)
+{
+	if (cpu->newest_faults)
+		cpu->newest_faults->followed_ns = run->run.time_ns;
+	cpu->newest_faults = run;
+}
+
 uint64_t ring_reader_collect(struct ring_reader *reader)
 {
 	uint64_t watermark_ns;
@@ -194,10 +214,13 @@ uint64_t ring_reader_collect(struct ring_reader *reader)
 		run->reader = reader;
 		run->chunk = chunk;
 		run->records = reader_over(chunk->records, chunk->size);
-		if (peek(run))
-			merger_add(&reader->merger, &run->run);
-		else
+		if (!peek(run)) {
 			destroy_run(&run->run);
+			continue;
+		}
+		if (chunk->kind == RING_FAULTS)
+			follow(&reader->cpus[chunk->cpu_index], run);
+		merger_add(&reader->merger, &run->run);
 	}
 	return watermark_ns;
 }

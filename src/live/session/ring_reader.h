@@ -14,6 +14,7 @@ struct last_record {
 
 struct cpu_state {
 	struct last_record last[RING_KINDS];
+	struct chunk_run *newest_faults; /* Or NULL, once that chunk is read. */
 	uint64_t lost_faults; /* Accounted for so far. */
 	uint64_t full_since_ns; /* If no record has come since, which would have told of a loss. */
 };

@@ -20,8 +20,6 @@
 #define MORE_FOR_MAPPINGS (8 * MIB)
 #define LARGEST_RECORD (64 * KIB)
 #define LARGEST_MAPPING_RECORD (4 * KIB + 256) /* A whole path, and the fields around it. */
-/* A record is stamped a moment before it appears in its ring. */
-#define STAMP_TO_RING_NS NS_PER_MS
 
 enum {
 	/* While processes start, look often: their files can be reached only while they live. */

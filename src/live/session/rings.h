@@ -7,6 +7,9 @@
 #include "live/session/target.h"
 #include "trace/trace.h"
 
+/* A record is stamped a moment before it appears in its ring. */
+#define STAMP_TO_RING_NS NS_PER_MS
+
 /* Each kind has its own rings, so that none crowds another out. */
 enum ring_kind { RING_FAULTS, RING_MAPPINGS, RING_STACKS, RING_CAUSES, RING_KINDS };
 
