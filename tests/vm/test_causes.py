@@ -113,7 +113,7 @@ def test_each_cause_is_found(guest):
     script = SETUP + f"""
     cat >work <<'END'\n{WORK}\nEND
     # Without BPF a wake may go unseen, and /proc is then asked about the thread.
-    {"export STAY=1" * (engines == ["perf"])}
+    {"export STAY=/opt/job/perf" * (engines == ["perf"])}
     export PAGE={guest.page_size} HUGE={"yes" * has_huge_pages}
     pgflt doctor --format json >doctor
     for ENGINE in {" ".join(engines)}; do

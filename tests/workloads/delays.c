@@ -3,7 +3,7 @@
  * those that a mode takes inside read(). It prints its own measure, as JSON: how many touches took
  * over 50 us, their time, the thread id of "holder", and the kernel's count of the time spent
  * queued for a CPU once that is shared. Run it in a folder on a disk. With ALONE set, `huge`,
- * `fragment` and `grow` are real-time. With STAY, it waits 0.2 s before it ends.
+ * `fragment` and `grow` are real-time. With STAY, it lives until that file stops growing.
  *
  *   mprotect, fork, unmap  mmap_lock, which "holder" has in mprotect, clone or munmap
  *   kernel                 the same for faults inside read(), with mprotect of another mapping
@@ -30,6 +30,7 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #define MIB ((size_t)1 << 20)
@@ -362,6 +363,19 @@ static void rewrite(size_t size)
 	}
 }
 
+/* Under an emulator, the tracer that writes this file may be seconds behind. */
+static void await_rest(const char *path)
+{
+	struct stat status = { .st_size = -1 };
+	off_t size;
+
+	do {
+		size = status.st_size;
+		usleep(400000);
+		MUST(stat(path, &status) == 0);
+	} while (status.st_size != size);
+}
+
 int main(int argc, char **argv)
 {
 	const size_t first = argc > 2 ? (size_t)atol(argv[2]) * MIB : 0;
@@ -395,6 +409,6 @@ int main(int argc, char **argv)
 	printf("{\"slow\": %lld, \"slow_ns\": %lld, \"holder\": %d, \"queued_ns\": %lld}\n",
 	       slow_count, slow_ns, atomic_load(&holder_id), queued_ns() - queued_before_ns);
 	if (getenv("STAY"))
-		usleep(200000);
+		await_rest(getenv("STAY"));
 	return 0;
 }
