@@ -380,6 +380,7 @@ int main(int argc, char **argv)
 {
 	const size_t first = argc > 2 ? (size_t)atol(argv[2]) * MIB : 0;
 	const size_t second = argc > 3 ? (size_t)atol(argv[3]) * MIB : 0;
+	const char *trace = getenv("STAY");
 	char warm;
 
 	MUST(argc > 1 && (zeros = open("/dev/zero", O_RDONLY)) >= 0);
@@ -408,7 +409,7 @@ int main(int argc, char **argv)
 		contend(first ?: is("punch") ? 32 * MIB : 256 * MIB);
 	printf("{\"slow\": %lld, \"slow_ns\": %lld, \"holder\": %d, \"queued_ns\": %lld}\n",
 	       slow_count, slow_ns, atomic_load(&holder_id), queued_ns() - queued_before_ns);
-	if (getenv("STAY"))
-		await_rest(getenv("STAY"));
+	if (trace)
+		await_rest(trace);
 	return 0;
 }
