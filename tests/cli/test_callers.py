@@ -118,7 +118,8 @@ def test_callers_can_be_given_up(pgflt, program, flag):
 def test_frame_pointers_from_perf_name_no_wrong_caller(pgflt, workload):
     """memset keeps no frame, so perf's chain goes from it straight to main."""
     said = pgflt.run_program("perf", "record", "-e", "faults:u", "-c", "1", "-d", "-g", "-N", "-B",
-                             "--no-bpf-event", "-o", "perf.data", workload("callers")).stderr
+                             "--user-callchains", "--no-bpf-event", "-o", "perf.data",
+                             workload("callers")).stderr
     callers = found(pgflt.trace("-i", "perf.data"), said)
     assert callers["stores"] == {("stores", place("callers.c", "stores"))}
     assert callers["clears"] <= {(None, None), ("clears", place("callers.c", "clears"))}

@@ -72,8 +72,8 @@ def test_a_recording_whose_program_is_gone(pgflt, workload):
 @pytest.mark.parametrize("stacks, sure", [("fp", (1, 2)), ("dwarf", 1)])
 def test_perfs_stacks_without_frame_pointers(pgflt, workload, stacks, sure):
     pgflt.run_program("perf", "record", "-q", "-N", "--no-bpf-event", "-e", "faults:u", "-c1", "-d",
-                      "-m", 512, "--call-graph", stacks, "-o", "perf.data", "--",
-                      workload("optimised", *FAST), "outer")
+                      "-m", 512, "--call-graph", stacks, "--user-callchains", "-o", "perf.data",
+                      "--", workload("optimised", *FAST), "outer")
     for function in "middle", "outer":
         judge(pgflt, f"stack == {function}", "-i", "perf.data", status=sure)
     judge(pgflt, "stack == cloned", "-i", "perf.data", status=0)

@@ -8,11 +8,12 @@ import pytest
 from harness import PYTHON, TIMEOUT, Trace, counts_live_faults, heavy, needs_feature, release
 
 pytestmark = heavy("time")
+# Two requests' faults fit in a user's ring, so that a slow reader loses none.
 SERVER = """
 import http.server
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
-        bytearray(b"x") * (40 << 20)
+        bytearray(b"x") * (8 << 20)
         self.send_response(204)
         self.end_headers()
 server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
