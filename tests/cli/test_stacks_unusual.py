@@ -48,8 +48,9 @@ def test_an_unwind_table_with_an_end_in_its_middle(pgflt, workload):
     image[second:second + size] = bytes(size)
     (pgflt.folder / "joined").write_bytes(image)
     (pgflt.folder / "joined").chmod(0o755)
-    fault = pgflt.trace(*DWARF, "--", "./joined").where(function="interrupted",
-                                                        type="unfinished")[0]
+    # Copies this short all fit in a user's ring, so a busy machine thins none.
+    trace = pgflt.trace("--call-graph", "dwarf,1024", "--", "./joined")
+    fault = trace.where(function="interrupted", type="unfinished")[0]
     assert functions(fault)[:3] == ["interrupted", "outer", "main"]
 
 
@@ -101,9 +102,13 @@ def test_a_stack_passes_pythons_trampolines(pgflt, python):
 
 
 def test_a_python_function_is_the_caller_in_a_child_too(pgflt, python):
-    trace = pgflt.trace("--", *python, "fork", input="\n")
-    delete_maps(trace.result.stdout)
-    callers = {(fault["pid"], fault["caller"]) for fault in trace.where(kind="shmem")}
+    # Attached, so that the interpreter's start doesn't fill a user's ring with copies.
+    target = pgflt.start_waiting(*python, "fork")
+    trace = pgflt.trace_attached(target, "-p", target.pid)
+    delete_maps(target.stdout.read())
+    thinned = "thinned-stacks" in trace.totals["gaps"]
+    callers = {(fault["pid"], fault["caller"]) for fault in trace.where(kind="shmem")
+               if fault["caller"] or not thinned}
     assert [caller.split(":")[2] for _, caller in callers] == ["fill", "fill"]
 
 

@@ -55,7 +55,7 @@ def test_compressed_sections(pgflt, way):
 def test_unwind_tables_compressed_with_zstd(pgflt):
     flags = "-fno-asynchronous-unwind-tables", "-fomit-frame-pointer", "-O0"
     compress(build(pgflt, *flags), "zstd")
-    trace = pgflt.trace("--call-graph", "dwarf", "--", "./app")
+    trace = pgflt.trace("--call-graph", "dwarf,1024", "--", "./app")
     stacks = [fault["stack"] for fault in trace.where(function="write_pages") if fault["stack"]]
     assert stacks and {stack[1]["function"] for stack in stacks} == {"main"}
 
