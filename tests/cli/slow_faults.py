@@ -34,11 +34,12 @@ BY_CAUSE = {cause: sum(one.duration + one.throttled for one in FAULTS if one.cau
             for cause in {fault.cause for fault in FAULTS} - {None}}
 
 
-def write(folder, sought=True):
+def write(folder, sought=True, faults=FAULTS):
     """Unless causes were `sought`, it has only the durations, as an older release's would."""
     texts = [None, HOST, "server", "/shop", "[anon]", LOCK, READ, HOLDER, "mprotect", "mmap"]
     text = texts.index
-    faults = FAULTS if sought else [Fault(None, fault.duration, watched=0) for fault in FAULTS]
+    if not sought:
+        faults = [Fault(None, fault.duration, watched=0) for fault in faults]
     definitions = crafted.records(
         *((crafted.STRING, text(one), one.encode()) for one in texts[1:]),
         (crafted.DESCRIPTION, 0, 0, 0, 0, text(HOST), 0, 0, 0, 0, 0,

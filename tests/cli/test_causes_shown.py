@@ -136,6 +136,20 @@ def test_a_ctf_export_gives_the_same_causes_and_an_older_one_none(pgflt, slow):
     assert causes_of(trace.faults) == [[None] * 5] * len(FAULTS)
 
 
+@needs_feature("ctf")
+def test_a_ctf_export_keeps_a_delay_that_was_seen_only_in_part(pgflt):
+    source = slow_faults.write(pgflt.folder, faults=[
+        slow_faults.Fault("preempted", 7_000_000, 6_000_000, wait=900_000, watched=0),
+        slow_faults.Fault("memory-high", 10_000, throttled=2_000_000, watched=0)])
+    pgflt.run("export", "-i", source, "-o", "out.ctf")
+    for path in source, "out.ctf":
+        trace = pgflt.trace("-i", path)
+        assert causes_of(trace.faults) == [["preempted", *[None] * 4], ["memory-high", *[None] * 4]]
+        assert trace.totals["stall_ns"] == 9_010_000
+    events, _ = babeltrace(pgflt.folder / "out.ctf")
+    assert [(event["runqueue_ns"], event["throttled_ns"]) for event in events] == [(-1, -1)] * 2
+
+
 @heavy("a browser")
 def test_the_page_has_causes_in_its_tables_and_tips(pgflt, slow, older):
     pgflt.run("export", "-i", slow, "-o", "slow.html")

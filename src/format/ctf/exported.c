@@ -84,12 +84,11 @@ static void restore_delays(const struct ctf_event *read, struct fault *fault)
 	fault->waited_in = (string_id)ctf_number(read, CTF_WAITED_IN, 0);
 	fault->holder = (string_id)(holder_and_call >> 32);
 	fault->holder_call = (string_id)holder_and_call;
-	fault->delays = (struct delays){
-		fault->watched & WATCHED_RUNQUEUE ? ctf_number(read, CTF_RUNQUEUE, 0) : 0,
-		fault->watched & WATCHED_THROTTLE ? ctf_number(read, CTF_THROTTLED, 0) : 0,
-		ctf_number(read, CTF_WAIT, 0), ctf_number(read, CTF_WORK_TIME, 0),
-		ctf_number(read, CTF_LESSER, 0)
-	};
+	fault->delays =
+		(struct delays){ ctf_number(read, CTF_RUNQUEUE, 0),
+				 ctf_number(read, CTF_THROTTLED, 0), ctf_number(read, CTF_WAIT, 0),
+				 ctf_number(read, CTF_WORK_TIME, 0),
+				 ctf_number(read, CTF_LESSER, 0) };
 }
 
 static void restore_owners(const struct ctf_event *read, struct fault *fault)

@@ -15,7 +15,8 @@
 	each(BLOCKED, "blocked_ns") each(WEIGHT, "weight") each(TYPE, "type") \
 	each(PAGE_SIZE, "page_size") each(EVIDENCE, "evidence") \
 	each(WHO_AND_WHERE, "who_and_where") each(CODE_AND_STACK, "code_and_stack") \
-	each(RUNQUEUE, "runqueue_ns") each(THROTTLED, "throttled_ns") each(WAIT, "wait_ns") \
+	each(RUNQUEUE, "seen_runqueue_ns") each(THROTTLED, "seen_throttled_ns") \
+	each(WAIT, "wait_ns") \
 	each(WORK_TIME, "work_ns") each(LESSER, "lesser_ns") each(WATCHED, "watched") \
 	each(WORK, "work") each(WAITED_IN, "waited_in") each(HOLDER_AND_CALL, "holder_and_call") \
 	each(ALLOCATION_SIZE, "allocation_size") \

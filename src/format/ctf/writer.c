@@ -55,7 +55,9 @@ struct __attribute__((packed)) event_tail {
 };
 
 struct __attribute__((packed)) event_delays {
-	struct delays delays; /* The first two are UNMEASURED where they aren't known. */
+	uint64_t runqueue_ns; /* Or UNMEASURED, */
+	uint64_t throttled_ns; /* as this may be. */
+	struct delays delays; /* Of those two, the part that was seen may still be the cause. */
 	uint8_t watched;
 	uint8_t work;
 	uint32_t waited_in;
@@ -109,13 +111,17 @@ static struct event_figures figures_of(const struct fault *fault)
 static void add_cause(struct ctf_writer *writer, struct buffer *out, const struct fault *fault)
 {
 	struct dictionary_writer *dictionary = &writer->dictionary;
-	struct event_delays seen = { fault->delays, fault->watched, fault->work,
-				     dictionary_id(dictionary, RECORD_STRING, fault->waited_in) };
+	const struct delays *delays = &fault->delays;
+	struct event_delays seen = {
+		.runqueue_ns = fault->watched & WATCHED_RUNQUEUE ? delays->runqueue_ns : UNMEASURED,
+		.throttled_ns =
+			fault->watched & WATCHED_THROTTLE ? delays->throttled_ns : UNMEASURED,
+		.delays = *delays,
+		.watched = fault->watched,
+		.work = fault->work,
+		.waited_in = dictionary_id(dictionary, RECORD_STRING, fault->waited_in),
+	};
 
-	if (!(fault->watched & WATCHED_RUNQUEUE))
-		seen.delays.runqueue_ns = UNMEASURED;
-	if (!(fault->watched & WATCHED_THROTTLE))
-		seen.delays.throttled_ns = UNMEASURED;
 	seen.holder_and_call = (uint64_t)dictionary_id(dictionary, RECORD_STRING, fault->holder)
 			       << 32;
 	seen.holder_and_call |= dictionary_id(dictionary, RECORD_STRING, fault->holder_call);
