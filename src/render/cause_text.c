@@ -39,6 +39,11 @@ void cause_describe(struct buffer *out, const struct trace *trace, const struct 
 	cause_add_holder(out, ", held by ", trace, fault);
 }
 
+const char *cause_delay_hedge(const struct fault *fault, enum watched_flags delay)
+{
+	return fault->watched & delay ? "" : "at least ";
+}
+
 void cause_remark_if_unsought(struct trace *trace)
 {
 	if (!(trace->info.flags & TRACE_CAUSES))

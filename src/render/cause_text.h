@@ -12,6 +12,8 @@ void cause_describe(struct buffer *out, const struct trace *trace, const struct 
 /* Appends `lead` and printable text such as "holder/4121 in mprotect", if it has a holder. */
 void cause_add_holder(struct buffer *out, const char *lead, const struct trace *trace,
 		      const struct fault *fault);
+/* What goes before a delay: "at least " if only a part of it was seen, else nothing. */
+const char *cause_delay_hedge(const struct fault *fault, enum watched_flags delay);
 /* For --why, on an input whose causes weren't sought. */
 void cause_remark_if_unsought(struct trace *trace);
 /* The member "slowest": a row for each cause, or null where causes weren't sought. */

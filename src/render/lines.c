@@ -134,9 +134,13 @@ static void add_cause(struct buffer *out, const struct trace *trace, const struc
 	cause_add_holder(out, ", held by ", trace, fault);
 	/* Every wakeup takes a few microseconds. */
 	if (delays->runqueue_ns >= SLOW_FAULT_NS)
-		buffer_format(out, ", %s waiting for a CPU", show_time(delays->runqueue_ns).text);
+		buffer_format(out, ", %s%s waiting for a CPU",
+			      cause_delay_hedge(fault, WATCHED_RUNQUEUE),
+			      show_time(delays->runqueue_ns).text);
 	if (delays->throttled_ns)
-		buffer_format(out, ", then throttled for %s", show_time(delays->throttled_ns).text);
+		buffer_format(out, ", then throttled for %s%s",
+			      cause_delay_hedge(fault, WATCHED_THROTTLE),
+			      show_time(delays->throttled_ns).text);
 	paint(out, style, PLAIN);
 }
 

@@ -34,6 +34,13 @@ def older(pgflt):
     return slow_faults.write(pgflt.folder, sought=False)
 
 
+@pytest.fixture
+def partly_seen(pgflt):
+    return slow_faults.write(pgflt.folder, faults=[
+        slow_faults.Fault("preempted", 7_000_000, 6_000_000, wait=900_000, watched=0),
+        slow_faults.Fault("memory-high", 10_000, throttled=2_000_000, watched=0)])
+
+
 def causes_of(faults):
     return [[fault.get(name) for name in FIELDS] for fault in faults]
 
@@ -57,6 +64,28 @@ def test_a_piped_line_has_the_cause_only_with_why(pgflt, slow):
         "", f"mmap-lock, {HELD}, 1.50 ms waiting for a CPU", f"mmap-lock, {HELD}",
         "memory-high, then throttled for 200 ms", "disk", "cgroup-reclaim",
         "preempted, 6.00 ms waiting for a CPU", "unknown"]
+
+
+def test_text_gives_a_delay_that_was_seen_only_in_part_as_a_lower_bound(pgflt, partly_seen):
+    lines = pgflt.run("trace", "-i", partly_seen, "--why").stdout.splitlines()
+    assert [line.partition(" why: ")[2] for line in lines] == [
+        "preempted, at least 6.00 ms waiting for a CPU",
+        "memory-high, then throttled for at least 2.00 ms"]
+    verdict = pgflt.run("check", "-i", partly_seen, "--max", "faults=0",
+                        "--filter", "cause == memory-high", status=1)
+    assert "throttled for at least 2.00 ms after it" in verdict.stdout
+
+
+@heavy("a browser")
+def test_the_page_gives_a_delay_that_was_seen_only_in_part_as_a_lower_bound(pgflt, partly_seen):
+    pgflt.run("export", "-i", partly_seen, "-o", "part.html")
+    titles = browse("""
+        const page = await open(args[0]);
+        return page.locator("#slowest tbody td:first-child").evaluateAll((all) => (
+          all.map((cell) => cell.title)));
+    """, pgflt.folder / "part.html")
+    assert [title.splitlines()[-1] for title in titles] == [
+        "at least 6 ms waiting for a CPU", "then throttled for at least 2 ms"]
 
 
 def test_a_terminal_gets_it_unasked(pgflt, slow):
@@ -137,12 +166,9 @@ def test_a_ctf_export_gives_the_same_causes_and_an_older_one_none(pgflt, slow):
 
 
 @needs_feature("ctf")
-def test_a_ctf_export_keeps_a_delay_that_was_seen_only_in_part(pgflt):
-    source = slow_faults.write(pgflt.folder, faults=[
-        slow_faults.Fault("preempted", 7_000_000, 6_000_000, wait=900_000, watched=0),
-        slow_faults.Fault("memory-high", 10_000, throttled=2_000_000, watched=0)])
-    pgflt.run("export", "-i", source, "-o", "out.ctf")
-    for path in source, "out.ctf":
+def test_a_ctf_export_keeps_a_delay_that_was_seen_only_in_part(pgflt, partly_seen):
+    pgflt.run("export", "-i", partly_seen, "-o", "out.ctf")
+    for path in partly_seen, "out.ctf":
         trace = pgflt.trace("-i", path)
         assert causes_of(trace.faults) == [["preempted", *[None] * 4], ["memory-high", *[None] * 4]]
         assert trace.totals["stall_ns"] == 9_010_000
@@ -177,7 +203,7 @@ def test_the_page_has_causes_in_its_tables_and_tips(pgflt, slow, older):
         ["disk", "–", "1", "3 ms", "3 ms"], ["unknown", "–", "1", "900 µs", "900 µs"]]
     assert [[row[0], *row[-2:]] for row in seen["slowest"][:2]] == [
         ["200 ms", "memory-high", "–"], ["40 ms", "mmap-lock", holder]]
-    assert "throttled for the last 200 ms" in seen["title"] and seen["markup"] == 0
+    assert "then throttled for 200 ms" in seen["title"] and seen["markup"] == 0
     assert "mmap-lock: waiting for mmap_lock" in seen["tip"]
     # The middle half of the nine seconds.
     assert [(row[0], row[3]) for row in seen["narrowed"]] == [

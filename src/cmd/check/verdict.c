@@ -299,7 +299,8 @@ static void add_cause(struct buffer *out, const struct trace *trace, const struc
 	buffer_format(out, "  cause: %s", cause_names[fault->concluded.cause]);
 	cause_add_holder(out, ", held by ", trace, fault);
 	if (fault->delays.throttled_ns)
-		buffer_format(out, "; throttled for %s after it",
+		buffer_format(out, "; throttled for %s%s after it",
+			      cause_delay_hedge(fault, WATCHED_THROTTLE),
 			      show_time(fault->delays.throttled_ns).text);
 	buffer_char(out, '\n');
 }

@@ -341,7 +341,9 @@ static void add_slowest(struct writer *writer)
 		add_number(out, fault->concluded.cause);
 		add_name(writer, holder_of(writer, fault));
 		add_number(out, fault->delays.runqueue_ns);
+		add_number(out, !!(fault->watched & WATCHED_RUNQUEUE));
 		add_number(out, fault->delays.throttled_ns);
+		add_number(out, !!(fault->watched & WATCHED_THROTTLE));
 		add_name(writer, caller.function);
 		add_name(writer, caller.place);
 	}

@@ -172,7 +172,9 @@ export const slowestFaults = unflatten(
     cause,
     holder,
     runqueue,
+    runqueueIsWhole,
     throttled,
+    throttledIsWhole,
     caller,
     line,
   ) => ({
@@ -187,7 +189,9 @@ export const slowestFaults = unflatten(
     cause,
     holder: nameOf(holder),
     runqueue,
+    runqueueIsWhole,
     throttled,
+    throttledIsWhole,
     caller: [nameOf(caller), nameOf(line)].filter(Boolean).join(" at ") || null,
   }),
 );

@@ -99,13 +99,16 @@ function causeRows() {
   });
 }
 
+/** @type {(ns: number, isWhole: number) => string} */
+const showDelay = (ns, isWhole) => `${isWhole ? "" : "at least "}${showTime(ns)}`;
+
 /** @type {(fault: (typeof slowestFaults)[number]) => Row} */
 function slowestRow(fault) {
   const details = [
     `${fault.thread}, asleep for ${showTime(fault.blocked)}`,
     describeCause(fault.cause, fault.holder),
-    fault.runqueue && `${showTime(fault.runqueue)} waiting for a CPU`,
-    fault.throttled && `throttled for the last ${showTime(fault.throttled)}`,
+    fault.runqueue && `${showDelay(fault.runqueue, fault.runqueueIsWhole)} waiting for a CPU`,
+    fault.throttled && `then throttled for ${showDelay(fault.throttled, fault.throttledIsWhole)}`,
   ];
   return {
     ...fault,
