@@ -193,7 +193,7 @@ def test_a_binned_page_keeps_its_totals_and_its_slowest_faults(pgflt, workload):
         const data = JSON.parse(await page.locator("#data").textContent());
         return { selected: await text(page, "#selected"), help: await text(page, "#map-help"),
                  bands: await page.locator("#bands .quiet").allTextContents(),
-                 slowest: Math.max(...data.slowest.filter((_, i) => i % 15 === 1)),
+                 slowest: Math.max(...data.slowest.filter((_, i) => i % 17 === 1)),
                  mapped: Math.max(...data.map.cells.filter((_, i) => i % 9 === 4)) - 1 };
     """, export(pgflt))
     assert "A mark gathers" in seen["help"]
