@@ -46,7 +46,7 @@ WORK = """
     mib() {
         awk -v key="$1:" '$1 == key { kib = $2 } END { print int(kib / 1024) }' /proc/meminfo
     }
-    run_as mprotect mprotect $((8 * PAGE / 4096))
+    run_as mprotect mprotect $PROTECTED_MIB
     run_as punch punch 3
     run_as disk disk 4
     run_as uffd uffd
@@ -110,11 +110,14 @@ def test_each_cause_is_found(guest):
     engines = ["perf"] if guest.arch == "armhf" or guest.linux < (5, 15) else ["perf", "bpf"]
     # The others have none, or give no page sizes, or have pages of 32 MiB.
     has_huge_pages = guest.arch != "armhf" and guest.linux > (5, 10) and guest.page_size == 4096
+    # On 5.10 a shorter hold of the lock can be lost in the emulator's own time. Elsewhere it stays
+    # short, as a large one upsets the reclaim that follows.
+    protected_mib = 64 if guest.linux == (5, 10) else 8 * guest.page_size // 4096
     script = SETUP + f"""
     cat >work <<'END'\n{WORK}\nEND
     # Without BPF a wake may go unseen, and /proc is then asked about the thread.
     {"export STAY=/opt/job/perf" * (engines == ["perf"])}
-    export PAGE={guest.page_size} HUGE={"yes" * has_huge_pages}
+    export PAGE={guest.page_size} HUGE={"yes" * has_huge_pages} PROTECTED_MIB={protected_mib}
     pgflt doctor --format json >doctor
     for ENGINE in {" ".join(engines)}; do
         export ENGINE
