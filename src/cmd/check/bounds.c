@@ -1,15 +1,9 @@
 #include "cmd/check/bounds.h"
 
-#include "cmd/check/absent_names.h"
 #include "cmd/check/filter_doubt.h"
 #include "cmd/check/found_calls.h"
-#include "linux/procfs.h"
-#include "render/coverage.h"
-
+#include "cmd/check/run_doubt.h"
 #include "symbol/callers.h"
-#include <fnmatch.h>
-
-enum { LONGEST_THREAD_NAME = 15 };
 
 struct offender_key {
 	site_id site;
@@ -293,160 +287,6 @@ static void allow_for_kernel_mode(struct bounds_sink *checker)
 			MAX(bounds[BUDGET_STALL].high, usage->threads.judged_ns);
 }
 
-static bool has_thread_named(int32_t pid, const char *glob)
-{
-	id_list tids = { 0 };
-	struct proc_stat stat;
-	bool found = false;
-
-	proc_list_threads(pid, &tids);
-	VECTOR_EACH(tid, &tids)
-		found = found || (proc_stat(pid, *tid, &stat) && fnmatch(glob, stat.comm, 0) == 0);
-	VECTOR_FREE(&tids);
-	return found || !proc_exists(pid);
-}
-
-/* Whether what is judged may be in a child that wasn't traced. */
-static bool children_matter(const struct bounds_sink *checker)
-{
-	const struct bounds_options *options = &checker->options;
-	const struct target *target = options->target;
-	const id_list *left_out = &checker->trace->gaps.processes_left_out;
-
-	if (options->is_live && (target->no_inherit || target->kind == TARGET_THREADS))
-		return false;
-	if (checker->filter && !filter_might_pass_elsewhere(checker->filter))
-		return false;
-	/* What a command leaves running may yet take any name. */
-	if (!options->scope.thread || !options->is_live || target->kind == TARGET_COMMAND)
-		return true;
-	VECTOR_EACH(pid, left_out)
-		if (has_thread_named(*pid, options->scope.thread))
-			return true;
-	return false;
-}
-
-static void doubt_the_gaps(struct bounds_sink *checker)
-{
-	static const struct {
-		enum gap gap;
-		const char *text;
-	} unexplained[] = {
-		{ GAP_STOPPED, "a signal or --max-events stopped the run early" },
-		{ GAP_WINDOW, "the input is only a window of a longer run\ngive every piece of the "
-			      "run, each with -i" },
-		{ GAP_DAMAGED, "the input is incomplete" },
-		{ GAP_PRIVILEGED_EXEC, "a thread ran on untraced after an exec" },
-		{ GAP_UNOBSERVED, "part of the target wasn't watched" },
-		{ GAP_CHILDREN, "children of the target weren't traced\nrecord without -t, "
-				"--no-inherit and --per-thread" },
-	};
-	const struct trace *trace = checker->trace;
-	/* A filter on stacks counts those that are missing by itself. */
-	uint32_t settled = GAP_THINNED_STACKS | (children_matter(checker) ? 0U : GAP_CHILDREN);
-	uint32_t explained = settled;
-
-	VECTOR_EACH(warning, &trace->gaps.warnings) {
-		if (!(warning->gap & settled))
-			usage_doubt(checker->usage, "%s",
-				    strings_get(&trace->remarks.said, warning->text));
-		explained |= warning->gap;
-	}
-	for (size_t i = 0; i < COUNT_OF(unexplained); i++)
-		if (trace_lacks(trace, unexplained[i].gap & ~explained))
-			usage_doubt(checker->usage, "%s", unexplained[i].text);
-}
-
-static void doubt_the_input(struct bounds_sink *checker)
-{
-	const struct trace *trace = checker->trace;
-	struct usage *usage = checker->usage;
-	int status = trace->exit_status ?: (int)trace->info.command_status;
-	AUTO_FREE char *losses = coverage_of_losses(trace);
-
-	if (status)
-		usage_doubt(usage, "the command failed, with status %d", status);
-	if (trace_lacks(trace, GAP_SAMPLED))
-		usage_doubt(usage, "faults were sampled, so the counts are estimates\n"
-				   "trace every fault, with -c 1");
-	usage->is_void |= status || trace_lacks(trace, GAP_SAMPLED);
-	if (trace_lacks(trace, GAP_LOST))
-		usage_doubt(usage, "%s", losses ?: "records were lost during the capture");
-	if (trace_lacks(trace, GAP_FILTERED))
-		usage_doubt(usage,
-			    "the recording holds only the faults chosen by: %s\n"
-			    "record them all, and give check the filter",
-			    trace_string(trace, trace->gaps.filter));
-	doubt_the_gaps(checker);
-}
-
-static void doubt_the_scope(struct bounds_sink *checker)
-{
-	const struct trace *trace = checker->trace;
-	const struct scope *scope = &checker->options.scope;
-	struct usage *usage = checker->usage;
-	const struct thread_totals *threads = &usage->threads;
-	uint64_t delay_ns = checker->options.target->delay_ns;
-
-	if (scope->thread && !threads->matched)
-		usage_doubt(usage, "no thread's name matched '%s'\n%s", scope->thread,
-			    strlen(scope->thread) > LONGEST_THREAD_NAME
-				    ? "the kernel keeps only a name's first 15 bytes"
-				    : "pgflt report --by comm lists the names");
-	else if ((!threads->judged && (!judges_everything(checker) || delay_ns)) ||
-		 (!checker->options.is_live && delay_ns &&
-		  delay_ns >= trace_elapsed_ns(trace, trace->info.end_ns)))
-		usage_doubt(usage, "nothing was judged: no thread lasted for %s",
-			    show_time(bound_add(delay_ns, scope->after_ns)).text);
-	if (scope->thread && checker->nameless)
-		usage_doubt(usage, "%s fault%s came from threads whose names aren't known",
-			    show_count(checker->nameless).text, plural(checker->nameless));
-	if (scope->thread && threads->silent && !checker->options.is_live &&
-	    trace_lacks(trace, GAP_SOME_THREADS))
-		usage_doubt(usage, "only some threads were recorded, and one that matches "
-				   "may not be among them");
-	if (threads->escaped && !trace_lacks(trace, GAP_PRIVILEGED_EXEC))
-		usage_doubt(usage, "thread %d ran on untraced, as a set-id program does",
-			    catalog_task(&trace->catalog, threads->escaped)->tid);
-}
-
-/* A negated name that matches nothing only makes more faults count, so a pass is still sure. */
-static void doubt_the_names(struct bounds_sink *checker, size_t index, bool is_negated)
-{
-	const struct filter_node *node = &checker->options.filter->nodes.items[index];
-
-	if (!node->field) {
-		doubt_the_names(checker, node->left, is_negated != (node->op == FILTER_NOT));
-		if (node->op != FILTER_NOT)
-			doubt_the_names(checker, node->right, is_negated);
-		return;
-	}
-
-	AUTO_FREE char *absence = node->text && !filter_doubt_has_matched(checker->filter, index)
-					  ? absent_name(checker->trace, node)
-					  : NULL;
-
-	if (absence && is_negated)
-		remark(&checker->trace->remarks, REMARK_WARNING, "%s", absence);
-	else if (absence)
-		usage_doubt(checker->usage, "%s", absence);
-}
-
-static void doubt_the_filter(struct bounds_sink *checker)
-{
-	const char *unseen = filter_blind_spot(checker->filter);
-
-	if (unseen)
-		usage_doubt(checker->usage, "the filter asks for %s, which this input doesn't show",
-			    unseen);
-	if (checker->trace->info.flags & TRACE_MISSES_ALLOCATIONS &&
-	    filter_fields(checker->options.filter) & ALLOCATION_FIELDS)
-		usage_doubt(checker->usage,
-			    "the filter tests allocations, and not all of them were followed");
-	if (!checker->options.is_baseline)
-		doubt_the_names(checker, checker->options.filter->nodes.count - 1, false);
-}
-
 static struct error *on_finish(struct sink *sink)
 {
 	struct bounds_sink *checker = CONTAINER_OF(sink, struct bounds_sink, sink);
@@ -455,10 +295,14 @@ static struct error *on_finish(struct sink *sink)
 	settle_bounds(checker);
 	allow_for_unrecorded(checker);
 	allow_for_kernel_mode(checker);
-	doubt_the_input(checker);
-	doubt_the_scope(checker);
-	if (checker->filter)
-		doubt_the_filter(checker);
+	run_doubt_list(&(struct judged_run){
+		.trace = checker->trace,
+		.options = &checker->options,
+		.usage = checker->usage,
+		.filter = checker->filter,
+		.is_whole = judges_everything(checker),
+		.nameless = checker->nameless,
+	});
 	return NULL;
 }
 

@@ -12,6 +12,7 @@ sources += files(
   'filter_doubt.c',
   'found_calls.c',
   'name_doubt.c',
+  'run_doubt.c',
   'sought_code.c',
   'thread_bounds.c',
   'verdict.c',
